@@ -1,0 +1,55 @@
+//! The allocation fast path, which the pass inlines where the size is a small constant:
+//!
+//! ```text
+//! run = runs[run_index(kind, size)]
+//! next = run.cursor + slot_bytes(size)
+//! if next <= run.limit { object = run.cursor; run.cursor = next } else { call the runtime }
+//! ```
+//!
+//! No safepoint may fall between the load and the store. The slots of a run are already zero.
+
+use static_assertions::const_assert_eq;
+
+/// Sizes up to [`MAX_INLINE_BYTES`] are rounded up to a multiple of this.
+pub const GRANULE_BYTES: usize = 8;
+
+/// The largest size that has an inline path.
+pub const MAX_INLINE_BYTES: usize = 128;
+
+/// The number of inline size classes of each kind.
+pub const INLINE_CLASSES: usize = MAX_INLINE_BYTES / GRANULE_BYTES;
+
+/// The number of runs in the table that [`Image::runs`](crate::image::Image::runs) points to.
+pub const INLINE_RUNS: usize = 2 * INLINE_CLASSES;
+
+/// The kinds of object that have an inline path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InlineKind {
+    /// Any word may be a pointer.
+    Scan = 0,
+    /// No word is a pointer.
+    NoScan = 1,
+}
+
+/// Consecutive free slots of one class. An empty run has `cursor == limit`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Run<W = usize> {
+    /// The next free slot.
+    pub cursor: W,
+    /// The end of the last free slot. Adding a slot's size to it never wraps.
+    pub limit: W,
+}
+
+const_assert_eq!(size_of::<Run<u32>>(), 8);
+const_assert_eq!(core::mem::offset_of!(Run<u32>, limit), 4);
+
+/// The bytes that an object of `size` in `1..=MAX_INLINE_BYTES` takes.
+pub const fn slot_bytes(size: usize) -> usize {
+    size.next_multiple_of(GRANULE_BYTES)
+}
+
+/// The run that serves an object of `size` in `1..=MAX_INLINE_BYTES`.
+pub const fn run_index(kind: InlineKind, size: usize) -> usize {
+    kind as usize * INLINE_CLASSES + (size - 1) / GRANULE_BYTES
+}

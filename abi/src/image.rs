@@ -1,0 +1,68 @@
+//! The image record: one static in the runtime's data, through which the runtime and the tools
+//! tell each other what only they know.
+//!
+//! The tools find it by its magic and its own address, so it needs no export and survives
+//! stripping. They overwrite some fields in place, so the runtime reads those with volatile
+//! loads, and starts them as [`UNSET`], which no optimiser trims from a data segment.
+
+use static_assertions::const_assert_eq;
+
+/// The first bytes of the record.
+pub const MAGIC: [u8; 12] = *b"cowrt image!";
+
+/// The symbol of the record.
+pub const SYMBOL: &str = "cowrt_image";
+
+/// The value of a field that no tool has written.
+pub const UNSET: u32 = u32::MAX;
+
+/// Flag: every application object publishes its roots.
+pub const ROOTS_PUBLISHED: u32 = 1;
+
+/// Flag: the module can allocate collected objects.
+pub const COLLECTS: u32 = 2;
+
+/// The record. `W` is a word, and `P` a pointer to data or to a function.
+///
+/// The hooks are null in the library that is linked without the pass. They never suspend, and
+/// neither they nor what they call makes an indirect call, except on the way to a panic.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Image<W, P> {
+    /// [`MAGIC`].
+    pub magic: [u8; 12],
+    /// [`VERSION`](crate::VERSION).
+    pub version: u32,
+    /// The record's own address.
+    pub address: P,
+    /// The table of [`Run`](crate::alloc::Run)s of the inline allocation path.
+    pub runs: P,
+    /// Hook `extern "C" fn(export: u32)`: what an export that may suspend calls instead. Starts a
+    /// goroutine that calls [`CALL_EXPORT`](crate::intrinsic::CALL_EXPORT) with `export`, runs it
+    /// first, and drives the scheduler until that goroutine has returned.
+    pub run_export: P,
+    /// Hook `extern "C" fn() -> u32`: the poll budget has run out. Returns the next budget, in
+    /// `1..=`[`MAX_POLLS`](crate::poll::MAX_POLLS), plus [`SUSPEND`](crate::poll::SUSPEND) if the
+    /// goroutine must now unwind to the driver.
+    pub slow_path: P,
+    /// Hook `extern "C" fn(base: usize, bytes: usize) -> usize`: makes room on the goroutine's
+    /// linear stack. `base` is its true top of stack: it lies in the current segment or an earlier
+    /// one, and all below it is dead. Returns `base` if `bytes` (any value, zero too) fit below it
+    /// in its segment, else the 16-aligned top of a following segment that holds them. Either way
+    /// it sets the stack limit to that of the segment returned.
+    pub grow_stack: P,
+    /// Written by the tools: [`ROOTS_PUBLISHED`] and [`COLLECTS`].
+    pub flags: W,
+    /// Written by the tools: the start of read-only data, which is never scanned.
+    pub readonly_start: W,
+    /// Written by the tools: the end of read-only data.
+    pub readonly_end: W,
+    /// Written by the pass: the size of the reserve that unwinding writes to.
+    pub reserve_bytes: W,
+}
+
+/// The record as a 32-bit guest holds it.
+pub type Image32 = Image<u32, u32>;
+
+const_assert_eq!(size_of::<Image32>(), 52);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 36);

@@ -1,0 +1,66 @@
+//! The functions that the runtime imports and the pass supplies.
+//!
+//! A module that has one of these imports needs the pass and fails to load without it.
+//!
+//! Functions that may suspend keep their linear frames on the goroutine's segmented stack, whose
+//! pointer and limit are two globals that the pass adds. All other functions, the driver among
+//! them, share the stack that the linker laid out: they are gone before any switch.
+
+/// The import module.
+pub const MODULE: &str = "cowrt";
+
+/// `fn()`: a poll, inlined.
+pub const POLL: &str = "poll";
+
+/// `fn() -> usize`: unwinds to the driver. Once resumed, returns the value given to
+/// [`SET_RESULT`]. A caller with nothing left to do may save no frame.
+pub const SUSPEND: &str = "suspend";
+
+/// `fn(reserve: usize, polls: u32)`: gives the pass its zeroed reserve, aligned to 16 bytes, and
+/// the first budget. Called once, before any goroutine runs.
+pub const START: &str = "start";
+
+/// `fn(body: extern "C" fn(usize), arg: usize) -> usize`: calls a goroutine's body. Returns 0 if
+/// the body returned. If it unwound, returns the end of the [frames](crate::frame) now at the start
+/// of the reserve, which may be none; the driver moves them out and zeroes what it moved.
+///
+/// A goroutine also unwinds unasked, when the engine's stack gets deep. The driver then resumes
+/// it at once, with no switch and no collection, since that place need not be a safepoint.
+pub const ENTER: &str = "enter";
+
+/// `fn(frame: usize) -> usize`: resumes one saved frame, which the driver has already popped. The
+/// frame is read before any other code runs. Returns as [`ENTER`] does. After 0 the driver must
+/// resume the next frame at once, which takes this one's results; with none left, the goroutine
+/// has returned.
+pub const RESUME: &str = "resume";
+
+/// `fn(value: usize)`: sets what [`SUSPEND`] returns to the next frame resumed.
+pub const SET_RESULT: &str = "set_result";
+
+/// `fn(export: u32)`: calls an export with the arguments that the host gave. May suspend.
+pub const CALL_EXPORT: &str = "call_export";
+
+/// `fn() -> usize`: the goroutine's stack pointer. What lies below it in its segment is dead.
+pub const STACK_POINTER: &str = "stack_pointer";
+
+/// `fn(usize)`: sets the goroutine's stack pointer.
+pub const SET_STACK_POINTER: &str = "set_stack_pointer";
+
+/// `fn() -> usize`: the lowest usable address of the current segment. A returning function puts
+/// back the pointer and limit that it found, without telling the runtime, so the limit is all that
+/// names the current segment. A goroutine without a segment has 0 for both.
+pub const STACK_LIMIT: &str = "stack_limit";
+
+/// `fn(usize)`: sets the stack limit.
+pub const SET_STACK_LIMIT: &str = "set_stack_limit";
+
+/// `fn()`: does nothing. Every way to a collected object calls it, so the linker keeps the import
+/// only if the module can allocate one.
+pub const COLLECTS: &str = "collects";
+
+/// `fn()`: does nothing. Marks the one function that calls it as `cowrt_alloc`, whose fast path
+/// the pass inlines.
+pub const IS_ALLOC: &str = "is_alloc";
+
+/// `fn()`: as [`IS_ALLOC`], for `cowrt_alloc_noscan`.
+pub const IS_ALLOC_NOSCAN: &str = "is_alloc_noscan";

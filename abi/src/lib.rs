@@ -1,0 +1,22 @@
+//! Constants and layouts that the guest library, the C header and the pass share.
+//!
+//! Layouts are generic over the word type `W`: the guest uses `usize`, and the host `u32`.
+//! `docs/architecture.md` has the glossary.
+#![no_std]
+
+pub mod alloc;
+pub mod frame;
+pub mod image;
+pub mod intrinsic;
+pub mod object;
+pub mod poll;
+pub mod roots;
+
+/// Changes whenever a runtime and a pass built before and after could not work together.
+pub const VERSION: u32 = 1;
+
+/// The exit status after a fatal condition.
+pub const FATAL_STATUS: u8 = 2;
+
+/// The guest's environment variable that holds the run-time settings.
+pub const SETTINGS_VARIABLE: &str = "COWRT";

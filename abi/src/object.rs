@@ -1,0 +1,14 @@
+//! What an object file says about itself.
+//!
+//! Its custom section [`SECTION`] holds words, each followed by a space. The linker joins the
+//! sections of all objects, so a module linked elsewhere may carry one for itself as a whole.
+
+/// The custom section's name.
+pub const SECTION: &str = "cowrt.object";
+
+/// The object asks for inserted polls. A promise overrides this.
+pub const WANTS_POLLS: &str = "polls";
+
+/// The object promises that at every safepoint each collected object that it still needs is
+/// reachable from the root chain, writable data, a pin or a registered range.
+pub const PROMISES_ROOTS: &str = "roots";
