@@ -1,0 +1,50 @@
+//! What can go wrong, each with a fixed message so that a guest needs no formatting code.
+
+/// Why a request was not served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// Not a failure: collect, then repeat the request with [`Attempt::Last`](crate::Attempt).
+    NeedsCollection,
+    /// Memory cannot grow, and no free run is long enough.
+    OutOfMemory,
+    /// The size overflows when multiplied or rounded, or exceeds half the address space.
+    TooLarge,
+    /// The alignment is not a power of two.
+    BadAlignment,
+    /// The number does not name a layout.
+    UnknownLayout,
+    /// A layout has pointers, but its size is not a whole number of words.
+    BadLayout,
+    /// The address is in the heap, but in no object.
+    NotAnObject,
+    /// The object has no pin to remove.
+    NotPinned,
+    /// The range wraps around the address space, or starts at null.
+    BadRange,
+    /// A registered range already has this start.
+    RangeExists,
+    /// No registered range has this start.
+    UnknownRange,
+    /// The address did not come from `malloc`, or was already freed.
+    BadFree,
+}
+
+impl Error {
+    /// The cause, in words for the user.
+    pub const fn message(self) -> &'static str {
+        match self {
+            Self::NeedsCollection => "a collection is due",
+            Self::OutOfMemory => "out of memory",
+            Self::TooLarge => "out of memory: the size is too large",
+            Self::BadAlignment => "the alignment is not a power of two",
+            Self::UnknownLayout => "the layout did not come from cowrt_layout_new",
+            Self::BadLayout => "the size of a layout with pointers must be a multiple of a word",
+            Self::NotAnObject => "pin of an address that is in no live object",
+            Self::NotPinned => "unpin of an object that is not pinned",
+            Self::BadRange => "the root range starts at null or wraps around memory",
+            Self::RangeExists => "a root range with this start is already registered",
+            Self::UnknownRange => "no root range with this start is registered",
+            Self::BadFree => "free of memory that is already free or did not come from malloc",
+        }
+    }
+}
