@@ -1,0 +1,115 @@
+// The versions of the workloads, cowrt's and its peers', and how each is built.
+import { copyFileSync, existsSync } from "node:fs";
+import { join } from "node:path";
+import process from "node:process";
+
+import { execute, findProgram } from "./command.mjs";
+import { COWRT, LLGO_IR, ROOT, SOURCES } from "./paths.mjs";
+import { WORKLOADS } from "./workloads.mjs";
+
+/**
+ * @typedef {object} Contender
+ * @property {string} title
+ * @property {import("./engines.mjs").Format} format
+ * @property {string[]} workloads those that it has
+ * @property {string} [missing] why it cannot be built on this machine
+ * @property {(workload: string, file: string) => void} build
+ */
+
+/** These use nothing of cowrt, and measure what polls alone cost. */
+const POLL_WORKLOADS = ["loop", "calls"];
+
+const sdk = process.env.WASI_SDK_PATH;
+const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
+const go = findProgram("go");
+const asc = findProgram("asc", [join(ROOT, "bench/node_modules/.bin")]);
+
+/** @param {string[]} args */
+function cowrtCc(...args) {
+  execute([COWRT, "cc", "-O3", ...args]);
+}
+
+/**
+ * Builds C without cowrt. `cowrt cc -c` compiles it, so its code is what the pass would be given.
+ * The link has no -O, with which clang would run any wasm-opt on the PATH.
+ * @param {string} source
+ * @param {string} file
+ */
+function buildPlainC(source, file) {
+  cowrtCc("-c", join(SOURCES, source), "-o", `${file}.o`);
+  const target = sdk ? [] : ["--target=wasm32-wasi", "--sysroot=/usr"];
+  execute([clang, ...target, `${file}.o`, "-o", file]);
+}
+
+/**
+ * @param {Record<string, string>} env
+ * @returns {Pick<Contender, "missing" | "build">}
+ */
+function goBuilder(env) {
+  return {
+    missing: go ? undefined : "go is not on the PATH",
+    build(workload, file) {
+      const args = ["go", "build", "-buildvcs=false", "-o", file, `./${workload}`];
+      execute(args, { cwd: join(SOURCES, "go"), env });
+    },
+  };
+}
+
+/** @type {Record<string, Contender>} */
+export const CONTENDERS = {
+  cowrt: {
+    title: "C on cowrt",
+    format: "wasm",
+    workloads: WORKLOADS,
+    build(workload, file) {
+      const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
+      cowrtCc(...polls, join(SOURCES, `cowrt/${workload}.c`), "-o", file);
+    },
+  },
+  llgo: {
+    title: "LLGo on cowrt",
+    format: "wasm",
+    workloads: WORKLOADS,
+    missing: existsSync(LLGO_IR) ? undefined : `there is no ${LLGO_IR}`,
+    build(workload, file) {
+      const adapter = ["adapter.c", "results.ll"].map((name) => join(ROOT, "examples/llgo", name));
+      cowrtCc("-flto", "--promise=roots", join(LLGO_IR, `${workload}.ll`), ...adapter, "-o", file);
+    },
+  },
+  plain: {
+    title: "C, uninstrumented",
+    format: "wasm",
+    workloads: POLL_WORKLOADS,
+    build: (workload, file) => buildPlainC(`cowrt/${workload}.c`, file),
+  },
+  malloc: {
+    title: "C, malloc and free",
+    format: "wasm",
+    workloads: ["trees", "churn"],
+    build: (workload, file) => buildPlainC(`c/${workload}.c`, file),
+  },
+  go: {
+    title: "Go, wasip1",
+    format: "wasm",
+    // Go's wasm port has no preemption, so its fairness never ends.
+    workloads: WORKLOADS.filter((workload) => workload !== "fairness"),
+    ...goBuilder({ GOOS: "wasip1", GOARCH: "wasm" }),
+  },
+  assemblyscript: {
+    title: "AssemblyScript",
+    format: "wasm",
+    workloads: ["trees", "churn"],
+    missing: asc ? undefined : "run `npm ci --prefix bench` to install it",
+    build(workload, file) {
+      const source = join(SOURCES, `assemblyscript/${workload}.ts`);
+      execute([asc ?? "asc", source, "-O3", "--noAssert", "--use", "abort=", "-o", file]);
+    },
+  },
+  js: {
+    title: "JavaScript",
+    format: "js",
+    workloads: ["trees"],
+    build: (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
+  },
+  "go-native": { title: "Go", format: "native", workloads: WORKLOADS, ...goBuilder({}) },
+};

@@ -1,0 +1,52 @@
+// The workloads, and the result lines that any version of one must print.
+
+/**
+ * For each program, the check of each line that it prints.
+ * @type {Record<string, Record<string, number>>}
+ */
+export const CHECKS = {
+  loop: { loop: 190829569 },
+  calls: { calls: 39088169 },
+  trees: { trees: 34847678 },
+  churn: { churn: 3185620894 },
+  pingpong: { pingpong: 1000000, "pingpong-deep": 1000072 },
+  sieve: { sieve: 27449 },
+  spawn: { spawn: 704982704 },
+  fairness: { fairness: 4 },
+};
+
+export const WORKLOADS = Object.keys(CHECKS);
+
+/** How many goroutines `spawn` has parked at once. */
+export const PARKED_GOROUTINES = 100_000;
+
+/**
+ * What one line reports. For each figure, less is better.
+ * @typedef {object} Figures
+ * @property {number} us the time of the work, by the guest's own clock
+ * @property {number} [memory] bytes of linear memory at exit
+ * @property {number} [stall_us] the longest stall that the program saw
+ * @property {number} [mean_late_us] how late its timers were
+ */
+
+/**
+ * Reads lines of the form `NAME check N us T [KEY VALUE]...`, and verifies the checks.
+ * @param {string} workload
+ * @param {string} output
+ * @returns {Map<string, Figures>} by the line's name
+ * @throws if a line is missing or its check is wrong
+ */
+export function parseOutput(workload, output) {
+  const memory = output.match(/^cowrt: memory (\d+) bytes$/m)?.[1];
+  const lines = new Map();
+  for (const [name, expected] of Object.entries(CHECKS[workload] ?? {})) {
+    const [, check, rest = ""] = output.match(RegExp(`^${name} check (\\d+) (us .*)`, "m")) ?? [];
+    if (Number(check) !== expected) {
+      throw new Error(`expected "${name} check ${expected}", got:\n${output}`);
+    }
+    const pairs = [...rest.matchAll(/(\w+) (-?\d+)/g)].map(([, key, value]) => [key, Number(value)]);
+    if (memory) pairs.push(["memory", Number(memory)]);
+    lines.set(name, Object.fromEntries(pairs));
+  }
+  return lines;
+}
