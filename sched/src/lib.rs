@@ -1,0 +1,35 @@
+//! cowrt's scheduler: goroutines, their stacks, timers and channels.
+//!
+//! This crate keeps the books and never runs a goroutine. An operation that cannot finish queues
+//! the running goroutine and answers that it must suspend; the embedder's driver then unwinds it,
+//! stores its frames and asks for the next one.
+//!
+//! ```text
+//!   spawn ──► queued ──► next_turn ──► running ──► exit
+//!               ▲ ▲                      │ │
+//!               │ └── yield_now ─────────┘ │ sleep, park, send, receive
+//!               │                          ▼
+//!               └── timer, unpark, peer ── waiting
+//! ```
+//!
+//! It knows no collector and no system. Memory comes through [`Memory`], time through [`Host`],
+//! and what goroutines hold goes out through [`RootVisitor`]. An operation that answers
+//! [`NoRoom`] has changed nothing, so the embedder can collect and try it again.
+#![no_std]
+
+mod channel;
+mod collections;
+mod copy;
+mod goroutine;
+mod platform;
+mod scheduler;
+mod stack;
+mod timers;
+
+pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
+pub use collections::Id;
+pub use goroutine::{Context, Start};
+pub use platform::{Host, Memory, NoRoom, RootVisitor};
+pub use scheduler::{Deadlock, Events, RootPolicy, Scheduler, Turn, Wait, WaitGroup};
+pub use stack::{Frames, Room, StackError};
+pub use timers::{Timers, deadline_after, wait_until};

@@ -1,0 +1,265 @@
+//! Channels, with Go's meaning.
+//!
+//! A channel is one block that its creator owns, a collected object in cowrt: a header, then a
+//! ring of elements. The header holds no pointer to collected memory, and a slot of the ring that
+//! holds no element is zero, so the block may be scanned conservatively.
+//!
+//! Receivers wait only while the ring is empty, senders only while it is full, and nobody waits
+//! on a closed channel. Whoever finds a waiter finishes that one's operation too, copying the
+//! value directly, so a woken goroutine has nothing left to do.
+#![allow(unsafe_code)]
+
+use crate::Scheduler;
+use crate::collections::Queue;
+use crate::copy::{copy, zero};
+use crate::goroutine::{State, Waiter};
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+const WORD: usize = size_of::<usize>();
+
+/// The size of a channel's elements, and how many it buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChannelShape {
+    /// May be zero.
+    pub element_bytes: usize,
+    /// Zero for an unbuffered channel.
+    pub capacity: usize,
+}
+
+impl ChannelShape {
+    /// The size of the channel's block, unless that overflows.
+    #[inline]
+    pub fn bytes(self) -> Option<usize> {
+        self.element_bytes.checked_next_multiple_of(WORD)?;
+        self.stride().checked_mul(self.capacity)?.checked_add(size_of::<Header>())
+    }
+
+    /// Whether the block can ever hold a pointer that keeps something alive.
+    #[inline]
+    pub fn holds_pointers(self) -> bool {
+        self.capacity != 0 && self.element_bytes >= WORD
+    }
+
+    /// Elements that can hold a pointer start on a word, where a collector looks for it.
+    #[inline]
+    fn stride(self) -> usize {
+        let bytes = self.element_bytes;
+        if bytes < WORD { bytes } else { bytes.next_multiple_of(WORD) }
+    }
+}
+
+pub(crate) struct Header {
+    pub shape: ChannelShape,
+    pub senders: Queue<Waiter>,
+    pub receivers: Queue<Waiter>,
+    /// The slot of the oldest element.
+    head: Cell<usize>,
+    length: Cell<usize>,
+    closed: Cell<bool>,
+}
+
+/// Points to a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Channel(NonNull<Header>);
+
+/// How a send ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sent {
+    /// The value was taken.
+    Done,
+    /// The goroutine must suspend.
+    Blocked,
+    /// The channel is closed.
+    Closed,
+}
+
+/// How a receive ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Received {
+    /// The channel is closed and drained, and the value was zeroed.
+    Closed = 0,
+    /// The value was written.
+    Value = 1,
+    /// The goroutine must suspend. Its next turn's result is one of the other two, as a number.
+    Blocked,
+}
+
+/// The channel was already closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Closed;
+
+impl Channel {
+    /// Makes an open, empty channel in `block`.
+    ///
+    /// # Safety
+    ///
+    /// `block` is zeroed, aligned to a word and [`ChannelShape::bytes`] long. It stays valid while
+    /// the channel is used, or reported as a root, and it is used with one scheduler only.
+    #[inline]
+    pub unsafe fn new(block: NonNull<u8>, shape: ChannelShape) -> Self {
+        let header = block.cast::<Header>();
+        // SAFETY: the caller's promise; zero is the right value of every other field.
+        unsafe { (*header.as_ptr()).shape = shape };
+        Self(header)
+    }
+
+    /// The address of its block.
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0.as_ptr() as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// The slot `offset` places after the oldest element's. `offset` is below the capacity.
+    fn slot(self, offset: usize) -> *mut u8 {
+        let header = self.header();
+        let to_end = header.shape.capacity - header.head.get();
+        let index = if offset < to_end { header.head.get() + offset } else { offset - to_end };
+        // SAFETY: `index` is below the capacity, and the ring follows the header.
+        unsafe { self.0.as_ptr().add(1).cast::<u8>().add(index * header.shape.stride()) }
+    }
+
+    /// # Safety
+    ///
+    /// The ring is not full, and `value` is readable for an element.
+    unsafe fn enqueue(self, value: *const u8) {
+        let header = self.header();
+        let length = header.length.get();
+        // SAFETY: the caller's promise.
+        unsafe { copy(value, self.slot(length), header.shape.element_bytes) };
+        header.length.set(length + 1);
+    }
+
+    /// # Safety
+    ///
+    /// The ring is not empty, and `out` is null or writable for an element.
+    unsafe fn dequeue(self, out: *mut u8) {
+        let (header, slot) = (self.header(), self.slot(0));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.deliver(slot, out);
+            zero(slot, header.shape.element_bytes);
+        }
+        let next = header.head.get() + 1;
+        header.head.set(if next == header.shape.capacity { 0 } else { next });
+        header.length.set(header.length.get() - 1);
+    }
+
+    /// # Safety
+    ///
+    /// `value` is readable for an element, and `out` is null or writable for one.
+    #[inline(always)]
+    unsafe fn deliver(self, value: *const u8, out: *mut u8) {
+        if !out.is_null() {
+            // SAFETY: the caller's promise.
+            unsafe { copy(value, out, self.header().shape.element_bytes) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `out` is null or writable for an element.
+    unsafe fn deliver_zero(self, out: *mut u8) {
+        if !out.is_null() {
+            // SAFETY: the caller's promise.
+            unsafe { zero(out, self.header().shape.element_bytes) };
+        }
+    }
+}
+
+impl Scheduler {
+    /// Sends from the running goroutine. No channel blocks for ever.
+    ///
+    /// # Safety
+    ///
+    /// `value` is readable for an element until the operation is over.
+    #[inline(always)]
+    pub unsafe fn send(&mut self, channel: Option<Channel>, value: *const u8) -> Sent {
+        let Some(channel) = channel else {
+            self.wait_on(None, core::ptr::null_mut(), State::Sending);
+            return Sent::Blocked;
+        };
+        let header = channel.header();
+        if let Some(receiver) = header.receivers.pop() {
+            // SAFETY: the caller's promise, and the receiver's.
+            unsafe { channel.deliver(value, receiver.value.get()) };
+            self.wake(receiver.goroutine, State::Delivered);
+        } else if header.closed.get() {
+            return Sent::Closed;
+        } else if header.length.get() < header.shape.capacity {
+            // SAFETY: the caller's promise, and the ring is not full.
+            unsafe { channel.enqueue(value) };
+        } else {
+            header.senders.push(self.wait_on(Some(channel), value.cast_mut(), State::Sending));
+            return Sent::Blocked;
+        }
+        Sent::Done
+    }
+
+    /// Receives for the running goroutine. No channel blocks for ever.
+    ///
+    /// # Safety
+    ///
+    /// `out` is null, or writable for an element until the goroutine goes on.
+    #[inline(always)]
+    pub unsafe fn receive(&mut self, channel: Option<Channel>, out: *mut u8) -> Received {
+        let Some(channel) = channel else {
+            self.wait_on(None, core::ptr::null_mut(), State::Receiving);
+            return Received::Blocked;
+        };
+        let header = channel.header();
+        // SAFETY: the caller's promise, and the senders'. Taking an element leaves room for one.
+        unsafe {
+            if header.length.get() != 0 {
+                channel.dequeue(out);
+                if let Some(sender) = header.senders.pop() {
+                    channel.enqueue(sender.value.get());
+                    self.wake(sender.goroutine, State::Ready);
+                }
+            } else if let Some(sender) = header.senders.pop() {
+                channel.deliver(sender.value.get(), out);
+                self.wake(sender.goroutine, State::Ready);
+            } else if header.closed.get() {
+                channel.deliver_zero(out);
+                return Received::Closed;
+            } else {
+                header.receivers.push(self.wait_on(Some(channel), out, State::Receiving));
+                return Received::Blocked;
+            }
+        }
+        Received::Value
+    }
+
+    /// Closes a channel and wakes all who wait on it.
+    pub fn close(&mut self, channel: Channel) -> Result<(), Closed> {
+        let header = channel.header();
+        if header.closed.replace(true) {
+            return Err(Closed);
+        }
+        while let Some(receiver) = header.receivers.pop() {
+            // SAFETY: the receiver's promise.
+            unsafe { channel.deliver_zero(receiver.value.get()) };
+            self.wake(receiver.goroutine, State::Ready);
+        }
+        while let Some(sender) = header.senders.pop() {
+            self.wake(sender.goroutine, State::SentOnClosed);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn wait_on(&mut self, channel: Option<Channel>, value: *mut u8, state: State) -> Waiter {
+        let goroutine = self.running();
+        goroutine.state.set(state);
+        goroutine.waiter.channel.set(channel);
+        goroutine.waiter.value.set(value);
+        goroutine.as_waiter()
+    }
+}

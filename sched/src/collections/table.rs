@@ -1,0 +1,73 @@
+//! A growable array.
+#![allow(unsafe_code)]
+
+use crate::{Memory, NoRoom};
+use core::alloc::Layout;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+
+const FIRST_CAPACITY: usize = 8;
+
+/// The first `length` of `capacity` items are initialised. Dropping it leaks them.
+pub struct Table<T> {
+    items: NonNull<T>,
+    length: usize,
+    capacity: usize,
+}
+
+impl<T: Copy> Table<T> {
+    pub const fn new() -> Self {
+        Self { items: NonNull::dangling(), length: 0, capacity: 0 }
+    }
+
+    /// Changes nothing if there is no room.
+    #[inline]
+    pub fn push(&mut self, memory: &mut impl Memory, item: T) -> Result<(), NoRoom> {
+        if self.length == self.capacity {
+            self.grow(memory)?;
+        }
+        // SAFETY: `length < capacity`.
+        unsafe { self.items.add(self.length).write(item) };
+        self.length += 1;
+        Ok(())
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let last = *self.last()?;
+        self.length -= 1;
+        Some(last)
+    }
+
+    #[cold]
+    fn grow(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        let layout = |capacity| Layout::array::<T>(capacity).map_err(|_| NoRoom);
+        let capacity = FIRST_CAPACITY.max(2 * self.capacity);
+        let old_layout = layout(self.capacity)?;
+        let items = memory.allocate(layout(capacity)?)?.cast::<T>();
+        if self.capacity != 0 {
+            // SAFETY: the new block is larger, and the old one was allocated with this layout.
+            unsafe {
+                items.copy_from_nonoverlapping(self.items, self.length);
+                memory.release(self.items.cast(), old_layout);
+            }
+        }
+        (self.items, self.capacity) = (items, capacity);
+        Ok(())
+    }
+}
+
+impl<T> Deref for Table<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: the type's invariant.
+        unsafe { core::slice::from_raw_parts(self.items.as_ptr(), self.length) }
+    }
+}
+
+impl<T> DerefMut for Table<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: the type's invariant.
+        unsafe { core::slice::from_raw_parts_mut(self.items.as_ptr(), self.length) }
+    }
+}

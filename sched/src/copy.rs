@@ -1,0 +1,107 @@
+//! Copies and fills that are usually a few words long.
+//!
+//! `memory.copy` and `memory.fill` are host calls on Wasmtime and cost more than a switch, so short
+//! ones are loops. Their stores are volatile only so that LLVM does not turn them back.
+#![allow(unsafe_code)]
+
+/// Up to here a loop beats the host call.
+const LOOP_BYTES: usize = 128;
+
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned<T>(T);
+
+/// # Safety
+///
+/// `from` is readable and `to` writable for a `T` at `offset`.
+#[inline(always)]
+unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
+    // SAFETY: the caller's promise; `Unaligned` needs no alignment.
+    unsafe {
+        let value = from.add(offset).cast::<Unaligned<T>>().read();
+        to.add(offset).cast::<Unaligned<T>>().write_volatile(value);
+    }
+}
+
+/// Copies `bytes` at any alignment.
+///
+/// # Safety
+///
+/// `from` is readable and `to` writable for `bytes`, and they are equal or do not overlap.
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            4 => copy_one::<u32>(from, to, 0),
+            8 => copy_one::<u64>(from, to, 0),
+            _ => copy_any(from, to, bytes),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: as `copy`; every offset leaves room for its type.
+    unsafe {
+        if bytes > LOOP_BYTES {
+            return to.copy_from(from, bytes);
+        }
+        let mut offset = 0;
+        while offset + 4 <= bytes {
+            copy_one::<u32>(from, to, offset);
+            offset += 4;
+        }
+        while offset < bytes {
+            copy_one::<u8>(from, to, offset);
+            offset += 1;
+        }
+    }
+}
+
+/// Zeroes `bytes` at any alignment.
+///
+/// # Safety
+///
+/// `to` is writable for `bytes`.
+#[inline]
+pub unsafe fn zero(to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise; every offset leaves room for its type.
+    unsafe {
+        if bytes > LOOP_BYTES {
+            return to.write_bytes(0, bytes);
+        }
+        let mut offset = 0;
+        while offset + 4 <= bytes {
+            to.add(offset).cast::<Unaligned<u32>>().write_volatile(Unaligned(0));
+            offset += 4;
+        }
+        while offset < bytes {
+            to.add(offset).write_volatile(0);
+            offset += 1;
+        }
+    }
+}
+
+/// Copies `bytes` and zeroes their source.
+///
+/// # Safety
+///
+/// Both are writable for `bytes` and do not overlap. They and `bytes` are multiples of four.
+#[inline(always)]
+pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if bytes > 2 * LOOP_BYTES {
+            to.copy_from_nonoverlapping(from, bytes);
+            return from.write_bytes(0, bytes);
+        }
+        let mut offset = 0;
+        while offset < bytes {
+            let source = from.add(offset).cast::<u32>();
+            to.add(offset).cast::<u32>().write_volatile(source.read());
+            source.write_volatile(0);
+            offset += 4;
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What the scheduler asks of its embedder.
+#![allow(unsafe_code)]
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+/// Memory ran short, and the operation changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NoRoom;
+
+/// Explicitly freed memory that no collector scans.
+///
+/// # Safety
+///
+/// A block fits its layout, overlaps no other and stays valid until it is released. All values of
+/// the implementing type that one scheduler is given stand for the same allocator.
+pub unsafe trait Memory {
+    /// A block with any contents. The layout's size is never zero.
+    fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom>;
+
+    /// Gives a block back.
+    ///
+    /// # Safety
+    ///
+    /// `block` came from [`allocate`](Self::allocate) with `layout`, and is not used again.
+    unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout);
+}
+
+/// The host's clock.
+pub trait Host {
+    /// Monotonic nanoseconds.
+    fn now(&mut self) -> u64;
+
+    /// Blocks for about `nanoseconds`, which is never zero. May return early.
+    fn wait(&mut self, nanoseconds: u64);
+}
+
+/// Is told what goroutines hold. Every range is readable while the visit lasts.
+pub trait RootVisitor {
+    /// A word that may point into an object.
+    fn word(&mut self, word: usize);
+
+    /// Saved locals or live linear stack, in `start..end`.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn stack(&mut self, start: usize, end: usize);
+
+    /// A goroutine's root chain, which is not empty.
+    ///
+    /// # Safety
+    ///
+    /// `head` is as the goroutine left it in its [`Context`](crate::Context).
+    unsafe fn chain(&mut self, head: usize);
+}

@@ -1,0 +1,87 @@
+//! How goroutines begin and end.
+//!
+//! A callback timer is a goroutine that is made at once and queued when it is due, so firing
+//! needs no memory and cannot fail.
+#![allow(unsafe_code)]
+
+use super::{Scheduler, Turn};
+use crate::collections::Id;
+use crate::goroutine::{Goroutine, Start, State};
+use crate::{Memory, NoRoom};
+
+impl Scheduler {
+    /// Queues a new goroutine behind those that are runnable.
+    pub fn spawn(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
+        let goroutine = self.create(memory, start)?;
+        self.ordinary.push(goroutine);
+        Ok(goroutine.id.get())
+    }
+
+    /// Gives the turn to a new goroutine, ahead of all others. None has the turn now.
+    pub fn spawn_running(
+        &mut self,
+        memory: &mut impl Memory,
+        start: Start,
+    ) -> Result<Turn, NoRoom> {
+        assert!(self.current.is_none(), "no goroutine is running");
+        let goroutine = self.create(memory, start)?;
+        Ok(self.give_turn(goroutine))
+    }
+
+    /// Starts a goroutine at `deadline`, and returns the id of its timer.
+    pub fn start_timer(
+        &mut self,
+        memory: &mut impl Memory,
+        deadline: u64,
+        start: Start,
+    ) -> Result<Id, NoRoom> {
+        let goroutine = self.create(memory, start)?;
+        let timer = self.timers.start(memory, deadline, goroutine);
+        if timer.is_err() {
+            // SAFETY: nothing holds it.
+            unsafe { self.destroy(memory, goroutine) };
+        }
+        timer
+    }
+
+    /// Returns false if the timer has fired or was stopped.
+    pub fn stop_timer(&mut self, memory: &mut impl Memory, timer: Id) -> bool {
+        // A made-up id could name a sleeper's timer.
+        let unstarted = self.timers.get(timer).filter(|held| held.state.get() == State::New);
+        let Some(goroutine) = unstarted else { return false };
+        self.timers.stop(timer);
+        // SAFETY: only the timer held it.
+        unsafe { self.destroy(memory, goroutine) };
+        true
+    }
+
+    /// Ends the running goroutine, and releases all its memory.
+    #[inline(never)]
+    pub fn exit(&mut self, memory: &mut impl Memory) {
+        assert!(self.keeps_running(), "the goroutine has not blocked");
+        if let Some(goroutine) = self.current.take() {
+            // SAFETY: a goroutine that has not blocked is in no queue.
+            unsafe { self.destroy(memory, goroutine) };
+        }
+    }
+
+    fn create(&mut self, memory: &mut impl Memory, start: Start) -> Result<Goroutine, NoRoom> {
+        let goroutine = Goroutine::allocate(memory, start)?;
+        // SAFETY: nothing holds it if it could not be listed.
+        let id =
+            self.all.push(memory, goroutine).inspect_err(|_| unsafe { goroutine.free(memory) });
+        goroutine.id.set(id?);
+        Ok(goroutine)
+    }
+
+    /// # Safety
+    ///
+    /// Only the list of all goroutines holds it.
+    unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
+        if let Some(position) = self.all.position(goroutine.id.get()) {
+            self.all.swap_remove(position);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { goroutine.free(memory) };
+    }
+}

@@ -1,0 +1,253 @@
+//! The linear stack of a goroutine: a list of segments that never move.
+//!
+//! ```text
+//!             limit            left_at              top
+//! ┌──────────┬────────────────┬────────────────────┐
+//! │ Header   │ dead           │ live               │   an earlier segment
+//! └─┬────────┴────────────────┴────────────────────┘
+//!   ▼ later   limit       stack pointer             top
+//! ┌──────────┬───────────┬─────────────────────────┐
+//! │ Header   │ dead      │ live                    │   the current one; any later ones are spare
+//! └──────────┴───────────┴─────────────────────────┘
+//! ```
+//!
+//! Guest code goes back to an earlier segment without telling, so only its limit says which one
+//! is current. The header keeps one segment's top apart from the next one's limit, so an address
+//! in `limit..=top` names one segment. Address 0 stands for the place before the first.
+#![allow(unsafe_code)]
+
+use super::StackError;
+use crate::copy::zero;
+use crate::{Memory, RootVisitor};
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+const ALIGN: usize = 16;
+
+/// The spare room in a first segment. A later one gets twice the size of the one before.
+const FIRST_SPARE_BYTES: usize = 128;
+
+/// The most spare room in a segment.
+const MOST_SPARE_BYTES: usize = 256 << 10;
+
+/// Segments up to this size start zeroed, so that a slot which is never written does not keep
+/// what an earlier goroutine pointed to. Larger ones are not worth touching.
+const ZEROED_BYTES: usize = 4 << 10;
+
+/// A goroutine whose segments are larger than this in all keeps only one spare when it suspends.
+const TRIM_BYTES: usize = 64 << 10;
+
+#[repr(C, align(16))]
+struct Header {
+    earlier: Option<Segment>,
+    later: Cell<Option<Segment>>,
+    bytes: usize,
+    /// The stack pointer when the goroutine last went on to the later segment.
+    left_at: Cell<usize>,
+    /// The live bytes in earlier segments, as of when this one was last entered.
+    bytes_before: Cell<usize>,
+}
+
+/// Points to a header that is in a [`Segments`] list.
+#[derive(Clone, Copy)]
+struct Segment(NonNull<Header>);
+
+impl Segment {
+    /// # Safety
+    ///
+    /// `limit` is 0 or the limit of a segment in the list.
+    unsafe fn with_limit(limit: usize) -> Option<Self> {
+        NonNull::new(limit.saturating_sub(size_of::<Header>()) as *mut Header).map(Self)
+    }
+
+    fn header(&self) -> &Header {
+        // SAFETY: the type's invariant.
+        unsafe { self.0.as_ref() }
+    }
+
+    fn limit(self) -> usize {
+        self.0.as_ptr() as usize + size_of::<Header>()
+    }
+
+    fn top(self) -> usize {
+        self.limit() + self.header().bytes
+    }
+
+    fn and_earlier(first: Option<Self>) -> impl Iterator<Item = Self> {
+        core::iter::successors(first, |segment| segment.header().earlier)
+    }
+
+    /// The segment that holds `address`: that with `limit`, or an earlier one.
+    ///
+    /// # Safety
+    ///
+    /// As [`with_limit`](Self::with_limit).
+    unsafe fn holding(address: usize, limit: usize) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        Self::and_earlier(unsafe { Self::with_limit(limit) })
+            .find(|segment| (segment.limit()..=segment.top()).contains(&address))
+    }
+
+    /// The live bytes of the whole stack when its pointer is here.
+    fn depth_at(self, pointer: usize) -> usize {
+        self.header().bytes_before.get() + (self.top() - pointer)
+    }
+
+    fn layout(bytes: usize) -> Option<Layout> {
+        Layout::from_size_align(bytes.checked_add(size_of::<Header>())?, ALIGN).ok()
+    }
+}
+
+/// Where a linear stack goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// The address below which the bytes asked for are free.
+    pub top: usize,
+    /// The limit of the segment that holds them.
+    pub limit: usize,
+}
+
+/// Each `limit` that a method takes is 0 or one that [`grow`](Self::grow) gave, for a segment that
+/// was not spare at a later call: that is the safety condition of them all.
+#[derive(Default)]
+pub struct Segments {
+    first: Cell<Option<Segment>>,
+    /// The size of all segments, spare ones too.
+    bytes: Cell<usize>,
+}
+
+impl Segments {
+    /// Finds room for `bytes` at or after `base`. `allowance` gives the most live bytes that the
+    /// stack may have.
+    ///
+    /// # Safety
+    ///
+    /// See the type.
+    #[inline]
+    pub unsafe fn grow(
+        &self,
+        memory: &mut impl Memory,
+        Room { top: base, limit }: Room,
+        bytes: usize,
+        allowance: impl FnOnce() -> usize,
+    ) -> Result<Room, StackError> {
+        // SAFETY: the caller's promise.
+        let current = unsafe { Segment::holding(base, limit) };
+        let limit = current.map_or(0, Segment::limit);
+        if bytes <= current.map_or(0, |_| base - limit) {
+            return Ok(Room { top: base, limit });
+        }
+        let depth = current.map_or(0, |segment| segment.depth_at(base));
+        let next = match self.link_after(&current).get() {
+            Some(spare) if bytes <= spare.header().bytes => spare,
+            _ => self.extend(memory, current, bytes, allowance().saturating_sub(depth))?,
+        };
+        if let Some(current) = current {
+            current.header().left_at.set(base);
+        }
+        next.header().bytes_before.set(depth);
+        Ok(Room { top: next.top(), limit: next.limit() })
+    }
+
+    fn link_after<'a>(&'a self, segment: &'a Option<Segment>) -> &'a Cell<Option<Segment>> {
+        segment.as_ref().map_or(&self.first, |segment| &segment.header().later)
+    }
+
+    /// Replaces the segments after `current` with one that holds `needed` bytes.
+    #[cold]
+    #[inline(never)]
+    fn extend(
+        &self,
+        memory: &mut impl Memory,
+        current: Option<Segment>,
+        needed: usize,
+        allowance: usize,
+    ) -> Result<Segment, StackError> {
+        let beyond = allowance.checked_sub(needed).ok_or(StackError::Overflow)?;
+        // A spare that proved too small counts too, or a growing alloca would replace it each time.
+        let larger = self.link_after(&current).get().into_iter().chain(current);
+        let doubled = larger.map(|segment| 2 * segment.header().bytes).max();
+        let spare = doubled.unwrap_or(FIRST_SPARE_BYTES).min(MOST_SPARE_BYTES).min(beyond);
+        let bytes = (needed + spare).checked_next_multiple_of(ALIGN).ok_or(StackError::Overflow)?;
+        let layout = Segment::layout(bytes).ok_or(StackError::Overflow)?;
+        self.release_after(memory, current);
+        let block = memory.allocate(layout)?;
+        let segment = Segment(block.cast());
+        // SAFETY: the block holds a header and then `bytes`.
+        unsafe {
+            segment.0.write(Header {
+                earlier: current,
+                later: Cell::new(None),
+                bytes,
+                left_at: Cell::new(0),
+                bytes_before: Cell::new(0),
+            });
+            if bytes <= ZEROED_BYTES {
+                zero(block.as_ptr().add(size_of::<Header>()), bytes);
+            }
+        }
+        self.link_after(&current).set(Some(segment));
+        self.bytes.set(self.bytes.get() + bytes);
+        Ok(segment)
+    }
+
+    fn release_after(&self, memory: &mut impl Memory, last: Option<Segment>) {
+        let mut next = self.link_after(&last).take();
+        while let Some(segment) = next {
+            let bytes = segment.header().bytes;
+            next = segment.header().later.get();
+            self.bytes.set(self.bytes.get() - bytes);
+            if let Some(layout) = Segment::layout(bytes) {
+                // SAFETY: it was allocated with this layout, and has left the list.
+                unsafe { memory.release(segment.0.cast(), layout) };
+            }
+        }
+    }
+
+    /// Whether the segments are large enough to be worth trimming.
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.bytes.get() > TRIM_BYTES
+    }
+
+    /// Releases the spare segments, except the first if `keep_one`. A `limit` of 0 and no
+    /// `keep_one` releases all.
+    ///
+    /// # Safety
+    ///
+    /// See the type.
+    #[inline(never)]
+    pub unsafe fn trim(&self, memory: &mut impl Memory, limit: usize, keep_one: bool) {
+        // SAFETY: the caller's promise.
+        let current = unsafe { Segment::with_limit(limit) };
+        let kept = self.link_after(&current).get().filter(|_| keep_one);
+        self.release_after(memory, kept.or(current));
+    }
+
+    /// The live bytes.
+    ///
+    /// # Safety
+    ///
+    /// See the type.
+    pub unsafe fn depth(&self, pointer: usize, limit: usize) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { Segment::holding(pointer, limit) }.map_or(0, |segment| segment.depth_at(pointer))
+    }
+
+    /// Reports the live part of each segment.
+    ///
+    /// # Safety
+    ///
+    /// See the type.
+    pub unsafe fn visit(&self, pointer: usize, limit: usize, visitor: &mut impl RootVisitor) {
+        let mut pointer = Some(pointer);
+        // SAFETY: the caller's promise.
+        let current = pointer.and_then(|pointer| unsafe { Segment::holding(pointer, limit) });
+        for segment in Segment::and_earlier(current) {
+            let start = pointer.take().unwrap_or(segment.header().left_at.get());
+            // SAFETY: the range lies in the segment.
+            unsafe { visitor.stack(start, segment.top()) };
+        }
+    }
+}
