@@ -1,0 +1,22 @@
+//! cowrt: a collector, preemption and goroutines for WebAssembly guests.
+//!
+//! This crate wires the collector, the poll budget and the scheduler to each other, to the pass
+//! and to WASI. Its API is a thin one over raw pointers; `include/cowrt.h` says what each call
+//! means. Built for anything but WASI, it has only [`settings`].
+//!
+//! With the feature `pass`, the default, a module must go through `cowrt instrument` or
+//! `cowrt run`. Without it there are no goroutines, and the program must publish its roots.
+//!
+//! Locals, stacks and statics are roots. Memory from Rust's allocator is not, unless `malloc` is
+//! cowrt's: an object that only a `Box` or a `Vec` points to needs a pin or a registered range.
+#![no_std]
+
+#[cfg(test)]
+extern crate std;
+
+pub mod settings;
+
+#[cfg(target_os = "wasi")]
+mod guest;
+#[cfg(target_os = "wasi")]
+pub use guest::*;

@@ -1,0 +1,14 @@
+//! The C ABI: every symbol of `include/cowrt.h`, which documents them, and the `malloc` family.
+//!
+//! Each function only translates its arguments for the `cowrt` crate. Built for anything but WASI,
+//! the library is empty.
+#![cfg(target_os = "wasi")]
+#![no_std]
+
+#[cfg(feature = "pass")]
+mod goroutines;
+mod heap;
+#[cfg(not(test))]
+mod lang;
+mod malloc;
+mod time;

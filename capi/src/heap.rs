@@ -1,0 +1,117 @@
+//! Collected memory and roots.
+#![allow(unsafe_code)]
+
+use core::ptr::NonNull;
+use cowrt::LayoutId;
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn cowrt_alloc(size: usize) -> NonNull<u8> {
+    cowrt::mark_as_alloc();
+    cowrt::alloc(size)
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn cowrt_alloc_noscan(size: usize) -> NonNull<u8> {
+    cowrt::mark_as_alloc_noscan();
+    cowrt::alloc_noscan(size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
+    cowrt::alloc_aligned(align, size)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_layout_new(size: usize, pointer_bits: *const u8) -> u32 {
+    let bits = if pointer_bits.is_null() {
+        &[]
+    } else {
+        let bytes = (size / size_of::<usize>()).div_ceil(8);
+        // SAFETY: the caller gives a bit for each whole word.
+        unsafe { core::slice::from_raw_parts(pointer_bits, bytes) }
+    };
+    cowrt::new_layout(size, bits).0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_alloc_struct(layout: u32) -> NonNull<u8> {
+    cowrt::alloc_array(LayoutId(layout), 1)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_alloc_array(layout: u32, count: usize) -> NonNull<u8> {
+    cowrt::alloc_array(LayoutId(layout), count)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_collect() {
+    cowrt::collect();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_live_bytes() -> usize {
+    cowrt::stats().live_bytes
+}
+
+/// `cowrt_stats`.
+#[repr(C)]
+struct Stats {
+    collections: u64,
+    allocated_bytes: u64,
+    live_bytes: u64,
+    live_objects: u64,
+    heap_bytes: u64,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
+    let stats = cowrt::stats();
+    let stats = Stats {
+        collections: stats.collections,
+        allocated_bytes: stats.allocated_bytes,
+        live_bytes: stats.live_bytes as u64,
+        live_objects: stats.live_objects as u64,
+        heap_bytes: stats.heap_bytes as u64,
+    };
+    // SAFETY: the caller gives room for the result.
+    unsafe { out.write(stats) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_verify_heap() {
+    cowrt::verify_heap();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_pin(object: *const u8) {
+    cowrt::pin(object);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_unpin(object: *const u8) {
+    cowrt::unpin(object);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_add_roots(start: *const u8, size: usize) {
+    // SAFETY: the caller keeps the range readable until it is removed.
+    unsafe { cowrt::add_roots(start, size) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_remove_roots(start: *const u8) {
+    cowrt::remove_roots(start);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_roots_save() -> *mut u8 {
+    cowrt::root_chain()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_roots_restore(saved: *mut u8) {
+    // SAFETY: the caller saved the chain in a function that has not returned.
+    unsafe { cowrt::restore_root_chain(saved) }
+}

@@ -1,0 +1,39 @@
+//! The runtime as it lives in a guest.
+//!
+//! The pass instruments every function that may suspend: its live locals are saved, and its linear
+//! frame moves to the goroutine's stack. So the public functions that may suspend are thin. They
+//! take no address of a local, and leave the work to callees that are never inlined, take and
+//! return scalars, and answer whether to suspend.
+//!
+//! Nothing that the hooks, the collector or `malloc` call makes an indirect call, since the pass
+//! would have to assume that it suspends. That rules out `dyn` and `core::fmt`.
+
+mod collection;
+mod heap;
+pub mod malloc;
+mod platform;
+mod roots;
+mod state;
+
+#[cfg(not(feature = "pass"))]
+mod no_pass;
+#[cfg(feature = "pass")]
+mod pass;
+#[cfg(all(test, feature = "pass"))]
+mod tests;
+
+#[cfg(not(feature = "pass"))]
+use no_pass as mode;
+#[cfg(feature = "pass")]
+use pass as mode;
+
+pub use collection::{collect, stats, verify_heap};
+pub use cowrt_gc::{LayoutId, Stats};
+pub use cowrt_sched::Id;
+pub use heap::*;
+pub use mode::api::*;
+pub use platform::{Line, fatal, now, set_errno};
+pub use roots::{add_roots, pin, remove_roots, restore_root_chain, root_chain, unpin};
+
+/// The body of a goroutine, or a timer's callback.
+pub type Body = extern "C" fn(*mut u8);

@@ -1,0 +1,158 @@
+//! The runtime of a module that skips the pass: one stack, so collections and timer callbacks run
+//! in place.
+//!
+//! Callbacks do not nest. A timer that falls due while one runs waits for it to return.
+#![allow(unsafe_code)]
+
+use super::collection::{self, Cause};
+use super::platform::image::{self, Hooks};
+use super::platform::{Clock, linker};
+use super::state::{self, Runtime};
+use super::{Body, roots};
+use core::ptr::null;
+use cowrt_abi::alloc::InlineKind;
+use cowrt_gc::{Roots, Tracer};
+use cowrt_sched::{Host, Timers};
+
+pub const HOOKS: Hooks = Hooks { run_export: null(), slow_path: null(), grow_stack: null() };
+
+/// The counter of the poll that the header inlines. The quantum is not known before the first.
+#[unsafe(export_name = "cowrt_poll_budget")]
+static mut POLLS: i32 = FIRST_POLLS.cast_signed();
+const FIRST_POLLS: u32 = 1;
+
+pub struct State {
+    timers: Timers<(Body, *mut u8)>,
+    in_callback: bool,
+}
+
+impl State {
+    pub const fn new() -> Self {
+        Self { timers: Timers::new(), in_callback: false }
+    }
+
+    /// When the next callback can run.
+    fn next_callback(&self) -> Option<u64> {
+        self.timers.first_deadline().filter(|_| !self.in_callback)
+    }
+}
+
+pub fn start(runtime: &mut Runtime) {
+    runtime.budget.start(FIRST_POLLS);
+}
+
+pub fn mark_collects() {}
+
+pub fn mark_allocator(_: InlineKind) {}
+
+#[inline(never)]
+pub fn collect(cause: Cause) {
+    state::with(|runtime| {
+        runtime.configure();
+        let Runtime { heap, mode, settings, started_at, .. } = runtime;
+        // The collector's own frames lie below this local, and change between two traces.
+        let bottom = 0usize;
+        let stack_bottom = core::hint::black_box(&raw const bottom) as usize;
+        let mut roots = AllRoots { state: mode, stack_bottom };
+        collection::run(heap.ready(), &mut roots, settings, *started_at, cause);
+    });
+}
+
+struct AllRoots<'a> {
+    state: &'a State,
+    stack_bottom: usize,
+}
+
+impl Roots for AllRoots<'_> {
+    fn trace(&mut self, tracer: &mut impl Tracer) {
+        roots::trace_data(tracer);
+        self.state.timers.payloads().for_each(|(_, argument)| tracer.word(argument as usize));
+        // SAFETY: the program keeps its chain valid at safepoints, and the range is its stack.
+        unsafe {
+            tracer.chain(linker::root_chain());
+            if !image::roots_published() {
+                tracer.stack(self.stack_bottom, linker::stack_top());
+            }
+        }
+    }
+}
+
+/// Calls the callbacks that are due at `now`. The state is not lent out while one runs.
+fn dispatch(now: u64) {
+    let epoch = state::with(|runtime| runtime.mode.timers.epoch());
+    while let Some((callback, argument)) = state::with(|Runtime { mode, .. }| {
+        mode.next_callback()?;
+        mode.timers.pop_due_from(now, epoch).inspect(|_| mode.in_callback = true)
+    }) {
+        callback(argument);
+        state::with(|runtime| runtime.mode.in_callback = false);
+    }
+}
+
+pub mod api {
+    use super::*;
+    use crate::{Id, fatal};
+    use cowrt_sched::{deadline_after, wait_until};
+
+    /// A safepoint, at which due timers may call back.
+    #[inline]
+    pub fn poll() {
+        // SAFETY: there is one thread, and no reference to the counter.
+        let left = unsafe {
+            POLLS -= 1;
+            POLLS
+        };
+        if left <= 0 {
+            poll_slow();
+        }
+    }
+
+    /// What a poll calls when it has taken `cowrt_poll_budget` to zero.
+    #[inline(never)]
+    pub fn poll_slow() {
+        let refill = state::with(|runtime| {
+            runtime.configure();
+            runtime.budget.run_out()
+        });
+        // SAFETY: as in `poll`.
+        unsafe { POLLS = refill.polls.cast_signed() };
+        if !refill.ends_quantum {
+            return;
+        }
+        if let Some(cause) = state::with(collection::due_at_slow_path) {
+            collect(cause);
+        }
+        if state::with(|runtime| runtime.mode.next_callback()).is_some() {
+            dispatch(Clock.now());
+        }
+    }
+
+    /// Waits for at least `nanoseconds`, and calls back the timers that fall due meanwhile.
+    pub fn sleep(nanoseconds: i64) {
+        state::with(Runtime::configure);
+        let deadline = deadline_after(&mut Clock, nanoseconds);
+        loop {
+            let callback = state::with(|runtime| runtime.mode.next_callback());
+            let now = wait_until(&mut Clock, callback.map_or(deadline, |due| due.min(deadline)));
+            dispatch(now);
+            if now >= deadline {
+                return;
+            }
+        }
+    }
+
+    /// Calls `callback(argument)` once, inside a poll or a sleep, no sooner than `nanoseconds`
+    /// from now. Keeps `argument` alive until then.
+    pub fn start_timer(nanoseconds: i64, callback: Body, argument: *mut u8) -> Id {
+        let deadline = deadline_after(&mut Clock, nanoseconds);
+        state::with(|Runtime { heap, mode, .. }| {
+            mode.timers.start(heap, deadline, (callback, argument))
+        })
+        .unwrap_or_else(|_| fatal("out of memory"))
+    }
+
+    /// Returns false if the timer has fired or was stopped.
+    pub fn stop_timer(timer: Id) -> bool {
+        state::with(|runtime| runtime.mode.timers.stop(timer)).is_some()
+    }
+}

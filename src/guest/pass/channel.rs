@@ -1,0 +1,92 @@
+//! Channels, as collected objects.
+//!
+//! An operation that blocks is finished by whoever wakes it, so the suspension is its last act
+//! and saves no frame.
+#![allow(unsafe_code)]
+
+use super::intrinsics::suspend;
+use crate::fatal;
+use crate::guest::heap::alloc_kind;
+use crate::guest::state;
+use cowrt_abi::alloc::InlineKind;
+use cowrt_sched::{ChannelShape, Received, Sent};
+
+pub use cowrt_sched::Channel;
+
+pub(super) const SEND_ON_CLOSED: &str = "send on a closed channel";
+
+/// A channel that buffers `capacity` elements, which may hold pointers.
+#[inline]
+pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
+    let shape = ChannelShape { element_bytes, capacity };
+    let bytes = shape.bytes().unwrap_or_else(|| fatal("out of memory: the channel is too large"));
+    let kind = if shape.holds_pointers() { InlineKind::Scan } else { InlineKind::NoScan };
+    // SAFETY: the object is zeroed and long enough, and every use of it has it reachable.
+    unsafe { Channel::new(alloc_kind(kind, bytes), shape) }
+}
+
+/// Sends the element at `value`. No channel blocks for ever, and a closed one is fatal.
+///
+/// # Safety
+///
+/// The channel has been reachable since it was made, and `value` is readable for an element.
+#[inline(always)]
+pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
+    #[inline(never)]
+    unsafe fn blocks(channel: Option<Channel>, value: *const u8) -> bool {
+        // SAFETY: the caller's promise.
+        match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
+            Sent::Done => false,
+            Sent::Blocked => true,
+            Sent::Closed => fatal(SEND_ON_CLOSED),
+        }
+    }
+    // SAFETY: the caller's promise.
+    if unsafe { blocks(channel, value) } {
+        suspend();
+    }
+}
+
+/// Receives an element into `out`, or drops it if that is null. Once the channel is closed and
+/// drained, zeroes `out` and returns false. No channel blocks for ever.
+///
+/// # Safety
+///
+/// The channel has been reachable since it was made, and `out` is null or writable for an element.
+#[inline(always)]
+pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { receive_as_word(channel, out) != 0 }
+}
+
+/// As [`receive`], giving 0 or 1. A function that returns this as it is needs no saved frame.
+///
+/// # Safety
+///
+/// As [`receive`].
+#[doc(hidden)]
+#[inline(always)]
+pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
+    #[inline(never)]
+    unsafe fn attempt(channel: Option<Channel>, out: *mut u8) -> Received {
+        // SAFETY: the caller's promise.
+        state::with(|runtime| unsafe { runtime.mode.scheduler.receive(channel, out) })
+    }
+    // SAFETY: the caller's promise.
+    match unsafe { attempt(channel, out) } {
+        Received::Blocked => suspend(),
+        done => done as usize,
+    }
+}
+
+/// Closes a channel. Doing so twice, or to no channel, is fatal.
+///
+/// # Safety
+///
+/// The channel has been reachable since it was made.
+pub unsafe fn close(channel: Option<Channel>) {
+    let channel = channel.unwrap_or_else(|| fatal("close of a null channel"));
+    if state::with(|runtime| runtime.mode.scheduler.close(channel)).is_err() {
+        fatal("close of a closed channel");
+    }
+}

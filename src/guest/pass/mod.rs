@@ -1,0 +1,40 @@
+//! The runtime of a module that goes through the pass.
+
+mod channel;
+mod deadlock;
+mod driver;
+mod goroutine;
+mod intrinsics;
+mod roots;
+
+pub use driver::{HOOKS, State, start};
+
+use super::collection::Cause;
+use super::state;
+use cowrt_abi::alloc::InlineKind;
+
+pub mod api {
+    pub use super::channel::*;
+    pub use super::goroutine::*;
+}
+
+#[inline(always)]
+pub fn mark_collects() {
+    intrinsics::collects();
+}
+
+#[inline(always)]
+pub fn mark_allocator(kind: InlineKind) {
+    match kind {
+        InlineKind::Scan => intrinsics::is_alloc(),
+        InlineKind::NoScan => intrinsics::is_alloc_noscan(),
+    }
+}
+
+/// Unwinds, so that the collector sees every local. The driver collects and resumes the same
+/// goroutine.
+#[inline(always)]
+pub fn collect(cause: Cause) {
+    state::with(|runtime| runtime.mode.collection = Some(cause));
+    intrinsics::suspend();
+}

@@ -1,0 +1,10 @@
+//! What the runtime takes from WASI, libc and the linker, and what it tells the tools.
+
+pub mod image;
+pub mod linker;
+mod print;
+mod wasi;
+
+pub use self::wasi::{Clock, now, with_variable};
+pub use linker::set_errno;
+pub use print::{Line, fatal};

@@ -1,0 +1,66 @@
+//! The roots that belong to no goroutine: writable data, pins and registered ranges.
+#![allow(unsafe_code)]
+
+use super::heap::or_fatal;
+use super::platform::{image, linker};
+use super::state;
+use cowrt_gc::Tracer;
+
+/// Makes the object that holds `address` a root until it is unpinned as often.
+pub fn pin(address: *const u8) {
+    or_fatal(state::with(|runtime| runtime.heap.ready().pin(address as usize)));
+}
+
+/// Undoes one [`pin`].
+pub fn unpin(address: *const u8) {
+    or_fatal(state::with(|runtime| runtime.heap.ready().unpin(address as usize)));
+}
+
+/// Makes every aligned word of the range a root.
+///
+/// # Safety
+///
+/// The range stays readable until it is removed.
+pub unsafe fn add_roots(start: *const u8, size: usize) {
+    // SAFETY: the caller's promise.
+    or_fatal(state::with(|runtime| unsafe {
+        runtime.heap.ready().add_roots(start as usize, size)
+    }));
+}
+
+/// Removes the range that was added with this start.
+pub fn remove_roots(start: *const u8) {
+    or_fatal(state::with(|runtime| runtime.heap.ready().remove_roots(start as usize)));
+}
+
+/// The head of the running goroutine's root chain.
+#[inline]
+pub fn root_chain() -> *mut u8 {
+    linker::root_chain() as *mut u8
+}
+
+/// Sets the head of the running goroutine's root chain.
+///
+/// # Safety
+///
+/// `head` is null, or starts a chain of [frames](cowrt_abi::roots) that are all still valid.
+#[inline]
+pub unsafe fn restore_root_chain(head: *mut u8) {
+    linker::set_root_chain(head as usize);
+}
+
+/// Reports static data, less what is read-only or the runtime's own.
+pub fn trace_data(tracer: &mut impl Tracer) {
+    let holes = [image::readonly(), image::extent(), state::extent()];
+    let mut rest = linker::data();
+    while !rest.is_empty() {
+        let ahead = holes.iter().filter(|hole| !hole.is_empty() && hole.end > rest.start);
+        let hole = ahead.min_by_key(|hole| hole.start).cloned().unwrap_or(rest.end..rest.end);
+        let end = hole.start.min(rest.end);
+        if rest.start < end {
+            // SAFETY: the range is static data.
+            unsafe { tracer.range(rest.start, end) };
+        }
+        rest.start = hole.end;
+    }
+}

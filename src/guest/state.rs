@@ -1,0 +1,170 @@
+//! The runtime's one piece of global state, and its lazy set-up.
+//!
+//! `malloc` may be called before anything else, so the heap readies itself at its first use. The
+//! settings are read later, by whatever first depends on them.
+#![allow(unsafe_code)]
+
+use super::mode;
+use super::platform::{Clock, Line, image, with_variable};
+use crate::settings::{KNOWN_KEYS, Settings};
+use core::alloc::Layout;
+use core::ops::Range;
+use core::ptr::NonNull;
+use cowrt_abi::SETTINGS_VARIABLE;
+use cowrt_gc::{LinearMemory, MallocMode};
+use cowrt_pollbudget::Budget;
+use cowrt_sched::{Host, Memory, NoRoom};
+
+pub type Heap = cowrt_gc::Heap<LinearMemory>;
+
+/// The heap, which owns all of the runtime's memory.
+#[repr(C)]
+pub struct LazyHeap {
+    heap: Heap,
+    ready: bool,
+}
+
+impl LazyHeap {
+    #[inline(always)]
+    pub fn ready(&mut self) -> &mut Heap {
+        if !self.ready {
+            self.prepare();
+        }
+        &mut self.heap
+    }
+
+    /// For calls that take no new memory, and so are right on a heap that has never been used.
+    #[inline(always)]
+    pub fn as_is(&mut self) -> &mut Heap {
+        &mut self.heap
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prepare(&mut self) {
+        self.ready = true;
+        let scanned = image::collects() && !image::roots_published();
+        self.heap.set_malloc_mode(if scanned {
+            MallocMode::Scanned
+        } else {
+            MallocMode::Unscanned
+        });
+        #[cfg(feature = "initial-memory")]
+        {
+            let Range { start, end } = super::platform::linker::initial_memory();
+            // SAFETY: whoever turns the feature on has replaced the allocator that would use it.
+            unsafe { self.heap.donate(start, end) };
+        }
+    }
+}
+
+// SAFETY: the heap's system memory keeps the promises, and there is one heap.
+unsafe impl Memory for LazyHeap {
+    #[inline(never)]
+    fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom> {
+        NonNull::new(self.ready().system_alloc(layout)).ok_or(NoRoom)
+    }
+
+    #[inline(never)]
+    unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.heap.system_free(block.as_ptr(), layout) }
+    }
+}
+
+#[repr(C)]
+pub struct Runtime {
+    /// First, so that its table of runs is at [`RUNS`].
+    pub heap: LazyHeap,
+    pub mode: mode::State,
+    pub budget: Budget,
+    pub settings: Settings,
+    /// When the settings were read, if `tracegc` is on.
+    pub started_at: u64,
+    /// Slow paths since `gcstress` last made one collect.
+    pub slow_paths: u32,
+    configured: bool,
+}
+
+impl Runtime {
+    /// Reads the settings, the first time.
+    #[inline]
+    pub fn configure(&mut self) {
+        if !self.configured {
+            self.read_settings();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn read_settings(&mut self) {
+        self.configured = true;
+        self.settings = with_variable(&mut self.heap, SETTINGS_VARIABLE, |list| {
+            Settings::parse(list).unwrap_or_else(|bad| {
+                let mut line = Line::fatal("bad setting \"");
+                line.bytes(bad.item).text("\" in ").text(SETTINGS_VARIABLE).text(": ");
+                line.text(bad.cause).text("; the known keys are ").text(KNOWN_KEYS).exit()
+            })
+        });
+        self.budget = Budget::new(self.settings.quantum);
+        self.heap.ready().set_stress(self.settings.gc_stress);
+        if self.settings.trace_gc {
+            self.started_at = Clock.now();
+        }
+        mode::start(self);
+    }
+}
+
+static mut RUNTIME: Runtime = Runtime {
+    heap: LazyHeap { heap: Heap::new(LinearMemory), ready: false },
+    mode: mode::State::new(),
+    budget: Budget::new(Settings::DEFAULT.quantum),
+    settings: Settings::DEFAULT,
+    started_at: 0,
+    slow_paths: 0,
+    configured: false,
+};
+
+/// The table of the inline allocation path.
+pub const RUNS: *const () = (&raw const RUNTIME).cast();
+
+/// Where the state lies. It is full of addresses that are not references.
+pub fn extent() -> Range<usize> {
+    let start = &raw const RUNTIME as usize;
+    start..start + size_of::<Runtime>()
+}
+
+/// Lends out the state. `work` must not suspend, call guest code or call `with`; a build with
+/// debug assertions checks that.
+#[inline(always)]
+pub fn with<T>(work: impl FnOnce(&mut Runtime) -> T) -> T {
+    #[cfg(debug_assertions)]
+    let _loan = loan::Loan::take();
+    let runtime = &raw mut RUNTIME;
+    // SAFETY: there is one thread, and by the rule above no other reference.
+    work(unsafe { &mut *runtime })
+}
+
+#[cfg(debug_assertions)]
+mod loan {
+    use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    static LENT: AtomicBool = AtomicBool::new(false);
+
+    pub struct Loan;
+
+    impl Loan {
+        pub fn take() -> Self {
+            if LENT.swap(true, Relaxed) {
+                crate::fatal("internal error: the runtime was entered while it was in use");
+            }
+            Self
+        }
+    }
+
+    impl Drop for Loan {
+        fn drop(&mut self) {
+            LENT.store(false, Relaxed);
+        }
+    }
+}
