@@ -1,0 +1,44 @@
+//! Runs a guest that is made of cases (`guests/cases.h`) under every setting that suits each.
+
+use super::{ENGINES, Engine, Guest, Verdict};
+
+pub const DEFAULT: &str = "";
+
+/// Every poll switches, and every safepoint collects and poisons what it frees.
+pub const STRESS: &str = "gcstress=1,quantum=1";
+
+/// The last falls out of step with the program, and verifies the heap at each collection.
+const FOR_SMALL_CASES: &[&str] = &[DEFAULT, STRESS, "gcstress=61,quantum=3,verify=1"];
+const FOR_LARGE_CASES: &[&str] = &[DEFAULT, "gcstress=200003,quantum=1"];
+
+/// Fails with every report, so that one fault does not hide the next.
+#[track_caller]
+pub fn all_hold(verdicts: impl IntoIterator<Item = Verdict>) {
+    let verdicts: Vec<_> = verdicts.into_iter().collect();
+    assert!(!verdicts.is_empty(), "nothing was checked");
+    let reports: Vec<_> = verdicts.iter().filter_map(|verdict| verdict.clone().err()).collect();
+    let (failed, total) = (reports.len(), verdicts.len());
+    assert!(failed == 0, "{failed} of {total} failed\n\n{}", reports.join("\n\n"));
+}
+
+/// Builds a guest and runs each of its cases on each engine.
+pub fn every_case(build: &[&str], engines: &[Engine]) -> Vec<Verdict> {
+    let guest = Guest::build(build);
+    let mut verdicts = Vec::new();
+    for line in guest.run(Engine::Wasmtime, DEFAULT, &[]).output().lines() {
+        let (case, size) = line.split_once(' ').unwrap();
+        for settings in if size == "large" { FOR_LARGE_CASES } else { FOR_SMALL_CASES } {
+            let outcomes = engines.iter().map(|&engine| guest.run(engine, settings, &[case]));
+            verdicts.extend(outcomes.map(|outcome| outcome.passed()));
+        }
+    }
+    verdicts
+}
+
+/// Requires every case to pass on both engines, unoptimised and optimised.
+#[track_caller]
+pub fn every_case_at_both_levels(build: &[&str]) {
+    all_hold(
+        ["-O0", "-O2"].iter().flat_map(|level| every_case(&[build, &[level]].concat(), &ENGINES)),
+    );
+}

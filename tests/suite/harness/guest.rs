@@ -1,0 +1,92 @@
+//! A built guest, and the engines that run it.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use wasmparser::{Validator, WasmFeatures};
+
+use super::tools::cowrt;
+use super::{Outcome, cc, execute, repository, scratch};
+
+#[derive(Clone, Copy)]
+pub enum Engine {
+    /// `cowrt run`.
+    Wasmtime,
+    /// Stock `node:wasi`.
+    Node,
+    /// Node, with a clock that only the guest moves. It prints `host waits N`.
+    VirtualClock,
+}
+
+/// The engines that users have.
+pub const ENGINES: [Engine; 2] = [Engine::Wasmtime, Engine::Node];
+
+/// A module that has been validated.
+pub struct Guest {
+    path: PathBuf,
+    limit: Duration,
+}
+
+impl Guest {
+    /// Builds a guest with `cowrt cc`. Paths start from `tests/guests/`; the first is its name.
+    #[track_caller]
+    pub fn build(args: &[&str]) -> Self {
+        let name = Path::new(args[0]).file_stem().unwrap().display();
+        // Tests run at once, so each has its own files.
+        let test = std::thread::current();
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((test.name(), args));
+        let path = scratch(&format!("{name}-{:08x}.wasm", key as u32));
+        cc(&[&["-Wall", "-Wextra", "-Werror"], args].concat(), &path);
+        Self::validated(path)
+    }
+
+    /// This guest after `wasm-opt -O3`.
+    pub fn optimised(&self) -> Self {
+        let path = self.path.with_extension("opt.wasm");
+        let mut command = Command::new(repository().join("node_modules/.bin/wasm-opt"));
+        command.arg("-O3").arg(&self.path).arg("-o").arg(&path);
+        execute(&mut command, Duration::from_secs(600)).output();
+        Self::validated(path)
+    }
+
+    /// Nothing later than WebAssembly 2.0 may be needed, so that any engine in use can run it.
+    fn validated(path: PathBuf) -> Self {
+        let mut validator = Validator::new_with_features(WasmFeatures::WASM2);
+        if let Err(error) = validator.validate_all(&std::fs::read(&path).unwrap()) {
+            panic!("{} is not valid: {error}", path.display());
+        }
+        Self { path, limit: Duration::from_secs(60) }
+    }
+
+    /// Gives a big program longer before it is taken to hang.
+    pub fn long_running(self) -> Self {
+        Self { limit: Duration::from_secs(900), ..self }
+    }
+
+    /// Runs it with these `COWRT` settings.
+    pub fn run(&self, engine: Engine, settings: &str, args: &[&str]) -> Outcome {
+        self.run_with(engine, &[], settings, args)
+    }
+
+    /// Runs it with default settings, and has the engine add `memory N bytes` to the output.
+    pub fn run_with_stats(&self, engine: Engine) -> Outcome {
+        self.run_with(engine, &["--stats"], "", &[])
+    }
+
+    fn run_with(&self, engine: Engine, options: &[&str], settings: &str, args: &[&str]) -> Outcome {
+        let (mut command, runner) = match engine {
+            Engine::Wasmtime => (cowrt(), "run"),
+            Engine::Node => (Command::new("node"), "scripts/run-node.mjs"),
+            Engine::VirtualClock => (Command::new("node"), "tests/hosts/virtual-clock.mjs"),
+        };
+        command.current_dir(repository()).arg(runner).args(options).arg(&self.path).args(args);
+        if settings.is_empty() {
+            command.env_remove("COWRT");
+        } else {
+            command.env("COWRT", settings);
+        }
+        execute(&mut command, self.limit)
+    }
+}

@@ -1,0 +1,11 @@
+//! Builds guests, runs them, and judges what they printed.
+
+mod cases;
+mod guest;
+mod process;
+mod tools;
+
+pub use cases::{DEFAULT, STRESS, all_hold, every_case, every_case_at_both_levels};
+pub use guest::{ENGINES, Engine, Guest};
+pub use process::{Outcome, Verdict, execute};
+pub use tools::{cargo, cc, repository, scratch};

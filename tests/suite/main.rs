@@ -1,0 +1,18 @@
+//! End-to-end tests: guests are built by the `cowrt` command, then run on Wasmtime and on Node.
+//!
+//! The guests are in `tests/guests/`, and most hold their own assertions. A failure prints the
+//! command that repeats it; the module stays in the target directory. No test asserts how long
+//! anything took.
+
+mod harness;
+
+mod fatal;
+mod heap;
+mod hidden_pointers;
+mod llgo;
+mod programs;
+mod roots;
+mod scheduler;
+mod settings;
+mod sqlite;
+mod stacks;
