@@ -9,9 +9,12 @@ pub const PAGE_BYTES: usize = 64 << 10;
 ///
 /// # Safety
 ///
-/// A grant is page-aligned, not at address 0, all zero, above every earlier grant, and the heap's
-/// alone for as long as the heap is used.
+/// A grant starts at the page that [`pages`](Self::pages) named just before, which is never 0. It
+/// is all zero, above all that the heap already has, and the heap's alone while the heap is used.
 pub unsafe trait Memory {
+    /// The number of the page at which the next grant would start.
+    fn pages(&self) -> usize;
+
     /// Adds `pages` pages and returns the address of the first.
     fn grow(&mut self, pages: usize) -> Option<usize>;
 }
@@ -25,6 +28,10 @@ pub struct LinearMemory;
 // data or stack, so it is never granted.
 #[cfg(target_arch = "wasm32")]
 unsafe impl Memory for LinearMemory {
+    fn pages(&self) -> usize {
+        core::arch::wasm32::memory_size::<0>()
+    }
+
     fn grow(&mut self, pages: usize) -> Option<usize> {
         let old_pages = core::arch::wasm32::memory_grow::<0>(pages);
         (old_pages != usize::MAX).then(|| old_pages * PAGE_BYTES)

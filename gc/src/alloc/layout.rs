@@ -1,0 +1,122 @@
+//! Precise layouts, interned by content.
+//!
+//! A layout whose words are all pointers, or none, needs no description in the heap: its objects
+//! are `Scan` or `NoScan`. Other layouts start in `Tagged` spans, which all layouts share at the
+//! price of a word in each slot. One that is used a lot gets a pool and `Precise` spans of its own.
+
+use cowrt_abi::alloc::Run;
+
+use super::pool::Pool;
+use crate::class::MAX_REQUEST_BYTES;
+use crate::explicit::Buffer;
+use crate::map::Map;
+use crate::raw::WORD;
+use crate::space::Kind;
+use crate::{Error, Heap, Memory};
+
+/// Names a layout: `cowrt_layout` in C. Any number may be passed; an unknown one is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LayoutId(pub u32);
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub run: Run,
+    pub pool: Pool,
+    pub size: usize,
+    /// `Scan`, `NoScan` or `Precise`.
+    pub kind: Kind,
+    /// How much its single structs have taken of shared spans.
+    pub shared_bytes: usize,
+    /// For `Precise`, where its pointer bits start in [`Layouts::bits`].
+    bits_offset: usize,
+}
+
+/// Which words of a struct are pointers.
+#[derive(Clone, Copy)]
+pub struct PointerMap<'a> {
+    pub words: usize,
+    bits: &'a [u8],
+}
+
+impl PointerMap<'_> {
+    #[inline(always)]
+    pub fn is_pointer(&self, word: usize) -> bool {
+        self.bits.get(word / 8).is_some_and(|byte| byte >> (word % 8) & 1 != 0)
+    }
+
+    /// The bits as given, with those past the last word cleared and missing ones filled in.
+    fn bytes(&self) -> impl Iterator<Item = u8> {
+        (0..self.words.div_ceil(8)).map(|index| {
+            let unused = (8 * index + 8).saturating_sub(self.words);
+            self.bits.get(index).map_or(0, |byte| byte & (u8::MAX >> unused))
+        })
+    }
+}
+
+pub struct Layouts {
+    /// Layout `n` is at `n - 1`, so that a variable that was never set names none.
+    pub all: Buffer<Layout>,
+    bits: Buffer<u8>,
+    /// From a hash of the content to the number. A layout whose hash is taken uses the next.
+    by_hash: Map,
+}
+
+impl Layouts {
+    pub const fn new() -> Self {
+        Self { all: Buffer::new(), bits: Buffer::new(), by_hash: Map::new() }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: u32) -> Option<&mut Layout> {
+        self.all.get_mut((id as usize).wrapping_sub(1))
+    }
+
+    /// The map of a `Precise` layout.
+    #[inline(always)]
+    pub fn pointer_map(&self, id: usize) -> Option<PointerMap<'_>> {
+        let layout = self.all.get(id.wrapping_sub(1)).filter(|it| it.kind == Kind::Precise)?;
+        Some(PointerMap { words: layout.size / WORD, bits: self.bits.get(layout.bits_offset..)? })
+    }
+}
+
+impl<M: Memory> Heap<M> {
+    /// The layout of a struct of `size` bytes whose word `i` is a pointer if bit `i % 8` of
+    /// `pointer_bits[i / 8]` is set. Missing bits are zero, and those past the last whole word are
+    /// ignored. Equal descriptions give the same layout. Never collects.
+    pub fn new_layout(&mut self, size: usize, pointer_bits: &[u8]) -> Result<LayoutId, Error> {
+        if size > MAX_REQUEST_BYTES {
+            return Err(Error::TooLarge);
+        }
+        let map = PointerMap { words: size / WORD, bits: pointer_bits };
+        let (mut hash, mut pointers) = (size, 0);
+        for byte in map.bytes() {
+            hash = (hash ^ usize::from(byte)).wrapping_mul(0x0100_0193);
+            pointers += byte.count_ones() as usize;
+        }
+        let kind = match pointers {
+            0 => Kind::NoScan,
+            _ if !size.is_multiple_of(WORD) => return Err(Error::BadLayout),
+            _ if pointers == map.words => Kind::Scan,
+            _ => Kind::Precise,
+        };
+        let Self { layouts, system, space, .. } = self;
+        hash |= 1;
+        while let Some(id) = layouts.by_hash.get(hash) {
+            if layouts.all.get(id - 1).is_some_and(|it| it.size == size && it.kind == kind)
+                && layouts.pointer_map(id).is_none_or(|known| known.bytes().eq(map.bytes()))
+            {
+                return Ok(LayoutId(id as u32));
+            }
+            hash = hash.wrapping_add(2);
+        }
+        let bits_offset = layouts.bits.len();
+        if kind == Kind::Precise {
+            map.bytes().try_for_each(|byte| layouts.bits.push(byte, system, space))?;
+        }
+        let (run, pool) = (Run::default(), Pool::new());
+        let layout = Layout { run, pool, size, kind, shared_bytes: 0, bits_offset };
+        layouts.all.push(layout, system, space)?;
+        layouts.by_hash.insert(hash, layouts.all.len(), system, space)?;
+        Ok(LayoutId(layouts.all.len() as u32))
+    }
+}

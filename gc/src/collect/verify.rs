@@ -1,0 +1,204 @@
+//! The heap verifier: the invariants of every structure, and a second, slow trace.
+//!
+//! The slow trace runs between marking and sweeping. It visits the same roots and then every
+//! object that was marked, and requires that none of them points at an object left white; by
+//! induction, nothing reachable is about to be freed. It shares no shortcut with the marker: no
+//! filter, reciprocal, stack or slice. It needs no memory.
+
+use super::mark::pointer_map;
+use crate::class::SizeClass;
+use crate::raw::{self, WORD};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};
+use crate::{Heap, Memory, Roots, Tracer};
+
+/// A broken invariant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// Which one.
+    pub message: &'static str,
+    /// The object, span or word that breaks it, or 0.
+    pub address: usize,
+}
+
+fn require(holds: bool, message: &'static str, address: usize) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(Fault { message, address }) }
+}
+
+/// Finds a word that points at a white object.
+struct Checker<'a> {
+    table: &'a Table,
+    missed: Option<usize>,
+}
+
+impl Tracer for Checker<'_> {
+    fn word(&mut self, word: usize) {
+        let Some(span) = self.table.find(word).filter(|it| it.kind.get().is_collected()) else {
+            return;
+        };
+        let slot = (word - span.start.get()).checked_div(span.slot_bytes.get()).unwrap_or(0);
+        if slot < span.slots.get().into() {
+            let (bits, mask) = span.bit(slot);
+            if bits.white.get() & mask != 0 {
+                self.missed = Some(span.slot_address(slot));
+            }
+        }
+    }
+}
+
+impl<M: Memory> Heap<M> {
+    /// Collects as [`collect`](Self::collect) does, and checks the heap before, during and after.
+    /// After a fault the heap must not be used again.
+    pub fn verify(&mut self, roots: &mut impl Roots) -> Result<(), Fault> {
+        self.check_structure()?;
+        self.whiten();
+        self.mark(roots);
+        self.check_marks(roots)?;
+        self.sweep();
+        self.check_structure()
+    }
+
+    pub(crate) fn check_marks(&self, roots: &mut impl Roots) -> Result<(), Fault> {
+        let mut checker = Checker { table: &self.space.table, missed: None };
+        roots.trace(&mut checker);
+        self.registry.trace(&self.space, &mut checker);
+        for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {
+            let start = span.start.get();
+            let mut white = 0;
+            for slot in 0..span.slots.get().into() {
+                let (bits, mask) = span.bit(slot);
+                let (is_taken, is_white) = (bits.taken.get() & mask, bits.white.get() & mask);
+                require(is_white & !is_taken == 0, "a reached object was never scanned", start)?;
+                white += u16::from(is_white != 0);
+                if is_taken & !is_white != 0 && span.kind.get() != Kind::NoScan {
+                    self.check_object(span, span.slot_address(slot), &mut checker)?;
+                }
+            }
+            require(white == span.unreached.get(), "a span miscounts its marks", start)?;
+        }
+        let missed = checker.missed;
+        require(missed.is_none(), "a reachable object was not marked", missed.unwrap_or(0))
+    }
+
+    fn check_object(&self, span: &Span, object: usize, checker: &mut Checker) -> Result<(), Fault> {
+        let kind = span.kind.get();
+        let map = pointer_map(&self.layouts, span, object);
+        require(map.is_some() || kind == Kind::Scan, "an object's layout is overwritten", object)?;
+        for index in 0..span.slot_bytes.get() / WORD - usize::from(kind == Kind::Tagged) {
+            if map.is_none_or(|map| map.is_pointer(index.checked_rem(map.words).unwrap_or(0))) {
+                // SAFETY: a word of the object's slot.
+                checker.word(unsafe { raw::load(object + index * WORD) });
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks what must hold between collections.
+    pub(crate) fn check_structure(&self) -> Result<(), Fault> {
+        let (space, table) = (&self.space, &self.space.table);
+        let (mut owned, mut free, mut explicit, mut open_malloc) = (0, 0, 0, 0);
+        let (mut at, mut previous) = (table.base(), Kind::Foreign);
+        while at < space.top {
+            let span = table.block(at);
+            let (kind, bytes) = (span.kind.get(), span.bytes.get());
+            let tiles = span.start.get() == at && (1..=space.top - at).contains(&bytes);
+            require(tiles && kind != Kind::Tail, "spans do not tile the heap", at)?;
+            require((previous, kind) != (Kind::Free, Kind::Free), "free spans are not merged", at)?;
+            if kind != Kind::Foreign {
+                check_blocks(table, span)?;
+                owned += bytes;
+            }
+            if kind.has_slots() {
+                check_slots(span)?;
+            }
+            free += if kind == Kind::Free { bytes } else { 0 };
+            explicit += if kind.is_explicit() { bytes } else { 0 };
+            open_malloc += if kind == Kind::Malloc && !span.is_full() { bytes } else { 0 };
+            (at, previous) = (at + bytes, kind);
+        }
+        let totals = (space.owned_bytes, space.free.bytes, space.explicit_bytes);
+        require(totals == (owned, free, explicit), "the byte totals are wrong", 0)?;
+
+        for (bin, &head) in space.free.heads.iter().enumerate() {
+            let flagged = space.free.occupied >> bin & 1 != 0;
+            require(flagged == (head != 0), "a free list's flag is wrong", head)?;
+            let belongs = |it: &Span| it.kind.get() == Kind::Free && bin_of(it.bytes.get()) == bin;
+            free = free.wrapping_sub(self.check_list(head, belongs)?);
+        }
+        require(free == 0, "a free span is not listed", 0)?;
+        for (index, &head) in self.malloc.slots.lists.iter().enumerate() {
+            open_malloc = open_malloc.wrapping_sub(self.check_list(head, |span| {
+                span.kind.get() == Kind::Malloc
+                    && !span.is_full()
+                    && SizeClass::of(span.slot_bytes.get()).index == index
+            })?);
+        }
+        require(open_malloc == 0, "a malloc span with room is not listed", 0)?;
+        self.check_pools()
+    }
+
+    fn check_pools(&self) -> Result<(), Fault> {
+        for (pool, run) in self.all_pools() {
+            self.check_list(pool.first_span, |it| it.kind.get().is_collected() && !it.is_full())?;
+            if run.cursor == run.limit {
+                continue;
+            }
+            let in_a_span = self.space.table.find(run.cursor).is_some_and(|span| {
+                span.kind.get().is_collected()
+                    && span.object_at(run.cursor) == Some(run.cursor)
+                    && (run.cursor..=span.end()).contains(&run.limit)
+            });
+            require(in_a_span, "a run is not made of claimed slots", run.cursor)?;
+            for address in (run.cursor..run.limit).step_by(WORD) {
+                // SAFETY: within a span, as was just checked.
+                let word = unsafe { raw::load(address) };
+                require(word == 0, "memory was written before it was allocated", address)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks a list of spans, and returns their bytes.
+    fn check_list(&self, head: usize, belongs: impl Fn(&Span) -> bool) -> Result<usize, Fault> {
+        let (mut at, mut bytes) = (head, 0);
+        while at != 0 {
+            let span = self.space.table.block(at);
+            require(span.start.get() == at && belongs(span), "a span is on the wrong list", at)?;
+            require(span.bytes.get() <= self.space.owned_bytes - bytes, "a list is a loop", at)?;
+            bytes += span.bytes.get();
+            at = span.next.get();
+        }
+        Ok(bytes)
+    }
+}
+
+fn check_blocks(table: &Table, span: &Span) -> Result<(), Fault> {
+    let (start, is_free) = (span.start.get(), span.kind.get() == Kind::Free);
+    for at in (start..span.end()).step_by(BLOCK_BYTES) {
+        let block = table.block(at);
+        let agrees = match is_free {
+            true if at + BLOCK_BYTES != span.end() => block.kind.get() == Kind::Free,
+            true => block.kind.get() == Kind::Free && block.start.get() == start,
+            false => at == start || (block.kind.get() == Kind::Tail && block.start.get() == start),
+        };
+        require(agrees, "a block does not belong to its span", at)?;
+        let at_rest = table.filter(at).get() == 0 && !block.overflowed.get();
+        require(at_rest, "marking left state behind", at)?;
+    }
+    Ok(())
+}
+
+fn check_slots(span: &Span) -> Result<(), Fault> {
+    let start = span.start.get();
+    let slots = usize::from(span.slots.get());
+    let fit = (1..=span.groups().len() * GROUP_SLOTS).contains(&slots)
+        && (1..=span.bytes.get()).contains(&span.slot_bytes.get().saturating_mul(slots));
+    require(fit, "a span's slots do not fit it", start)?;
+    let mut used = 0;
+    for (group, bits) in span.groups().iter().enumerate() {
+        let stray =
+            bits.taken.get() & !span.slot_mask(group) | bits.white.get() & !bits.taken.get();
+        require(stray == 0, "a span's bitmap is overwritten", start)?;
+        used += bits.allocated().count_ones();
+    }
+    require(used == span.used.get().into(), "a span miscounts its objects", start)
+}

@@ -1,0 +1,119 @@
+//! A hash map from non-zero words to words, in system memory.
+//!
+//! It probes linearly and closes the hole that a removal leaves, so it has no tombstones. It is
+//! at most half full, and shrinks, so that a walk costs in proportion to what it holds.
+
+use crate::explicit::{Buffer, System};
+use crate::space::Space;
+use crate::{Error, Memory};
+
+const MIN_CELLS: usize = 16;
+
+/// 2^64 divided by the golden ratio.
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+pub struct Map {
+    /// None, or a power of two. An empty cell has the key 0.
+    cells: Buffer<(usize, usize)>,
+    len: usize,
+}
+
+impl Map {
+    pub const fn new() -> Self {
+        Self { cells: Buffer::new(), len: 0 }
+    }
+
+    fn wrap(&self, index: usize) -> usize {
+        index & self.cells.len().wrapping_sub(1)
+    }
+
+    fn home(&self, key: usize) -> usize {
+        let mixed = (key as u64).wrapping_mul(MULTIPLIER);
+        self.wrap(((mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER) >> 32) as usize)
+    }
+
+    /// The cell that holds `key`, or the empty one where it would go.
+    fn probe(&self, key: usize) -> usize {
+        let mut index = self.home(key);
+        while self.cells.get(index).is_some_and(|cell| cell.0 != key && cell.0 != 0) {
+            index = self.wrap(index + 1);
+        }
+        index
+    }
+
+    fn put(&mut self, index: usize, entry: (usize, usize)) {
+        if let Some(cell) = self.cells.get_mut(index) {
+            *cell = entry;
+        }
+    }
+
+    pub fn get(&self, key: usize) -> Option<usize> {
+        self.cells.get(self.probe(key)).filter(|cell| cell.0 != 0).map(|cell| cell.1)
+    }
+
+    /// Adds an entry or replaces its value. Replacing cannot fail.
+    pub fn insert<M: Memory>(
+        &mut self,
+        key: usize,
+        value: usize,
+        system: &mut System,
+        space: &mut Space<M>,
+    ) -> Result<(), Error> {
+        if self.get(key).is_none() {
+            if 2 * self.len >= self.cells.len() {
+                self.resize(MIN_CELLS.max(2 * self.cells.len()), system, space)?;
+            }
+            self.len += 1;
+        }
+        self.put(self.probe(key), (key, value));
+        Ok(())
+    }
+
+    /// Removes an entry, and says whether it was there.
+    pub fn remove<M: Memory>(
+        &mut self,
+        key: usize,
+        system: &mut System,
+        space: &mut Space<M>,
+    ) -> bool {
+        if self.get(key).is_none() {
+            return false;
+        }
+        let mut hole = self.probe(key);
+        let mut index = self.wrap(hole + 1);
+        while let Some(&entry) = self.cells.get(index).filter(|cell| cell.0 != 0) {
+            let distance = |from: usize| self.wrap(index.wrapping_sub(from));
+            if distance(self.home(entry.0)) >= distance(hole) {
+                self.put(hole, entry);
+                hole = index;
+            }
+            index = self.wrap(index + 1);
+        }
+        self.put(hole, (0, 0));
+        self.len -= 1;
+        if self.cells.len() > MIN_CELLS && self.len == self.cells.len() / 16 {
+            // If memory is short the map just stays large.
+            _ = self.resize(MIN_CELLS.max(self.cells.len() / 4), system, space);
+        }
+        true
+    }
+
+    fn resize<M: Memory>(
+        &mut self,
+        cells: usize,
+        system: &mut System,
+        space: &mut Space<M>,
+    ) -> Result<(), Error> {
+        let new = Buffer::filled((0, 0), cells, system, space)?;
+        let old = core::mem::replace(&mut self.cells, new);
+        for &entry in old.iter().filter(|cell| cell.0 != 0) {
+            self.put(self.probe(entry.0), entry);
+        }
+        old.free(system, space);
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.cells.iter().copied().filter(|cell| cell.0 != 0)
+    }
+}

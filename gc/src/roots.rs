@@ -1,0 +1,168 @@
+//! Roots: how the embedder reports its own, and the registry of pins and ranges.
+#![allow(unsafe_code)]
+
+use cowrt_abi::roots::{RootFrame, RootMap};
+
+use crate::map::Map;
+use crate::raw::{self, WORD};
+use crate::space::{Bits, Kind};
+use crate::{Error, Heap, Memory};
+
+/// Is told of roots. Any word may be given: null, interior, stale, or outside the heap.
+pub trait Tracer {
+    /// Keeps the object that `word` points into, if there is one.
+    fn word(&mut self, word: usize);
+
+    /// Takes every aligned word within `start..end` as a root.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn range(&mut self, start: usize, end: usize) {
+        for address in aligned_words(start, end).step_by(WORD) {
+            // SAFETY: aligned, and within the caller's range.
+            self.word(unsafe { raw::load(address) });
+        }
+    }
+
+    /// As [`range`](Self::range), for a stack or saved frames. A loop may hold only a pointer to
+    /// an object's end, so a word there also keeps the object that ends at that address.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn stack(&mut self, start: usize, end: usize) {
+        for address in aligned_words(start, end).step_by(WORD) {
+            // SAFETY: aligned, and within the caller's range.
+            let word = unsafe { raw::load(address) };
+            self.word(word);
+            // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
+            if word != 0 && word.is_multiple_of(8) {
+                self.word(word - 1);
+            }
+        }
+    }
+
+    /// Takes the roots of every frame of a root chain.
+    ///
+    /// # Safety
+    ///
+    /// `head` is 0, or the address of a chain of valid frames as in [`cowrt_abi::roots`].
+    unsafe fn chain(&mut self, head: usize) {
+        let mut address = head;
+        while address != 0 {
+            // SAFETY: the caller promises a frame, its map, and as many roots as the map says.
+            unsafe {
+                let frame = raw::pointer::<RootFrame>(address).read();
+                let count = (*raw::pointer::<RootMap>(frame.map)).root_count as usize;
+                for index in 0..count {
+                    self.word(raw::load(address + size_of::<RootFrame>() + index * WORD));
+                }
+                address = frame.next;
+            }
+        }
+    }
+}
+
+/// The embedder's roots. The heap adds pins, registered ranges and scanned memory from `malloc`.
+pub trait Roots {
+    /// Reports every root. [`Heap::verify`] calls it twice, and must be told the same.
+    fn trace(&mut self, tracer: &mut impl Tracer);
+}
+
+/// The part of `start..end` that aligned words fill.
+pub fn aligned_words(start: usize, end: usize) -> core::ops::Range<usize> {
+    start.saturating_add(WORD - 1) & !(WORD - 1)..end & !(WORD - 1)
+}
+
+pub struct Registry {
+    /// From an object's start to its count of pins.
+    pins: Map,
+    /// From a range's start to its end.
+    ranges: Map,
+}
+
+impl Registry {
+    pub const fn new() -> Self {
+        Self { pins: Map::new(), ranges: Map::new() }
+    }
+
+    /// Reports the roots that the heap itself knows of.
+    pub fn trace<M: Memory>(&self, space: &crate::space::Space<M>, tracer: &mut impl Tracer) {
+        for (object, _) in self.pins.iter() {
+            tracer.word(object);
+        }
+        for (start, end) in self.ranges.iter() {
+            // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.
+            unsafe { tracer.range(start, end) };
+        }
+        for span in space.spans().filter(|span| span.kind.get() == Kind::Malloc) {
+            // SAFETY: slots of one of the heap's spans.
+            span.for_each_stretch(Bits::allocated, |start, end| unsafe {
+                tracer.range(start, end)
+            });
+        }
+    }
+}
+
+impl<M: Memory> Heap<M> {
+    /// The collected object that `address` is in, or `None` if it is not collected memory at all.
+    fn pin_target(&self, address: usize) -> Result<Option<usize>, Error> {
+        match self.space.table.find(address) {
+            Some(span) if span.kind.get().is_collected() => {
+                span.object_at(address).map(Some).ok_or(Error::NotAnObject)
+            }
+            Some(span) if span.kind.get() == Kind::Free => Err(Error::NotAnObject),
+            _ => Ok(None),
+        }
+    }
+
+    /// Makes the object that `address` is in a root, until as many unpins as pins. Does nothing
+    /// for null and other addresses that no collection frees. Never collects.
+    pub fn pin(&mut self, address: usize) -> Result<(), Error> {
+        let Some(object) = self.pin_target(address)? else { return Ok(()) };
+        let pins = &mut self.registry.pins;
+        let count = pins.get(object).unwrap_or(0).saturating_add(1);
+        pins.insert(object, count, &mut self.system, &mut self.space)
+    }
+
+    /// Removes one pin from the object that `address` is in.
+    pub fn unpin(&mut self, address: usize) -> Result<(), Error> {
+        let Some(object) = self.pin_target(address).or(Err(Error::NotPinned))? else {
+            return Ok(());
+        };
+        let Self { registry: Registry { pins, .. }, system, space, .. } = self;
+        match pins.get(object).ok_or(Error::NotPinned)? {
+            1 => _ = pins.remove(object, system, space),
+            // The count was lost, so the object stays pinned for good.
+            usize::MAX => {}
+            count => pins.insert(object, count - 1, system, space)?,
+        }
+        Ok(())
+    }
+
+    /// Makes every aligned word of a range a root. An empty range at null is ignored.
+    ///
+    /// # Safety
+    ///
+    /// The range stays readable until it is removed.
+    pub unsafe fn add_roots(&mut self, start: usize, size: usize) -> Result<(), Error> {
+        let end = start.checked_add(size).ok_or(Error::BadRange)?;
+        if start == 0 {
+            return if size == 0 { Ok(()) } else { Err(Error::BadRange) };
+        }
+        if self.registry.ranges.get(start).is_some() {
+            return Err(Error::RangeExists);
+        }
+        self.registry.ranges.insert(start, end, &mut self.system, &mut self.space)
+    }
+
+    /// Removes the range that starts at `start`. Null is ignored.
+    pub fn remove_roots(&mut self, start: usize) -> Result<(), Error> {
+        if start == 0 || self.registry.ranges.remove(start, &mut self.system, &mut self.space) {
+            Ok(())
+        } else {
+            Err(Error::UnknownRange)
+        }
+    }
+}

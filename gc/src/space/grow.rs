@@ -1,0 +1,95 @@
+//! Getting more blocks: first the donated range, then pages from the memory.
+//!
+//! A table that is too short moves to the start of the new room, so that what is free stays in one
+//! piece with the next grant. The last block of the address space is left out, so that the end of
+//! a span, and a run's limit plus a slot, never wrap.
+#![allow(unsafe_code)]
+
+use super::{BLOCK_BYTES, FreeSpans, Kind, Space, Table};
+use crate::memory::{Memory, PAGE_BYTES};
+use crate::raw;
+
+impl<M: Memory> Space<M> {
+    /// Adds room, towards a free span of `bytes`: `step` if it can be had, and else as much of it
+    /// as halving finds, down to the exact need. Returns false if nothing could be added.
+    #[cold]
+    pub(super) fn grow(&mut self, bytes: usize, step: usize) -> bool {
+        let (start, end) = core::mem::take(&mut self.donated);
+        if start < end && Table::bytes_for(end - start) < end - start {
+            self.untouched = end;
+            self.adopt(start, end, Table::bytes_for(end - start));
+            return true;
+        }
+        let Some(start) = self.memory.pages().checked_mul(PAGE_BYTES) else { return false };
+        let need = bytes.saturating_sub(start - self.room_start(start)).max(1);
+        let mut want = need.max(step);
+        loop {
+            if self.grow_by(start, want, true) {
+                return true;
+            }
+            if want <= need.max(PAGE_BYTES) {
+                return self.grow_by(start, need, false);
+            }
+            want = need.max(want / 2);
+        }
+    }
+
+    /// Where the free room would start if a grant came at `start`.
+    fn room_start(&self, start: usize) -> usize {
+        if start == self.top { FreeSpans::start_before(&self.table, start) } else { start }
+    }
+
+    /// Grows by `bytes`, and by a new table if need be: a `roomy` one lets the heap double.
+    fn grow_by(&mut self, start: usize, bytes: usize, roomy: bool) -> bool {
+        let end_after = |pages: usize| {
+            start.saturating_add(pages.saturating_mul(PAGE_BYTES)) & !(BLOCK_BYTES - 1)
+        };
+        let mut pages = bytes.div_ceil(PAGE_BYTES);
+        let mut table_bytes = 0;
+        if !(self.table.exists() && self.table.covers(end_after(pages))) {
+            let base = if self.table.exists() { self.table.base() } else { start };
+            let extent = end_after(pages) - base;
+            // The table must cover itself too, and takes under a thirty-second of what it covers.
+            let spare = if roomy { extent } else { extent / 32 };
+            table_bytes = Table::bytes_for(extent.saturating_add(spare.max(2 * PAGE_BYTES)));
+            pages = bytes.saturating_add(table_bytes).div_ceil(PAGE_BYTES);
+        }
+        let granted = self.memory.grow(pages).is_some();
+        if granted {
+            self.adopt(start, end_after(pages), table_bytes);
+        }
+        granted
+    }
+
+    /// Makes `start..end` free, but for a new table of `table_bytes` if that is not 0.
+    fn adopt(&mut self, start: usize, end: usize, table_bytes: usize) {
+        let (old_table, old_top) = (self.table, self.top);
+        let mut free_start = start;
+        if table_bytes != 0 {
+            let place = self.room_start(start);
+            if place != start {
+                self.free.remove(&self.table, place);
+            }
+            let base = if old_table.exists() { old_table.base() } else { start };
+            // SAFETY: the place is in free or new blocks, zero once its dirty part is filled, and
+            // the caller sized it to cover `end`.
+            unsafe {
+                raw::fill(place, self.touch(place, table_bytes), 0);
+                self.table.move_to(place, table_bytes, base, old_top);
+            }
+            self.table.describe(place, table_bytes, Kind::Internal);
+            free_start = place + table_bytes;
+        }
+        if old_table.exists() && old_top != start {
+            self.table.describe_gap(old_top, start);
+        }
+        self.top = end;
+        self.owned_bytes += end - start;
+        if free_start != end {
+            self.free.release(&self.table, free_start, end);
+        }
+        if table_bytes != 0 && old_table.exists() {
+            self.release(old_table.address());
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The descriptor of a block. That of a span's first block describes the span.
+//!
+//! ```text
+//! ┌────────┬────────┬─────┬────────┬─────────┐   Objects have no headers. Up to 64 slots, the
+//! │ slot 0 │ slot 1 │ ... │ slot n │ bitmaps │   bitmaps are in the descriptor and not here.
+//! └────────┴────────┴─────┴────────┴─────────┘
+//! ```
+//!
+//! Each slot has two bits:
+//!
+//! | taken | white | While marking | Otherwise |
+//! |---|---|---|---|
+//! | 0 | 0 | free | free |
+//! | 1 | 0 | reached | allocated |
+//! | 1 | 1 | not reached yet | dead: free, but not swept yet |
+//! | 0 | 1 | reached, and waiting for room on the mark stack | never |
+//!
+//! The marker acts only on slots that are taken and white, so what a collection makes white first
+//! decides what it collects. Bits past the last slot are zero.
+#![allow(unsafe_code)]
+
+use core::cell::Cell;
+
+use super::BLOCK_BYTES;
+use crate::raw;
+
+/// Slots to one [`Bits`].
+pub const GROUP_SLOTS: usize = u64::BITS as usize;
+
+/// Offsets in a span of several slots are under 2^17 and slot sizes at most 2^16, so this many
+/// bits make the rounded-up reciprocal exact. That of the smallest slot, 2^31, still fits.
+const RECIPROCAL_BITS: u32 = 34;
+
+/// What a block is used for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Kind {
+    /// Not the heap's.
+    Foreign = 0,
+    Free,
+    /// A later block of the used span at `start`.
+    Tail,
+    /// The block table and the reserve.
+    Internal,
+    /// System memory.
+    System,
+    /// A segment of `dlmalloc`.
+    Arena,
+    /// One large block from `malloc` that is not scanned.
+    MallocNoScan,
+    /// Slots from `malloc`: roots until freed.
+    Malloc,
+    /// Collected; any word may be a pointer.
+    Scan,
+    /// Collected; no pointers.
+    NoScan,
+    /// Collected; the last word of each slot names its layout.
+    Tagged,
+    /// Collected; the span names the layout of all its slots.
+    Precise,
+}
+
+impl Kind {
+    pub fn is_collected(self) -> bool {
+        self >= Self::Scan
+    }
+
+    pub fn is_explicit(self) -> bool {
+        (Self::System..=Self::Malloc).contains(&self)
+    }
+
+    pub fn has_slots(self) -> bool {
+        self >= Self::MallocNoScan
+    }
+}
+
+/// The state of [`GROUP_SLOTS`] slots.
+#[repr(C)]
+pub struct Bits {
+    pub taken: Cell<u64>,
+    pub white: Cell<u64>,
+}
+
+impl Bits {
+    /// Outside marking, the slots that are in use.
+    pub fn allocated(&self) -> u64 {
+        self.taken.get() & !self.white.get()
+    }
+}
+
+/// All zero is a foreign block. Lists link spans by their addresses, and end in 0.
+#[repr(C, align(32))]
+pub struct Span {
+    inline_bits: Bits,
+    pub start: Cell<usize>,
+    pub bytes: Cell<usize>,
+    pub slot_bytes: Cell<usize>,
+    /// The address of the bitmaps if they follow the slots, or 0.
+    trailer: Cell<usize>,
+    pub next: Cell<usize>,
+    pub previous: Cell<usize>,
+    /// Zero for a large object, all of whose addresses give slot 0.
+    reciprocal: Cell<u32>,
+    pub layout: Cell<u32>,
+    pub slots: Cell<u16>,
+    /// Slots that are allocated, or claimed for allocation.
+    pub used: Cell<u16>,
+    /// While marking, the slots not reached yet.
+    pub unreached: Cell<u16>,
+    pub kind: Cell<Kind>,
+    /// While marking, whether the span is on the overflow list.
+    pub overflowed: Cell<bool>,
+    /// No group before this one has a slot for allocation to find.
+    pub first_free_group: Cell<u8>,
+    groups: Cell<u8>,
+}
+
+#[cfg(target_pointer_width = "32")]
+static_assertions::const_assert_eq!(size_of::<Span>(), 64);
+
+impl Span {
+    /// Divides a span that was just taken into free slots of a size class.
+    pub fn format_slots(&self, slot_bytes: usize) {
+        let bytes = self.bytes.get();
+        let slot_bytes = slot_bytes.max(1);
+        // Every address of the span has a bit, so that `slot_of` needs no check.
+        let groups = bytes.div_ceil(slot_bytes).div_ceil(GROUP_SLOTS);
+        let trailer_bytes = if groups > 1 { groups * size_of::<Bits>() } else { 0 };
+        debug_assert!(groups == 1 || bytes == BLOCK_BYTES);
+        self.format(slot_bytes, (bytes - trailer_bytes) / slot_bytes);
+        self.reciprocal.set((1u64 << RECIPROCAL_BITS).div_ceil(slot_bytes as u64) as u32);
+        if groups > 1 {
+            self.groups.set(groups as u8);
+            self.trailer.set(self.end() - trailer_bytes);
+            // SAFETY: the trailer is in the span, past its last slot.
+            unsafe { raw::zero_slots(self.trailer.get(), trailer_bytes) };
+        }
+    }
+
+    /// Makes a span that was just taken hold one allocated object.
+    pub fn format_large(&self, size: usize) {
+        self.format(size, 1);
+        self.inline_bits.taken.set(1);
+        self.used.set(1);
+    }
+
+    fn format(&self, slot_bytes: usize, slots: usize) {
+        self.inline_bits.taken.set(0);
+        self.inline_bits.white.set(0);
+        self.slot_bytes.set(slot_bytes);
+        self.trailer.set(0);
+        self.next.set(0);
+        self.reciprocal.set(0);
+        self.slots.set(slots as u16);
+        self.used.set(0);
+        self.first_free_group.set(0);
+        self.groups.set(1);
+    }
+
+    pub fn end(&self) -> usize {
+        self.start.get() + self.bytes.get()
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.reciprocal.get() == 0
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.used.get() == self.slots.get()
+    }
+
+    /// The slot that an address in the span falls in. It may be past the last.
+    #[inline(always)]
+    pub fn slot_of(&self, address: usize) -> usize {
+        let offset = (address - self.start.get()) as u64;
+        ((offset * u64::from(self.reciprocal.get())) >> RECIPROCAL_BITS) as usize
+    }
+
+    #[inline(always)]
+    pub fn slot_address(&self, slot: usize) -> usize {
+        self.start.get() + slot * self.slot_bytes.get()
+    }
+
+    /// The bitmaps of a span whose kind [has slots](Kind::has_slots).
+    #[inline(always)]
+    pub fn groups(&self) -> &[Bits] {
+        let first = match self.trailer.get() {
+            0 => &raw const self.inline_bits,
+            trailer => raw::pointer(trailer),
+        };
+        // SAFETY: formatting set the count to match the place, which no slot overlaps.
+        unsafe { core::slice::from_raw_parts(first, self.groups.get().into()) }
+    }
+
+    /// The group and the mask of a result of [`slot_of`](Self::slot_of).
+    #[inline(always)]
+    pub fn bit(&self, slot: usize) -> (&Bits, u64) {
+        let groups = self.groups();
+        debug_assert!(slot / GROUP_SLOTS < groups.len());
+        // SAFETY: `format_slots` gives every address of the span a bit.
+        (unsafe { groups.get_unchecked(slot / GROUP_SLOTS) }, 1 << (slot % GROUP_SLOTS))
+    }
+
+    /// The bits of a group that stand for slots.
+    pub fn slot_mask(&self, group: usize) -> u64 {
+        match usize::from(self.slots.get()).saturating_sub(group * GROUP_SLOTS) {
+            slots @ ..GROUP_SLOTS => (1 << slots) - 1,
+            _ => u64::MAX,
+        }
+    }
+
+    /// Outside marking, the start of the allocated slot that an address in the span falls in.
+    pub fn object_at(&self, address: usize) -> Option<usize> {
+        let slot = self.slot_of(address);
+        let (bits, mask) = self.bit(slot);
+        (bits.allocated() & mask != 0).then(|| self.slot_address(slot))
+    }
+
+    /// Calls `visit(start, end)` for each stretch of slots whose bits `select` picks.
+    pub fn for_each_stretch(
+        &self,
+        select: impl Fn(&Bits) -> u64,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        for (group, bits) in self.groups().iter().enumerate() {
+            let mut mask = select(bits);
+            while mask != 0 {
+                let (first, count) = pop_stretch(&mut mask);
+                let slot = group * GROUP_SLOTS + first;
+                visit(self.slot_address(slot), self.slot_address(slot + count));
+            }
+        }
+    }
+}
+
+/// Clears the lowest stretch of ones in a non-zero mask, and returns its position and length.
+#[inline(always)]
+pub fn pop_stretch(mask: &mut u64) -> (usize, usize) {
+    let first = mask.trailing_zeros();
+    let carried = mask.wrapping_add(*mask & mask.wrapping_neg());
+    *mask &= carried;
+    (first as usize, (carried.trailing_zeros() - first) as usize)
+}
