@@ -87,9 +87,8 @@ impl<M: Memory> Supply<'_, M> {
     /// Allocates an object that has a span to itself.
     pub fn large(&mut self, size: usize, align: usize, shape: Shape) -> Result<usize, Error> {
         let Taken { start, dirty_bytes } = self.take(size, align, shape)?;
-        let span = self.space.table.block(start);
-        span.format_large(size);
-        self.pacer.claimed_bytes += span.bytes.get();
+        self.space.table.block(start).format_large(size);
+        self.pacer.claimed_bytes += size;
         // SAFETY: the span was just taken.
         unsafe { raw::fill(start, dirty_bytes.min(size), 0) };
         Ok(start)

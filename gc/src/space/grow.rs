@@ -70,14 +70,7 @@ impl<M: Memory> Space<M> {
             if place != start {
                 self.free.remove(&self.table, place);
             }
-            let base = if old_table.exists() { old_table.base() } else { start };
-            // SAFETY: the place is in free or new blocks, zero once its dirty part is filled, and
-            // the caller sized it to cover `end`.
-            unsafe {
-                raw::fill(place, self.touch(place, table_bytes), 0);
-                self.table.move_to(place, table_bytes, base, old_top);
-            }
-            self.table.describe(place, table_bytes, Kind::Internal);
+            self.move_table(place, table_bytes);
             free_start = place + table_bytes;
         }
         if old_table.exists() && old_top != start {
@@ -91,5 +84,36 @@ impl<M: Memory> Space<M> {
         if table_bytes != 0 && old_table.exists() {
             self.release(old_table.address());
         }
+    }
+
+    /// Moves the table to the lowest free span that holds it, if it has a free span just below
+    /// it. Otherwise a heap that has emptied could not serve one object of most of its size.
+    pub(super) fn lower_table(&mut self) {
+        let Some(old) = self.table.find(self.table.address()) else { return };
+        let (old_start, bytes) = (old.start.get(), old.bytes.get());
+        if FreeSpans::start_before(&self.table, old_start) == old_start {
+            return;
+        }
+        let place = (self.spans().take_while(|span| span.start.get() < old_start))
+            .find(|span| span.kind.get() == Kind::Free && span.bytes.get() >= bytes)
+            .map(|span| span.start.get());
+        if let Some(place) = place {
+            let end = self.free.remove(&self.table, place);
+            self.free.insert(&self.table, place + bytes, end);
+            self.move_table(place, bytes);
+            self.release(old_start);
+        }
+    }
+
+    /// Moves the table to blocks that are in no list and no use. The first table starts the heap.
+    fn move_table(&mut self, place: usize, bytes: usize) {
+        let base = if self.table.exists() { self.table.base() } else { place };
+        // SAFETY: the blocks are zero once their dirty part is filled, and no table is ever
+        // smaller than the one before.
+        unsafe {
+            raw::fill(place, self.touch(place, bytes), 0);
+            self.table.move_to(place, bytes, base, self.top);
+        }
+        self.table.describe(place, bytes, Kind::Internal);
     }
 }

@@ -144,6 +144,7 @@ impl<M: Memory> Space<M> {
     /// Starts a cycle, after a collection.
     pub fn restart(&mut self) {
         (self.starved, self.reserve_sought) = (false, false);
+        self.lower_table();
     }
 
     /// Frees the used span at `start`. Returns the end of the free span that it is now part of.

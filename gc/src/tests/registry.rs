@@ -1,0 +1,85 @@
+//! Pins, registered ranges, and the map behind them.
+
+use std::collections::BTreeMap;
+use std::vec::Vec;
+
+use super::rig::*;
+use crate::Error;
+use crate::map::Map;
+use crate::raw::WORD;
+
+#[test]
+fn pins_are_counted_by_object() {
+    let mut rig = Rig::new(8 * MIB);
+    let parent = rig.alloc(scan(100_000));
+    words(parent, 1)[0] = rig.alloc(scan(8));
+    assert_eq!(rig.heap.unpin(parent), Err(Error::NotPinned));
+    rig.heap.pin(parent + 99_999).unwrap();
+    rig.heap.pin(parent).unwrap();
+    rig.heap.unpin(parent + 5).unwrap();
+    assert_eq!(rig.survivors(), 2);
+    rig.heap.unpin(parent + 50_000).unwrap();
+    assert_eq!(rig.survivors(), 0);
+    assert_eq!(rig.heap.pin(parent), Err(Error::NotAnObject));
+    assert_eq!(rig.heap.unpin(parent), Err(Error::NotPinned));
+}
+
+#[test]
+fn pins_of_memory_that_is_not_collected_do_nothing() {
+    let mut rig = Rig::new(8 * MIB);
+    rig.alloc(scan(8));
+    for address in [0, 1, usize::MAX, (&raw const rig).addr(), rig.malloc(10)] {
+        assert_eq!((rig.heap.pin(address), rig.heap.unpin(address)), (Ok(()), Ok(())));
+    }
+    assert_eq!(rig.survivors(), 0);
+}
+
+#[test]
+fn many_pins_give_their_memory_back() {
+    let mut rig = Rig::new(16 * MIB);
+    let objects: Vec<_> = (0..50_000).map(|_| rig.alloc(no_scan(8))).collect();
+    objects.iter().for_each(|&object| rig.heap.pin(object).unwrap());
+    assert_eq!(rig.survivors(), 50_000);
+    objects.iter().for_each(|&object| rig.heap.unpin(object).unwrap());
+    assert_eq!(rig.survivors(), 0);
+    assert!(rig.heap.stats().used_bytes < 512 * KIB);
+}
+
+#[test]
+fn a_range_holds_its_whole_aligned_words_until_removed() {
+    let mut rig = Rig::new(8 * MIB);
+    let held = [(); 4].map(|()| rig.alloc(scan(8)));
+    let start = held.as_ptr().expose_provenance() + 1;
+    rig.add_roots(start, 4 * WORD - 2).unwrap();
+    assert_eq!(rig.add_roots(start, 1), Err(Error::RangeExists));
+    assert_eq!(rig.survivors(), 2);
+    rig.heap.remove_roots(start).unwrap();
+    assert_eq!(rig.heap.remove_roots(start), Err(Error::UnknownRange));
+    assert_eq!(rig.survivors(), 0);
+    assert_eq!(rig.add_roots(start, usize::MAX), Err(Error::BadRange));
+    assert_eq!(rig.add_roots(0, 8), Err(Error::BadRange));
+    assert_eq!((rig.add_roots(0, 0), rig.heap.remove_roots(0)), (Ok(()), Ok(())));
+}
+
+#[test]
+fn the_map_agrees_with_a_plain_one() {
+    let mut rig = Rig::new(MIB);
+    let heap = &mut *rig.heap;
+    let (mut map, mut model) = (Map::new(), BTreeMap::new());
+    let mut random = fastrand::Rng::with_seed(2);
+    for step in 0..20_000 {
+        let key = 8 * random.usize(1..300);
+        let filling = step / 2000 % 2 == 0;
+        if random.usize(..100) < if filling { 80 } else { 2 } {
+            map.insert(key, step, &mut heap.system, &mut heap.space).unwrap();
+            model.insert(key, step);
+        } else {
+            let removed = map.remove(key, &mut heap.system, &mut heap.space);
+            assert_eq!(removed, model.remove(&key).is_some());
+        }
+        if step % 100 == 0 {
+            assert_eq!(map.iter().collect::<BTreeMap<_, _>>(), model);
+            assert!(model.iter().all(|(&key, &value)| map.get(key) == Some(value)));
+        }
+    }
+}

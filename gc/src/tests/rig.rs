@@ -1,0 +1,202 @@
+//! A fake memory, and a heap with the loop that an embedder puts around it.
+
+use std::boxed::Box;
+use std::vec;
+use std::vec::Vec;
+
+use cowrt_abi::alloc::InlineKind;
+
+use crate::raw::{self, WORD};
+use crate::{Attempt, Error, Heap, LayoutId, Memory, PAGE_BYTES, Request, Roots, Tracer};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
+
+const FOREIGN_BYTE: u8 = 0x5a;
+
+/// A real arena with a cap, from which another allocator may take pages too.
+pub struct FakeMemory {
+    _arena: Vec<u8>,
+    start: usize,
+    next: usize,
+    cap: usize,
+    foreign_pages: Vec<usize>,
+    /// Whether the other allocator takes a page after each of the heap's growths.
+    pub shared: bool,
+    pub growths: usize,
+}
+
+impl FakeMemory {
+    pub fn new(cap_bytes: usize) -> Self {
+        let mut arena = vec![0; cap_bytes + PAGE_BYTES];
+        let start = arena.as_mut_ptr().expose_provenance().next_multiple_of(PAGE_BYTES);
+        let (cap, foreign_pages) = (start + cap_bytes, Vec::new());
+        Self { _arena: arena, start, next: start, cap, foreign_pages, shared: false, growths: 0 }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.next - self.start
+    }
+
+    pub fn take(&mut self, pages: usize) -> Option<usize> {
+        let start = self.next;
+        self.next =
+            start.checked_add(pages.checked_mul(PAGE_BYTES)?).filter(|&it| it <= self.cap)?;
+        Some(start)
+    }
+
+    pub fn take_foreign_page(&mut self) {
+        if let Some(page) = self.take(1) {
+            bytes(page, PAGE_BYTES).fill(FOREIGN_BYTE);
+            self.foreign_pages.push(page);
+        }
+    }
+
+    /// Returns how many pages were checked.
+    pub fn assert_foreign_pages_intact(&self) -> usize {
+        for &page in &self.foreign_pages {
+            assert!(is_filled(page, PAGE_BYTES, FOREIGN_BYTE), "a foreign page was written");
+        }
+        self.foreign_pages.len()
+    }
+}
+
+// SAFETY: grants are successive parts of a zeroed arena that lives as long as the memory.
+unsafe impl Memory for FakeMemory {
+    fn pages(&self) -> usize {
+        self.next / PAGE_BYTES
+    }
+
+    fn grow(&mut self, pages: usize) -> Option<usize> {
+        let start = self.take(pages)?;
+        self.growths += 1;
+        if self.shared {
+            self.take_foreign_page();
+        }
+        Some(start)
+    }
+}
+
+pub fn bytes<'a>(address: usize, len: usize) -> &'a mut [u8] {
+    // SAFETY: tests pass memory that they allocated, and do not keep the slice.
+    unsafe { core::slice::from_raw_parts_mut(raw::pointer(address), len) }
+}
+
+pub fn words<'a>(address: usize, len: usize) -> &'a mut [usize] {
+    // SAFETY: as for `bytes`; allocations are aligned.
+    unsafe { core::slice::from_raw_parts_mut(raw::pointer(address), len) }
+}
+
+pub fn is_filled(address: usize, len: usize, value: u8) -> bool {
+    // Comparing with itself one byte on is fast without optimisation too.
+    let all = bytes(address, len);
+    len == 0 || (all[0] == value && all[1..] == all[..len - 1])
+}
+
+#[derive(Default)]
+pub struct TestRoots {
+    pub words: Vec<usize>,
+    pub stack: Vec<usize>,
+    pub chain: usize,
+}
+
+impl Roots for TestRoots {
+    fn trace(&mut self, tracer: &mut impl Tracer) {
+        let (words, stack) = (self.words.as_ptr_range(), self.stack.as_ptr_range());
+        // SAFETY: the vectors are readable, and tests set only valid chains.
+        unsafe {
+            tracer.range(words.start.expose_provenance(), words.end.addr());
+            tracer.stack(stack.start.expose_provenance(), stack.end.addr());
+            tracer.chain(self.chain);
+        }
+    }
+}
+
+pub struct Rig {
+    pub heap: Box<Heap<FakeMemory>>,
+    pub roots: TestRoots,
+}
+
+pub fn scan(size: usize) -> Request {
+    Request::Bytes { kind: InlineKind::Scan, size, align: 1 }
+}
+
+pub fn no_scan(size: usize) -> Request {
+    Request::Bytes { kind: InlineKind::NoScan, size, align: 1 }
+}
+
+impl Rig {
+    pub fn new(cap_bytes: usize) -> Self {
+        Self { heap: Box::new(Heap::new(FakeMemory::new(cap_bytes))), roots: TestRoots::default() }
+    }
+
+    pub fn memory(&mut self) -> &mut FakeMemory {
+        &mut self.heap.space.memory
+    }
+
+    /// The fast path and then the slow one, with no collection.
+    pub fn attempt(&mut self, request: Request, attempt: Attempt) -> Result<usize, Error> {
+        let fast = match request {
+            Request::Bytes { kind, size, align: 1 } => self.heap.alloc_fast(kind, size),
+            Request::Bytes { .. } => None,
+            Request::Array { layout, count } => self.heap.alloc_fast_array(layout, count),
+        };
+        let object = fast.map_or_else(|| self.heap.alloc(request, attempt), Ok)?;
+        Ok(object.addr().get())
+    }
+
+    pub fn try_alloc(&mut self, request: Request) -> Result<usize, Error> {
+        match self.attempt(request, Attempt::First) {
+            Err(Error::NeedsCollection) => {
+                self.heap.collect(&mut self.roots);
+                self.attempt(request, Attempt::Last)
+            }
+            result => result,
+        }
+    }
+
+    pub fn alloc(&mut self, request: Request) -> usize {
+        self.try_alloc(request).unwrap()
+    }
+
+    pub fn alloc_rooted(&mut self, request: Request) -> usize {
+        let object = self.alloc(request);
+        self.roots.words.push(object);
+        object
+    }
+
+    /// A layout of `count` words, of which `pointers` are pointers.
+    pub fn layout(&mut self, count: usize, pointers: u64) -> LayoutId {
+        self.heap.new_layout(count * WORD, &pointers.to_le_bytes()).unwrap()
+    }
+
+    /// Collects with the verifier, and returns how many objects are live.
+    pub fn survivors(&mut self) -> usize {
+        self.heap.verify(&mut self.roots).unwrap();
+        self.heap.stats().live_objects
+    }
+
+    pub fn malloc(&mut self, size: usize) -> usize {
+        self.heap.malloc(size).addr()
+    }
+
+    pub fn free(&mut self, address: usize) -> Result<(), Error> {
+        // SAFETY: tests pass bad addresses only where the heap promises to detect them.
+        unsafe { self.heap.free(raw::pointer(address)) }
+    }
+
+    pub fn realloc(&mut self, address: usize, size: usize) -> Result<usize, Error> {
+        // SAFETY: as for `free`.
+        unsafe { self.heap.realloc(raw::pointer(address), size) }.map(|it| it.addr())
+    }
+
+    pub fn usable_size(&self, address: usize) -> Result<usize, Error> {
+        // SAFETY: as for `free`.
+        unsafe { self.heap.usable_size(raw::pointer(address)) }
+    }
+
+    pub fn add_roots(&mut self, start: usize, size: usize) -> Result<(), Error> {
+        // SAFETY: tests keep a range that is accepted readable while they collect.
+        unsafe { self.heap.add_roots(start, size) }
+    }
+}

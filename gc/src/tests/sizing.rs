@@ -1,0 +1,99 @@
+//! How much memory the heap takes, and how much of a capped memory it can use.
+
+use super::rig::*;
+use crate::pacer::headroom;
+use crate::{Error, PAGE_BYTES};
+
+/// Keeps objects until memory is out, and returns their bytes.
+fn fill(rig: &mut Rig, size: usize) -> usize {
+    let before = rig.roots.words.len();
+    loop {
+        match rig.try_alloc(no_scan(size)) {
+            Ok(object) => rig.roots.words.push(object),
+            Err(error) => {
+                assert_eq!(error, Error::OutOfMemory);
+                return (rig.roots.words.len() - before) * size;
+            }
+        }
+    }
+}
+
+#[test]
+fn headroom_follows_the_square_root_between_its_bounds() {
+    let in_mib = [0, 1, 2, 15, 60, 240, 1000].map(|live| headroom(live * MIB) / MIB);
+    assert_eq!(in_mib, [4, 4, 6, 30, 60, 120, 500]);
+}
+
+#[test]
+fn dropped_megabytes_are_reused() {
+    let mut rig = Rig::new(32 * MIB);
+    rig.roots.words = std::vec![0; 2];
+    for round in 0..300 {
+        rig.roots.words[round % 2] = rig.alloc(no_scan(MIB));
+    }
+    assert!(rig.memory().bytes() < 12 * MIB);
+}
+
+#[test]
+fn two_large_sizes_do_not_creep() {
+    let mut rig = Rig::new(16 * MIB);
+    rig.roots.words = std::vec![0; 2];
+    let mut after_ten = 0;
+    for round in 1..=10_000 {
+        rig.roots.words[0] = rig.alloc(no_scan(90_000));
+        rig.roots.words[1] = rig.alloc(no_scan(70_000));
+        if round == 10 {
+            after_ten = rig.memory().bytes();
+        }
+    }
+    assert_eq!(rig.memory().bytes(), after_ten);
+}
+
+#[test]
+fn a_cap_that_the_heap_is_not_told_is_used_nearly_in_full() {
+    let mut rig = Rig::new(128 * MIB);
+    assert!(fill(&mut rig, 64 * KIB) >= 124 * MIB);
+    assert!(rig.memory().growths < 50 && rig.heap.stats().collections < 12);
+}
+
+#[test]
+fn a_donated_range_serves_a_memory_that_cannot_grow() {
+    let mut rig = Rig::new(32 * MIB);
+    let start = rig.memory().take(32 * MIB / PAGE_BYTES).unwrap();
+    bytes(start, 32 * MIB).fill(0xff);
+    // SAFETY: the pages were taken from the memory for this.
+    unsafe { rig.heap.donate(start + 1001, start + 32 * MIB - 1) };
+    let object = rig.alloc_rooted(scan(24 * MIB));
+    assert!(is_filled(object, 24 * MIB, 0));
+    assert!(fill(&mut rig, 1000) > 6 * MIB);
+    assert!(is_filled(start, 1001, 0xff) && is_filled(start + 32 * MIB - 1, 1, 0xff));
+}
+
+#[test]
+fn freed_blocks_merge_and_serve_any_size() {
+    let mut rig = Rig::new(16 * MIB);
+    for size in [200, 5000, 100_000, 14 * MIB, 1000] {
+        assert!(fill(&mut rig, size) > 13 * MIB, "objects of {size}");
+        rig.roots.words.clear();
+    }
+}
+
+#[test]
+fn growth_extends_the_free_span_at_the_top() {
+    let mut rig = Rig::new(64 * MIB);
+    for size in [10, 25, 40, 60] {
+        assert!(rig.try_alloc(no_scan(size * MIB)).is_ok(), "{size} MiB");
+    }
+}
+
+#[test]
+fn pages_of_another_allocator_are_left_alone() {
+    let mut rig = Rig::new(48 * MIB);
+    rig.memory().take_foreign_page();
+    rig.memory().shared = true;
+    rig.heap.set_stress(u32::MAX);
+    assert!(fill(&mut rig, 20_000) > 42 * MIB);
+    rig.roots.words.clear();
+    assert_eq!(rig.survivors(), 0);
+    assert!(rig.memory().assert_foreign_pages_intact() > 10);
+}
