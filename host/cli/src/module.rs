@@ -1,0 +1,69 @@
+//! Linked modules as files: nothing is read without a check, and nothing is half written.
+
+use std::io::Write;
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+
+/// Reads a linked core module, and says what the file is if it is anything else.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let wasm = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    check_kind(&wasm).with_context(|| path.display().to_string())?;
+    Ok(wasm)
+}
+
+fn check_kind(wasm: &[u8]) -> Result<()> {
+    if wasm.is_empty() {
+        bail!("the file is empty");
+    } else if Parser::is_component(wasm) {
+        bail!("this is a component; cowrt takes core modules, built for WASI p1");
+    } else if wasm.starts_with(b"!<arch>") || wasm.starts_with(b"BC\xc0\xde") {
+        bail!("this is an archive or LLVM bitcode: link it with `cowrt link`");
+    } else if !wasm.starts_with(b"\0asm") {
+        let kind = if str::from_utf8(wasm).is_ok() { "a text file, " } else { "" };
+        bail!("this is {kind}not a binary WebAssembly module");
+    }
+    let (mut linking, mut exports) = (false, false);
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload.context("the module is truncated or damaged")? {
+            Payload::CustomSection(section) => linking |= section.name() == "linking",
+            // `wasm-ld --emit-relocs` keeps `linking`, but only a linked module exports memory.
+            Payload::ExportSection(section) => {
+                exports = section.into_iter().flatten().any(|export| export.name == "memory");
+            }
+            _ => {}
+        }
+    }
+    if linking && !exports {
+        bail!("this is an object file: link it with `cowrt link`");
+    }
+    Ok(())
+}
+
+/// Validates `wasm` and writes it to `path`, which on failure stays as it was.
+pub fn write(path: &Path, wasm: &[u8]) -> Result<()> {
+    Validator::new_with_features(WasmFeatures::all())
+        .validate_all(wasm)
+        .context("the output would not be a valid module")?;
+    replace(path, wasm, 0o777).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Gives `path` these contents in one step. `mode` is its Unix permissions, before the umask.
+pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    if path == Path::new("-") {
+        return io::stdout().write_all(contents);
+    }
+    // Renaming over a device such as /dev/null would remove it.
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, contents);
+    }
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
+    file.write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! One run of a command, from its bytes to its exit.
+
+use std::path::PathBuf;
+use std::{panic, thread};
+
+use wasmtime::{Cache, CacheConfig, Config, Engine, Module, ProfilingStrategy, Store};
+use wasmtime::{StoreLimitsBuilder, WasmBacktraceDetails};
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
+
+use crate::wasi::{self, Host};
+use crate::{Error, Trap};
+
+/// The engine's stack. Only the pages that a guest touches cost anything.
+const WASM_STACK_BYTES: usize = 8 << 20;
+
+/// Room on the same thread for host calls below the deepest guest frame.
+const HOST_STACK_BYTES: usize = 2 << 20;
+
+/// What a command is given. It shares the process's standard streams.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The arguments, starting with the program's name.
+    pub args: Vec<String>,
+    /// The whole environment.
+    pub env: Vec<(String, String)>,
+    /// The directories that the guest may read and write.
+    pub dirs: Vec<Dir>,
+    /// The size beyond which linear memory fails to grow.
+    pub max_memory_bytes: Option<usize>,
+    /// Whether to write a map of the compiled code for Linux's `perf`.
+    pub perfmap: bool,
+}
+
+/// A directory that is opened for the guest.
+#[derive(Clone, Debug)]
+pub struct Dir {
+    /// Where it is on the host.
+    pub host: PathBuf,
+    /// What the guest calls it.
+    pub guest: String,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit {
+    /// The guest's exit status.
+    pub status: i32,
+    /// The final size of linear memory.
+    pub memory_bytes: usize,
+}
+
+impl Command {
+    /// Compiles `wasm`, or finds it in Wasmtime's cache, and runs it to its end.
+    ///
+    /// The guest gets a thread of its own, so its depth does not depend on the caller's stack.
+    pub fn run(&self, wasm: &[u8]) -> Result<Exit, Error> {
+        thread::scope(|scope| {
+            thread::Builder::new()
+                .name("guest".into())
+                .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
+                .spawn_scoped(scope, || self.run_here(wasm))
+                .map_err(|error| Error::Engine(error.into()))?
+                .join()
+                .unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
+    }
+
+    fn run_here(&self, wasm: &[u8]) -> Result<Exit, Error> {
+        let engine = self.engine().map_err(Error::Engine)?;
+        let mut store = Store::new(&engine, self.host()?);
+        store.limiter(|host| &mut host.limits);
+        let module = Module::new(&engine, wasm).map_err(Error::Compile)?;
+        let linker = wasi::linker(&engine).map_err(Error::Engine)?;
+        let instance = linker.instantiate(&mut store, &module).map_err(Error::Instantiate)?;
+        let start = instance.get_typed_func::<(), ()>(&mut store, "_start");
+        let memory = instance.get_memory(&mut store, "memory");
+        store.data_mut().memory = memory;
+
+        let outcome = start.map_err(|_| Error::NotACommand)?.call(&mut store, ());
+        let memory_bytes = memory.map_or(0, |memory| memory.data_size(&store));
+        let status = outcome.map(|()| 0).or_else(|error| match error.downcast_ref() {
+            Some(&I32Exit(status)) => Ok(status),
+            None => Err(Error::Trap(Trap::new(&error, memory_bytes))),
+        })?;
+        Ok(Exit { status, memory_bytes })
+    }
+
+    fn engine(&self) -> wasmtime::Result<Engine> {
+        let mut config = Config::new();
+        config
+            .wasm_branch_hinting(true)
+            .max_wasm_stack(WASM_STACK_BYTES)
+            // Unused, but Wasmtime wants it to be the larger of the two.
+            .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
+            .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            // A user with nowhere to keep a cache can still run programs.
+            .cache(Cache::new(CacheConfig::new()).ok());
+        if self.perfmap {
+            config.profiler(ProfilingStrategy::PerfMap);
+        }
+        Engine::new(&config)
+    }
+
+    fn host(&self) -> Result<Host, Error> {
+        let mut wasi = WasiCtxBuilder::new();
+        // Blocking makes a relative sleep one system call; Tokio's timers round up to 1 ms.
+        wasi.allow_blocking_current_thread(true).inherit_stdio().args(&self.args).envs(&self.env);
+        for Dir { host, guest } in &self.dirs {
+            wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
+                .map_err(|cause| Error::Dir { path: host.clone(), cause })?;
+        }
+        let limits = StoreLimitsBuilder::new().memory_size(self.max_memory_bytes.unwrap_or(usize::MAX));
+        Ok(Host::new(wasi, limits.build()))
+    }
+}
