@@ -1,0 +1,9 @@
+//! The scheduler through its public API, on fake memory and a virtual clock.
+
+mod channels;
+mod fakes;
+mod roots;
+mod schedule;
+mod stacks;
+mod timers;
+mod world;
