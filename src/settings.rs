@@ -43,7 +43,7 @@ impl Settings {
     /// Reads a list. Case, spaces and empty items do not matter, and the last of a key counts.
     pub fn parse(list: &[u8]) -> Result<Self, BadSetting<'_>> {
         let mut settings = Self::DEFAULT;
-        for item in list.split(|&byte| byte == b',').map(<[u8]>::trim_ascii) {
+        for item in list.split(|&byte| byte == b',').map(trim) {
             if !item.is_empty() {
                 settings.apply(item).map_err(|cause| BadSetting { item, cause })?;
             }
@@ -52,9 +52,9 @@ impl Settings {
     }
 
     fn apply(&mut self, item: &[u8]) -> Result<(), &'static str> {
-        let mut parts = item.splitn(2, |&byte| byte == b'=').map(<[u8]>::trim_ascii);
+        let mut parts = item.splitn(2, |&byte| byte == b'=').map(trim);
         let (key, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        let is = |name: &str| key.eq_ignore_ascii_case(name.as_bytes());
+        let is = |name: &str| is_named(key, name);
         let count = number(value).and_then(|number| u32::try_from(number).ok());
         let flag = count.filter(|&n| n <= 1).map(|n| n == 1).ok_or("the value must be 0 or 1");
         if is("quantum") {
@@ -75,7 +75,19 @@ impl Settings {
     }
 }
 
+// These three are not inlined, since every guest carries them.
+#[inline(never)]
+fn is_named(key: &[u8], name: &str) -> bool {
+    key.len() == name.len() && key.iter().map(u8::to_ascii_lowercase).eq(name.bytes())
+}
+
+#[inline(never)]
+fn trim(text: &[u8]) -> &[u8] {
+    text.trim_ascii()
+}
+
 /// Saturates, so that a huge number is out of every range.
+#[inline(never)]
 fn number(digits: &[u8]) -> Option<u64> {
     digits.first()?;
     digits.iter().try_fold(0u64, |number, &byte| {
@@ -87,7 +99,7 @@ fn number(digits: &[u8]) -> Option<u64> {
 fn size(text: &[u8]) -> Option<usize> {
     let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (digits, unit) = text.split_at_checked(digits)?;
-    let shift = match unit.trim_ascii() {
+    let shift = match trim(unit) {
         [] | [b'b' | b'B'] => 0,
         [prefix] | [prefix, b'b' | b'B'] | [prefix, b'i' | b'I', b'b' | b'B'] => {
             10 * (1 + b"KMG".iter().position(|&known| known == prefix.to_ascii_uppercase())?)

@@ -1,25 +1,21 @@
 //! Copies and fills that are usually a few words long.
 //!
 //! `memory.copy` and `memory.fill` are host calls on Wasmtime and cost more than a switch, so short
-//! ones are loops. Their stores are volatile only so that LLVM does not turn them back.
+//! ones are loops. Stores of zero are volatile only so that LLVM does not turn them back; it
+//! leaves the copies alone because their two sides might overlap.
 #![allow(unsafe_code)]
 
 /// Up to here a loop beats the host call.
 const LOOP_BYTES: usize = 128;
-
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<T>(T);
 
 /// # Safety
 ///
 /// `from` is readable and `to` writable for a `T` at `offset`.
 #[inline(always)]
 unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
-    // SAFETY: the caller's promise; `Unaligned` needs no alignment.
+    // SAFETY: the caller's promise.
     unsafe {
-        let value = from.add(offset).cast::<Unaligned<T>>().read();
-        to.add(offset).cast::<Unaligned<T>>().write_volatile(value);
+        to.add(offset).cast::<T>().write_unaligned(from.add(offset).cast::<T>().read_unaligned())
     }
 }
 
@@ -72,8 +68,8 @@ pub unsafe fn zero(to: *mut u8, bytes: usize) {
             return to.write_bytes(0, bytes);
         }
         let mut offset = 0;
-        while offset + 4 <= bytes {
-            to.add(offset).cast::<Unaligned<u32>>().write_volatile(Unaligned(0));
+        while to.cast::<u32>().is_aligned() && offset + 4 <= bytes {
+            to.add(offset).cast::<u32>().write_volatile(0);
             offset += 4;
         }
         while offset < bytes {
@@ -99,7 +95,7 @@ pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
         let mut offset = 0;
         while offset < bytes {
             let source = from.add(offset).cast::<u32>();
-            to.add(offset).cast::<u32>().write_volatile(source.read());
+            to.add(offset).cast::<u32>().write(source.read());
             source.write_volatile(0);
             offset += 4;
         }

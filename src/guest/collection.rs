@@ -61,6 +61,7 @@ pub fn due_at_slow_path(runtime: &mut Runtime) -> Option<Cause> {
 }
 
 /// Collects now, verifying and reporting as the settings say.
+#[inline(never)]
 pub fn run(
     heap: &mut Heap,
     roots: &mut impl Roots,

@@ -51,7 +51,8 @@ pub unsafe fn restore_root_chain(head: *mut u8) {
 
 /// Reports static data, less what is read-only or the runtime's own.
 pub fn trace_data(tracer: &mut impl Tracer) {
-    let holes = [image::readonly(), image::extent(), state::extent()];
+    let [heap, runtime] = state::extents();
+    let holes = [image::readonly(), image::extent(), heap, runtime];
     let mut rest = linker::data();
     while !rest.is_empty() {
         let ahead = holes.iter().filter(|hole| !hole.is_empty() && hole.end > rest.start);

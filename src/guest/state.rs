@@ -1,11 +1,11 @@
-//! The runtime's one piece of global state, and its lazy set-up.
+//! The runtime's global state, and its lazy set-up.
 //!
 //! `malloc` may be called before anything else, so the heap readies itself at its first use. The
 //! settings are read later, by whatever first depends on them.
 #![allow(unsafe_code)]
 
 use super::mode;
-use super::platform::{Clock, Line, image, with_variable};
+use super::platform::{Clock, Line, image, linker, with_variable};
 use crate::settings::{KNOWN_KEYS, Settings};
 use core::alloc::Layout;
 use core::ops::Range;
@@ -17,10 +17,11 @@ use cowrt_sched::{Host, Memory, NoRoom};
 
 pub type Heap = cowrt_gc::Heap<LinearMemory>;
 
-/// The heap, which owns all of the runtime's memory.
-#[repr(C)]
+/// Apart from [`RUNTIME`] because it is large and all zero, and so takes no room in a module.
+static mut HEAP: Heap = Heap::new(LinearMemory);
+
+/// The right to use the heap, which owns all of the runtime's memory. There is only one.
 pub struct LazyHeap {
-    heap: Heap,
     ready: bool,
 }
 
@@ -30,30 +31,29 @@ impl LazyHeap {
         if !self.ready {
             self.prepare();
         }
-        &mut self.heap
+        self.as_is()
     }
 
     /// For calls that take no new memory, and so are right on a heap that has never been used.
     #[inline(always)]
     pub fn as_is(&mut self) -> &mut Heap {
-        &mut self.heap
+        let heap = &raw mut HEAP;
+        // SAFETY: every reference to the heap borrows `self`.
+        unsafe { &mut *heap }
     }
 
     #[cold]
     #[inline(never)]
     fn prepare(&mut self) {
         self.ready = true;
+        let heap = self.as_is();
         let scanned = image::collects() && !image::roots_published();
-        self.heap.set_malloc_mode(if scanned {
-            MallocMode::Scanned
-        } else {
-            MallocMode::Unscanned
-        });
+        heap.set_malloc_mode(if scanned { MallocMode::Scanned } else { MallocMode::Unscanned });
         #[cfg(feature = "initial-memory")]
         {
-            let Range { start, end } = super::platform::linker::initial_memory();
+            let Range { start, end } = linker::initial_memory();
             // SAFETY: whoever turns the feature on has replaced the allocator that would use it.
-            unsafe { self.heap.donate(start, end) };
+            unsafe { heap.donate(start, end) };
         }
     }
 }
@@ -68,13 +68,11 @@ unsafe impl Memory for LazyHeap {
     #[inline(never)]
     unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's promise.
-        unsafe { self.heap.system_free(block.as_ptr(), layout) }
+        unsafe { self.as_is().system_free(block.as_ptr(), layout) }
     }
 }
 
-#[repr(C)]
 pub struct Runtime {
-    /// First, so that its table of runs is at [`RUNS`].
     pub heap: LazyHeap,
     pub mode: mode::State,
     pub budget: Budget,
@@ -116,7 +114,7 @@ impl Runtime {
 }
 
 static mut RUNTIME: Runtime = Runtime {
-    heap: LazyHeap { heap: Heap::new(LinearMemory), ready: false },
+    heap: LazyHeap { ready: false },
     mode: mode::State::new(),
     budget: Budget::new(Settings::DEFAULT.quantum),
     settings: Settings::DEFAULT,
@@ -125,13 +123,12 @@ static mut RUNTIME: Runtime = Runtime {
     configured: false,
 };
 
-/// The table of the inline allocation path.
-pub const RUNS: *const () = (&raw const RUNTIME).cast();
+/// The table of the inline allocation path, which the heap starts with.
+pub const RUNS: *const () = (&raw const HEAP).cast();
 
 /// Where the state lies. It is full of addresses that are not references.
-pub fn extent() -> Range<usize> {
-    let start = &raw const RUNTIME as usize;
-    start..start + size_of::<Runtime>()
+pub fn extents() -> [Range<usize>; 2] {
+    [linker::extent(&raw const HEAP), linker::extent(&raw const RUNTIME)]
 }
 
 /// Lends out the state. `work` must not suspend, call guest code or call `with`; a build with

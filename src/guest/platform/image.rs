@@ -67,6 +67,5 @@ pub fn reserve_bytes() -> Option<usize> {
 
 /// Where the record lies.
 pub fn extent() -> Range<usize> {
-    let start = &raw const RECORD as usize;
-    start..start + size_of::<Record>()
+    super::linker::extent(&raw const RECORD)
 }

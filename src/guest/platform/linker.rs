@@ -18,6 +18,11 @@ pub fn data() -> Range<usize> {
     &raw const __global_base as usize..&raw const __data_end as usize
 }
 
+/// Where a static lies.
+pub fn extent<T>(item: *const T) -> Range<usize> {
+    item as usize..item as usize + size_of::<T>()
+}
+
 /// The memory that the module starts with and the linker put nothing in.
 #[cfg(feature = "initial-memory")]
 pub fn initial_memory() -> Range<usize> {
