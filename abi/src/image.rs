@@ -37,6 +37,8 @@ pub struct Image<W, P> {
     pub address: P,
     /// The table of [`Run`](crate::alloc::Run)s of the inline allocation path.
     pub runs: P,
+    /// The head of the root chain, which an exception handler restores.
+    pub root_chain: P,
     /// Hook `extern "C" fn(export: u32)`: what an export that may suspend calls instead. Starts a
     /// goroutine that calls [`CALL_EXPORT`](crate::intrinsic::CALL_EXPORT) with `export`, runs it
     /// first, and drives the scheduler until that goroutine has returned.
@@ -64,5 +66,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 52);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 36);
+const_assert_eq!(size_of::<Image32>(), 56);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 40);

@@ -34,10 +34,15 @@ pub const ENTER: &str = "enter";
 /// has returned.
 pub const RESUME: &str = "resume";
 
+/// `fn() -> u32`: nonzero if an exception is in flight. Frames pass one on as they do results, so
+/// when a goroutine seems to have returned, this says whether nothing caught it.
+pub const THROWN: &str = "thrown";
+
 /// `fn(value: usize)`: sets what [`SUSPEND`] returns to the next frame resumed.
 pub const SET_RESULT: &str = "set_result";
 
-/// `fn(export: u32)`: calls an export with the arguments that the host gave. May suspend.
+/// `fn(export: u32)`: calls an export with the arguments that the host gave. May suspend. The
+/// function that calls it is a goroutine's body, and is called through [`ENTER`] alone.
 pub const CALL_EXPORT: &str = "call_export";
 
 /// `fn() -> usize`: the goroutine's stack pointer. What lies below it in its segment is dead.
