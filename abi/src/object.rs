@@ -12,3 +12,6 @@ pub const WANTS_POLLS: &str = "polls";
 /// The object promises that at every safepoint each collected object that it still needs is
 /// reachable from the root chain, writable data, a pin or a registered range.
 pub const PROMISES_ROOTS: &str = "roots";
+
+/// The object was compiled with `--polls=all`, which the link then follows too.
+pub const WANTS_ALL_POLLS: &str = "all-polls";

@@ -1,0 +1,399 @@
+//! How word-sized values flow between webs: each assignment as a signed sum of terms.
+
+use wasm_encoder::Instruction::{self, *};
+
+use crate::analysis::liveness::{Liveness, Web};
+use crate::ir::{Function, Local, Op};
+use crate::word::Word;
+
+/// A mask below this leaves no address in the heap.
+const SMALL_MASK: i64 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Sign {
+    Plus = 0,
+    Minus = 1,
+}
+
+impl Sign {
+    pub fn times(self, other: Sign) -> Sign {
+        if self == other { Sign::Plus } else { Sign::Minus }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// A load, a call's result or the like.
+    Fresh,
+    /// A local's value, or a `select`'s result, which is a web without a local.
+    Read(Web),
+}
+
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub source: Source,
+    pub sign: Sign,
+    /// The op that pushed it.
+    pub op: usize,
+    pub local: Option<Local>,
+    /// That local is assigned between the push and the sum's own assignment.
+    pub overwritten: bool,
+}
+
+/// An assignment or a `select`.
+pub struct Definition {
+    pub op: usize,
+    pub web: Web,
+    /// None for a `select`.
+    pub local: Option<Local>,
+    /// The second is empty but for a `select`.
+    pub arms: [Vec<Term>; 2],
+    /// Counts the times that the operand stack has been empty.
+    pub statement: usize,
+}
+
+impl Definition {
+    pub fn terms(&self) -> impl Iterator<Item = &Term> {
+        self.arms.iter().flatten()
+    }
+}
+
+#[derive(Clone, Default)]
+struct Facts {
+    definitions: Vec<usize>,
+    readers: Vec<(Web, Sign)>,
+    parameter: bool,
+    has_origin: bool,
+    derived: bool,
+    /// By sign: whether it can reach a use as a pointer with that sign.
+    matters: [bool; 2],
+}
+
+pub struct Flow {
+    /// In program order.
+    pub definitions: Vec<Definition>,
+    webs: Vec<Facts>,
+}
+
+/// An operand.
+#[derive(Default)]
+struct Value {
+    terms: Vec<Term>,
+    /// It may differ from all its terms.
+    computed: bool,
+    constant: Option<i64>,
+}
+
+impl Value {
+    fn of(source: Source, op: usize, local: Option<Local>) -> Self {
+        let term = Term { source, sign: Sign::Plus, op, local, overwritten: false };
+        Value { terms: vec![term], ..Value::default() }
+    }
+
+    fn plus(mut self, other: Value) -> Self {
+        self.terms.extend(other.terms);
+        Value { terms: self.terms, computed: true, constant: None }
+    }
+
+    fn negated(mut self) -> Self {
+        self.terms.iter_mut().for_each(|term| term.sign = term.sign.times(Sign::Minus));
+        self
+    }
+}
+
+struct Walk<'w> {
+    flow: Flow,
+    liveness: &'w Liveness,
+    operands: Vec<Value>,
+    last_assigned: Vec<usize>,
+    statement: usize,
+    used: Vec<(Web, Sign)>,
+    computed: Vec<Web>,
+    fresh: Vec<Web>,
+}
+
+impl Flow {
+    pub fn of(
+        function: &Function,
+        liveness: &Liveness,
+        word: Word,
+        is_stack: impl Fn(&Instruction) -> bool,
+    ) -> Self {
+        let mut walk = Walk {
+            flow: Flow {
+                definitions: Vec::new(),
+                webs: vec![Facts::default(); liveness.web_limit()],
+            },
+            liveness,
+            operands: Vec::new(),
+            last_assigned: vec![0; function.locals.len()],
+            statement: 0,
+            used: Vec::new(),
+            computed: Vec::new(),
+            fresh: Vec::new(),
+        };
+        let is_word = |local: Local| function.locals[local as usize] == word.ty();
+        for param in (0..function.params).filter(|&param| is_word(param)) {
+            let web = liveness.web_at_entry(param);
+            walk.flow.webs[web as usize].parameter = true;
+            walk.fresh.push(web);
+        }
+        for (index, (op, _)) in function.ops.iter().enumerate() {
+            walk.statement += usize::from(walk.operands.is_empty());
+            match op {
+                &Op::Get(local) | &Op::Set(local) | &Op::Tee(local) => {
+                    if !matches!(op, Op::Get(_)) {
+                        let value = walk.pop();
+                        if is_word(local) {
+                            walk.define(index, Some(local), [value, Value::default()]);
+                        }
+                    }
+                    if !matches!(op, Op::Set(_)) {
+                        let read =
+                            Value::of(Source::Read(liveness.web_of(index)), index, Some(local));
+                        walk.operands.push(if is_word(local) { read } else { Value::default() });
+                    }
+                }
+                Op::Plain(instruction, pops, pushes) => {
+                    let fresh = *pushes == 1 && !is_stack(instruction);
+                    walk.plain(index, instruction, (*pops, *pushes), word, fresh);
+                }
+                Op::StackRoom(_) => walk.operands.push(Value::default()),
+                &Op::Site(site) => {
+                    if let Some(call) = function.site(site).call() {
+                        walk.use_as_pointers(call.params as usize);
+                        let result = |_| Value::of(Source::Fresh, index, None);
+                        walk.operands.extend(call.results.iter().map(result));
+                    }
+                }
+                Op::BrIf(..) => drop(walk.pop()),
+                Op::Return => walk.use_as_pointers(walk.operands.len()),
+                Op::Br(_) | Op::BrTable(_) | Op::Unreachable | Op::Escape => walk.operands.clear(),
+                _ => {}
+            }
+        }
+        walk.finish()
+    }
+
+    fn facts(&self, web: Web) -> &Facts {
+        &self.webs[web as usize]
+    }
+
+    pub fn definitions_of(&self, web: Web) -> impl Iterator<Item = &Definition> {
+        self.facts(web).definitions.iter().map(|&index| &self.definitions[index])
+    }
+
+    /// The webs whose definitions have this one as a term, with its sign there.
+    pub fn readers_of(&self, web: Web) -> impl Iterator<Item = (Web, Sign)> {
+        self.facts(web).readers.iter().copied()
+    }
+
+    pub fn is_parameter(&self, web: Web) -> bool {
+        self.facts(web).parameter
+    }
+
+    pub fn has_origin(&self, web: Web) -> bool {
+        self.facts(web).has_origin
+    }
+
+    pub fn is_derived(&self, web: Web) -> bool {
+        self.facts(web).derived
+    }
+
+    pub fn matters_as(&self, web: Web, sign: Sign) -> bool {
+        self.facts(web).matters[sign as usize]
+    }
+
+    pub fn matters(&self, web: Web) -> bool {
+        self.facts(web).matters.contains(&true)
+    }
+
+    /// Sets a fact of the seeds and of all that is computed from them.
+    fn spread(&mut self, mut pending: Vec<Web>, fact: fn(&mut Facts) -> &mut bool) {
+        while let Some(web) = pending.pop() {
+            if !std::mem::replace(fact(&mut self.webs[web as usize]), true) {
+                pending.extend(self.readers_of(web).map(|(reader, _)| reader));
+            }
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn pop(&mut self) -> Value {
+        self.operands.pop().unwrap_or_default()
+    }
+
+    fn use_as_pointers(&mut self, count: usize) {
+        for _ in 0..count {
+            for term in self.pop().terms {
+                if let Source::Read(web) = term.source {
+                    self.used.push((web, term.sign));
+                }
+            }
+        }
+    }
+
+    fn define(&mut self, op: usize, local: Option<Local>, arms: [Value; 2]) {
+        let web = self.liveness.web_of(op);
+        if arms.iter().any(|arm| arm.computed && !arm.terms.is_empty()) {
+            self.computed.push(web);
+        }
+        let mut arms = arms.map(|arm| arm.terms);
+        for term in arms.iter_mut().flatten() {
+            term.overwritten =
+                term.local.is_some_and(|local| self.last_assigned[local as usize] > term.op);
+            match term.source {
+                Source::Fresh => self.fresh.push(web),
+                Source::Read(source) => {
+                    self.flow.webs[source as usize].readers.push((web, term.sign))
+                }
+            }
+        }
+        if let Some(local) = local {
+            self.last_assigned[local as usize] = op;
+        }
+        self.flow.webs[web as usize].definitions.push(self.flow.definitions.len());
+        self.flow.definitions.push(Definition { op, web, local, arms, statement: self.statement });
+    }
+
+    fn plain(
+        &mut self,
+        op: usize,
+        instruction: &Instruction,
+        (pops, pushes): (u32, u32),
+        word: Word,
+        fresh: bool,
+    ) {
+        let result = match (word, instruction) {
+            (_, &I32Const(n)) => Value { constant: Some(n.into()), ..Value::default() },
+            (_, &I64Const(n)) => Value { constant: Some(n), ..Value::default() },
+            (Word::W32, I32Add | I32Sub | I32And | I32Or | I32Xor)
+            | (Word::W64, I64Add | I64Sub | I64And | I64Or | I64Xor) => {
+                let (right, left) = (self.pop(), self.pop());
+                match (instruction, right.constant) {
+                    (I32Sub | I64Sub, _) => left.plus(right.negated()),
+                    (I32Xor | I64Xor, Some(-1)) => left.negated().plus(right),
+                    (I32And | I64And, Some(0..SMALL_MASK)) | (I32Xor | I64Xor, None) => {
+                        Value::default()
+                    }
+                    _ => left.plus(right),
+                }
+            }
+            (_, Select | TypedSelect(_)) => {
+                let (_condition, second, first) = (self.pop(), self.pop(), self.pop());
+                if first.terms.is_empty() && second.terms.is_empty() {
+                    Value::default()
+                } else {
+                    self.define(op, None, [first, second]);
+                    Value::of(Source::Read(self.liveness.web_of(op)), op, None)
+                }
+            }
+            _ => {
+                if ends_pointers(instruction) {
+                    self.operands.truncate(self.operands.len().saturating_sub(pops as usize));
+                } else {
+                    self.use_as_pointers(pops as usize);
+                }
+                let origin = pushes > 1 || fresh && may_give_pointer(instruction);
+                let result =
+                    |_| if origin { Value::of(Source::Fresh, op, None) } else { Value::default() };
+                self.operands.extend((0..pushes).map(result));
+                return;
+            }
+        };
+        self.operands.push(result);
+    }
+
+    fn finish(mut self) -> Flow {
+        self.flow.spread(self.fresh, |facts| &mut facts.has_origin);
+        self.flow.spread(self.computed, |facts| &mut facts.derived);
+        while let Some((web, sign)) = self.used.pop() {
+            if !std::mem::replace(&mut self.flow.webs[web as usize].matters[sign as usize], true) {
+                for term in self.flow.definitions_of(web).flat_map(Definition::terms) {
+                    if let Source::Read(source) = term.source {
+                        self.used.push((source, sign.times(term.sign)));
+                    }
+                }
+            }
+        }
+        self.flow
+    }
+}
+
+/// Whether a word that the instruction pushes may be a pointer from elsewhere.
+fn may_give_pointer(instruction: &Instruction) -> bool {
+    matches!(
+        instruction,
+        I32Load(_)
+            | I64Load(_)
+            | I32AtomicLoad(_)
+            | I64AtomicLoad(_)
+            | GlobalGet(_)
+            | Call(_)
+            | CallIndirect { .. }
+            | I32WrapI64
+            | I32ReinterpretF32
+            | I64ReinterpretF64
+            | I32x4ExtractLane(_)
+            | I64x2ExtractLane(_)
+    )
+}
+
+/// Whether no pointer survives being the instruction's operand.
+fn ends_pointers(instruction: &Instruction) -> bool {
+    matches!(
+        instruction,
+        Drop | I32Eqz
+            | I32Eq
+            | I32Ne
+            | I32LtS
+            | I32LtU
+            | I32GtS
+            | I32GtU
+            | I32LeS
+            | I32LeU
+            | I32GeS
+            | I32GeU
+            | I64Eqz
+            | I64Eq
+            | I64Ne
+            | I64LtS
+            | I64LtU
+            | I64GtS
+            | I64GtU
+            | I64LeS
+            | I64LeU
+            | I64GeS
+            | I64GeU
+            | I32Mul
+            | I32DivS
+            | I32DivU
+            | I32RemS
+            | I32RemU
+            | I32Shl
+            | I32ShrS
+            | I32ShrU
+            | I32Rotl
+            | I32Rotr
+            | I64Mul
+            | I64DivS
+            | I64DivU
+            | I64RemS
+            | I64RemU
+            | I64Shl
+            | I64ShrS
+            | I64ShrU
+            | I64Rotl
+            | I64Rotr
+            | I32Clz
+            | I32Ctz
+            | I32Popcnt
+            | I32Extend8S
+            | I32Extend16S
+            | I64ExtendI32S
+            | F32ConvertI32S
+            | F32ConvertI32U
+            | F64ConvertI32S
+            | F64ConvertI32U
+    )
+}

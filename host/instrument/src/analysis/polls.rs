@@ -1,0 +1,101 @@
+//! Gives each loop the head or the poll that it needs.
+//!
+//! A resume must pass through the head of every loop around its site, so a loop with sites tests
+//! fuel there anyway, and its poll shares that test. A loop without sites polls at its back edge
+//! instead and resumes from outside, which leaves nothing cold inside it.
+
+use crate::ir::{Function, Kind, Label, Op};
+
+#[derive(Clone, Copy, Default)]
+struct Loop {
+    /// Its depth among the open loops, from 1; 0 for a label that is no open loop.
+    depth: usize,
+    has_sites: bool,
+    /// Some way round it passes no poll.
+    needs_poll: bool,
+}
+
+/// `preempt` says whether to insert polls as well as heads.
+pub fn place(function: &mut Function, preempt: bool) {
+    let loops = study_loops(function, preempt);
+    // For each loop that polls at its back edge: its site, and the labels of that edge and of its exit.
+    let mut back_edges = vec![None; loops.len()];
+    for (op, offset) in std::mem::take(&mut function.ops) {
+        let latch = |label: Label| back_edges[label as usize].map_or(label, |(_, latch, _)| latch);
+        let mut ops = [Op::Nop, Op::Nop, Op::Nop, Op::Nop, Op::Nop];
+        match op {
+            Op::Loop(label) if loops[label as usize].has_sites => {
+                let checks = preempt && loops[label as usize].needs_poll;
+                ops[..2]
+                    .clone_from_slice(&[op, Op::Site(function.new_site(Kind::Head { checks }))]);
+            }
+            Op::Loop(label) if preempt && loops[label as usize].needs_poll => {
+                let site = function.new_site(Kind::LoopEntry);
+                let (latch, exit) = (function.new_label(), function.new_label());
+                back_edges[label as usize] = Some((site, latch, exit));
+                ops[..4].clone_from_slice(&[Op::Site(site), Op::Block(exit), op, Op::Block(latch)]);
+            }
+            Op::EndLoop(label) if let Some((site, latch, exit)) = back_edges[label as usize] => {
+                ops = [Op::Br(exit), Op::End(latch), Op::BackEdge(site, label), op, Op::End(exit)];
+            }
+            Op::Br(label) => ops[0] = Op::Br(latch(label)),
+            Op::BrIf(label, hint) => ops[0] = Op::BrIf(latch(label), hint),
+            Op::BrTable(labels) => ops[0] = Op::BrTable(labels.iter().map(|&l| latch(l)).collect()),
+            _ => ops[0] = op,
+        }
+        let ops = ops.into_iter().filter(|op| !matches!(op, Op::Nop));
+        function.ops.extend(ops.map(|op| (op, offset)));
+    }
+}
+
+/// One walk in program order. `covered` counts the open loops, from the outermost, since whose
+/// heads every path to this point has polled.
+fn study_loops(function: &Function, preempt: bool) -> Vec<Loop> {
+    const UNREACHED: usize = usize::MAX;
+    let mut loops = vec![Loop::default(); function.labels as usize];
+    let mut covered_at = vec![UNREACHED; function.labels as usize];
+    let mut open: Vec<Label> = Vec::new();
+    let mut covered = 0;
+    for (op, _) in &function.ops {
+        let mut branch = |label: Label| match &mut loops[label as usize] {
+            Loop { depth: 0, .. } => {
+                covered_at[label as usize] = covered_at[label as usize].min(covered)
+            }
+            target => target.needs_poll |= covered < target.depth,
+        };
+        match op {
+            &Op::BrIf(label, _) => branch(label),
+            &Op::Br(label) => branch(label),
+            Op::BrTable(labels) => labels.iter().copied().for_each(branch),
+            &Op::End(label) => covered = covered.min(covered_at[label as usize]).min(open.len()),
+            &Op::Loop(label) => {
+                covered = covered.min(open.len());
+                open.push(label);
+                loops[label as usize].depth = open.len();
+            }
+            &Op::EndLoop(label) => {
+                open.pop();
+                let inner = loops[label as usize];
+                if let Some(&outer) = open.last() {
+                    loops[outer as usize].has_sites |=
+                        inner.has_sites || preempt && inner.needs_poll;
+                }
+            }
+            &Op::Site(id) => {
+                let site = function.site(id);
+                site.call().and_then(|call| call.handler).into_iter().for_each(branch);
+                if matches!(site.kind, Kind::Poll) || site.call().is_some_and(|call| call.polls) {
+                    covered = open.len();
+                }
+                if let Some(&inner) = open.last() {
+                    loops[inner as usize].has_sites |= site.saves();
+                }
+            }
+            _ => {}
+        }
+        if matches!(op, Op::Br(_) | Op::BrTable(_) | Op::Return | Op::Unreachable | Op::Escape) {
+            covered = UNREACHED;
+        }
+    }
+    loops
+}

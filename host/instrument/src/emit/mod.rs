@@ -1,0 +1,106 @@
+//! Writes the output: each function, what the pass adds, and the module around them.
+
+mod code;
+mod function;
+mod module;
+mod plain;
+mod regions;
+mod support;
+
+use anyhow::{Context as _, Result};
+use cowrt_abi::image::COLLECTS;
+use rayon::prelude::*;
+
+pub use plain::{Translate, next_is_unreachable, plain_call};
+
+use crate::analysis::frame::Layout;
+use crate::analysis::liveness::Liveness;
+use crate::analysis::{companions, polls};
+use crate::context::Context;
+use crate::fuel;
+use crate::input::Func;
+use crate::lower::lower;
+use crate::symbols::{Global, Support, Symbols};
+use code::Body;
+use function::Analysed;
+
+#[derive(Default)]
+struct Rewritten {
+    body: Body,
+    twin: Option<Body>,
+    frame_bytes: u64,
+}
+
+pub fn emit(cx: &Context) -> Result<Vec<u8>> {
+    let symbols = Symbols::new(cx);
+    let rewrite = |func| {
+        rewrite(cx, &symbols, func)
+            .with_context(|| format!("cannot instrument {}", cx.module.describe(func)))
+    };
+    let functions: Vec<_> = cx.module.defined().into_par_iter().map(rewrite).collect();
+    let mut functions = functions.into_iter().collect::<Result<Vec<_>>>()?;
+
+    let largest_frame = functions.iter().map(|function| function.frame_bytes).max().unwrap_or(0);
+    let scratch = most_saved_at_once(cx, &functions).next_multiple_of(16);
+    let first = cx.module.defined().start;
+    let added: Vec<Body> = (symbols.support.added.iter())
+        .map(|&support| match support {
+            Support::Twin(func) => {
+                functions[(func - first) as usize].twin.take().expect("it has a twin")
+            }
+            _ => support::emit(cx, &symbols, support, scratch),
+        })
+        .collect();
+    let bodies: Vec<Body> =
+        functions.into_iter().map(|function| function.body).chain(added).collect();
+    module::emit(cx, &symbols, &bodies, (scratch + largest_frame).next_multiple_of(16))
+}
+
+fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewritten> {
+    let plan = cx.plan(func);
+    if !plan.effects.unwinds() {
+        return Ok(Rewritten { body: plain::emit(cx, symbols, func)?, ..Rewritten::default() });
+    }
+    let mut function = lower(cx, symbols, func)?;
+    polls::place(&mut function, plan.polls);
+    let mut liveness = Liveness::of(&function);
+    if plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func) {
+        let on_stack =
+            [Global::StackPointer, Global::StackLimit].map(|global| symbols.globals.index(&global));
+        let is_stack = |instruction: &wasm_encoder::Instruction| match instruction {
+            wasm_encoder::Instruction::GlobalGet(global) => on_stack.contains(global),
+            wasm_encoder::Instruction::Call(callee) => {
+                *callee == symbols.support.index(&Support::GrowStack)
+            }
+            _ => false,
+        };
+        if companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
+            liveness = Liveness::of(&function);
+        }
+    }
+    let layout = Layout::of(&function, &liveness);
+    let frame_bytes = if plan.effects.suspends { layout.bytes.into() } else { 0 };
+    let analysed = Analysed { func, function, liveness, layout };
+    let has_twin = symbols.support.find(&Support::Twin(func)).is_some();
+    Ok(Rewritten {
+        body: function::emit(cx, symbols, &analysed, !has_twin)?,
+        twin: has_twin.then(|| function::emit(cx, symbols, &analysed, true)).transpose()?,
+        frame_bytes,
+    })
+}
+
+/// The most that one unwinding can write. The depth limit bounds the frames of functions that are
+/// charged; the others do not recurse, so each is on the stack at most once.
+fn most_saved_at_once(cx: &Context, functions: &[Rewritten]) -> u64 {
+    let (mut uncharged, mut bytes_per_charge, mut largest_charge) = (0, 0, 0);
+    for (func, function) in cx.module.defined().zip(functions) {
+        match u64::from(cx.plan(func).charge) {
+            0 => uncharged += function.frame_bytes,
+            charge => {
+                bytes_per_charge = function.frame_bytes.div_ceil(charge).max(bytes_per_charge);
+                largest_charge = charge.max(largest_charge);
+            }
+        }
+    }
+    uncharged + bytes_per_charge * (fuel::DEEP as u64 + 2 * largest_charge)
+}

@@ -1,0 +1,246 @@
+//! The output's sections.
+
+use anyhow::Result;
+use wasm_encoder::reencode::Reencode;
+use wasm_encoder::{
+    BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, ElementSection, ExportKind,
+    ExportSection, FunctionSection, GlobalSection, GlobalType, ImportSection, NameMap, NameSection,
+    RawSection, SectionId, StartSection, TableSection, TableType, TypeSection,
+};
+use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
+
+use super::Translate;
+use super::code::Body;
+use crate::context::Context;
+use crate::input::{Func, INSTRUMENTED_SECTION};
+use crate::symbols::{Global, Support, Symbols, signature_of};
+use crate::word::zero;
+use crate::{fuel, plan};
+
+/// The sections of the input, in any order, for the writer to take in the order of the output.
+#[derive(Default)]
+struct Sections<'a> {
+    imports: ImportSection,
+    tables: TableSection,
+    globals: GlobalSection,
+    exports: ExportSection,
+    elements: ElementSection,
+    start: Option<Func>,
+    /// The contents of the sections that are copied, by id, with their offsets in the input.
+    raw: Vec<(u8, usize, &'a [u8])>,
+    names: Option<wasmparser::NameSectionReader<'a>>,
+}
+
+pub fn emit(
+    cx: &Context,
+    symbols: &Symbols,
+    bodies: &[Body],
+    reserve_bytes: u64,
+) -> Result<Vec<u8>> {
+    let mut sections = Sections::read(cx, symbols)?;
+    sections.add_own(cx, symbols);
+    let mut module = wasm_encoder::Module::new();
+    let copy = |module: &mut wasm_encoder::Module, wanted: SectionId| {
+        let Some(&(id, start, data)) = sections.raw.iter().find(|raw| raw.0 == wanted as u8) else {
+            return;
+        };
+        let mut data = data.to_vec();
+        if let Some(runtime) = cx.runtime.as_ref().filter(|_| wanted == SectionId::Data) {
+            let record = &mut data[runtime.record.file_offset - start..];
+            runtime.record.fill(record, &cx.module, runtime.flags, reserve_bytes);
+        }
+        module.section(&RawSection { id, data: &data });
+    };
+    macro_rules! unless_empty {
+        ($($section:expr),*) => {$(
+            let section = $section;
+            if !section.is_empty() {
+                module.section(section);
+            }
+        )*};
+    }
+
+    let mut types = TypeSection::new();
+    cx.module.types.iter().chain(&symbols.types.added).for_each(|ty| types.ty().func_type(ty));
+    let mut functions = FunctionSection::new();
+    let own = cx.module.defined().map(|func| signature_of(cx, func));
+    for signature in own.chain(symbols.support.added.iter().map(|support| support.signature(cx))) {
+        functions.function(symbols.types.index(&signature));
+    }
+    let first_defined =
+        cx.module.imports.iter().filter(|intrinsic| intrinsic.is_none()).count() as u32;
+    let (mut code, mut hints) = (CodeSection::new(), BranchHints::new());
+    for (index, body) in (first_defined..).zip(bodies) {
+        code.raw(&body.bytes);
+        let hint = |&(at, likely): &(u32, bool)| BranchHint {
+            branch_func_offset: at,
+            branch_hint_value: likely.into(),
+        };
+        if !body.hints.is_empty() {
+            hints.function_hints(index, body.hints.iter().map(hint).collect::<Vec<_>>());
+        }
+    }
+
+    unless_empty!(&types, &sections.imports, &functions, &sections.tables);
+    copy(&mut module, SectionId::Memory);
+    unless_empty!(&sections.globals, &sections.exports);
+    if let Some(func) = sections.start {
+        module.section(&StartSection { function_index: entry(symbols, func) });
+    }
+    unless_empty!(&sections.elements);
+    copy(&mut module, SectionId::DataCount);
+    unless_empty!(&hints, &code);
+    copy(&mut module, SectionId::Data);
+    if let Some(names) = sections.names.clone() {
+        module.section(&name_section(cx, symbols, names));
+    }
+    for &(name, data) in cx.module.custom.iter().filter(|(name, _)| survives(name)) {
+        module.section(&CustomSection { name: name.into(), data: data.into() });
+    }
+    module.section(&CustomSection { name: INSTRUMENTED_SECTION.into(), data: (&[]).into() });
+    Ok(module.finish())
+}
+
+/// Whether a custom section is still true of the output. Those that point into code are not.
+fn survives(name: &str) -> bool {
+    let stale = [
+        ".debug_",
+        "reloc.",
+        "metadata.code.",
+        "llvm.func_attr.",
+        "sourceMappingURL",
+        "external_debug_info",
+    ];
+    // Tools trust `target_features` over the code, and the output uses multi-value.
+    let replaced = ["name", "target_features", plan::SECTION, cowrt_abi::object::SECTION];
+    !stale.iter().any(|prefix| name.starts_with(prefix)) && !replaced.contains(&name)
+}
+
+/// What the host calls for an export or the start function.
+fn entry(symbols: &Symbols, func: Func) -> u32 {
+    symbols.support.find(&Support::Export(func)).unwrap_or_else(|| symbols.function(func))
+}
+
+impl<'a> Sections<'a> {
+    fn read(cx: &Context<'a>, symbols: &Symbols) -> Result<Self> {
+        let (mut sections, mut translate) = (Sections::default(), Translate(symbols));
+        for payload in Parser::new(0).parse_all(cx.module.bytes) {
+            match payload? {
+                Payload::ImportSection(imports) => {
+                    for import in imports.into_imports() {
+                        let import = import?;
+                        let is_function = matches!(import.ty, wasmparser::TypeRef::Func(_));
+                        if !(is_function && import.module == cowrt_abi::intrinsic::MODULE) {
+                            sections.imports.import(
+                                import.module,
+                                import.name,
+                                translate.entity_type(import.ty)?,
+                            );
+                        }
+                    }
+                }
+                Payload::TableSection(tables) => {
+                    translate.parse_table_section(&mut sections.tables, tables)?
+                }
+                Payload::GlobalSection(globals) => {
+                    translate.parse_global_section(&mut sections.globals, globals)?
+                }
+                Payload::ElementSection(items) => {
+                    translate.parse_element_section(&mut sections.elements, items)?
+                }
+                Payload::ExportSection(exports) => {
+                    for export in exports {
+                        let export = export?;
+                        match export.kind {
+                            ExternalKind::Func => {
+                                sections.exports.export(
+                                    export.name,
+                                    ExportKind::Func,
+                                    entry(symbols, export.index),
+                                );
+                            }
+                            // No exception leaves the module, so nothing could be done with its tag.
+                            ExternalKind::Tag => {}
+                            _ => translate.parse_export(&mut sections.exports, export)?,
+                        }
+                    }
+                }
+                Payload::StartSection { func, .. } => sections.start = Some(func),
+                Payload::CustomSection(section) => {
+                    if let KnownCustom::Name(names) = section.as_known() {
+                        sections.names = Some(names);
+                    }
+                }
+                other => {
+                    let raw = other
+                        .as_section()
+                        .map(|(id, range)| (id, range.start, &cx.module.bytes[range]));
+                    sections.raw.extend(raw);
+                }
+            }
+        }
+        Ok(sections)
+    }
+
+    fn add_own(&mut self, cx: &Context, symbols: &Symbols) {
+        for &element_type in &symbols.side_tables.added {
+            self.tables.table(TableType {
+                element_type,
+                table64: false,
+                minimum: 0,
+                maximum: None,
+                shared: false,
+            });
+        }
+        for &global in &symbols.globals.added {
+            let val_type = global.ty(cx);
+            let value = match global {
+                Global::Fuel => ConstExpr::i32_const(fuel::BASE_DEPTH),
+                _ => ConstExpr::extended([zero(val_type)]),
+            };
+            self.globals.global(GlobalType { val_type, mutable: true, shared: false }, &value);
+        }
+        // An export declares its function for `ref.func`, and a wrapper has taken its place.
+        let wrapped = |func: &&Func| {
+            cx.plan(**func).address_taken && entry(symbols, **func) != symbols.function(**func)
+        };
+        let declared: Vec<u32> =
+            cx.module.entries.iter().filter(wrapped).map(|&func| symbols.function(func)).collect();
+        if !declared.is_empty() {
+            self.elements.declared(wasm_encoder::Elements::Functions(declared.into()));
+        }
+    }
+}
+
+/// Names of locals and labels are dropped, since those of rewritten functions have moved.
+fn name_section(
+    cx: &Context,
+    symbols: &Symbols,
+    input: wasmparser::NameSectionReader,
+) -> NameSection {
+    let mut section = NameSection::new();
+    let mut functions = NameMap::new();
+    for func in 0..cx.module.defined().end {
+        if let Some((index, name)) =
+            symbols.find_function(func).zip(cx.module.names.functions.get(&func))
+        {
+            functions.append(index, name);
+        }
+    }
+    for support in &symbols.support.added {
+        functions.append(symbols.support.index(support), &support.name(cx));
+    }
+    let subsections: Vec<Name> = input.map_while(Result::ok).collect();
+    if let Some(Name::Module { name, .. }) = subsections.first() {
+        section.module(name);
+    }
+    section.functions(&functions);
+    for subsection in subsections {
+        if matches!(subsection, Name::Table(_) | Name::Memory(_) | Name::Global(_) | Name::Data(_))
+        {
+            // A damaged subsection is left out.
+            _ = Translate(symbols).parse_custom_name_subsection(&mut section, subsection);
+        }
+    }
+    section
+}

@@ -1,0 +1,127 @@
+//! Finds, reads and fills in the runtime's [image record](cowrt_abi::image).
+
+use std::mem::offset_of;
+
+use anyhow::{Context, Result, ensure};
+use cowrt_abi::image::{self, Image};
+
+use super::{Func, Module};
+use crate::word::{Memory, Word};
+
+/// A field's offset in a record of this word size.
+macro_rules! field {
+    ($word:expr, $name:ident) => {
+        match $word {
+            Word::W32 => offset_of!(Image<u32, u32>, $name),
+            Word::W64 => offset_of!(Image<u64, u64>, $name),
+        }
+    };
+}
+
+/// The runtime's functions that generated code calls.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    pub run_export: Func,
+    pub slow_path: Func,
+    pub grow_stack: Func,
+}
+
+/// The record of a module that has the runtime linked in.
+pub struct Record<'a> {
+    pub memory: Memory,
+    /// The record, and the rest of its segment.
+    bytes: &'a [u8],
+    pub file_offset: usize,
+}
+
+impl<'a> Record<'a> {
+    pub fn find(module: &Module<'a>) -> Result<Option<Self>> {
+        for segment in &module.segments {
+            let word = module.memories[segment.memory as usize];
+            let windows = segment.data.windows(field!(word, address) + word.bytes());
+            for (offset, _) in windows.enumerate().filter(|(_, w)| w.starts_with(&image::MAGIC)) {
+                let record = Record {
+                    memory: Memory { index: segment.memory, word },
+                    bytes: &segment.data[offset..],
+                    file_offset: segment.file_offset + offset,
+                };
+                // A module may hold another as data, but not at that one's own address.
+                if record.word_at(field!(word, address))
+                    == segment.address.wrapping_add(offset as u64)
+                {
+                    record.check()?;
+                    return Ok(Some(record));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn check(&self) -> Result<()> {
+        let word = self.memory.word;
+        let version = self.word_at(field!(word, version)) as u32;
+        ensure!(
+            version == cowrt_abi::VERSION,
+            "the module's runtime has ABI version {version}, but this pass needs version {}: \
+             build both from one release of cowrt",
+            cowrt_abi::VERSION
+        );
+        ensure!(
+            self.bytes.len() >= field!(word, reserve_bytes) + word.bytes(),
+            "the runtime's image record is cut in two: optimise the module after the pass, not before"
+        );
+        let fresh = self.word_at(field!(word, flags)) as u32 == image::UNSET;
+        ensure!(fresh, "this module is already instrumented");
+        Ok(())
+    }
+
+    fn word_at(&self, offset: usize) -> u64 {
+        let bytes = self.bytes.iter().skip(offset).take(self.memory.word.bytes());
+        bytes.rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    }
+
+    /// The address of the inline allocation path's runs.
+    pub fn runs(&self) -> u64 {
+        self.word_at(field!(self.memory.word, runs))
+    }
+
+    /// The address of the root chain's head.
+    pub fn root_chain(&self) -> u64 {
+        self.word_at(field!(self.memory.word, root_chain))
+    }
+
+    /// The hooks, which `table` holds.
+    pub fn hooks(&self, module: &Module, table: u32) -> Result<Hooks> {
+        let word = self.memory.word;
+        let hook = |offset| {
+            let func = module.slots.get(&(table, self.word_at(offset))).copied();
+            func.filter(|func| module.defined().contains(func)).context(
+                "the runtime's hooks are not in the function table: this module was linked to \
+                 run without the pass",
+            )
+        };
+        Ok(Hooks {
+            run_export: hook(field!(word, run_export))?,
+            slow_path: hook(field!(word, slow_path))?,
+            grow_stack: hook(field!(word, grow_stack))?,
+        })
+    }
+
+    /// Fills in the tools' fields of `record`, which starts with a copy of this one.
+    pub fn fill(&self, record: &mut [u8], module: &Module, flags: u32, reserve_bytes: u64) {
+        let word = self.memory.word;
+        let mut put = |offset: usize, value: u64| {
+            record[offset..][..word.bytes()].copy_from_slice(&value.to_le_bytes()[..word.bytes()]);
+        };
+        // Without names nothing is known to be read-only, and all data is scanned.
+        let readonly = module.segments.iter().find(|segment| {
+            segment.memory == self.memory.index
+                && module.names.segments.get(&segment.index) == Some(&".rodata")
+        });
+        let (start, bytes) = readonly.map_or((0, 0), |s| (s.address, s.data.len() as u64));
+        put(field!(word, flags), flags.into());
+        put(field!(word, readonly_start), start);
+        put(field!(word, readonly_end), start.wrapping_add(bytes));
+        put(field!(word, reserve_bytes), reserve_bytes);
+    }
+}

@@ -1,0 +1,74 @@
+//! The runtime's imports, which [`cowrt_abi::intrinsic`] describes.
+
+use anyhow::{Result, bail};
+use cowrt_abi::intrinsic as name;
+use wasm_encoder::{FuncType, ValType::I32};
+
+use crate::word::Word;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intrinsic {
+    Poll,
+    Suspend,
+    Start,
+    Enter,
+    Resume,
+    Thrown,
+    SetResult,
+    CallExport,
+    StackPointer,
+    SetStackPointer,
+    StackLimit,
+    SetStackLimit,
+    Collects,
+    IsAlloc,
+    IsAllocNoScan,
+}
+
+impl Intrinsic {
+    pub fn named(import: &str) -> Result<Self> {
+        Ok(match import {
+            name::POLL => Self::Poll,
+            name::SUSPEND => Self::Suspend,
+            name::START => Self::Start,
+            name::ENTER => Self::Enter,
+            name::RESUME => Self::Resume,
+            name::THROWN => Self::Thrown,
+            name::SET_RESULT => Self::SetResult,
+            name::CALL_EXPORT => Self::CallExport,
+            name::STACK_POINTER => Self::StackPointer,
+            name::SET_STACK_POINTER => Self::SetStackPointer,
+            name::STACK_LIMIT => Self::StackLimit,
+            name::SET_STACK_LIMIT => Self::SetStackLimit,
+            name::COLLECTS => Self::Collects,
+            name::IS_ALLOC => Self::IsAlloc,
+            name::IS_ALLOC_NOSCAN => Self::IsAllocNoScan,
+            _ => bail!(
+                "the module imports `{}.{import}`, which this version of the pass does not supply",
+                name::MODULE
+            ),
+        })
+    }
+
+    pub fn signature(self, word: Word) -> FuncType {
+        let word = word.ty();
+        match self {
+            Self::Poll | Self::Collects | Self::IsAlloc | Self::IsAllocNoScan => {
+                FuncType::new([], [])
+            }
+            Self::Suspend | Self::StackPointer | Self::StackLimit => FuncType::new([], [word]),
+            Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
+                FuncType::new([word], [])
+            }
+            Self::Thrown => FuncType::new([], [I32]),
+            Self::Start => FuncType::new([word, I32], []),
+            Self::Enter => FuncType::new([word, word], [word]),
+            Self::Resume => FuncType::new([word], [word]),
+            Self::CallExport => FuncType::new([I32], []),
+        }
+    }
+
+    pub fn suspends(self) -> bool {
+        matches!(self, Self::Poll | Self::Suspend | Self::CallExport)
+    }
+}

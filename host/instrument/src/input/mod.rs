@@ -1,0 +1,363 @@
+//! The input module: parsed, validated, and refused by name if the pass cannot take it.
+
+mod features;
+pub mod image;
+pub mod intrinsic;
+pub mod names;
+pub mod retype;
+pub mod survey;
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use cowrt_abi as abi;
+use wasm_encoder::{FuncType, ValType, reencode::Reencode};
+use wasmparser::{
+    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FuncValidator,
+    FunctionBody, Operator, Parser, Payload, TypeRef, ValidPayload, Validator, ValidatorResources,
+};
+
+pub use features::explain_invalid;
+
+use crate::plan::{self, Plan, Role};
+use crate::word::Word;
+use intrinsic::Intrinsic;
+use names::Names;
+use retype::Retype;
+
+/// The custom section that marks the pass's output.
+pub const INSTRUMENTED_SECTION: &str = "cowrt.instrumented";
+
+/// An index in the input's function space.
+pub type Func = u32;
+
+pub struct Body<'a> {
+    pub code: FunctionBody<'a>,
+    unchecked: FuncToValidate<ValidatorResources>,
+}
+
+impl Body<'_> {
+    /// A validator that has read the locals, to be stepped through the operators for their types.
+    pub fn validator(&self) -> Result<FuncValidator<ValidatorResources>> {
+        let unchecked =
+            FuncToValidate { resources: self.unchecked.resources.clone(), ..self.unchecked };
+        let mut validator = unchecked.into_validator(Default::default());
+        validator.read_locals(&mut self.code.get_binary_reader())?;
+        Ok(validator)
+    }
+}
+
+/// An active data segment at a constant address.
+pub struct Segment<'a> {
+    pub index: u32,
+    pub memory: u32,
+    pub address: u64,
+    pub data: &'a [u8],
+    pub file_offset: usize,
+}
+
+#[derive(Default)]
+pub struct Module<'a> {
+    pub bytes: &'a [u8],
+    pub types: Vec<FuncType>,
+    /// For each type, the first that equals it.
+    pub canonical_types: Vec<u32>,
+    pub function_types: Vec<u32>,
+    /// One for each imported function.
+    pub imports: Vec<Option<Intrinsic>>,
+    pub bodies: Vec<Body<'a>>,
+    /// Each global's type, and whether it is mutable.
+    pub globals: Vec<(ValType, bool)>,
+    pub memories: Vec<Word>,
+    pub tables: Vec<Word>,
+    /// Each tag's type.
+    pub tags: Vec<u32>,
+    /// Exported functions, and the start function.
+    pub entries: Vec<Func>,
+    /// The export `_start`.
+    pub command: Option<Func>,
+    /// Functions named by element segments and initialisers.
+    pub referenced: Vec<Func>,
+    /// The functions that active segments put in tables, by table and slot.
+    pub slots: HashMap<(u32, u64), Func>,
+    pub segments: Vec<Segment<'a>>,
+    pub names: Names<'a>,
+    pub custom: Vec<(&'a str, &'a [u8])>,
+    pub plan: Option<Plan>,
+}
+
+impl<'a> Module<'a> {
+    /// Parses and validates all but the function bodies, which the survey validates.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        features::check_preamble(bytes)?;
+        let mut module = Module { bytes, ..Module::default() };
+        let mut validator = Validator::new_with_features(features::ACCEPTED);
+        for payload in Parser::new(0).parse_all(bytes) {
+            let payload = payload?;
+            if let ValidPayload::Func(unchecked, code) = validator.payload(&payload)? {
+                module.bodies.push(Body { code, unchecked });
+            }
+            module.read(payload)?;
+        }
+        let mut first = HashMap::new();
+        module.canonical_types =
+            (0..).zip(&module.types).map(|(i, ty)| *first.entry(ty).or_insert(i)).collect();
+        ensure!(
+            module.section("linking").is_none(),
+            "this is an object file, not a linked module: give it to `cowrt link`"
+        );
+        ensure!(
+            module.section("dylink.0").is_none(),
+            "dynamic linking is not supported: link the module statically"
+        );
+        ensure!(
+            module.section(INSTRUMENTED_SECTION).is_none(),
+            "this module is already instrumented"
+        );
+        let plan = module.section(plan::SECTION).map(|data| Plan::parse(data, module.bodies.len()));
+        module.plan = plan.transpose()?;
+        Ok(module)
+    }
+
+    fn read(&mut self, payload: Payload<'a>) -> Result<()> {
+        match payload {
+            Payload::TypeSection(types) => {
+                for ty in types.into_iter_err_on_gc_types() {
+                    self.types.push(Retype.func_type(ty?)?);
+                }
+            }
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    self.read_import(import?)?;
+                }
+            }
+            Payload::FunctionSection(types) => {
+                for ty in types {
+                    self.function_types.push(ty?);
+                }
+            }
+            Payload::TableSection(tables) => {
+                for table in tables {
+                    self.add_table(table?.ty)?;
+                }
+            }
+            Payload::MemorySection(memories) => {
+                for memory in memories {
+                    self.add_memory(memory?)?;
+                }
+            }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.tags.push(tag?.func_type_idx);
+                }
+            }
+            Payload::GlobalSection(globals) => {
+                for global in globals {
+                    let global = global?;
+                    self.add_global(global.ty)?;
+                    self.referenced.extend(function_of(&global.init_expr));
+                }
+            }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    self.read_export(export?);
+                }
+            }
+            Payload::StartSection { func, .. } => self.entries.push(func),
+            Payload::ElementSection(elements) => {
+                for element in elements {
+                    self.read_element(element?)?;
+                }
+            }
+            Payload::DataSection(segments) => {
+                for (index, segment) in (0..).zip(segments) {
+                    let segment = segment?;
+                    if let DataKind::Active { memory_index: memory, offset_expr } = &segment.kind
+                        && let Some(address) = constant_of(offset_expr)
+                    {
+                        let (memory, data) = (*memory, segment.data);
+                        let file_offset = segment.range.end - data.len();
+                        self.segments.push(Segment { index, memory, address, data, file_offset });
+                    }
+                }
+            }
+            Payload::CustomSection(section) => {
+                self.names.read(&section);
+                self.custom.push((section.name(), section.data()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn read_import(&mut self, import: wasmparser::Import<'a>) -> Result<()> {
+        match import.ty {
+            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
+                self.function_types.push(ty);
+                let ours = import.module == abi::intrinsic::MODULE;
+                self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
+            }
+            TypeRef::Table(ty) => {
+                self.names.tables.insert(import.name, self.tables.len() as u32);
+                self.add_table(ty)?;
+            }
+            TypeRef::Memory(ty) => self.add_memory(ty)?,
+            TypeRef::Global(ty) => {
+                self.names.globals.insert(import.name, self.globals.len() as u32);
+                self.add_global(ty)?;
+            }
+            TypeRef::Tag(_) => bail!(
+                "the imported exception tag `{}.{}` is not supported: exceptions are lowered to \
+                 plain code, so they cannot cross the module's boundary",
+                import.module,
+                import.name
+            ),
+        }
+        Ok(())
+    }
+
+    fn read_export(&mut self, export: wasmparser::Export<'a>) {
+        match export.kind {
+            ExternalKind::Func | ExternalKind::FuncExact => {
+                self.entries.push(export.index);
+                if export.name == "_start" {
+                    self.command = Some(export.index);
+                }
+            }
+            ExternalKind::Global => drop(self.names.globals.insert(export.name, export.index)),
+            ExternalKind::Table => drop(self.names.tables.insert(export.name, export.index)),
+            ExternalKind::Memory | ExternalKind::Tag => {}
+        }
+    }
+
+    fn read_element(&mut self, element: wasmparser::Element<'a>) -> Result<()> {
+        let functions: Vec<Option<Func>> = match element.items {
+            ElementItems::Functions(items) => {
+                items.into_iter().map(|f| f.map(Some)).collect::<Result<_, _>>()?
+            }
+            ElementItems::Expressions(ty, items) => {
+                features::check_element_type(ty)?;
+                items.into_iter().map(|e| e.map(|e| function_of(&e))).collect::<Result<_, _>>()?
+            }
+        };
+        self.referenced.extend(functions.iter().flatten());
+        if let ElementKind::Active { table_index, offset_expr } = element.kind
+            && let Some(first) = constant_of(&offset_expr)
+        {
+            let table = table_index.unwrap_or(0);
+            let placed = (0..).zip(functions).filter_map(|(i, f)| Some((i, f?)));
+            self.slots.extend(placed.map(|(i, f)| ((table, first.wrapping_add(i)), f)));
+        }
+        Ok(())
+    }
+
+    fn add_table(&mut self, ty: wasmparser::TableType) -> Result<()> {
+        features::check_element_type(ty.element_type)?;
+        self.tables.push(Word::new(ty.table64));
+        Ok(())
+    }
+
+    fn add_memory(&mut self, ty: wasmparser::MemoryType) -> Result<()> {
+        ensure!(!ty.shared, "shared memory is not supported: cowrt runs on one thread");
+        self.memories.push(Word::new(ty.memory64));
+        Ok(())
+    }
+
+    fn add_global(&mut self, ty: wasmparser::GlobalType) -> Result<()> {
+        self.globals.push((Retype.val_type(ty.content_type)?, ty.mutable));
+        Ok(())
+    }
+
+    /// The first custom section of this name.
+    pub fn section(&self, name: &str) -> Option<&'a [u8]> {
+        self.custom.iter().find(|section| section.0 == name).map(|section| section.1)
+    }
+
+    /// The functions that have a body.
+    pub fn defined(&self) -> std::ops::Range<Func> {
+        self.imports.len() as Func..self.function_types.len() as Func
+    }
+
+    pub fn body(&self, func: Func) -> &Body<'a> {
+        &self.bodies[func as usize - self.imports.len()]
+    }
+
+    pub fn signature(&self, func: Func) -> &FuncType {
+        &self.types[self.function_types[func as usize] as usize]
+    }
+
+    pub fn intrinsic(&self, func: Func) -> Option<Intrinsic> {
+        self.imports.get(func as usize).copied().flatten()
+    }
+
+    pub fn role(&self, func: Func) -> Role {
+        let defined = (func as usize).checked_sub(self.imports.len());
+        match (&self.plan, defined) {
+            (_, None) => Role::Library,
+            (None, _) => Role::Application,
+            (Some(plan), Some(index)) => plan.roles[index],
+        }
+    }
+
+    /// Whether the plan, or the module for itself as a whole, promises published roots.
+    pub fn roots_published(&self) -> bool {
+        let promises = |words: &[u8]| {
+            words
+                .split(u8::is_ascii_whitespace)
+                .any(|w| w == abi::object::PROMISES_ROOTS.as_bytes())
+        };
+        match &self.plan {
+            Some(plan) => plan.roots_published,
+            None => self.section(abi::object::SECTION).is_some_and(promises),
+        }
+    }
+
+    /// A function as an error names it.
+    pub fn describe(&self, func: Func) -> String {
+        match self.names.functions.get(&func) {
+            Some(name) => format!("function `{name}`"),
+            None => format!("function {func}"),
+        }
+    }
+
+    /// The global that the linear stack's top is kept in, if there is one.
+    pub fn stack_pointer(&self, word: Word) -> Result<Option<u32>> {
+        let fits = |global: &u32| self.globals.get(*global as usize) == Some(&(word.ty(), true));
+        if let Some(global) = self.names.globals.get("__stack_pointer") {
+            return Some(*global)
+                .filter(fits)
+                .map(Some)
+                .context("the global `__stack_pointer` is not a mutable address");
+        }
+        let named: Vec<u32> = self.names.globals.values().copied().collect();
+        let mut unnamed = (0..self.globals.len() as u32).filter(|g| fits(g) && !named.contains(g));
+        let only = unnamed.next();
+        ensure!(
+            unnamed.next().is_none(),
+            "cannot tell which global is the stack pointer: keep the name section (strip the \
+             module after the pass, not before), or export `__stack_pointer`"
+        );
+        Ok(only)
+    }
+}
+
+fn only_operator<'a>(expr: &ConstExpr<'a>) -> Option<Operator<'a>> {
+    let mut reader = expr.get_operators_reader();
+    let operator = reader.read().ok()?;
+    reader.is_end_then_eof().then_some(operator)
+}
+
+fn constant_of(expr: &ConstExpr) -> Option<u64> {
+    match only_operator(expr)? {
+        Operator::I32Const { value } => Some(u64::from(value as u32)),
+        Operator::I64Const { value } => Some(value as u64),
+        _ => None,
+    }
+}
+
+fn function_of(expr: &ConstExpr) -> Option<Func> {
+    match only_operator(expr)? {
+        Operator::RefFunc { function_index } => Some(function_index),
+        _ => None,
+    }
+}

@@ -1,0 +1,330 @@
+//! Exceptions, in either encoding, as plain code.
+//!
+//! A real throw would fly past the frames that are saved on the heap. So a throw puts its tag and
+//! payload in globals and unwinds as a suspension does, but saves nothing; a call inside a `try`
+//! branches to that `try`'s landing when it sees this. An `exnref` is the exception by value: a
+//! `v128` of the tag and three cells of payload, which is all zero when null.
+
+use anyhow::{Result, ensure};
+use wasm_encoder::Instruction::*;
+use wasm_encoder::ValType::{self, F32, F64, I32, I64, V128};
+use wasmparser::{BlockType, Catch};
+
+use super::Lowerer;
+use super::control::Construct;
+use super::operands::Temp;
+use crate::ir::{Hint, Label, Op};
+use crate::symbols::{Global, numbered};
+use crate::word::cells;
+
+const EXNREF_PAYLOAD_CELLS: u32 = 3;
+
+pub struct Try {
+    /// Where an exception goes that no clause so far has taken; none after a `catch_all`.
+    next: Option<Label>,
+    /// Something branches there.
+    next_reached: bool,
+    /// Still in the body, whose exceptions this `try` sees.
+    in_body: bool,
+    /// The clauses of a `try_table`.
+    table: Vec<Catch>,
+    /// In a `catch`: room for the ops that keep the exception, until a `rethrow` needs them.
+    room_to_keep: Option<usize>,
+}
+
+impl Lowerer<'_, '_> {
+    fn try_at(&mut self, index: usize) -> Option<&mut Try> {
+        match &mut self.frames[index].kind {
+            Construct::Try(state) => Some(state),
+            _ => None,
+        }
+    }
+
+    fn innermost_try(&mut self) -> &mut Try {
+        self.try_at(self.frames.len() - 1).expect("a clause follows `try`")
+    }
+
+    /// The landing for an exception raised inside the outermost `frames` constructs.
+    pub(super) fn handler(&mut self, frames: usize) -> Option<Label> {
+        (0..frames).rev().find_map(|index| {
+            let state = self.try_at(index).filter(|state| state.in_body)?;
+            state.next_reached = true;
+            state.next
+        })
+    }
+
+    /// Sends the exception in the globals on from inside the outermost `frames` constructs.
+    fn raise(&mut self, frames: usize) {
+        self.emit(Op::BeginThrow);
+        match self.handler(frames) {
+            Some(landing) => self.leave(Op::Br(landing)),
+            None => self.leave(Op::Escape),
+        }
+    }
+
+    pub(super) fn open_try(&mut self, ty: BlockType, table: Option<Vec<Catch>>) -> Result<()> {
+        let label = self.push_frame(ty)?;
+        if let Some(runtime) = &self.cx.runtime {
+            let (memory, ty) = (runtime.memory, runtime.memory.word.ty());
+            let chain = self.temp(Temp::RootChain(self.frames.len()), ty);
+            self.compute(memory.word.constant(0), 0, ty);
+            self.compute(memory.load(ty, runtime.record.root_chain()), 1, ty);
+            self.set(chain);
+        }
+        self.emit(Op::Block(label));
+        let (next, table) = (Some(self.new_block()), table.unwrap_or_default());
+        self.frame().kind = Construct::Try(Try {
+            next,
+            next_reached: false,
+            in_body: true,
+            table,
+            room_to_keep: None,
+        });
+        self.unpark(self.floor());
+        Ok(())
+    }
+
+    /// Ends the body or the clause before, and lands where an exception not yet taken goes.
+    fn land_untaken(&mut self) {
+        self.finish_arm();
+        let state = self.innermost_try();
+        let (next, from_body) = (state.next.take(), std::mem::take(&mut state.in_body));
+        let Some(next) = next.filter(|_| std::mem::take(&mut state.next_reached)) else { return };
+        self.land(next);
+        if !from_body {
+            return;
+        }
+        self.emit(Op::BeginHandler);
+        let Some(runtime) = &self.cx.runtime else { return };
+        let (memory, ty) = (runtime.memory, runtime.memory.word.ty());
+        let chain = self.temp(Temp::RootChain(self.frames.len()), ty);
+        self.compute(memory.word.constant(0), 0, ty);
+        self.get(chain);
+        self.consume(memory.store(ty, runtime.record.root_chain()), 2);
+        // The handler's own code restores the goroutine's stack, not the one that its callees share.
+        if let Some(shared) =
+            runtime.stack_pointer.filter(|_| self.cx.plan(self.func).effects.suspends)
+        {
+            self.compute(self.symbols.get(Global::SharedStack), 0, ty);
+            self.consume(GlobalSet(shared), 1);
+        }
+    }
+
+    /// Starts a clause, which an exception of another tag passes by. Returns whether it is reached.
+    fn open_clause(&mut self, tag: Option<u32>) -> bool {
+        self.land_untaken();
+        if let Some(tag) = tag.filter(|_| self.dead.is_none()) {
+            let next = self.new_block();
+            self.compute(self.symbols.get(Global::Thrown), 0, I32);
+            self.compute(I32Const(tag as i32 + 1), 0, I32);
+            self.compute(I32Ne, 2, I32);
+            self.branch_if(next, Hint::None);
+            let state = self.innermost_try();
+            (state.next, state.next_reached) = (Some(next), true);
+        }
+        self.dead.is_none()
+    }
+
+    fn set_thrown(&mut self, value: i32) {
+        self.compute(I32Const(value), 0, I32);
+        self.consume(self.symbols.set(Global::Thrown), 1);
+    }
+
+    /// The globals that hold an exception in flight.
+    fn exception_globals(&self) -> Vec<Global> {
+        let holds = |global: &Global| {
+            matches!(global, Global::Thrown | Global::Payload(_) | Global::PayloadReference(..))
+        };
+        self.symbols.globals.added.iter().copied().filter(holds).collect()
+    }
+
+    pub(super) fn open_catch(&mut self, tag: Option<u32>) {
+        if self.open_clause(tag) {
+            self.innermost_try().room_to_keep = Some(self.function.ops.len());
+            (0..2 * self.exception_globals().len()).for_each(|_| self.emit(Op::Nop));
+            self.last_empty = self.function.ops.len();
+            tag.into_iter().for_each(|tag| self.load_payload(tag));
+            self.set_thrown(0);
+        }
+    }
+
+    pub(super) fn close_try(&mut self) -> Result<()> {
+        for clause in std::mem::take(&mut self.innermost_try().table) {
+            let (tag, as_ref, label) = match clause {
+                Catch::One { tag, label } => (Some(tag), false, label),
+                Catch::OneRef { tag, label } => (Some(tag), true, label),
+                Catch::All { label } => (None, false, label),
+                Catch::AllRef { label } => (None, true, label),
+            };
+            if self.open_clause(tag) {
+                tag.into_iter().for_each(|tag| self.load_payload(tag));
+                if as_ref {
+                    self.load_exnref(tag)?;
+                }
+                self.set_thrown(0);
+                self.br(label + 1);
+            }
+        }
+        self.pass_on(self.frames.len() - 1);
+        Ok(())
+    }
+
+    pub(super) fn delegate(&mut self, depth: u32) -> Result<()> {
+        self.pass_on(self.frames.len() - 1 - depth as usize);
+        self.close()
+    }
+
+    /// Ends a `try`: what it has not taken is raised inside the outermost `frames` constructs.
+    fn pass_on(&mut self, frames: usize) {
+        self.land_untaken();
+        if self.dead.is_none() {
+            self.raise(frames);
+        }
+        self.frame().kind = Construct::Block;
+    }
+
+    pub(super) fn throw(&mut self, tag: u32) {
+        self.store_payload(tag);
+        self.set_thrown(tag as i32 + 1);
+        self.raise(self.frames.len());
+    }
+
+    pub(super) fn rethrow(&mut self, depth: u32) {
+        let index = self.frames.len() - 1 - depth as usize;
+        let room = self.try_at(index).and_then(|state| state.room_to_keep.take());
+        for (n, global) in self.exception_globals().into_iter().enumerate() {
+            let kept = self.temp(Temp::Caught(index, n as u32), global.ty(self.cx));
+            if let Some(room) = room {
+                self.function.ops[room + 2 * n].0 = Op::Plain(self.symbols.get(global), 0, 1);
+                self.function.ops[room + 2 * n + 1].0 = Op::Set(kept);
+            }
+            self.get(kept);
+            self.consume(self.symbols.set(global), 1);
+        }
+        self.raise(self.frames.len());
+    }
+
+    /// The globals that the lanes of an `exnref` hold.
+    fn exnref_lanes(&self) -> impl Iterator<Item = (u8, Global)> + use<> {
+        let payload =
+            (0..self.symbols.payload_cells.min(EXNREF_PAYLOAD_CELLS)).map(Global::Payload);
+        (0..).zip([Global::Thrown].into_iter().chain(payload))
+    }
+
+    fn load_exnref(&mut self, tag: Option<u32>) -> Result<()> {
+        let tags = tag.map_or(0..self.cx.module.tags.len() as u32, |tag| tag..tag + 1);
+        for payload in tags.map(|tag| self.payload(tag)) {
+            ensure!(
+                payload.iter().all(|(ty, _)| !matches!(ty, ValType::Ref(_)))
+                    && payload.iter().map(|&(ty, _)| cells(ty)).sum::<u32>()
+                        <= EXNREF_PAYLOAD_CELLS,
+                "an `exnref` to an exception that carries a reference or more than {} bytes is not supported",
+                4 * EXNREF_PAYLOAD_CELLS
+            );
+        }
+        self.compute(V128Const(0), 0, V128);
+        for (lane, global) in self.exnref_lanes() {
+            self.compute(self.symbols.get(global), 0, I32);
+            self.compute(I32x4ReplaceLane(lane), 2, V128);
+        }
+        Ok(())
+    }
+
+    pub(super) fn exnref_is_null(&mut self) {
+        self.compute(I32x4ExtractLane(0), 1, I32);
+        self.compute(I32Eqz, 1, I32);
+    }
+
+    pub(super) fn throw_ref(&mut self) {
+        let exception = self.temp(Temp::Scratch(0), V128);
+        self.set(exception);
+        while self.own_operands() > 0 {
+            self.consume(Drop, 1);
+        }
+        let not_null = self.new_block();
+        self.get(exception);
+        self.compute(I32x4ExtractLane(0), 1, I32);
+        self.branch_if(not_null, Hint::None);
+        self.leave(Op::Unreachable);
+        self.land(not_null);
+        for (lane, global) in self.exnref_lanes() {
+            self.get(exception);
+            self.compute(I32x4ExtractLane(lane), 1, I32);
+            self.consume(self.symbols.set(global), 1);
+        }
+        self.raise(self.frames.len());
+    }
+
+    /// Each of a tag's values: its type, and its first cell or its number among like references.
+    fn payload(&self, tag: u32) -> Vec<(ValType, u32)> {
+        let module = &self.cx.module;
+        let mut next = 0;
+        let place = |(ty, n)| match ty {
+            ValType::Ref(_) => (ty, n),
+            _ => {
+                next += cells(ty);
+                (ty, next - cells(ty))
+            }
+        };
+        numbered(module.types[module.tags[tag as usize] as usize].params())
+            .into_iter()
+            .map(place)
+            .collect()
+    }
+
+    fn store_payload(&mut self, tag: u32) {
+        for (ty, at) in self.payload(tag).into_iter().rev() {
+            if let ValType::Ref(_) = ty {
+                self.consume(self.symbols.set(Global::PayloadReference(ty, at)), 1);
+                continue;
+            }
+            let value = self.temp(Temp::Scratch(0), ty);
+            self.set(value);
+            for cell in 0..cells(ty) {
+                self.get(value);
+                match ty {
+                    F32 => self.compute(I32ReinterpretF32, 1, I32),
+                    F64 => self.compute(I64ReinterpretF64, 1, I64),
+                    V128 => self.compute(I32x4ExtractLane(cell as u8), 1, I32),
+                    _ => {}
+                }
+                if matches!(ty, I64 | F64) {
+                    self.compute(I64Const(32 * i64::from(cell)), 0, I64);
+                    self.compute(I64ShrU, 2, I64);
+                    self.compute(I32WrapI64, 1, I32);
+                }
+                self.consume(self.symbols.set(Global::Payload(at + cell)), 1);
+            }
+        }
+    }
+
+    fn load_payload(&mut self, tag: u32) {
+        for (ty, at) in self.payload(tag) {
+            if let ValType::Ref(_) = ty {
+                self.compute(self.symbols.get(Global::PayloadReference(ty, at)), 0, ty);
+                continue;
+            }
+            match ty {
+                V128 => self.compute(V128Const(0), 0, V128),
+                I64 | F64 => self.compute(I64Const(0), 0, I64),
+                _ => {}
+            }
+            for cell in 0..cells(ty) {
+                self.compute(self.symbols.get(Global::Payload(at + cell)), 0, I32);
+                if ty == V128 {
+                    self.compute(I32x4ReplaceLane(cell as u8), 2, V128);
+                } else if matches!(ty, I64 | F64) {
+                    self.compute(I64ExtendI32U, 1, I64);
+                    self.compute(I64Const(32 * i64::from(cell)), 0, I64);
+                    self.compute(I64Shl, 2, I64);
+                    self.compute(I64Or, 2, I64);
+                }
+            }
+            match ty {
+                F32 => self.compute(F32ReinterpretI32, 1, F32),
+                F64 => self.compute(F64ReinterpretI64, 1, F64),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The plan: what the linker knew about each function and the linked module no longer shows.
+
+use anyhow::{Result, bail};
+use wasm_encoder::{CustomSection, Section};
+
+pub(crate) const SECTION: &str = "cowrt.plan";
+
+/// Whose code a function is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// libc, the runtime, or the linker's own: never preempted, and always scanned.
+    Library = 0,
+    /// Application code that keeps just its own polls.
+    Application = 1,
+    /// Application code that gets inserted polls.
+    Preemptible = 2,
+}
+
+/// What `cowrt link` tells the pass, in a custom section.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// Every application object promised to publish its roots.
+    pub roots_published: bool,
+    /// The role of each function of the code section, in order.
+    pub roles: Vec<Role>,
+}
+
+impl Plan {
+    /// Adds the plan to the end of a module.
+    pub fn append_to(&self, wasm: &mut Vec<u8>) {
+        let mut data = vec![u8::from(self.roots_published)];
+        data.extend(self.roles.iter().map(|&role| role as u8));
+        CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
+    }
+
+    pub(crate) fn parse(data: &[u8], functions: usize) -> Result<Self> {
+        let [published @ (0 | 1), roles @ ..] = data else {
+            bail!("the section `{SECTION}` is damaged");
+        };
+        if roles.len() != functions {
+            bail!(
+                "the section `{SECTION}` describes {} functions, but the module has {functions}: \
+                 it was changed after it was linked",
+                roles.len()
+            );
+        }
+        let roles = roles.iter().map(|role| match role {
+            0 => Ok(Role::Library),
+            1 => Ok(Role::Application),
+            2 => Ok(Role::Preemptible),
+            _ => bail!("the section `{SECTION}` is damaged"),
+        });
+        Ok(Self { roots_published: *published == 1, roles: roles.collect::<Result<_>>()? })
+    }
+}
