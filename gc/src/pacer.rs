@@ -7,15 +7,18 @@ pub const MIN_HEADROOM_BYTES: usize = 4 * MIB;
 
 /// The square-root rule gives the least marking for a total of memory. At this many live bytes it
 /// doubles the heap.
-const BALANCE_BYTES: u64 = 60 << 20;
+const BALANCE_BYTES: usize = 60 * MIB;
 
 /// The bytes to allocate before the next collection, if the last had to visit `live_bytes`.
 ///
-/// Small heaps stay within four times their live size. Large ones get at least half of it, which
-/// keeps the total of marking linear in what is allocated.
-pub fn headroom(live_bytes: usize) -> usize {
-    let balanced = (live_bytes as u64).saturating_mul(BALANCE_BYTES).isqrt() as usize;
-    balanced.min(live_bytes.saturating_mul(3)).max(live_bytes / 2).max(MIN_HEADROOM_BYTES)
+/// A small heap gets at most three times its live size, and a little for each object, since small
+/// objects cost the most to mark. A large one gets at least half of its live size, which keeps the
+/// total of marking linear in what is allocated.
+pub fn headroom(live_bytes: usize, live_objects: usize) -> usize {
+    let balanced =
+        (live_bytes.min(4 * BALANCE_BYTES) as u64 * BALANCE_BYTES as u64).isqrt() as usize;
+    let most = live_bytes.saturating_mul(3).saturating_add(live_objects * 8);
+    balanced.min(most).max(live_bytes / 2).max(MIN_HEADROOM_BYTES)
 }
 
 pub struct Pacer {
@@ -55,9 +58,9 @@ impl Pacer {
     }
 
     /// Starts a cycle. `live_bytes` includes the roots, since they are marking work too.
-    pub fn restart(&mut self, live_bytes: usize, explicit_bytes: usize) {
+    pub fn restart(&mut self, live_bytes: usize, live_objects: usize, explicit_bytes: usize) {
         self.claimed_bytes = 0;
-        self.extra_headroom = headroom(live_bytes) - MIN_HEADROOM_BYTES;
+        self.extra_headroom = headroom(live_bytes, live_objects) - MIN_HEADROOM_BYTES;
         self.explicit_baseline = explicit_bytes;
     }
 

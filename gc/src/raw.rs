@@ -25,6 +25,17 @@ pub unsafe fn load(address: usize) -> usize {
     unsafe { with_exposed_provenance::<usize>(address).read() }
 }
 
+/// Loads a word only to bring it into the cache.
+///
+/// # Safety
+///
+/// As for [`load`].
+#[inline(always)]
+pub unsafe fn touch(address: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { with_exposed_provenance::<usize>(address).read_volatile() };
+}
+
 /// # Safety
 ///
 /// The word is aligned and the caller's to write.

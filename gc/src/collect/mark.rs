@@ -1,40 +1,39 @@
 //! Marking, with a fixed stack of ranges that are still to be scanned.
 //!
-//! The loop alternates two steps. *Gathering* pops ranges and copies the words that pass the block
-//! filter to a batch, with no branch that depends on a word: the cache misses of many objects
-//! overlap, which stands in for the prefetch that wasm lacks, and a word that points at nothing
-//! new costs one byte load. *Marking* then resolves the batch and pushes what it reaches.
+//! Wasm has no prefetch, so the marker works in rounds of three short loops, in each of which many
+//! cache misses can overlap:
+//!
+//! 1. *Pop* a few ranges, and touch their memory.
+//! 2. *Gather* the words that pass the block filter, with no branch that depends on a word. One
+//!    that points at a free block, or at one with nothing left to mark, costs a byte load.
+//! 3. *Mark* what those words point at, and push it.
 //!
 //! An object that finds the stack full is noted in its span's bitmaps, and the span is listed.
 //! So the stack's size changes only the order: each object is scanned once.
 
-use crate::alloc::{Layouts, PointerMap};
+use super::gather::{gather_precise, gather_range};
+use super::stack::{Entry, Stack};
+use crate::alloc::Layouts;
 use crate::raw::{self, WORD};
 use crate::roots::{Tracer, aligned_words};
 use crate::space::{GROUP_SLOTS, Kind, Span, Table};
 
 const STACK_ENTRIES: usize = 2048;
 
-/// Gathering stops once it has this many words.
-const BATCH_WORDS: usize = 32;
+/// A round pops until it has this many ranges or this many bytes.
+const ROUND_ENTRIES: usize = 32;
+const ROUND_BYTES: usize = 512 * WORD;
 
-/// The most that is scanned of one range at a time, so that a large array cannot flood the stack.
-const SLICE_WORDS: usize = 128;
+/// The most that is popped of one range at a time, so that a large array cannot flood the stack.
+const SLICE_BYTES: usize = 128 * WORD;
 
-/// Set in an entry's start if the range is part of an object with a layout.
-const HAS_LAYOUT: usize = 1;
-
-/// Words to scan.
-#[derive(Clone, Copy)]
-struct Entry {
-    start: usize,
-    end: usize,
-}
+const CACHE_LINE_BYTES: usize = 64;
 
 /// The marker's memory. It is part of the heap, so marking works when no other can be had.
 pub struct MarkBuffers {
     stack: [Entry; STACK_ENTRIES],
-    batch: [usize; BATCH_WORDS + SLICE_WORDS],
+    round: [Entry; ROUND_ENTRIES],
+    words: [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
     #[cfg(test)]
     pub stack_limit: usize,
 }
@@ -42,55 +41,21 @@ pub struct MarkBuffers {
 impl MarkBuffers {
     pub const fn new() -> Self {
         Self {
-            stack: [Entry { start: 0, end: 0 }; STACK_ENTRIES],
-            batch: [0; BATCH_WORDS + SLICE_WORDS],
+            stack: [Entry::EMPTY; STACK_ENTRIES],
+            round: [Entry::EMPTY; ROUND_ENTRIES],
+            words: [0; _],
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
     }
 }
 
-/// A stack in a borrowed array. It is small enough to live in registers while the loop runs.
-#[derive(Clone, Copy)]
-struct Stack {
-    bottom: *mut Entry,
-    top: *mut Entry,
-    limit: *mut Entry,
-}
-
-impl Stack {
-    #[inline(always)]
-    fn push(&mut self, entry: Entry) -> bool {
-        let has_room = self.top != self.limit;
-        if has_room {
-            // SAFETY: the top is below the limit, so it is in the array.
-            unsafe {
-                self.top.write(entry);
-                self.top = self.top.add(1);
-            }
-        }
-        has_room
-    }
-
-    #[inline(always)]
-    fn pop(&mut self) -> Option<Entry> {
-        // SAFETY: the top is above the bottom, so the entry below it is in the array.
-        (self.top != self.bottom).then(|| unsafe {
-            self.top = self.top.sub(1);
-            self.top.read()
-        })
-    }
-
-    fn is_half_full(&self) -> bool {
-        self.top.addr() - self.bottom.addr() >= self.limit.addr() - self.top.addr()
-    }
-}
-
 pub struct Marker<'a> {
     table: Table,
     layouts: &'a Layouts,
-    stack: Stack,
-    batch: &'a mut [usize; BATCH_WORDS + SLICE_WORDS],
+    stack: Stack<'a>,
+    round: &'a mut [Entry; ROUND_ENTRIES],
+    words: &'a mut [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
     /// The first span that has objects waiting for room on the stack, or 0.
     overflow: usize,
     /// All that was popped, which includes root ranges.
@@ -105,12 +70,12 @@ impl<'a> Marker<'a> {
         let stack = &mut buffers.stack[..];
         #[cfg(test)]
         let stack = &mut stack[..buffers.stack_limit];
-        let core::ops::Range { start: bottom, end: limit } = stack.as_mut_ptr_range();
         Self {
             table,
             layouts,
-            stack: Stack { bottom, top: bottom, limit },
-            batch: &mut buffers.batch,
+            stack: Stack::new(stack),
+            round: &mut buffers.round,
+            words: &mut buffers.words,
             overflow: 0,
             popped_bytes: 0,
             range_bytes: 0,
@@ -133,70 +98,82 @@ impl<'a> Marker<'a> {
     /// Scans until the stack is empty.
     #[inline(never)]
     fn drain(&mut self) {
-        let (table, mut stack) = (self.table, self.stack);
-        let batch = self.batch.as_mut_ptr();
-        let mut popped_bytes = self.popped_bytes;
-        loop {
-            let mut count = 0;
-            while count < BATCH_WORDS
-                && let Some(Entry { start, mut end }) = stack.pop()
-            {
-                if end - start > SLICE_WORDS * WORD {
-                    stack.push(Entry { start: start + SLICE_WORDS * WORD, end });
-                    end = (start & !HAS_LAYOUT) + SLICE_WORDS * WORD;
-                }
-                popped_bytes = popped_bytes.wrapping_add(end - (start & !HAS_LAYOUT));
-                // SAFETY: entries are readable and not empty, and the batch has room for a slice.
-                count = unsafe {
-                    match start & HAS_LAYOUT {
-                        0 => gather(&table, start, end, batch, count),
-                        _ => self.gather_precise(start - HAS_LAYOUT, end, batch, count),
-                    }
-                };
-            }
-            if count == 0 {
-                break;
-            }
-            for index in 0..count {
-                // SAFETY: gathering has just written this many.
-                let word = unsafe { batch.add(index).read() };
-                mark(&table, &mut stack, &mut self.overflow, word);
-            }
+        while !self.stack.is_empty() {
+            let entries = self.pop_round();
+            let words = self.gather(entries);
+            self.mark(words);
         }
-        (self.stack, self.popped_bytes) = (stack, popped_bytes);
     }
 
-    /// As [`gather`], for part of an object with a layout.
+    /// Fills `round` from the stack, and returns with how many entries.
     #[inline(never)]
-    unsafe fn gather_precise(
-        &self,
-        start: usize,
-        end: usize,
-        batch: *mut usize,
-        mut count: usize,
-    ) -> usize {
-        let table = self.table;
-        let span = table.span(start);
-        let object = span.slot_address(span.slot_of(start));
-        let Some(map) = pointer_map(self.layouts, span, object) else {
-            // SAFETY: the caller's promise.
-            return unsafe { gather(&table, start, end, batch, count) };
-        };
-        let mut index = (start - object) / WORD;
-        if index != 0 {
-            index = index.checked_rem(map.words).unwrap_or(0);
+    fn pop_round(&mut self) -> usize {
+        let mut stack = self.stack.reborrow();
+        let (mut count, mut bytes) = (0, 0);
+        for place in self.round.iter_mut() {
+            let Some(entry) = stack.pop_slice(SLICE_BYTES) else { break };
+            *place = entry;
+            count += 1;
+            bytes += entry.end - entry.start();
+            let mut address = entry.start();
+            while address < entry.end {
+                // SAFETY: entries are readable.
+                unsafe { raw::touch(address) };
+                address += CACHE_LINE_BYTES;
+            }
+            if bytes >= ROUND_BYTES {
+                break;
+            }
         }
-        for address in (start..end).step_by(WORD) {
-            // SAFETY: the caller's promise.
-            let word = unsafe {
-                let word = raw::load(address);
-                batch.add(count).write(word);
-                word
-            };
-            count += usize::from(table.filter(word).get() & u8::from(map.is_pointer(index)));
-            index = if index + 1 == map.words { 0 } else { index + 1 };
-        }
+        self.stack.top = stack.top;
+        self.popped_bytes = self.popped_bytes.wrapping_add(bytes);
         count
+    }
+
+    /// Fills `words` from the first entries of `round`, and returns with how many.
+    #[inline(never)]
+    fn gather(&mut self, entries: usize) -> usize {
+        let table = self.table;
+        let first = self.words.as_mut_ptr();
+        let mut out = first;
+        for &entry in self.round.iter().take(entries) {
+            // SAFETY: entries are readable, and `words` has room for all the words of a round.
+            out = unsafe {
+                match entry.has_layout() {
+                    false => gather_range(&table, entry, out, || true),
+                    true => gather_precise(&self.table, self.layouts, entry, out),
+                }
+            };
+        }
+        (out.addr() - first.addr()) / WORD
+    }
+
+    /// Marks the objects that the first of `words` point into. They have passed the filter.
+    #[inline(never)]
+    fn mark(&mut self, words: usize) {
+        let (table, mut stack) = (self.table, self.stack.reborrow());
+        for &word in self.words.iter().take(words) {
+            let span = table.span(word);
+            let slot = span.slot_of(word);
+            let (bits, mask) = span.bit(slot);
+            let white = bits.white.get();
+            if white & bits.taken.get() & mask == 0 {
+                continue;
+            }
+            if span.kind.get() == Kind::NoScan || stack.push(entry(span, slot)) {
+                bits.white.set(white ^ mask);
+            } else {
+                bits.taken.update(|taken| taken ^ mask);
+                if !span.overflowed.replace(true) {
+                    span.next.set(core::mem::replace(&mut self.overflow, span.start.get()));
+                }
+            }
+            span.unreached.update(|unreached| unreached - 1);
+            if span.unreached.get() == 0 {
+                self.table.set_filter(span, 0);
+            }
+        }
+        self.stack.top = stack.top;
     }
 
     /// Moves waiting objects to the stack until it is half full.
@@ -223,7 +200,8 @@ impl<'a> Marker<'a> {
 
     #[inline(never)]
     fn mark_root(&mut self, word: usize) {
-        mark(&self.table, &mut self.stack, &mut self.overflow, word);
+        self.words[0] = word;
+        self.mark(1);
         if self.stack.is_half_full() {
             self.drain();
         }
@@ -244,49 +222,8 @@ impl Tracer for Marker<'_> {
         if start < end {
             self.range_bytes = self.range_bytes.wrapping_add(end - start);
             // Between roots the stack is under half full. The range may not outlive this call.
-            self.stack.push(Entry { start, end });
+            self.stack.push(Entry::new(start, end, false));
             self.drain();
-        }
-    }
-}
-
-/// The layout of an object in a `Precise` or `Tagged` span. A write past the end of an object can
-/// spoil its tag; if that leaves no layout, the object is scanned conservatively.
-#[inline(always)]
-pub fn pointer_map<'a>(layouts: &'a Layouts, span: &Span, object: usize) -> Option<PointerMap<'a>> {
-    layouts.pointer_map(match span.kind.get() {
-        // SAFETY: the last word of the object's slot.
-        Kind::Tagged => unsafe { raw::load(object + span.slot_bytes.get() - WORD) },
-        Kind::Precise => span.layout.get() as usize,
-        _ => return None,
-    })
-}
-
-/// Appends the words of `start..end` that pass the filter to the `count` in the batch.
-///
-/// # Safety
-///
-/// The range is aligned, readable and not empty, and the batch has room for all of it.
-#[inline(always)]
-unsafe fn gather(
-    table: &Table,
-    start: usize,
-    end: usize,
-    batch: *mut usize,
-    count: usize,
-) -> usize {
-    let (mut address, mut count) = (start, count);
-    loop {
-        // SAFETY: the caller's promise.
-        let word = unsafe {
-            let word = raw::load(address);
-            batch.add(count).write(word);
-            word
-        };
-        count += usize::from(table.filter(word).get());
-        address += WORD;
-        if address == end {
-            return count;
         }
     }
 }
@@ -294,35 +231,6 @@ unsafe fn gather(
 /// The words to scan of an object that may hold pointers.
 #[inline(always)]
 fn entry(span: &Span, slot: usize) -> Entry {
-    let start = span.slot_address(slot);
-    let end = start + span.slot_bytes.get();
-    match span.kind.get() {
-        Kind::Scan => Entry { start, end },
-        Kind::Tagged => Entry { start: start | HAS_LAYOUT, end: end - WORD },
-        _ => Entry { start: start | HAS_LAYOUT, end },
-    }
-}
-
-/// Marks the object, if any, that a word which passed the filter points into.
-#[inline(always)]
-fn mark(table: &Table, stack: &mut Stack, overflow: &mut usize, word: usize) {
-    let span = table.span(word);
-    let slot = span.slot_of(word);
-    let (bits, mask) = span.bit(slot);
-    let white = bits.white.get();
-    if white & bits.taken.get() & mask == 0 {
-        return;
-    }
-    if span.kind.get() == Kind::NoScan || stack.push(entry(span, slot)) {
-        bits.white.set(white ^ mask);
-    } else {
-        bits.taken.update(|taken| taken ^ mask);
-        if !span.overflowed.replace(true) {
-            span.next.set(core::mem::replace(overflow, span.start.get()));
-        }
-    }
-    span.unreached.update(|unreached| unreached - 1);
-    if span.unreached.get() == 0 {
-        table.set_filter(span, 0);
-    }
+    let (start, kind) = (span.slot_address(slot), span.kind.get());
+    Entry::new(start, start + span.slot_bytes.get(), kind != Kind::Scan)
 }

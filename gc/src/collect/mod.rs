@@ -5,7 +5,9 @@
 //! a dead object.
 #![allow(unsafe_code)]
 
+mod gather;
 mod mark;
+mod stack;
 mod verify;
 
 pub use mark::MarkBuffers;
@@ -72,7 +74,7 @@ impl<M: Memory> Heap<M> {
         self.stats.collections += 1;
         self.stats.allocated_bytes += self.pacer.claimed_bytes as u64;
         let visited_bytes = self.stats.live_bytes.saturating_add(self.stats.root_bytes);
-        self.pacer.restart(visited_bytes, self.space.explicit_bytes);
+        self.pacer.restart(visited_bytes, self.stats.live_objects, self.space.explicit_bytes);
         self.space.restart();
     }
 

@@ -5,7 +5,7 @@
 //! induction, nothing reachable is about to be freed. It shares no shortcut with the marker: no
 //! filter, reciprocal, stack or slice. It needs no memory.
 
-use super::mark::pointer_map;
+use super::gather::pointer_map;
 use crate::class::SizeClass;
 use crate::raw::{self, WORD};
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};

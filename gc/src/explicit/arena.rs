@@ -106,6 +106,7 @@ impl Arena {
 
     /// Segments grow with the arena, since `dlmalloc` keeps them in a list that it searches.
     #[cold]
+    #[inline(never)]
     fn offer_segment<M: Memory>(&mut self, space: &mut Space<M>) -> Option<()> {
         let wanted = self.dlmalloc.allocator().wanted.get() + SEGMENT_OFFSET;
         let start =
@@ -117,7 +118,7 @@ impl Arena {
     }
 
     /// Allocates a small size, with an alignment of at most a block.
-    #[inline(always)]
+    #[inline(never)]
     pub fn alloc<M: Memory>(
         &mut self,
         size: usize,
@@ -145,7 +146,7 @@ impl Arena {
     /// # Safety
     ///
     /// `address` is allocated in this arena, and is not used again.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn free<M: Memory>(&mut self, address: usize, space: &mut Space<M>) {
         // SAFETY: the caller's promise.
         unsafe { self.dlmalloc.c_free(raw::pointer(address)) };
@@ -170,6 +171,7 @@ impl Arena {
     }
 
     #[cold]
+    #[inline(never)]
     fn release_returned<M: Memory>(&mut self, space: &mut Space<M>) {
         let mut start = self.dlmalloc.allocator().returned.take();
         while start != 0 {

@@ -50,7 +50,7 @@ impl<M: Memory> Heap<M> {
     }
 
     /// C's `malloc`: aligned to 16 bytes, distinct even if `size` is 0, and null if memory is short.
-    #[inline(never)]
+    #[inline]
     pub fn malloc(&mut self, size: usize) -> *mut u8 {
         or_null(if size <= MAX_SMALL_BYTES {
             self.malloc_small(size, MALLOC_ALIGN)
@@ -137,33 +137,38 @@ impl<M: Memory> Heap<M> {
     ///
     /// `memory` is not used again. If it points among small unscanned blocks it must be an
     /// allocated one; any other address that `malloc` has not handed out is an error.
-    #[inline(never)]
+    #[inline]
     pub unsafe fn free(&mut self, memory: *mut u8) -> Result<(), Error> {
         let address = memory.addr();
         if address == 0 {
             return Ok(());
         }
         if self.pacer.stressed() {
-            // SAFETY: the caller's promise, and `usable_size` checks the address.
-            unsafe { raw::fill(address, self.usable_size(memory)?, raw::POISON) };
+            // SAFETY: the caller's promise.
+            unsafe { self.poison(memory) };
         }
         let span = self.space.table.find(address).ok_or(Error::BadFree)?;
-        let release = match (span.kind.get(), &mut self.malloc.arena) {
+        match (span.kind.get(), &mut self.malloc.arena) {
             (Kind::Malloc, _) if !span.is_large() => {
-                self.malloc.slots.free(&self.space.table, span, address)?
+                if self.malloc.slots.free(&self.space.table, span, address)? {
+                    self.space.release(span.start.get());
+                }
             }
-            (Kind::Arena, Some(arena)) => {
-                // SAFETY: the caller's promise.
-                unsafe { arena.free(address, &mut self.space) };
-                return Ok(());
+            // SAFETY: the caller's promise.
+            (Kind::Arena, Some(arena)) => unsafe { arena.free(address, &mut self.space) },
+            (Kind::Malloc | Kind::MallocNoScan, _) if span.start.get() == address => {
+                self.space.release(address);
             }
-            (Kind::Malloc | Kind::MallocNoScan, _) if span.start.get() == address => true,
             _ => return Err(Error::BadFree),
-        };
-        if release {
-            self.space.release(span.start.get());
         }
         Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn poison(&mut self, memory: *mut u8) {
+        // SAFETY: the caller is freeing the block, and a bad address has no size.
+        unsafe { memory.write_bytes(raw::POISON, self.usable_size(memory).unwrap_or(0)) };
     }
 
     /// C's `malloc_usable_size`: 0 for null.

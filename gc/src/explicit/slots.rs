@@ -23,7 +23,7 @@ impl Slots {
     }
 
     /// Allocates a slot, zeroed so that what it held before keeps nothing alive.
-    #[inline(always)]
+    #[inline(never)]
     pub fn alloc<M: Memory>(&mut self, class: SizeClass, space: &mut Space<M>) -> Option<usize> {
         let list = self.list(class);
         if *list == 0 {
@@ -80,6 +80,7 @@ impl Slots {
 }
 
 #[cold]
+#[inline(never)]
 fn add_span<M: Memory>(list: &mut usize, class: SizeClass, space: &mut Space<M>) -> Option<()> {
     let start = space.take_explicit(class.span_bytes(), 1, Kind::Malloc)?.start;
     let span = space.table.block(start);

@@ -20,8 +20,9 @@ fn fill(rig: &mut Rig, size: usize) -> usize {
 
 #[test]
 fn headroom_follows_the_square_root_between_its_bounds() {
-    let in_mib = [0, 1, 2, 15, 60, 240, 1000].map(|live| headroom(live * MIB) / MIB);
+    let in_mib = [0, 1, 2, 15, 60, 240, 1000].map(|live| headroom(live * MIB, 1) / MIB);
     assert_eq!(in_mib, [4, 4, 6, 30, 60, 120, 500]);
+    assert_eq!(headroom(2 * MIB, 2 * MIB / 8), 8 * MIB);
 }
 
 #[test]

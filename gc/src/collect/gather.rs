@@ -1,0 +1,80 @@
+//! Reading a range of words for those that may point at an object not yet reached.
+
+use super::stack::Entry;
+use crate::alloc::{Layouts, PointerMap};
+use crate::raw::{self, WORD};
+use crate::space::{Kind, Span, Table};
+
+/// The layout of an object in a `Precise` or `Tagged` span. A write past the end of an object can
+/// spoil its tag; if that leaves no layout, the object is scanned conservatively.
+#[inline(always)]
+pub fn pointer_map<'a>(layouts: &'a Layouts, span: &Span, object: usize) -> Option<PointerMap<'a>> {
+    layouts.pointer_map(match span.kind.get() {
+        // SAFETY: the last word of the object's slot.
+        Kind::Tagged => unsafe { raw::load(object + span.slot_bytes.get() - WORD) },
+        Kind::Precise => span.layout.get() as usize,
+        _ => return None,
+    })
+}
+
+/// Writes to `out` the words of an entry that pass the filter, and for which `is_pointer`, asked of
+/// each in turn, holds. Returns the end of what it wrote.
+///
+/// # Safety
+///
+/// The entry is readable and not empty, and `out` has room for all of its words.
+#[inline(always)]
+pub unsafe fn gather_range(
+    table: &Table,
+    entry: Entry,
+    mut out: *mut usize,
+    mut is_pointer: impl FnMut() -> bool,
+) -> *mut usize {
+    let mut address = entry.start();
+    loop {
+        // SAFETY: the caller's promise; a filter byte is 0 or 1.
+        unsafe {
+            let word = raw::load(address);
+            out.write(word);
+            out = out.add(usize::from(table.filter(word).get()) * usize::from(is_pointer()));
+        }
+        address += WORD;
+        if address == entry.end {
+            return out;
+        }
+    }
+}
+
+/// As [`gather_range`], for part of an object with a layout.
+#[inline(never)]
+pub unsafe fn gather_precise(
+    table: &Table,
+    layouts: &Layouts,
+    mut entry: Entry,
+    out: *mut usize,
+) -> *mut usize {
+    let table = *table;
+    let span = table.span(entry.start());
+    let object = span.slot_address(span.slot_of(entry.start()));
+    if span.kind.get() == Kind::Tagged {
+        entry.end = entry.end.min(object + span.slot_bytes.get() - WORD);
+        if entry.end == entry.start() {
+            return out;
+        }
+    }
+    let Some(map) = pointer_map(layouts, span, object) else {
+        // SAFETY: the caller's promise.
+        return unsafe { gather_range(&table, entry, out, || true) };
+    };
+    let mut next = (entry.start() - object) / WORD;
+    if next != 0 {
+        next = next.checked_rem(map.words).unwrap_or(0);
+    }
+    let is_pointer = || {
+        let index = next;
+        next = if index + 1 == map.words { 0 } else { index + 1 };
+        map.is_pointer(index)
+    };
+    // SAFETY: the caller's promise.
+    unsafe { gather_range(&table, entry, out, is_pointer) }
+}
