@@ -62,7 +62,8 @@ pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
+    let mut file =
+        builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
     file.write_all(contents)?;
     file.persist(path)?;
     Ok(())

@@ -1,9 +1,9 @@
 //! `cowrt run`.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::path::Path;
 use std::process::ExitCode;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use cowrt_abi::{FATAL_STATUS, SETTINGS_VARIABLE};
@@ -46,6 +46,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         max_memory_bytes: args.max_memory,
         perfmap: args.perfmap,
     };
+    // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
+    _ = fs::write("/proc/self/timerslack_ns", "1");
     let (status, memory_bytes) = match command.run(&wasm) {
         // As on Unix, the low byte is the status.
         Ok(exit) => (exit.status as u8, exit.memory_bytes),

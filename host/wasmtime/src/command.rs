@@ -109,7 +109,8 @@ impl Command {
             wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
                 .map_err(|cause| Error::Dir { path: host.clone(), cause })?;
         }
-        let limits = StoreLimitsBuilder::new().memory_size(self.max_memory_bytes.unwrap_or(usize::MAX));
+        let limits =
+            StoreLimitsBuilder::new().memory_size(self.max_memory_bytes.unwrap_or(usize::MAX));
         Ok(Host::new(wasi, limits.build()))
     }
 }

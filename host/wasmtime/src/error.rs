@@ -58,7 +58,8 @@ impl Trap {
 }
 
 fn describe(frame: &wasmtime::FrameInfo) -> String {
-    let name = frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), Into::into);
+    let name =
+        frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), Into::into);
     let line = frame.symbols().first().and_then(|symbol| symbol.file().zip(symbol.line()));
     match (line, frame.module_offset()) {
         (Some((file, line)), _) => format!("{name} ({file}:{line})"),

@@ -1,0 +1,189 @@
+//! `cowrt cc` and `cowrt link`.
+//!
+//! clang's driver reads the arguments and lists the jobs that it would run; we run them. So every
+//! option, suffix and default output name means what it does to clang, with no second parser to
+//! keep in step. Jobs that generate code get the marks, the link goes to [`crate::link`], and
+//! what clang would run after it (any `wasm-opt` that is on the path) is dropped.
+
+mod jobs;
+mod options;
+mod toolchain;
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::{ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::link::Link;
+use crate::object::Marks;
+use crate::{arguments, embedded, link};
+use jobs::{Job, Kind, Listing};
+pub use options::HELP;
+use options::Options;
+use toolchain::{OLDEST_CLANG, Toolchain, missing};
+
+/// The file, in the scratch directory, that is linked into what clang compiles.
+const MARKS: &str = "cowrt-marks.bc";
+
+pub fn compile(args: Vec<String>) -> Result<ExitCode> {
+    drive(&Options::parse(arguments::expand(args)?)?)
+}
+
+pub fn link(args: Vec<String>) -> Result<ExitCode> {
+    let mut options = Options::parse(arguments::expand(args)?)?;
+    ensure!(
+        !options.promises_roots,
+        "an object makes its promise when it is compiled: give --promise to `cowrt cc`"
+    );
+    options.rest = options::for_linker(options.rest);
+    drive(&options)
+}
+
+fn drive(options: &Options) -> Result<ExitCode> {
+    let toolchain = Toolchain::find(options.sysroot.as_deref())?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = scratch.path();
+    let mut args = default_args(options, &toolchain, scratch)?;
+    args.extend_from_slice(&options.rest);
+    let clang = Job { program: toolchain.clang, args };
+
+    let listing = list_jobs(&clang, scratch)?;
+    let has = |flag: &str| options.rest.iter().any(|arg| arg == flag);
+    if listing.jobs.is_empty() || has("-###") {
+        // A question such as --version, or a mistake: clang has the answer.
+        return Ok(exit_code(run(&clang, scratch)?));
+    }
+    eprint!("{}", listing.diagnostics);
+
+    let mut succeeded = true;
+    let mut sources = HashMap::new();
+    for mut job in listing.jobs {
+        let kind = job.kind();
+        if let Some((object, source)) = job.value_of("-o").zip(job.args.last()) {
+            sources.extend(
+                Path::new(object).starts_with(scratch).then(|| (object.into(), source.clone())),
+            );
+        }
+        if kind == Kind::Generate {
+            add_generator_args(&mut job, options.marks(), scratch)?;
+        }
+        if has("-v") {
+            eprintln!(" \"{}\" {}", job.program.display(), arguments::quote(&job.args));
+        }
+        if kind == Kind::Link {
+            if succeeded {
+                check_installed(&job)?;
+                let (sysroot, mode) = (&toolchain.sysroot, options.mode);
+                Link { linker: &job.program, sysroot, mode, scratch, sources }.run(job.args)?;
+            }
+            break;
+        }
+        // As in clang, one bad source does not keep the errors of the next from being seen.
+        let ran = run(&job, scratch)?;
+        if ran && kind == Kind::Assemble {
+            mark_assembled(&job, options.marks())?;
+        }
+        succeeded &= ran;
+    }
+    Ok(exit_code(succeeded))
+}
+
+fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Result<Vec<String>> {
+    let include = embedded::include_dir(scratch).context("cannot write cowrt.h")?;
+    let mut args = vec![
+        "--start-no-unused-arguments".into(),
+        format!("--target={}", toolchain.target),
+        format!("--sysroot={}", toolchain.sysroot.display()),
+        format!("-isystem{}", include.display()),
+        // IR from elsewhere may use the other name for WASI p1.
+        "-Wno-override-module".into(),
+    ];
+    args.extend(options.mode.no_pass.then(|| "-DCOWRT_NO_PASS".into()));
+    // While it lists the jobs, clang writes to a pipe and would choose no colours.
+    args.extend(io::stderr().is_terminal().then(|| "-fcolor-diagnostics".into()));
+    args.push("--end-no-unused-arguments".into());
+    Ok(args)
+}
+
+/// The jobs for clang's arguments; none if it finds fault with them.
+fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
+    let name = clang.program.display();
+    let args = [&["-###".into()], &clang.args[..]].concat();
+    let output = arguments::command(&clang.program, &args, scratch)?
+        .env("TMPDIR", scratch)
+        .output()
+        .with_context(|| format!("cannot run {name}"))?;
+    let listing = Listing::parse(&String::from_utf8_lossy(&output.stderr));
+    if let Some(version @ ..OLDEST_CLANG) = listing.version {
+        return Err(missing(&format!(
+            "{name} is clang {version}; cowrt needs {OLDEST_CLANG} or later"
+        )));
+    }
+    Ok(if output.status.success() { listing } else { Listing::default() })
+}
+
+fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()> {
+    // A leaf may be suspended, so it must write the stack pointer back.
+    job.args.push("-disable-red-zone".into());
+    if marks != Marks::default() {
+        // Linking the marks in works for IR as for C, and the preprocessor never sees it. Their
+        // module has no data layout, of which clang would warn.
+        let path = scratch.join(MARKS);
+        fs::write(&path, marks.to_bitcode())?;
+        let path = path.display().to_string();
+        job.args.extend(["-mlink-bitcode-file".into(), path, "-Wno-linker-warnings".into()]);
+    }
+    Ok(())
+}
+
+fn mark_assembled(job: &Job, marks: Marks) -> Result<()> {
+    if let Some(path) = job.value_of("-o").filter(|path| Path::new(path).is_file()) {
+        let mut object = fs::read(path)?;
+        marks.append_to(&mut object);
+        crate::module::replace(Path::new(path), &object, 0o666)?;
+    }
+    Ok(())
+}
+
+/// clang names the linker and the builtins whether or not they exist.
+fn check_installed(link: &Job) -> Result<()> {
+    if !link.program.is_file() {
+        return Err(missing("cannot find the linker, wasm-ld"));
+    }
+    match link.args.iter().find(|arg| link::is_builtins(Path::new(arg)) && !Path::new(arg).exists())
+    {
+        Some(path) => Err(missing(&format!("cannot find clang's builtins for wasm32, {path}"))),
+        None => Ok(()),
+    }
+}
+
+/// Runs a tool that reports its own errors, and says whether it succeeded.
+fn run(job: &Job, scratch: &Path) -> Result<bool> {
+    let name = job.program.display();
+    // On IR, LLVM warns of the marks' data layout before any flag can stop it.
+    let filtered = job.value_of("-x") == Some("ir");
+    let output = arguments::command(&job.program, &job.args, scratch)?
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit())
+        .stderr(if filtered { Stdio::piped() } else { Stdio::inherit() })
+        .output()
+        .with_context(|| format!("cannot run {name}"))?;
+    let diagnostics = String::from_utf8_lossy(&output.stderr);
+    let mut lines = diagnostics.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        if line.starts_with("warning: ") && line.contains(MARKS) {
+            lines.next_if_eq(&"\n");
+        } else {
+            eprint!("{line}");
+        }
+    }
+    ensure!(output.status.code().is_some(), "{name} was ended by {}", output.status);
+    Ok(output.status.success())
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

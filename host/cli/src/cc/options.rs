@@ -1,0 +1,109 @@
+//! cowrt's own options, which may stand anywhere among clang's.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::link::{Mode, Polls};
+use crate::object::Marks;
+
+pub const HELP: &str = "\
+cowrt's own options:
+      --polls=explicit  Insert no polls
+      --polls=all       Insert polls in all application code, even if it uses nothing of cowrt
+      --promise=roots   Promise that what this command compiles publishes its roots
+      --no-pass         Skip the pass: no goroutines, and every object must promise its roots";
+
+/// The names that WASI p1 goes by. A sysroot answers to only some of them.
+const OUR_TARGETS: [&str; 4] =
+    ["wasm32-wasi", "wasm32-wasip1", "wasm32-unknown-wasi", "wasm32-unknown-wasip1"];
+
+#[derive(Default)]
+pub struct Options {
+    pub mode: Mode,
+    pub promises_roots: bool,
+    pub sysroot: Option<String>,
+    /// The arguments that are not ours.
+    pub rest: Vec<String>,
+}
+
+impl Options {
+    pub fn parse(args: Vec<String>) -> Result<Self> {
+        let mut options = Self::default();
+        let mut args = args.into_iter();
+        while let Some(arg) = args.next() {
+            let (name, joined) = arg.split_once('=').map_or((&*arg, None), |(a, b)| (a, Some(b)));
+            let mut value = || joined.map(String::from).or_else(|| args.next()).unwrap_or_default();
+            match name {
+                "--polls" => {
+                    options.mode.polls = match value().trim().to_lowercase().as_str() {
+                        "explicit" => Polls::Explicit,
+                        "all" => Polls::All,
+                        other => bail!("--polls takes `explicit` or `all`, not `{other}`"),
+                    }
+                }
+                "--promise" => {
+                    let list = value().to_lowercase();
+                    for promise in list.trim().trim_end_matches(',').split(',').map(str::trim) {
+                        ensure!(promise == "roots", "--promise takes `roots`, not `{promise}`");
+                    }
+                    options.promises_roots = true;
+                }
+                "--no-pass" if joined.is_none() => options.mode.no_pass = true,
+                "--sysroot" => options.sysroot = Some(value()),
+                "--target" | "-target" => {
+                    let target = value();
+                    if !OUR_TARGETS.contains(&target.as_str()) {
+                        options.rest.push(format!("--target={target}"));
+                    }
+                }
+                _ => options.rest.push(arg),
+            }
+        }
+        ensure!(
+            !(options.mode.no_pass && options.mode.polls == Polls::All),
+            "--polls=all needs the pass, so it cannot go with --no-pass"
+        );
+        Ok(options)
+    }
+
+    /// The marks for what this command compiles.
+    pub fn marks(&self) -> Marks {
+        Marks {
+            wants_polls: self.mode.polls != Polls::Explicit,
+            wants_all_polls: self.mode.polls == Polls::All,
+            promises_roots: self.promises_roots,
+        }
+    }
+}
+
+/// Turns the arguments of `cowrt link` into clang's. Those that clang has for linking stay, so
+/// that one set of flags serves `cc` and `link`. The rest go to the linker as they are, inputs
+/// too, whatever their suffix.
+pub fn for_linker(args: Vec<String>) -> Vec<String> {
+    const WITH_VALUE: [&str; 4] = ["-o", "-L", "-l", "-Xlinker"];
+    const PREFIXES: [&str; 11] = [
+        "-o",
+        "-L",
+        "-l",
+        "-Wl,",
+        "-O",
+        "-g",
+        "-flto",
+        "-mexec-model=",
+        "-nostdlib",
+        "-nostartfiles",
+        "-nodefaultlibs",
+    ];
+    let mut translated = Vec::new();
+    let mut args = args.into_iter();
+    while let Some(arg) = args.next() {
+        if WITH_VALUE.contains(&arg.as_str()) {
+            translated.push(arg);
+            translated.extend(args.next());
+        } else if arg == "-v" || PREFIXES.iter().any(|prefix| arg.starts_with(prefix)) {
+            translated.push(arg);
+        } else {
+            translated.extend(["-Xlinker".into(), arg]);
+        }
+    }
+    translated
+}

@@ -1,0 +1,188 @@
+//! The linker's inputs: which files they are, and whose code each object is.
+//!
+//! wasm-ld's map and trace call an object by a label: its path, or `archive(member)`. We resolve
+//! `-l` ourselves and hand over plain paths, so that we know every label and each means one object.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use object::read::archive::ArchiveFile;
+
+use super::Link;
+use super::args::{Arg, Args};
+use crate::object::Object;
+
+/// An object of the application.
+pub struct Input {
+    /// What to call it in a message.
+    pub name: String,
+    pub object: Object,
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// The sysroot, the builtins, the runtime, or the linker itself.
+    Library,
+    Application(&'a Input),
+}
+
+pub struct Inputs {
+    /// The arguments for wasm-ld.
+    pub args: Vec<String>,
+    application: HashMap<String, Input>,
+    libraries: Vec<String>,
+}
+
+pub fn is_builtins(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libclang_rt."))
+}
+
+impl Inputs {
+    pub fn read(args: &Args, link: &Link) -> Result<Self> {
+        let libraries = vec!["<internal>".into()];
+        let mut inputs = Self { args: Vec::new(), application: HashMap::new(), libraries };
+        let sysroot_lib = link.sysroot.join("lib").canonicalize()?;
+        let mut whole_archive = false;
+        for arg in &args.list {
+            let path = match arg {
+                Arg::File(path) => path.clone(),
+                Arg::Library(name) => find_library(name, &args.search_dirs)?,
+                Arg::Other(option) => {
+                    match option.trim_start_matches('-') {
+                        "whole-archive" => whole_archive = true,
+                        "no-whole-archive" => whole_archive = false,
+                        _ => {}
+                    }
+                    inputs.args.push(option.clone());
+                    continue;
+                }
+            };
+            if is_builtins(&path) || is_in_sysroot(&path, &sysroot_lib) {
+                inputs.add_library(inputs.args.len(), &choose_variant(path));
+            } else {
+                let added = inputs.add_application(&path, whole_archive, link);
+                added.with_context(|| format!("cannot read {}", path.display()))?;
+            }
+        }
+        Ok(inputs)
+    }
+
+    /// Adds library code at a place among the arguments.
+    pub fn add_library(&mut self, place: usize, path: &Path) {
+        self.libraries.push(path.display().to_string());
+        self.args.insert(place, path.display().to_string());
+    }
+
+    /// The application's objects, members that the linker will not need included.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.application.values().map(|input| &input.object)
+    }
+
+    pub fn origin(&self, label: &str) -> Option<Origin<'_>> {
+        let in_library = |library: &String| {
+            let member = label.strip_prefix(library.as_str());
+            member
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('(') && rest.ends_with(')'))
+        };
+        let application = self.application.get(label).map(Origin::Application);
+        application.or_else(|| self.libraries.iter().any(in_library).then_some(Origin::Library))
+    }
+
+    /// The linker's text, with the names that the user knows in place of temporary files.
+    pub fn with_names(&self, text: &str) -> String {
+        let renamed = self.application.iter().filter(|&(label, input)| *label != input.name);
+        renamed.fold(text.into(), |text, (label, input)| text.replace(label, &input.name))
+    }
+
+    fn add_application(&mut self, path: &Path, whole_archive: bool, link: &Link) -> Result<()> {
+        let (label, bytes) = (path.display().to_string(), fs::read(path)?);
+        if !bytes.starts_with(&object::archive::MAGIC)
+            && !bytes.starts_with(&object::archive::THIN_MAGIC)
+        {
+            let name = link.sources.get(&label).unwrap_or(&label).clone();
+            self.add_object(&label, name, &bytes)?;
+            self.args.push(label);
+            return Ok(());
+        }
+
+        let members = members(path, &bytes)?;
+        let names: HashSet<_> = members.iter().map(|(name, _)| name).collect();
+        if names.len() == members.len() {
+            for (member, bytes) in &members {
+                let name = format!("{label}({member})");
+                self.add_object(&name, name.clone(), bytes).context(name)?;
+            }
+            self.args.push(label);
+            return Ok(());
+        }
+
+        // Members of one name would share a label, so each becomes a file. Between these two
+        // options, files are linked only if they are needed, as members are.
+        self.args.extend((!whole_archive).then(|| "--start-lib".into()));
+        for (member, bytes) in &members {
+            let base = Path::new(member).file_name().unwrap_or_default().display();
+            let file =
+                link.scratch.join(format!("{}-{base}", self.args.len())).display().to_string();
+            let name = format!("{label}({member})");
+            if self.add_object(&file, name.clone(), bytes).context(name)? {
+                fs::write(&file, bytes)?;
+                self.args.push(file);
+            }
+        }
+        self.args.extend((!whole_archive).then(|| "--end-lib".into()));
+        Ok(())
+    }
+
+    /// Says whether the bytes are an object. The linker has its own words for what is not.
+    fn add_object(&mut self, label: &str, name: String, bytes: &[u8]) -> Result<bool> {
+        ensure!(!label.contains('\n'), "a link map cannot show a name with a line break in it");
+        let Some(object) = Object::read(bytes)? else { return Ok(false) };
+        self.application.insert(label.into(), Input { name, object });
+        Ok(true)
+    }
+}
+
+fn find_library(name: &str, dirs: &[PathBuf]) -> Result<PathBuf> {
+    let file = name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), String::from);
+    dirs.iter().map(|dir| dir.join(&file)).find(|path| path.is_file()).with_context(|| {
+        let dirs: Vec<_> = dirs.iter().map(|dir| dir.display().to_string()).collect();
+        format!("cannot find the library -l{name}: there is no {file} in {}", dirs.join(", "))
+    })
+}
+
+/// Whether the file is below `lib/wasm32-*`. The rest of Debian's sysroot, /usr, is anyone's.
+fn is_in_sysroot(path: &Path, sysroot_lib: &Path) -> bool {
+    let dir = path.parent().and_then(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    dir.strip_prefix(sysroot_lib).is_ok_and(|rest| rest.to_string_lossy().starts_with("wasm32-"))
+}
+
+/// Of the forms in which a sysroot has a file, the one that suits cowrt.
+fn choose_variant(mut path: PathBuf) -> PathBuf {
+    // wasi-sdk has libc as bitcode too. Merged into the application, it would be preempted.
+    if let Some(lto) = path.ancestors().find(|dir| dir.ends_with("llvm-lto")) {
+        path = lto.with_file_name(path.file_name().unwrap_or_default());
+    }
+    // Debian's crt1-command.o leaves constructors to wrappers that wasm-ld puts around every
+    // export: they run again at each call, and never if anything mentions `__wasm_call_ctors`.
+    // crt1.o calls them itself, once. In newer sysroots the two files are the same.
+    let crt1 = path.with_file_name("crt1.o");
+    if path.ends_with("crt1-command.o") && crt1.is_file() { crt1 } else { path }
+}
+
+fn members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(String, Cow<'a, [u8]>)>> {
+    let members = ArchiveFile::parse(bytes)?.members().map(|member| {
+        let member = member?;
+        let name = String::from_utf8_lossy(member.name()).into_owned();
+        let bytes = if member.is_thin() {
+            let file = path.parent().unwrap_or(path).join(&name);
+            fs::read(file).with_context(|| format!("its member {name}"))?.into()
+        } else {
+            member.data(bytes)?.into()
+        };
+        Ok((name, bytes))
+    });
+    members.collect()
+}

@@ -1,0 +1,65 @@
+//! wasm-ld's link map, which tells which object each function came from.
+//!
+//! ```text
+//!     Addr      Off     Size Out     In      Symbol
+//!        -      1f6     377b CODE
+//!        -      1fc       2a         lib.a(member.o):(function)
+//!        -      1fc       2a                 function
+//! ```
+
+/// The width of the three columns of numbers.
+const NUMBERS: usize = 27;
+
+const INDENT: &str = "        ";
+
+/// `label:(name)` for each function of the code section, in order.
+pub fn functions(map: &str) -> impl Iterator<Item = &str> {
+    // A line without the numbers is the rest of a name that has a line break in it.
+    let rows = map.lines().filter_map(|line| {
+        let (numbers, row) = line.split_at_checked(NUMBERS)?;
+        numbers.bytes().all(|byte| byte.is_ascii_hexdigit() || b" -".contains(&byte)).then_some(row)
+    });
+    let code =
+        rows.skip_while(|&row| row != "CODE").skip(1).map_while(|row| row.strip_prefix(INDENT));
+    code.filter(|row| !row.starts_with(INDENT))
+}
+
+/// What the label of one of [`functions`] might be, longest first: both a path and a name may
+/// hold `:(`.
+pub fn possible_labels(function: &str) -> impl Iterator<Item = &str> {
+    function.rmatch_indices(":(").map(|(end, _)| &function[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{functions, possible_labels};
+
+    #[test]
+    fn only_the_functions_of_the_code_section_are_listed() {
+        let map = "    Addr      Off     Size Out     In      Symbol
+       -      1cb        a GLOBAL
+       0        0        0         __stack_pointer
+       -      1f6     377b CODE
+       -      1f7        5         <internal>:(__wasm_call_ctors)
+       -      1fc       2a         my dir/go.o:(sync/atomic.(*Bool).Load)
+       -      1fc       2a                 sync/atomic.(*Bool).Load
+       -      226       12         l.a(x.o):(two
+lines, the second of them rather long)
+       -      238       12         l.a(x.o):(CODE)
+       -     3971       40 DATA
+     400     3978       10         l.a(x.o):(.rodata.table)
+";
+        let expected = [
+            "<internal>:(__wasm_call_ctors)",
+            "my dir/go.o:(sync/atomic.(*Bool).Load)",
+            "l.a(x.o):(two",
+            "l.a(x.o):(CODE)",
+        ];
+        assert_eq!(functions(map).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn a_label_may_end_at_any_separator() {
+        assert_eq!(possible_labels("a:(b.o:(f)").collect::<Vec<_>>(), ["a:(b.o", "a"]);
+    }
+}

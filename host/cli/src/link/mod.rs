@@ -1,0 +1,165 @@
+//! The link step: wasm-ld, then the plan, then the pass.
+//!
+//! All work happens in a scratch directory, and the output is written last, once it is valid. A
+//! program that uses nothing of cowrt is linked plainly, with no runtime and no pass.
+
+mod args;
+mod inputs;
+mod map;
+mod plan;
+mod strip;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use cowrt_abi::{image, object::SECTION};
+
+use crate::object::{self, Object};
+use crate::{arguments, embedded, module};
+use args::Args;
+pub use inputs::is_builtins;
+use inputs::{Inputs, Origin};
+
+/// Where polls are inserted. Objects that promise their roots never get any.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Polls {
+    Explicit,
+    /// In the objects that ask for them.
+    #[default]
+    AsMarked,
+    All,
+}
+
+impl Polls {
+    /// An object compiled with `--polls=all` speaks for a link that has no `--polls` of its own.
+    fn given<'a>(self, mut objects: impl Iterator<Item = &'a Object>) -> Self {
+        let all = self == Self::AsMarked && objects.any(|object| object.marks.wants_all_polls);
+        if all { Self::All } else { self }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    pub polls: Polls,
+    pub no_pass: bool,
+}
+
+/// One link, apart from the linker's arguments.
+pub struct Link<'a> {
+    pub linker: &'a Path,
+    pub sysroot: &'a Path,
+    pub mode: Mode,
+    pub scratch: &'a Path,
+    /// The source of each temporary object, by which messages call it.
+    pub sources: HashMap<String, String>,
+}
+
+struct Linked {
+    wasm: Vec<u8>,
+    map: String,
+    /// The label of each object that was linked, among whatever else the linker printed.
+    trace: String,
+}
+
+impl Link<'_> {
+    /// Links as the linker would with `args`, and adds cowrt.
+    pub fn run(&self, args: Vec<String>) -> Result<()> {
+        let Self { mode, scratch, .. } = *self;
+        let args = Args::parse(arguments::expand(args)?)?;
+        let mut inputs = Inputs::read(&args, self)?;
+        let needs_runtime = inputs.objects().any(|object| object.uses_cowrt)
+            || mode.polls.given(inputs.objects()) == Polls::All;
+        if needs_runtime {
+            // First of all, so that its `malloc` and its root chain are the ones that count.
+            let path = scratch.join("cowrt-runtime.o");
+            fs::write(
+                &path,
+                if mode.no_pass { embedded::RUNTIME_NO_PASS } else { embedded::RUNTIME },
+            )?;
+            inputs.add_library(0, &path);
+            inputs.args.push(format!("--undefined={}", image::SYMBOL));
+        }
+
+        let Linked { wasm, map, trace } = self.run_linker(&inputs, &args.output)?;
+        let mut linked = Vec::new();
+        for line in trace.lines() {
+            let origin = inputs.origin(line);
+            if let Some(Origin::Application(input)) = origin {
+                linked.push(input);
+            }
+            if origin.is_none() || args.trace {
+                println!("{line}");
+            }
+        }
+
+        // The joined marks would read as if the whole module had made each of them.
+        let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
+        if needs_runtime {
+            plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
+            wasm = if mode.no_pass {
+                cowrt_instrument::finish_without_pass(&wasm)?
+            } else {
+                cowrt_instrument::instrument(&wasm)?
+            };
+        }
+        let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
+        if let Some(path) = &args.map {
+            module::replace(path, map.as_bytes(), 0o666)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        module::write(&args.output, &wasm)
+    }
+
+    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Linked> {
+        let Self { linker, mode, scratch, .. } = *self;
+        // The linker names the module after its file.
+        let dir = scratch.join("linked");
+        fs::create_dir(&dir)?;
+        let wasm = dir.join(output.file_name().context("the output needs a file name")?);
+        let map = scratch.join("map");
+        let own = [
+            "--trace".into(),
+            format!("--Map={}", map.display()),
+            "-o".into(),
+            wasm.display().to_string(),
+        ];
+        let result = arguments::command(linker, &[&inputs.args[..], &own].concat(), scratch)?
+            .output()
+            .with_context(|| format!("cannot run {}", linker.display()))?;
+
+        let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
+        eprint!("{diagnostics}");
+        if !result.status.success() {
+            explain_undefined(&diagnostics, mode)?;
+            bail!("the link failed ({})", result.status);
+        }
+        if diagnostics.contains("function signature mismatch") {
+            bail!("a function is declared with the wrong signature, so calling it would trap");
+        }
+        let trace = String::from_utf8_lossy(&result.stdout).into();
+        let wasm =
+            fs::read(wasm).with_context(|| format!("the linker wrote no module\n{trace}"))?;
+        Ok(Linked { wasm, map: String::from_utf8_lossy(&fs::read(map)?).into(), trace })
+    }
+}
+
+/// Fails with the cause if the linker missed a symbol that the runtime's other build has.
+fn explain_undefined(diagnostics: &str, mode: Mode) -> Result<()> {
+    let other = if mode.no_pass { embedded::RUNTIME } else { embedded::RUNTIME_NO_PASS };
+    let in_other = object::symbols(other)?;
+    let mut undefined =
+        diagnostics.lines().filter_map(|line| line.split_once("undefined symbol: "));
+    match undefined.find(|(_, name)| name.starts_with("cowrt_") && in_other.contains(name)) {
+        Some((_, name)) if mode.no_pass => {
+            bail!(
+                "goroutines and channels need the pass, and the program uses {name}: drop --no-pass"
+            )
+        }
+        Some((_, name)) => {
+            bail!("an object compiled with --no-pass uses {name}: link with --no-pass too")
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,65 @@
+//! Gives each function its role, from the marks of the object that it came from.
+
+use anyhow::{Context, Result, bail};
+use cowrt_instrument::{Plan, Role};
+
+use super::inputs::{Input, Inputs, Origin};
+use super::{Mode, Polls, map};
+
+/// `linked` is the application's objects that the linker took.
+pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: Mode) -> Result<Plan> {
+    let unpromised = linked.iter().find(|input| !input.object.marks.promises_roots);
+    if let (true, Some(input)) = (mode.no_pass, unpromised) {
+        bail!(
+            "--no-pass needs every object to promise its roots, and {} does not: see \
+             COWRT_PROMISE_ROOTS in cowrt.h, and --promise=roots",
+            input.name
+        );
+    }
+    let polls = mode.polls.given(linked.iter().map(|input| &input.object));
+    let merged = merged_role(linked, polls)?;
+    let roles = map::functions(map).map(|function| {
+        match map::possible_labels(function).find_map(|label| inputs.origin(label)) {
+            Some(Origin::Library) => Ok(Role::Library),
+            Some(Origin::Application(input)) => Ok(role(input, polls)),
+            // The only objects that we did not hand to the linker are those that it made by LTO.
+            None => {
+                merged.with_context(|| format!("the link map has an unknown object: {function}"))
+            }
+        }
+    });
+    Ok(Plan { roots_published: unpromised.is_none(), roles: roles.collect::<Result<_>>()? })
+}
+
+fn role(input: &Input, polls: Polls) -> Role {
+    let marks = input.object.marks;
+    let inserted = match polls {
+        Polls::Explicit => false,
+        Polls::AsMarked => marks.wants_polls,
+        Polls::All => true,
+    };
+    if inserted && !marks.promises_roots { Role::Preemptible } else { Role::Application }
+}
+
+/// The one role of all bitcode, whose functions LTO inlines into each other.
+fn merged_role(linked: &[&Input], polls: Polls) -> Result<Option<Role>> {
+    let with_role = |wanted| {
+        linked.iter().find(|input| input.object.is_bitcode && role(input, polls) == wanted)
+    };
+    match (with_role(Role::Preemptible), with_role(Role::Application)) {
+        (Some(with), Some(without)) => {
+            let (why, cure) = if without.object.marks.promises_roots {
+                ("promises its roots, so it must get none", "make both promise")
+            } else {
+                ("does not ask for them", "link with --polls=all")
+            };
+            bail!(
+                "LTO merges {} and {1}, but the first gets inserted polls and {1} {why}: {cure}, \
+                 link with --polls=explicit, or compile one of them without -flto",
+                with.name,
+                without.name
+            )
+        }
+        (with, without) => Ok(with.or(without).map(|input| role(input, polls))),
+    }
+}
