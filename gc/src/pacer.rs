@@ -1,5 +1,7 @@
 //! When to collect. Only byte counts decide, never a clock, so runs repeat.
 
+use crate::space::BLOCK_BYTES;
+
 const MIB: usize = 1 << 20;
 
 /// The least that is allocated between two collections.
@@ -15,8 +17,9 @@ const BALANCE_BYTES: usize = 60 * MIB;
 /// objects cost the most to mark. A large one gets at least half of its live size, which keeps the
 /// total of marking linear in what is allocated.
 pub fn headroom(live_bytes: usize, live_objects: usize) -> usize {
-    let balanced =
-        (live_bytes.min(4 * BALANCE_BYTES) as u64 * BALANCE_BYTES as u64).isqrt() as usize;
+    // Past four times the balance, half of the live size is more than the root.
+    let live_blocks = live_bytes.min(4 * BALANCE_BYTES) / BLOCK_BYTES;
+    let balanced = (live_blocks * (BALANCE_BYTES / BLOCK_BYTES)).isqrt() * BLOCK_BYTES;
     let most = live_bytes.saturating_mul(3).saturating_add(live_objects * 8);
     balanced.min(most).max(live_bytes / 2).max(MIN_HEADROOM_BYTES)
 }
