@@ -26,6 +26,7 @@ static RECORD: Record = Record(UnsafeCell::new(Image {
     version: cowrt_abi::VERSION,
     address: (&raw const RECORD).cast(),
     runs: state::RUNS,
+    root_chain: (&raw const super::linker::ROOT_CHAIN).cast(),
     run_export: mode::HOOKS.run_export,
     slow_path: mode::HOOKS.slow_path,
     grow_stack: mode::HOOKS.grow_stack,

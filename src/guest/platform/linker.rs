@@ -11,7 +11,7 @@ unsafe extern "C" {
 
 /// Objects that use LLVM's shadow stack carry a weak definition, which this one overrides.
 #[unsafe(export_name = "llvm_gc_root_chain")]
-static mut ROOT_CHAIN: usize = 0;
+pub(super) static mut ROOT_CHAIN: usize = 0;
 
 /// All static data, read-only or not.
 pub fn data() -> Range<usize> {
