@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# Installs what the other scripts need, if it is missing. They source this file, which also moves
+# them to the repository's root.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+C_PACKAGES=(clang-19 lld-19 libclang-rt-19-dev-wasm32 wasi-libc)
+
+have() {
+  command -v "$1" >/dev/null
+}
+
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# install ADVICE PACKAGE...: installs Debian packages, or ends with ADVICE where that cannot be done.
+install() {
+  local advice=$1 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  shift
+  have apt-get || fail "$advice"
+  if [ "$(id -u)" != 0 ]; then
+    have sudo || fail "as root, run: apt-get install $*"
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing $*" >&2
+  # One unreachable source fails the update, though the packages may come from another.
+  "${apt[@]}" update || true
+  "${apt[@]}" install --yes --no-install-recommends "$@" >&2 || fail "$advice"
+}
+
+cowrt() {
+  cargo run --quiet --release -p cowrt-cli -- "$@"
+}
+
+# Builds the command, which adds Rust's wasm target itself, and finds it a C toolchain.
+need_cowrt() {
+  have cargo || fail "install Rust first"
+  have cc || install "install a C compiler: Rust links with it" gcc libc6-dev
+  cargo build --release -p cowrt-cli
+  if ! echo 'int main(void) { return 0; }' | cowrt cc -x c - -o /dev/null 2>/dev/null; then
+    [ -z "${WASI_SDK_PATH:-}" ] || fail "WASI_SDK_PATH does not name wasi-sdk 25 or later"
+    install "install wasi-sdk 25 or later, and set WASI_SDK_PATH to its directory" "${C_PACKAGES[@]}"
+  fi
+}
+
+need_make() {
+  if ! have make || ! have ar; then
+    install "install make and ar" make binutils
+  fi
+}
+
+# Node, and the packages of package.json: wasm-opt and the linters.
+need_node() {
+  local advice="install Node 20 or later, with npm"
+  have node || install "$advice" nodejs
+  have npm || install "$advice" npm
+  node --no-warnings -e 'new (require("node:wasi").WASI)({ version: "preview1" })' 2>/dev/null ||
+    fail "$advice"
+  [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
+}
