@@ -1,0 +1,4 @@
+/* Uses nothing of cowrt. */
+#include <stdio.h>
+
+int main(void) { puts("hello"); }
