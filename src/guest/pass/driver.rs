@@ -172,6 +172,11 @@ fn attend(runtime: &mut Runtime, frames: Frames, mut saved: Result<(), StackErro
 #[inline(never)]
 fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
     let id = mode.scheduler.current();
+    if intrinsics::thrown() != 0 {
+        Line::fatal("uncaught exception in goroutine ")
+            .number(id.map_or(0, Id::number).into())
+            .exit();
+    }
     mode.scheduler.exit(heap);
     id
 }

@@ -8,6 +8,7 @@
 unsafe extern "C" {
     pub safe fn poll();
     pub safe fn suspend() -> usize;
+    pub safe fn thrown() -> u32;
     pub safe fn collects();
     pub safe fn is_alloc();
     pub safe fn is_alloc_noscan();
