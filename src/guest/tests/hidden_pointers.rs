@@ -1,6 +1,7 @@
 //! Loops in which an optimised build keeps only an out-of-range pointer to a live array. Each step
-//! collects, and then overwrites whatever was freed.
+//! collects, and poisons whatever is freed.
 
+use crate::guest::state;
 use std::hint::black_box;
 
 const LENGTH: usize = 24;
@@ -19,11 +20,10 @@ fn numbers() -> &'static mut [u32] {
 
 #[inline(never)]
 fn disturb(value: u32) -> u32 {
+    // Any period turns poisoning on.
+    state::with(|runtime| runtime.heap.ready().set_stress(u32::MAX));
     crate::collect();
-    for _ in 0..200 {
-        // SAFETY: the object is that long.
-        unsafe { crate::alloc_noscan(BYTES).write_bytes(0xee, BYTES) };
-    }
+    state::with(|runtime| runtime.heap.ready().set_stress(runtime.settings.gc_stress));
     value
 }
 
@@ -69,9 +69,9 @@ shapes! {
     };
 }
 
-/// The shapes above prove something only if a lost array is overwritten.
+/// The shapes above prove something only if a lost array is poisoned.
 #[test]
-fn an_array_that_is_really_hidden_is_overwritten() {
+fn an_array_that_is_really_hidden_is_poisoned() {
     let mut hidden = 0;
     super::apart(|| hidden = black_box(!(numbers().as_ptr() as usize)));
     disturb(0);
