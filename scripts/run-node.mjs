@@ -2,9 +2,14 @@
 // Runs a WASI p1 command on stock node:wasi, as `cowrt run` does on Wasmtime.
 import { readFileSync, writeSync } from "node:fs";
 import process from "node:process";
+import v8 from "node:v8";
 
 const USAGE = "usage: run-node.mjs [--stats] app.wasm [args]";
 const FATAL_STATUS = 2;
+
+// node:wasi's calls report their allocations to V8, which may then collect. Before Node 24 that is
+// not allowed in a fast API call, and crashes the process once a guest's memory has grown a lot.
+if (parseInt(process.versions.node) < 24) v8.setFlagsFromString("--no-turbo-fast-api-calls");
 
 /**
  * Writes at once, so that the line keeps its place among the guest's own.
