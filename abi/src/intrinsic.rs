@@ -69,3 +69,21 @@ pub const IS_ALLOC: &str = "is_alloc";
 
 /// `fn()`: as [`IS_ALLOC`], for `cowrt_alloc_noscan`.
 pub const IS_ALLOC_NOSCAN: &str = "is_alloc_noscan";
+
+/// `fn(body: extern "C" fn(usize), arg: usize) -> u32`: calls `body`, which may suspend. Returns 0
+/// if it returned. If an exception left it, takes that out of flight, puts back the root chain and
+/// both linear stacks, and returns its nonzero tag.
+pub const CATCH: &str = "catch";
+
+/// `fn(tag: u32) -> !`: throws. The tag is [`PANIC_TAG`], or one that [`CATCH`] has just returned:
+/// the payload is still in place if no code of the application has run since.
+pub const THROW: &str = "throw";
+
+/// The tag of the runtime's own exception, which no module's tag can equal.
+pub const PANIC_TAG: u32 = u32::MAX;
+
+/// `fn(function: u32, site: u32, buffer: usize, capacity: u32) -> u32`: describes a saved
+/// [frame](crate::frame) for a stack trace, and returns the length written. The text is the
+/// function's name, then ` at file:line` if the module has debug information; inlined calls give
+/// several such lines, innermost first, with `\n` between them. The capacity is at least 8.
+pub const DESCRIBE: &str = "describe";

@@ -5,6 +5,7 @@
 #![no_std]
 
 pub mod alloc;
+pub mod barrier;
 pub mod frame;
 pub mod image;
 pub mod intrinsic;

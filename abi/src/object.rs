@@ -15,3 +15,7 @@ pub const PROMISES_ROOTS: &str = "roots";
 
 /// The object was compiled with `--polls=all`, which the link then follows too.
 pub const WANTS_ALL_POLLS: &str = "all-polls";
+
+/// The annotation that keeps inserted polls out of a function. LLVM lists the functions that have
+/// it in a custom section, whose name is this after `llvm.func_attr.annotate.`.
+pub const NO_SPLIT_ANNOTATION: &str = "cowrt_nosplit";

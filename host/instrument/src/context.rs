@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use cowrt_abi::image::{COLLECTS, ROOTS_PUBLISHED};
 use rayon::prelude::*;
 
+use crate::Options;
 use crate::input::image::{Hooks, Record};
 use crate::input::intrinsic::Intrinsic;
 use crate::input::survey::Survey;
@@ -32,6 +33,8 @@ pub struct Context<'a> {
     /// One for each function; empty for an import.
     pub surveys: Vec<Survey>,
     pub planning: Planning,
+    /// Nothing that names a function or a source file goes into the output's data.
+    pub strip: bool,
 }
 
 impl<'a> Runtime<'a> {
@@ -64,7 +67,7 @@ impl<'a> Runtime<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(wasm: &'a [u8]) -> Result<Self> {
+    pub fn new(wasm: &'a [u8], options: &Options) -> Result<Self> {
         let module = Module::parse(wasm)?;
         let runtime = Runtime::find(&module)?;
         let stack_pointer = runtime.as_ref().and_then(|runtime| runtime.stack_pointer);
@@ -75,8 +78,8 @@ impl<'a> Context<'a> {
         // Collected first, so that the error reported does not depend on which thread was faster.
         let surveys: Vec<_> = (0..module.defined().end).into_par_iter().map(survey).collect();
         let surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
-        let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks))?;
-        Ok(Context { module, runtime, surveys, planning })
+        let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks), options)?;
+        Ok(Context { module, runtime, surveys, planning, strip: options.strip })
     }
 
     /// The runtime, for code that suspends, which no module without it has.
@@ -90,6 +93,10 @@ impl<'a> Context<'a> {
 
     pub fn survey(&self, func: Func) -> &Survey {
         &self.surveys[func as usize]
+    }
+
+    pub fn has_debug_info(&self) -> bool {
+        !self.strip && self.module.section(".debug_info").is_some()
     }
 
     pub fn has_twin(&self, func: Func) -> bool {

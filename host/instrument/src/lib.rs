@@ -6,12 +6,14 @@
 //!    that the output will have.
 //! 3. Each function that can be unwound goes through `lower` to the flat form of `ir`, and
 //!    `analysis` adds its polls and companions and lays out its frame.
-//! 4. `emit` writes it, the functions that the pass adds, and the module.
+//! 4. `emit` writes it, the functions that the pass adds, and the module; `debug` carries source
+//!    positions over.
 //!
 //! `fuel` describes the one value that the rewritten functions pass around.
 
 mod analysis;
 mod context;
+mod debug;
 mod emit;
 mod fuel;
 mod input;
@@ -19,6 +21,7 @@ mod ir;
 mod lower;
 mod plan;
 mod planning;
+mod report;
 mod symbols;
 mod word;
 
@@ -30,6 +33,35 @@ use context::Context;
 use input::image::Record;
 use input::{Module, explain_invalid};
 pub use plan::{Plan, Role};
+pub use report::FunctionReport;
+
+/// Choices about the pass that the module does not make.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A preemptible function gets a poll if it can run more operators than this without one,
+    /// callees included. With 0, every one does.
+    pub max_unpolled_operators: u32,
+    /// Patterns of names, with `*` and `?`. Application functions that match are preemptible
+    /// whatever their objects say, unless those made a promise.
+    pub polls_in: Vec<String>,
+    /// Functions that match get no inserted polls. This wins over [`Options::polls_in`].
+    pub no_polls_in: Vec<String>,
+    /// Leave names and source positions out of what stack traces are printed from.
+    pub strip: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        // At 1,024 polls each, slow paths are then a few hundred microseconds apart at the worst.
+        let max_unpolled_operators = 600;
+        Options {
+            max_unpolled_operators,
+            polls_in: Vec::new(),
+            no_polls_in: Vec::new(),
+            strip: false,
+        }
+    }
+}
 
 /// Whether `wasm` is a core module that imports the intrinsics, and so cannot load as it is.
 pub fn needs_pass(wasm: &[u8]) -> bool {
@@ -50,7 +82,25 @@ pub fn needs_pass(wasm: &[u8]) -> bool {
 ///
 /// If the module is not valid, or has something that the pass cannot handle. The error names it.
 pub fn instrument(wasm: &[u8]) -> Result<Vec<u8>> {
-    emit::emit(&Context::new(wasm).map_err(|error| explain_invalid(wasm, error))?)
+    instrument_with(wasm, &Options::default())
+}
+
+/// [`instrument`], with options.
+///
+/// # Errors
+///
+/// As for [`instrument`].
+pub fn instrument_with(wasm: &[u8], options: &Options) -> Result<Vec<u8>> {
+    emit::emit(&Context::new(wasm, options).map_err(|error| explain_invalid(wasm, error))?)
+}
+
+/// Says what [`instrument_with`] does to each function that has a body, and why.
+///
+/// # Errors
+///
+/// As for [`instrument`].
+pub fn report(wasm: &[u8], options: &Options) -> Result<Vec<FunctionReport>> {
+    Ok(report::of(&Context::new(wasm, options).map_err(|error| explain_invalid(wasm, error))?))
 }
 
 /// Finishes a module that publishes its roots and was linked to run without the pass.

@@ -14,6 +14,8 @@ pub enum Role {
     Application = 1,
     /// Application code that gets inserted polls.
     Preemptible = 2,
+    /// Application code that made a promise, which an inserted poll could break.
+    Promised = 3,
 }
 
 /// What `cowrt link` tells the pass, in a custom section.
@@ -48,6 +50,7 @@ impl Plan {
             0 => Ok(Role::Library),
             1 => Ok(Role::Application),
             2 => Ok(Role::Preemptible),
+            3 => Ok(Role::Promised),
             _ => bail!("the section `{SECTION}` is damaged"),
         });
         Ok(Self { roots_published: *published == 1, roles: roles.collect::<Result<_>>()? })

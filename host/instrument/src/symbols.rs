@@ -10,6 +10,7 @@ use wasm_encoder::{BlockType, FuncType, Instruction, RefType, ValType};
 
 use crate::context::Context;
 use crate::input::Func;
+use crate::input::intrinsic::Intrinsic;
 use crate::word::cells;
 
 /// The resume dispatcher is split into functions of this many cases, to bound their compile time.
@@ -55,6 +56,7 @@ pub enum Support {
     Resume,
     ResumeChunk(usize),
     CallExport,
+    Describe,
     Stash(RefType),
     Unstash(RefType),
     /// What the host calls in place of an export.
@@ -168,6 +170,9 @@ impl Symbols {
         self.support.extend([Support::Leave, Support::GrowStack, Support::Start, Support::Enter]);
         self.support.extend([Support::Resume, Support::CallExport]);
         self.types.add(FuncType::new([word], []));
+        if module.imports.contains(&Some(Intrinsic::Describe)) {
+            self.support.add(Support::Describe);
+        }
 
         let mut resumable: Vec<Func> =
             module.defined().filter(|&func| cx.plan(func).effects.suspends).collect();
@@ -313,6 +318,7 @@ impl Support {
             Support::Start => FuncType::new([word(), I32], []),
             Support::Resume => FuncType::new([word()], [word()]),
             Support::ResumeChunk(_) | Support::CallExport => FuncType::new([I32; 2], [I32]),
+            Support::Describe => Intrinsic::Describe.signature(cx.runtime().memory.word),
             Support::Stash(ty) => FuncType::new([ValType::Ref(ty)], [I32]),
             Support::Unstash(ty) => FuncType::new([I32], [ValType::Ref(ty)]),
             Support::Export(func) | Support::Seal(func) => cx.module.signature(func).clone(),
@@ -322,10 +328,7 @@ impl Support {
 
     /// Its name in backtraces.
     pub fn name(self, cx: &Context) -> String {
-        let name = |func| match cx.module.names.functions.get(&func) {
-            Some(&name) => name.to_owned(),
-            None => format!("{func}"),
-        };
+        let name = |func| cx.module.name(func);
         match self {
             Support::Leave => "cowrt.leave".into(),
             Support::GrowStack => "cowrt.grow_stack".into(),
@@ -334,6 +337,7 @@ impl Support {
             Support::Resume => "cowrt.resume".into(),
             Support::ResumeChunk(chunk) => format!("cowrt.resume.{chunk}"),
             Support::CallExport => "cowrt.call_export".into(),
+            Support::Describe => "cowrt.describe".into(),
             Support::Stash(_) => "cowrt.stash".into(),
             Support::Unstash(_) => "cowrt.unstash".into(),
             Support::Export(func) => format!("cowrt.export.{}", name(func)),

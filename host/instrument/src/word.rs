@@ -46,9 +46,13 @@ impl Word {
         }
     }
 
-    /// Turns an `i32` into a word, if it is not one.
-    pub fn widen(self) -> Option<Instruction<'static>> {
-        (self == Word::W64).then_some(I64ExtendI32U)
+    /// Turns a word of this width into one of another, if they differ.
+    pub fn convert_to(self, other: Word) -> Option<Instruction<'static>> {
+        match (self, other) {
+            (Word::W32, Word::W64) => Some(I64ExtendI32U),
+            (Word::W64, Word::W32) => Some(I32WrapI64),
+            _ => None,
+        }
     }
 
     by_width! {

@@ -11,11 +11,16 @@ pub struct Body {
     pub bytes: Vec<u8>,
     /// The offset of each hinted branch, and whether it is likely.
     pub hints: Vec<(u32, bool)>,
+    /// Pairs of an offset here and the offset in the input that the code from there on comes of.
+    pub origins: Vec<(u32, u32)>,
+    /// The offset in the input of each site, by the number that its frames carry.
+    pub sites: Vec<u32>,
 }
 
 pub struct Code {
     bytes: Vec<u8>,
     hints: Vec<(u32, bool)>,
+    origins: Option<Vec<(u32, u32)>>,
     /// For each label that is open, the number of constructs around its own.
     levels: Vec<u32>,
     level: u32,
@@ -23,8 +28,16 @@ pub struct Code {
 
 impl Code {
     /// Labels below `labels` are the caller's to give out.
-    pub fn new(labels: u32) -> Self {
-        Code { bytes: Vec::new(), hints: Vec::new(), levels: vec![0; labels as usize], level: 0 }
+    pub fn new(labels: u32, keep_origins: bool) -> Self {
+        let (origins, levels) = (keep_origins.then(Vec::new), vec![0; labels as usize]);
+        Code { bytes: Vec::new(), hints: Vec::new(), origins, levels, level: 0 }
+    }
+
+    /// Says that the code from here on comes of this offset in the input, or of none if it is 0.
+    pub fn comes_from(&mut self, offset: u32) {
+        if let Some(origins) = &mut self.origins {
+            origins.push((self.bytes.len() as u32, offset));
+        }
     }
 
     pub fn new_label(&mut self) -> Label {
@@ -134,9 +147,9 @@ impl Code {
         }
         let start = bytes.len() as u32;
         bytes.extend(self.bytes);
-        Body {
-            bytes,
-            hints: self.hints.into_iter().map(|(at, likely)| (start + at, likely)).collect(),
-        }
+        let hints = self.hints.into_iter().map(|(at, likely)| (start + at, likely)).collect();
+        let origins =
+            self.origins.into_iter().flatten().map(|(at, from)| (start + at, from)).collect();
+        Body { bytes, hints, origins, sites: Vec::new() }
     }
 }

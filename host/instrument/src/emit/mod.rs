@@ -6,6 +6,7 @@ mod module;
 mod plain;
 mod regions;
 mod support;
+mod trace_table;
 
 use anyhow::{Context as _, Result};
 use cowrt_abi::image::COLLECTS;
@@ -17,11 +18,12 @@ use crate::analysis::frame::Layout;
 use crate::analysis::liveness::Liveness;
 use crate::analysis::{companions, polls};
 use crate::context::Context;
+use crate::debug::Sources;
 use crate::fuel;
 use crate::input::Func;
 use crate::lower::lower;
 use crate::symbols::{Global, Support, Symbols};
-use code::Body;
+pub use code::Body;
 use function::Analysed;
 
 #[derive(Default)]
@@ -53,7 +55,14 @@ pub fn emit(cx: &Context) -> Result<Vec<u8>> {
         .collect();
     let bodies: Vec<Body> =
         functions.into_iter().map(|function| function.body).chain(added).collect();
-    module::emit(cx, &symbols, &bodies, (scratch + largest_frame).next_multiple_of(16))
+    let sources = cx.has_debug_info().then(|| Sources::read(&cx.module)).transpose()?;
+    module::emit(
+        cx,
+        &symbols,
+        &bodies,
+        sources.as_ref(),
+        (scratch + largest_frame).next_multiple_of(16),
+    )
 }
 
 fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewritten> {

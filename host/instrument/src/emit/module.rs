@@ -3,15 +3,17 @@
 use anyhow::Result;
 use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{
-    BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, ElementSection, ExportKind,
-    ExportSection, FunctionSection, GlobalSection, GlobalType, ImportSection, NameMap, NameSection,
-    RawSection, SectionId, StartSection, TableSection, TableType, TypeSection,
+    BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,
+    ElementSection, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
+    ImportSection, NameMap, NameSection, RawSection, SectionId, StartSection, TableSection,
+    TableType, TypeSection,
 };
 use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
 
-use super::Translate;
 use super::code::Body;
+use super::{Translate, trace_table};
 use crate::context::Context;
+use crate::debug::{self, Sources};
 use crate::input::{Func, INSTRUMENTED_SECTION};
 use crate::symbols::{Global, Support, Symbols, signature_of};
 use crate::word::zero;
@@ -26,8 +28,9 @@ struct Sections<'a> {
     exports: ExportSection,
     elements: ElementSection,
     start: Option<Func>,
-    /// The contents of the sections that are copied, by id, with their offsets in the input.
-    raw: Vec<(u8, usize, &'a [u8])>,
+    memories: Option<&'a [u8]>,
+    counts_data: bool,
+    data: DataSection,
     names: Option<wasmparser::NameSectionReader<'a>>,
 }
 
@@ -35,22 +38,12 @@ pub fn emit(
     cx: &Context,
     symbols: &Symbols,
     bodies: &[Body],
+    sources: Option<&Sources>,
     reserve_bytes: u64,
 ) -> Result<Vec<u8>> {
-    let mut sections = Sections::read(cx, symbols)?;
+    let mut sections = Sections::read(cx, symbols, reserve_bytes)?;
     sections.add_own(cx, symbols);
     let mut module = wasm_encoder::Module::new();
-    let copy = |module: &mut wasm_encoder::Module, wanted: SectionId| {
-        let Some(&(id, start, data)) = sections.raw.iter().find(|raw| raw.0 == wanted as u8) else {
-            return;
-        };
-        let mut data = data.to_vec();
-        if let Some(runtime) = cx.runtime.as_ref().filter(|_| wanted == SectionId::Data) {
-            let record = &mut data[runtime.record.file_offset - start..];
-            runtime.record.fill(record, &cx.module, runtime.flags, reserve_bytes);
-        }
-        module.section(&RawSection { id, data: &data });
-    };
     macro_rules! unless_empty {
         ($($section:expr),*) => {$(
             let section = $section;
@@ -82,15 +75,27 @@ pub fn emit(
     }
 
     unless_empty!(&types, &sections.imports, &functions, &sections.tables);
-    copy(&mut module, SectionId::Memory);
+    if let Some(data) = sections.memories {
+        module.section(&RawSection { id: SectionId::Memory as u8, data });
+    }
     unless_empty!(&sections.globals, &sections.exports);
     if let Some(func) = sections.start {
         module.section(&StartSection { function_index: entry(symbols, func) });
     }
     unless_empty!(&sections.elements);
-    copy(&mut module, SectionId::DataCount);
-    unless_empty!(&hints, &code);
-    copy(&mut module, SectionId::Data);
+    let has_trace_table = symbols.support.find(&Support::Describe).is_some();
+    if has_trace_table {
+        sections.data.passive(trace_table::build(cx, symbols, bodies, sources)?);
+    }
+    if sections.counts_data || has_trace_table {
+        module.section(&DataCountSection { count: sections.data.len() });
+    }
+    unless_empty!(&hints, &code, &sections.data);
+    for (name, data) in
+        sources.map(|sources| debug::write(sources, bodies)).transpose()?.unwrap_or_default()
+    {
+        module.section(&CustomSection { name: name.into(), data: data.into() });
+    }
     if let Some(names) = sections.names.clone() {
         module.section(&name_section(cx, symbols, names));
     }
@@ -101,7 +106,8 @@ pub fn emit(
     Ok(module.finish())
 }
 
-/// Whether a custom section is still true of the output. Those that point into code are not.
+/// Whether a custom section is still true of the output. Those that point into code are not,
+/// and of those only the source positions are written anew.
 fn survives(name: &str) -> bool {
     let stale = [
         ".debug_",
@@ -122,7 +128,7 @@ fn entry(symbols: &Symbols, func: Func) -> u32 {
 }
 
 impl<'a> Sections<'a> {
-    fn read(cx: &Context<'a>, symbols: &Symbols) -> Result<Self> {
+    fn read(cx: &Context<'a>, symbols: &Symbols, reserve_bytes: u64) -> Result<Self> {
         let (mut sections, mut translate) = (Sections::default(), Translate(symbols));
         for payload in Parser::new(0).parse_all(cx.module.bytes) {
             match payload? {
@@ -171,12 +177,28 @@ impl<'a> Sections<'a> {
                         sections.names = Some(names);
                     }
                 }
-                other => {
-                    let raw = other
-                        .as_section()
-                        .map(|(id, range)| (id, range.start, &cx.module.bytes[range]));
-                    sections.raw.extend(raw);
+                Payload::MemorySection(memories) => {
+                    sections.memories = Some(&cx.module.bytes[memories.range()])
                 }
+                Payload::DataCountSection { .. } => sections.counts_data = true,
+                Payload::DataSection(segments) => {
+                    for segment in segments {
+                        let segment = segment?;
+                        let (mut data, start) =
+                            (segment.data.to_vec(), segment.range.end - segment.data.len());
+                        if let Some(runtime) = &cx.runtime
+                            && segment.range.contains(&runtime.record.file_offset)
+                        {
+                            let record = &mut data[runtime.record.file_offset - start..];
+                            runtime.record.fill(record, &cx.module, runtime.flags, reserve_bytes);
+                        }
+                        translate.parse_data(
+                            &mut sections.data,
+                            wasmparser::Data { data: &data, ..segment },
+                        )?;
+                    }
+                }
+                _ => {}
             }
         }
         Ok(sections)

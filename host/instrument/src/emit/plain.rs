@@ -55,6 +55,7 @@ pub fn plain_call(
         Intrinsic::Start => symbols.call(Support::Start),
         Intrinsic::Enter => symbols.call(Support::Enter),
         Intrinsic::Resume => symbols.call(Support::Resume),
+        Intrinsic::Describe => symbols.call(Support::Describe),
         Intrinsic::Thrown => symbols.get(Global::Thrown),
         Intrinsic::SetResult => symbols.set(Global::Result(cx.runtime().memory.word.ty(), 0)),
         Intrinsic::StackPointer => symbols.get(Global::StackPointer),
@@ -62,7 +63,11 @@ pub fn plain_call(
         Intrinsic::StackLimit => symbols.get(Global::StackLimit),
         Intrinsic::SetStackLimit => symbols.set(Global::StackLimit),
         Intrinsic::Collects | Intrinsic::IsAlloc | Intrinsic::IsAllocNoScan => return None,
-        Intrinsic::Poll | Intrinsic::Suspend | Intrinsic::CallExport => {
+        Intrinsic::Poll
+        | Intrinsic::Suspend
+        | Intrinsic::CallExport
+        | Intrinsic::Catch
+        | Intrinsic::Throw => {
             unreachable!("these unwind")
         }
     })
@@ -75,9 +80,10 @@ pub fn emit(cx: &Context, symbols: &Symbols, func: Func) -> Result<Body> {
         let (count, ty) = run?;
         locals.resize(locals.len() + count as usize, Retype.val_type(ty)?);
     }
-    let mut code = Code::new(0);
+    let mut code = Code::new(0, cx.has_debug_info());
     let mut reader = body.get_operators_reader()?;
     while !reader.is_end_then_eof() {
+        code.comes_from(reader.original_position() as u32);
         match reader.read()? {
             Operator::Call { function_index } => {
                 let no_return = next_is_unreachable(&reader);

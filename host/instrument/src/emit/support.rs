@@ -14,7 +14,7 @@ use crate::input::Func;
 use crate::ir::Hint;
 use crate::symbols::Global::{self, *};
 use crate::symbols::{RESUME_CHUNK, Support, Symbols, numbered};
-use crate::word::zero;
+use crate::word::{Word, zero};
 
 struct Writer<'w, 'a> {
     cx: &'w Context<'a>,
@@ -27,7 +27,7 @@ struct Writer<'w, 'a> {
 /// `scratch` is the offset in the reserve of room for one frame, past all that unwinding writes.
 pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> Body {
     let params = support.signature(cx).params().len() as u32;
-    let mut writer = Writer { cx, symbols, code: Code::new(0), params, locals: Vec::new() };
+    let mut writer = Writer { cx, symbols, code: Code::new(0, false), params, locals: Vec::new() };
     match support {
         Support::Leave => writer.leave(scratch),
         Support::GrowStack => writer.grow_stack(),
@@ -40,6 +40,7 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
         Support::Unstash(ty) => writer.unstash(ty),
         Support::Export(func) if symbols.exports.find(&func).is_some() => writer.run_export(func),
         Support::Export(func) | Support::Seal(func) => writer.call_to_the_end(func),
+        Support::Describe => super::trace_table::emit_describe(cx, &mut writer.code),
         Support::Twin(_) => unreachable!("a twin is written with its function"),
     }
     writer.code.finish(&writer.locals)
@@ -84,7 +85,7 @@ impl Writer<'_, '_> {
             I32Const(!(PUBLISHED | SCAN_LINEAR_STACK) as i32),
             I32And,
         ]);
-        self.code.ops(word.widen()).ops([word.add(), LocalSet(end)]);
+        self.code.ops(Word::W32.convert_to(word)).ops([word.add(), LocalSet(end)]);
 
         let (take_back, keep) =
             (self.code.new_block(BlockType::Empty), self.code.new_block(BlockType::Empty));
@@ -128,7 +129,7 @@ impl Writer<'_, '_> {
     fn start(&mut self) {
         self.code.ops([LocalGet(0), self.set(Reserve), LocalGet(0), self.set(Cursor), LocalGet(1)]);
         self.polls_to_fuel();
-        self.code.op(&self.set(SavedFuel));
+        self.code.ops([self.set(SavedFuel), I32Const(0), self.set(Thrown)]);
     }
 
     /// Pushes the saved budget with the depth of an empty stack.
@@ -163,9 +164,8 @@ impl Writer<'_, '_> {
         let body = FuncType::new([runtime.memory.word.ty()], []);
         self.begin_driving();
         self.code.ops([self.set(Fuel), LocalGet(1), LocalGet(0)]);
-        if runtime.memory.word != self.cx.module.tables[runtime.table as usize] {
-            self.code.op(&runtime.memory.word.widen().map_or(I64ExtendI32U, |_| I32WrapI64));
-        }
+        self.code
+            .ops(runtime.memory.word.convert_to(self.cx.module.tables[runtime.table as usize].0));
         self.code.op(&CallIndirect {
             type_index: self.symbols.types.index(&body),
             table_index: runtime.table,

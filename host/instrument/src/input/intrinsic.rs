@@ -23,6 +23,9 @@ pub enum Intrinsic {
     Collects,
     IsAlloc,
     IsAllocNoScan,
+    Catch,
+    Throw,
+    Describe,
 }
 
 impl Intrinsic {
@@ -43,6 +46,9 @@ impl Intrinsic {
             name::COLLECTS => Self::Collects,
             name::IS_ALLOC => Self::IsAlloc,
             name::IS_ALLOC_NOSCAN => Self::IsAllocNoScan,
+            name::CATCH => Self::Catch,
+            name::THROW => Self::Throw,
+            name::DESCRIBE => Self::Describe,
             _ => bail!(
                 "the module imports `{}.{import}`, which this version of the pass does not supply",
                 name::MODULE
@@ -64,11 +70,18 @@ impl Intrinsic {
             Self::Start => FuncType::new([word, I32], []),
             Self::Enter => FuncType::new([word, word], [word]),
             Self::Resume => FuncType::new([word], [word]),
-            Self::CallExport => FuncType::new([I32], []),
+            Self::CallExport | Self::Throw => FuncType::new([I32], []),
+            Self::Catch => FuncType::new([word, word], [I32]),
+            Self::Describe => FuncType::new([I32, I32, word, I32], [I32]),
         }
     }
 
     pub fn suspends(self) -> bool {
-        matches!(self, Self::Poll | Self::Suspend | Self::CallExport)
+        matches!(self, Self::Poll | Self::Suspend | Self::CallExport | Self::Catch)
+    }
+
+    /// Whether it is lowered as exception handling in the function that calls it.
+    pub fn is_exceptional(self) -> bool {
+        matches!(self, Self::Catch | Self::Throw)
     }
 }

@@ -69,7 +69,8 @@ pub struct Module<'a> {
     /// Each global's type, and whether it is mutable.
     pub globals: Vec<(ValType, bool)>,
     pub memories: Vec<Word>,
-    pub tables: Vec<Word>,
+    /// Each table's index type, and its element type.
+    pub tables: Vec<(Word, ValType)>,
     /// Each tag's type.
     pub tags: Vec<u32>,
     /// Exported functions, and the start function.
@@ -80,10 +81,17 @@ pub struct Module<'a> {
     pub referenced: Vec<Func>,
     /// The functions that active segments put in tables, by table and slot.
     pub slots: HashMap<(u32, u64), Func>,
+    /// An import or export through which the host can get at one of the module's functions.
+    pub shares_functions: Option<&'a str>,
     pub segments: Vec<Segment<'a>>,
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,
     pub plan: Option<Plan>,
+    /// It has the promise in a section of its own, as a module that was linked elsewhere may.
+    promises_roots: bool,
+    /// The offset of the code section's contents, which debug information counts from.
+    pub code_offset: usize,
+    pub data_segments: u32,
 }
 
 impl<'a> Module<'a> {
@@ -116,6 +124,10 @@ impl<'a> Module<'a> {
         );
         let plan = module.section(plan::SECTION).map(|data| Plan::parse(data, module.bodies.len()));
         module.plan = plan.transpose()?;
+        let words = module.section(abi::object::SECTION).unwrap_or_default();
+        module.promises_roots = words
+            .split(u8::is_ascii_whitespace)
+            .any(|word| word == abi::object::PROMISES_ROOTS.as_bytes());
         Ok(module)
     }
 
@@ -169,7 +181,9 @@ impl<'a> Module<'a> {
                     self.read_element(element?)?;
                 }
             }
+            Payload::CodeSectionStart { range, .. } => self.code_offset = range.start,
             Payload::DataSection(segments) => {
+                self.data_segments = segments.count();
                 for (index, segment) in (0..).zip(segments) {
                     let segment = segment?;
                     if let DataKind::Active { memory_index: memory, offset_expr } = &segment.kind
@@ -213,10 +227,33 @@ impl<'a> Module<'a> {
                 import.name
             ),
         }
+        let (kind, count) = match import.ty {
+            TypeRef::Func(_) => (ExternalKind::Func, self.function_types.len()),
+            TypeRef::Table(_) => (ExternalKind::Table, self.tables.len()),
+            TypeRef::Global(_) => (ExternalKind::Global, self.globals.len()),
+            _ => return Ok(()),
+        };
+        self.note_shared(import.name, kind, count - 1);
         Ok(())
     }
 
+    fn note_shared(&mut self, name: &'a str, kind: ExternalKind, index: usize) {
+        let types = match kind {
+            ExternalKind::Func => {
+                let signature = self.signature(index as Func);
+                [signature.params(), signature.results()].concat()
+            }
+            ExternalKind::Table => vec![self.tables[index].1],
+            ExternalKind::Global => vec![self.globals[index].0],
+            _ => Vec::new(),
+        };
+        if types.contains(&ValType::FUNCREF) {
+            self.shares_functions.get_or_insert(name);
+        }
+    }
+
     fn read_export(&mut self, export: wasmparser::Export<'a>) {
+        self.note_shared(export.name, export.kind, export.index as usize);
         match export.kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
                 self.entries.push(export.index);
@@ -253,7 +290,7 @@ impl<'a> Module<'a> {
 
     fn add_table(&mut self, ty: wasmparser::TableType) -> Result<()> {
         features::check_element_type(ty.element_type)?;
-        self.tables.push(Word::new(ty.table64));
+        self.tables.push((Word::new(ty.table64), Retype.val_type(ty.element_type.into())?));
         Ok(())
     }
 
@@ -290,10 +327,18 @@ impl<'a> Module<'a> {
         self.imports.get(func as usize).copied().flatten()
     }
 
+    /// The type of the bodies that the intrinsic `catch` calls, if the module has any function of it.
+    pub fn body_type(&self, catch: Func) -> Option<u32> {
+        let word = &self.signature(catch).params()[..1];
+        let is_body = |ty: &FuncType| ty.params() == word && ty.results().is_empty();
+        self.types.iter().position(is_body).map(|index| index as u32)
+    }
+
     pub fn role(&self, func: Func) -> Role {
         let defined = (func as usize).checked_sub(self.imports.len());
         match (&self.plan, defined) {
             (_, None) => Role::Library,
+            (None, _) if self.promises_roots => Role::Promised,
             (None, _) => Role::Application,
             (Some(plan), Some(index)) => plan.roles[index],
         }
@@ -301,15 +346,12 @@ impl<'a> Module<'a> {
 
     /// Whether the plan, or the module for itself as a whole, promises published roots.
     pub fn roots_published(&self) -> bool {
-        let promises = |words: &[u8]| {
-            words
-                .split(u8::is_ascii_whitespace)
-                .any(|w| w == abi::object::PROMISES_ROOTS.as_bytes())
-        };
-        match &self.plan {
-            Some(plan) => plan.roots_published,
-            None => self.section(abi::object::SECTION).is_some_and(promises),
-        }
+        self.plan.as_ref().map_or(self.promises_roots, |plan| plan.roots_published)
+    }
+
+    /// A function's name, or its index if it has none.
+    pub fn name(&self, func: Func) -> String {
+        self.names.functions.get(&func).map_or_else(|| func.to_string(), |&name| name.to_owned())
     }
 
     /// A function as an error names it.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use wasmparser::{Operator, RefType, ValType};
 
+use super::intrinsic::Intrinsic;
 use super::retype::{Retype, is_exnref};
 use super::{Func, Module};
 use crate::analysis::stack;
@@ -90,7 +91,16 @@ impl Survey {
         }
         reader.finish()?;
         survey.cells += height;
-        survey.forwards_to = forwards_to(module, func)?;
+        for call in &survey.calls {
+            let Some(intrinsic) = module.intrinsic(call.callee) else { continue };
+            survey.has_exceptions |= intrinsic.is_exceptional();
+            if intrinsic == Intrinsic::Catch {
+                survey.indirect_calls.extend(module.body_type(call.callee));
+            }
+        }
+        if !survey.has_exceptions {
+            survey.forwards_to = forwards_to(module, func)?;
+        }
         if let Some(global) = stack_pointer.filter(|_| uses_stack) {
             survey.stack = Some(stack::Shape::of(body, global, survey.has_exceptions)?);
         }

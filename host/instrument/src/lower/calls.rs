@@ -1,5 +1,6 @@
 //! Calls: sites where the callee may unwind, and the two fast paths that are inlined.
 
+use anyhow::Result;
 use cowrt_abi::alloc::{self, InlineKind};
 use wasm_encoder::{FuncType, Instruction, ValType};
 
@@ -14,7 +15,7 @@ use crate::planning::Effects;
 use crate::symbols::Support;
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn call(&mut self, callee: Func, no_return: bool) {
+    pub(super) fn call(&mut self, callee: Func, no_return: bool) -> Result<()> {
         let cx = self.cx;
         let (target, signature) = (cx.planning.target(callee), cx.module.signature(callee));
         let plan = cx.plan(target);
@@ -22,17 +23,20 @@ impl<'a> Lowerer<'a, '_> {
             if let Some(instruction) = plain_call(cx, self.symbols, self.func, callee, no_return) {
                 self.plain(instruction, signature.params().len() as u32, signature.results());
             }
-            return;
+            return Ok(());
         }
         let small =
             self.top_constant().filter(|size| (1..=alloc::MAX_INLINE_BYTES as u64).contains(size));
         match (cx.module.intrinsic(target), plan.allocates.zip(small)) {
+            (Some(Intrinsic::Catch), _) => return self.catch(target),
+            (Some(Intrinsic::Throw), _) => self.throw_tag(),
             (Some(Intrinsic::Poll), _) => self.site(Kind::Poll, 0, &[]),
             (_, Some((kind, size))) if signature.params().len() == 1 => {
                 self.allocate(target, kind, size as usize)
             }
             _ => self.call_site(self.direct(target), 0),
         }
+        Ok(())
     }
 
     fn direct(&self, target: Func) -> Call<'a> {
@@ -68,16 +72,19 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    pub(super) fn return_call(&mut self, callee: Func) {
+    pub(super) fn return_call(&mut self, callee: Func) -> Result<()> {
         let target = self.cx.planning.target(callee);
         if self.cx.module.defined().contains(&target) && self.cx.plan(target).effects.unwinds() {
             let callee =
                 Callee::FuelInGlobal(Instruction::ReturnCall(self.symbols.function(target)));
             self.tail_call(Call { callee, ..self.direct(target) }, 0);
         } else {
-            self.call(callee, false);
-            self.leave(Op::Return);
+            self.call(callee, false)?;
+            if self.dead.is_none() {
+                self.leave(Op::Return);
+            }
         }
+        Ok(())
     }
 
     pub(super) fn return_call_indirect(&mut self, type_index: u32, table_index: u32) {

@@ -5,7 +5,7 @@
 //! branches to that `try`'s landing when it sees this. An `exnref` is the exception by value: a
 //! `v128` of the tag and three cells of payload, which is all zero when null.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{self, F32, F64, I32, I64, V128};
 use wasmparser::{BlockType, Catch};
@@ -13,6 +13,7 @@ use wasmparser::{BlockType, Catch};
 use super::Lowerer;
 use super::control::Construct;
 use super::operands::Temp;
+use crate::input::Func;
 use crate::ir::{Hint, Label, Op};
 use crate::symbols::{Global, numbered};
 use crate::word::cells;
@@ -187,6 +188,48 @@ impl Lowerer<'_, '_> {
         self.store_payload(tag);
         self.set_thrown(tag as i32 + 1);
         self.raise(self.frames.len());
+    }
+
+    /// The intrinsic `throw`.
+    pub(super) fn throw_tag(&mut self) {
+        self.consume(self.symbols.set(Global::Thrown), 1);
+        self.raise(self.frames.len());
+    }
+
+    /// The intrinsic `catch`: a `try` around an indirect call, whose handler has no code of LLVM's
+    /// to put the goroutine's stack back.
+    pub(super) fn catch(&mut self, intrinsic: Func) -> Result<()> {
+        let (runtime, symbols) = (self.cx.runtime(), self.symbols);
+        let body_type =
+            self.cx.module.body_type(intrinsic).context("no function could be a body")?;
+        let (word, depth) = (runtime.memory.word, self.frames.len());
+        let [argument, body, pointer, limit] =
+            [0, 1, 2, 3].map(|n| self.temp(Temp::Caught(depth, n), word.ty()));
+        let stack = [(pointer, Global::StackPointer), (limit, Global::StackLimit)];
+        self.set(argument);
+        self.set(body);
+        for (local, global) in stack {
+            self.compute(symbols.get(global), 0, word.ty());
+            self.set(local);
+        }
+        self.open_try(BlockType::Type(wasmparser::ValType::I32), None)?;
+        self.get(argument);
+        self.get(body);
+        let table_word = self.cx.module.tables[runtime.table as usize].0;
+        if let Some(convert) = word.convert_to(table_word) {
+            self.compute(convert, 1, table_word.ty());
+        }
+        self.call_indirect(body_type, runtime.table);
+        self.compute(I32Const(0), 0, I32);
+        if self.open_clause(None) {
+            for (local, global) in stack {
+                self.get(local);
+                self.consume(symbols.set(global), 1);
+            }
+            self.compute(symbols.get(Global::Thrown), 0, I32);
+            self.set_thrown(0);
+        }
+        self.close()
     }
 
     pub(super) fn rethrow(&mut self, depth: u32) {

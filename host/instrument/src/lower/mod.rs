@@ -55,7 +55,7 @@ pub fn lower<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Func
         func,
         function: Function { locals, params, ..Function::default() },
         validator,
-        offset: body.code.range().start,
+        offset: body.code.get_operators_reader()?.original_position(),
         operands: Vec::new(),
         frames: Vec::new(),
         dead: None,
@@ -106,8 +106,8 @@ impl<'a> Lowerer<'a, '_> {
             BrTable { targets } => self.br_table(&targets)?,
             Return => self.leave(Op::Return),
             Unreachable => self.leave(Op::Unreachable),
-            Call { function_index } => self.call(function_index, no_return),
-            ReturnCall { function_index } => self.return_call(function_index),
+            Call { function_index } => self.call(function_index, no_return)?,
+            ReturnCall { function_index } => self.return_call(function_index)?,
             CallIndirect { type_index, table_index } => self.call_indirect(type_index, table_index),
             ReturnCallIndirect { type_index, table_index } => {
                 self.return_call_indirect(type_index, table_index);

@@ -20,7 +20,7 @@ pub enum Temp {
     Scratch(u32),
     /// Holds the root chain as the `try` at this depth found it.
     RootChain(usize),
-    /// Holds, for the `catch` at this depth, the global of this index.
+    /// Holds, for the `catch` at this depth, the nth value that it must keep.
     Caught(usize, u32),
 }
 

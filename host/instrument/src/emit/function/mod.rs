@@ -75,7 +75,7 @@ pub fn emit<'a>(
     resumes: bool,
 ) -> Result<Body> {
     let Analysed { func, function, liveness, layout } = analysed;
-    let mut code = Code::new(function.labels);
+    let mut code = Code::new(function.labels, cx.has_debug_info());
     let mut is_placed = vec![false; function.labels as usize];
     for (op, _) in &function.ops {
         if let &Op::End(label) = op {
@@ -108,7 +108,15 @@ pub fn emit<'a>(
         fuel.into_iter().chain(own).chain(emitter.result_temps.iter().map(|t| t.0)).collect();
     let count = function.locals.len() + 1 + emitter.result_temps.len();
     ensure!(count <= MAX_LOCALS, "it would need {count} locals, and engines allow {MAX_LOCALS}");
-    let body = emitter.code.finish(&locals);
+    let mut body = emitter.code.finish(&locals);
+    body.sites = vec![0; emitter.regions.regions[0].count as usize];
+    for (op, offset) in &function.ops {
+        if let &Op::Site(site) = op
+            && function.site(site).saves()
+        {
+            body.sites[emitter.regions.numbers[site as usize] as usize] = *offset;
+        }
+    }
     let bytes = body.bytes.len();
     ensure!(
         bytes <= MAX_BODY_BYTES,
@@ -146,6 +154,7 @@ impl<'e> Emitter<'e, '_> {
         let ops = &self.function.ops;
         let mut index = 0;
         while index < ops.len() {
+            self.code.comes_from(ops[index].1);
             let next = |n: usize| ops.get(index + n).map(|(op, _)| op);
             index += match (&ops[index].0, next(1), next(2)) {
                 (&Op::BrIf(over, Hint::None), Some(&Op::Br(target)), Some(&Op::End(end)))
@@ -161,6 +170,7 @@ impl<'e> Emitter<'e, '_> {
                 }
             };
         }
+        self.code.comes_from(0);
         if saves {
             self.emit_stubs();
             self.emit_leave();

@@ -1,0 +1,1 @@
+//! The write barrier's fast path.
