@@ -35,12 +35,12 @@ pub enum Error {
 
 /// A trap: its cause, then the guest's backtrace.
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}{}", backtrace.iter().map(|frame| format!("\n    at {frame}")).collect::<String>())]
+#[error("{cause}{backtrace}")]
 pub struct Trap {
     /// What went wrong. The exhaustion of the engine's stack is "stack overflow".
     pub cause: String,
-    /// The innermost frames, innermost first.
-    pub backtrace: Vec<String>,
+    /// The innermost frames as Wasmtime shows them, each line after a line break.
+    pub backtrace: String,
     /// The size of linear memory at the trap.
     pub memory_bytes: usize,
 }
@@ -52,18 +52,9 @@ impl Trap {
             Some(trap) => trap.to_string(),
             None => format!("wasm trap: {}", error.root_cause()),
         };
-        let frames = error.downcast_ref().map_or(&[][..], WasmBacktrace::frames);
-        Self { cause, backtrace: frames.iter().map(describe).collect(), memory_bytes }
-    }
-}
-
-fn describe(frame: &wasmtime::FrameInfo) -> String {
-    let name =
-        frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), Into::into);
-    let line = frame.symbols().first().and_then(|symbol| symbol.file().zip(symbol.line()));
-    match (line, frame.module_offset()) {
-        (Some((file, line)), _) => format!("{name} ({file}:{line})"),
-        (None, Some(offset)) => format!("{name} ({offset:#x})"),
-        (None, None) => name,
+        let frames = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
+        // The first line is a heading.
+        let backtrace = frames.find('\n').map_or("", |end| &frames[end..]).into();
+        Self { cause, backtrace, memory_bytes }
     }
 }

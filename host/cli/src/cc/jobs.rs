@@ -43,6 +43,10 @@ impl Job {
         }
     }
 
+    pub fn reads_ir(&self) -> bool {
+        self.value_of("-x") == Some("ir")
+    }
+
     pub fn value_of(&self, option: &str) -> Option<&str> {
         self.args.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1].as_str())
     }

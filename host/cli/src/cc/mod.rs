@@ -128,6 +128,10 @@ fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
 fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()> {
     // A leaf may be suspended, so it must write the stack pointer back.
     job.args.push("-disable-red-zone".into());
+    if job.reads_ir() {
+        // That flag acts in the front end. This one acts in the optimiser, so not at -O0.
+        job.args.extend(["-mllvm".into(), "-force-attribute=noredzone".into()]);
+    }
     if marks != Marks::default() {
         // Linking the marks in works for IR as for C, and the preprocessor never sees it. Their
         // module has no data layout, of which clang would warn.
@@ -164,11 +168,11 @@ fn check_installed(link: &Job) -> Result<()> {
 fn run(job: &Job, scratch: &Path) -> Result<bool> {
     let name = job.program.display();
     // On IR, LLVM warns of the marks' data layout before any flag can stop it.
-    let filtered = job.value_of("-x") == Some("ir");
+    let stderr = if job.reads_ir() { Stdio::piped() } else { Stdio::inherit() };
     let output = arguments::command(&job.program, &job.args, scratch)?
         .stdin(Stdio::inherit())
         .stdout(Stdio::inherit())
-        .stderr(if filtered { Stdio::piped() } else { Stdio::inherit() })
+        .stderr(stderr)
         .output()
         .with_context(|| format!("cannot run {name}"))?;
     let diagnostics = String::from_utf8_lossy(&output.stderr);

@@ -82,7 +82,9 @@ impl Link<'_> {
             inputs.args.push(format!("--undefined={}", image::SYMBOL));
         }
 
-        let Linked { wasm, map, trace } = self.run_linker(&inputs, &args.output)?;
+        let Some(Linked { wasm, map, trace }) = self.run_linker(&inputs, &args.output)? else {
+            return Ok(());
+        };
         let mut linked = Vec::new();
         for line in trace.lines() {
             let origin = inputs.origin(line);
@@ -112,7 +114,8 @@ impl Link<'_> {
         module::write(&args.output, &wasm)
     }
 
-    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Linked> {
+    /// Gives nothing if the linker only answered a question, such as `--version`.
+    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Option<Linked>> {
         let Self { linker, mode, scratch, .. } = *self;
         // The linker names the module after its file.
         let dir = scratch.join("linked");
@@ -139,9 +142,12 @@ impl Link<'_> {
             bail!("a function is declared with the wrong signature, so calling it would trap");
         }
         let trace = String::from_utf8_lossy(&result.stdout).into();
-        let wasm =
-            fs::read(wasm).with_context(|| format!("the linker wrote no module\n{trace}"))?;
-        Ok(Linked { wasm, map: String::from_utf8_lossy(&fs::read(map)?).into(), trace })
+        if !wasm.exists() {
+            print!("{trace}");
+            return Ok(None);
+        }
+        let map = String::from_utf8_lossy(&fs::read(map)?).into();
+        Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace }))
     }
 }
 

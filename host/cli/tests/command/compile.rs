@@ -74,6 +74,7 @@ fn clang_answers_questions() {
     let project = Project::new();
     assert!(project.ok("cowrt cc --version").contains("clang version"));
     assert!(project.ok("cowrt cc -dumpmachine").starts_with("wasm32"));
+    assert!(project.ok("cowrt cc -Wl,--version").contains("LLD"));
     assert!(project.ok("cowrt cc --help").contains("--polls=all"));
 }
 
@@ -110,7 +111,14 @@ fn our_own_options_are_checked() {
 fn a_leaf_writes_the_stack_pointer_back() {
     let project = Project::new();
     project.write("leaf.c", "int leaf(int i) { volatile int a[4] = {0}; return a[i]; }");
-    assert!(project.ok("cowrt cc -O2 -S leaf.c -o -").contains("global.set\t__stack_pointer"));
+    project.write(
+        "leaf.ll",
+        "define void @leaf() {\n %a = alloca i32\n store volatile i32 1, ptr %a\n ret void\n}",
+    );
+    for leaf in ["leaf.c", "leaf.ll"] {
+        let assembly = project.ok(&format!("cowrt cc -O2 -S {leaf} -o -"));
+        assert!(assembly.contains("global.set\t__stack_pointer"), "{assembly}");
+    }
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn a_trap_gives_its_cause_and_place() {
         let overflow = project.sh(&format!("{run} probe.wasm descend 2000000000"));
         assert!(overflow.status == 2 && overflow.stderr.starts_with("cowrt: stack overflow\n"));
     }
-    assert!(project.sh("cowrt run probe.wasm trap").stderr.contains("probe.c:10)"));
+    assert!(project.sh("cowrt run probe.wasm trap").stderr.contains("probe.c:10:"));
     assert_eq!(project.ok("cowrt run probe.wasm descend 50000"), "50000");
 }
 
@@ -122,4 +122,19 @@ fn a_module_that_cannot_start_says_why() {
     project.write("needs.c", "void absent(void); int main(void) { absent(); }");
     project.ok("cowrt cc needs.c -Wl,--allow-undefined");
     project.fails("cowrt run a.out", &["unknown import", "absent"]);
+}
+
+#[test]
+fn host_calls_survive_much_growth() {
+    let project = Project::new();
+    project.write(
+        "growth.c",
+        "#include <unistd.h>\nint main(void) { for (int i = 0; i < 60000; i++) {\n\
+         if (i % 200 == 0) __builtin_wasm_memory_grow(0, 32);\n write(1, \"x\", 1); } }",
+    );
+    project.ok("cowrt cc -O2 growth.c");
+    for run in RUNNERS {
+        project.ok(&format!("{run} a.out > printed"));
+        assert_eq!(project.read("printed").len(), 60_000);
+    }
 }
