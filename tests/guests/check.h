@@ -29,9 +29,14 @@ UNUSED NOINLINE _Noreturn static void fail(const char *file, int line, const cha
   exit(1);
 }
 
-/* Makes the optimiser forget what it knew of a pointer, and assume that its target is used. */
+/* Makes the optimiser forget what it knew of a variable. The copy is real, since an empty asm would
+ * not keep the local live, and on wasm clang does not tie a "+r" operand's input to its output. */
+#define FORGET(variable) \
+  __asm__ volatile("local.get %1\nlocal.set %0" : "=r"(variable) : "r"(variable) : "memory")
+
+/* The same pointer, still needed here, whose target the optimiser must take to be used. */
 static inline void *opaque(void *pointer) {
-  __asm__ volatile("" : "+r"(pointer) : : "memory");
+  FORGET(pointer);
   return pointer;
 }
 

@@ -13,7 +13,7 @@ slice reslice(char *base, size_t element_size, int bound, int64_t i, int64_t j, 
               bool j_is_signed, bool bound_is_length) RT("NewSlice2");
 void check_index(bool failed, int64_t index, bool is_signed, int length) RT("CheckIndexRange");
 void assert_divisor(bool failed) RT("AssertDivideByZero");
-void new_chan(size_t element_size, int capacity) RT("NewChan");
+void *new_chan(size_t element_size, int capacity) RT("NewChan");
 void print_int(int64_t value) RT("PrintInt");
 
 void print_slice(slice s) { printf("%d %d %d", (int)(uintptr_t)s.data, s.length, s.capacity); }

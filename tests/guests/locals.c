@@ -74,7 +74,7 @@ NOINLINE static uint64_t two_objects_in_a_word(void) {
 static void both_halves_of_a_64_bit_local(void) {
   uint64_t pair = two_objects_in_a_word();
   collect_and_reuse();
-  __asm__ volatile("" : "+r"(pair));
+  FORGET(pair);
   CHECK_EQ(*(int *)(uintptr_t)(pair >> 32), 7);
   CHECK_EQ(*(int *)(uintptr_t)pair, 8);
 }

@@ -2,7 +2,11 @@
 // wait takes what it asked for. Reports on standard error how often the guest waited.
 import { readFileSync, writeSync } from "node:fs";
 import process from "node:process";
+import { setFlagsFromString } from "node:v8";
 import { WASI } from "node:wasi";
+
+// As in scripts/run-node.mjs: older Nodes can crash when node:wasi is reached by a fast API call.
+setFlagsFromString("--no-turbo-fast-api-calls");
 
 const SUBSCRIPTION_BYTES = 48;
 const EVENT_BYTES = 32;
@@ -45,4 +49,4 @@ const { instance } = await WebAssembly.instantiate(readFileSync(args[0]), {
   wasi_snapshot_preview1: { ...wasi.wasiImport, clock_time_get: readClock, poll_oneoff: wait },
 });
 process.exitCode = wasi.start(instance);
-writeSync(process.stderr.fd, `host waits ${waits}\n`);
+writeSync(process.stderr.fd, `host_waits ${waits}\n`);

@@ -37,7 +37,7 @@ fn a_lone_sleep_is_at_most_two_host_waits() {
         let guest = Guest::build(&["timers.c", level]);
         for settings in [DEFAULT, STRESS] {
             let outcome = guest.run(VirtualClock, settings, case);
-            let waits = outcome.figure("waits");
+            let waits = outcome.figure("host_waits");
             verdicts.push(outcome.expect((1..=2).contains(&waits), "one or two waits"));
         }
         verdicts.extend(ENGINES.map(|engine| guest.run(engine, STRESS, case).passed()));

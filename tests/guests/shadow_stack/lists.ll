@@ -1,4 +1,5 @@
-; Functions whose root frames LLVM itself lays out and links.
+; Functions whose root frames LLVM itself lays out and links. They are not inlined, which would give
+; their callers in C a frame too.
 target triple = "wasm32-unknown-wasi"
 
 %Node = type { ptr, i32 }
@@ -10,7 +11,7 @@ declare ptr @cowrt_alloc(i32)
 declare void @disturb()
 
 ; The list count - 1, ..., 1, 0.
-define ptr @new_list(i32 %count) gc "shadow-stack" {
+define ptr @new_list(i32 %count) noinline gc "shadow-stack" {
 entry:
   %head = alloca ptr
   call void @llvm.gcroot(ptr %head, ptr null)
@@ -35,7 +36,7 @@ done:
 
 ; Sums a list, with a collection at each node. Its frame map has metadata, and its roots are one
 ; outside the heap, one that stays null, and an interior pointer, which alone holds the node.
-define i32 @sum_list(ptr %list) gc "shadow-stack" {
+define i32 @sum_list(ptr %list) noinline gc "shadow-stack" {
 entry:
   %outside = alloca ptr
   %unused = alloca ptr
@@ -64,7 +65,7 @@ done:
 }
 
 ; Holds a list of ten while it calls `body`, then sums it.
-define i32 @sum_after(ptr %body) gc "shadow-stack" {
+define i32 @sum_after(ptr %body) noinline gc "shadow-stack" {
   %root = alloca ptr
   call void @llvm.gcroot(ptr %root, ptr null)
   %list = call ptr @new_list(i32 10)

@@ -16,7 +16,7 @@ pub enum Engine {
     Wasmtime,
     /// Stock `node:wasi`.
     Node,
-    /// Node, with a clock that only the guest moves. It prints `host waits N`.
+    /// Node, with a clock that only the guest moves. It prints `host_waits N`.
     VirtualClock,
 }
 
