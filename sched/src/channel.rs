@@ -129,6 +129,7 @@ impl Channel {
     /// # Safety
     ///
     /// The ring is not full, and `value` is readable for an element.
+    #[inline(never)]
     unsafe fn enqueue(self, value: *const u8) {
         let header = self.header();
         let length = header.length.get();
@@ -166,6 +167,7 @@ impl Channel {
     /// # Safety
     ///
     /// `out` is null or writable for an element.
+    #[inline(never)]
     unsafe fn deliver_zero(self, out: *mut u8) {
         if !out.is_null() {
             // SAFETY: the caller's promise.
@@ -188,9 +190,9 @@ impl Scheduler {
         };
         let header = channel.header();
         if let Some(receiver) = header.receivers.pop() {
+            self.wake(receiver.goroutine, State::Delivered);
             // SAFETY: the caller's promise, and the receiver's.
             unsafe { channel.deliver(value, receiver.value.get()) };
-            self.wake(receiver.goroutine, State::Delivered);
         } else if header.closed.get() {
             return Sent::Closed;
         } else if header.length.get() < header.shape.capacity {
@@ -215,17 +217,13 @@ impl Scheduler {
             return Received::Blocked;
         };
         let header = channel.header();
-        // SAFETY: the caller's promise, and the senders'. Taking an element leaves room for one.
+        // SAFETY: the caller's promise, and the senders'.
         unsafe {
             if header.length.get() != 0 {
-                channel.dequeue(out);
-                if let Some(sender) = header.senders.pop() {
-                    channel.enqueue(sender.value.get());
-                    self.wake(sender.goroutine, State::Ready);
-                }
+                self.receive_buffered(channel, out);
             } else if let Some(sender) = header.senders.pop() {
-                channel.deliver(sender.value.get(), out);
                 self.wake(sender.goroutine, State::Ready);
+                channel.deliver(sender.value.get(), out);
             } else if header.closed.get() {
                 channel.deliver_zero(out);
                 return Received::Closed;
@@ -235,6 +233,23 @@ impl Scheduler {
             }
         }
         Received::Value
+    }
+
+    /// Takes the oldest element, and lets the first sender that waits fill the room.
+    ///
+    /// # Safety
+    ///
+    /// As [`Channel::dequeue`].
+    #[inline(never)]
+    unsafe fn receive_buffered(&mut self, channel: Channel, out: *mut u8) {
+        // SAFETY: the caller's promise, and the sender's.
+        unsafe {
+            channel.dequeue(out);
+            if let Some(sender) = channel.header().senders.pop() {
+                self.wake(sender.goroutine, State::Ready);
+                channel.enqueue(sender.value.get());
+            }
+        }
     }
 
     /// Closes a channel and wakes all who wait on it.

@@ -8,6 +8,9 @@
 /// Up to here a loop beats the host call.
 const LOOP_BYTES: usize = 128;
 
+/// The same for [`take_words`], which would make two.
+pub const TAKE_LOOP_BYTES: usize = 2 * LOOP_BYTES;
+
 /// # Safety
 ///
 /// `from` is readable and `to` writable for a `T` at `offset`.
@@ -27,13 +30,7 @@ unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     // SAFETY: the caller's promise.
-    unsafe {
-        match bytes {
-            4 => copy_one::<u32>(from, to, 0),
-            8 => copy_one::<u64>(from, to, 0),
-            _ => copy_any(from, to, bytes),
-        }
-    }
+    unsafe { if bytes == 4 { copy_one::<u32>(from, to, 0) } else { copy_any(from, to, bytes) } }
 }
 
 #[inline(never)]
@@ -44,7 +41,11 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
             return to.copy_from(from, bytes);
         }
         let mut offset = 0;
-        while offset + 4 <= bytes {
+        while offset + 8 <= bytes {
+            copy_one::<u64>(from, to, offset);
+            offset += 8;
+        }
+        if offset + 4 <= bytes {
             copy_one::<u32>(from, to, offset);
             offset += 4;
         }
@@ -88,16 +89,32 @@ pub unsafe fn zero(to: *mut u8, bytes: usize) {
 pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        if bytes > 2 * LOOP_BYTES {
+        if bytes > TAKE_LOOP_BYTES {
             to.copy_from_nonoverlapping(from, bytes);
             return from.write_bytes(0, bytes);
         }
         let mut offset = 0;
+        while offset + 16 <= bytes {
+            for word in 0..4 {
+                take_word(from, to, offset + 4 * word);
+            }
+            offset += 16;
+        }
         while offset < bytes {
-            let source = from.add(offset).cast::<u32>();
-            to.add(offset).cast::<u32>().write(source.read());
-            source.write_volatile(0);
+            take_word(from, to, offset);
             offset += 4;
         }
+    }
+}
+
+/// # Safety
+///
+/// Both are writable and aligned for a `u32` at `offset`.
+#[inline(always)]
+unsafe fn take_word(from: *mut u8, to: *mut u8, offset: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        copy_one::<u32>(from, to, offset);
+        from.add(offset).cast::<u32>().write_volatile(0);
     }
 }

@@ -32,7 +32,8 @@ pub struct Context {
     pub errno: i32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+#[repr(u32)]
 pub enum State {
     /// Queued; its operation, if it has a result, gives 0.
     Ready = 0,

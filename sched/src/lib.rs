@@ -30,6 +30,6 @@ pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
 pub use collections::Id;
 pub use goroutine::{Context, Start};
 pub use platform::{Host, Memory, NoRoom, RootVisitor};
-pub use scheduler::{Deadlock, Events, RootPolicy, Scheduler, Turn, Wait, WaitGroup};
+pub use scheduler::{Events, Halt, Resumption, RootPolicy, Scheduler, Turn, Wait, WaitGroup};
 pub use stack::{Frames, Room, StackError};
 pub use timers::{Timers, deadline_after, wait_until};

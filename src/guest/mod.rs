@@ -2,8 +2,8 @@
 //!
 //! The pass instruments every function that may suspend: its live locals are saved, and its linear
 //! frame moves to the goroutine's stack. So the public functions that may suspend are thin. They
-//! take no address of a local, and leave the work to callees that are never inlined, take and
-//! return scalars, and answer whether to suspend.
+//! take no address of a local, and leave any work that would to callees that are never inlined,
+//! take and return scalars, and answer whether to suspend.
 //!
 //! Nothing that the hooks, the collector or `malloc` call makes an indirect call, since the pass
 //! would have to assume that it suspends. That rules out `dyn` and `core::fmt`.

@@ -41,8 +41,14 @@ impl<T: Linked> Queue<T> {
     #[inline(always)]
     pub fn pop(&self) -> Option<T> {
         let node = self.head.get()?;
-        self.head.set(node.link().take());
+        self.remove_first(node);
         Some(node)
+    }
+
+    /// As [`pop`](Self::pop), for a caller that already holds the [`first`](Self::first) node.
+    #[inline(always)]
+    pub fn remove_first(&self, first: T) {
+        self.head.set(first.link().take());
     }
 
     pub fn iter(&self) -> impl Iterator<Item = T> + use<T> {

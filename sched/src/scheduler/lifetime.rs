@@ -25,7 +25,8 @@ impl Scheduler {
     ) -> Result<Turn, NoRoom> {
         assert!(self.current.is_none(), "no goroutine is running");
         let goroutine = self.create(memory, start)?;
-        Ok(self.give_turn(goroutine))
+        self.give_turn(goroutine);
+        Ok(Turn::Start(start))
     }
 
     /// Starts a goroutine at `deadline`, and returns the id of its timer.

@@ -8,11 +8,13 @@
 //! [`TIMER_CHECK_TURNS`]th turn, since goroutines that only trade on channels may never poll.
 
 mod deadlock;
+mod hand_over;
 mod lifetime;
 mod roots;
 mod stacks;
 
 pub use deadlock::{Wait, WaitGroup};
+pub use hand_over::Resumption;
 pub use roots::RootPolicy;
 
 use crate::collections::{Id, Queue, Slots};
@@ -35,13 +37,16 @@ pub enum Turn {
     Start(Start),
     /// Resume its frames, with this as the result of the operation that blocked.
     Resume(usize),
-    /// It was blocked in a send, and the channel has been closed.
-    SentOnClosed,
 }
 
-/// No goroutine is runnable, and no timer is pending.
+/// Why no goroutine can take its turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Deadlock;
+pub enum Halt {
+    /// None is runnable, and no timer is pending.
+    Deadlock,
+    /// The next one, now current, was blocked in a send, and the channel has been closed.
+    SentOnClosed,
+}
 
 /// All goroutines, their queues and their timers. Dropping it leaks their memory.
 ///
@@ -101,26 +106,31 @@ impl Scheduler {
     /// Gives the turn to the next goroutine, waiting for a timer if need be. The last one has
     /// blocked, yielded or exited.
     #[inline(always)]
-    pub fn next_turn(&mut self, host: &mut impl Host) -> Result<Turn, Deadlock> {
+    pub fn next_turn(&mut self, host: &mut impl Host) -> Result<Turn, Halt> {
         self.turns += 1;
         let plain = self.turns < TIMER_CHECK_TURNS && self.urgent.is_empty();
         let goroutine = if plain && let Some(goroutine) = self.ordinary.pop() {
             self.streak = 0;
             goroutine
         } else {
-            self.choose(host).ok_or(Deadlock)?
+            self.choose(host).ok_or(Halt::Deadlock)?
         };
-        Ok(self.give_turn(goroutine))
+        // Not a `match`, which LLVM would make an indirect jump.
+        let state = self.give_turn(goroutine);
+        if state <= State::Delivered {
+            Ok(Turn::Resume(state as usize))
+        } else if state == State::New {
+            Ok(Turn::Start(goroutine.start))
+        } else {
+            Err(Halt::SentOnClosed)
+        }
     }
 
+    /// Returns the state that the goroutine was in.
     #[inline(always)]
-    fn give_turn(&mut self, goroutine: Goroutine) -> Turn {
+    fn give_turn(&mut self, goroutine: Goroutine) -> State {
         self.current = Some(goroutine);
-        match goroutine.state.replace(State::Running) {
-            state @ (State::Ready | State::Delivered) => Turn::Resume(state as usize),
-            State::New => Turn::Start(goroutine.start),
-            _ => Turn::SentOnClosed,
-        }
+        goroutine.state.replace(State::Running)
     }
 
     #[inline(never)]

@@ -39,7 +39,6 @@ impl Scheduler {
         if goroutine.frames.try_push(frames) { Ok(()) } else { self.push_frames(memory, frames) }
     }
 
-    #[cold]
     #[inline(never)]
     fn push_frames(&mut self, memory: &mut impl Memory, frames: Frames) -> Result<(), StackError> {
         let (goroutine, context) = (self.running(), self.context());

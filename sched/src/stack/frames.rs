@@ -13,7 +13,7 @@
 #![allow(unsafe_code)]
 
 use super::StackError;
-use crate::copy::take_words;
+use crate::copy::{TAKE_LOOP_BYTES, take_words};
 use crate::{Memory, RootVisitor};
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -150,18 +150,19 @@ impl FrameStack {
         Frames { start, bytes: self.chunk.get().end as usize - start as usize }
     }
 
-    /// Moves `frames` here and zeroes where they were, if that needs no change of chunk.
+    /// Moves `frames` here and zeroes where they were, if they are short and that needs no change
+    /// of chunk. Makes no call.
     #[inline(always)]
     pub fn try_push(&self, frames: Frames) -> bool {
         let chunk = self.chunk.get();
         // Too little room wraps around, so one comparison also finds too much.
         let free = (self.top.get() as usize - chunk.base as usize).wrapping_sub(frames.bytes);
-        let fits = free <= chunk.most_free;
-        if fits {
+        let usual = free <= chunk.most_free && frames.bytes <= TAKE_LOOP_BYTES;
+        if usual {
             // SAFETY: the chunk has room.
             unsafe { self.place(frames) };
         }
-        fits
+        usual
     }
 
     /// As [`try_push`](Self::try_push), where that failed. All frames may take `allowance` bytes.
@@ -174,14 +175,17 @@ impl FrameStack {
         if self.bytes().saturating_add(frames.bytes) > allowance {
             return Err(StackError::Overflow);
         }
-        let fits = frames.bytes <= self.top.get() as usize - self.chunk.get().base as usize;
-        let stays = !fits && self.in_chunk().bytes > MOVE_BYTES;
-        match self.change_chunk(memory, frames.bytes, stays) {
+        let chunk = self.chunk.get();
+        match (self.top.get() as usize - chunk.base as usize).checked_sub(frames.bytes) {
+            None => self.change_chunk(memory, frames.bytes, self.in_chunk().bytes > MOVE_BYTES)?,
             // Failing to shrink does no harm.
-            Err(error) if !fits => return Err(error),
-            // SAFETY: the old chunk or the new one has room.
-            _ => unsafe { self.place(frames) },
+            Some(free) if free > chunk.most_free => {
+                _ = self.change_chunk(memory, frames.bytes, false)
+            }
+            Some(_) => {}
         }
+        // SAFETY: the old chunk or the new one has room.
+        unsafe { self.place(frames) };
         Ok(())
     }
 
@@ -235,13 +239,25 @@ impl FrameStack {
     /// Removes the innermost frame. It stays readable until the stack next changes.
     #[inline(always)]
     pub fn pop(&self, memory: &mut impl Memory) -> Option<*const u8> {
-        if self.top.get() == self.chunk.get().end && !self.descend(memory) {
-            return None;
-        }
+        // SAFETY: the chunk holds a frame, as every chunk below it does.
+        (self.can_pop_in_place() || self.descend(memory)).then(|| unsafe { self.pop_in_place() })
+    }
+
+    /// Whether the current chunk holds a frame.
+    #[inline(always)]
+    pub fn can_pop_in_place(&self) -> bool {
+        self.top.get() != self.chunk.get().end
+    }
+
+    /// # Safety
+    ///
+    /// The current chunk holds a frame.
+    #[inline(always)]
+    pub unsafe fn pop_in_place(&self) -> *const u8 {
         let frame = self.top.get();
-        // SAFETY: the chunk is not empty, so a whole frame starts at its top.
+        // SAFETY: a whole frame starts at the top.
         self.top.set(unsafe { frame.add((*frame.cast::<Header>()).bytes()) });
-        Some(frame)
+        frame
     }
 
     /// Drops the current chunk for the one below, if there is one.

@@ -1,7 +1,7 @@
 //! Random channel programs against a plain model of Go's channels and one run queue.
 
 use crate::world::{Element, World};
-use cowrt_sched::{ChannelShape, Deadlock, Received, Sent, Turn};
+use cowrt_sched::{ChannelShape, Halt, Received, Sent, Turn};
 use std::collections::VecDeque;
 
 const GOROUTINES: usize = 12;
@@ -109,12 +109,15 @@ fn play(seed: u64) -> usize {
         assert_eq!(world.scheduler.keeps_running(), actual.is_some());
         if actual.is_none() {
             blocked += 1;
-            let next = world.turn().map(|(name, turn)| match (turn, outs[name].take()) {
-                (Turn::SentOnClosed, _) => (name, Outcome::SentOnClosed),
-                (Turn::Resume(result), Some(out)) => (name, received(out, result)),
-                _ => (name, Outcome::Nothing),
-            });
-            assert_eq!(next, queue.pop_front().ok_or(Deadlock), "seed {seed}");
+            let next = match world.turn() {
+                Ok((name, turn)) => Ok(match (turn, outs[name].take()) {
+                    (Turn::Resume(result), Some(out)) => (name, received(out, result)),
+                    _ => (name, Outcome::Nothing),
+                }),
+                Err(Halt::SentOnClosed) => Ok((world.running(), Outcome::SentOnClosed)),
+                Err(halt) => Err(halt),
+            };
+            assert_eq!(next, queue.pop_front().ok_or(Halt::Deadlock), "seed {seed}");
             let Ok((name, _)) = next else { break };
             running = name;
         }

@@ -1,7 +1,7 @@
 //! Exact orders of turns.
 
-use crate::world::World;
-use cowrt_sched::{Deadlock, Id, NoRoom, Received, Sent, Start, Turn, Wait};
+use crate::world::{World, frame};
+use cowrt_sched::{Halt::Deadlock, Id, NoRoom, Received, Sent, Start, Turn, Wait};
 
 const MILLISECOND: u64 = 1_000_000;
 
@@ -243,4 +243,47 @@ fn rounds_of_goroutines_reuse_their_memory() {
     });
     assert_eq!(peaks, [peaks[0]; 3]);
     assert!(peaks[0] / GOROUTINES < 48 * size_of::<usize>());
+}
+
+/// Every turn of a random program, and how many of its switches took one step.
+fn turns(seed: u64, in_one_step: bool) -> (Vec<String>, usize) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut world = World::new(6);
+    let (channel, value) = (world.channel(0, 0), world.element(&[]));
+    let (mut trace, mut handed_over) = (Vec::new(), 0);
+    for step in 0..500 {
+        world.host.time += 1;
+        world.context.errno = step;
+        _ = match random.u8(0..20) {
+            0 => world.sleep(random.i64(1..100)),
+            1 => world.slow_path(),
+            2..8 => world.scheduler.yield_now(&mut world.host),
+            _ if world.running() == 0 => false,
+            8..14 => world.send(channel, value) == Sent::Blocked,
+            _ => world.receive(channel, None) == Received::Blocked,
+        };
+        let locals = vec![step as u32; random.choice([0, 2, 5, 80]).unwrap()];
+        let mut frames = frame(0, &locals).repeat(random.usize(0..3));
+        let quick = if in_one_step { world.hand_over(&mut frames) } else { None };
+        handed_over += usize::from(quick.is_some());
+        let (name, turn, frame) = quick.unwrap_or_else(|| {
+            world.save(&mut frames).unwrap();
+            let goes_on =
+                world.scheduler.keeps_running().then(|| (world.running(), Turn::Resume(0)));
+            let (name, turn) = goes_on.unwrap_or_else(|| world.turn().unwrap());
+            (name, turn, world.pop_frame())
+        });
+        trace.push(format!("{name} {turn:?} {frame:?} {:?} {}", world.context, world.host.reads));
+    }
+    (trace, handed_over)
+}
+
+#[test]
+fn a_hand_over_does_what_the_separate_steps_do() {
+    let handed_over = (0..40).map(|seed| {
+        let (trace, handed_over) = turns(seed, true);
+        assert_eq!(trace, turns(seed, false).0, "seed {seed}");
+        handed_over
+    });
+    assert!(handed_over.sum::<usize>() > 2_000);
 }

@@ -21,6 +21,15 @@ pub fn frame(flags: u32, locals: &[u32]) -> Vec<u32> {
     [&[0, 0, (12 + 4 * locals.len() as u32) | flags], locals].concat()
 }
 
+/// # Safety
+///
+/// A whole frame is there.
+unsafe fn read_frame(frame: *const u8) -> Vec<u32> {
+    let words = frame.cast::<u32>();
+    // SAFETY: the caller's promise; the third word has the size.
+    unsafe { std::slice::from_raw_parts(words, *words.add(2) as usize / 4) }.to_vec()
+}
+
 impl World {
     /// Goroutine 0 is running, and `1..goroutines` are queued.
     pub fn new(goroutines: usize) -> Self {
@@ -49,14 +58,14 @@ impl World {
     }
 
     /// The name of the goroutine whose turn is next, and the turn.
-    pub fn turn(&mut self) -> Result<(usize, Turn), Deadlock> {
+    pub fn turn(&mut self) -> Result<(usize, Turn), Halt> {
         let turn = self.scheduler.next_turn(&mut self.host)?;
         let id = self.scheduler.current().unwrap().0;
         if let Turn::Start(start) = turn {
             assert_eq!(self.names.insert(id, start.body), None, "an id was given twice");
         }
         self.context = self.scheduler.context();
-        Ok((self.names[&id], turn))
+        Ok((self.running(), turn))
     }
 
     pub fn next(&mut self) -> usize {
@@ -125,10 +134,24 @@ impl World {
         }
     }
 
+    /// As `save`, `turn` and `pop_frame`, if the switch is of the usual kind.
+    pub fn hand_over(&mut self, frames: &mut [u32]) -> Option<(usize, Turn, Option<Vec<u32>>)> {
+        // SAFETY: as in `save`, and a whole frame comes back.
+        unsafe {
+            let frames = Frames::new(frames.as_mut_ptr().cast(), size_of_val(frames));
+            let next = self.scheduler.hand_over(self.context, frames)?;
+            self.context = next.context;
+            Some((self.running(), Turn::Resume(next.result), Some(read_frame(next.frame))))
+        }
+    }
+
+    pub fn running(&self) -> usize {
+        self.names[&self.scheduler.current().unwrap().0]
+    }
+
     pub fn pop_frame(&mut self) -> Option<Vec<u32>> {
-        let frame = self.scheduler.pop_frame(&mut self.memory)?.cast::<u32>();
-        // SAFETY: a whole frame is there, whose third word has its size.
-        Some(unsafe { std::slice::from_raw_parts(frame, *frame.add(2) as usize / 4) }.to_vec())
+        // SAFETY: a whole frame comes back.
+        self.scheduler.pop_frame(&mut self.memory).map(|frame| unsafe { read_frame(frame) })
     }
 
     /// Takes `bytes` of linear stack, as a function's prologue does.

@@ -30,20 +30,13 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `value` is readable for an element.
-#[inline(always)]
+#[inline]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
-    #[inline(never)]
-    unsafe fn blocks(channel: Option<Channel>, value: *const u8) -> bool {
-        // SAFETY: the caller's promise.
-        match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
-            Sent::Done => false,
-            Sent::Blocked => true,
-            Sent::Closed => fatal(SEND_ON_CLOSED),
-        }
-    }
     // SAFETY: the caller's promise.
-    if unsafe { blocks(channel, value) } {
-        suspend();
+    match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
+        Sent::Done => {}
+        Sent::Blocked => _ = suspend(),
+        Sent::Closed => fatal(SEND_ON_CLOSED),
     }
 }
 
@@ -65,15 +58,10 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 ///
 /// As [`receive`].
 #[doc(hidden)]
-#[inline(always)]
+#[inline]
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
-    #[inline(never)]
-    unsafe fn attempt(channel: Option<Channel>, out: *mut u8) -> Received {
-        // SAFETY: the caller's promise.
-        state::with(|runtime| unsafe { runtime.mode.scheduler.receive(channel, out) })
-    }
     // SAFETY: the caller's promise.
-    match unsafe { attempt(channel, out) } {
+    match state::with(|runtime| unsafe { runtime.mode.scheduler.receive(channel, out) }) {
         Received::Blocked => suspend(),
         done => done as usize,
     }

@@ -1,4 +1,4 @@
-//! The driver, which runs goroutines, and the other hooks that the pass's code calls.
+//! The driver, which runs goroutines.
 //!
 //! ```text
 //!        ┌──────────── next turn, and its context ◄───────────────┐
@@ -14,20 +14,14 @@
 //! zero, and every goroutine is wholly in its record.
 #![allow(unsafe_code)]
 
+use super::hooks::stack_failure;
 use super::{deadlock, intrinsics, roots};
-use crate::guest::collection::{self, Cause};
-use crate::guest::platform::image::{self, Hooks};
-use crate::guest::platform::{Clock, Line, fatal, linker};
+use crate::guest::collection::Cause;
+use crate::guest::platform::{Clock, Line, fatal, image, linker};
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
-use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
-use cowrt_sched::{Context, Frames, Id, Memory, Room, Scheduler, StackError, Start, Turn};
-
-pub const HOOKS: Hooks = Hooks {
-    run_export: run_export as *const (),
-    slow_path: slow_path as *const (),
-    grow_stack: grow_stack as *const (),
-};
+use cowrt_abi::poll::MAX_POLLS;
+use cowrt_sched::{Context, Frames, Halt, Id, Memory, Room, Scheduler, StackError, Start, Turn};
 
 /// An export's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next.
@@ -43,6 +37,15 @@ pub struct State {
 impl State {
     pub const fn new() -> Self {
         Self { scheduler: Scheduler::new(0), collection: None, reserve: core::ptr::null_mut() }
+    }
+
+    /// # Safety
+    ///
+    /// A goroutine has just unwound, and its frames end at `end`.
+    #[inline(always)]
+    unsafe fn unwound(&self, end: usize) -> Frames {
+        // SAFETY: the caller's promise.
+        unsafe { Frames::new(self.reserve, end - self.reserve as usize) }
     }
 }
 
@@ -61,7 +64,7 @@ pub fn start(runtime: &mut Runtime) {
     }
 }
 
-extern "C" fn run_export(export: u32) {
+pub extern "C" fn run_export(export: u32) {
     let (mut turn, own) = state::with(|runtime| begin_export(runtime, export));
     loop {
         match run(turn) {
@@ -115,57 +118,90 @@ fn run(turn: Turn) -> Option<usize> {
         match turn {
             Turn::Resume(result) => intrinsics::set_result(result),
             Turn::Start(Start { body, argument }) => end = intrinsics::enter(body, argument),
-            Turn::SentOnClosed => fatal(super::channel::SEND_ON_CLOSED),
         }
         while end == 0 {
             let frame = state::with(|runtime| runtime.mode.scheduler.pop_frame(&mut runtime.heap))?;
-            end = intrinsics::resume(frame as usize);
+            end = resume_and_switch(frame);
         }
         Some(end)
     }
 }
 
-/// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
+/// The hot loop: resumes a frame, and goes on to the next goroutine for as long as switches are of
+/// the usual kind. Returns what the last resumption did.
+///
+/// # Safety
+///
+/// `frame` was just popped from the current goroutine, whose context is loaded.
+#[inline(never)]
+unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
+    loop {
+        // SAFETY: the caller's promise, which each round keeps for the next.
+        let end = unsafe { intrinsics::resume(frame as usize) };
+        let next = state::with(|runtime| {
+            if end == 0 || collection_is_due(runtime) {
+                return None;
+            }
+            // SAFETY: the goroutine has just unwound.
+            unsafe { runtime.mode.scheduler.hand_over(read_context(), runtime.mode.unwound(end)) }
+        });
+        let Some(next) = next else { return end };
+        // SAFETY: both are the current goroutine's.
+        unsafe {
+            load_context(next.context);
+            intrinsics::set_result(next.result);
+        }
+        frame = next.frame;
+    }
+}
+
 #[inline(always)]
-fn take_in(runtime: &mut Runtime, end: usize) -> bool {
-    let context = Context {
+fn collection_is_due(runtime: &mut Runtime) -> bool {
+    runtime.mode.collection.is_some() || runtime.heap.as_is().wants_collection()
+}
+
+#[inline(always)]
+fn read_context() -> Context {
+    Context {
         stack_pointer: intrinsics::stack_pointer(),
         stack_limit: intrinsics::stack_limit(),
         root_chain: linker::root_chain(),
         errno: linker::get_errno(),
-    };
-    let Runtime { heap, mode, .. } = runtime;
-    let goes_on = mode.scheduler.keeps_running();
-    // SAFETY: the pass has just written the frames, and the context is the goroutine's.
-    let (frames, saved) = unsafe {
-        let frames = Frames::new(mode.reserve, end - mode.reserve as usize);
-        (frames, mode.scheduler.save(heap, context, frames))
-    };
-    if saved.is_err() || mode.collection.is_some() || heap.as_is().wants_collection() {
-        attend(runtime, frames, saved);
     }
-    goes_on
 }
 
-/// The rare part of [`take_in`].
-#[inline(never)]
-fn attend(runtime: &mut Runtime, frames: Frames, mut saved: Result<(), StackError>) {
-    let asked = runtime.mode.collection.take();
+/// # Safety
+///
+/// `context` is as the current goroutine left it, or it is new and has all zeros.
+#[inline(always)]
+unsafe fn load_context(context: Context) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        intrinsics::set_stack_pointer(context.stack_pointer);
+        intrinsics::set_stack_limit(context.stack_limit);
+    }
+    linker::set_root_chain(context.root_chain);
+    linker::set_errno(context.errno);
+}
+
+/// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
+fn take_in(runtime: &mut Runtime, end: usize) -> bool {
+    let goes_on = runtime.mode.scheduler.keeps_running();
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
-    let at_safepoint = asked.is_some() || !runtime.mode.scheduler.keeps_running();
-    if at_safepoint && saved != Err(StackError::Overflow) {
-        let unsaved = if saved.is_ok() { Frames::NONE } else { frames };
-        // SAFETY: the goroutine was just given to `save`, with the same context and frames.
-        unsafe {
-            roots::collect(runtime, unsaved, asked.unwrap_or(Cause::MemoryPressure));
-            let scheduler = &mut runtime.mode.scheduler;
+    let at_safepoint = !goes_on || runtime.mode.collection.is_some();
+    // SAFETY: the goroutine has just unwound, and does not run between `save` and `collect`.
+    let saved = unsafe {
+        let (context, frames) = (read_context(), runtime.mode.unwound(end));
+        let mut saved = runtime.mode.scheduler.save(&mut runtime.heap, context, frames);
+        if at_safepoint && (saved == Err(StackError::NoRoom) || collection_is_due(runtime)) {
+            let cause = runtime.mode.collection.take().unwrap_or(Cause::MemoryPressure);
+            roots::collect(runtime, if saved.is_ok() { Frames::NONE } else { frames }, cause);
             saved =
-                saved.or_else(|_| scheduler.save(&mut runtime.heap, scheduler.context(), frames));
+                saved.or_else(|_| runtime.mode.scheduler.save(&mut runtime.heap, context, frames));
         }
-    }
-    if let Err(error) = saved {
-        stack_failure(runtime, error);
-    }
+        saved
+    };
+    saved.map_or_else(|error| stack_failure(runtime, error), |()| goes_on)
 }
 
 /// Ends the goroutine that has returned, and says which it was.
@@ -183,69 +219,12 @@ fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
 
 #[inline(always)]
 fn switch(Runtime { mode: State { scheduler, .. }, .. }: &mut Runtime) -> Turn {
-    let Ok(turn) = scheduler.next_turn(&mut Clock) else { deadlock::report(scheduler) };
-    let context = scheduler.context();
-    // SAFETY: they are as the goroutine left them, or zero.
-    unsafe {
-        intrinsics::set_stack_pointer(context.stack_pointer);
-        intrinsics::set_stack_limit(context.stack_limit);
-    }
-    linker::set_root_chain(context.root_chain);
-    linker::set_errno(context.errno);
+    let turn = match scheduler.next_turn(&mut Clock) {
+        Ok(turn) => turn,
+        Err(Halt::Deadlock) => deadlock::report(scheduler),
+        Err(Halt::SentOnClosed) => fatal(super::channel::SEND_ON_CLOSED),
+    };
+    // SAFETY: it is the current goroutine's.
+    unsafe { load_context(scheduler.context()) };
     turn
-}
-
-extern "C" fn slow_path() -> u32 {
-    state::with(|runtime| {
-        require_goroutine(runtime);
-        let refill = runtime.budget.run_out();
-        if !refill.ends_quantum {
-            return refill.polls;
-        }
-        runtime.mode.collection = collection::due_at_slow_path(runtime);
-        let yields = cowrt_pollbudget::slow_path(&mut runtime.mode.scheduler.events(&mut Clock));
-        if yields || runtime.mode.collection.is_some() {
-            refill.polls | SUSPEND
-        } else {
-            refill.polls
-        }
-    })
-}
-
-extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
-    state::with(|runtime| {
-        require_goroutine(runtime);
-        let from = Room { top: base, limit: intrinsics::stack_limit() };
-        // SAFETY: the pass keeps the limit that of the current segment, and is told the new one.
-        unsafe {
-            let room = runtime.mode.scheduler.grow_stack(&mut runtime.heap, from, bytes);
-            let room = room.unwrap_or_else(|error| stack_failure(runtime, error));
-            intrinsics::set_stack_limit(room.limit);
-            room.top
-        }
-    })
-}
-
-#[inline(always)]
-fn require_goroutine(runtime: &Runtime) {
-    if runtime.mode.scheduler.current().is_none() {
-        fatal("code that may suspend ran outside any goroutine: call it through an export");
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn stack_failure(runtime: &Runtime, error: StackError) -> ! {
-    let goroutine = runtime.mode.scheduler.current().map_or(0, Id::number).into();
-    match error {
-        StackError::Overflow => Line::fatal("stack overflow: goroutine ")
-            .number(goroutine)
-            .text(" needs more than ")
-            .number(runtime.settings.max_stack_bytes as u64)
-            .text(" bytes (the setting maxstack)")
-            .exit(),
-        StackError::NoRoom => {
-            Line::fatal("out of memory for the stack of goroutine ").number(goroutine).exit()
-        }
-    }
 }

@@ -4,10 +4,12 @@ mod channel;
 mod deadlock;
 mod driver;
 mod goroutine;
+mod hooks;
 mod intrinsics;
 mod roots;
 
-pub use driver::{HOOKS, State, start};
+pub use driver::{State, start};
+pub use hooks::HOOKS;
 
 use super::collection::Cause;
 use super::state;

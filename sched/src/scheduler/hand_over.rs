@@ -1,0 +1,51 @@
+//! The common switch, as one step.
+//!
+//! [`Scheduler::hand_over`] does what `save`, `next_turn`, `context` and `pop_frame` do in a row,
+//! where none of them has anything unusual to do. It tests for all of that first and makes no call,
+//! so an engine keeps its values in registers.
+#![allow(unsafe_code)]
+
+use super::{Scheduler, TIMER_CHECK_TURNS};
+use crate::goroutine::State;
+use crate::{Context, Frames};
+
+/// How the goroutine that has been given the turn goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Resumption {
+    /// The context that it saved.
+    pub context: Context,
+    /// As in [`Turn::Resume`](super::Turn::Resume).
+    pub result: usize,
+    /// Its innermost frame, as [`pop_frame`](Scheduler::pop_frame) gives it.
+    pub frame: *const u8,
+}
+
+impl Scheduler {
+    /// Saves the running goroutine, which has unwound, and gives the turn to the next. Changes
+    /// nothing and answers `None` if that takes more than the usual.
+    ///
+    /// # Safety
+    ///
+    /// As [`save`](Self::save).
+    #[inline(always)]
+    pub unsafe fn hand_over(&mut self, context: Context, frames: Frames) -> Option<Resumption> {
+        let (old, new) = (self.current?, self.ordinary.first()?);
+        let state = new.state.get();
+        let usual = self.turns + 1 < TIMER_CHECK_TURNS
+            && self.urgent.is_empty()
+            && state <= State::Delivered
+            && old.state.get() != State::Running
+            && !old.segments.is_large()
+            && new.frames.can_pop_in_place();
+        if !(usual && old.frames.try_push(frames)) {
+            return None;
+        }
+        old.context.set(context);
+        (self.turns, self.streak) = (self.turns + 1, 0);
+        self.ordinary.remove_first(new);
+        self.give_turn(new);
+        // SAFETY: it could be popped in place before the push, which only adds frames.
+        let frame = unsafe { new.frames.pop_in_place() };
+        Some(Resumption { context: new.context.get(), result: state as usize, frame })
+    }
+}

@@ -1,0 +1,72 @@
+//! The hooks that the pass's code calls in the middle of a goroutine. They never suspend.
+#![allow(unsafe_code)]
+
+use super::driver::run_export;
+use super::intrinsics;
+use crate::guest::collection;
+use crate::guest::platform::image::Hooks;
+use crate::guest::platform::{Clock, Line, fatal};
+use crate::guest::state::{self, Runtime};
+use cowrt_abi::poll::SUSPEND;
+use cowrt_sched::{Id, Room, StackError};
+
+pub const HOOKS: Hooks = Hooks {
+    run_export: run_export as *const (),
+    slow_path: slow_path as *const (),
+    grow_stack: grow_stack as *const (),
+};
+
+extern "C" fn slow_path() -> u32 {
+    state::with(|runtime| {
+        require_goroutine(runtime);
+        let refill = runtime.budget.run_out();
+        if !refill.ends_quantum {
+            return refill.polls;
+        }
+        runtime.mode.collection = collection::due_at_slow_path(runtime);
+        let yields = cowrt_pollbudget::slow_path(&mut runtime.mode.scheduler.events(&mut Clock));
+        if yields || runtime.mode.collection.is_some() {
+            refill.polls | SUSPEND
+        } else {
+            refill.polls
+        }
+    })
+}
+
+extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
+    state::with(|runtime| {
+        require_goroutine(runtime);
+        let from = Room { top: base, limit: intrinsics::stack_limit() };
+        // SAFETY: the pass keeps the limit that of the current segment, and is told the new one.
+        unsafe {
+            let room = runtime.mode.scheduler.grow_stack(&mut runtime.heap, from, bytes);
+            let room = room.unwrap_or_else(|error| stack_failure(runtime, error));
+            intrinsics::set_stack_limit(room.limit);
+            room.top
+        }
+    })
+}
+
+#[inline(always)]
+fn require_goroutine(runtime: &Runtime) {
+    if runtime.mode.scheduler.current().is_none() {
+        fatal("code that may suspend ran outside any goroutine: call it through an export");
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub fn stack_failure(runtime: &Runtime, error: StackError) -> ! {
+    let goroutine = runtime.mode.scheduler.current().map_or(0, Id::number).into();
+    match error {
+        StackError::Overflow => Line::fatal("stack overflow: goroutine ")
+            .number(goroutine)
+            .text(" needs more than ")
+            .number(runtime.settings.max_stack_bytes as u64)
+            .text(" bytes (the setting maxstack)")
+            .exit(),
+        StackError::NoRoom => {
+            Line::fatal("out of memory for the stack of goroutine ").number(goroutine).exit()
+        }
+    }
+}
