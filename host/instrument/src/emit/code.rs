@@ -126,6 +126,8 @@ impl Code {
         if cases == 0 {
             self.op(&Unreachable);
             return;
+        } else if cases == 1 {
+            return case(self, 0);
         }
         let mut labels: Vec<Label> = (0..cases).map(|_| self.new_block(BlockType::Empty)).collect();
         labels.reverse();

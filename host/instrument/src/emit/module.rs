@@ -1,6 +1,9 @@
 //! The output's sections.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use wasm_encoder::Encode;
 use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{
     BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,
@@ -18,6 +21,8 @@ use crate::input::{Func, INSTRUMENTED_SECTION};
 use crate::symbols::{Global, Support, Symbols, signature_of};
 use crate::word::zero;
 use crate::{fuel, plan};
+
+const TARGET_FEATURES: &str = "target_features";
 
 /// The sections of the input, in any order, for the writer to take in the order of the output.
 #[derive(Default)]
@@ -102,6 +107,9 @@ pub fn emit(
     for &(name, data) in cx.module.custom.iter().filter(|(name, _)| survives(name)) {
         module.section(&CustomSection { name: name.into(), data: data.into() });
     }
+    if let Some(data) = target_features(cx, has_trace_table) {
+        module.section(&CustomSection { name: TARGET_FEATURES.into(), data: data.into() });
+    }
     module.section(&CustomSection { name: INSTRUMENTED_SECTION.into(), data: (&[]).into() });
     Ok(module.finish())
 }
@@ -117,9 +125,32 @@ fn survives(name: &str) -> bool {
         "sourceMappingURL",
         "external_debug_info",
     ];
-    // Tools trust `target_features` over the code, and the output uses multi-value.
-    let replaced = ["name", "target_features", plan::SECTION, cowrt_abi::object::SECTION];
+    let replaced = ["name", TARGET_FEATURES, plan::SECTION, cowrt_abi::object::SECTION];
     !stale.iter().any(|prefix| name.starts_with(prefix)) && !replaced.contains(&name)
+}
+
+/// The input's list of the features that it uses, which optimisers go by, brought up to date.
+fn target_features(cx: &Context, has_trace_table: bool) -> Option<Vec<u8>> {
+    let mut reader = wasmparser::BinaryReader::new(cx.module.section(TARGET_FEATURES)?, 0);
+    let mut features = BTreeMap::new();
+    for _ in 0..reader.read_var_u32().ok()? {
+        let prefix = reader.read_u8().ok()?;
+        features.insert(reader.read_string().ok()?, prefix);
+    }
+    features.remove("exception-handling");
+    let added = [
+        ("multivalue", cx.planning.functions.iter().any(|plan| plan.effects.unwinds())),
+        ("bulk-memory", has_trace_table),
+        ("simd128", cx.surveys.iter().any(|survey| survey.holds_exnref)),
+    ];
+    features.extend(added.into_iter().filter(|&(_, used)| used).map(|(name, _)| (name, b'+')));
+    let mut data = Vec::new();
+    features.len().encode(&mut data);
+    for (name, prefix) in features {
+        data.push(prefix);
+        name.encode(&mut data);
+    }
+    Some(data)
 }
 
 /// What the host calls for an export or the start function.

@@ -338,6 +338,7 @@ impl<'a> Module<'a> {
         let defined = (func as usize).checked_sub(self.imports.len());
         match (&self.plan, defined) {
             (_, None) => Role::Library,
+            (None, _) if self.names.runtime.contains(&func) => Role::Library,
             (None, _) if self.promises_roots => Role::Promised,
             (None, _) => Role::Application,
             (Some(plan), Some(index)) => plan.roles[index],
@@ -371,11 +372,10 @@ impl<'a> Module<'a> {
                 .map(Some)
                 .context("the global `__stack_pointer` is not a mutable address");
         }
-        let named: Vec<u32> = self.names.globals.values().copied().collect();
-        let mut unnamed = (0..self.globals.len() as u32).filter(|g| fits(g) && !named.contains(g));
-        let only = unnamed.next();
+        let mut candidates = (0..self.globals.len() as u32).filter(fits);
+        let only = candidates.next();
         ensure!(
-            unnamed.next().is_none(),
+            candidates.next().is_none(),
             "cannot tell which global is the stack pointer: keep the name section (strip the \
              module after the pass, not before), or export `__stack_pointer`"
         );

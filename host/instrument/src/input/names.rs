@@ -1,6 +1,6 @@
 //! The names that the pass finds things by.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use wasmparser::{CustomSectionReader, KnownCustom, Name, NameMap};
 
@@ -10,6 +10,9 @@ use super::Func;
 #[derive(Default)]
 pub struct Names<'a> {
     pub functions: HashMap<Func, &'a str>,
+    /// The functions of the runtime's own crates, which in a module without a plan nothing else
+    /// tells from the application's.
+    pub runtime: HashSet<Func>,
     pub globals: HashMap<&'a str, u32>,
     pub tables: HashMap<&'a str, u32>,
     pub segments: HashMap<u32, &'a str>,
@@ -31,5 +34,16 @@ impl<'a> Names<'a> {
                 _ => {}
             }
         }
+        let runtime = self.functions.iter().filter(|(_, name)| is_runtime(name));
+        self.runtime = runtime.map(|(&func, _)| func).collect();
+    }
+}
+
+fn is_runtime(name: &str) -> bool {
+    const CRATES: [&str; 4] = ["cowrt", "cowrt_gc", "cowrt_pollbudget", "cowrt_sched"];
+    name.contains("cowrt") && {
+        let path = rustc_demangle::demangle(name).to_string();
+        let first = path.trim_start_matches('<').split([':', '[']).next();
+        first.is_some_and(|first| CRATES.contains(&first))
     }
 }

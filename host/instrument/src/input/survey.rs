@@ -34,6 +34,7 @@ pub struct Survey {
     pub has_tail_call: bool,
     /// It throws, catches, or holds an `exnref`.
     pub has_exceptions: bool,
+    pub holds_exnref: bool,
     pub holds_funcref: bool,
     pub holds_externref: bool,
     /// What it does with the stack pointer, if anything.
@@ -91,6 +92,7 @@ impl Survey {
         }
         reader.finish()?;
         survey.cells += height;
+        survey.has_exceptions |= survey.holds_exnref;
         for call in &survey.calls {
             let Some(intrinsic) = module.intrinsic(call.callee) else { continue };
             survey.has_exceptions |= intrinsic.is_exceptional();
@@ -109,7 +111,7 @@ impl Survey {
 
     fn note_type(&mut self, ty: ValType) {
         if let ValType::Ref(reference) = ty {
-            self.has_exceptions |= is_exnref(ty);
+            self.holds_exnref |= is_exnref(ty);
             self.holds_externref |= reference == RefType::EXTERNREF;
             self.holds_funcref |= reference != RefType::EXTERNREF && !is_exnref(ty);
         }

@@ -50,19 +50,12 @@ pub fn exempt(
         .collect();
     for ((func, plan), survey) in (0..).zip(plans).zip(surveys) {
         let role = module.role(func);
-        // With no plan, only their names tell the runtime's functions from the application's.
-        let is_runtime = |name: &&str| module.plan.is_none() && name.contains("cowrt");
         let stays = |shape: &crate::analysis::stack::Shape| {
             shape.unrecognised.is_some() || shape.hides_a_frame
         };
         let reasons = [
             (!has_runtime, Exemption::NoRuntime),
-            (
-                role == Role::Library
-                    || plan.system
-                    || module.names.functions.get(&func).is_some_and(is_runtime),
-                Exemption::Library,
-            ),
+            (role == Role::Library || plan.system, Exemption::Library),
             (role == Role::Promised, Exemption::Promised),
             (no_split.contains(&func), Exemption::NoSplit),
             (excluded.contains(&func), Exemption::Excluded),
