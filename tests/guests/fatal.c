@@ -41,7 +41,12 @@ NOINLINE static int recurse_with_a_big_frame(void) {
 
 static void endless_recursion(void) { recurse(&(int){0}); }
 static void endless_recursion_with_big_frames(void) { recurse_with_a_big_frame(); }
-static void alloca_of_all_memory(void) { opaque(__builtin_alloca((size_t)opaque((void *)-4096))); }
+
+/* Subtracted from the stack pointer, this size wraps around to the callers' frames. */
+static volatile size_t all_memory = -4096;
+
+static void alloca_of_all_memory(void) { opaque(__builtin_alloca(all_memory)), cowrt_yield(); }
+static void alloca_of_all_memory_in_a_leaf(void) { opaque(__builtin_alloca(all_memory)); }
 
 static cowrt_chan *closed(void) {
   cowrt_chan *chan = cowrt_chan_new(1, 1);
@@ -83,6 +88,7 @@ CASES(CASE(size_max), CASE(size_that_wraps_at_a_granule), CASE(size_that_wraps_a
       CASE(buffer_that_wraps), CASE(alignment_of_24), CASE(alignment_of_zero), CASE(unknown_layout),
       CASE(unpin_without_a_pin), CASE(keep_everything), CASE(spawn_for_ever),
       CASE(endless_recursion), CASE(endless_recursion_with_big_frames), CASE(alloca_of_all_memory),
+      CASE(alloca_of_all_memory_in_a_leaf),
       CASE(send_on_a_closed_channel), CASE(close_twice), CASE(close_null),
       CASE(close_under_a_sender), CASE(deadlock), CASE(deadlock_once_the_timer_is_stopped),
       CASE(exit_in_a_goroutine))

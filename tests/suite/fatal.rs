@@ -52,6 +52,11 @@ fn stack_overflows() {
 }
 
 #[test]
+fn stack_overflow_in_a_function_that_never_suspends() {
+    are_fatal(&[], &[DEFAULT], &[("alloca_of_all_memory_in_a_leaf", STACK_OVERFLOW)]);
+}
+
+#[test]
 fn misused_channels() {
     let cases: &[(&str, &[&str])] = &[
         ("send_on_a_closed_channel", &["send", "closed channel"]),
