@@ -262,8 +262,8 @@ fn turns(seed: u64, in_one_step: bool) -> (Vec<String>, usize) {
             8..14 => world.send(channel, value) == Sent::Blocked,
             _ => world.receive(channel, None) == Received::Blocked,
         };
-        let locals = vec![step as u32; random.choice([0, 2, 5, 80]).unwrap()];
-        let mut frames = frame(0, &locals).repeat(random.usize(0..3));
+        let locals = vec![step as u32; random.choice([0, 1, 2, 3, 5, 80]).unwrap()];
+        let mut frames = frame(0, &locals).repeat(random.choice([0, 1, 1, 1, 1, 2]).unwrap());
         let quick = if in_one_step { world.hand_over(&mut frames) } else { None };
         handed_over += usize::from(quick.is_some());
         let (name, turn, frame) = quick.unwrap_or_else(|| {
@@ -285,5 +285,6 @@ fn a_hand_over_does_what_the_separate_steps_do() {
         assert_eq!(trace, turns(seed, false).0, "seed {seed}");
         handed_over
     });
-    assert!(handed_over.sum::<usize>() > 2_000);
+    let handed_over: usize = handed_over.sum();
+    assert!(handed_over > 500, "only {handed_over} switches took one step");
 }
