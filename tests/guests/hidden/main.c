@@ -31,11 +31,15 @@ enum { BYTES = 1024 };
 
 static volatile int count = 32, far = 1000;
 static const char *volatile letters = "sphinxofblackquartzjudgemyvowsat";
+static int ids[32];
 
 /* Small bytes, so that the shapes' signed arithmetic cannot overflow and every double is finite. */
 static unsigned char contents[2][BYTES];
 
-NOINLINE static void *fresh(int which) { return memcpy(cowrt_alloc(BYTES), contents[which], BYTES); }
+/* The two differ in size, so that they are not neighbours and a stray pointer keeps neither. */
+NOINLINE static void *fresh(int which) {
+  return memcpy(cowrt_alloc(BYTES << which), contents[which], BYTES);
+}
 
 NOINLINE static int slowly(int value) {
   cowrt_poll();
@@ -84,6 +88,7 @@ NOINLINE static void run(const shape *s) {
 int main(int argc, char **argv) {
   uint32_t state = 1;
   for (int i = 0; i < 2 * BYTES; i++) contents[i % 2][i / 2] = (state = state * 69069 + 1) >> 26;
+  for (size_t i = 0; i < LENGTH(ids); i++) ids[i] = far + contents[0][i];
   for (size_t i = 0; i < LENGTH(shapes); i++)
     if (argc < 2 || strcmp(argv[1], shapes[i].name) == 0) run(&shapes[i]);
 }
