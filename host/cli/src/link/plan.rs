@@ -33,12 +33,12 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: Mode) -> Result
 
 fn role(input: &Input, polls: Polls) -> Role {
     let marks = input.object.marks;
-    let inserted = match polls {
-        Polls::Explicit => false,
-        Polls::AsMarked => marks.wants_polls,
-        Polls::All => true,
-    };
-    if inserted && !marks.promises_roots { Role::Preemptible } else { Role::Application }
+    match polls {
+        _ if marks.promises_roots => Role::Promised,
+        Polls::All => Role::Preemptible,
+        Polls::AsMarked if marks.wants_polls => Role::Preemptible,
+        Polls::AsMarked | Polls::Explicit => Role::Application,
+    }
 }
 
 /// The one role of all bitcode, whose functions LTO inlines into each other.
@@ -46,7 +46,9 @@ fn merged_role(linked: &[&Input], polls: Polls) -> Result<Option<Role>> {
     let with_role = |wanted| {
         linked.iter().find(|input| input.object.is_bitcode && role(input, polls) == wanted)
     };
-    match (with_role(Role::Preemptible), with_role(Role::Application)) {
+    // A promise comes first: nothing may put polls in code that holds some of a promiser's.
+    let unpolled = with_role(Role::Promised).or(with_role(Role::Application));
+    match (with_role(Role::Preemptible), unpolled) {
         (Some(with), Some(without)) => {
             let (why, cure) = if without.object.marks.promises_roots {
                 ("promises its roots, so it must get none", "make both promise")
