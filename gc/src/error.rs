@@ -3,7 +3,7 @@
 /// Why a request was not served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
-    /// Not a failure: collect, then repeat the request with [`Attempt::Last`](crate::Attempt).
+    /// Not a failure: call [`Heap::work`](crate::Heap::work), then repeat the request with [`Attempt::Last`](crate::Attempt).
     NeedsCollection,
     /// Memory cannot grow, and no free run is long enough.
     OutOfMemory,
@@ -27,6 +27,16 @@ pub enum Error {
     UnknownRange,
     /// The address did not come from `malloc`, or was already freed.
     BadFree,
+    /// The address is not the start of a live collected object.
+    NotCollected,
+    /// The number does not name a weak reference.
+    UnknownWeak,
+    /// A disappearing link is null or misaligned.
+    BadLink,
+    /// Collection was enabled more often than it was disabled.
+    NotDisabled,
+    /// Barriers were asked for after a collected object was allocated.
+    TooLateForBarriers,
 }
 
 impl Error {
@@ -45,6 +55,11 @@ impl Error {
             Self::RangeExists => "a root range with this start is already registered",
             Self::UnknownRange => "no root range with this start is registered",
             Self::BadFree => "free of memory that is already free or did not come from malloc",
+            Self::NotCollected => "the address is not that of a live collected object",
+            Self::UnknownWeak => "the weak reference was freed, or never made",
+            Self::BadLink => "a disappearing link must be an aligned word",
+            Self::NotDisabled => "collection was enabled more often than it was disabled",
+            Self::TooLateForBarriers => "barriers must be turned on before the first allocation",
         }
     }
 }

@@ -3,29 +3,42 @@
 use cowrt_abi::alloc::Run;
 
 use crate::Memory;
-use crate::alloc::{EMPTY_RUN, Layouts, POOLS, Pool};
-use crate::collect::MarkBuffers;
+use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun};
+use crate::collect::{Cycle, Log, MarkBuffers};
 use crate::explicit::{Malloc, System};
-use crate::pacer::{MIN_HEADROOM_BYTES, Pacer};
+use crate::pacer::Pacer;
 use crate::roots::Registry;
 use crate::space::Space;
+use crate::weak::Records;
+
+static_assertions::const_assert_eq!(
+    size_of::<[Run; POOLS]>() + size_of::<[StructRun; STRUCT_RUNS]>(),
+    cowrt_abi::barrier::GUARDS_OFFSET_WORDS * size_of::<usize>()
+);
+#[cfg(target_arch = "wasm32")]
+static_assertions::const_assert_eq!(
+    core::mem::offset_of!(Heap<crate::LinearMemory>, space.table),
+    cowrt_abi::barrier::GUARDS_OFFSET
+);
 
 /// A snapshot of the heap's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
-    /// Collections so far.
+    /// Full collections so far, incremental ones included.
     pub collections: u64,
+    /// Minor collections so far.
+    pub minor_collections: u64,
     /// Collected memory handed out since the start, in whole slots.
     pub allocated_bytes: u64,
-    /// Collected memory that the last collection kept, in whole slots.
+    /// Collected memory that the last full collection kept, in whole slots.
     pub live_bytes: usize,
-    /// The objects that the last collection kept.
+    /// The objects that the last full collection kept.
     pub live_objects: usize,
     /// The bytes of collected objects that the last collection scanned for pointers.
     pub scanned_bytes: usize,
     /// The bytes of roots that the last collection scanned, memory from `malloc` included.
     pub root_bytes: usize,
-    /// The memory in blocks that are not free.
+    /// The memory in blocks that are in use.
     pub used_bytes: usize,
     /// All the memory that the heap owns, free or not.
     pub heap_bytes: usize,
@@ -33,13 +46,15 @@ pub struct Stats {
 
 /// A garbage-collected heap over a [`Memory`].
 ///
-/// It starts with the table of inline runs that [`cowrt_abi::alloc`] describes. It holds addresses
-/// of objects, so whoever scans the data around it must skip it. It must not move once used.
+/// It starts with the table of inline runs that [`cowrt_abi::alloc`] describes, and then what
+/// [`cowrt_abi::barrier`] reads. It holds addresses of objects,
+/// so whoever scans the data around it must skip it. It must not move once used.
 #[repr(C)]
 pub struct Heap<M> {
     pub(crate) runs: [Run; POOLS],
-    pub(crate) pools: [Pool; POOLS],
+    pub(crate) struct_runs: [StructRun; STRUCT_RUNS],
     pub(crate) space: Space<M>,
+    pub(crate) pools: [Pool; POOLS],
     pub(crate) pacer: Pacer,
     pub(crate) layouts: Layouts,
     pub(crate) registry: Registry,
@@ -47,7 +62,11 @@ pub struct Heap<M> {
     pub(crate) malloc: Malloc,
     /// As of the last collection.
     pub(crate) stats: Stats,
+    pub(crate) cycle: Cycle,
+    pub(crate) records: Records,
+    pub(crate) observer: Observer,
     pub(crate) mark_buffers: MarkBuffers,
+    pub(crate) log: Log,
 }
 
 impl<M: Memory> Heap<M> {
@@ -55,6 +74,7 @@ impl<M: Memory> Heap<M> {
     pub const fn new(memory: M) -> Self {
         Self {
             runs: [EMPTY_RUN; POOLS],
+            struct_runs: [StructRun::EMPTY; STRUCT_RUNS],
             pools: [Pool::new(); POOLS],
             space: Space::new(memory),
             pacer: Pacer::new(),
@@ -64,6 +84,7 @@ impl<M: Memory> Heap<M> {
             malloc: Malloc::new(),
             stats: Stats {
                 collections: 0,
+                minor_collections: 0,
                 allocated_bytes: 0,
                 live_bytes: 0,
                 live_objects: 0,
@@ -72,7 +93,11 @@ impl<M: Memory> Heap<M> {
                 used_bytes: 0,
                 heap_bytes: 0,
             },
+            cycle: Cycle::new(),
+            records: Records::new(),
+            observer: Observer::new(),
             mark_buffers: MarkBuffers::new(),
+            log: Log::new(),
         }
     }
 
@@ -94,25 +119,18 @@ impl<M: Memory> Heap<M> {
         self.pacer.set_stress(period);
     }
 
-    /// Whether to collect at the next safepoint, because explicit memory, whose callers cannot
-    /// collect, has run out or has used up the headroom while there may be garbage worth having.
-    pub fn wants_collection(&self) -> bool {
-        let collected_bytes = self.stats.live_bytes + self.pacer.claimed_bytes;
-        if self.space.starved {
-            return collected_bytes != 0;
-        }
-        collected_bytes >= MIN_HEADROOM_BYTES
-            && self.pacer.remaining(self.space.explicit_bytes) == 0
+    /// Collected memory claimed since the start.
+    pub(crate) fn total_claimed(&self) -> u64 {
+        self.stats.allocated_bytes + self.pacer.claimed_bytes as u64
     }
 
     /// The counters as they are now.
     pub fn stats(&self) -> Stats {
         let idle_bytes: usize =
             self.all_pools().map(|(pool, run)| pool.idle_bytes(run, &self.space.table)).sum();
-        let new_bytes = self.pacer.claimed_bytes - idle_bytes;
         Stats {
-            allocated_bytes: self.stats.allocated_bytes + new_bytes as u64,
-            used_bytes: self.space.owned_bytes - self.space.free.bytes,
+            allocated_bytes: self.total_claimed() - idle_bytes as u64,
+            used_bytes: self.space.used_bytes(),
             heap_bytes: self.space.owned_bytes,
             ..self.stats
         }

@@ -12,6 +12,11 @@ const MIN_CELLS: usize = 16;
 /// 2^64 divided by the golden ratio.
 const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
+pub fn hash(key: usize) -> u32 {
+    let mixed = (key as u64).wrapping_mul(MULTIPLIER);
+    ((mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER) >> 32) as u32
+}
+
 pub struct Map {
     /// None, or a power of two. An empty cell has the key 0.
     cells: Buffer<(usize, usize)>,
@@ -28,8 +33,7 @@ impl Map {
     }
 
     fn home(&self, key: usize) -> usize {
-        let mixed = (key as u64).wrapping_mul(MULTIPLIER);
-        self.wrap(((mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER) >> 32) as usize)
+        self.wrap(hash(key) as usize)
     }
 
     /// The cell that holds `key`, or the empty one where it would go.

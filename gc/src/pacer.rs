@@ -1,5 +1,11 @@
 //! When to collect. Only byte counts decide, never a clock, so runs repeat.
+//!
+//! *Growth* is what the program has added since the last full collection: collected objects that no
+//! minor collection freed, explicit and external memory, and a weight for each finalizer. A full
+//! collection should be over by the time that it reaches the *headroom*. Work of some kind is due
+//! when it reaches the *trigger*, which without barriers is the same.
 
+use crate::class::MAX_SMALL_BYTES;
 use crate::space::BLOCK_BYTES;
 
 const MIB: usize = 1 << 20;
@@ -24,13 +30,35 @@ pub fn headroom(live_bytes: usize, live_objects: usize) -> usize {
     balanced.min(most).max(live_bytes / 2).max(MIN_HEADROOM_BYTES)
 }
 
+/// The least headroom of a heap that is frugal or at its limit.
+const TIGHT_HEADROOM_BYTES: usize = MIB;
+
 pub struct Pacer {
-    /// Collected memory claimed since the last collection, open runs included.
-    pub claimed_bytes: usize,
-    /// Kept as an excess over the minimum, so that a new heap is all zero.
-    extra_headroom: usize,
-    /// Explicit memory at the last collection. Only its net growth counts against the headroom.
+    /// Collected memory claimed since marking last ended, open runs included.
+    pub claimed_bytes: i64,
+    /// What minor collections have kept, less what was freed by calls.
+    pub carried_bytes: i64,
+    /// Growth that is not in the heap: finalizers' weights, and external memory.
+    pub outside_bytes: i64,
+    /// This and the trigger are kept relative to the minimum, so that a new heap is all zero.
+    extra_headroom: i64,
+    extra_trigger: i64,
+    /// Explicit memory at the last full collection. Only its net growth counts.
     explicit_baseline: usize,
+    /// The size of the request that was last refused, until work is done.
+    pub wanted_bytes: usize,
+    /// The next work is a whole collection in one pause.
+    pub urgent: bool,
+    /// A request found no span, which only such a collection can mend.
+    pub short: bool,
+    pub barriers: bool,
+    pub frugal: bool,
+    pub observed_closely: bool,
+    pub disabled: u32,
+    /// 0 for none.
+    pub soft_limit: usize,
+    /// What the heap owned when memory refused a small request, or 0.
+    pub ceiling: usize,
     /// `gcstress`, or 0.
     stress_period: u32,
     stress_count: u32,
@@ -40,31 +68,109 @@ impl Pacer {
     pub const fn new() -> Self {
         Self {
             claimed_bytes: 0,
+            carried_bytes: 0,
+            outside_bytes: 0,
             extra_headroom: 0,
+            extra_trigger: 0,
             explicit_baseline: 0,
+            wanted_bytes: 0,
+            urgent: false,
+            short: false,
+            barriers: false,
+            frugal: false,
+            observed_closely: false,
+            disabled: 0,
+            soft_limit: 0,
+            ceiling: 0,
             stress_period: 0,
             stress_count: 0,
         }
     }
 
-    /// What is left of the headroom.
-    pub fn remaining(&self, explicit_bytes: usize) -> usize {
-        (MIN_HEADROOM_BYTES + self.extra_headroom)
-            .saturating_sub(self.claimed_bytes)
-            .saturating_sub(explicit_bytes.saturating_sub(self.explicit_baseline))
+    #[inline(always)]
+    pub fn growth(&self, explicit_bytes: usize) -> i64 {
+        let explicit_growth = explicit_bytes.saturating_sub(self.explicit_baseline);
+        self.claimed_bytes + self.carried_bytes + self.outside_bytes + explicit_growth as i64
     }
 
-    /// Whether a full heap should collect a little early and not grow. Without this slack, a
-    /// steady program would creep upwards with every small change in its live size.
-    pub fn nearly_due(&self, explicit_bytes: usize) -> bool {
-        self.remaining(explicit_bytes) < (MIN_HEADROOM_BYTES + self.extra_headroom) / 8
+    pub fn headroom(&self) -> i64 {
+        MIN_HEADROOM_BYTES as i64 + self.extra_headroom
     }
 
-    /// Starts a cycle. `live_bytes` includes the roots, since they are marking work too.
-    pub fn restart(&mut self, live_bytes: usize, live_objects: usize, explicit_bytes: usize) {
-        self.claimed_bytes = 0;
-        self.extra_headroom = headroom(live_bytes, live_objects) - MIN_HEADROOM_BYTES;
+    #[inline(always)]
+    pub fn trigger(&self) -> i64 {
+        MIN_HEADROOM_BYTES as i64 + self.extra_trigger
+    }
+
+    pub fn set_trigger(&mut self, growth: i64) {
+        self.extra_trigger = growth - MIN_HEADROOM_BYTES as i64;
+    }
+
+    /// Whether work is due before `bytes` more are claimed.
+    #[inline(always)]
+    pub fn refuses(&mut self, bytes: usize, explicit_bytes: usize) -> bool {
+        let due = self.urgent || self.growth(explicit_bytes) + bytes as i64 > self.trigger();
+        if due {
+            self.wanted_bytes = bytes;
+        }
+        due
+    }
+
+    /// Whether a heap with no free span should collect and not grow. Without barriers it does so a
+    /// little early, or a steady program would creep upwards with every change in its live size.
+    pub fn prefers_collecting(&self, owned_bytes: usize, explicit_bytes: usize) -> bool {
+        let growth = self.growth(explicit_bytes);
+        let at_limit = self.soft_limit != 0 && owned_bytes >= self.soft_limit;
+        match self.barriers {
+            true => at_limit && growth > self.headroom(),
+            false => growth > self.headroom() - self.headroom() / if at_limit { 2 } else { 8 },
+        }
+    }
+
+    /// Grows by what this cycle will still need, but not far ahead of a program that may end.
+    pub fn growth_step(&self, owned_bytes: usize, explicit_bytes: usize) -> usize {
+        let step = (owned_bytes / 16).max(MIN_HEADROOM_BYTES) as i64;
+        (self.headroom() - self.growth(explicit_bytes)).min(step).max(0) as usize
+    }
+
+    /// Notes that no span of `bytes` was had, and what the heap owns if it tried to grow.
+    pub fn ran_out(&mut self, owned_bytes: Option<usize>, bytes: usize) {
+        self.short = true;
+        if let (Some(owned_bytes), ..=MAX_SMALL_BYTES) = (owned_bytes, bytes) {
+            self.ceiling = owned_bytes;
+        }
+    }
+
+    /// Counts growth from nothing again, when the marking of a full collection ends.
+    pub fn restart(&mut self, explicit_bytes: usize) {
+        (self.carried_bytes, self.outside_bytes) = (0, 0);
+        (self.urgent, self.short) = (false, false);
         self.explicit_baseline = explicit_bytes;
+    }
+
+    /// Sets the headroom to `ample`, or less if the heap is frugal or has `needed_bytes` of a limit.
+    pub fn set_headroom(&mut self, ample: usize, needed_bytes: usize, hard_limit: usize) {
+        let mut bytes = if self.frugal { ample / 4 } else { ample };
+        // Without barriers, running into a cap costs only the collection that was due anyway.
+        let caps = if self.barriers { [hard_limit, self.ceiling] } else { [0, 0] };
+        for limit in [self.soft_limit, caps[0], caps[1]] {
+            if limit != 0 {
+                // The eighth is for the table and for slots of the wrong size.
+                bytes = bytes.min((limit - limit / 8).saturating_sub(needed_bytes));
+            }
+        }
+        // A heap that has outgrown its limit must still get on with the program.
+        let least = (needed_bytes / 16).max(TIGHT_HEADROOM_BYTES).min(ample);
+        self.extra_headroom = bytes.max(least) as i64 - MIN_HEADROOM_BYTES as i64;
+    }
+
+    pub fn is_disabled(&self) -> bool {
+        self.disabled != 0
+    }
+
+    /// Whether every allocation must take the slow path.
+    pub fn one_by_one(&self) -> bool {
+        self.stressed() || self.observed_closely
     }
 
     pub fn set_stress(&mut self, period: u32) {

@@ -5,7 +5,7 @@ use cowrt_abi::roots::{RootFrame, RootMap};
 
 use crate::map::Map;
 use crate::raw::{self, WORD};
-use crate::space::{Bits, Kind};
+use crate::space::{Bits, Kind, Table};
 use crate::{Error, Heap, Memory};
 
 /// Is told of roots. Any word may be given: null, interior, stale, or outside the heap.
@@ -32,15 +32,8 @@ pub trait Tracer {
     ///
     /// The range is readable.
     unsafe fn stack(&mut self, start: usize, end: usize) {
-        for address in aligned_words(start, end).step_by(WORD) {
-            // SAFETY: aligned, and within the caller's range.
-            let word = unsafe { raw::load(address) };
-            self.word(word);
-            // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
-            if word != 0 && word.is_multiple_of(8) {
-                self.word(word - 1);
-            }
-        }
+        // SAFETY: the caller's promise.
+        unsafe { trace_stack(self, start, end) }
     }
 
     /// Takes the roots of every frame of a root chain.
@@ -64,10 +57,46 @@ pub trait Tracer {
     }
 }
 
+/// What [`Tracer::stack`] does by default.
+///
+/// # Safety
+///
+/// The range is readable.
+pub unsafe fn trace_stack(tracer: &mut (impl Tracer + ?Sized), start: usize, end: usize) {
+    for address in aligned_words(start, end).step_by(WORD) {
+        // SAFETY: aligned, and within the caller's range.
+        let word = unsafe { raw::load(address) };
+        tracer.word(word);
+        // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
+        if word != 0 && word.is_multiple_of(8) {
+            tracer.word(word - 1);
+        }
+    }
+}
+
 /// The embedder's roots. The heap adds pins, registered ranges and scanned memory from `malloc`.
+///
+/// With barriers, an embedder that has many roots can divide them into *units*, such as goroutines.
+/// A unit is *dirty* from when it is made or changed until it is reported by
+/// [`trace_slice`](Self::trace_slice) or [`trace_changed`](Self::trace_changed). The defaults treat
+/// all roots as one unit that is always dirty.
 pub trait Roots {
-    /// Reports every root. [`Heap::verify`] calls it twice, and must be told the same.
+    /// Reports every root, and cleans no unit. [`Heap::verify`] calls it twice, and must be told
+    /// the same.
     fn trace(&mut self, tracer: &mut impl Tracer);
+
+    /// Makes every unit dirty, because all marks were dropped. It should take constant time.
+    fn restart(&mut self) {}
+
+    /// Reports dirty units of about `bytes` in all. Says whether no dirty unit is left.
+    fn trace_slice(&mut self, _tracer: &mut impl Tracer, _bytes: usize) -> bool {
+        true
+    }
+
+    /// Reports every dirty unit, and every root that is in no unit.
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        self.trace(tracer);
+    }
 }
 
 /// The part of `start..end` that aligned words fill.
@@ -87,8 +116,12 @@ impl Registry {
         Self { pins: Map::new(), ranges: Map::new() }
     }
 
-    /// Reports the roots that the heap itself knows of.
-    pub fn trace<M: Memory>(&self, space: &crate::space::Space<M>, tracer: &mut impl Tracer) {
+    pub fn is_pinned(&self, object: usize) -> bool {
+        self.pins.get(object).is_some()
+    }
+
+    /// Reports the roots that the heap itself knows of. Its spans end at `top`.
+    pub fn trace(&self, table: &Table, top: usize, tracer: &mut impl Tracer) {
         for (object, _) in self.pins.iter() {
             tracer.word(object);
         }
@@ -96,7 +129,7 @@ impl Registry {
             // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.
             unsafe { tracer.range(start, end) };
         }
-        for span in space.spans().filter(|span| span.kind.get() == Kind::Malloc) {
+        for span in table.malloc_spans(top) {
             // SAFETY: slots of one of the heap's spans.
             span.for_each_stretch(Bits::allocated, |start, end| unsafe {
                 tracer.range(start, end)
@@ -107,10 +140,11 @@ impl Registry {
 
 impl<M: Memory> Heap<M> {
     /// The collected object that `address` is in, or `None` if it is not collected memory at all.
-    fn pin_target(&self, address: usize) -> Result<Option<usize>, Error> {
+    pub(crate) fn collected_object(&self, address: usize) -> Result<Option<usize>, Error> {
         match self.space.table.find(address) {
             Some(span) if span.kind.get().is_collected() => {
-                span.object_at(address).map(Some).ok_or(Error::NotAnObject)
+                let dead = self.space.suspects.is_unswept(span) && span.is_white(address);
+                span.object_at(address).filter(|_| !dead).map(Some).ok_or(Error::NotAnObject)
             }
             Some(span) if span.kind.get() == Kind::Free => Err(Error::NotAnObject),
             _ => Ok(None),
@@ -120,7 +154,7 @@ impl<M: Memory> Heap<M> {
     /// Makes the object that `address` is in a root, until as many unpins as pins. Does nothing
     /// for null and other addresses that no collection frees. Never collects.
     pub fn pin(&mut self, address: usize) -> Result<(), Error> {
-        let Some(object) = self.pin_target(address)? else { return Ok(()) };
+        let Some(object) = self.collected_object(address)? else { return Ok(()) };
         let pins = &mut self.registry.pins;
         let count = pins.get(object).unwrap_or(0).saturating_add(1);
         pins.insert(object, count, &mut self.system, &mut self.space)
@@ -128,7 +162,7 @@ impl<M: Memory> Heap<M> {
 
     /// Removes one pin from the object that `address` is in.
     pub fn unpin(&mut self, address: usize) -> Result<(), Error> {
-        let Some(object) = self.pin_target(address).or(Err(Error::NotPinned))? else {
+        let Some(object) = self.collected_object(address).or(Err(Error::NotPinned))? else {
             return Ok(());
         };
         let Self { registry: Registry { pins, .. }, system, space, .. } = self;

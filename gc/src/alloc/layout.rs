@@ -2,12 +2,20 @@
 //!
 //! A layout whose words are all pointers, or none, needs no description in the heap: its objects
 //! are `Scan` or `NoScan`. Other layouts start in `Tagged` spans, which all layouts share at the
-//! price of a word in each slot. One that is used a lot gets a pool and `Precise` spans of its own.
+//! price of a word in each slot. Any layout that is used a lot gets a pool and spans of its own, and
+//! with them a fast path. For the first layouts that path is as short as the inline one:
+//!
+//! ```text
+//! if layout < STRUCT_RUNS {
+//!     entry = runs + STRUCT_RUNS_OFFSET + 4 * WORD * layout      cursor, limit, slot bytes
+//!     if entry.cursor != entry.limit { object = entry.cursor; entry.cursor += entry.slot_bytes }
+//! }
+//! ```
 
 use cowrt_abi::alloc::Run;
 
-use super::pool::Pool;
-use crate::class::MAX_REQUEST_BYTES;
+use super::pool::{EMPTY_RUN, POOLS, Pool};
+use crate::class::{MAX_REQUEST_BYTES, SizeClass};
 use crate::explicit::Buffer;
 use crate::map::Map;
 use crate::raw::WORD;
@@ -18,9 +26,30 @@ use crate::{Error, Heap, Memory};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LayoutId(pub u32);
 
+/// Layouts with numbers under this have their runs at a fixed place in the heap.
+pub const STRUCT_RUNS: usize = 128;
+
+/// The distance from the start of the heap to those runs.
+pub const STRUCT_RUNS_OFFSET: usize = POOLS * size_of::<Run>();
+
+/// The run of a layout's own pool.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct StructRun {
+    pub run: Run,
+    pub slot_bytes: usize,
+    /// Makes the size a power of two.
+    unused: usize,
+}
+
+impl StructRun {
+    pub const EMPTY: Self = Self { run: EMPTY_RUN, slot_bytes: 0, unused: 0 };
+}
+
 #[derive(Clone, Copy)]
 pub struct Layout {
-    pub run: Run,
+    /// Unless its number is under [`STRUCT_RUNS`].
+    pub run: StructRun,
     pub pool: Pool,
     pub size: usize,
     /// `Scan`, `NoScan` or `Precise`.
@@ -71,6 +100,17 @@ impl Layouts {
         self.all.get_mut((id as usize).wrapping_sub(1))
     }
 
+    /// A layout's own pool and its run, which may be one of the `fixed`.
+    #[inline(always)]
+    pub fn own_pool<'a>(
+        &'a mut self,
+        id: u32,
+        fixed: &'a mut [StructRun; STRUCT_RUNS],
+    ) -> Option<(&'a mut Pool, &'a mut StructRun)> {
+        let layout = self.get_mut(id)?;
+        Some((&mut layout.pool, fixed.get_mut(id as usize).unwrap_or(&mut layout.run)))
+    }
+
     /// The map of a `Precise` layout.
     #[inline(always)]
     pub fn pointer_map(&self, id: usize) -> Option<PointerMap<'_>> {
@@ -99,7 +139,7 @@ impl<M: Memory> Heap<M> {
             _ if pointers == map.words => Kind::Scan,
             _ => Kind::Precise,
         };
-        let Self { layouts, system, space, .. } = self;
+        let Self { layouts, struct_runs, system, space, .. } = self;
         hash |= 1;
         while let Some(id) = layouts.by_hash.get(hash) {
             if layouts.all.get(id - 1).is_some_and(|it| it.size == size && it.kind == kind)
@@ -113,9 +153,13 @@ impl<M: Memory> Heap<M> {
         if kind == Kind::Precise {
             map.bytes().try_for_each(|byte| layouts.bits.push(byte, system, space))?;
         }
-        let (run, pool) = (Run::default(), Pool::new());
-        let layout = Layout { run, pool, size, kind, shared_bytes: 0, bits_offset };
+        let run =
+            StructRun { slot_bytes: SizeClass::of(size.max(1)).slot_bytes, ..StructRun::EMPTY };
+        let layout = Layout { run, pool: Pool::new(), size, kind, shared_bytes: 0, bits_offset };
         layouts.all.push(layout, system, space)?;
+        if let Some(fixed) = struct_runs.get_mut(layouts.all.len()) {
+            *fixed = run;
+        }
         layouts.by_hash.insert(hash, layouts.all.len(), system, space)?;
         Ok(LayoutId(layouts.all.len() as u32))
     }

@@ -2,18 +2,24 @@
 #![allow(unsafe_code)]
 
 mod layout;
+mod object;
+mod observer;
 mod pool;
+mod supply;
 
 use core::ptr::NonNull;
 
 use cowrt_abi::alloc::{InlineKind, Run};
-pub use layout::{LayoutId, Layouts, PointerMap};
-pub use pool::{EMPTY_RUN, POOLS, Pool, pool_index};
-use pool::{Shape, Supply, bump};
+pub use layout::{LayoutId, Layouts, PointerMap, STRUCT_RUNS, STRUCT_RUNS_OFFSET, StructRun};
+pub use object::Resize;
+pub use observer::{Observer, Sample};
+pub use pool::{EMPTY_RUN, POOLS, Pool};
+use pool::{bump, pool_index};
+use supply::{Shape, Supply};
 
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
 use crate::raw::{self, WORD};
-use crate::space::{BLOCK_BYTES, Kind, Table};
+use crate::space::{BLOCK_BYTES, Kind, Span, Table};
 use crate::{Error, Heap, Memory};
 
 /// A layout gets its own spans once it has used this much of shared ones. A span that it then
@@ -69,13 +75,29 @@ impl<M: Memory> Heap<M> {
     /// As [`alloc_fast`](Self::alloc_fast), for [`Request::Array`].
     #[inline(always)]
     pub fn alloc_fast_array(&mut self, layout: LayoutId, count: usize) -> Option<NonNull<u8>> {
-        let layout = self.layouts.get_mut(layout.0)?;
-        let (kind, size) = (layout.kind, layout.size);
-        match kind {
-            Kind::Precise if count == 1 => bump(&mut layout.run, SizeClass::of(size).slot_bytes),
-            Kind::Precise => None,
-            _ => self.bump_pooled(kind, size.checked_mul(count)?),
+        if count == 1 {
+            return self.alloc_fast_struct(layout);
         }
+        let layout = self.layouts.get_mut(layout.0).filter(|it| it.kind != Kind::Precise)?;
+        let (kind, size) = (layout.kind, layout.size);
+        self.bump_pooled(kind, size.checked_mul(count)?)
+    }
+
+    /// As [`alloc_fast_array`](Self::alloc_fast_array), for one struct.
+    #[inline(always)]
+    pub fn alloc_fast_struct(&mut self, layout: LayoutId) -> Option<NonNull<u8>> {
+        let fixed = self.struct_runs.get_mut(layout.0 as usize);
+        fixed.and_then(|it| bump(&mut it.run, it.slot_bytes)).or_else(|| self.refill_struct(layout))
+    }
+
+    /// Out of line, so that its caller stays small.
+    #[inline(never)]
+    fn refill_struct(&mut self, layout: LayoutId) -> Option<NonNull<u8>> {
+        let (pool, own) = self.layouts.own_pool(layout.0, &mut self.struct_runs)?;
+        if own.run.cursor == own.run.limit {
+            pool.open_claimed(&mut own.run, own.slot_bytes);
+        }
+        bump(&mut own.run, own.slot_bytes)
     }
 
     #[inline(always)]
@@ -106,21 +128,27 @@ impl<M: Memory> Heap<M> {
             }
         };
         let mut size = aligned_size(exact_size, align)?;
+        let attempt = if self.pacer.is_disabled() { Attempt::Last } else { attempt };
         if attempt == Attempt::First && self.pacer.stress_due() {
             return Err(Error::NeedsCollection);
         }
         let mut own_pool = None;
-        if shape.kind == Kind::Precise
-            && let Some(layout) = self.layouts.get_mut(shape.layout)
-        {
+        if let Some(layout) = self.layouts.get_mut(shape.layout) {
             // Room for the tag, which must not spoil an alignment of 16.
             let tagged_size = exact_size + if exact_size.is_multiple_of(16) { 16 } else { WORD };
-            if is_struct && layout.shared_bytes >= OWN_POOL_BYTES {
-                own_pool = Some((&mut layout.pool, &mut layout.run));
+            if is_struct && exact_size != 0 && layout.shared_bytes >= OWN_POOL_BYTES {
+                let own = self.layouts.own_pool(shape.layout, &mut self.struct_runs);
+                own_pool = own.map(|(pool, own)| (pool, &mut own.run));
             } else if is_small(tagged_size, align) {
-                layout.shared_bytes += if is_struct { tagged_size } else { 0 };
-                (shape.kind, size) = (Kind::Tagged, tagged_size);
+                if shape.kind == Kind::Precise {
+                    (shape.kind, size) = (Kind::Tagged, tagged_size);
+                }
+                layout.shared_bytes += if is_struct && exact_size != 0 { size } else { 0 };
             }
+        }
+        let tag = shape.layout as usize;
+        if own_pool.is_none() && shape.kind != Kind::Precise {
+            shape.layout = 0;
         }
         let supply = &mut Supply { space: &mut self.space, pacer: &mut self.pacer, attempt };
         let object = if is_small(size, align) && (shape.kind != Kind::Precise || own_pool.is_some())
@@ -133,27 +161,51 @@ impl<M: Memory> Heap<M> {
             let object = pool.alloc(run, class, shape, supply)?;
             if shape.kind == Kind::Tagged {
                 // SAFETY: the last word of the new slot, which is past the object.
-                unsafe { raw::store(object + class.slot_bytes - WORD, shape.layout as usize) };
+                unsafe { raw::store(object + class.slot_bytes - WORD, tag) };
             }
             object
         } else {
             supply.large(size, align, shape)?
         };
+        self.observe(object, exact_size);
         NonNull::new(raw::pointer(object)).ok_or(Error::OutOfMemory)
     }
 
     /// Every pool with its run.
     pub(crate) fn all_pools(&self) -> impl Iterator<Item = (&Pool, &Run)> {
-        let own = self.layouts.all.iter().map(|layout| (&layout.pool, &layout.run));
+        let own = self.layouts.all.iter().enumerate().map(|(index, layout)| {
+            (&layout.pool, &self.struct_runs.get(index + 1).unwrap_or(&layout.run).run)
+        });
         self.pools.iter().zip(&self.runs).chain(own)
+    }
+
+    /// The pool that a small collected span belongs to, with its run.
+    pub(crate) fn pool_of(&mut self, span: &Span) -> Option<(&mut Pool, &Run)> {
+        if span.is_large() {
+            return None;
+        }
+        if span.layout.get() != 0 {
+            let own = self.layouts.own_pool(span.layout.get(), &mut self.struct_runs);
+            return own.map(|(pool, own)| (pool, &own.run));
+        }
+        let index = pool_index(span.kind.get(), SizeClass::of(span.slot_bytes.get()));
+        Some((&mut self.pools[index], &self.runs[index]))
+    }
+
+    /// Empties every pool's list, for a sweep that visits all spans and lists them afresh.
+    pub(crate) fn forget_pool_lists(&mut self) {
+        let own = self.layouts.all.iter_mut().map(|layout| &mut layout.pool);
+        self.pools.iter_mut().chain(own).for_each(|pool| pool.first_span = 0);
     }
 
     /// Gives back every slot that is claimed but not handed out.
     pub(crate) fn close_pools(&mut self) {
         let table: &Table = &self.space.table;
-        let own = self.layouts.all.iter_mut().map(|layout| (&mut layout.pool, &mut layout.run));
+        let mut fixed = self.struct_runs.iter_mut().skip(1);
+        let own = (self.layouts.all.iter_mut())
+            .map(|layout| (&mut layout.pool, &mut fixed.next().unwrap_or(&mut layout.run).run));
         for (pool, run) in self.pools.iter_mut().zip(&mut self.runs).chain(own) {
-            self.pacer.claimed_bytes -= pool.idle_bytes(run, table);
+            self.pacer.claimed_bytes -= pool.idle_bytes(run, table) as i64;
             pool.close(run, table);
         }
     }

@@ -1,18 +1,18 @@
 //! A pool serves one kind and size class. Its run is kept apart, where inlined code finds it.
 //!
 //! Slots reach the run in two steps. The pool *claims* all the free slots of one bitmap group,
-//! which sweeps that group and counts towards the next collection. It then opens them one stretch
+//! which counts towards the next collection. It then opens them one stretch
 //! at a time without looking at the span again: in a fragmented heap nearly every allocation does.
+//! With barriers, claimed slots are white, so an object is young with no work of its own.
 #![allow(unsafe_code)]
 
 use core::ptr::NonNull;
 
 use cowrt_abi::alloc::{INLINE_CLASSES, Run};
 
-use super::Attempt;
+use super::supply::{Shape, Supply};
 use crate::class::{CLASSES, SizeClass};
-use crate::pacer::{MIN_HEADROOM_BYTES, Pacer};
-use crate::space::{GROUP_SLOTS, Kind, Space, Span, Table, Taken, pop_stretch};
+use crate::space::{GROUP_SLOTS, Kind, Span, Table, Taken, pop_stretch};
 use crate::{Error, Memory, raw};
 
 /// `Scan`, `NoScan` and `Tagged` have a pool for every class.
@@ -47,79 +47,39 @@ pub fn bump(run: &mut Run, slot_bytes: usize) -> Option<NonNull<u8>> {
     Some(unsafe { NonNull::new_unchecked(raw::pointer(object)) })
 }
 
-/// What to make a span of.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub kind: Kind,
-    /// For `Precise` spans.
-    pub layout: u32,
-}
-
-/// The source of collected spans for one attempt.
-pub struct Supply<'a, M> {
-    pub space: &'a mut Space<M>,
-    pub pacer: &'a mut Pacer,
-    pub attempt: Attempt,
-}
-
-impl<M: Memory> Supply<'_, M> {
-    fn check_headroom(&self, bytes: usize) -> Result<(), Error> {
-        let due = self.space.starved || self.pacer.remaining(self.space.explicit_bytes) < bytes;
-        if due && self.attempt == Attempt::First { Err(Error::NeedsCollection) } else { Ok(()) }
-    }
-
-    fn take(&mut self, bytes: usize, align: usize, shape: Shape) -> Result<Taken, Error> {
-        self.check_headroom(bytes)?;
-        self.space.seek_reserve();
-        let explicit_bytes = self.space.explicit_bytes;
-        let first = self.attempt == Attempt::First;
-        // Grow by what this cycle will still need, but not far ahead of a program that may end.
-        let step = (self.space.owned_bytes / 8)
-            .max(MIN_HEADROOM_BYTES)
-            .min(self.pacer.remaining(explicit_bytes));
-        let may_grow = !(first && self.pacer.nearly_due(explicit_bytes));
-        let taken = self.space.take(bytes, align, shape.kind, may_grow.then_some(step));
-        let taken = taken.ok_or(if first { Error::NeedsCollection } else { Error::OutOfMemory })?;
-        self.space.table.block(taken.start).layout.set(shape.layout);
-        Ok(taken)
-    }
-
-    /// Allocates an object that has a span to itself.
-    pub fn large(&mut self, size: usize, align: usize, shape: Shape) -> Result<usize, Error> {
-        let Taken { start, dirty_bytes } = self.take(size, align, shape)?;
-        self.space.table.block(start).format_large(size);
-        self.pacer.claimed_bytes += size;
-        // SAFETY: the span was just taken.
-        unsafe { raw::fill(start, dirty_bytes.min(size), 0) };
-        Ok(start)
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Pool {
     /// Slots that are claimed, but not zeroed or in the run yet.
     claimed: u64,
     /// The address of the slot that bit 0 of `claimed` stands for.
     group_start: usize,
-    /// The spans that had free slots at the last collection, in address order.
+    /// The spans that have free slots. A full collection leaves the lowest first.
     pub first_span: usize,
-    last_span: usize,
 }
 
 impl Pool {
     pub const fn new() -> Self {
-        Self { claimed: 0, group_start: 0, first_span: 0, last_span: 0 }
+        Self { claimed: 0, group_start: 0, first_span: 0 }
     }
 
-    /// Lists a span that has free slots.
-    pub fn append(&mut self, table: &Table, span: &Span) {
-        span.next.set(0);
-        span.first_free_group.set(0);
-        match self.first_span {
-            0 => self.first_span = span.start.get(),
-            _ => table.block(self.last_span).next.set(span.start.get()),
+    /// Lists a span that has free slots, unless it is listed.
+    pub fn list(&mut self, span: &Span) {
+        if !span.listed.replace(true) {
+            span.next.set(core::mem::replace(&mut self.first_span, span.start.get()));
         }
-        self.last_span = span.start.get();
+    }
+
+    fn unlist_first(&mut self, span: &Span) {
+        span.listed.set(false);
+        self.first_span = span.next.get();
+    }
+
+    /// Whether a slot of one of its spans is claimed but not handed out.
+    pub fn is_idle(&self, run: &Run, span: &Span, object: usize) -> bool {
+        let slot = span.slot_of(object);
+        (run.cursor..run.limit).contains(&object)
+            || (self.group_start == span.slot_address(slot - slot % GROUP_SLOTS)
+                && self.claimed >> (slot % GROUP_SLOTS) & 1 != 0)
     }
 
     /// Replaces an empty run with the next claimed stretch, if there is one.
@@ -153,8 +113,8 @@ impl Pool {
         Ok(run.cursor - class.slot_bytes)
     }
 
-    /// Claims a group of a listed span, or else opens the whole of a new span as the run. Under
-    /// `gcstress` it claims one slot, so that the run is empty again after each allocation.
+    /// Claims a group of a listed span, or else opens the whole of a new span as the run. If every
+    /// allocation must be seen it claims one slot, so that the run is empty again after each.
     #[inline(never)]
     fn claim<M: Memory>(
         &mut self,
@@ -164,37 +124,48 @@ impl Pool {
         supply: &mut Supply<M>,
     ) -> Result<(), Error> {
         supply.check_headroom(class.slot_bytes)?;
+        // The sweep lists such a span again.
+        while self.first_span != 0 {
+            let span = supply.space.table.block(self.first_span);
+            if !supply.space.suspects.is_unswept(span) {
+                break;
+            }
+            self.unlist_first(span);
+        }
+        let one_by_one = supply.pacer.one_by_one();
         if self.first_span == 0 {
-            let taken = supply.take(class.span_bytes(), 1, shape)?;
-            let span = supply.space.table.block(taken.start);
+            let taken = supply.take(class.span_bytes(), 1, shape, false)?;
+            let table = supply.space.table;
+            let span = table.block(taken.start);
             span.format_slots(class.slot_bytes);
-            if !supply.pacer.stressed() {
-                *run = open_whole(span, taken);
-                supply.pacer.claimed_bytes += run.limit - run.cursor;
+            if !one_by_one {
+                *run = open_whole(span, taken, supply.young_mask());
+                supply.count(span, span.slots.get());
                 return Ok(());
             }
-            self.append(&supply.space.table, span);
+            self.list(span);
         }
-        let span = supply.space.table.block(self.first_span);
+        let table = supply.space.table;
+        let span = table.block(self.first_span);
         let first_group = span.first_free_group.get().into();
         for (group, bits) in span.groups().iter().enumerate().skip(first_group) {
             let mut free = !bits.allocated() & span.slot_mask(group);
             if free == 0 {
                 continue;
             }
-            if supply.pacer.stressed() {
+            if one_by_one {
                 free &= free.wrapping_neg();
             }
-            bits.taken.set(bits.allocated() | free);
-            bits.white.set(0);
+            bits.taken.update(|taken| taken | free);
+            bits.white.update(|white| white | free & supply.young_mask());
             span.first_free_group.set(group as u8);
             span.used.update(|used| used + free.count_ones() as u16);
-            supply.pacer.claimed_bytes += free.count_ones() as usize * class.slot_bytes;
+            supply.count(span, free.count_ones() as u16);
             (self.claimed, self.group_start) = (free, span.slot_address(group * GROUP_SLOTS));
             break;
         }
         if span.is_full() {
-            self.first_span = span.next.get();
+            self.unlist_first(span);
         }
         Ok(())
     }
@@ -208,40 +179,37 @@ impl Pool {
         run.limit - run.cursor + claimed_bytes
     }
 
-    /// Frees the slots that are claimed but not handed out, so that no word can mark them, and
-    /// forgets the listed spans.
+    /// Frees the slots that are claimed but not handed out. A word could otherwise mark one, and the
+    /// object later made there would be initialised without a barrier and never scanned.
     pub fn close(&mut self, run: &mut Run, table: &Table) {
         if self.claimed != 0 {
             let span = table.span(self.group_start);
-            unclaim(span, span.slot_of(self.group_start), self.claimed);
+            span.free_slots(span.slot_of(self.group_start), self.claimed);
+            self.list(span);
         }
         if run.cursor != run.limit {
             let span = table.span(run.cursor);
             let (mut slot, last) = (span.slot_of(run.cursor), span.slot_of(run.limit - 1));
             while slot <= last {
                 let count = (last + 1 - slot).min(GROUP_SLOTS - slot % GROUP_SLOTS);
-                unclaim(span, slot, u64::MAX >> (GROUP_SLOTS - count) << (slot % GROUP_SLOTS));
+                span.free_slots(slot, u64::MAX >> (GROUP_SLOTS - count) << (slot % GROUP_SLOTS));
                 slot += count;
             }
+            self.list(span);
         }
-        (*self, *run) = (Self::new(), EMPTY_RUN);
+        (self.claimed, *run) = (0, EMPTY_RUN);
     }
 }
 
 /// Claims and zeroes every slot of a new span.
-fn open_whole(span: &Span, taken: Taken) -> Run {
+fn open_whole(span: &Span, taken: Taken, young_mask: u64) -> Run {
     for (group, bits) in span.groups().iter().enumerate() {
         bits.taken.set(span.slot_mask(group));
+        bits.white.set(span.slot_mask(group) & young_mask);
     }
     span.used.set(span.slots.get());
     let limit = span.slot_address(span.slots.get().into());
     // SAFETY: the span was just taken, and its bitmaps are past the limit.
     unsafe { raw::fill(taken.start, taken.dirty_bytes.min(limit - taken.start), 0) };
     Run { cursor: taken.start, limit }
-}
-
-/// Frees the slots of `mask` in the group that holds `slot`.
-fn unclaim(span: &Span, slot: usize, mask: u64) {
-    span.bit(slot).0.taken.update(|taken| taken & !mask);
-    span.used.update(|used| used - mask.count_ones() as u16);
 }

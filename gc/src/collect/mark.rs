@@ -10,13 +10,17 @@
 //!
 //! An object that finds the stack full is noted in its span's bitmaps, and the span is listed.
 //! So the stack's size changes only the order: each object is scanned once.
+//!
+//! The stack and that list outlast a [`Marker`], which stops when it has spent its budget of work.
 
 use super::gather::{gather_precise, gather_range};
 use super::stack::{Entry, Stack};
 use crate::alloc::Layouts;
 use crate::raw::{self, WORD};
 use crate::roots::{Tracer, aligned_words};
-use crate::space::{GROUP_SLOTS, Kind, Span, Table};
+use crate::space::{GROUP_SLOTS, Kind, Span, Survey, Table};
+use crate::weak::Records;
+use crate::{Heap, Memory};
 
 const STACK_ENTRIES: usize = 2048;
 
@@ -29,11 +33,33 @@ const SLICE_BYTES: usize = 128 * WORD;
 
 const CACHE_LINE_BYTES: usize = 64;
 
+/// The unit of work is a byte scanned. Looking up a word that passed the filter costs this many.
+const LOOKUP_WORK: usize = 32;
+
+/// Ends the overflow list, in which 0 would mean that a span is not listed.
+const LAST: usize = 1;
+
+/// What is carried from one marker to the next.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    depth: usize,
+    /// The first span that has objects waiting for room on the stack, or at most [`LAST`].
+    overflow: usize,
+    pub work: u64,
+    pub scanned_bytes: usize,
+    pub root_bytes: usize,
+}
+
+impl Progress {
+    pub const NONE: Self = Self { depth: 0, overflow: 0, work: 0, scanned_bytes: 0, root_bytes: 0 };
+}
+
 /// The marker's memory. It is part of the heap, so marking works when no other can be had.
 pub struct MarkBuffers {
     stack: [Entry; STACK_ENTRIES],
     round: [Entry; ROUND_ENTRIES],
     words: [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
+    pub progress: Progress,
     #[cfg(test)]
     pub stack_limit: usize,
 }
@@ -44,64 +70,86 @@ impl MarkBuffers {
             stack: [Entry::EMPTY; STACK_ENTRIES],
             round: [Entry::EMPTY; ROUND_ENTRIES],
             words: [0; _],
+            progress: Progress::NONE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
     }
 }
 
+/// The table must exist, and cannot move while a marker borrows the heap.
 pub struct Marker<'a> {
-    table: Table,
+    pub table: Table,
+    pub records: &'a mut Records,
+    pub progress: &'a mut Progress,
+    /// Scanning stops when the work has reached this. Roots are still marked.
+    pub work_limit: u64,
     layouts: &'a Layouts,
+    survey: &'a mut Survey,
+    barriers: bool,
     stack: Stack<'a>,
     round: &'a mut [Entry; ROUND_ENTRIES],
     words: &'a mut [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
-    /// The first span that has objects waiting for room on the stack, or 0.
-    overflow: usize,
-    /// All that was popped, which includes root ranges.
-    popped_bytes: usize,
-    range_bytes: usize,
-    root_words: usize,
 }
 
-impl<'a> Marker<'a> {
-    /// The table must exist, and not move while the marker does.
-    pub fn new(table: Table, layouts: &'a Layouts, buffers: &'a mut MarkBuffers) -> Self {
+impl<M: Memory> Heap<M> {
+    /// A marker that may do `budget` more work, and the roots that the heap knows of.
+    pub(crate) fn marker(&mut self, budget: u64) -> (Marker<'_>, &crate::roots::Registry) {
+        let buffers = &mut self.mark_buffers;
         let stack = &mut buffers.stack[..];
         #[cfg(test)]
         let stack = &mut stack[..buffers.stack_limit];
-        Self {
-            table,
-            layouts,
-            stack: Stack::new(stack),
+        let marker = Marker {
+            table: self.space.table,
+            records: &mut self.records,
+            work_limit: buffers.progress.work.saturating_add(budget),
+            layouts: &self.layouts,
+            survey: &mut self.space.blacklist.survey,
+            barriers: self.pacer.barriers,
+            stack: Stack::new(stack, buffers.progress.depth),
+            progress: &mut buffers.progress,
             round: &mut buffers.round,
             words: &mut buffers.words,
-            overflow: 0,
-            popped_bytes: 0,
-            range_bytes: 0,
-            root_words: 0,
-        }
+        };
+        (marker, &self.registry)
     }
+}
 
-    /// Marks all that the roots reach. Returns the bytes scanned of objects and of roots.
-    pub fn finish(mut self) -> (usize, usize) {
+impl Drop for Marker<'_> {
+    fn drop(&mut self) {
+        self.progress.depth = self.stack.depth();
+    }
+}
+
+impl Marker<'_> {
+    /// Scans what is marked, as far as the budget goes. Says whether nothing is left.
+    pub fn finish(&mut self) -> bool {
         loop {
             self.drain();
-            if self.overflow == 0 {
-                let root_bytes = self.range_bytes.wrapping_add(self.root_words.wrapping_mul(WORD));
-                return (self.popped_bytes.wrapping_sub(self.range_bytes), root_bytes);
+            if !self.stack.is_empty() || self.progress.overflow <= LAST {
+                return self.stack.is_empty();
             }
             self.push_overflowed();
         }
     }
 
-    /// Scans until the stack is empty.
+    /// Scans until the stack is empty or the budget is spent.
     #[inline(never)]
     fn drain(&mut self) {
-        while !self.stack.is_empty() {
+        while !self.stack.is_empty() && self.progress.work < self.work_limit {
             let entries = self.pop_round();
             let words = self.gather(entries);
-            self.mark(words);
+            self.mark_and_wake(words);
+        }
+    }
+
+    /// Marks, and tells the ephemerons that wait for those objects.
+    #[inline(always)]
+    fn mark_and_wake(&mut self, words: usize) {
+        self.mark(words);
+        self.progress.work += (words * LOOKUP_WORK) as u64;
+        if self.records.any_waiting() {
+            self.records.wake(&self.table, self.words.get(..words).unwrap_or(&[]));
         }
     }
 
@@ -126,7 +174,8 @@ impl<'a> Marker<'a> {
             }
         }
         self.stack.top = stack.top;
-        self.popped_bytes = self.popped_bytes.wrapping_add(bytes);
+        self.progress.scanned_bytes = self.progress.scanned_bytes.wrapping_add(bytes);
+        self.progress.work += bytes as u64;
         count
     }
 
@@ -145,6 +194,12 @@ impl<'a> Marker<'a> {
                 }
             };
         }
+        if self.survey.is_due() {
+            for entry in self.round.iter().take(entries).filter(|entry| !entry.has_layout()) {
+                // SAFETY: entries are readable.
+                unsafe { self.survey.note(table.base(), entry.start(), entry.end) };
+            }
+        }
         (out.addr() - first.addr()) / WORD
     }
 
@@ -154,18 +209,30 @@ impl<'a> Marker<'a> {
         let (table, mut stack) = (self.table, self.stack.reborrow());
         for &word in self.words.iter().take(words) {
             let span = table.span(word);
+            if !span.kind.get().is_collected() {
+                self.table.note_false_pointer(word);
+                continue;
+            }
             let slot = span.slot_of(word);
             let (bits, mask) = span.bit(slot);
             let white = bits.white.get();
             if white & bits.taken.get() & mask == 0 {
                 continue;
             }
-            if span.kind.get() == Kind::NoScan || stack.push(entry(span, slot)) {
+            if span.kind.get() == Kind::NoScan {
                 bits.white.set(white ^ mask);
             } else {
-                bits.taken.update(|taken| taken ^ mask);
-                if !span.overflowed.replace(true) {
-                    span.next.set(core::mem::replace(&mut self.overflow, span.start.get()));
+                if stack.push(entry(span, slot)) {
+                    bits.white.set(white ^ mask);
+                } else {
+                    bits.taken.update(|taken| taken ^ mask);
+                    if span.previous.get() == 0 {
+                        span.previous.set(self.progress.overflow.max(LAST));
+                        self.progress.overflow = span.start.get();
+                    }
+                }
+                if !span.guarded.get() {
+                    guard(&self.table, span, self.barriers);
                 }
             }
             span.unreached.update(|unreached| unreached - 1);
@@ -178,8 +245,8 @@ impl<'a> Marker<'a> {
 
     /// Moves waiting objects to the stack until it is half full.
     fn push_overflowed(&mut self) {
-        while self.overflow != 0 {
-            let span = self.table.block(self.overflow);
+        while self.progress.overflow > LAST {
+            let span = self.table.block(self.progress.overflow);
             for (group, bits) in span.groups().iter().enumerate() {
                 let mut waiting = bits.white.get() & !bits.taken.get();
                 while waiting != 0 {
@@ -193,15 +260,14 @@ impl<'a> Marker<'a> {
                     self.stack.push(entry(span, group * GROUP_SLOTS + slot));
                 }
             }
-            span.overflowed.set(false);
-            self.overflow = span.next.get();
+            self.progress.overflow = span.previous.replace(0);
         }
     }
 
     #[inline(never)]
-    fn mark_root(&mut self, word: usize) {
+    pub fn mark_word(&mut self, word: usize) {
         self.words[0] = word;
-        self.mark(1);
+        self.mark_and_wake(1);
         if self.stack.is_half_full() {
             self.drain();
         }
@@ -211,20 +277,36 @@ impl<'a> Marker<'a> {
 impl Tracer for Marker<'_> {
     #[inline]
     fn word(&mut self, word: usize) {
-        self.root_words = self.root_words.wrapping_add(1);
+        self.progress.root_bytes = self.progress.root_bytes.wrapping_add(WORD);
         if self.table.filter(word).get() != 0 {
-            self.mark_root(word);
+            self.mark_word(word);
         }
     }
 
+    /// The range may not outlive the call, so it is read now and never goes on the stack.
     unsafe fn range(&mut self, start: usize, end: usize) {
-        let core::ops::Range { start, end } = aligned_words(start, end);
-        if start < end {
-            self.range_bytes = self.range_bytes.wrapping_add(end - start);
-            // Between roots the stack is under half full. The range may not outlive this call.
-            self.stack.push(Entry::new(start, end, false));
-            self.drain();
+        let core::ops::Range { mut start, end } = aligned_words(start, end);
+        while start < end {
+            let bytes = (end - start).min(ROUND_BYTES);
+            self.round[0] = Entry::new(start, start + bytes, false);
+            let words = self.gather(1);
+            self.mark_and_wake(words);
+            self.progress.root_bytes = self.progress.root_bytes.wrapping_add(bytes);
+            if self.stack.is_half_full() {
+                self.drain();
+            }
+            start += bytes;
         }
+    }
+}
+
+/// From now on, stores into the span take the barrier's slow path.
+#[cold]
+#[inline(never)]
+fn guard(table: &Table, span: &Span, barriers: bool) {
+    span.guarded.set(true);
+    if barriers {
+        table.set_guards(span, 1);
     }
 }
 

@@ -1,107 +1,191 @@
-//! A collection, in three phases over the block table: make objects white, mark, and sort spans.
+//! A collection, in phases that can each stop when a budget is spent.
 //!
-//! The last phase looks only at each span's counts. It frees the spans with nothing live and lists
-//! those with room; a listed span's bitmaps are swept when allocation reaches it. No phase reads
-//! a dead object.
+//! ```text
+//!         full                                            roots, log and stack
+//!   Idle ──────► Whitening ──────► Marking ──────────────────────────────────► Sweeping ──► Idle
+//!     │                              ▲                    all done in one pause
+//!     └──────────────────────────────┘ minor
+//! ```
+//!
+//! Marks are sticky: only a full collection whitens, so a minor one collects just the young. While
+//! marks matter, the barrier keeps this true: *a marked object that has been scanned points at a
+//! white one only from a slot in the log*. Marking ends in a pause that scans the changed roots and
+//! the log and then runs out of work. A pause that runs out of budget first is just another step.
+//!
+//! Without barriers, and in [`Heap::collect`], all phases run in one pause.
 #![allow(unsafe_code)]
 
+mod barrier;
 mod gather;
 mod mark;
+mod schedule;
 mod stack;
+mod sweep;
 mod verify;
 
-pub use mark::MarkBuffers;
-use mark::Marker;
-pub use verify::Fault;
+pub use barrier::Log;
+use mark::Progress;
+pub use mark::{MarkBuffers, Marker};
+pub use schedule::{STEP_WORK, Work};
+pub use verify::{Fault, Holder};
 
-use crate::alloc::pool_index;
-use crate::class::SizeClass;
-use crate::space::{Kind, Span};
-use crate::{Heap, Memory, Roots, raw};
+use crate::{Heap, Memory, Roots, weak};
+
+const UNBOUNDED: u64 = u64::MAX;
+
+/// After this many pauses that tried to end marking, the next has no budget.
+const MAX_ATTEMPTS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Idle,
+    Whitening,
+    Marking,
+    Sweeping,
+}
+
+/// The collection under way, and what the last ones have taught.
+pub struct Cycle {
+    pub phase: Phase,
+    full: bool,
+    /// Whether the barrier logs. If not, the next marking follows whitening.
+    pub remembering: bool,
+    /// The next collection is a full one, and is due.
+    pub full_wanted: bool,
+    /// Minor collections were a waste of late, so one more poor one stops them.
+    on_probation: bool,
+    attempts: u32,
+    /// The next block to whiten.
+    cursor: usize,
+    /// The growth at which steps give way to one pause.
+    deadline: i64,
+    /// The growth between steps.
+    interval: i64,
+    /// What the sweep has found.
+    live_bytes: usize,
+    live_objects: usize,
+    freed_bytes: i64,
+    /// What was claimed between the last two ends of marking.
+    young_bytes: i64,
+    /// What minor collections have freed since the last full one, less what they kept.
+    minor_gain: i64,
+    /// The marking that the last full collection and the minor ones since have done.
+    known_work: u64,
+}
+
+impl Cycle {
+    pub const fn new() -> Self {
+        Self {
+            phase: Phase::Idle,
+            full: false,
+            remembering: false,
+            full_wanted: false,
+            on_probation: false,
+            attempts: 0,
+            cursor: 0,
+            deadline: 0,
+            interval: 0,
+            live_bytes: 0,
+            live_objects: 0,
+            freed_bytes: 0,
+            young_bytes: 0,
+            minor_gain: 0,
+            known_work: 0,
+        }
+    }
+}
 
 impl<M: Memory> Heap<M> {
-    /// Frees every collected object that no root reaches. Needs no memory.
+    /// Frees every collected object that no root reaches, in one pause, whatever was under way.
+    /// Needs no memory.
     pub fn collect(&mut self, roots: &mut impl Roots) {
-        self.whiten();
-        self.mark(roots);
-        self.sweep();
+        if !self.pacer.is_disabled() {
+            self.whiten();
+            self.mark(roots);
+            self.sweep();
+        }
     }
 
-    /// Makes every allocated object white.
     pub(crate) fn whiten(&mut self) {
-        self.close_pools();
-        for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {
-            for bits in span.groups() {
-                let allocated = bits.allocated();
-                bits.taken.set(allocated);
-                bits.white.set(allocated);
-            }
-            span.unreached.set(span.used.get());
-            self.space.table.set_filter(span, 1);
+        if self.cycle.phase == Phase::Sweeping {
+            self.sweep_some(UNBOUNDED);
         }
+        self.begin(true);
+        self.whiten_some(UNBOUNDED);
     }
 
     pub(crate) fn mark(&mut self, roots: &mut impl Roots) {
-        // With no collected object there is nothing to find, however much `malloc` holds.
-        (self.stats.scanned_bytes, self.stats.root_bytes) = (0, 0);
-        if self.stats.live_bytes + self.pacer.claimed_bytes == 0 {
-            return;
-        }
-        let mut marker = Marker::new(self.space.table, &self.layouts, &mut self.mark_buffers);
-        roots.trace(&mut marker);
-        self.registry.trace(&self.space, &mut marker);
-        (self.stats.scanned_bytes, self.stats.root_bytes) = marker.finish();
+        self.mark_some(roots, UNBOUNDED, true);
     }
 
-    /// Frees or lists each span, and starts the next cycle.
     pub(crate) fn sweep(&mut self) {
-        (self.stats.live_bytes, self.stats.live_objects) = (0, 0);
-        let table = self.space.table;
-        let mut at = table.base();
-        while at < self.space.top {
-            let span = table.block(at);
-            let release = match span.kind.get() {
-                kind if kind.is_collected() => self.sweep_span(span),
-                Kind::Malloc if span.used.get() == 0 => {
-                    self.malloc.slots.forget(&table, span);
-                    true
-                }
-                _ => false,
-            };
-            at = if release { self.space.release(at) } else { span.end() };
-        }
-        self.trim_arena();
-        self.stats.collections += 1;
-        self.stats.allocated_bytes += self.pacer.claimed_bytes as u64;
-        let visited_bytes = self.stats.live_bytes.saturating_add(self.stats.root_bytes);
-        self.pacer.restart(visited_bytes, self.stats.live_objects, self.space.explicit_bytes);
-        self.space.restart();
+        self.begin_sweep();
+        self.sweep_some(UNBOUNDED);
+        self.space.lower_table();
     }
 
-    /// Counts a collected span's survivors and lists it if it has room. Says whether it is empty.
-    fn sweep_span(&mut self, span: &Span) -> bool {
-        let table = &self.space.table;
-        if span.unreached.get() != 0 || span.used.get() == 0 {
-            table.set_filter(span, 0);
+    /// Starts a collection. A full one drops whatever marking was under way.
+    fn begin(&mut self, full: bool) {
+        let cycle = &mut self.cycle;
+        (cycle.full, cycle.attempts) = (full, 0);
+        cycle.phase = if full { Phase::Whitening } else { Phase::Marking };
+        if full {
+            (cycle.remembering, cycle.full_wanted) = (false, false);
+            cycle.cursor = self.space.table.base();
+            self.mark_buffers.progress = Progress::NONE;
+            self.log.clear();
+            self.space.blacklist.survey.clear();
         }
-        if self.pacer.stressed() {
-            // SAFETY: white slots are dead.
-            let poison = |start, end| unsafe { raw::fill(start, end - start, raw::POISON) };
-            span.for_each_stretch(|bits| bits.white.get(), poison);
+    }
+
+    /// Takes the collection under way as far as `budget` goes in each phase.
+    fn advance(&mut self, roots: &mut impl Roots, budget: u64, check: bool) -> Result<(), Fault> {
+        if self.cycle.phase == Phase::Whitening && self.whiten_some(budget) {
+            roots.restart();
         }
-        span.used.update(|used| used - span.unreached.get());
-        let live = usize::from(span.used.get());
-        self.stats.live_objects += live;
-        self.stats.live_bytes += live * span.slot_bytes.get();
-        if live != 0 && !span.is_full() {
-            let pool = match span.kind.get() {
-                Kind::Precise => self.layouts.get_mut(span.layout.get()).map(|it| &mut it.pool),
-                kind => self.pools.get_mut(pool_index(kind, SizeClass::of(span.slot_bytes.get()))),
-            };
-            if let Some(pool) = pool {
-                pool.append(table, span);
+        if self.cycle.phase == Phase::Marking && self.mark_some(roots, budget, false) {
+            if check {
+                self.check_marks(roots, false)?;
+                self.check_structure()?;
+            }
+            self.begin_sweep();
+        }
+        if self.cycle.phase == Phase::Sweeping {
+            self.sweep_some(budget);
+        }
+        Ok(())
+    }
+
+    /// Marks, from all roots if `at_once` and else from those that changed. Says whether marking
+    /// has ended; the sweep must then begin in the same pause.
+    fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
+        self.close_pools();
+        // With nothing white there is nothing to find, however much `malloc` holds.
+        if !self.space.suspects.is_empty() {
+            let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
+            if budget != UNBOUNDED {
+                let mut marker = self.marker(budget).0;
+                // A root costs about what a lookup does.
+                let bytes = usize::try_from(budget / 8).unwrap_or(usize::MAX);
+                if !(marker.finish() && roots.trace_slice(&mut marker, bytes) && marker.finish()) {
+                    return false;
+                }
+            }
+            self.cycle.attempts += 1;
+            self.mark_log();
+            let (top, full) = (self.space.top, self.cycle.full);
+            let (mut marker, registry) = self.marker(budget);
+            marker.progress.root_bytes = 0;
+            match at_once {
+                true => roots.trace(&mut marker),
+                false => roots.trace_changed(&mut marker),
+            }
+            registry.trace(&{ marker.table }, top, &mut marker);
+            if !(marker.finish() && weak::resolve(&mut marker, full)) {
+                return false;
             }
         }
-        live == 0
+        self.retire_records(self.cycle.full);
+        true
     }
 }

@@ -43,9 +43,15 @@ pub struct Stack<'a> {
 }
 
 impl<'a> Stack<'a> {
-    pub fn new(entries: &'a mut [Entry]) -> Self {
+    /// The first `depth` entries are on it already.
+    pub fn new(entries: &'a mut [Entry], depth: usize) -> Self {
+        let depth = depth.min(entries.len());
         let core::ops::Range { start: bottom, end: limit } = entries.as_mut_ptr_range();
-        Self { bottom, top: Top(bottom), limit, entries: PhantomData }
+        Self { bottom, top: Top(bottom.wrapping_add(depth)), limit, entries: PhantomData }
+    }
+
+    pub fn depth(&self) -> usize {
+        (self.top.0.addr() - self.bottom.addr()) / size_of::<Entry>()
     }
 
     /// A copy for a loop to keep in registers. The caller stores its `top` back.

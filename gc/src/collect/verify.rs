@@ -4,10 +4,15 @@
 //! object that was marked, and requires that none of them points at an object left white; by
 //! induction, nothing reachable is about to be freed. It shares no shortcut with the marker: no
 //! filter, reciprocal, stack or slice. It needs no memory.
+//!
+//! In a minor or incremental collection, a marked object that points at a white one was written
+//! without a barrier. Stacks are not checked then: a stale word in one that did not change may
+//! point at an object that was allocated since.
 
 use super::gather::pointer_map;
 use crate::class::SizeClass;
 use crate::raw::{self, WORD};
+use crate::roots::trace_stack;
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};
 use crate::{Heap, Memory, Roots, Tracer};
 
@@ -18,16 +23,31 @@ pub struct Fault {
     pub message: &'static str,
     /// The object, span or word that breaks it, or 0.
     pub address: usize,
+    /// If `address` is an object that was missed, the object that points at it.
+    pub holder: Option<Holder>,
 }
 
+/// A word of a collected object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Holder {
+    /// The object's start.
+    pub object: usize,
+    /// The word's distance from there, in bytes.
+    pub offset: usize,
+}
+
+const UNMARKED: &str = "a reachable object was not marked";
+
 fn require(holds: bool, message: &'static str, address: usize) -> Result<(), Fault> {
-    if holds { Ok(()) } else { Err(Fault { message, address }) }
+    if holds { Ok(()) } else { Err(Fault { message, address, holder: None }) }
 }
 
 /// Finds a word that points at a white object.
 struct Checker<'a> {
     table: &'a Table,
     missed: Option<usize>,
+    /// Whether all marking was done in this pause.
+    at_once: bool,
 }
 
 impl Tracer for Checker<'_> {
@@ -43,6 +63,13 @@ impl Tracer for Checker<'_> {
             }
         }
     }
+
+    unsafe fn stack(&mut self, start: usize, end: usize) {
+        if self.at_once {
+            // SAFETY: the caller's promise.
+            unsafe { trace_stack(self, start, end) }
+        }
+    }
 }
 
 impl<M: Memory> Heap<M> {
@@ -50,17 +77,22 @@ impl<M: Memory> Heap<M> {
     /// After a fault the heap must not be used again.
     pub fn verify(&mut self, roots: &mut impl Roots) -> Result<(), Fault> {
         self.check_structure()?;
+        if self.pacer.is_disabled() {
+            return Ok(());
+        }
         self.whiten();
         self.mark(roots);
-        self.check_marks(roots)?;
+        self.check_marks(roots, true)?;
         self.sweep();
         self.check_structure()
     }
 
-    pub(crate) fn check_marks(&self, roots: &mut impl Roots) -> Result<(), Fault> {
-        let mut checker = Checker { table: &self.space.table, missed: None };
+    pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
+        let mut checker = Checker { table: &self.space.table, missed: None, at_once };
         roots.trace(&mut checker);
-        self.registry.trace(&self.space, &mut checker);
+        self.registry.trace(&self.space.table, self.space.top, &mut checker);
+        self.records.trace_all(&mut checker);
+        let missed_root = checker.missed.take();
         for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {
             let start = span.start.get();
             let mut white = 0;
@@ -75,8 +107,8 @@ impl<M: Memory> Heap<M> {
             }
             require(white == span.unreached.get(), "a span miscounts its marks", start)?;
         }
-        let missed = checker.missed;
-        require(missed.is_none(), "a reachable object was not marked", missed.unwrap_or(0))
+        let message = if at_once { UNMARKED } else { "a root that changed was not scanned again" };
+        require(missed_root.is_none(), message, missed_root.unwrap_or(0))
     }
 
     fn check_object(&self, span: &Span, object: usize, checker: &mut Checker) -> Result<(), Fault> {
@@ -88,11 +120,16 @@ impl<M: Memory> Heap<M> {
                 // SAFETY: a word of the object's slot.
                 checker.word(unsafe { raw::load(object + index * WORD) });
             }
+            if let Some(address) = checker.missed {
+                let message = if checker.at_once { UNMARKED } else { "a write barrier was missed" };
+                let holder = Some(Holder { object, offset: index * WORD });
+                return Err(Fault { message, address, holder });
+            }
         }
         Ok(())
     }
 
-    /// Checks what must hold between collections.
+    /// Checks what must hold between pauses.
     pub(crate) fn check_structure(&self) -> Result<(), Fault> {
         let (space, table) = (&self.space, &self.space.table);
         let (mut owned, mut free, mut explicit, mut open_malloc) = (0, 0, 0, 0);
@@ -109,6 +146,11 @@ impl<M: Memory> Heap<M> {
             }
             if kind.has_slots() {
                 check_slots(span)?;
+            }
+            if kind.is_collected() && span.unreached.get() != 0 {
+                let mut blocks = (at..span.end()).step_by(BLOCK_BYTES);
+                let seen = span.suspect.get() != 0 && blocks.all(|it| table.filter(it).get() == 1);
+                require(seen, "a white object is hidden from the collector", at)?;
             }
             free += if kind == Kind::Free { bytes } else { 0 };
             explicit += if kind.is_explicit() { bytes } else { 0 };
@@ -181,8 +223,6 @@ fn check_blocks(table: &Table, span: &Span) -> Result<(), Fault> {
             false => at == start || (block.kind.get() == Kind::Tail && block.start.get() == start),
         };
         require(agrees, "a block does not belong to its span", at)?;
-        let at_rest = table.filter(at).get() == 0 && !block.overflowed.get();
-        require(at_rest, "marking left state behind", at)?;
     }
     Ok(())
 }
@@ -195,8 +235,7 @@ fn check_slots(span: &Span) -> Result<(), Fault> {
     require(fit, "a span's slots do not fit it", start)?;
     let mut used = 0;
     for (group, bits) in span.groups().iter().enumerate() {
-        let stray =
-            bits.taken.get() & !span.slot_mask(group) | bits.white.get() & !bits.taken.get();
+        let stray = bits.allocated() & !span.slot_mask(group);
         require(stray == 0, "a span's bitmap is overwritten", start)?;
         used += bits.allocated().count_ones();
     }

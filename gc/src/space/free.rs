@@ -43,6 +43,19 @@ impl FreeSpans {
         self.heads.get(longer.trailing_zeros() as usize).copied()
     }
 
+    /// The free spans that may have `bytes`, shorter bins first.
+    pub fn candidates(&self, table: &Table, bytes: usize) -> impl Iterator<Item = usize> {
+        let (mut bins, mut next) = (self.occupied & (!0 << bin_of(bytes)), 0);
+        core::iter::from_fn(move || {
+            if next == 0 {
+                next = *self.heads.get(bins.trailing_zeros() as usize)?;
+                bins &= bins - 1;
+            }
+            let after = table.block(next).next.get();
+            Some(core::mem::replace(&mut next, after))
+        })
+    }
+
     /// Takes a free span off its list, and returns its end.
     pub fn remove(&mut self, table: &Table, start: usize) -> usize {
         let span = table.block(start);

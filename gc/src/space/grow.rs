@@ -9,11 +9,15 @@ use super::{BLOCK_BYTES, FreeSpans, Kind, Space, Table};
 use crate::memory::{Memory, PAGE_BYTES};
 use crate::raw;
 
+/// The least step of growth, since `memory.grow` is slow on some engines.
+const MIN_STEP_BYTES: usize = 256 << 10;
+
 impl<M: Memory> Space<M> {
     /// Adds room, towards a free span of `bytes`: `step` if it can be had, and else as much of it
     /// as halving finds, down to the exact need. Returns false if nothing could be added.
     #[cold]
     pub(super) fn grow(&mut self, bytes: usize, step: usize) -> bool {
+        let step = step.max(self.owned_bytes / 32).max(MIN_STEP_BYTES);
         let (start, end) = core::mem::take(&mut self.donated);
         if start < end && Table::bytes_for(end - start) < end - start {
             self.untouched = end;
@@ -54,7 +58,9 @@ impl<M: Memory> Space<M> {
             table_bytes = Table::bytes_for(extent.saturating_add(spare.max(2 * PAGE_BYTES)));
             pages = bytes.saturating_add(table_bytes).div_ceil(PAGE_BYTES);
         }
-        let granted = self.memory.grow(pages).is_some();
+        let room =
+            self.hard_limit.wrapping_sub(1).saturating_sub(self.owned_bytes).saturating_add(1);
+        let granted = pages <= room / PAGE_BYTES && self.memory.grow(pages).is_some();
         if granted {
             self.adopt(start, end_after(pages), table_bytes);
         }
@@ -76,6 +82,7 @@ impl<M: Memory> Space<M> {
         if old_table.exists() && old_top != start {
             self.table.describe_gap(old_top, start);
         }
+        self.guess_hits(start, end);
         self.top = end;
         self.owned_bytes += end - start;
         if free_start != end {
@@ -88,7 +95,7 @@ impl<M: Memory> Space<M> {
 
     /// Moves the table to the lowest free span that holds it, if it has a free span just below
     /// it. Otherwise a heap that has emptied could not serve one object of most of its size.
-    pub(super) fn lower_table(&mut self) {
+    pub fn lower_table(&mut self) {
         let Some(old) = self.table.find(self.table.address()) else { return };
         let (old_start, bytes) = (old.start.get(), old.bytes.get());
         if FreeSpans::start_before(&self.table, old_start) == old_start {

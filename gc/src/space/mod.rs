@@ -4,24 +4,25 @@
 //! foreign span. A reserve is held back from collected objects for explicit memory, whose callers
 //! cannot wait for a collection.
 
+mod blacklist;
 mod free;
 mod grow;
 mod span;
+mod suspects;
 mod table;
 
+pub use blacklist::{Blacklist, Survey};
 pub use free::{FreeSpans, bin_of};
 pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
+pub use suspects::Suspects;
 pub use table::Table;
 
 use crate::memory::Memory;
 
-pub const BLOCK_BYTES: usize = 8 << 10;
+pub const BLOCK_BYTES: usize = 1 << cowrt_abi::barrier::BLOCK_SHIFT;
 
 /// Enough for a few stack segments and allocator chunks, until the next safepoint.
 pub const RESERVE_BYTES: usize = 256 << 10;
-
-/// The least step of growth, since `memory.grow` is slow on some engines.
-const MIN_STEP_BYTES: usize = 256 << 10;
 
 /// How many spans that may be too short are tried before a longer one is split, or memory grows.
 const PATIENCE: usize = 8;
@@ -34,8 +35,14 @@ pub struct Taken {
     pub dirty_bytes: usize,
 }
 
+#[repr(C)]
 pub struct Space<M> {
+    /// First, where inlined barriers find it.
     pub table: Table,
+    pub suspects: Suspects,
+    pub blacklist: Blacklist,
+    /// The most that the heap may own, or 0 for no limit.
+    pub hard_limit: usize,
     pub free: FreeSpans,
     /// The end of the highest span.
     pub top: usize,
@@ -58,6 +65,9 @@ impl<M: Memory> Space<M> {
     pub const fn new(memory: M) -> Self {
         Self {
             table: Table::new(),
+            suspects: Suspects::new(),
+            blacklist: Blacklist::new(),
+            hard_limit: 0,
             free: FreeSpans::new(),
             top: 0,
             owned_bytes: 0,
@@ -95,20 +105,23 @@ impl<M: Memory> Space<M> {
             if let Some(found) = self.free.find(&self.table, padded, PATIENCE) {
                 break found;
             }
-            let step = step?.max(self.owned_bytes / 32).max(MIN_STEP_BYTES);
-            if !self.grow(padded, step) {
+            if !self.grow(padded, step?) && !self.stop_shunning() {
                 break self.free.find(&self.table, padded, usize::MAX)?;
             }
         };
+        Some(self.carve(found, (found + mask) & !mask, bytes, kind))
+    }
+
+    /// Takes the whole blocks `start..start + bytes` out of the free span at `found`.
+    fn carve(&mut self, found: usize, start: usize, bytes: usize, kind: Kind) -> Taken {
         let found_end = self.free.remove(&self.table, found);
-        let start = (found + mask) & !mask;
         self.free.insert(&self.table, found, start);
         self.free.insert(&self.table, start + bytes, found_end);
         self.table.describe(start, bytes, kind);
         if kind.is_explicit() {
             self.explicit_bytes += bytes;
         }
-        Some(Taken { start, dirty_bytes: self.touch(start, bytes) })
+        Taken { start, dirty_bytes: self.touch(start, bytes) }
     }
 
     /// Takes a span for a caller that cannot collect, out of the reserve if need be.
@@ -141,10 +154,9 @@ impl<M: Memory> Space<M> {
         }
     }
 
-    /// Starts a cycle, after a collection.
+    /// Starts a cycle, after a full collection.
     pub fn restart(&mut self) {
         (self.starved, self.reserve_sought) = (false, false);
-        self.lower_table();
     }
 
     /// Frees the used span at `start`. Returns the end of the free span that it is now part of.
@@ -155,6 +167,20 @@ impl<M: Memory> Space<M> {
             self.explicit_bytes -= span.bytes.get();
         }
         self.free.release(&self.table, start, span.end())
+    }
+
+    /// Frees a collected span that is on no list.
+    pub fn release_collected(&mut self, start: usize) {
+        let span = self.table.block(start);
+        if span.guarded.get() {
+            self.table.set_guards(span, 0);
+        }
+        self.release(start);
+    }
+
+    /// The memory in blocks that are in use.
+    pub fn used_bytes(&self) -> usize {
+        self.owned_bytes - self.free.bytes - self.blacklist.shunned_bytes
     }
 
     /// Frees the blocks of an explicit span that its first `bytes` do not need.

@@ -8,15 +8,15 @@
 //!
 //! Each slot has two bits:
 //!
-//! | taken | white | While marking | Otherwise |
-//! |---|---|---|---|
-//! | 0 | 0 | free | free |
-//! | 1 | 0 | reached | allocated |
-//! | 1 | 1 | not reached yet | dead: free, but not swept yet |
-//! | 0 | 1 | reached, and waiting for room on the mark stack | never |
+//! | taken | white | Meaning |
+//! |---|---|---|
+//! | 0 | 0 | free |
+//! | 1 | 0 | marked; without barriers, also new |
+//! | 1 | 1 | not reached yet, or young; dead if the span is waiting to be swept |
+//! | 0 | 1 | marked, and waiting for room on the mark stack |
 //!
-//! The marker acts only on slots that are taken and white, so what a collection makes white first
-//! decides what it collects. Bits past the last slot are zero.
+//! The marker acts only on slots that are taken and white, so what is white when a collection
+//! starts decides what it collects. Bits past the last slot are zero.
 #![allow(unsafe_code)]
 
 use core::cell::Cell;
@@ -42,6 +42,8 @@ pub enum Kind {
     Tail,
     /// The block table and the reserve.
     Internal,
+    /// Kept empty, because false pointers hit it densely.
+    Shunned,
     /// System memory.
     System,
     /// A segment of `dlmalloc`.
@@ -82,9 +84,15 @@ pub struct Bits {
 }
 
 impl Bits {
-    /// Outside marking, the slots that are in use.
+    /// The slots that are not free.
     pub fn allocated(&self) -> u64 {
-        self.taken.get() & !self.white.get()
+        self.taken.get() | self.white.get()
+    }
+
+    /// The slots that are in use and not marked.
+    #[inline(always)]
+    pub fn unmarked(&self) -> u64 {
+        self.taken.get() & self.white.get()
     }
 }
 
@@ -98,18 +106,25 @@ pub struct Span {
     /// The address of the bitmaps if they follow the slots, or 0.
     trailer: Cell<usize>,
     pub next: Cell<usize>,
+    /// In a collected span, whose pool needs no such link, that of the marker's overflow list.
     pub previous: Cell<usize>,
+    /// The link of [`Suspects`](super::Suspects), or 0.
+    pub suspect: Cell<usize>,
     /// Zero for a large object, all of whose addresses give slot 0.
     reciprocal: Cell<u32>,
     pub layout: Cell<u32>,
     pub slots: Cell<u16>,
     /// Slots that are allocated, or claimed for allocation.
     pub used: Cell<u16>,
-    /// While marking, the slots not reached yet.
+    /// Slots that are taken and white.
     pub unreached: Cell<u16>,
     pub kind: Cell<Kind>,
-    /// While marking, whether the span is on the overflow list.
-    pub overflowed: Cell<bool>,
+    /// Whether the marker has seen to the guard bytes of its blocks.
+    pub guarded: Cell<bool>,
+    /// Whether it is on its pool's list.
+    pub listed: Cell<bool>,
+    /// Whether a weak reference or a finalizer may name one of its objects.
+    pub watched: Cell<bool>,
     /// No group before this one has a slot for allocation to find.
     pub first_free_group: Cell<u8>,
     groups: Cell<u8>,
@@ -150,6 +165,12 @@ impl Span {
         self.slot_bytes.set(slot_bytes);
         self.trailer.set(0);
         self.next.set(0);
+        self.previous.set(0);
+        self.suspect.set(0);
+        self.unreached.set(0);
+        self.guarded.set(false);
+        self.listed.set(false);
+        self.watched.set(false);
         self.reciprocal.set(0);
         self.slots.set(slots as u16);
         self.used.set(0);
@@ -209,11 +230,28 @@ impl Span {
         }
     }
 
-    /// Outside marking, the start of the allocated slot that an address in the span falls in.
+    /// The start of the allocated slot that an address in the span falls in.
     pub fn object_at(&self, address: usize) -> Option<usize> {
         let slot = self.slot_of(address);
         let (bits, mask) = self.bit(slot);
         (bits.allocated() & mask != 0).then(|| self.slot_address(slot))
+    }
+
+    /// Whether an address in the span falls in an object that is not marked.
+    #[inline(always)]
+    pub fn is_white(&self, address: usize) -> bool {
+        let (bits, mask) = self.bit(self.slot_of(address));
+        bits.unmarked() & mask != 0
+    }
+
+    /// Frees the slots of `mask`, which are in use, in the group that holds `slot`.
+    pub fn free_slots(&self, slot: usize, mask: u64) {
+        let bits = self.bit(slot).0;
+        self.unreached.update(|count| count - (bits.unmarked() & mask).count_ones() as u16);
+        self.used.update(|used| used - mask.count_ones() as u16);
+        self.first_free_group.update(|first| first.min((slot / GROUP_SLOTS) as u8));
+        bits.taken.update(|taken| taken & !mask);
+        bits.white.update(|white| white & !mask);
     }
 
     /// Calls `visit(start, end)` for each stretch of slots whose bits `select` picks.

@@ -1,4 +1,4 @@
-//! The block table: a descriptor and a filter byte for every block from the heap's lowest address
+//! The block table: a descriptor and a few bytes for every block from the heap's lowest address
 //! up, gaps included, so that any word resolves with a shift. It lives in the heap's own blocks and
 //! moves when the heap outgrows it.
 //!
@@ -7,24 +7,37 @@
 
 use core::cell::Cell;
 
+use cowrt_abi::barrier::Guards;
+
 use super::{BLOCK_BYTES, Kind, Span};
 use crate::raw;
 
-const ENTRY_BYTES: usize = size_of::<Span>() + 1;
+/// The arrays of one byte for each block. They stay in cache where descriptors do not.
+#[derive(Clone, Copy)]
+enum Column {
+    Filter,
+    Guard,
+    Hit,
+    Malloc,
+}
+
+const COLUMNS: usize = Column::Malloc as usize + 1;
+
+const ENTRY_BYTES: usize = size_of::<Span>() + COLUMNS;
 
 /// A copy is valid until the table next moves, which only taking blocks can cause.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Table {
-    /// The address of the first block covered.
-    base: usize,
-    blocks: usize,
+    /// Inlined barriers read this.
+    guards: Guards,
     descriptors: usize,
     filter: usize,
 }
 
 impl Table {
     pub const fn new() -> Self {
-        Self { base: 0, blocks: 0, descriptors: 0, filter: 0 }
+        Self { guards: Guards { base: 0, blocks: 0, bytes: 0 }, descriptors: 0, filter: 0 }
     }
 
     /// The size of a table that covers `extent` bytes.
@@ -42,11 +55,17 @@ impl Table {
     }
 
     pub fn base(&self) -> usize {
-        self.base
+        self.guards.base
+    }
+
+    /// The end of the blocks that have entries.
+    pub fn end(&self) -> usize {
+        self.base().saturating_add(self.guards.blocks.saturating_mul(BLOCK_BYTES))
+            & !(BLOCK_BYTES - 1)
     }
 
     pub fn covers(&self, end: usize) -> bool {
-        (end - self.base) / BLOCK_BYTES <= self.blocks
+        (end - self.base()) / BLOCK_BYTES <= self.guards.blocks
     }
 
     /// Moves the entries for the addresses `base..top` to `place`.
@@ -55,23 +74,41 @@ impl Table {
     ///
     /// `place` is `bytes` of zeroed blocks, the table's from now on, and enough to cover `top`.
     pub unsafe fn move_to(&mut self, place: usize, bytes: usize, base: usize, top: usize) {
-        if self.exists() {
-            let count = (top - base) / BLOCK_BYTES;
-            // SAFETY: both tables cover `top`, and are in different blocks.
+        let (old, entries) = (*self, bytes / ENTRY_BYTES);
+        let filter = place + entries * size_of::<Span>();
+        let guards = Guards { base, blocks: entries - 1, bytes: 0 };
+        *self = Self { guards, descriptors: place, filter };
+        self.guards.bytes = self.column(Column::Guard as usize);
+        if old.exists() {
+            // SAFETY: both tables cover `top`, are in different blocks, and this is no shorter.
             unsafe {
+                let count = (top - base) / BLOCK_BYTES;
                 raw::pointer::<Span>(place)
-                    .copy_from_nonoverlapping(raw::pointer(self.descriptors), count);
+                    .copy_from_nonoverlapping(raw::pointer(old.descriptors), count);
+                for column in 0..COLUMNS {
+                    let from = raw::pointer(old.column(column));
+                    raw::pointer::<u8>(self.column(column))
+                        .copy_from_nonoverlapping(from, old.guards.blocks);
+                }
             }
         }
-        let entries = bytes / ENTRY_BYTES;
-        let filter = place + entries * size_of::<Span>();
-        *self = Self { base, blocks: entries - 1, descriptors: place, filter };
+    }
+
+    #[inline(always)]
+    fn column(&self, column: usize) -> usize {
+        self.filter + column * (self.guards.blocks + 1)
+    }
+
+    #[inline(always)]
+    fn byte(&self, column: Column, address: usize) -> &Cell<u8> {
+        // SAFETY: the index is at most that of the extra entry.
+        unsafe { &*raw::pointer(self.column(column as usize) + self.index(address)) }
     }
 
     #[inline(always)]
     fn index(&self, address: usize) -> usize {
         debug_assert!(self.exists());
-        (address.wrapping_sub(self.base) / BLOCK_BYTES).min(self.blocks)
+        (address.wrapping_sub(self.base()) / BLOCK_BYTES).min(self.guards.blocks)
     }
 
     /// The descriptor of the block that an address falls in. The table must exist.
@@ -94,18 +131,67 @@ impl Table {
         self.exists().then(|| self.span(address))
     }
 
-    /// While marking, 1 if the block may hold an object that was not reached yet, and else 0.
-    /// These bytes are dense enough to stay in cache where descriptors are not.
+    /// 1 if the block holds a white object, or is free and waits for a false pointer to hit it.
+    /// Otherwise 0 or 1.
     #[inline(always)]
     pub fn filter(&self, address: usize) -> &Cell<u8> {
-        // SAFETY: the index is at most that of the extra entry.
-        unsafe { &*raw::pointer::<Cell<u8>>(self.filter + self.index(address)) }
+        self.byte(Column::Filter, address)
+    }
+
+    /// For how many more full collections the block counts as hit by a false pointer.
+    pub fn hit(&self, address: usize) -> &Cell<u8> {
+        self.byte(Column::Hit, address)
+    }
+
+    /// The test of [`cowrt_abi::barrier`]. The table need not exist.
+    #[inline(always)]
+    pub fn is_guarded(&self, address: usize) -> bool {
+        let block = address.wrapping_sub(self.base()) / BLOCK_BYTES;
+        // SAFETY: each block has a guard byte.
+        block < self.guards.blocks && unsafe { *raw::pointer::<u8>(self.guards.bytes + block) != 0 }
     }
 
     pub fn set_filter(&self, span: &Span, value: u8) {
+        self.set_bytes(Column::Filter, span, value);
+    }
+
+    pub fn set_guards(&self, span: &Span, value: u8) {
+        self.set_bytes(Column::Guard, span, value);
+    }
+
+    fn set_bytes(&self, column: Column, span: &Span, value: u8) {
         for block in (span.start.get()..span.end()).step_by(BLOCK_BYTES) {
-            self.filter(block).set(value);
+            self.byte(column, block).set(value);
         }
+    }
+
+    /// The `Malloc` spans below `top`, found without reading the descriptor of every other span.
+    pub fn malloc_spans(&self, top: usize) -> impl Iterator<Item = &Span> {
+        let mut at = self.base();
+        core::iter::from_fn(move || {
+            while at < top {
+                let (block, hint) = (at, self.column(Column::Malloc as usize) + self.index(at));
+                // SAFETY: asked only if the column has a byte for each of these eight blocks.
+                let no_hints = || unsafe { *raw::pointer::<[u8; 8]>(hint) == [0; 8] };
+                if top - at >= 8 * BLOCK_BYTES && no_hints() {
+                    at += 8 * BLOCK_BYTES;
+                    continue;
+                }
+                at += BLOCK_BYTES;
+                if self.block(block).kind.get() == Kind::Malloc {
+                    return Some(self.block(block));
+                }
+                self.byte(Column::Malloc, block).set(0);
+            }
+            None
+        })
+    }
+
+    /// The start of the white object that a word points into. No span may be waiting to be swept.
+    pub fn white_object(&self, word: usize) -> Option<usize> {
+        let span =
+            self.find(word).filter(|it| it.kind.get().is_collected() && it.is_white(word))?;
+        Some(span.slot_address(span.slot_of(word)))
     }
 
     /// Describes blocks as one used span.
@@ -115,6 +201,7 @@ impl Table {
             self.block(block).start.set(start);
         }
         self.block(start).kind.set(kind);
+        self.byte(Column::Malloc, start).set(u8::from(kind == Kind::Malloc));
         self.block(start).bytes.set(bytes);
     }
 

@@ -2,10 +2,14 @@
 #![allow(unsafe_code)]
 
 mod allocation;
+mod barriers;
+mod control;
 mod explicit;
+mod false_pointers;
 mod marking;
 mod model;
 mod registry;
 mod rig;
 mod sizing;
 mod verifier;
+mod weak;

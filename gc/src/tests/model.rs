@@ -1,7 +1,8 @@
 //! Seeded lists of actions against a plain model of reachability.
 //!
 //! The model keeps a copy of every object. After each collection the heap must hold exactly the
-//! objects that the model reaches, with their words unchanged.
+//! objects that the model reaches, with their words unchanged. After any other pause it must hold at
+//! least those.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::vec;
@@ -11,9 +12,12 @@ use cowrt_abi::alloc::InlineKind;
 
 use super::rig::*;
 use crate::raw::WORD;
-use crate::{Attempt, Error, Request};
+use crate::{Attempt, Error, Pressure, Request, WeakId, Work};
 
 const ROOTS: usize = 48;
+
+/// Miri plays one short game of each kind.
+const SCALE: usize = if cfg!(miri) { 25 } else { 1 };
 
 struct Object {
     words: Vec<usize>,
@@ -21,6 +25,8 @@ struct Object {
     period: usize,
     pointers: u64,
     from_malloc: bool,
+    /// Whether anything but a root has ever pointed at it.
+    shared: bool,
 }
 
 struct Model {
@@ -30,14 +36,20 @@ struct Model {
     /// The keys of `objects`, to choose from.
     addresses: Vec<usize>,
     pins: Vec<usize>,
+    /// With their keys and values.
+    ephemerons: Vec<(WeakId, usize, usize)>,
+    /// Those whose keys the model has lost.
+    doomed: Vec<WeakId>,
     refusals: usize,
 }
 
 impl Model {
     fn new(seed: u64, mut rig: Rig) -> Self {
         rig.roots.words = vec![0; ROOTS];
+        rig.roots.units = vec![(0, false); ROOTS];
         let random = fastrand::Rng::with_seed(seed);
-        Self { rig, random, objects: BTreeMap::new(), addresses: vec![], pins: vec![], refusals: 0 }
+        let (objects, addresses, pins, ephemerons, doomed) = Default::default();
+        Self { rig, random, objects, addresses, pins, ephemerons, doomed, refusals: 0 }
     }
 
     fn any_object(&mut self) -> Option<usize> {
@@ -46,17 +58,27 @@ impl Model {
 
     /// Null, or an address inside an object.
     fn any_pointer(&mut self) -> usize {
-        match self.any_object() {
-            Some(address) if self.random.usize(..8) != 0 => {
-                address + self.random.usize(..self.objects[&address].words.len() * WORD)
-            }
-            _ => 0,
+        let Some(address) = self.any_object() else { return 0 };
+        let object = self.objects.get_mut(&address).unwrap();
+        // A word left pointing at a freed block would come to name an object without a barrier.
+        if self.random.usize(..8) == 0 || (object.from_malloc && self.rig.heap.pacer.barriers) {
+            return 0;
+        }
+        object.shared = true;
+        address + self.random.usize(..object.words.len() * WORD)
+    }
+
+    fn set_any_root(&mut self, word: usize) {
+        let index = self.random.usize(..ROOTS);
+        match self.random.bool() {
+            true => self.rig.roots.words[index] = word,
+            false => self.rig.roots.units[index] = (word, true),
         }
     }
 
     fn length(&mut self) -> usize {
         match self.random.usize(..100) {
-            0 => self.random.usize(1..=100_000 / WORD),
+            0 => self.random.usize(1..=100_000 / WORD / SCALE),
             1..10 => self.random.usize(1..=600),
             _ => self.random.usize(1..=12),
         }
@@ -97,14 +119,21 @@ impl Model {
         };
         let mut result = self.rig.attempt(request, Attempt::First);
         if result == Err(Error::NeedsCollection) {
-            self.collect();
+            let work = self.work();
             result = self.rig.attempt(request, Attempt::Last);
+            if result == Err(Error::OutOfMemory) && work != Work::Full {
+                self.collect();
+                result = self.rig.attempt(request, Attempt::Last);
+            }
         }
         match result {
             Ok(address) => {
                 let words = vec![0; count];
-                self.add(address, Object { words, period, pointers, from_malloc: false });
-                self.rig.roots.words[self.random.usize(..ROOTS)] = address;
+                self.add(
+                    address,
+                    Object { words, period, pointers, from_malloc: false, shared: false },
+                );
+                self.set_any_root(address);
             }
             Err(error) => self.refused(error),
         }
@@ -127,22 +156,56 @@ impl Model {
         let object = self.objects.get_mut(&address).unwrap();
         let index = self.random.usize(..object.words.len());
         object.words[index] = value;
-        words(address, object.words.len())[index] = value;
+        self.rig.write(address, index, value);
+    }
+
+    fn copy_into(&mut self, address: usize) {
+        let values: Vec<_> = (0..self.random.usize(1..20)).map(|_| self.any_pointer()).collect();
+        let object = self.objects.get_mut(&address).unwrap();
+        let first = self.random.usize(..object.words.len());
+        let count = values.len().min(object.words.len() - first);
+        object.words[first..first + count].copy_from_slice(&values[..count]);
+        words(address + first * WORD, count).copy_from_slice(&values[..count]);
+        // SAFETY: the range is within the object.
+        unsafe { self.rig.heap.write_range(address + first * WORD, count * WORD) };
+    }
+
+    fn free_object(&mut self, address: usize) {
+        let units = self.rig.roots.units.iter_mut().map(|(word, _)| word);
+        for word in self.rig.roots.words.iter_mut().chain(units).filter(|it| **it == address) {
+            *word = 0;
+        }
+        self.objects.remove(&address);
+        self.addresses.retain(|&it| it != address);
+        // SAFETY: nothing points at it.
+        unsafe { self.rig.heap.free_object(address) }.unwrap();
+    }
+
+    fn add_ephemeron(&mut self, key: usize) {
+        self.objects.get_mut(&key).unwrap().shared = true;
+        let value = self.any_pointer();
+        match self.rig.heap.new_weak(0, key, value) {
+            Ok(id) => self.ephemerons.push((id, key, value)),
+            Err(error) => self.refused(error),
+        }
     }
 
     fn malloc(&mut self) {
         let words = vec![0; self.length()];
         match self.rig.malloc(words.len() * WORD) {
             0 => self.refused(Error::OutOfMemory),
-            block => self.add(block, Object { words, period: 1, pointers: 1, from_malloc: true }),
+            block => self.add(
+                block,
+                Object { words, period: 1, pointers: 1, from_malloc: true, shared: true },
+            ),
         }
     }
 
     fn step(&mut self) {
         let (action, object) = (self.random.usize(..1000), self.any_object());
         match (action, object) {
-            (0..3, _) => self.collect(),
-            (3..20, _) => self.malloc(),
+            (0..2, _) => self.collect(),
+            (2..20, _) => self.malloc(),
             (20..40, _) => {
                 let blocks = self.objects.iter().filter(|(_, object)| object.from_malloc);
                 if let Some(block) = blocks.map(|(&block, _)| block).next() {
@@ -162,6 +225,24 @@ impl Model {
                 self.rig.heap.unpin(object).unwrap();
             }
             (80..300, Some(object)) => self.store_into(object),
+            (300..330, Some(object)) => self.copy_into(object),
+            (330..360, Some(object))
+                if !self.objects[&object].shared && !self.pins.contains(&object) =>
+            {
+                self.free_object(object);
+            }
+            (360..365, Some(key)) if !self.objects[&key].from_malloc => self.add_ephemeron(key),
+            (365..400, _) => {
+                let word = self.any_pointer();
+                self.set_any_root(word);
+            }
+            (400..410, _) if self.rig.heap.pacer.barriers => _ = self.work(),
+            (410..412, _) => self.rig.heap.notify_pressure(Pressure::Moderate),
+            (412..440, _) if self.rig.heap.pacer.barriers => {
+                self.forget_unreachable();
+                self.rig.heap.idle_work(&mut self.rig.roots, self.random.u64(1..20_000));
+                self.assert_intact();
+            }
             _ => self.allocate(),
         }
     }
@@ -175,14 +256,17 @@ impl Model {
         (word < start + room).then_some(start)
     }
 
-    fn collect(&mut self) {
+    /// Returns how many collected objects are left.
+    fn forget_unreachable(&mut self) -> usize {
         let blocks = self.objects.iter().filter(|(_, it)| it.from_malloc).map(|(&block, _)| block);
         let mut pending: Vec<_> = blocks.collect();
         let block_count = pending.len();
         pending.extend(self.rig.roots.words.iter().chain(&self.pins));
+        pending.extend(self.rig.roots.units.iter().map(|&(word, _)| word));
         let mut reached = BTreeSet::new();
         while let Some(word) = pending.pop() {
             if let Some(address) = self.target(word).filter(|&address| reached.insert(address)) {
+                pending.extend(self.ephemerons.iter().filter(|it| it.1 == address).map(|it| it.2));
                 let Object { words, period, pointers, .. } = &self.objects[&address];
                 for (index, &word) in words.iter().enumerate() {
                     if word != 0 && pointers >> (index % period) & 1 != 0 {
@@ -193,25 +277,53 @@ impl Model {
         }
         self.objects.retain(|address, _| reached.contains(address));
         self.addresses.retain(|address| reached.contains(address));
-        assert_eq!(self.rig.survivors(), reached.len() - block_count);
+        let lost = self.ephemerons.extract_if(.., |(_, key, _)| !reached.contains(key));
+        self.doomed.extend(lost.map(|(id, ..)| id));
+        reached.len() - block_count
+    }
+
+    fn work(&mut self) -> Work {
+        self.forget_unreachable();
+        let work = self.rig.heap.work_verified(&mut self.rig.roots).unwrap();
+        self.assert_intact();
+        work
+    }
+
+    fn collect(&mut self) {
+        assert_eq!(self.forget_unreachable(), self.rig.survivors());
+        self.assert_intact();
+        for id in self.doomed.drain(..) {
+            assert_eq!(self.rig.heap.read_weak(id), Ok((0, 0)));
+            self.rig.heap.free_weak(id).unwrap();
+        }
+    }
+
+    fn assert_intact(&mut self) {
+        for &(id, key, value) in &self.ephemerons {
+            assert_eq!(self.rig.heap.read_weak(id), Ok((key, value)));
+        }
         for (&address, object) in &self.objects {
             assert_eq!(self.rig.heap.space.table.span(address).object_at(address), Some(address));
+            assert!(object.from_malloc || self.rig.is_live(address));
             assert!(words(address, object.words.len()) == object.words, "an object changed");
         }
     }
 }
 
-/// Plays several seeds, and returns how many requests were refused for want of memory.
+/// Plays several seeds, the odd ones with barriers, and returns how many requests were refused for want of memory.
 fn play(seeds: core::ops::Range<u64>, steps: usize, cap: usize, set_up: fn(&mut Rig)) -> usize {
     let play_one = |seed| {
-        let mut model = Model::new(seed, Rig::new(cap));
+        let new = if seed % 2 == 0 { Rig::new } else { Rig::with_barriers };
+        let mut model = Model::new(seed, new(cap));
         set_up(&mut model.rig);
-        (0..steps).for_each(|_| model.step());
+        (0..steps / SCALE).for_each(|_| model.step());
         model.collect();
         model.rig.memory().assert_foreign_pages_intact();
+        let minors = model.rig.heap.stats().minor_collections;
+        assert!(cfg!(miri) || (minors != 0) == (seed % 2 == 1));
         model.refusals
     };
-    seeds.map(play_one).sum()
+    seeds.take(if cfg!(miri) { 2 } else { usize::MAX }).map(play_one).sum()
 }
 
 #[test]
@@ -226,7 +338,7 @@ fn with_a_two_entry_mark_stack() {
 
 #[test]
 fn at_the_memory_cap() {
-    assert_ne!(play(20..24, 4000, 768 * KIB, |_| {}), 0);
+    assert!(play(20..24, 4000, 768 * KIB, |_| {}) != 0 || cfg!(miri));
 }
 
 #[test]
@@ -236,5 +348,14 @@ fn beside_another_allocator() {
 
 #[test]
 fn under_stress() {
-    assert_eq!(play(40..43, 1500, 16 * MIB, |rig| rig.heap.set_stress(20)), 0);
+    assert_eq!(play(40..44, 1500, 16 * MIB, |rig| rig.heap.set_stress(10)), 0);
+}
+
+#[test]
+fn under_stress_with_a_two_entry_mark_stack_at_the_memory_cap() {
+    let refusals = play(50..54, 1500, 512 * KIB, |rig| {
+        rig.heap.set_stress(10);
+        rig.heap.mark_buffers.stack_limit = 2;
+    });
+    assert!(refusals != 0 || cfg!(miri));
 }

@@ -6,8 +6,9 @@ use std::vec::Vec;
 
 use cowrt_abi::alloc::InlineKind;
 
+use crate::collect::Phase;
 use crate::raw::{self, WORD};
-use crate::{Attempt, Error, Heap, LayoutId, Memory, PAGE_BYTES, Request, Roots, Tracer};
+use crate::{Attempt, Error, Heap, LayoutId, Memory, PAGE_BYTES, Request, Roots, Tracer, Work};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -98,10 +99,12 @@ pub struct TestRoots {
     pub words: Vec<usize>,
     pub stack: Vec<usize>,
     pub chain: usize,
+    /// One word each, and whether it is dirty.
+    pub units: Vec<(usize, bool)>,
 }
 
-impl Roots for TestRoots {
-    fn trace(&mut self, tracer: &mut impl Tracer) {
+impl TestRoots {
+    fn trace_fixed(&mut self, tracer: &mut impl Tracer) {
         let (words, stack) = (self.words.as_ptr_range(), self.stack.as_ptr_range());
         // SAFETY: the vectors are readable, and tests set only valid chains.
         unsafe {
@@ -109,6 +112,31 @@ impl Roots for TestRoots {
             tracer.stack(stack.start.expose_provenance(), stack.end.addr());
             tracer.chain(self.chain);
         }
+    }
+}
+
+impl Roots for TestRoots {
+    fn trace(&mut self, tracer: &mut impl Tracer) {
+        self.trace_fixed(tracer);
+        self.units.iter().for_each(|&(word, _)| tracer.word(word));
+    }
+
+    fn restart(&mut self) {
+        self.units.iter_mut().for_each(|(_, dirty)| *dirty = true);
+    }
+
+    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        let mut dirty_units = self.units.iter_mut().filter(|(_, dirty)| *dirty);
+        for (word, dirty) in dirty_units.by_ref().take(bytes / WORD) {
+            tracer.word(*word);
+            *dirty = false;
+        }
+        dirty_units.next().is_none()
+    }
+
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        self.trace_fixed(tracer);
+        self.trace_slice(tracer, usize::MAX);
     }
 }
 
@@ -130,6 +158,36 @@ impl Rig {
         Self { heap: Box::new(Heap::new(FakeMemory::new(cap_bytes))), roots: TestRoots::default() }
     }
 
+    pub fn with_barriers(cap_bytes: usize) -> Self {
+        let mut rig = Self::new(cap_bytes);
+        rig.heap.enable_barriers().unwrap();
+        rig
+    }
+
+    /// A rig of each mode.
+    pub fn both(cap_bytes: usize) -> impl Iterator<Item = Self> {
+        [Self::new, Self::with_barriers].into_iter().map(move |new| new(cap_bytes))
+    }
+
+    /// Stores word `index` of an object, with the barrier.
+    pub fn write(&mut self, object: usize, index: usize, value: usize) {
+        // SAFETY: tests pass words of their own objects.
+        unsafe { self.heap.write(object + index * WORD, value) };
+    }
+
+    /// Does checked work until no collection is under way, and returns how many pauses that took.
+    pub fn run_cycle(&mut self) -> usize {
+        let pauses = (1..).find(|_| {
+            self.heap.work_verified(&mut self.roots).unwrap();
+            self.heap.cycle.phase == Phase::Idle
+        });
+        pauses.unwrap()
+    }
+
+    pub fn is_live(&mut self, object: usize) -> bool {
+        self.heap.object_extent(object).is_some()
+    }
+
     pub fn memory(&mut self) -> &mut FakeMemory {
         &mut self.heap.space.memory
     }
@@ -148,8 +206,14 @@ impl Rig {
     pub fn try_alloc(&mut self, request: Request) -> Result<usize, Error> {
         match self.attempt(request, Attempt::First) {
             Err(Error::NeedsCollection) => {
-                self.heap.collect(&mut self.roots);
-                self.attempt(request, Attempt::Last)
+                let work = self.heap.work(&mut self.roots);
+                match self.attempt(request, Attempt::Last) {
+                    Err(Error::OutOfMemory) if work != Work::Full => {
+                        self.heap.collect(&mut self.roots);
+                        self.attempt(request, Attempt::Last)
+                    }
+                    result => result,
+                }
             }
             result => result,
         }

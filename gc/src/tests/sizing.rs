@@ -1,7 +1,9 @@
 //! How much memory the heap takes, and how much of a capped memory it can use.
 
 use super::rig::*;
+use crate::class::{MAX_SMALL_BYTES, SizeClass};
 use crate::pacer::headroom;
+use crate::raw::WORD;
 use crate::{Error, PAGE_BYTES};
 
 /// Keeps objects until memory is out, and returns their bytes.
@@ -23,6 +25,50 @@ fn headroom_follows_the_square_root_between_its_bounds() {
     let in_mib = [0, 1, 2, 15, 60, 240, 1000].map(|live| headroom(live * MIB, 1) / MIB);
     assert_eq!(in_mib, [4, 4, 6, 30, 60, 120, 500]);
     assert_eq!(headroom(2 * MIB, 2 * MIB / 8), 8 * MIB);
+}
+
+#[test]
+fn objects_of_one_size_take_at_most_a_third_more() {
+    // A byte over a class is the worst for it. Of those, the classes whose spans waste the most.
+    let waste = |&size: &usize| {
+        let class = SizeClass::of(size);
+        class.span_bytes() * 1000 / (class.span_bytes() / class.slot_bytes * size)
+    };
+    let worst = (128..=MAX_SMALL_BYTES).max_by_key(waste).unwrap();
+    for size in [129, worst, MAX_SMALL_BYTES + 1, MIB + 1] {
+        for mut rig in Rig::both(160 * MIB) {
+            let count = 100_000_000 / size;
+            let array = rig.alloc_rooted(scan(count * 4));
+            for index in 0..count {
+                let object = rig.alloc(no_scan(size));
+                match index < count * 4 / WORD {
+                    true => rig.write(array, index, object),
+                    false => rig.roots.words.push(object),
+                }
+            }
+            assert!(rig.memory().bytes() <= 135_000_000, "{size}: {}", rig.memory().bytes());
+        }
+    }
+}
+
+#[test]
+fn sizes_that_shift_from_phase_to_phase_share_memory() {
+    const LIVE: usize = 8 * MIB;
+    for mut rig in Rig::both(64 * MIB) {
+        rig.heap.set_frugal(true);
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut stragglers = std::vec![];
+        for size in [100, 700, 5000, 40_000, 200_000, 250, 2000, 20_000, 90_000, 400] {
+            rig.roots.words = stragglers.clone();
+            for _ in 0..LIVE / size {
+                let object = rig.alloc_rooted(no_scan(size));
+                if random.usize(..1000) == 0 {
+                    stragglers.push(object);
+                }
+            }
+        }
+        assert!(rig.memory().bytes() < 5 * LIVE / 2, "{}", rig.memory().bytes());
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::rig::*;
 use crate::raw::WORD;
 use crate::space::{Kind, Span, bin_of};
-use crate::{Fault, Request};
+use crate::{Fault, Holder, Request};
 
 struct Scene {
     rig: Rig,
@@ -53,7 +53,7 @@ fn faults_of_structure_are_named() {
         ("free spans are not merged", |it| {
             it.span(it.block).kind.set(Kind::Free);
         }),
-        ("marking left state behind", |it| it.rig.heap.space.table.filter(it.free).set(1)),
+        ("a white object is hidden from the collector", |it| it.whiten(it.large)),
         ("the byte totals are wrong", |it| it.rig.heap.space.explicit_bytes = 0),
         ("a free list's flag is wrong", |it| it.rig.heap.space.free.occupied = 0),
         ("a free span is not listed", |it| {
@@ -101,7 +101,7 @@ fn faults_of_marking_are_named() {
         scene.rig.heap.whiten();
         scene.rig.heap.mark(&mut scene.rig.roots);
         plant(&mut scene);
-        let result = scene.rig.heap.check_marks(&mut scene.rig.roots);
+        let result = scene.rig.heap.check_marks(&mut scene.rig.roots, true);
         assert_eq!(result.map_err(|fault| fault.message), Err(message));
     }
 }
@@ -113,6 +113,8 @@ fn a_marker_that_skips_a_block_is_caught() {
     heap.whiten();
     heap.space.table.filter(scene.child).set(0);
     heap.mark(roots);
-    let fault = Fault { message: "a reachable object was not marked", address: scene.child };
-    assert_eq!(heap.check_marks(roots), Err(fault));
+    let holder = Some(Holder { object: scene.parent, offset: WORD });
+    let fault =
+        Fault { message: "a reachable object was not marked", address: scene.child, holder };
+    assert_eq!(heap.check_marks(roots, true), Err(fault));
 }

@@ -1,0 +1,76 @@
+//! The embedder's say in how much memory the heap takes, and when it collects.
+
+use crate::{Error, Heap, Memory};
+
+/// How short of memory the host is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pressure {
+    /// A full collection starts at the next safepoint, in steps if there are barriers.
+    Moderate,
+    /// A full collection runs at the next safepoint, in one pause.
+    Critical,
+}
+
+impl<M: Memory> Heap<M> {
+    /// Turns on minor and incremental collections, for good. From now on every store of a pointer
+    /// into a collected object must follow [`cowrt_abi::barrier`].
+    pub fn enable_barriers(&mut self) -> Result<(), Error> {
+        if !self.pacer.barriers {
+            if self.total_claimed() != 0 {
+                return Err(Error::TooLateForBarriers);
+            }
+            (self.pacer.barriers, self.cycle.remembering) = (true, true);
+            self.replan();
+        }
+        Ok(())
+    }
+
+    /// The heap collects more often so as to own at most `bytes`, but grows past them if the live
+    /// objects need it. 0 means no limit.
+    pub fn set_soft_limit(&mut self, bytes: usize) {
+        self.pacer.soft_limit = bytes;
+        self.replan();
+    }
+
+    /// The heap never grows to own more than `bytes`, explicit memory included. 0 means no limit.
+    pub fn set_hard_limit(&mut self, bytes: usize) {
+        (self.space.hard_limit, self.pacer.ceiling) = (bytes, 0);
+        self.replan();
+    }
+
+    /// A frugal heap has a quarter of the headroom, and shuns no blocks.
+    pub fn set_frugal(&mut self, frugal: bool) {
+        self.pacer.frugal = frugal;
+        self.replan();
+    }
+
+    /// Counts memory outside the heap that collected objects have come to hold, or have let go if
+    /// `bytes` is negative. What was let go never delays a collection.
+    pub fn adjust_external(&mut self, bytes: i64) {
+        // Any amount this large makes a collection due, and sums with it cannot overflow.
+        const MOST: i64 = 1 << 48;
+        self.pacer.outside_bytes = self.pacer.outside_bytes.saturating_add(bytes).clamp(0, MOST);
+    }
+
+    /// Makes a full collection due.
+    pub fn notify_pressure(&mut self, pressure: Pressure) {
+        if pressure == Pressure::Critical || !self.pacer.barriers {
+            self.pacer.urgent = true;
+        } else {
+            self.cycle.full_wanted = true;
+            self.schedule();
+        }
+    }
+
+    /// Until as many [`enable`](Self::enable)s, no collection does anything, not even one that is
+    /// asked for. The heap grows instead, or is out of memory.
+    pub fn disable(&mut self) {
+        self.pacer.disabled = self.pacer.disabled.saturating_add(1);
+    }
+
+    /// Undoes one [`disable`](Self::disable).
+    pub fn enable(&mut self) -> Result<(), Error> {
+        self.pacer.disabled = self.pacer.disabled.checked_sub(1).ok_or(Error::NotDisabled)?;
+        Ok(())
+    }
+}

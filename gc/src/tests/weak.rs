@@ -1,0 +1,139 @@
+//! Weak references, ephemerons, links and finalizers, by full and by minor collections.
+
+use std::vec::Vec;
+
+use super::rig::*;
+use crate::raw::WORD;
+use crate::{Error, Finalizer, STEP_WORK};
+
+fn due(rig: &mut Rig) -> Vec<Finalizer> {
+    core::iter::from_fn(|| rig.heap.next_finalizer()).collect()
+}
+
+#[test]
+fn a_weak_reference_is_cleared_when_its_object_dies() {
+    for mut rig in Rig::both(8 * MIB) {
+        let (kept, lost) = (rig.alloc_rooted(scan(16)) + 3, rig.alloc(scan(16)));
+        let ids = [kept, lost, 64].map(|key| rig.heap.new_weak(0, key, 0).unwrap());
+        rig.run_cycle();
+        assert_eq!(ids.map(|id| rig.heap.read_weak(id).unwrap().0), [kept, 0, 64]);
+        assert_eq!(rig.heap.new_weak(0, lost, 0), Err(Error::NotCollected));
+        rig.roots.words.clear();
+        assert_eq!(rig.survivors(), 0);
+        assert_eq!(rig.heap.read_weak(ids[0]), Ok((0, 0)));
+        assert_eq!([(); 2].map(|()| rig.heap.free_weak(ids[0])), [Ok(()), Err(Error::UnknownWeak)]);
+    }
+}
+
+#[test]
+fn an_ephemerons_value_needs_its_key_and_its_owner() {
+    for mut rig in Rig::both(8 * MIB) {
+        for (key_lives, owner_lives) in [(true, true), (true, false), (false, true)] {
+            let [key, owner, value] = [(); 3].map(|()| rig.alloc(scan(16)));
+            words(value, 2).copy_from_slice(&[key, owner]);
+            let id = rig.heap.new_weak(owner, key, value).unwrap();
+            rig.roots.words =
+                std::vec![key * usize::from(key_lives), owner * usize::from(owner_lives)];
+            rig.run_cycle();
+            assert_eq!(rig.is_live(value), key_lives && owner_lives);
+            assert_eq!(rig.heap.read_weak(id).is_ok(), owner_lives);
+        }
+    }
+}
+
+#[test]
+fn a_young_value_of_an_old_ephemeron_is_kept() {
+    let mut rig = Rig::with_barriers(8 * MIB);
+    let key = rig.alloc_rooted(scan(16));
+    let id = rig.heap.new_weak(0, key, 0).unwrap();
+    rig.run_cycle();
+    let value = rig.alloc(scan(16));
+    rig.heap.set_weak_value(id, value).unwrap();
+    rig.run_cycle();
+    assert!(rig.is_live(value));
+}
+
+/// A fixpoint would take 10^9 steps.
+#[test]
+fn a_long_chain_of_ephemerons_in_any_order_is_followed() {
+    const LENGTH: usize = if cfg!(miri) { 50 } else { 60_000 };
+    for mut rig in Rig::both(32 * MIB) {
+        let keys: Vec<_> = (0..=LENGTH).map(|_| rig.alloc_rooted(no_scan(8))).collect();
+        let mut order: Vec<_> = (0..LENGTH).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut order);
+        for index in order {
+            rig.heap.new_weak(0, keys[index], keys[index + 1]).unwrap();
+        }
+        rig.roots.words = std::vec![keys[10]];
+        rig.run_cycle();
+        assert!(keys.iter().enumerate().all(|(index, &key)| rig.is_live(key) == (index >= 10)));
+    }
+}
+
+#[test]
+fn a_link_is_cleared_unless_it_was_removed_or_its_holder_died() {
+    for mut rig in Rig::both(8 * MIB) {
+        let (holder, doomed) = (rig.alloc_rooted(no_scan(2 * WORD)), rig.alloc(no_scan(2 * WORD)));
+        let target = rig.alloc_rooted(scan(64));
+        words(holder, 2).fill(target);
+        for link in [holder, holder + WORD, doomed] {
+            // SAFETY: the links are in collected objects.
+            unsafe { rig.heap.add_link(link, target) }.unwrap();
+        }
+        assert!(rig.heap.remove_link(holder + WORD));
+        rig.run_cycle();
+        assert_eq!(rig.alloc_rooted(no_scan(2 * WORD)), doomed);
+        words(doomed, 1)[0] = 7;
+        rig.roots.words[1] = 0;
+        assert_eq!(rig.survivors(), 2);
+        assert_eq!((&*words(holder, 2), words(doomed, 1)[0]), (&[0, target][..], 7));
+        assert!(!rig.heap.remove_link(holder));
+    }
+}
+
+#[test]
+fn a_finalizer_is_due_once_with_its_object_whole_and_weak_references_cleared() {
+    for mut rig in Rig::both(8 * MIB) {
+        let [object, child, data, value] = [(); 4].map(|()| rig.alloc(scan(16)));
+        words(object, 1)[0] = child;
+        let weak = rig.heap.new_weak(0, child, 0).unwrap();
+        rig.heap.new_weak(object, data, value).unwrap();
+        rig.heap.set_finalizer(object, 1, 0).unwrap();
+        rig.heap.set_finalizer(object + 8, 2, data).unwrap();
+        rig.run_cycle();
+        assert_eq!((rig.survivors(), rig.heap.read_weak(weak)), (4, Ok((0, 0))));
+        assert_eq!(due(&mut rig), [Finalizer { object, function: 2, data }]);
+        rig.roots.words.push(object);
+        assert_eq!(rig.survivors(), 2);
+        rig.roots.words.clear();
+        assert_eq!((rig.survivors(), rig.heap.has_due_finalizers()), (0, false));
+    }
+}
+
+#[test]
+fn a_cycle_is_finalized_and_a_removed_finalizer_is_not() {
+    for mut rig in Rig::both(8 * MIB) {
+        let objects = [(); 3].map(|()| rig.alloc(scan(16)));
+        (words(objects[0], 1)[0], words(objects[1], 1)[0]) = (objects[1], objects[0]);
+        objects.into_iter().for_each(|it| rig.heap.set_finalizer(it, 9, 0).unwrap());
+        assert_eq!(rig.heap.remove_finalizer(objects[2]).map(|it| it.function), Some(9));
+        rig.run_cycle();
+        assert_eq!((due(&mut rig).len(), rig.is_live(objects[2])), (2, false));
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "long")]
+fn tiny_wrappers_in_a_roomy_heap_are_finalized_unasked() {
+    for mut rig in Rig::both(32 * MIB) {
+        let mut finalized = 0;
+        for made in 1..=100_000 {
+            let wrapper = rig.alloc(no_scan(8));
+            rig.heap.set_finalizer(wrapper, 1, 0).unwrap();
+            finalized += due(&mut rig).len();
+            assert!(made - finalized < 6000);
+        }
+        while rig.heap.idle_work(&mut rig.roots, 4 * STEP_WORK) {}
+        assert_eq!(finalized + due(&mut rig).len(), 100_000);
+    }
+}

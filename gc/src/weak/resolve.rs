@@ -1,0 +1,112 @@
+//! The end of marking: what weak references, ephemerons and finalizers make of the marks.
+//!
+//! 1. Ephemerons whose key and owner are marked mark their values. The others wait for one object
+//!    each, and the marker wakes them, so a chain of any order takes linear time.
+//! 2. References and links to what is still white are cleared.
+//! 3. The white objects that have finalizers are marked, with all that they reach.
+//! 4. Records whose owners are still white are freed.
+
+use super::records::{Record, Role};
+use crate::collect::Marker;
+use crate::{Heap, Memory, Tracer, raw};
+
+/// Steps 1 to 3, for `all` records or the fresh. If the budget ends in step 1, nothing has changed
+/// but marks, and the answer is false.
+pub fn resolve(marker: &mut Marker, all: bool) -> bool {
+    for_each(marker, all, examine);
+    let settled = settle(marker);
+    if settled {
+        marker.work_limit = u64::MAX;
+        for_each(marker, all, judge);
+        for_each(marker, all, |marker, _, record| {
+            if record.role == Role::Dying {
+                marker.word(record.key);
+            }
+        });
+        settle(marker);
+    }
+    marker.records.stop_waiting(all);
+    settled
+}
+
+fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marker, u32, Record)) {
+    let mut at = 0;
+    while let Some((id, record)) = marker.records.after(at, all) {
+        visit(marker, id, record);
+        at = id;
+    }
+}
+
+/// Marks what a record keeps alive, or has it wait.
+fn examine(marker: &mut Marker, id: u32, record: Record) {
+    match record.role {
+        Role::Weak if record.value != 0 => {
+            let white = |word| marker.table.white_object(word);
+            match white(record.key).or_else(|| white(record.owner)) {
+                Some(object) => marker.records.wait(id, object),
+                None => marker.word(record.value),
+            }
+        }
+        Role::Finalizer => marker.word(record.value),
+        Role::Queued => {
+            marker.word(record.key);
+            marker.word(record.value);
+        }
+        _ => {}
+    }
+}
+
+/// Marks until no ephemeron wakes. Says whether the budget lasted.
+fn settle(marker: &mut Marker) -> bool {
+    while marker.finish() {
+        let Some((id, record)) = marker.records.pop_woken() else { return true };
+        examine(marker, id, record);
+    }
+    false
+}
+
+/// Acts on the death of a record's key.
+fn judge(marker: &mut Marker, id: u32, record: Record) {
+    let dead = marker.table.white_object(record.key).is_some();
+    let Some(place) = marker.records.get(id).filter(|_| dead) else { return };
+    match record.role {
+        Role::Finalizer => place.role = Role::Dying,
+        _ => (place.key, place.value) = (0, 0),
+    }
+    if record.role == Role::Link {
+        // SAFETY: a link outside collected memory is writable while it is registered, and an owner
+        // is not swept before its record is freed.
+        unsafe { raw::store(record.extra, 0) };
+    }
+}
+
+impl<M: Memory> Heap<M> {
+    /// Step 4, and the upkeep of the queue and the map, which may move the block table.
+    pub(crate) fn retire_records(&mut self, all: bool) {
+        let Self { records, system, space, .. } = self;
+        let mut at = 0;
+        while let Some((id, record)) = records.after(at, all) {
+            let orphan = space.table.white_object(record.owner).is_some();
+            match record.role {
+                Role::Dying => {
+                    records.by_address.remove(record.key, system, space);
+                    if let Some(place) = records.get(id) {
+                        place.role = Role::Queued;
+                    }
+                    records.enqueue(id);
+                }
+                Role::Link if orphan || record.key == 0 => {
+                    records.by_address.remove(record.extra + 1, system, space);
+                    records.free(id);
+                }
+                Role::Weak if orphan => records.free(id),
+                _ => {}
+            }
+            at = id;
+        }
+        records.clear_fresh();
+        if all {
+            records.new_finalizers = 0;
+        }
+    }
+}
