@@ -1,0 +1,10 @@
+//! The pass on modules that others wrote, that a generator wrote, and that were written to break it.
+
+mod bad_input;
+mod companions;
+mod differential;
+mod exceptions;
+mod harness;
+mod planning;
+mod spec;
+mod values;
