@@ -40,10 +40,12 @@ pub const DEPTH_UNIT_BYTES: u32 = 128;
 /// Two charges past the limit must not carry out of the depth field.
 pub const MAX_CHARGE: u32 = DEEP as u32 / 4;
 
-/// The depth that a function is charged if its frame has `cells` four-byte cells of values.
-pub fn charge(cells: u32) -> u32 {
+/// The depth that a function is charged, from the four-byte cells of its locals and operands and
+/// from its length.
+pub fn charge(cells: u32, operators: u32) -> u32 {
     /// Return address, frame pointer, instance and saved registers.
     const OVERHEAD_BYTES: u32 = 64;
-    // Engines give each value a slot of eight bytes or more.
-    (OVERHEAD_BYTES + 8 * cells).div_ceil(DEPTH_UNIT_BYTES).min(MAX_CHARGE)
+    // Engines give each value a slot of eight bytes or more. TurboFan seldom reuses one, and takes
+    // about a byte for every three operators of a large interpreter loop.
+    (OVERHEAD_BYTES + 8 * cells + operators / 2).div_ceil(DEPTH_UNIT_BYTES).min(MAX_CHARGE)
 }

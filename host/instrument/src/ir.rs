@@ -51,6 +51,8 @@ pub enum Op<'a> {
     BeginThrow,
     /// Takes fuel from there.
     BeginHandler,
+    /// Marks the start of a clause that takes any exception.
+    CatchAll,
     /// Passes the exception to the caller.
     Escape,
 }

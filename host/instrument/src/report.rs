@@ -54,7 +54,10 @@ fn why_unwinds(cx: &Context, func: Func) -> String {
     match plan.cause {
         None => "nothing that it calls suspends or throws".into(),
         Some(Cause::Itself) if plan.needs_polls => "has inserted polls".into(),
-        Some(Cause::Itself) if plan.effects.suspends => "may recurse deeply".into(),
+        Some(Cause::Itself) if plan.effects.suspends && plan.recursive => {
+            "may recurse deeply".into()
+        }
+        Some(Cause::Itself) if plan.effects.suspends => "may need much stack".into(),
         Some(Cause::Itself) => "throws or catches".into(),
         Some(Cause::Calls(callee)) => match cx.module.intrinsic(callee) {
             Some(Intrinsic::Poll) => "has a poll of its own".into(),

@@ -14,6 +14,8 @@ pub type Web = u32;
 pub struct Liveness {
     /// For each site, the locals that are live after it or that it keeps, in rising order.
     pub at_site: Vec<Vec<(Local, Web)>>,
+    /// For each local, whether the value that it starts with may be read.
+    pub at_entry: Vec<bool>,
     webs: Vec<Web>,
     ops: usize,
 }
@@ -58,6 +60,7 @@ impl Liveness {
         let ops = function.ops.len();
         let mut webs = UnionFind::<u32>::new(ops + function.locals.len());
         let mut at_site = vec![Vec::new(); function.sites.len()];
+        let mut at_entry = vec![false; function.locals.len()];
         let fresh = |local| Seen { local, last_assignment: NONE, live_in: NONE, live_out: false };
         let mut seen = vec![fresh(NONE); blocks.len()];
         let (mut exposed, mut pending) = (Vec::new(), Vec::new());
@@ -85,6 +88,7 @@ impl Liveness {
                         continue;
                     }
                     if block == 0 {
+                        at_entry[local as usize] = true;
                         webs.union(web, ops as u32 + local);
                     }
                     for &before in &blocks[block as usize].predecessors {
@@ -114,7 +118,7 @@ impl Liveness {
                 live.dedup_by_key(|&mut (local, _)| local);
             }
         }
-        Liveness { at_site, webs, ops }
+        Liveness { at_site, at_entry, webs, ops }
     }
 
     /// The number that every web is below.

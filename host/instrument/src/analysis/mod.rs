@@ -2,6 +2,8 @@
 
 pub mod companions;
 pub mod frame;
+pub mod handlers;
 pub mod liveness;
+pub mod locals;
 pub mod polls;
 pub mod stack;

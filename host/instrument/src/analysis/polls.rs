@@ -4,7 +4,9 @@
 //! fuel there anyway, and its poll shares that test. A loop without sites polls at its back edge
 //! instead and resumes from outside, which leaves nothing cold inside it.
 
-use crate::ir::{Function, Kind, Label, Op};
+use wasm_encoder::Instruction;
+
+use crate::ir::{Function, Hint, Kind, Label, Op};
 
 #[derive(Clone, Copy, Default)]
 struct Loop {
@@ -36,7 +38,16 @@ pub fn place(function: &mut Function, preempt: bool) {
                 ops[..4].clone_from_slice(&[Op::Site(site), Op::Block(exit), op, Op::Block(latch)]);
             }
             Op::EndLoop(label) if let Some((site, latch, exit)) = back_edges[label as usize] => {
-                ops = [Op::Br(exit), Op::End(latch), Op::BackEdge(site, label), op, Op::End(exit)];
+                let leave = match function.ops.last_mut() {
+                    // "Go round if so, else leave" becomes "leave unless so".
+                    Some((last @ &mut Op::BrIf(target, Hint::None), _)) if target == latch => {
+                        *last = Op::Plain(Instruction::I32Eqz, 1, 1);
+                        Op::BrIf(exit, Hint::None)
+                    }
+                    Some((Op::Br(_), _)) => Op::Nop,
+                    _ => Op::Br(exit),
+                };
+                ops = [leave, Op::End(latch), Op::BackEdge(site, label), op, Op::End(exit)];
             }
             Op::Br(label) => ops[0] = Op::Br(latch(label)),
             Op::BrIf(label, hint) => ops[0] = Op::BrIf(latch(label), hint),

@@ -90,6 +90,14 @@ struct Walk {
 }
 
 impl Shape {
+    /// Whether a few frames like this one could overflow the linker's stack.
+    pub fn may_be_large(&self) -> bool {
+        const LARGE_BYTES: u64 = 16 << 10;
+        self.actions.values().any(|action| {
+            matches!(action, Action::Take { .. } | Action::Frame { bytes: LARGE_BYTES.., .. })
+        })
+    }
+
     pub fn of(body: &Body, stack_pointer: u32, catches: bool) -> Result<Self> {
         let mut validator = body.validator()?;
         let mut walk = Walk::default();

@@ -8,7 +8,7 @@ mod regions;
 mod support;
 mod trace_table;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use cowrt_abi::image::COLLECTS;
 use rayon::prelude::*;
 
@@ -16,12 +16,13 @@ pub use plain::{Translate, next_is_unreachable, plain_call};
 
 use crate::analysis::frame::Layout;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::{companions, polls};
+use crate::analysis::{companions, handlers, locals, polls};
 use crate::context::Context;
 use crate::debug::Sources;
 use crate::fuel;
-use crate::input::Func;
+use crate::input::{Func, NO_CROSSING};
 use crate::lower::lower;
+use crate::plan::Role;
 use crate::symbols::{Global, Support, Symbols};
 pub use code::Body;
 use function::Analysed;
@@ -71,6 +72,13 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         return Ok(Rewritten { body: plain::emit(cx, symbols, func)?, ..Rewritten::default() });
     }
     let mut function = lower(cx, symbols, func)?;
+    if let Some(import) = cx.module.foreign_import.filter(|_| cx.module.role(func) != Role::Library)
+    {
+        ensure!(
+            !handlers::swallows_everything(&function),
+            "a `catch_all` that could stop an exception from the import `{import}` is not supported: {NO_CROSSING}"
+        );
+    }
     polls::place(&mut function, plan.polls);
     let mut liveness = Liveness::of(&function);
     if plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func) {
@@ -86,6 +94,9 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         if companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
             liveness = Liveness::of(&function);
         }
+    }
+    if locals::compact(&mut function, &liveness) {
+        liveness = Liveness::of(&function);
     }
     let layout = Layout::of(&function, &liveness);
     let frame_bytes = if plan.effects.suspends { layout.bytes.into() } else { 0 };

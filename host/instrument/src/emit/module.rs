@@ -196,8 +196,6 @@ impl<'a> Sections<'a> {
                                     entry(symbols, export.index),
                                 );
                             }
-                            // No exception leaves the module, so nothing could be done with its tag.
-                            ExternalKind::Tag => {}
                             _ => translate.parse_export(&mut sections.exports, export)?,
                         }
                     }

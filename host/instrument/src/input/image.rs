@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use anyhow::{Context, Result, ensure};
 use cowrt_abi::image::{self, Image};
+use wasm_encoder::{FuncType, ValType::I32};
 
 use super::{Func, Module};
 use crate::word::{Memory, Word};
@@ -93,17 +94,19 @@ impl<'a> Record<'a> {
     /// The hooks, which `table` holds.
     pub fn hooks(&self, module: &Module, table: u32) -> Result<Hooks> {
         let word = self.memory.word;
-        let hook = |offset| {
+        let hook = |offset, signature: FuncType| {
             let func = module.slots.get(&(table, self.word_at(offset))).copied();
-            func.filter(|func| module.defined().contains(func)).context(
+            let func = func.filter(|func| module.defined().contains(func)).context(
                 "the runtime's hooks are not in the function table: this module was linked to \
                  run without the pass",
-            )
+            )?;
+            ensure!(*module.signature(func) == signature, "the runtime's image record is damaged");
+            Ok(func)
         };
         Ok(Hooks {
-            run_export: hook(field!(word, run_export))?,
-            slow_path: hook(field!(word, slow_path))?,
-            grow_stack: hook(field!(word, grow_stack))?,
+            run_export: hook(field!(word, run_export), FuncType::new([I32], []))?,
+            slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,
+            grow_stack: hook(field!(word, grow_stack), FuncType::new([word.ty(); 2], [word.ty()]))?,
         })
     }
 

@@ -28,6 +28,9 @@ use retype::Retype;
 /// The custom section that marks the pass's output.
 pub const INSTRUMENTED_SECTION: &str = "cowrt.instrumented";
 
+pub const NO_CROSSING: &str =
+    "exceptions are lowered to plain code, so they cannot cross the module's boundary";
+
 /// An index in the input's function space.
 pub type Func = u32;
 
@@ -83,6 +86,8 @@ pub struct Module<'a> {
     pub slots: HashMap<(u32, u64), Func>,
     /// An import or export through which the host can get at one of the module's functions.
     pub shares_functions: Option<&'a str>,
+    /// An imported function that may throw, as WASI's and the intrinsics do not.
+    pub foreign_import: Option<&'a str>,
     pub segments: Vec<Segment<'a>>,
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,
@@ -155,7 +160,7 @@ impl<'a> Module<'a> {
             }
             Payload::MemorySection(memories) => {
                 for memory in memories {
-                    self.add_memory(memory?)?;
+                    self.add_memory(memory?);
                 }
             }
             Payload::TagSection(tags) => {
@@ -172,7 +177,7 @@ impl<'a> Module<'a> {
             }
             Payload::ExportSection(exports) => {
                 for export in exports {
-                    self.read_export(export?);
+                    self.read_export(export?)?;
                 }
             }
             Payload::StartSection { func, .. } => self.entries.push(func),
@@ -206,23 +211,26 @@ impl<'a> Module<'a> {
 
     fn read_import(&mut self, import: wasmparser::Import<'a>) -> Result<()> {
         match import.ty {
-            TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
+            TypeRef::FuncExact(_) => bail!("custom descriptors are not supported"),
+            TypeRef::Func(ty) => {
                 self.function_types.push(ty);
                 let ours = import.module == abi::intrinsic::MODULE;
+                if !ours && import.module != "wasi_snapshot_preview1" {
+                    self.foreign_import.get_or_insert(import.name);
+                }
                 self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
             }
             TypeRef::Table(ty) => {
                 self.names.tables.insert(import.name, self.tables.len() as u32);
                 self.add_table(ty)?;
             }
-            TypeRef::Memory(ty) => self.add_memory(ty)?,
+            TypeRef::Memory(ty) => self.add_memory(ty),
             TypeRef::Global(ty) => {
                 self.names.globals.insert(import.name, self.globals.len() as u32);
                 self.add_global(ty)?;
             }
             TypeRef::Tag(_) => bail!(
-                "the imported exception tag `{}.{}` is not supported: exceptions are lowered to \
-                 plain code, so they cannot cross the module's boundary",
+                "the imported exception tag `{}.{}` is not supported: {NO_CROSSING}",
                 import.module,
                 import.name
             ),
@@ -252,7 +260,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    fn read_export(&mut self, export: wasmparser::Export<'a>) {
+    fn read_export(&mut self, export: wasmparser::Export<'a>) -> Result<()> {
         self.note_shared(export.name, export.kind, export.index as usize);
         match export.kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
@@ -263,8 +271,13 @@ impl<'a> Module<'a> {
             }
             ExternalKind::Global => drop(self.names.globals.insert(export.name, export.index)),
             ExternalKind::Table => drop(self.names.tables.insert(export.name, export.index)),
-            ExternalKind::Memory | ExternalKind::Tag => {}
+            ExternalKind::Memory => {}
+            ExternalKind::Tag => bail!(
+                "the exported exception tag `{}` is not supported: {NO_CROSSING}",
+                export.name
+            ),
         }
+        Ok(())
     }
 
     fn read_element(&mut self, element: wasmparser::Element<'a>) -> Result<()> {
@@ -294,10 +307,8 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn add_memory(&mut self, ty: wasmparser::MemoryType) -> Result<()> {
-        ensure!(!ty.shared, "shared memory is not supported: cowrt runs on one thread");
+    fn add_memory(&mut self, ty: wasmparser::MemoryType) {
         self.memories.push(Word::new(ty.memory64));
-        Ok(())
     }
 
     fn add_global(&mut self, ty: wasmparser::GlobalType) -> Result<()> {

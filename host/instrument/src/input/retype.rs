@@ -24,10 +24,11 @@ impl Reencode for Retype {
         &mut self,
         ty: wasmparser::ValType,
     ) -> Result<ValType, wasm_encoder::reencode::Error> {
-        if is_exnref(ty) {
-            Ok(ValType::V128)
-        } else {
-            wasm_encoder::reencode::utils::val_type(self, ty)
+        match ty {
+            _ if is_exnref(ty) => Ok(ValType::V128),
+            // The validator gives `ref.func` a more exact type than any local can have.
+            wasmparser::ValType::Ref(ty) if ty.is_concrete_type_ref() => Ok(ValType::FUNCREF),
+            _ => wasm_encoder::reencode::utils::val_type(self, ty),
         }
     }
 }

@@ -122,6 +122,8 @@ impl Lowerer<'_, '_> {
             self.branch_if(next, Hint::None);
             let state = self.innermost_try();
             (state.next, state.next_reached) = (Some(next), true);
+        } else if self.dead.is_none() {
+            self.emit(Op::CatchAll);
         }
         self.dead.is_none()
     }

@@ -169,15 +169,17 @@ impl Planning {
         });
         let suspends = graph.callers_of(|func| {
             let plan = &self.functions[func as usize];
-            let movable = surveys[func as usize]
-                .stack
-                .as_ref()
-                .is_none_or(|shape| shape.unrecognised.is_none());
-            let may_go_deep =
-                has_runtime && plan.recursive && !plan.system && module.role(func) != Role::Library;
+            // Only the goroutine's stack is checked, and grows.
+            let stack = surveys[func as usize].stack.as_ref();
+            let needs_checked_stack = (plan.recursive
+                || stack.is_some_and(|shape| shape.may_be_large()))
+                && stack.is_none_or(|shape| shape.unrecognised.is_none())
+                && has_runtime
+                && !plan.system
+                && module.role(func) != Role::Library;
             module.intrinsic(func).is_some_and(Intrinsic::suspends)
                 || plan.needs_polls
-                || may_go_deep && movable
+                || needs_checked_stack
         });
         let effects = |node: usize| Effects {
             suspends: suspends[node].is_some(),
@@ -194,7 +196,7 @@ impl Planning {
             // A function that can be resumed tests fuel at its entry anyway.
             plan.polls = plan.effects.suspends && plan.exemption.is_none();
             if plan.effects.suspends && (plan.polls || own_polls || plan.recursive) {
-                plan.charge = fuel::charge(survey.cells);
+                plan.charge = fuel::charge(survey.cells, survey.operators);
             }
         }
     }

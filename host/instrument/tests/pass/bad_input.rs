@@ -51,6 +51,11 @@ fn features_that_it_does_not_support() {
         ),
         ("(memory 1 (pagesize 1))", "custom page sizes"),
         (r#"(import "host" "error" (tag))"#, "imported exception tag `host.error`"),
+        (r#"(tag (export "error"))"#, "exported exception tag `error`"),
+        (
+            r#"(import "host" "f" (func)) (func (block (try_table (catch_all 0) (call 1))))"#,
+            "from the import `f`",
+        ),
         ("(table 1 exnref)", "tables of `exnref`"),
         (
             "(tag (param i64 i64)) (func (result exnref) (try_table (catch_all_ref 0) (throw 0 (i64.const 1) (i64.const 2))) unreachable)",

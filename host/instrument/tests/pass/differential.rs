@@ -116,7 +116,13 @@ fn observe(module: &Module, exports: &[String], seed: u64) -> (Vec<String>, i32)
                     Err(_) if harness::read(&mut store, instance, "fatal") == harness::UNCAUGHT => {
                         "throws".into()
                     }
-                    Err(error) => format!("{:?}", error.downcast_ref::<Trap>()),
+                    Err(error) => match error.downcast_ref::<Trap>() {
+                        // Plain code has no way to raise the trap of a `throw_ref` of null.
+                        Some(Trap::NullReference) => {
+                            format!("{:?}", Some(Trap::UnreachableCodeReached))
+                        }
+                        trap => format!("{trap:?}"),
+                    },
                 }
             }
             Extern::Global(global) => {
@@ -138,7 +144,12 @@ fn compare(seed: u64) -> Option<i32> {
     let wasm = generate(seed)?;
     let plain = Module::new(&ENGINE, &wasm).unwrap();
     let exports = comparable_exports(&plain);
-    let link = Link { wide: seed.is_multiple_of(5), exports: Some(&exports), ..Link::default() };
+    let link = Link {
+        wide: seed.is_multiple_of(5),
+        exports: Some(&exports),
+        spare_locals: if seed.is_multiple_of(3) { 200 } else { 0 },
+        ..Link::default()
+    };
     let linked = harness::with_runtime(&wasm, &link);
     let output = match harness::poll_everywhere(&linked) {
         Ok(output) => output,

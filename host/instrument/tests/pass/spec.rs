@@ -71,7 +71,6 @@ impl Script {
         self.tally.refused += 1;
         let instance =
             Module::new(&ENGINE, wasm).and_then(|m| self.linker.instantiate(&mut self.store, &m));
-        // Tags do not survive the pass, so a refused module may find one missing.
         Ok(instance.ok().map(|instance| (instance, false)))
     }
 

@@ -326,8 +326,6 @@ fn may_give_pointer(instruction: &Instruction) -> bool {
         instruction,
         I32Load(_)
             | I64Load(_)
-            | I32AtomicLoad(_)
-            | I64AtomicLoad(_)
             | GlobalGet(_)
             | Call(_)
             | CallIndirect { .. }

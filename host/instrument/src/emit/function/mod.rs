@@ -152,23 +152,11 @@ impl<'e> Emitter<'e, '_> {
             }
         }
         let ops = &self.function.ops;
-        let mut index = 0;
-        while index < ops.len() {
-            self.code.comes_from(ops[index].1);
-            let next = |n: usize| ops.get(index + n).map(|(op, _)| op);
-            index += match (&ops[index].0, next(1), next(2)) {
-                (&Op::BrIf(over, Hint::None), Some(&Op::Br(target)), Some(&Op::End(end)))
-                    if over == end =>
-                {
-                    self.code.op(&I32Eqz).br_if(target, Hint::None);
-                    2
-                }
-                (&Op::Block(label), ..) if !is_placed[label as usize] => 1,
-                (op, next, _) => {
-                    self.emit_op(op, next);
-                    1
-                }
-            };
+        for (index, (op, offset)) in ops.iter().enumerate() {
+            self.code.comes_from(*offset);
+            if !matches!(*op, Op::Block(label) if !is_placed[label as usize]) {
+                self.emit_op(op, ops.get(index + 1).map(|(next, _)| next));
+            }
         }
         self.code.comes_from(0);
         if saves {
@@ -193,7 +181,7 @@ impl<'e> Emitter<'e, '_> {
     fn emit_op(&mut self, op: &Op, next: Option<&Op>) {
         let (fuel, symbols) = (self.fuel, self.symbols);
         match *op {
-            Op::Nop => {}
+            Op::Nop | Op::CatchAll => {}
             Op::Plain(ref instruction, ..) => _ = self.code.op(instruction),
             Op::Get(local) => _ = self.code.op(&LocalGet(self.local(local))),
             Op::Set(local) => _ = self.code.op(&LocalSet(self.local(local))),

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::LazyLock;
 
 use cowrt_instrument::{Plan, Role};
-use wasm_encoder::reencode::{Error, Reencode, utils};
+use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::*;
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
@@ -38,6 +38,7 @@ struct Shift {
     own: Counts,
     before: Counts,
     other_imports: u32,
+    spare_locals: u32,
 }
 
 impl Reencode for Shift {
@@ -47,6 +48,19 @@ impl Reencode for Shift {
         let imported = index < self.own.imports;
         Ok(index
             + if imported { self.before.imports } else { self.other_imports + self.before.bodies })
+    }
+
+    fn new_function_with_parsed_locals(
+        &mut self,
+        body: &wasmparser::FunctionBody,
+    ) -> Result<Function, Error> {
+        let mut locals = Vec::new();
+        for run in body.get_locals_reader()? {
+            let (count, ty) = run?;
+            locals.push((count, self.val_type(ty)?));
+        }
+        locals.push((self.spare_locals, ValType::I32));
+        Ok(Function::new(locals))
     }
 
     fn type_index(&mut self, index: u32) -> Result<u32, Error> {
@@ -111,7 +125,7 @@ impl Sections {
                 }
                 Payload::ElementSection(s) => shift.parse_element_section(&mut self.elements, s)?,
                 Payload::CodeSectionEntry(body) => {
-                    utils::parse_function_body(shift, &mut self.code, body)?
+                    shift.parse_function_body(&mut self.code, body)?
                 }
                 Payload::DataSection(s) => shift.parse_data_section(&mut self.data, s)?,
                 _ => {}
@@ -140,6 +154,8 @@ pub struct Link<'a> {
     /// The runtime's memory is 64-bit.
     pub wide: bool,
     pub roots_published: bool,
+    /// Unused locals for each function. With many, the pass renumbers them all.
+    pub spare_locals: u32,
     /// The only exports to keep.
     pub exports: Option<&'a [String]>,
 }
@@ -151,11 +167,16 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
     let keep_export = &|name: &str| link.exports.is_none_or(|kept| kept.iter().any(|k| k == name));
     let (own, runtime) = (count(wasm), count(runtime_wasm));
     let mut s = Sections::default();
-    let mut first = Shift { own, before: Counts::default(), other_imports: runtime.imports };
+    let mut first = Shift {
+        own,
+        before: Counts::default(),
+        other_imports: runtime.imports,
+        spare_locals: link.spare_locals,
+    };
     s.add(wasm, &mut first, keep_export).unwrap();
     s.add(
         runtime_wasm,
-        &mut Shift { own: runtime, before: own, other_imports: own.imports },
+        &mut Shift { own: runtime, before: own, other_imports: own.imports, spare_locals: 0 },
         &|_| true,
     )
     .unwrap();
