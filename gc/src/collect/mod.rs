@@ -122,6 +122,7 @@ impl<M: Memory> Heap<M> {
         self.begin_sweep();
         self.sweep_some(UNBOUNDED);
         self.space.lower_table();
+        self.pacer.wanted_bytes = 0;
     }
 
     /// Starts a collection. A full one drops whatever marking was under way.

@@ -144,3 +144,24 @@ fn pages_of_another_allocator_are_left_alone() {
     assert_eq!(rig.survivors(), 0);
     assert!(rig.memory().assert_foreign_pages_intact() > 10);
 }
+
+#[test]
+#[ignore = "allocates 100 GB; run it with --release"]
+fn a_soak_ends_with_flat_memory() {
+    const SLOTS: usize = 2000;
+    let mut rig = Rig::with_barriers(64 * MIB);
+    let mut random = fastrand::Rng::with_seed(9);
+    let table = rig.alloc_rooted(scan(SLOTS * WORD));
+    let memory = [50, 100].map(|gigabytes| {
+        while rig.heap.total_claimed() < gigabytes * 1_000_000_000 {
+            let most = 16 << random.usize(..14);
+            let object = rig.alloc(no_scan(random.usize(..most)));
+            if random.usize(..20) == 0 {
+                rig.write(table, random.usize(..SLOTS), object);
+            }
+        }
+        rig.memory().bytes()
+    });
+    assert!(memory[1] == memory[0] && memory[1] < 60 * MIB, "{memory:?}");
+    assert_eq!(rig.survivors(), SLOTS + 1);
+}
