@@ -40,7 +40,7 @@ pub fn place(function: &mut Function, preempt: bool) {
             Op::EndLoop(label) if let Some((site, latch, exit)) = back_edges[label as usize] => {
                 let leave = match function.ops.last_mut() {
                     // "Go round if so, else leave" becomes "leave unless so".
-                    Some((last @ &mut Op::BrIf(target, Hint::None), _)) if target == latch => {
+                    Some((last, _)) if matches!(*last, Op::BrIf(to, Hint::None) if to == latch) => {
                         *last = Op::Plain(Instruction::I32Eqz, 1, 1);
                         Op::BrIf(exit, Hint::None)
                     }
