@@ -11,4 +11,6 @@ mod heap;
 #[cfg(not(test))]
 mod lang;
 mod malloc;
+#[cfg(feature = "pass")]
+mod panics;
 mod time;

@@ -16,6 +16,16 @@ extern "C" fn cowrt_poll_slow() {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cowrt_preempt_disable() {
+    cowrt::disable_preemption();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_preempt_enable() {
+    cowrt::enable_preemption();
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cowrt_sleep(nanoseconds: i64) {
     cowrt::sleep(nanoseconds);
 }

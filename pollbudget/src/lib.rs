@@ -60,8 +60,8 @@ pub trait Preemptible {
     fn dispatch_due_events(&mut self);
     /// Whether a goroutine other than the running one is runnable.
     fn has_other_runnable(&self) -> bool;
-    /// Queues the running goroutine behind the others.
-    fn preempt(&mut self);
+    /// Queues the running goroutine behind the others, unless it forbids that. Says if it did.
+    fn preempt(&mut self) -> bool;
 }
 
 /// Dispatches the host events that are due, then yields only if another goroutine is runnable.
@@ -71,11 +71,7 @@ pub fn slow_path(scheduler: &mut impl Preemptible) -> bool {
     if scheduler.has_pending_events() {
         scheduler.dispatch_due_events();
     }
-    let yields = scheduler.has_other_runnable();
-    if yields {
-        scheduler.preempt();
-    }
-    yields
+    scheduler.has_other_runnable() && scheduler.preempt()
 }
 
 #[cfg(test)]

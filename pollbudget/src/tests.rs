@@ -49,8 +49,9 @@ impl Preemptible for Fake {
     fn has_other_runnable(&self) -> bool {
         self.runnable
     }
-    fn preempt(&mut self) {
+    fn preempt(&mut self) -> bool {
         self.calls.push("preempt");
+        true
     }
 }
 

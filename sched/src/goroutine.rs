@@ -2,7 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::channel::Channel;
-use crate::collections::{Id, Linked};
+use crate::collections::{Id, Linked, TableCell};
+use crate::defer::Entry;
 use crate::stack::{FrameStack, HOME_BYTES, Segments};
 use crate::{Memory, NoRoom};
 use core::alloc::Layout;
@@ -70,6 +71,11 @@ pub struct Waiter(NonNull<WaiterNode>);
 pub struct Record {
     pub id: Cell<Id>,
     pub start: Start,
+    pub defers: TableCell<Entry>,
+    /// How many no-preempt regions it is in.
+    pub regions: Cell<u32>,
+    /// It would have been preempted in one.
+    pub owes_turn: Cell<bool>,
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub state: Cell<State>,
@@ -108,6 +114,9 @@ impl Goroutine {
             goroutine.0.write(Record {
                 id: Cell::new(Id(0)),
                 start,
+                defers: TableCell::new(),
+                regions: Cell::new(0),
+                owes_turn: Cell::new(false),
                 permit: Cell::new(false),
                 state: Cell::new(State::New),
                 next: Cell::new(None),
@@ -126,6 +135,7 @@ impl Goroutine {
     ///
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
+        self.defers.lend(|entries| entries.release(memory));
         // SAFETY: the caller's promise; the block was allocated with this layout.
         unsafe {
             self.segments.trim(memory, 0, false);

@@ -20,6 +20,7 @@
 mod channel;
 mod collections;
 mod copy;
+mod defer;
 mod goroutine;
 mod platform;
 mod scheduler;
@@ -28,8 +29,11 @@ mod timers;
 
 pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
 pub use collections::Id;
+pub use defer::{Abort, NoScope, Panic, Step};
 pub use goroutine::{Context, Start};
 pub use platform::{Host, Memory, NoRoom, RootVisitor};
-pub use scheduler::{Events, Halt, Resumption, RootPolicy, Scheduler, Turn, Wait, WaitGroup};
-pub use stack::{Frames, Room, StackError};
+pub use scheduler::{
+    Events, Halt, NoRegion, Resumption, RootPolicy, Scheduler, Turn, Wait, WaitGroup,
+};
+pub use stack::{Frames, Headers, Room, StackError};
 pub use timers::{Timers, deadline_after, wait_until};

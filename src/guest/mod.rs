@@ -37,3 +37,5 @@ pub use roots::{add_roots, pin, remove_roots, restore_root_chain, root_chain, un
 
 /// The body of a goroutine, or a timer's callback.
 pub type Body = extern "C" fn(*mut u8);
+
+const NO_REGION: &str = "preemption was enabled more often than it was disabled";

@@ -24,11 +24,15 @@ const FIRST_POLLS: u32 = 1;
 pub struct State {
     timers: Timers<(Body, *mut u8)>,
     in_callback: bool,
+    /// How many no-preempt regions are open.
+    regions: u32,
+    /// A poll in one has passed over the timers.
+    owes_dispatch: bool,
 }
 
 impl State {
     pub const fn new() -> Self {
-        Self { timers: Timers::new(), in_callback: false }
+        Self { timers: Timers::new(), in_callback: false, regions: 0, owes_dispatch: false }
     }
 
     /// When the next callback can run.
@@ -122,8 +126,32 @@ pub mod api {
         if let Some(cause) = state::with(collection::due_at_slow_path) {
             collect(cause);
         }
-        if state::with(|runtime| runtime.mode.next_callback()).is_some() {
+        dispatch_unless_in_region();
+    }
+
+    fn dispatch_unless_in_region() {
+        let dispatches = state::with(|Runtime { mode, .. }| {
+            mode.owes_dispatch = mode.regions != 0;
+            !mode.owes_dispatch && mode.next_callback().is_some()
+        });
+        if dispatches {
             dispatch(Clock.now());
+        }
+    }
+
+    /// Enters a region in which no poll calls a timer back. Regions nest.
+    pub fn disable_preemption() {
+        state::with(|runtime| runtime.mode.regions += 1);
+    }
+
+    /// Leaves a region, and calls back the timers that a poll in it would have.
+    pub fn enable_preemption() {
+        if state::with(|Runtime { mode, .. }| {
+            mode.regions =
+                mode.regions.checked_sub(1).unwrap_or_else(|| fatal(crate::guest::NO_REGION));
+            mode.owes_dispatch
+        }) {
+            dispatch_unless_in_region();
         }
     }
 

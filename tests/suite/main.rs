@@ -10,6 +10,7 @@ mod fatal;
 mod heap;
 mod hidden_pointers;
 mod llgo;
+mod panics;
 mod programs;
 mod roots;
 mod scheduler;

@@ -7,3 +7,4 @@ mod table;
 
 pub use queue::{Linked, Queue};
 pub use slots::{Id, Slots};
+pub use table::TableCell;

@@ -3,6 +3,7 @@
 
 use crate::{Memory, NoRoom};
 use core::alloc::Layout;
+use core::cell::Cell;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
@@ -38,6 +39,19 @@ impl<T: Copy> Table<T> {
         Some(last)
     }
 
+    pub fn truncate(&mut self, length: usize) {
+        self.length = self.length.min(length);
+    }
+
+    /// Empties it, and gives its memory back.
+    pub fn release(&mut self, memory: &mut impl Memory) {
+        let Self { items, capacity, .. } = core::mem::replace(self, Self::new());
+        if let (1.., Ok(layout)) = (capacity, Layout::array::<T>(capacity)) {
+            // SAFETY: the block was allocated with this layout, and nothing points to it.
+            unsafe { memory.release(items.cast(), layout) };
+        }
+    }
+
     #[cold]
     fn grow(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
         let layout = |capacity| Layout::array::<T>(capacity).map_err(|_| NoRoom);
@@ -69,5 +83,23 @@ impl<T> DerefMut for Table<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: the type's invariant.
         unsafe { core::slice::from_raw_parts_mut(self.items.as_ptr(), self.length) }
+    }
+}
+
+/// A table in a record that is shared.
+pub struct TableCell<T>(Cell<Table<T>>);
+
+impl<T: Copy> TableCell<T> {
+    pub const fn new() -> Self {
+        Self(Cell::new(Table::new()))
+    }
+
+    /// The cell is empty while `work` runs.
+    #[inline(always)]
+    pub fn lend<R>(&self, work: impl FnOnce(&mut Table<T>) -> R) -> R {
+        let mut table = self.0.replace(Table::new());
+        let result = work(&mut table);
+        self.0.set(table);
+        result
     }
 }

@@ -10,18 +10,19 @@
 mod deadlock;
 mod hand_over;
 mod lifetime;
+mod preemption;
 mod roots;
 mod stacks;
 
 pub use deadlock::{Wait, WaitGroup};
 pub use hand_over::Resumption;
+pub use preemption::{Events, NoRegion};
 pub use roots::RootPolicy;
 
 use crate::collections::{Id, Queue, Slots};
 use crate::goroutine::{Goroutine, Start, State};
 use crate::timers::{Timers, deadline_after, wait_until};
 use crate::{Host, Memory, NoRoom};
-use cowrt_pollbudget::Preemptible;
 
 /// Ordinary goroutines get at least one turn in 17.
 const URGENT_STREAK: u32 = 16;
@@ -167,21 +168,18 @@ impl Scheduler {
         }
     }
 
-    /// The scheduler and its host, for [`cowrt_pollbudget::slow_path`].
-    #[inline]
-    pub fn events<'a, H: Host>(&'a mut self, host: &'a mut H) -> Events<'a, H> {
-        Events { scheduler: self, host }
-    }
-
     /// Lets other goroutines run. Returns whether the running one must suspend.
     #[inline]
     pub fn yield_now(&mut self, host: &mut impl Host) -> bool {
         // While others are runnable, counting turns is what looks after timers.
-        if self.has_runnable() {
-            self.wake(self.running(), State::Ready);
-            return true;
+        if !self.has_runnable() && !self.timers.is_empty() {
+            self.dispatch(host.now());
         }
-        cowrt_pollbudget::slow_path(&mut self.events(host))
+        let yields = self.has_runnable();
+        if yields {
+            self.wake(self.running(), State::Ready);
+        }
+        yields
     }
 
     /// Puts the running goroutine to sleep; a duration that is not positive only yields. Returns
@@ -221,33 +219,5 @@ impl Scheduler {
             State::Parked => self.wake(goroutine, State::Ready),
             _ => goroutine.permit.set(true),
         }
-    }
-}
-
-/// A scheduler with its host.
-pub struct Events<'a, H> {
-    scheduler: &'a mut Scheduler,
-    host: &'a mut H,
-}
-
-impl<H: Host> Preemptible for Events<'_, H> {
-    #[inline]
-    fn has_pending_events(&self) -> bool {
-        !self.scheduler.timers.is_empty()
-    }
-
-    #[inline]
-    fn dispatch_due_events(&mut self) {
-        self.scheduler.dispatch(self.host.now());
-    }
-
-    #[inline]
-    fn has_other_runnable(&self) -> bool {
-        self.scheduler.has_runnable()
-    }
-
-    #[inline]
-    fn preempt(&mut self) {
-        self.scheduler.wake(self.scheduler.running(), State::Ready);
     }
 }

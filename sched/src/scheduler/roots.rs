@@ -39,6 +39,7 @@ impl Scheduler {
                 }
                 _ => {}
             }
+            goroutine.defers.lend(|entries| entries.iter().for_each(|entry| entry.visit(visitor)));
             let published = policy == RootPolicy::Published;
             let wants_linear_stack =
                 goroutine.frames.visit(published, visitor) | unsaved.visit(published, visitor);

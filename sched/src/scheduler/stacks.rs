@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Scheduler;
-use crate::{Context, Frames, Memory, Room, StackError};
+use crate::{Context, Frames, Headers, Memory, Room, StackError};
 
 impl Scheduler {
     /// Sets the most bytes that one goroutine's saved frames and linear stack may hold.
@@ -14,6 +14,11 @@ impl Scheduler {
     #[inline(always)]
     pub fn context(&self) -> Context {
         self.running().context.get()
+    }
+
+    /// The running goroutine's saved frames, below the `unsaved` ones that there was no room for.
+    pub fn stack(&self, unsaved: Frames) -> Headers<'_> {
+        self.current.as_ref().expect("a goroutine is running").frames.headers(unsaved)
     }
 
     /// Takes in the running goroutine, which has unwound: records `context`, moves `frames` onto

@@ -17,6 +17,7 @@ use crate::copy::{TAKE_LOOP_BYTES, take_words};
 use crate::{Memory, RootVisitor};
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::marker::PhantomData;
 use core::ptr::NonNull;
 use cowrt_abi::frame::{Header, PUBLISHED, SCAN_LINEAR_STACK};
 
@@ -270,6 +271,12 @@ impl FrameStack {
         true
     }
 
+    /// The headers of `unsaved`, then of all frames here.
+    pub fn headers(&self, unsaved: Frames) -> Headers<'_> {
+        let below = Some(Below { chunk: self.chunk.get(), top: self.top.get() });
+        Headers { frames: unsaved, below, stack: PhantomData }
+    }
+
     /// As [`Frames::visit`], for all frames.
     pub fn visit(&self, skip_published: bool, visitor: &mut impl RootVisitor) -> bool {
         let mut next = Some(Below { chunk: self.chunk.get(), top: self.top.get() });
@@ -289,5 +296,34 @@ impl FrameStack {
         while self.descend(memory) {}
         // SAFETY: the caller's promise.
         unsafe { self.chunk.get().release(memory) }
+    }
+}
+
+/// The headers of a goroutine's frames, innermost first.
+#[derive(Clone)]
+pub struct Headers<'a> {
+    frames: Frames,
+    below: Option<Below>,
+    stack: PhantomData<&'a ()>,
+}
+
+impl Iterator for Headers<'_> {
+    type Item = Header;
+
+    #[inline(never)]
+    fn next(&mut self) -> Option<Header> {
+        while self.frames.bytes == 0 {
+            let Below { chunk, top } = self.below?;
+            self.frames = Frames { start: top, bytes: chunk.end as usize - top as usize };
+            self.below = chunk.below();
+        }
+        let Frames { start, bytes } = self.frames;
+        // SAFETY: a whole frame starts there, in a stack that is borrowed.
+        unsafe {
+            let header = start.cast::<Header>().read();
+            self.frames =
+                Frames { start: start.add(header.bytes()), bytes: bytes - header.bytes() };
+            Some(header)
+        }
     }
 }

@@ -5,7 +5,7 @@
 mod frames;
 mod segments;
 
-pub use frames::{FrameStack, Frames, HOME_BYTES};
+pub use frames::{FrameStack, Frames, HOME_BYTES, Headers};
 pub use segments::{Room, Segments};
 
 /// Why a stack could not grow. It is as it was.

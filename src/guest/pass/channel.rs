@@ -4,16 +4,18 @@
 //! and saves no frame.
 #![allow(unsafe_code)]
 
+use super::abort::raise;
 use super::intrinsics::suspend;
 use crate::fatal;
 use crate::guest::heap::alloc_kind;
 use crate::guest::state;
+use core::ffi::CStr;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_sched::{ChannelShape, Received, Sent};
 
 pub use cowrt_sched::Channel;
 
-pub(super) const SEND_ON_CLOSED: &str = "send on a closed channel";
+pub(super) const SEND_ON_CLOSED: &CStr = c"send on a closed channel";
 
 /// A channel that buffers `capacity` elements, which may hold pointers.
 #[inline]
@@ -25,7 +27,7 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
     unsafe { Channel::new(alloc_kind(kind, bytes), shape) }
 }
 
-/// Sends the element at `value`. No channel blocks for ever, and a closed one is fatal.
+/// Sends the element at `value`. No channel blocks for ever, and a closed one panics.
 ///
 /// # Safety
 ///
@@ -36,7 +38,7 @@ pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
         Sent::Done => {}
         Sent::Blocked => _ = suspend(),
-        Sent::Closed => fatal(SEND_ON_CLOSED),
+        Sent::Closed => raise(SEND_ON_CLOSED),
     }
 }
 
@@ -67,14 +69,19 @@ pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
     }
 }
 
-/// Closes a channel. Doing so twice, or to no channel, is fatal.
+/// Closes a channel. Doing so twice, or to no channel, panics.
 ///
 /// # Safety
 ///
 /// The channel has been reachable since it was made.
 pub unsafe fn close(channel: Option<Channel>) {
-    let channel = channel.unwrap_or_else(|| fatal("close of a null channel"));
-    if state::with(|runtime| runtime.mode.scheduler.close(channel)).is_err() {
-        fatal("close of a closed channel");
+    #[inline(never)]
+    fn closes(channel: Channel) -> bool {
+        state::with(|runtime| runtime.mode.scheduler.close(channel)).is_ok()
+    }
+    match channel {
+        None => raise(c"close of a null channel"),
+        Some(channel) if closes(channel) => {}
+        Some(_) => raise(c"close of a closed channel"),
     }
 }

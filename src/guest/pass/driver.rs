@@ -15,28 +15,62 @@
 #![allow(unsafe_code)]
 
 use super::hooks::stack_failure;
-use super::{deadlock, intrinsics, roots};
+use super::{abort, deadlock, intrinsics, roots};
+use crate::Body;
 use crate::guest::collection::Cause;
 use crate::guest::platform::{Clock, Line, fatal, image, linker};
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::poll::MAX_POLLS;
-use cowrt_sched::{Context, Frames, Halt, Id, Memory, Room, Scheduler, StackError, Start, Turn};
+use cowrt_sched::{
+    Abort, Context, Frames, Halt, Id, Memory, Room, Scheduler, StackError, Start, Turn,
+};
 
 /// An export's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next.
 const EXPORT_STACK_BYTES: usize = 32 << 10;
 
+/// What the running goroutine, which is unwinding, wants of the driver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    /// To call the abort handler on top of its frames.
+    BeginAbort,
+    /// To report its panic, or to end it.
+    EndAbort,
+}
+
+/// Has the driver serve the running goroutine, with all its frames saved.
+#[inline(always)]
+pub fn request(request: Request) {
+    state::with(|runtime| runtime.mode.request = Some(request));
+    intrinsics::suspend();
+}
+
 pub struct State {
     pub scheduler: Scheduler,
     /// The running goroutine is unwinding so that this collection can run.
     pub collection: Option<Cause>,
+    request: Option<Request>,
+    /// The abort that is beginning or ending. No collection runs while it is here.
+    pub abort: Abort,
+    /// Makes the deferred calls of an abort. There is none until a scope has been opened.
+    pub abort_handler: Option<Body>,
+    /// The deferred call that is about to be made.
+    pub next_call: Start,
     reserve: *mut u8,
 }
 
 impl State {
     pub const fn new() -> Self {
-        Self { scheduler: Scheduler::new(0), collection: None, reserve: core::ptr::null_mut() }
+        Self {
+            scheduler: Scheduler::new(0),
+            collection: None,
+            request: None,
+            abort: Abort::Exit,
+            abort_handler: None,
+            next_call: Start { body: 0, argument: 0 },
+            reserve: core::ptr::null_mut(),
+        }
     }
 
     /// # Safety
@@ -69,8 +103,10 @@ pub extern "C" fn run_export(export: u32) {
     loop {
         match run(turn) {
             Some(end) if state::with(|runtime| take_in(runtime, end)) => {
-                turn = Turn::Resume(0);
-                continue;
+                if let Some(next) = state::with(serve) {
+                    turn = next;
+                    continue;
+                }
             }
             Some(_) => {}
             None if state::with(finish) == own => return,
@@ -190,8 +226,10 @@ fn take_in(runtime: &mut Runtime, end: usize) -> bool {
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
     let at_safepoint = !goes_on || runtime.mode.collection.is_some();
     // SAFETY: the goroutine has just unwound, and does not run between `save` and `collect`.
+    let frames = unsafe { runtime.mode.unwound(end) };
+    // SAFETY: as above.
     let saved = unsafe {
-        let (context, frames) = (read_context(), runtime.mode.unwound(end));
+        let context = read_context();
         let mut saved = runtime.mode.scheduler.save(&mut runtime.heap, context, frames);
         if at_safepoint && (saved == Err(StackError::NoRoom) || collection_is_due(runtime)) {
             let cause = runtime.mode.collection.take().unwrap_or(Cause::MemoryPressure);
@@ -201,7 +239,23 @@ fn take_in(runtime: &mut Runtime, end: usize) -> bool {
         }
         saved
     };
-    saved.map_or_else(|error| stack_failure(runtime, error), |()| goes_on)
+    saved.map_or_else(|error| stack_failure(runtime, error, Some(frames)), |()| goes_on)
+}
+
+/// Does what the saved goroutine has asked, and says how it goes on, if it does.
+#[inline(never)]
+fn serve(runtime: &mut Runtime) -> Option<Turn> {
+    match (runtime.mode.request.take(), runtime.mode.abort) {
+        (None, _) => Some(Turn::Resume(0)),
+        (Some(Request::BeginAbort), _) if let Some(handler) = runtime.mode.abort_handler => {
+            Some(Turn::Start(Start { body: handler as usize, argument: 0 }))
+        }
+        (Some(_), Abort::Panic(panic)) => abort::report_panic(runtime, panic),
+        (Some(_), Abort::Exit) => {
+            runtime.mode.scheduler.exit(&mut runtime.heap);
+            None
+        }
+    }
 }
 
 /// Ends the goroutine that has returned, and says which it was.
@@ -218,13 +272,17 @@ fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
 }
 
 #[inline(always)]
-fn switch(Runtime { mode: State { scheduler, .. }, .. }: &mut Runtime) -> Turn {
-    let turn = match scheduler.next_turn(&mut Clock) {
+fn switch(runtime: &mut Runtime) -> Turn {
+    let turn = match runtime.mode.scheduler.next_turn(&mut Clock) {
         Ok(turn) => turn,
-        Err(Halt::Deadlock) => deadlock::report(scheduler),
-        Err(Halt::SentOnClosed) => fatal(super::channel::SEND_ON_CLOSED),
+        Err(Halt::Deadlock) => deadlock::report(&runtime.mode.scheduler),
+        Err(Halt::SentOnClosed) => {
+            runtime.mode.abort = abort::runtime_panic(super::channel::SEND_ON_CLOSED);
+            runtime.mode.request = Some(Request::BeginAbort);
+            serve(runtime).expect("a panic goes on")
+        }
     };
     // SAFETY: it is the current goroutine's.
-    unsafe { load_context(scheduler.context()) };
+    unsafe { load_context(runtime.mode.scheduler.context()) };
     turn
 }

@@ -38,6 +38,21 @@ pub fn yield_now() {
     }
 }
 
+/// Enters a region in which the running goroutine is not preempted. Regions nest.
+#[inline]
+pub fn disable_preemption() {
+    state::with(|runtime| runtime.mode.scheduler.disable_preemption());
+}
+
+/// Leaves a region, and yields if the goroutine would have been preempted in it.
+#[inline]
+pub fn enable_preemption() {
+    let yields = state::with(|runtime| runtime.mode.scheduler.enable_preemption());
+    if yields.unwrap_or_else(|_| fatal(crate::guest::NO_REGION)) {
+        suspend();
+    }
+}
+
 /// Blocks for at least `nanoseconds`. A duration that is not positive only yields.
 #[inline]
 pub fn sleep(nanoseconds: i64) {
@@ -91,14 +106,14 @@ pub fn stop_timer(timer: Id) -> bool {
     state::with(|Runtime { heap, mode, .. }| mode.scheduler.stop_timer(heap, timer))
 }
 
-fn start(body: Body, argument: *mut u8) -> Start {
+pub(super) fn start(body: Body, argument: *mut u8) -> Start {
     Start { body: body as usize, argument: argument as usize }
 }
 
 /// Repeats after a collection what found no memory. Published roots are complete only at a
 /// `safepoint`; automatic ones are wherever a goroutine unwinds.
 #[inline(always)]
-fn with_room<T>(safepoint: bool, attempt: impl Fn() -> Option<T>) -> T {
+pub(super) fn with_room<T>(safepoint: bool, attempt: impl Fn() -> Option<T>) -> T {
     if let Some(result) = attempt() {
         return result;
     }

@@ -2,13 +2,13 @@
 #![allow(unsafe_code)]
 
 use super::driver::run_export;
-use super::intrinsics;
+use super::{intrinsics, trace};
 use crate::guest::collection;
 use crate::guest::platform::image::Hooks;
 use crate::guest::platform::{Clock, Line, fatal};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::poll::SUSPEND;
-use cowrt_sched::{Id, Room, StackError};
+use cowrt_sched::{Frames, Id, Room, StackError};
 
 pub const HOOKS: Hooks = Hooks {
     run_export: run_export as *const (),
@@ -40,7 +40,7 @@ extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
         // SAFETY: the pass keeps the limit that of the current segment, and is told the new one.
         unsafe {
             let room = runtime.mode.scheduler.grow_stack(&mut runtime.heap, from, bytes);
-            let room = room.unwrap_or_else(|error| stack_failure(runtime, error));
+            let room = room.unwrap_or_else(|error| stack_failure(runtime, error, None));
             intrinsics::set_stack_limit(room.limit);
             room.top
         }
@@ -54,19 +54,24 @@ fn require_goroutine(runtime: &Runtime) {
     }
 }
 
+/// `unsaved` are the innermost frames, if the goroutine has unwound. If not, those that ran since
+/// it last did are on the engine's stack, where they cannot be seen.
 #[cold]
 #[inline(never)]
-pub fn stack_failure(runtime: &Runtime, error: StackError) -> ! {
-    let goroutine = runtime.mode.scheduler.current().map_or(0, Id::number).into();
-    match error {
-        StackError::Overflow => Line::fatal("stack overflow: goroutine ")
-            .number(goroutine)
-            .text(" needs more than ")
-            .number(runtime.settings.max_stack_bytes as u64)
-            .text(" bytes (the setting maxstack)")
-            .exit(),
-        StackError::NoRoom => {
-            Line::fatal("out of memory for the stack of goroutine ").number(goroutine).exit()
-        }
+pub fn stack_failure(runtime: &Runtime, error: StackError, unsaved: Option<Frames>) -> ! {
+    let scheduler = &runtime.mode.scheduler;
+    let mut line = Line::fatal(match error {
+        StackError::Overflow => "stack overflow: goroutine ",
+        StackError::NoRoom => "out of memory for the stack of goroutine ",
+    });
+    line.number(scheduler.current().map_or(0, Id::number).into());
+    if error == StackError::Overflow {
+        line.text(" needs more than ").number(runtime.settings.max_stack_bytes as u64);
+        line.text(" bytes (the setting maxstack)");
     }
+    if unsaved.is_none() {
+        line.text("\n    ... calls made since its last suspension");
+    }
+    trace::print(&mut line, scheduler.stack(unsaved.unwrap_or(Frames::NONE)));
+    line.exit()
 }

@@ -4,6 +4,8 @@
 //! collide with libc's `poll` or a program's `start`.
 #![allow(unsafe_code)]
 
+use cowrt_abi::frame::Header;
+
 #[link(wasm_import_module = "cowrt")]
 unsafe extern "C" {
     pub safe fn poll();
@@ -22,4 +24,17 @@ unsafe extern "C" {
     pub fn call_export(export: u32);
     pub fn set_stack_pointer(pointer: usize);
     pub fn set_stack_limit(limit: usize);
+    pub fn catch(body: usize, argument: usize) -> u32;
+    pub fn throw(tag: u32) -> !;
+    #[link_name = "describe"]
+    fn describe_site(function: u32, site: u32, buffer: *mut u8, capacity: u32) -> u32;
+}
+
+/// The text for a saved frame, cut to fit `buffer`.
+pub fn describe<const N: usize>(frame: Header, buffer: &mut [u8; N]) -> &[u8] {
+    const { assert!(N >= 8) };
+    // SAFETY: it writes at most the capacity, and traps on a frame that the pass did not write.
+    let length =
+        unsafe { describe_site(frame.function, frame.site, buffer.as_mut_ptr(), N as u32) };
+    buffer.get(..length as usize).unwrap_or_default()
 }

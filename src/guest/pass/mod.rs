@@ -1,5 +1,6 @@
 //! The runtime of a module that goes through the pass.
 
+mod abort;
 mod channel;
 mod deadlock;
 mod driver;
@@ -7,6 +8,8 @@ mod goroutine;
 mod hooks;
 mod intrinsics;
 mod roots;
+mod scope;
+mod trace;
 
 pub use driver::{State, start};
 pub use hooks::HOOKS;
@@ -16,8 +19,11 @@ use super::state;
 use cowrt_abi::alloc::InlineKind;
 
 pub mod api {
+    pub use super::abort::{exit, panic};
     pub use super::channel::*;
     pub use super::goroutine::*;
+    pub use super::scope::*;
+    pub use cowrt_sched::Panic;
 }
 
 #[inline(always)]
