@@ -1,7 +1,7 @@
-//! What the command carries with it: the guest library, in two builds, and the header.
+//! What the command carries with it: the guest library, in two builds, and the headers.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,26 +15,34 @@ pub const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")
 /// The runtime without goroutines, for `--no-pass`.
 pub const RUNTIME_NO_PASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/no-pass.o"));
 
-const HEADER: &[u8] = include_bytes!("../../../include/cowrt.h");
+/// The source of the functions that `setjmp` and `longjmp` are lowered to.
+pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 
-/// A directory that holds `cowrt.h`.
+const HEADERS: [(&str, &[u8]); 2] = [
+    ("cowrt.h", include_bytes!("../../../include/cowrt.h")),
+    ("setjmp.h", include_bytes!("../../../include/setjmp.h")),
+];
+
+/// A directory that holds the headers.
 ///
-/// Dependency files name the header, and make looks for it long after this command has ended, so
-/// it lives in the user's cache, under a name that changes with its text. Only a user without a
-/// cache gets it in `scratch`.
+/// Dependency files name them, and make looks for them long after this command has ended, so they
+/// live in the user's cache, under a name that changes with their text. Only a user without a
+/// cache gets them in `scratch`.
 pub fn include_dir(scratch: &Path) -> io::Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    hasher.write(HEADER);
+    HEADERS.hash(&mut hasher);
     let name = format!("cowrt/include-{:016x}", hasher.finish());
-    let cached = BaseDirs::new().and_then(|dirs| put_header(dirs.cache_dir().join(&name)).ok());
-    cached.map_or_else(|| put_header(scratch.join(&name)), Ok)
+    let cached = BaseDirs::new().and_then(|dirs| put_headers(dirs.cache_dir().join(&name)).ok());
+    cached.map_or_else(|| put_headers(scratch.join(&name)), Ok)
 }
 
-fn put_header(dir: PathBuf) -> io::Result<PathBuf> {
-    let path = dir.join("cowrt.h");
-    if !fs::read(&path).is_ok_and(|text| text == HEADER) {
-        fs::create_dir_all(&dir)?;
-        module::replace(&path, HEADER, 0o666)?;
+fn put_headers(dir: PathBuf) -> io::Result<PathBuf> {
+    for (name, header) in HEADERS {
+        let path = dir.join(name);
+        if !fs::read(&path).is_ok_and(|text| text == header) {
+            fs::create_dir_all(&dir)?;
+            module::replace(&path, header, 0o666)?;
+        }
     }
     Ok(dir)
 }

@@ -8,18 +8,25 @@
 
 mod arguments;
 mod cc;
+mod duration;
 mod embedded;
+mod exceptions;
 mod link;
 mod module;
 mod object;
+mod pass;
 mod run;
 mod size;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Parser;
+
+const POLLS_NEED_A_LINK: &str = "--polls is for `cowrt cc` and `cowrt link`: polls call the \
+    runtime, which only a link can add, and only a link knows the application's code from libc's. \
+    In a module that has the runtime, choose functions with --polls-in and --no-polls-in";
 
 /// A collector, preemption and goroutines for WebAssembly guests.
 #[derive(Parser)]
@@ -46,6 +53,11 @@ enum Command {
         /// Where to write the result
         #[arg(short, long)]
         output: PathBuf,
+        #[command(flatten)]
+        pass: pass::Args,
+        /// Only here to be refused with a reason
+        #[arg(long, hide = true)]
+        polls: Option<String>,
     },
     /// Run a WASI p1 command on Wasmtime, instrumenting it first if it needs that
     Run(run::Args),
@@ -55,7 +67,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Cc { args } => cc::compile(args),
         Command::Link { args } => cc::link(args),
-        Command::Instrument { input, output } => instrument(&input, &output),
+        Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
+        Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
         Command::Run(args) => run::run(args),
     };
     outcome.unwrap_or_else(|error| {
@@ -64,8 +77,11 @@ fn main() -> ExitCode {
     })
 }
 
-fn instrument(input: &Path, output: &Path) -> Result<ExitCode> {
-    let wasm = cowrt_instrument::instrument(&module::read(input)?);
-    module::write(output, &wasm.with_context(|| input.display().to_string())?)?;
+fn instrument(input: &Path, output: &Path, pass: &pass::Args) -> Result<ExitCode> {
+    let wasm = module::read(input)?;
+    let instrumented =
+        pass.instrument(&wasm, false).with_context(|| input.display().to_string())?;
+    pass.report(&wasm, output)?;
+    module::write(output, &instrumented)?;
     Ok(ExitCode::SUCCESS)
 }

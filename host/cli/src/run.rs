@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use cowrt_abi::{FATAL_STATUS, SETTINGS_VARIABLE};
 use cowrt_wasmtime::{Command, Dir, Error};
 
-use crate::{module, size};
+use crate::{duration, exceptions, module, size};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Let linear memory grow no further than this, such as 128M or 1G
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     max_memory: Option<usize>,
+    /// End the guest if it is still running after this long, such as 10s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    timeout: Option<Duration>,
     /// Give the guest a directory, under the same name or another
     #[arg(long, value_name = "HOST[::GUEST]")]
     dir: Vec<String>,
@@ -36,7 +40,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = args.command[0].clone();
     let mut wasm = module::read(Path::new(&path))?;
-    if cowrt_instrument::needs_pass(&wasm) {
+    if cowrt_instrument::needs_pass(&wasm) || exceptions::any_legacy(&wasm) {
         wasm = cowrt_instrument::instrument(&wasm).with_context(|| path.clone())?;
     }
     let command = Command {
@@ -44,6 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         env: environment(&args.env),
         dirs: args.dir.iter().map(|dir| directory(dir)).collect(),
         max_memory_bytes: args.max_memory,
+        timeout: args.timeout,
         perfmap: args.perfmap,
     };
     // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
@@ -54,6 +59,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         Err(Error::Trap(trap)) => {
             eprintln!("cowrt: {trap}");
             (FATAL_STATUS, trap.memory_bytes)
+        }
+        Err(error @ Error::Blocked) => {
+            eprintln!("cowrt: {error}");
+            return Ok(FATAL_STATUS.into());
         }
         Err(error) => return Err(error).context(path),
     };

@@ -1,6 +1,8 @@
 //! One run of a command, from its bytes to its exit.
 
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 use std::{panic, thread};
 
 use wasmtime::{Cache, CacheConfig, Config, Engine, Module, ProfilingStrategy, Store};
@@ -16,6 +18,9 @@ const WASM_STACK_BYTES: usize = 8 << 20;
 /// Room on the same thread for host calls below the deepest guest frame.
 const HOST_STACK_BYTES: usize = 2 << 20;
 
+/// How long an interrupted guest has to stop before it is taken to be waiting in the host.
+const TIME_TO_STOP: Duration = Duration::from_secs(1);
+
 /// What a command is given. It shares the process's standard streams.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
@@ -27,6 +32,9 @@ pub struct Command {
     pub dirs: Vec<Dir>,
     /// The size beyond which linear memory fails to grow.
     pub max_memory_bytes: Option<usize>,
+    /// How long it may run, once it is compiled. With a limit, the engine checks an epoch in each
+    /// loop and function, which slows the guest.
+    pub timeout: Option<Duration>,
     /// Whether to write a map of the compiled code for Linux's `perf`.
     pub perfmap: bool,
 }
@@ -54,24 +62,35 @@ impl Command {
     ///
     /// The guest gets a thread of its own, so its depth does not depend on the caller's stack.
     pub fn run(&self, wasm: &[u8]) -> Result<Exit, Error> {
-        thread::scope(|scope| {
-            thread::Builder::new()
-                .name("guest".into())
-                .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
-                .spawn_scoped(scope, || self.run_here(wasm))
-                .map_err(|error| Error::Engine(error.into()))?
-                .join()
-                .unwrap_or_else(|payload| panic::resume_unwind(payload))
-        })
-    }
-
-    fn run_here(&self, wasm: &[u8]) -> Result<Exit, Error> {
         let engine = self.engine().map_err(Error::Engine)?;
+        let module = Module::new(&engine, wasm).map_err(Error::Compile)?;
         let mut store = Store::new(&engine, self.host()?);
         store.limiter(|host| &mut host.limits);
-        let module = Module::new(&engine, wasm).map_err(Error::Compile)?;
-        let linker = wasi::linker(&engine).map_err(Error::Engine)?;
-        let instance = linker.instantiate(&mut store, &module).map_err(Error::Instantiate)?;
+        store.set_epoch_deadline(1);
+
+        // Nothing is sent: the channel closes when the guest ends.
+        let (running, ended) = mpsc::channel::<()>();
+        let guest = thread::Builder::new()
+            .name("guest".into())
+            .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
+            .spawn(move || {
+                let _running = running;
+                Self::run_here(store, &module)
+            })
+            .map_err(|error| Error::Engine(error.into()))?;
+        let outlasts = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+        if self.timeout.is_some_and(outlasts) {
+            engine.increment_epoch();
+            if outlasts(TIME_TO_STOP) {
+                return Err(Error::Blocked);
+            }
+        }
+        guest.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+    }
+
+    fn run_here(mut store: Store<Host>, module: &Module) -> Result<Exit, Error> {
+        let linker = wasi::linker(module.engine()).map_err(Error::Engine)?;
+        let instance = linker.instantiate(&mut store, module).map_err(Error::Instantiate)?;
         let start = instance.get_typed_func::<(), ()>(&mut store, "_start");
         let memory = instance.get_memory(&mut store, "memory");
         store.data_mut().memory = memory;
@@ -89,6 +108,7 @@ impl Command {
         let mut config = Config::new();
         config
             .wasm_branch_hinting(true)
+            .epoch_interruption(self.timeout.is_some())
             .max_wasm_stack(WASM_STACK_BYTES)
             // Unused, but Wasmtime wants it to be the larger of the two.
             .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)

@@ -28,7 +28,11 @@ pub enum Error {
     /// The module imports something other than WASI p1, or starts with too much memory.
     #[error("cannot instantiate the module: {0:#}")]
     Instantiate(wasmtime::Error),
-    /// The guest trapped.
+    /// The time ran out while the guest waited in a call to the host, such as a read or a sleep.
+    /// Its thread lives on until that call returns, and runs no further loop or call of the guest's.
+    #[error("timed out while waiting in a call to the host")]
+    Blocked,
+    /// The guest trapped, or its time ran out.
     #[error(transparent)]
     Trap(Trap),
 }
@@ -37,7 +41,8 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}{backtrace}")]
 pub struct Trap {
-    /// What went wrong. The exhaustion of the engine's stack is "stack overflow".
+    /// What went wrong. The exhaustion of the engine's stack is "stack overflow", and that of the
+    /// time is "timed out".
     pub cause: String,
     /// The innermost frames as Wasmtime shows them, each line after a line break.
     pub backtrace: String,
@@ -49,6 +54,7 @@ impl Trap {
     pub(crate) fn new(error: &wasmtime::Error, memory_bytes: usize) -> Self {
         let cause = match error.downcast_ref::<wasmtime::Trap>() {
             Some(wasmtime::Trap::StackOverflow) => "stack overflow".to_owned(),
+            Some(wasmtime::Trap::Interrupt) => "timed out".to_owned(),
             Some(trap) => trap.to_string(),
             None => format!("wasm trap: {}", error.root_cause()),
         };

@@ -18,7 +18,7 @@ use std::process::{ExitCode, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use crate::link::Link;
-use crate::object::Marks;
+use crate::object::{self, Marks};
 use crate::{arguments, embedded, link};
 use jobs::{Job, Kind, Listing};
 pub use options::HELP;
@@ -27,6 +27,8 @@ use toolchain::{OLDEST_CLANG, Toolchain, missing};
 
 /// The file, in the scratch directory, that is linked into what clang compiles.
 const MARKS: &str = "cowrt-marks.bc";
+
+const EXCEPTIONS_FEATURE: [&str; 2] = ["-target-feature", "+exception-handling"];
 
 pub fn compile(args: Vec<String>) -> Result<ExitCode> {
     drive(&Options::parse(arguments::expand(args)?)?)
@@ -57,6 +59,9 @@ fn drive(options: &Options) -> Result<ExitCode> {
         return Ok(exit_code(run(&clang, scratch)?));
     }
     eprint!("{}", listing.diagnostics);
+    if options.has_link_options() && !listing.jobs.iter().any(|job| job.kind() == Kind::Link) {
+        eprintln!("cowrt: warning: --polls-in, its kin and --report act only when linking");
+    }
 
     let mut succeeded = true;
     let mut sources = HashMap::new();
@@ -69,6 +74,8 @@ fn drive(options: &Options) -> Result<ExitCode> {
         }
         if kind == Kind::Generate {
             add_generator_args(&mut job, options.marks(), scratch)?;
+        } else if kind == Kind::Assemble {
+            job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
         }
         if has("-v") {
             eprintln!(" \"{}\" {}", job.program.display(), arguments::quote(&job.args));
@@ -76,8 +83,9 @@ fn drive(options: &Options) -> Result<ExitCode> {
         if kind == Kind::Link {
             if succeeded {
                 check_installed(&job)?;
-                let (sysroot, mode) = (&toolchain.sysroot, options.mode);
-                Link { linker: &job.program, sysroot, mode, scratch, sources }.run(job.args)?;
+                let (clang, linker) = (&clang.program, &job.program);
+                let (sysroot, mode) = (&toolchain.sysroot, &options.mode);
+                Link { clang, linker, sysroot, mode, scratch, sources }.run(job.args)?;
             }
             break;
         }
@@ -92,7 +100,7 @@ fn drive(options: &Options) -> Result<ExitCode> {
 }
 
 fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Result<Vec<String>> {
-    let include = embedded::include_dir(scratch).context("cannot write cowrt.h")?;
+    let include = embedded::include_dir(scratch).context("cannot write cowrt's headers")?;
     let mut args = vec![
         "--start-no-unused-arguments".into(),
         format!("--target={}", toolchain.target),
@@ -126,8 +134,18 @@ fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
 }
 
 fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()> {
+    // C gets the feature from setjmp.h. IR that comes through a pipe cannot be read twice.
+    let source = job.args.last().filter(|_| job.reads_ir()).map(Path::new);
+    if let Some(source) = source
+        && (!source.is_file()
+            || object::mentions_setjmp(&String::from_utf8_lossy(&fs::read(source)?)))
+    {
+        job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+    }
     // A leaf may be suspended, so it must write the stack pointer back.
     job.args.push("-disable-red-zone".into());
+    // This changes only code that calls `setjmp` or `longjmp`.
+    job.args.extend(["-mllvm".into(), link::SETJMP_LOWERING.into()]);
     if job.reads_ir() {
         // That flag acts in the front end. This one acts in the optimiser, so not at -O0.
         job.args.extend(["-mllvm".into(), "-force-attribute=noredzone".into()]);

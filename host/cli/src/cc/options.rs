@@ -1,16 +1,24 @@
 //! cowrt's own options, which may stand anywhere among clang's.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::link::{Mode, Polls};
 use crate::object::Marks;
+use crate::pass;
 
 pub const HELP: &str = "\
 cowrt's own options:
-      --polls=explicit  Insert no polls
-      --polls=all       Insert polls in all application code, even if it uses nothing of cowrt
-      --promise=roots   Promise that what this command compiles publishes its roots
-      --no-pass         Skip the pass: no goroutines, and every object must promise its roots";
+      --polls=explicit            Insert no polls
+      --polls=all                 Insert polls in all application code, even if it uses nothing of cowrt
+      --promise=roots             Promise that what this command compiles publishes its roots
+      --no-pass                   Skip the pass: no goroutines, and every object must promise its roots
+
+When linking (* and ? are wildcards, and each option may be repeated):
+      --polls-in PATTERN          Insert polls in the functions whose names match
+      --no-polls-in PATTERN       Insert none in these, whatever else is asked
+      --polls-in-file PATTERN     Insert polls in these sources, objects, archives or archive(member)s
+      --no-polls-in-file PATTERN  Insert none in these
+      --report[=FILE]             Say for each function whether it polls or unwinds, and why";
 
 /// The names that WASI p1 goes by. A sysroot answers to only some of them.
 const OUR_TARGETS: [&str; 4] =
@@ -47,6 +55,20 @@ impl Options {
                     }
                     options.promises_roots = true;
                 }
+                "--polls-in" | "--no-polls-in" | "--polls-in-file" | "--no-polls-in-file" => {
+                    let Mode { pass, files, .. } = &mut options.mode;
+                    let patterns = match name {
+                        "--polls-in" => &mut pass.polls_in,
+                        "--no-polls-in" => &mut pass.no_polls_in,
+                        "--polls-in-file" => &mut files.polls_in,
+                        _ => &mut files.no_polls_in,
+                    };
+                    patterns.push(pass::pattern(&value()).context(name.to_owned())?);
+                }
+                "--report" => {
+                    ensure!(joined != Some(""), "--report= needs a file");
+                    options.mode.pass.report = Some(joined.unwrap_or("-").into());
+                }
                 "--no-pass" if joined.is_none() => options.mode.no_pass = true,
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
@@ -62,7 +84,16 @@ impl Options {
             !(options.mode.no_pass && options.mode.polls == Polls::All),
             "--polls=all needs the pass, so it cannot go with --no-pass"
         );
+        ensure!(
+            !(options.mode.no_pass && options.has_link_options()),
+            "--polls-in, its kin and --report need the pass, so they cannot go with --no-pass"
+        );
         Ok(options)
+    }
+
+    /// Whether any option was given that leaves no mark on an object.
+    pub fn has_link_options(&self) -> bool {
+        !(self.mode.pass.is_empty() && self.mode.files.is_empty())
     }
 
     /// The marks for what this command compiles.

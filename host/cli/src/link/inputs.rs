@@ -19,6 +19,9 @@ use crate::object::Object;
 pub struct Input {
     /// What to call it in a message.
     pub name: String,
+    /// For a member of an archive, the two parts of its name.
+    pub archive: Option<String>,
+    pub member: Option<String>,
     pub object: Object,
 }
 
@@ -49,7 +52,11 @@ impl Inputs {
         for arg in &args.list {
             let path = match arg {
                 Arg::File(path) => path.clone(),
-                Arg::Library(name) => find_library(name, &args.search_dirs)?,
+                Arg::Library(name) => match find_library(name, &args.search_dirs) {
+                    // Builds for wasi-sdk name this one. Not every sysroot has it, and we have ours.
+                    Err(_) if name == "setjmp" => continue,
+                    found => found?,
+                },
                 Arg::Other(option) => {
                     match option.trim_start_matches('-') {
                         "whole-archive" => whole_archive = true,
@@ -77,8 +84,12 @@ impl Inputs {
     }
 
     /// The application's objects, members that the linker will not need included.
+    pub fn application(&self) -> impl Iterator<Item = &Input> {
+        self.application.values()
+    }
+
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.application.values().map(|input| &input.object)
+        self.application().map(|input| &input.object)
     }
 
     pub fn origin(&self, label: &str) -> Option<Origin<'_>> {
@@ -102,8 +113,7 @@ impl Inputs {
         if !bytes.starts_with(&object::archive::MAGIC)
             && !bytes.starts_with(&object::archive::THIN_MAGIC)
         {
-            let name = link.sources.get(&label).unwrap_or(&label).clone();
-            self.add_object(&label, name, &bytes)?;
+            self.add_object(&label, link.sources.get(&label).unwrap_or(&label), None, &bytes)?;
             self.args.push(label);
             return Ok(());
         }
@@ -113,7 +123,7 @@ impl Inputs {
         if names.len() == members.len() {
             for (member, bytes) in &members {
                 let name = format!("{label}({member})");
-                self.add_object(&name, name.clone(), bytes).context(name)?;
+                self.add_object(&name, &label, Some(member), bytes).context(name)?;
             }
             self.args.push(label);
             return Ok(());
@@ -127,7 +137,7 @@ impl Inputs {
             let file =
                 link.scratch.join(format!("{}-{base}", self.args.len())).display().to_string();
             let name = format!("{label}({member})");
-            if self.add_object(&file, name.clone(), bytes).context(name)? {
+            if self.add_object(&file, &label, Some(member), bytes).context(name)? {
                 fs::write(&file, bytes)?;
                 self.args.push(file);
             }
@@ -137,10 +147,18 @@ impl Inputs {
     }
 
     /// Says whether the bytes are an object. The linker has its own words for what is not.
-    fn add_object(&mut self, label: &str, name: String, bytes: &[u8]) -> Result<bool> {
+    fn add_object(
+        &mut self,
+        label: &str,
+        file: &str,
+        member: Option<&String>,
+        bytes: &[u8],
+    ) -> Result<bool> {
         ensure!(!label.contains('\n'), "a link map cannot show a name with a line break in it");
         let Some(object) = Object::read(bytes)? else { return Ok(false) };
-        self.application.insert(label.into(), Input { name, object });
+        let name = member.map_or_else(|| file.into(), |member| format!("{file}({member})"));
+        let (archive, member) = (member.map(|_| file.into()), member.cloned());
+        self.application.insert(label.into(), Input { name, archive, member, object });
         Ok(true)
     }
 }

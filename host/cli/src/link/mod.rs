@@ -1,56 +1,53 @@
 //! The link step: wasm-ld, then the plan, then the pass.
 //!
 //! All work happens in a scratch directory, and the output is written last, once it is valid. A
-//! program that uses nothing of cowrt is linked plainly, with no runtime and no pass.
+//! program that uses nothing of cowrt is linked with no runtime, and goes through the pass only to
+//! have its exceptions lowered.
 
 mod args;
 mod inputs;
 mod map;
 mod plan;
+mod polls;
+mod setjmp;
 mod strip;
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use cowrt_abi::{image, object::SECTION};
 
-use crate::object::{self, Object};
-use crate::{arguments, embedded, module};
+use crate::{arguments, embedded, exceptions, module, object, pass};
 use args::Args;
 pub use inputs::is_builtins;
 use inputs::{Inputs, Origin};
+pub use polls::{Files, Polls};
+pub use setjmp::LOWERING as SETJMP_LOWERING;
 
-/// Where polls are inserted. Objects that promise their roots never get any.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Polls {
-    Explicit,
-    /// In the objects that ask for them.
-    #[default]
-    AsMarked,
-    All,
-}
-
-impl Polls {
-    /// An object compiled with `--polls=all` speaks for a link that has no `--polls` of its own.
-    fn given<'a>(self, mut objects: impl Iterator<Item = &'a Object>) -> Self {
-        let all = self == Self::AsMarked && objects.any(|object| object.marks.wants_all_polls);
-        if all { Self::All } else { self }
-    }
-}
-
-#[derive(Clone, Copy, Default)]
+/// What cowrt's own options ask of a link.
+#[derive(Default)]
 pub struct Mode {
     pub polls: Polls,
+    pub files: Files,
+    pub pass: pass::Args,
     pub no_pass: bool,
+}
+
+impl Mode {
+    /// Whether it names functions or files that are to get polls.
+    pub fn adds_polls(&self) -> bool {
+        !(self.pass.polls_in.is_empty() && self.files.polls_in.is_empty())
+    }
 }
 
 /// One link, apart from the linker's arguments.
 pub struct Link<'a> {
+    pub clang: &'a Path,
     pub linker: &'a Path,
     pub sysroot: &'a Path,
-    pub mode: Mode,
+    pub mode: &'a Mode,
     pub scratch: &'a Path,
     /// The source of each temporary object, by which messages call it.
     pub sources: HashMap<String, String>,
@@ -69,8 +66,14 @@ impl Link<'_> {
         let Self { mode, scratch, .. } = *self;
         let args = Args::parse(arguments::expand(args)?)?;
         let mut inputs = Inputs::read(&args, self)?;
+        mode.files.check(&inputs)?;
         let needs_runtime = inputs.objects().any(|object| object.uses_cowrt)
-            || mode.polls.given(inputs.objects()) == Polls::All;
+            || mode.polls.given(inputs.objects()) == Polls::All
+            || mode.adds_polls();
+        if inputs.objects().any(|object| object.uses_setjmp) {
+            inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
+        }
+        inputs.args.splice(..0, setjmp::lto_args(&inputs));
         if needs_runtime {
             // First of all, so that its `malloc` and its root chain are the ones that count.
             let path = scratch.join("cowrt-runtime.o");
@@ -100,18 +103,36 @@ impl Link<'_> {
         let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
         if needs_runtime {
             plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
-            wasm = if mode.no_pass {
-                cowrt_instrument::finish_without_pass(&wasm)?
-            } else {
-                cowrt_instrument::instrument(&wasm)?
-            };
         }
+        let wasm = self.finish(wasm, needs_runtime, &args)?;
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         module::write(&args.output, &wasm)
+    }
+
+    /// Runs as much of the pass as the module needs.
+    fn finish(&self, wasm: Vec<u8>, has_runtime: bool, args: &Args) -> Result<Vec<u8>> {
+        let Mode { pass, no_pass, .. } = self.mode;
+        if *no_pass {
+            ensure!(
+                !exceptions::any(&wasm),
+                "setjmp, longjmp and exceptions need the pass, and the program uses them: drop \
+                 --no-pass"
+            );
+            return if has_runtime {
+                cowrt_instrument::finish_without_pass(&wasm)
+            } else {
+                Ok(wasm)
+            };
+        }
+        let instrumented = (has_runtime || exceptions::any(&wasm))
+            .then(|| pass.instrument(&wasm, args.strip.removes("name")))
+            .transpose()?;
+        pass.report(&wasm, &args.output)?;
+        Ok(instrumented.unwrap_or(wasm))
     }
 
     /// Gives nothing if the linker only answered a question, such as `--version`.
@@ -152,7 +173,7 @@ impl Link<'_> {
 }
 
 /// Fails with the cause if the linker missed a symbol that the runtime's other build has.
-fn explain_undefined(diagnostics: &str, mode: Mode) -> Result<()> {
+fn explain_undefined(diagnostics: &str, mode: &Mode) -> Result<()> {
     let other = if mode.no_pass { embedded::RUNTIME } else { embedded::RUNTIME_NO_PASS };
     let in_other = object::symbols(other)?;
     let mut undefined =
@@ -165,6 +186,15 @@ fn explain_undefined(diagnostics: &str, mode: Mode) -> Result<()> {
         }
         Some((_, name)) => {
             bail!("an object compiled with --no-pass uses {name}: link with --no-pass too")
+        }
+        None if ["setjmp", "longjmp"]
+            .iter()
+            .any(|name| diagnostics.contains(&format!("undefined symbol: {name}\n"))) =>
+        {
+            bail!(
+                "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or \
+                 give clang `-mllvm {SETJMP_LOWERING}`"
+            )
         }
         None => Ok(()),
     }

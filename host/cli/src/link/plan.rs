@@ -4,10 +4,10 @@ use anyhow::{Context, Result, bail};
 use cowrt_instrument::{Plan, Role};
 
 use super::inputs::{Input, Inputs, Origin};
-use super::{Mode, Polls, map};
+use super::{Files, Mode, Polls, map};
 
 /// `linked` is the application's objects that the linker took.
-pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: Mode) -> Result<Plan> {
+pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Result<Plan> {
     let unpromised = linked.iter().find(|input| !input.object.marks.promises_roots);
     if let (true, Some(input)) = (mode.no_pass, unpromised) {
         bail!(
@@ -17,11 +17,11 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: Mode) -> Result
         );
     }
     let polls = mode.polls.given(linked.iter().map(|input| &input.object));
-    let merged = merged_role(linked, polls)?;
+    let merged = merged_role(linked, polls, &mode.files)?;
     let roles = map::functions(map).map(|function| {
         match map::possible_labels(function).find_map(|label| inputs.origin(label)) {
             Some(Origin::Library) => Ok(Role::Library),
-            Some(Origin::Application(input)) => Ok(role(input, polls)),
+            Some(Origin::Application(input)) => Ok(role(input, polls, &mode.files)),
             // The only objects that we did not hand to the linker are those that it made by LTO.
             None => {
                 merged.with_context(|| format!("the link map has an unknown object: {function}"))
@@ -31,20 +31,22 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: Mode) -> Result
     Ok(Plan { roots_published: unpromised.is_none(), roles: roles.collect::<Result<_>>()? })
 }
 
-fn role(input: &Input, polls: Polls) -> Role {
+fn role(input: &Input, polls: Polls, files: &Files) -> Role {
     let marks = input.object.marks;
-    match polls {
-        _ if marks.promises_roots => Role::Promised,
-        Polls::All => Role::Preemptible,
-        Polls::AsMarked if marks.wants_polls => Role::Preemptible,
-        Polls::AsMarked | Polls::Explicit => Role::Application,
+    let asked = polls == Polls::All || polls == Polls::AsMarked && marks.wants_polls;
+    if marks.promises_roots {
+        Role::Promised
+    } else if files.choice(input).unwrap_or(asked) {
+        Role::Preemptible
+    } else {
+        Role::Application
     }
 }
 
 /// The one role of all bitcode, whose functions LTO inlines into each other.
-fn merged_role(linked: &[&Input], polls: Polls) -> Result<Option<Role>> {
+fn merged_role(linked: &[&Input], polls: Polls, files: &Files) -> Result<Option<Role>> {
     let with_role = |wanted| {
-        linked.iter().find(|input| input.object.is_bitcode && role(input, polls) == wanted)
+        linked.iter().find(|input| input.object.is_bitcode && role(input, polls, files) == wanted)
     };
     // A promise comes first: nothing may put polls in code that holds some of a promiser's.
     let unpolled = with_role(Role::Promised).or(with_role(Role::Application));
@@ -52,6 +54,8 @@ fn merged_role(linked: &[&Input], polls: Polls) -> Result<Option<Role>> {
         (Some(with), Some(without)) => {
             let (why, cure) = if without.object.marks.promises_roots {
                 ("promises its roots, so it must get none", "make both promise")
+            } else if files.choice(without) == Some(false) {
+                ("is excluded", "choose by function with --no-polls-in")
             } else {
                 ("does not ask for them", "link with --polls=all")
             };
@@ -62,6 +66,6 @@ fn merged_role(linked: &[&Input], polls: Polls) -> Result<Option<Role>> {
                 without.name
             )
         }
-        (with, without) => Ok(with.or(without).map(|input| role(input, polls))),
+        (with, without) => Ok(with.or(without).map(|input| role(input, polls, files))),
     }
 }

@@ -1,4 +1,4 @@
-//! Object files, wasm or LLVM bitcode: what they say about themselves, and whether they use cowrt.
+//! Object files, wasm or LLVM bitcode: what they say about themselves, and what they use.
 
 mod bitcode;
 
@@ -9,6 +9,12 @@ use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo}
 
 const SYMBOL_PREFIX: &str = "cowrt_";
 const ROOT_CHAIN: &str = "llvm_gc_root_chain";
+
+/// What an object that uses `setjmp` or `longjmp` calls once they are lowered.
+const SETJMP_HELPERS: [&str; 3] = ["__wasm_setjmp", "__wasm_setjmp_test", "__wasm_longjmp"];
+
+/// What IR names in each function that has a handler, if it was compiled with `-fwasm-exceptions`.
+const CXX_PERSONALITY: &str = "__gxx_wasm_personality_v0";
 
 /// The words of an object's custom section.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,6 +63,9 @@ impl Marks {
 pub struct Object {
     pub marks: Marks,
     pub uses_cowrt: bool,
+    pub uses_setjmp: bool,
+    /// It is bitcode whose C++ handlers have yet to become wasm's.
+    pub has_cxx_handlers: bool,
     /// The linker merges all bitcode into objects of its own.
     pub is_bitcode: bool,
 }
@@ -83,20 +92,35 @@ impl Object {
                 words.push(' ');
             }
         }
-        let uses_cowrt = symbols(wasm)?
-            .iter()
-            .any(|&name| name.starts_with(SYMBOL_PREFIX) || name == ROOT_CHAIN);
-        Ok(Self { marks: Marks::parse(&words), uses_cowrt, is_bitcode: false })
+        let names = symbols(wasm)?;
+        Ok(Self {
+            marks: Marks::parse(&words),
+            uses_cowrt: names
+                .iter()
+                .any(|&name| name.starts_with(SYMBOL_PREFIX) || name == ROOT_CHAIN),
+            uses_setjmp: names.iter().any(|name| SETJMP_HELPERS.contains(name)),
+            has_cxx_handlers: false,
+            is_bitcode: false,
+        })
     }
 
     fn read_bitcode(bytes: &[u8]) -> Result<Self> {
         let module = bitcode::read(bytes)?;
-        // Names are not delimited in the table, so this may err, but only by linking the runtime.
+        // Names are not delimited in the table, so this may err, but only by linking too much.
         let names = String::from_utf8_lossy(module.string_table);
-        let uses_cowrt = names.contains(SYMBOL_PREFIX) || names.contains(ROOT_CHAIN);
-        let marks = Marks::parse(&words_in_assembly(&module.assembly));
-        Ok(Self { marks, uses_cowrt, is_bitcode: true })
+        Ok(Self {
+            marks: Marks::parse(&words_in_assembly(&module.assembly)),
+            uses_cowrt: names.contains(SYMBOL_PREFIX) || names.contains(ROOT_CHAIN),
+            uses_setjmp: mentions_setjmp(&names),
+            has_cxx_handlers: names.contains(CXX_PERSONALITY),
+            is_bitcode: true,
+        })
     }
+}
+
+/// Whether IR, as text or as bitcode, may call `setjmp` or `longjmp`.
+pub fn mentions_setjmp(ir: &str) -> bool {
+    ir.contains("setjmp") || ir.contains("longjmp")
 }
 
 /// The strings that module-level assembly puts in the custom section.
