@@ -32,6 +32,8 @@ pub enum Op<'a> {
     Tee(Local),
     Block(Label),
     End(Label),
+    /// Where a resume joins on its way into the loop that follows, which has a [`Kind::Head`].
+    Approach,
     Loop(Label),
     EndLoop(Label),
     Br(Label),

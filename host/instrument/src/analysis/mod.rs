@@ -3,6 +3,7 @@
 pub mod companions;
 pub mod frame;
 pub mod handlers;
+pub mod invariants;
 pub mod liveness;
 pub mod locals;
 pub mod polls;

@@ -28,8 +28,8 @@ pub fn place(function: &mut Function, preempt: bool) {
         match op {
             Op::Loop(label) if loops[label as usize].has_sites => {
                 let checks = preempt && loops[label as usize].needs_poll;
-                ops[..2]
-                    .clone_from_slice(&[op, Op::Site(function.new_site(Kind::Head { checks }))]);
+                let head = function.new_site(Kind::Head { checks });
+                ops[..3].clone_from_slice(&[Op::Approach, op, Op::Site(head)]);
             }
             Op::Loop(label) if preempt && loops[label as usize].needs_poll => {
                 let site = function.new_site(Kind::LoopEntry);

@@ -16,7 +16,7 @@ pub use plain::{Translate, next_is_unreachable, plain_call};
 
 use crate::analysis::frame::Layout;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::{companions, handlers, locals, polls};
+use crate::analysis::{companions, handlers, invariants, locals, polls};
 use crate::context::Context;
 use crate::debug::Sources;
 use crate::fuel;
@@ -99,6 +99,7 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         liveness = Liveness::of(&function);
     }
     let layout = Layout::of(&function, &liveness);
+    invariants::redefine(&mut function, &liveness);
     let frame_bytes = if plan.effects.suspends { layout.bytes.into() } else { 0 };
     let analysed = Analysed { func, function, liveness, layout };
     let has_twin = symbols.support.find(&Support::Twin(func)).is_some();

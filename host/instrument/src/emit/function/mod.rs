@@ -30,7 +30,7 @@ use crate::analysis::liveness::Liveness;
 use crate::context::Context;
 use crate::fuel;
 use crate::input::Func;
-use crate::ir::{Function, Hint, Kind, Label, Local, Op};
+use crate::ir::{Function, Hint, Label, Local, Op};
 use crate::planning::FunctionPlan;
 use crate::symbols::{Global, Support, Symbols};
 use crate::word::zero;
@@ -151,11 +151,10 @@ impl<'e> Emitter<'e, '_> {
                 self.code.block(label, BlockType::Result(ValType::I32));
             }
         }
-        let ops = &self.function.ops;
-        for (index, (op, offset)) in ops.iter().enumerate() {
+        for (op, offset) in &self.function.ops {
             self.code.comes_from(*offset);
             if !matches!(*op, Op::Block(label) if !is_placed[label as usize]) {
-                self.emit_op(op, ops.get(index + 1).map(|(next, _)| next));
+                self.emit_op(op);
             }
         }
         self.code.comes_from(0);
@@ -178,7 +177,7 @@ impl<'e> Emitter<'e, '_> {
         }
     }
 
-    fn emit_op(&mut self, op: &Op, next: Option<&Op>) {
+    fn emit_op(&mut self, op: &Op) {
         let (fuel, symbols) = (self.fuel, self.symbols);
         match *op {
             Op::Nop | Op::CatchAll => {}
@@ -188,14 +187,9 @@ impl<'e> Emitter<'e, '_> {
             Op::Tee(local) => _ = self.code.op(&LocalTee(self.local(local))),
             Op::Block(label) if self.resumes && self.regions.is_hoisted[label as usize] => {}
             Op::Block(label) => _ = self.code.block(label, BlockType::Empty),
-            Op::Loop(label) => {
-                let starts_region = matches!(next, Some(&Op::Site(site))
-                    if matches!(self.function.site(site).kind, Kind::Head { .. }));
-                if self.resumes && starts_region {
-                    self.code.end();
-                }
-                self.code.loop_(label);
-            }
+            Op::Approach if self.resumes => _ = self.code.end(),
+            Op::Approach => {}
+            Op::Loop(label) => _ = self.code.loop_(label),
             Op::End(_) | Op::EndLoop(_) => _ = self.code.end(),
             Op::Br(label) => _ = self.code.br(label),
             Op::BrIf(label, hint) => _ = self.code.br_if(label, hint),
