@@ -6,6 +6,13 @@
 //! if next <= run.limit { object = run.cursor; run.cursor = next } else { call the runtime }
 //! ```
 //!
+//! For `cowrt_alloc_struct(layout)` it is:
+//!
+//! ```text
+//! run = struct_runs[layout]                if layout < STRUCT_RUNS
+//! if run.cursor != run.limit { object = run.cursor; run.cursor += run.slot_bytes } else { call }
+//! ```
+//!
 //! No safepoint may fall between the load and the store. The slots of a run are already zero.
 
 use static_assertions::const_assert_eq;
@@ -21,6 +28,15 @@ pub const INLINE_CLASSES: usize = MAX_INLINE_BYTES / GRANULE_BYTES;
 
 /// The number of runs in the table that [`Image::runs`](crate::image::Image::runs) points to.
 pub const INLINE_RUNS: usize = 2 * INLINE_CLASSES;
+
+/// Layouts with numbers under this have an inline path.
+pub const STRUCT_RUNS: usize = 128;
+
+/// The distance from the table of runs to those layouts' runs.
+pub const STRUCT_RUNS_OFFSET_WORDS: usize = 528;
+
+/// The size of one of those: its cursor, its limit, the bytes of a slot, and a word of padding.
+pub const STRUCT_RUN_WORDS: usize = 4;
 
 /// The kinds of object that have an inline path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

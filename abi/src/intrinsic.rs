@@ -87,3 +87,10 @@ pub const PANIC_TAG: u32 = u32::MAX;
 /// function's name, then ` at file:line` if the module has debug information; inlined calls give
 /// several such lines, innermost first, with `\n` between them. The capacity is at least 8.
 pub const DESCRIBE: &str = "describe";
+
+/// `fn()`: as [`IS_ALLOC`], for `cowrt_alloc_struct`.
+pub const IS_ALLOC_STRUCT: &str = "is_alloc_struct";
+
+/// `fn()`: does nothing. In a module that does not import [`COLLECTS`], the function that calls it
+/// is emptied, so that it returns zeros, and the library code that only it reached is dropped.
+pub const ONLY_IF_COLLECTING: &str = "only_if_collecting";

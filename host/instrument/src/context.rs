@@ -10,7 +10,7 @@ use crate::input::intrinsic::Intrinsic;
 use crate::input::survey::Survey;
 use crate::input::{Func, Module};
 use crate::plan::Role;
-use crate::planning::{FunctionPlan, Planning};
+use crate::planning::{FunctionPlan, Planning, prune};
 use crate::word::Memory;
 
 /// The runtime, as it is linked into the module.
@@ -77,7 +77,10 @@ impl<'a> Context<'a> {
         };
         // Collected first, so that the error reported does not depend on which thread was faster.
         let surveys: Vec<_> = (0..module.defined().end).into_par_iter().map(survey).collect();
-        let surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
+        if runtime.as_ref().is_some_and(|runtime| runtime.flags & COLLECTS == 0) {
+            prune::collector(&module, &mut surveys);
+        }
         let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks), options)?;
         Ok(Context { module, runtime, surveys, planning, strip: options.strip })
     }
@@ -101,14 +104,6 @@ impl<'a> Context<'a> {
 
     pub fn has_twin(&self, func: Func) -> bool {
         self.survey(func).operators < std::env::var("X_TWIN").map_or(0, |s| s.parse().unwrap())
-    }
-
-    pub fn call_hint(&self) -> crate::ir::Hint {
-        if std::env::var("X_HINT").is_ok() {
-            crate::ir::Hint::Likely
-        } else {
-            crate::ir::Hint::None
-        }
     }
 
     /// Whether the function's own locals and linear frame need no scanning.

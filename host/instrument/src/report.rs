@@ -28,7 +28,7 @@ pub fn of(cx: &Context) -> Vec<FunctionReport> {
         unwinds: cx.plan(func).effects.unwinds(),
         why_unwinds: why_unwinds(cx, func),
     };
-    cx.module.defined().map(report).collect()
+    cx.module.defined().filter(|&func| !cx.survey(func).pruned).map(report).collect()
 }
 
 fn why_polls(cx: &Context, func: Func) -> &'static str {

@@ -58,6 +58,7 @@ impl Word {
     by_width! {
         add: I32Add, I64Add;
         sub: I32Sub, I64Sub;
+        eq: I32Eq, I64Eq;
         lt_u: I32LtU, I64LtU;
         gt_u: I32GtU, I64GtU;
     }

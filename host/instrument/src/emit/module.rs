@@ -271,7 +271,7 @@ fn name_section(
 ) -> NameSection {
     let mut section = NameSection::new();
     let mut functions = NameMap::new();
-    for func in 0..cx.module.defined().end {
+    for func in (0..cx.module.defined().end).filter(|&func| !cx.survey(func).pruned) {
         if let Some((index, name)) =
             symbols.find_function(func).zip(cx.module.names.functions.get(&func))
         {

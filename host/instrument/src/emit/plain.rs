@@ -13,6 +13,7 @@ use crate::input::Func;
 use crate::input::intrinsic::Intrinsic;
 use crate::input::retype::{Retype, is_exception};
 use crate::symbols::{Global, Support, Symbols};
+use crate::word::zero;
 
 /// Converts from the input's types and indices to the output's.
 pub struct Translate<'s>(pub &'s Symbols);
@@ -62,7 +63,11 @@ pub fn plain_call(
         Intrinsic::SetStackPointer => symbols.set(Global::StackPointer),
         Intrinsic::StackLimit => symbols.get(Global::StackLimit),
         Intrinsic::SetStackLimit => symbols.set(Global::StackLimit),
-        Intrinsic::Collects | Intrinsic::IsAlloc | Intrinsic::IsAllocNoScan => return None,
+        Intrinsic::Collects
+        | Intrinsic::IsAlloc
+        | Intrinsic::IsAllocNoScan
+        | Intrinsic::IsAllocStruct
+        | Intrinsic::OnlyIfCollecting => return None,
         Intrinsic::Poll
         | Intrinsic::Suspend
         | Intrinsic::CallExport
@@ -74,6 +79,11 @@ pub fn plain_call(
 }
 
 pub fn emit(cx: &Context, symbols: &Symbols, func: Func) -> Result<Body> {
+    if cx.survey(func).pruned {
+        let mut code = Code::new(0, false);
+        code.ops(cx.module.signature(func).results().iter().map(|&ty| zero(ty)));
+        return Ok(code.finish(&[]));
+    }
     let body = &cx.module.body(func).code;
     let mut locals = Vec::new();
     for run in body.get_locals_reader()? {

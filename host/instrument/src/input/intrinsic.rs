@@ -23,6 +23,8 @@ pub enum Intrinsic {
     Collects,
     IsAlloc,
     IsAllocNoScan,
+    IsAllocStruct,
+    OnlyIfCollecting,
     Catch,
     Throw,
     Describe,
@@ -46,6 +48,8 @@ impl Intrinsic {
             name::COLLECTS => Self::Collects,
             name::IS_ALLOC => Self::IsAlloc,
             name::IS_ALLOC_NOSCAN => Self::IsAllocNoScan,
+            name::IS_ALLOC_STRUCT => Self::IsAllocStruct,
+            name::ONLY_IF_COLLECTING => Self::OnlyIfCollecting,
             name::CATCH => Self::Catch,
             name::THROW => Self::Throw,
             name::DESCRIBE => Self::Describe,
@@ -59,9 +63,12 @@ impl Intrinsic {
     pub fn signature(self, word: Word) -> FuncType {
         let word = word.ty();
         match self {
-            Self::Poll | Self::Collects | Self::IsAlloc | Self::IsAllocNoScan => {
-                FuncType::new([], [])
-            }
+            Self::Poll
+            | Self::Collects
+            | Self::IsAlloc
+            | Self::IsAllocNoScan
+            | Self::IsAllocStruct
+            | Self::OnlyIfCollecting => FuncType::new([], []),
             Self::Suspend | Self::StackPointer | Self::StackLimit => FuncType::new([], [word]),
             Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
                 FuncType::new([word], [])

@@ -37,6 +37,8 @@ pub struct Survey {
     pub holds_exnref: bool,
     pub holds_funcref: bool,
     pub holds_externref: bool,
+    /// Its body is not kept, and nothing else here describes it.
+    pub pruned: bool,
     /// What it does with the stack pointer, if anything.
     pub stack: Option<stack::Shape>,
 }

@@ -1,15 +1,14 @@
-//! Calls: sites where the callee may unwind, and the two fast paths that are inlined.
+//! Calls, which are sites where the callee may unwind.
 
 use anyhow::Result;
-use cowrt_abi::alloc::{self, InlineKind};
 use wasm_encoder::{FuncType, Instruction, ValType};
 
 use super::Lowerer;
-use super::operands::{Temp, Until};
+use super::operands::Until;
 use crate::emit::plain_call;
 use crate::input::Func;
 use crate::input::intrinsic::Intrinsic;
-use crate::ir::{Call, Callee, Hint, Kind, Op};
+use crate::ir::{Call, Callee, Kind, Op};
 use crate::plan::Role;
 use crate::planning::Effects;
 use crate::symbols::Support;
@@ -25,21 +24,17 @@ impl<'a> Lowerer<'a, '_> {
             }
             return Ok(());
         }
-        let small =
-            self.top_constant().filter(|size| (1..=alloc::MAX_INLINE_BYTES as u64).contains(size));
-        match (cx.module.intrinsic(target), plan.allocates.zip(small)) {
-            (Some(Intrinsic::Catch), _) => return self.catch(target),
-            (Some(Intrinsic::Throw), _) => self.throw_tag(),
-            (Some(Intrinsic::Poll), _) => self.site(Kind::Poll, 0, &[]),
-            (_, Some((kind, size))) if signature.params().len() == 1 => {
-                self.allocate(target, kind, size as usize)
-            }
+        match cx.module.intrinsic(target) {
+            Some(Intrinsic::Catch) => return self.catch(target),
+            Some(Intrinsic::Throw) => self.throw_tag(),
+            Some(Intrinsic::Poll) => self.site(Kind::Poll, 0, &[]),
+            _ if self.inline_allocation(target) => {}
             _ => self.call_site(self.direct(target), 0),
         }
         Ok(())
     }
 
-    fn direct(&self, target: Func) -> Call<'a> {
+    pub(super) fn direct(&self, target: Func) -> Call<'a> {
         let plan = self.cx.plan(target);
         let callee = match self.cx.module.intrinsic(target) {
             Some(Intrinsic::CallExport) => {
@@ -129,44 +124,6 @@ impl<'a> Lowerer<'a, '_> {
         if first_param > floor || results.len() > 1 {
             self.separate_results(self.own_operands());
         }
-    }
-
-    /// The fast path of [`cowrt_abi::alloc`], with the size on top of the stack.
-    fn allocate(&mut self, allocator: Func, kind: InlineKind, size: usize) {
-        let runtime = self.cx.runtime();
-        let (memory, word, floor) = (runtime.memory, runtime.memory.word, self.floor());
-        let ty = word.ty();
-        let cursor =
-            runtime.record.runs() + (alloc::run_index(kind, size) * 2 * word.bytes()) as u64;
-        let limit = cursor + word.bytes() as u64;
-        let (object, next) = (self.temp(Temp::Scratch(0), ty), self.temp(Temp::Scratch(1), ty));
-        self.park(floor, Until::NextOperator);
-        self.pop(1);
-
-        let (done, slow) = (self.new_block(), self.new_block());
-        self.compute(word.constant(0), 0, ty);
-        self.compute(memory.load(ty, cursor), 1, ty);
-        self.tee(object);
-        self.compute(word.constant(alloc::slot_bytes(size) as u64), 0, ty);
-        self.compute(word.add(), 2, ty);
-        self.tee(next);
-        self.compute(word.constant(0), 0, ty);
-        self.compute(memory.load(ty, limit), 1, ty);
-        self.compute(word.gt_u(), 2, ValType::I32);
-        self.branch_if(slow, Hint::Unlikely);
-        self.compute(word.constant(0), 0, ty);
-        self.get(next);
-        self.consume(memory.store(ty, cursor), 2);
-        self.emit(Op::Br(done));
-        self.emit(Op::End(slow));
-        self.emit(Op::Plain(word.constant(size as u64), 0, 1));
-        let site = self.function.new_site(Kind::Call(self.direct(allocator)));
-        self.emit(Op::Site(site));
-        self.emit(Op::Set(object));
-        self.emit(Op::End(done));
-
-        self.unpark(floor);
-        self.get(object);
     }
 
     /// Marks the calls after which a library function has nothing left to do. Their frames are not

@@ -1,5 +1,6 @@
 //! Turns a function's body into the [flat form](crate::ir).
 
+mod allocation;
 mod calls;
 mod control;
 mod exceptions;

@@ -1,6 +1,7 @@
 //! Decides, for the whole module, which functions poll and which can be unwound.
 
 mod graph;
+pub mod prune;
 mod selection;
 
 use anyhow::{Result, bail, ensure};
@@ -31,6 +32,13 @@ impl Effects {
     }
 }
 
+/// A function whose fast path is inlined.
+#[derive(Clone, Copy, Debug)]
+pub enum Allocator {
+    Sized(InlineKind),
+    Struct,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct FunctionPlan {
     pub effects: Effects,
@@ -53,8 +61,7 @@ pub struct FunctionPlan {
     pub system: bool,
     /// It starts a Rust panic that aborts.
     aborts: bool,
-    /// It is one of the allocators whose fast path is inlined.
-    pub allocates: Option<InlineKind>,
+    pub allocates: Option<Allocator>,
     /// What a call to it really calls: itself, unless it only forwards to the runtime or a library.
     pub target: Func,
 }
@@ -124,8 +131,9 @@ impl Planning {
             plan.target = chain.filter(|&f| module.role(f) == Role::Library).last().unwrap_or(func);
             plan.allocates =
                 survey.calls.iter().find_map(|call| match module.intrinsic(call.callee)? {
-                    Intrinsic::IsAlloc => Some(InlineKind::Scan),
-                    Intrinsic::IsAllocNoScan => Some(InlineKind::NoScan),
+                    Intrinsic::IsAlloc => Some(Allocator::Sized(InlineKind::Scan)),
+                    Intrinsic::IsAllocNoScan => Some(Allocator::Sized(InlineKind::NoScan)),
+                    Intrinsic::IsAllocStruct => Some(Allocator::Struct),
                     _ => None,
                 });
             let name = module.names.functions.get(&func).copied().unwrap_or_default();

@@ -16,7 +16,7 @@ impl Emitter<'_, '_> {
             Kind::Poll => {
                 self.spend(-fuel::ONE_POLL);
                 self.code.ops([I32Const(0), I32GeS]);
-                self.go_on_or_save(site, Hint::Likely);
+                self.go_on_or_save(site);
             }
             Kind::Call(call) if call.tail => self.emit_tail_call(call),
             Kind::Call(call) => self.emit_call(site, call),
@@ -30,11 +30,11 @@ impl Emitter<'_, '_> {
     }
 
     /// Saves at the site unless the condition on the stack holds, then places its label.
-    fn go_on_or_save(&mut self, site: SiteId, hint: Hint) {
+    fn go_on_or_save(&mut self, site: SiteId) {
         if self.resumes {
-            self.code.br_if(self.regions.labels[site as usize], hint);
+            self.code.br_if(self.regions.labels[site as usize], Hint::Likely);
         } else {
-            self.code.op(&I32Eqz).if_(if hint == Hint::None { hint } else { Hint::Unlikely });
+            self.code.op(&I32Eqz).if_(Hint::Unlikely);
         }
         self.save(site);
         self.code.end();
@@ -76,7 +76,7 @@ impl Emitter<'_, '_> {
         self.call_with_fuel(call);
         if temps.is_empty() && saves && !self.cx.attends_throws(self.func) {
             self.code.op(&LocalTee(fuel));
-            return self.go_on_or_save(site, self.cx.call_hint());
+            return self.go_on_or_save(site);
         }
         // Here a resume lands before the test, which it fails if the callee threw.
         self.code.op(&LocalSet(fuel)).ops(temps.iter().rev().map(|&temp| LocalSet(temp)));
