@@ -10,6 +10,8 @@ const PRELUDE: &str = r#"
     (if (i32.eqz (local.get $depth)) (then (call $throw_a (local.get $value))))
     (call $through (i32.sub (local.get $depth) (i32.const 1)) (local.get $value))
     (unreachable))
+  (func $catcher (result i32) (local v128 v128 v128 v128 v128 v128 v128 v128)
+    try (result i32) (call $throw_a (i32.const 1)) i32.const 0 catch $a end)
   (func $throw_b (throw $b (i64.const 0x500000007) (f32.const 2.5) (ref.null extern)))"#;
 
 const CASES: [(&str, &str, i32); 10] = [
@@ -93,6 +95,23 @@ fn legacy_exceptions_pass_through_saved_frames() {
             assert_eq!(run.call(&mut store, ()).unwrap(), expected, "{name}");
         }
     }
+}
+
+#[test]
+fn a_handler_in_a_resumed_frame_keeps_the_budget() {
+    let suspensions = |rounds: i32| {
+        let body = format!(
+            "loop (drop (call $catcher))
+               (br_if 0 (i32.lt_u (local.tee $x (i32.add (local.get $x) (i32.const 1))) (i32.const {rounds})))
+             end local.get $x"
+        );
+        let (mut store, instance) = harness::instantiate(&module(&body), &Link::default());
+        let run = instance.get_typed_func::<(), i32>(&mut store, "run").unwrap();
+        assert_eq!(run.call(&mut store, ()).unwrap(), rounds);
+        harness::read(&mut store, instance, "suspensions")
+    };
+    // One poll each in `$catcher`, `$throw_a` and `$pause`.
+    assert_eq!(suspensions(20) - suspensions(10), 30);
 }
 
 #[test]

@@ -118,12 +118,18 @@ impl Emitter<'_, '_> {
             .map(|&i| (regions.regions[i].entry, regions.regions[i].count))
             .collect();
 
+        // The charge goes into the saved fuel, since a handler takes its fuel from there too.
+        if index == 0 && self.plan.charge != 0 {
+            self.code.ops([
+                symbols.get(Global::SavedFuel),
+                I32Const(self.plan.charge as i32),
+                I32Add,
+            ]);
+            self.code.op(&symbols.set(Global::SavedFuel));
+        }
         let has_own_sites = !(value_labels.is_empty() && bare_labels.is_empty());
         if has_own_sites {
             self.code.op(&symbols.get(Global::SavedFuel));
-            if self.plan.charge != 0 {
-                self.code.ops([I32Const(self.plan.charge as i32), I32Add]);
-            }
             if self.cx.attends_throws(self.func) {
                 self.code.ops([symbols.get(Global::Thrown), I32Eqz, I32Mul]);
             }
