@@ -14,7 +14,7 @@ function main() {
     return 0;
   }
   const jobs = buildJobs(options);
-  if (jobs.length === 0) throw new Error("no installed contender has those workloads on those engines");
+  if (jobs.length === 0) throw new Error("no installed contender matches those options");
   const { results, failures } = measure(jobs, options);
   console.log(report(results, options.rounds));
   for (const [job, cause] of failures) console.log(`\nFailed: ${describeJob(job)}: ${cause}`);

@@ -43,7 +43,7 @@ function engineTable(results) {
  */
 export function report(results, rounds) {
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
-  const parts = [`Best of ${rounds}, on ${machine}. A ratio is a time divided by that of C on cowrt.`];
+  const parts = [`Best of ${rounds}, on ${machine}. Ratios are to the time of C on cowrt.`];
   for (const [engine, { title }] of Object.entries(ENGINES)) {
     const own = results.filter((result) => result.engine === engine);
     if (own.length === 0) continue;

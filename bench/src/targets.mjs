@@ -3,22 +3,25 @@ import { bytes, duration, ratio, table } from "./format.mjs";
 import { PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
+/** @typedef {keyof import("./workloads.mjs").Figures} Figure */
 
 /**
  * Reads one figure of one line and contender, or NaN if it was not measured.
- * @typedef {(line: string, contender: string, figure?: keyof import("./workloads.mjs").Figures) => number} Reader
+ * @typedef {(line: string, contender: string, figure?: Figure) => number} Reader
  */
+
+/** @typedef {(read: Reader) => number} Value */
 
 /**
  * @typedef {object} Target
  * @property {string} title
- * @property {(read: Reader) => number} value
+ * @property {Value} value
  * @property {(value: number) => string} show
  * @property {"at most" | "at least"} sense
  * @property {number} bound
  */
 
-/** @type {(title: string, value: Target["value"], bound: number, show?: Target["show"]) => Target} */
+/** @type {(title: string, value: Value, bound: number, show?: Target["show"]) => Target} */
 const atMost = (title, value, bound, show = ratio) => ({
   title,
   value,
@@ -27,13 +30,13 @@ const atMost = (title, value, bound, show = ratio) => ({
   bound,
 });
 
-/** @type {(title: string, value: Target["value"], bound: number) => Target} */
+/** @type {(title: string, value: Value, bound: number) => Target} */
 const atLeast = (title, value, bound) => ({ ...atMost(title, value, bound), sense: "at least" });
 
-/** @type {(line: string, above: string, below: string) => Target["value"]} */
+/** @type {(line: string, above: string, below: string) => Value} */
 const times = (line, above, below) => (read) => read(line, above) / read(line, below);
 
-/** @type {(line: string, contender: string) => Target["value"]} */
+/** @type {(line: string, contender: string) => Value} */
 const memory = (line, contender) => (read) => read(line, contender, "memory");
 
 const TARGETS = [

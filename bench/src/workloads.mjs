@@ -44,7 +44,7 @@ export function parseOutput(workload, output) {
     if (Number(check) !== expected) {
       throw new Error(`expected "${name} check ${expected}", got:\n${output}`);
     }
-    const pairs = [...rest.matchAll(/(\w+) (-?\d+)/g)].map(([, key, value]) => [key, Number(value)]);
+    const pairs = [...rest.matchAll(/(\w+) (-?\d+)/g)].map(([, key, text]) => [key, Number(text)]);
     if (memory) pairs.push(["memory", Number(memory)]);
     lines.set(name, Object.fromEntries(pairs));
   }

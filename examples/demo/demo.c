@@ -59,6 +59,7 @@ int main(void) {
            stats.allocated_bytes / MEBIBYTE, stats.collections, stats.heap_bytes / MEBIBYTE);
     fflush(stdout);
   }
-  printf("\nThe list that main kept summed to %ld before, and sums to %ld now.\n", before, sum(kept));
-  return sum(kept) != before;
+  long after = sum(kept);
+  printf("\nThe list that main kept summed to %ld before, and sums to %ld now.\n", before, after);
+  return after != before;
 }

@@ -179,7 +179,8 @@ static void no_sleep_ends_early(void) {
 
 CASES(CASE(a_loop_is_preempted), CASE(recursion_is_preempted),
       CASE(an_irreducible_loop_is_preempted), CASE(an_allocating_loop_is_preempted),
-      CASE(spinners_share_the_time), CASE(park_waits_for_unpark), CASE(an_early_unpark_is_kept_once),
-      CASE(a_stale_handle_wakes_nobody), CASE(unpark_does_not_end_another_wait),
+      CASE(spinners_share_the_time), CASE(park_waits_for_unpark),
+      CASE(an_early_unpark_is_kept_once), CASE(a_stale_handle_wakes_nobody),
+      CASE(unpark_does_not_end_another_wait),
       CASE(each_goroutine_has_its_own_errno), CASE(a_sleeper_wakes_beside_two_traders),
       CASE(a_pending_timer_is_no_deadlock), CASE(no_sleep_ends_early))

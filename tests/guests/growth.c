@@ -40,7 +40,8 @@ enum { FOREIGN_ROUNDS = 12, FOREIGN_MARK = 0x11 };
 static char *foreign[FOREIGN_ROUNDS];
 
 static void grow_as_another_allocator(int round) {
-  foreign[round] = filled((void *)(__builtin_wasm_memory_grow(0, 2) * PAGE), FOREIGN_MARK, 2 * PAGE);
+  void *pages = (void *)(__builtin_wasm_memory_grow(0, 2) * PAGE);
+  foreign[round] = filled(pages, FOREIGN_MARK, 2 * PAGE);
 }
 
 /* Earlier than anything else that the guest does, so before the heap's first growth. */

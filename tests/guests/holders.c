@@ -105,16 +105,18 @@ static void a_receiver_that_has_not_run_since(void) {
 
 static cowrt_timer timer;
 
-static void start_distant_timer(void) {
+static void start_far_timer(void) {
   timer = cowrt_timer_start(INT64_MAX / 2, check_prize, disguise(new_prize()));
 }
 static void stop_timer(void) {
   check_prize(revealed());
   CHECK(cowrt_timer_stop(timer));
 }
-static void a_timer_until_stopped(void) { survives_until_released(start_distant_timer, stop_timer); }
+static void a_timer_until_stopped(void) { survives_until_released(start_far_timer, stop_timer); }
 
-static void start_near_timer(void) { cowrt_timer_start(20 * MILLISECOND, check_prize, new_prize()); }
+static void start_near_timer(void) {
+  cowrt_timer_start(20 * MILLISECOND, check_prize, new_prize());
+}
 
 static void a_timer_until_it_fires(void) {
   apart(start_near_timer);
@@ -152,7 +154,10 @@ static void store_in_range(void) {
   cowrt_add_roots(page, PAGE);
   page[LAST_WORD] = new_prize();
 }
-static void remove_range(void) { check_prize(revealed()[LAST_WORD]), cowrt_remove_roots(revealed()); }
+static void remove_range(void) {
+  check_prize(revealed()[LAST_WORD]);
+  cowrt_remove_roots(revealed());
+}
 static void a_registered_range(void) { survives_until_released(store_in_range, remove_range); }
 
 static void store_in_noscan(void) { *(void **)(global = cowrt_alloc_noscan(8)) = new_prize(); }

@@ -95,7 +95,8 @@ SHAPE(variable_arrays_in_nested_loops) {
 
 SHAPE(allocas_that_pile_up) {
   char *blocks[20];
-  for (int i = 0; i < 20; i++) hold(blocks[i] = __builtin_alloca(i * i * seed), seed + i, i * i * seed);
+  for (int i = 0; i < 20; i++)
+    hold(blocks[i] = __builtin_alloca(i * i * seed), seed + i, i * i * seed);
   for (int i = 0; i < 20; i++) CHECK(all_bytes_are(blocks[i], seed + i, i * i * seed));
 }
 
@@ -259,7 +260,8 @@ SHAPE(locals_and_results_of_every_type) {
   quartet vector = yielded_vector((quartet){seed, 2, 3, -seed});
   long double quad = yielded_quad(seed + 0x1p-100L);
   /* Operands wait on wasm's stack while the later calls suspend. */
-  CHECK_EQ(yielded_double(seed * 1e10) + yielded_float(0.5f) * yielded_i64(4), seed * 10000000000 + 2);
+  CHECK_EQ(yielded_double(seed * 1e10) + yielded_float(0.5f) * yielded_i64(4),
+           seed * 10000000000 + 2);
   CHECK_EQ(wide, -((int64_t)seed << 50) - 1);
   CHECK(single == seed + 0.25f && quad - seed == 0x1p-100L);
   CHECK(memcmp(&nan, &nan_bits, sizeof nan) == 0);

@@ -81,7 +81,8 @@ fn a_deadlock_is_found_without_waiting() {
     let guest = Guest::build(&["fatal.c", "-O2"]);
     all_hold(["deadlock", "deadlock_once_the_timer_is_stopped"].map(|case| {
         let outcome = guest.run(Engine::VirtualClock, DEFAULT, &[case]);
-        outcome.expect(outcome.status == Some(2) && outcome.figure("host_waits") == 0, "no host wait")
+        outcome.expect(outcome.status == Some(2), "status 2")?;
+        outcome.expect(outcome.figure("host_waits") == 0, "no host wait")
     }));
 }
 

@@ -1,5 +1,5 @@
-/* Runs the loops of shapes.h and prints each one's name and a digest of what it read. An object that
- * is freed too early is poisoned, which changes the digest. With an argument it runs that one alone.
+/* Runs the loops of shapes.h and prints each one's name and a digest of what it read. An object
+ * freed too early is poisoned, which changes the digest. Given a name, it runs that loop alone.
  *
  * -DSTEP=expression puts a safepoint of its own in every iteration. */
 #include "../check.h"

@@ -27,14 +27,17 @@ SHAPE(letter_floats, float, EACH(i, 0, n) MIX(a[text[i] - 'a'] > 1e-20f))
 SHAPE(letter_sum, int, EACH(round, 0, n / 8) EACH(i, round, n) s += a[text[i] - 'a'])
 SHAPE(last_seen, int, EACH(i, 0, n) MIX(a[text[i] - 'a']), a[text[i] - 'a'] = i)
 SHAPE(rare_letters, int, EACH(i, 0, n) if (text[i] > 's') MIX(a[text[i] - 's']))
-SHAPE(one_based_chain, char, for (int i = 0, j = 1; STEP, i < n; i++) MIX(j = (a[j - 1] & 63) + 1 + i))
+SHAPE(one_based_chain, char,
+      for (int i = 0, j = 1; STEP, i < n; i++) MIX(j = (a[j - 1] & 63) + 1 + i))
 SHAPE(fenwick_tree, int, EACH(i, 1, n) for (int j = i; STEP, j > 0; j &= j - 1) MIX(a[j - 1]))
 SHAPE(binary_search, int, for (int low = 1, high = 8 * n; STEP, low < high;) {
   int middle = (low + high) / 2;
   MIX(a[middle - 1]);
-  if (middle & 2) low = middle + 1; else high = middle;
+  if (middle & 2) low = middle + 1;
+  else high = middle;
 })
-SHAPE(collatz, short, for (int j = n - 25; STEP, j > 1; j = j & 1 ? 3 * j + 1 : j / 2) MIX(a[j - 1]))
+SHAPE(collatz, short,
+      for (int j = n - 25; STEP, j > 1; j = j & 1 ? 3 * j + 1 : j / 2) MIX(a[j - 1]))
 
 /* A variable taken from the index. */
 SHAPE(offset, int, EACH(i, k, k + n) MIX(a[i - k]))
@@ -46,7 +49,8 @@ SHAPE(offset_strided, short, for (int i = k; STEP, i < k + 3 * n; i += 3) MIX(a[
 SHAPE(offset_doubling, char, for (int i = k; STEP, i < k + 20 * n; i += i - k + 1) MIX(a[i - k]))
 SHAPE(late_start, int, EACH(i, 0, k / 8) if (i >= k / 10) MIX(a[i - k / 10]))
 SHAPE(window, int, EACH(i, 0, 2 * n) MIX(i < n ? b[i] : b[i] - a[i - n]))
-SHAPE(convolution, int, EACH(i, 0, n / 4) EACH(j, 0, n / 4) if (j <= i) MIX(a[i - j] * (unsigned)b[j]))
+SHAPE(convolution, int,
+      EACH(i, 0, n / 4) EACH(j, 0, n / 4) if (j <= i) MIX(a[i - j] * (unsigned)b[j]))
 SHAPE(knapsack, unsigned, EACH(w, n / 2, n / 2 + 3) EACH_DOWN(c, n, w - 1) MIX(a[c] += b[c - w]))
 SHAPE(negative_indices, int, EACH(i, -k, n - k) MIX(a[i + k]))
 SHAPE(offset_gather_bytes, char, int low = k - 903; EACH(i, 0, n) MIX(a[text[i] - low]))
@@ -55,7 +59,8 @@ SHAPE(far_gather, int, EACH(i, 0, n) MIX(a[ids[i] - k]))
 SHAPE(far_gather_of_two, int, EACH(i, 0, n) MIX(a[ids[i] - k] - b[ids[n - 1 - i] - k]))
 SHAPE(far_scatter, int, EACH(i, 0, n) MIX(a[ids[i] - 1000] += i))
 SHAPE(far_gather_wide, int64_t, EACH(i, 0, n) MIX(a[ids[i] - 1000] >> 16))
-SHAPE(late_start_of_two, short, EACH(i, 0, k / 8) if (i >= k / 10) MIX(a[i - k / 10] + b[i - k / 11]))
+SHAPE(late_start_of_two, short,
+      EACH(i, 0, k / 8) if (i >= k / 10) MIX(a[i - k / 10] + b[i - k / 11]))
 SHAPE(delay_line, int, EACH(i, 0, 2 * n) if (i >= n) MIX(a[i - n]); else MIX(text[i]))
 SHAPE(late_constant_start, int, EACH(i, 0, 4 * n) if (i >= 100) MIX(a[i - 100]))
 
@@ -92,7 +97,8 @@ SHAPE(in_step_down, char, for (char *p = a + n; STEP, p != a; p--) MIX(p[-1] + b
 SHAPE(may_overlap, int, EACH(i, 1, 4 * n) b[i - 1] += a[i]; EACH(i, 1, n) MIX(b[i - 1]))
 SHAPE(in_step_down_wide, int, for (int *p = a + n, *q = b + n; STEP, p != a;) MIX(*--p - *--q))
 SHAPE(copy_by_letter, int, EACH(i, 0, n) MIX(b[text[i] - 'a'] += a[ids[i] - 1000] & 255))
-SHAPE(merge, int, for (int i = 1, j = 1; STEP, i + j < n;) MIX(a[i - 1] < b[j - 1] ? a[i++] : b[j++]))
+SHAPE(merge, int,
+      for (int i = 1, j = 1; STEP, i + j < n;) MIX(a[i - 1] < b[j - 1] ? a[i++] : b[j++]))
 
 /* A choice of base. */
 SHAPE(chosen_before, int, int *p = k > n ? a : b; EACH(i, 0, n) MIX(p[text[i] - 'a']))

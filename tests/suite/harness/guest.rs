@@ -82,6 +82,8 @@ impl Guest {
             Engine::VirtualClock => (Command::new("node"), "tests/hosts/virtual-clock.mjs"),
         };
         command.current_dir(repository()).arg(runner).args(options).arg(&self.path).args(args);
+        // Node would read these at every start, which takes longer than most cases do.
+        command.env_remove("NODE_EXTRA_CA_CERTS");
         if settings.is_empty() {
             command.env_remove("COWRT");
         } else {
