@@ -102,10 +102,6 @@ impl<'a> Context<'a> {
         !self.strip && self.module.section(".debug_info").is_some()
     }
 
-    pub fn has_twin(&self, func: Func) -> bool {
-        self.survey(func).operators < std::env::var("X_TWIN").map_or(0, |s| s.parse().unwrap())
-    }
-
     /// Whether the function's own locals and linear frame need no scanning.
     pub fn publishes_roots(&self, func: Func) -> bool {
         self.runtime().flags & ROOTS_PUBLISHED != 0 && self.module.role(func) != Role::Library

@@ -63,8 +63,6 @@ pub enum Support {
     Export(Func),
     /// What a sealed call calls.
     Seal(Func),
-    /// The copy of a function that its frames resume in.
-    Twin(Func),
 }
 
 /// Things numbered in the order that they are first added, from a base.
@@ -194,9 +192,6 @@ impl Symbols {
                 self.globals.extend([SideCount(ty), SideNext(ty)]);
                 self.support.extend([Support::Stash(ty), Support::Unstash(ty)]);
             }
-            if cx.has_twin(func) {
-                self.support.add(Support::Twin(func));
-            }
         }
         // A command starts the runtime even if it never suspends, so that settings are checked.
         let runs = |func: &Func| cx.plan(*func).effects.suspends || module.command == Some(*func);
@@ -270,11 +265,6 @@ impl Symbols {
         self.find_function(func).expect("intrinsics are expanded, not called")
     }
 
-    /// The function that resumes the frames of `func`.
-    pub fn resumer(&self, func: Func) -> u32 {
-        self.support.find(&Support::Twin(func)).unwrap_or_else(|| self.function(func))
-    }
-
     pub fn get(&self, global: Global) -> Instruction<'static> {
         Instruction::GlobalGet(self.globals.index(&global))
     }
@@ -322,7 +312,6 @@ impl Support {
             Support::Stash(ty) => FuncType::new([ValType::Ref(ty)], [I32]),
             Support::Unstash(ty) => FuncType::new([I32], [ValType::Ref(ty)]),
             Support::Export(func) | Support::Seal(func) => cx.module.signature(func).clone(),
-            Support::Twin(func) => signature_of(cx, func),
         }
     }
 
@@ -342,7 +331,6 @@ impl Support {
             Support::Unstash(_) => "cowrt.unstash".into(),
             Support::Export(func) => format!("cowrt.export.{}", name(func)),
             Support::Seal(func) => format!("cowrt.seal.{}", name(func)),
-            Support::Twin(func) => name(func),
         }
     }
 }

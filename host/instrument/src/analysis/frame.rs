@@ -6,7 +6,7 @@
 //! Sites save through a tree of stubs. Each stub stores some locals and goes on to its parent, so
 //! the locals that most sites save are stored by one piece of code, and no site stores a dead one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use cowrt_abi::frame::Header;
 use wasm_encoder::ValType;
@@ -47,7 +47,7 @@ impl Layout {
         saved.sort_by_key(|&local| std::cmp::Reverse(sites_of[local as usize].len()));
 
         let (offsets, bytes) = place(function, &saved, &sites_of);
-        let (stubs, first_stub) = share(function.sites.len(), &saved, &sites_of);
+        let (stubs, first_stub) = share(function, liveness);
         Layout { offsets, bytes, stubs, first_stub }
     }
 }
@@ -90,51 +90,65 @@ fn place(function: &Function, saved: &[Local], sites_of: &[Vec<usize>]) -> (Vec<
     (offsets, offset_of(end))
 }
 
-/// Builds the tree by taking locals in order and splitting the sites that have agreed so far.
-fn share(
-    sites: usize,
-    saved: &[Local],
-    sites_of: &[Vec<usize>],
-) -> (Vec<Stub>, Vec<Option<usize>>) {
+/// Each level of the tree counts its sites' locals again, so below this one groups are halved.
+const DEEP_TREE: usize = 32;
+
+/// A site, and the locals that no stub on its way stores yet.
+type Unsaved = (usize, Vec<Local>);
+
+/// Builds the tree from its root. Of the sites that pass through a stub, those that save the
+/// commonest local left get a child, which stores all that they have in common; and so on.
+fn share(function: &Function, liveness: &Liveness) -> (Vec<Stub>, Vec<Option<usize>>) {
     let mut stubs: Vec<Stub> = Vec::new();
-    let mut first_stub = vec![None; sites];
-    // How many sites pass through each stub.
-    let mut traffic: Vec<usize> = Vec::new();
-    for &local in saved {
-        let mut savers: HashMap<Option<usize>, usize> = HashMap::new();
-        for &site in &sites_of[local as usize] {
-            *savers.entry(first_stub[site]).or_default() += 1;
+    let mut first_stub = vec![None; function.sites.len()];
+    let saving =
+        liveness.at_site.iter().enumerate().filter(|&(site, _)| function.sites[site].saves());
+    let all = saving.map(|(site, live)| (site, live.iter().map(|&(local, _)| local).collect()));
+    let mut pending: Vec<_> =
+        split(all.collect()).into_iter().map(|sites| (None, 0, sites)).collect();
+    while let Some((parent, depth, mut sites)) = pending.pop() {
+        let mut common = sites[0].1.clone();
+        for (_, locals) in &sites {
+            common.retain(|local| locals.binary_search(local).is_ok());
         }
-        let mut moves = HashMap::new();
-        for &site in &sites_of[local as usize] {
-            let from = first_stub[site];
-            first_stub[site] = Some(*moves.entry(from).or_insert_with(|| {
-                let stub =
-                    from.filter(|&stub| traffic[stub] == savers[&from]).unwrap_or_else(|| {
-                        stubs.push(Stub { locals: Vec::new(), parent: from });
-                        traffic.push(savers[&from]);
-                        stubs.len() - 1
-                    });
-                stubs[stub].locals.push(local);
-                stub
-            }));
+        let stub = Some(stubs.len());
+        for (site, locals) in &mut sites {
+            locals.retain(|local| common.binary_search(local).is_err());
+            first_stub[*site] = stub;
+        }
+        stubs.push(Stub { locals: common, parent });
+        for mut sites in split(sites) {
+            if depth >= DEEP_TREE && sites.len() > 1 {
+                sites.sort_by_key(|(_, locals)| locals.len());
+                pending.push((stub, depth + 1, sites.split_off(sites.len() / 2)));
+            }
+            pending.push((stub, depth + 1, sites));
         }
     }
-    // Depth first, so that each stub's last child falls into it.
-    let mut children = vec![Vec::new(); stubs.len()];
-    let mut pending = Vec::new();
-    for (index, stub) in stubs.iter().enumerate() {
-        stub.parent.map_or(&mut pending, |parent| &mut children[parent]).push(index);
+    // They were made depth first, so in reverse each stub's last child falls into it.
+    let count = stubs.len();
+    let reversed = |stub: Option<usize>| stub.map(|stub| count - 1 - stub);
+    let stubs = stubs.into_iter().rev().map(|stub| Stub { parent: reversed(stub.parent), ..stub });
+    (stubs.collect(), first_stub.into_iter().map(reversed).collect())
+}
+
+/// Groups the sites that have locals left, such that those of each group share one.
+fn split(sites: Vec<Unsaved>) -> Vec<Vec<Unsaved>> {
+    let mut savers: BTreeMap<Local, Vec<usize>> = BTreeMap::new();
+    for (index, (_, locals)) in sites.iter().enumerate() {
+        locals.iter().for_each(|&local| savers.entry(local).or_default().push(index));
     }
-    let mut position = vec![0; stubs.len()];
-    for next in (0..stubs.len()).rev() {
-        let stub = pending.pop().expect("every stub is in the tree");
-        position[stub] = next;
-        pending.append(&mut children[stub]);
+    let mut ungrouped: Vec<_> = sites.into_iter().map(Some).collect();
+    let mut commonest: BinaryHeap<_> =
+        savers.into_iter().map(|(local, all)| (all.len(), local, all)).collect();
+    let mut groups = Vec::new();
+    while let Some((count, local, mut savers)) = commonest.pop() {
+        savers.retain(|&index| ungrouped[index].is_some());
+        if savers.len() == count {
+            groups.push(savers.into_iter().filter_map(|index| ungrouped[index].take()).collect());
+        } else if !savers.is_empty() {
+            commonest.push((savers.len(), local, savers));
+        }
     }
-    let mut placed: Vec<_> = position.iter().zip(stubs).collect();
-    placed.sort_by_key(|&(position, _)| position);
-    let moved = |stub: Option<usize>| stub.map(|stub| position[stub]);
-    let stubs = placed.into_iter().map(|(_, stub)| Stub { parent: moved(stub.parent), ..stub });
-    (stubs.collect(), first_stub.into_iter().map(moved).collect())
+    groups
 }

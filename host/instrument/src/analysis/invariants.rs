@@ -11,6 +11,9 @@ use wasm_encoder::{Instruction::*, ValType};
 use super::liveness::Liveness;
 use crate::ir::{Function, Kind, Local, Op};
 
+/// A smaller nest has few enough ranges for the register allocator to merge its parameters anyway.
+const LARGE_NEST_OPS: usize = 1000;
+
 struct Nest {
     start: usize,
     end: usize,
@@ -43,7 +46,9 @@ pub fn redefine(function: &mut Function, liveness: &Liveness) {
     };
 
     let mut insertions = Vec::new();
-    for nest in loops.iter().filter(|nest| nest.has_inner_loop) {
+    for nest in
+        loops.iter().filter(|nest| nest.has_inner_loop && nest.end - nest.start >= LARGE_NEST_OPS)
+    {
         let Op::Site(head) = function.ops[nest.start + 1].0 else { continue };
         if !matches!(function.site(head).kind, Kind::Head { .. }) {
             continue;

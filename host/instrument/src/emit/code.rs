@@ -89,6 +89,10 @@ impl Code {
         self.hint(hint).op(&If(BlockType::Empty))
     }
 
+    pub fn labelled_if(&mut self, label: Label, hint: Hint) -> &mut Self {
+        self.hint(hint).open(label, &If(BlockType::Empty))
+    }
+
     pub fn end(&mut self) -> &mut Self {
         self.level -= 1;
         self.op(&End)

@@ -30,7 +30,6 @@ use function::Analysed;
 #[derive(Default)]
 struct Rewritten {
     body: Body,
-    twin: Option<Body>,
     frame_bytes: u64,
 }
 
@@ -41,19 +40,12 @@ pub fn emit(cx: &Context) -> Result<Vec<u8>> {
             .with_context(|| format!("cannot instrument {}", cx.module.describe(func)))
     };
     let functions: Vec<_> = cx.module.defined().into_par_iter().map(rewrite).collect();
-    let mut functions = functions.into_iter().collect::<Result<Vec<_>>>()?;
+    let functions = functions.into_iter().collect::<Result<Vec<_>>>()?;
 
     let largest_frame = functions.iter().map(|function| function.frame_bytes).max().unwrap_or(0);
     let scratch = most_saved_at_once(cx, &functions).next_multiple_of(16);
-    let first = cx.module.defined().start;
-    let added: Vec<Body> = (symbols.support.added.iter())
-        .map(|&support| match support {
-            Support::Twin(func) => {
-                functions[(func - first) as usize].twin.take().expect("it has a twin")
-            }
-            _ => support::emit(cx, &symbols, support, scratch),
-        })
-        .collect();
+    let added =
+        symbols.support.added.iter().map(|&support| support::emit(cx, &symbols, support, scratch));
     let bodies: Vec<Body> =
         functions.into_iter().map(|function| function.body).chain(added).collect();
     let sources = cx.has_debug_info().then(|| Sources::read(&cx.module)).transpose()?;
@@ -102,12 +94,7 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
     invariants::redefine(&mut function, &liveness);
     let frame_bytes = if plan.effects.suspends { layout.bytes.into() } else { 0 };
     let analysed = Analysed { func, function, liveness, layout };
-    let has_twin = symbols.support.find(&Support::Twin(func)).is_some();
-    Ok(Rewritten {
-        body: function::emit(cx, symbols, &analysed, !has_twin)?,
-        twin: has_twin.then(|| function::emit(cx, symbols, &analysed, true)).transpose()?,
-        frame_bytes,
-    })
+    Ok(Rewritten { body: function::emit(cx, symbols, &analysed)?, frame_bytes })
 }
 
 /// The most that one unwinding can write. The depth limit bounds the frames of functions that are

@@ -41,7 +41,6 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
         Support::Export(func) if symbols.exports.find(&func).is_some() => writer.run_export(func),
         Support::Export(func) | Support::Seal(func) => writer.call_to_the_end(func),
         Support::Describe => super::trace_table::emit_describe(cx, &mut writer.code),
-        Support::Twin(_) => unreachable!("a twin is written with its function"),
     }
     writer.code.finish(&writer.locals)
 }
@@ -215,36 +214,23 @@ impl Writer<'_, '_> {
     fn resume_chunk(&mut self, chunk: usize) {
         let (cx, symbols) = (self.cx, self.symbols);
         let functions = symbols.resumable.added.chunks(RESUME_CHUNK).nth(chunk).unwrap_or_default();
-        self.switch_of_calls(
-            functions,
-            |func| symbols.resumer(func),
-            |code, func| {
-                code.ops(cx.module.signature(func).params().iter().map(|&ty| zero(ty)));
-            },
-        );
+        self.switch_of_calls(functions, |code, func| {
+            code.ops(cx.module.signature(func).params().iter().map(|&ty| zero(ty)));
+        });
     }
 
     /// `(export, fuel) -> fuel`.
     fn call_export(&mut self) {
         let (cx, symbols) = (self.cx, self.symbols);
-        self.switch_of_calls(
-            &symbols.exports.added,
-            |func| symbols.function(func),
-            |code, func| {
-                let params = numbered(cx.module.signature(func).params()).into_iter();
-                code.ops(params.map(|(ty, n)| symbols.get(Argument(ty, n))));
-            },
-        );
+        self.switch_of_calls(&symbols.exports.added, |code, func| {
+            let params = numbered(cx.module.signature(func).params()).into_iter();
+            code.ops(params.map(|(ty, n)| symbols.get(Argument(ty, n))));
+        });
     }
 
     /// The body of a function `(case, fuel) -> fuel` that calls one of `functions` and leaves its
     /// results in the globals. Cases that end alike share their ending.
-    fn switch_of_calls(
-        &mut self,
-        functions: &[Func],
-        index: impl Fn(Func) -> u32,
-        push_arguments: impl Fn(&mut Code, Func),
-    ) {
+    fn switch_of_calls(&mut self, functions: &[Func], push_arguments: impl Fn(&mut Code, Func)) {
         let (cx, symbols, fuel) = (self.cx, self.symbols, 1);
         let in_local = |func| cx.plan(func).effects.unwinds() && !cx.plan(func).fuel_in_global;
         self.code.ops([LocalGet(fuel), self.set(Fuel)]);
@@ -254,14 +240,14 @@ impl Writer<'_, '_> {
             let results = cx.module.signature(func).results();
             push_arguments(code, func);
             if in_local(func) {
-                code.ops([LocalGet(fuel), Call(index(func))]);
+                code.ops([LocalGet(fuel), Call(symbols.function(func))]);
                 if results.is_empty() {
                     code.op(&Return);
                     return;
                 }
                 code.op(&symbols.set(Fuel));
             } else {
-                code.op(&Call(index(func)));
+                code.op(&Call(symbols.function(func)));
             }
             if results == [I32] {
                 code.br(word_done);

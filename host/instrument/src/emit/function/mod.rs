@@ -55,8 +55,6 @@ struct Emitter<'e, 'a> {
     function: &'e Function<'a>,
     liveness: &'e Liveness,
     layout: &'e Layout,
-    /// Whether this copy can be resumed; if not, its twin can.
-    resumes: bool,
     regions: Regions,
     code: Code,
     /// The fuel local, which follows the parameters.
@@ -68,12 +66,7 @@ struct Emitter<'e, 'a> {
     result_temps: Vec<(ValType, u32)>,
 }
 
-pub fn emit<'a>(
-    cx: &Context<'a>,
-    symbols: &Symbols,
-    analysed: &Analysed<'a>,
-    resumes: bool,
-) -> Result<Body> {
+pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) -> Result<Body> {
     let Analysed { func, function, liveness, layout } = analysed;
     let mut code = Code::new(function.labels, cx.has_debug_info());
     let mut is_placed = vec![false; function.labels as usize];
@@ -91,7 +84,6 @@ pub fn emit<'a>(
         function,
         liveness,
         layout,
-        resumes: resumes && function.sites.iter().any(|site| site.saves()),
         regions: Regions::of(function, &is_placed, &mut code),
         fuel: function.params,
         exit: code.new_label(),
@@ -145,7 +137,7 @@ impl<'e> Emitter<'e, '_> {
         if self.has_exit_code() {
             self.code.block(self.exit, self.symbols.block_type(self.results()));
         }
-        let saves = self.function.sites.iter().any(|site| site.saves());
+        let saves = self.regions.regions[0].count != 0;
         if saves {
             for &label in self.stubs.iter().chain([&self.leave]).rev() {
                 self.code.block(label, BlockType::Result(ValType::I32));
@@ -185,12 +177,10 @@ impl<'e> Emitter<'e, '_> {
             Op::Get(local) => _ = self.code.op(&LocalGet(self.local(local))),
             Op::Set(local) => _ = self.code.op(&LocalSet(self.local(local))),
             Op::Tee(local) => _ = self.code.op(&LocalTee(self.local(local))),
-            Op::Block(label) if self.resumes && self.regions.is_hoisted[label as usize] => {}
+            Op::Block(label) if self.regions.is_hoisted[label as usize] => {}
             Op::Block(label) => _ = self.code.block(label, BlockType::Empty),
-            Op::Approach if self.resumes => _ = self.code.end(),
-            Op::Approach => {}
             Op::Loop(label) => _ = self.code.loop_(label),
-            Op::End(_) | Op::EndLoop(_) => _ = self.code.end(),
+            Op::End(_) | Op::EndLoop(_) | Op::Approach => _ = self.code.end(),
             Op::Br(label) => _ = self.code.br(label),
             Op::BrIf(label, hint) => _ = self.code.br_if(label, hint),
             Op::BrTable(ref labels) => _ = self.code.br_table(labels),
@@ -299,7 +289,7 @@ impl<'e> Emitter<'e, '_> {
             self.code.ops(self.cx.module.signature(self.func).params().iter().map(|&ty| zero(ty)));
             self.code.op(&I32Const(fuel::RESUMING));
             self.hand_over_fuel();
-            self.code.ops([Call(self.symbols.resumer(self.func)), Return]).end();
+            self.code.ops([Call(self.symbols.function(self.func)), Return]).end();
         }
         self.return_unwinding();
     }

@@ -17,38 +17,30 @@ use crate::word::zero;
 
 impl Emitter<'_, '_> {
     pub(super) fn emit_head(&mut self, site: SiteId, checks: bool) {
-        if !checks && !self.resumes {
+        let region = self.regions.region_of[site as usize];
+        if self.regions.regions[region].count == 0 {
             return;
         }
-        let region = self.regions.region_of[site as usize];
-        if self.resumes {
-            for &(label, ty) in self.regions.regions[region].hoisted.iter().rev() {
-                self.code.block(label, ty);
-            }
+        for &(label, ty) in self.regions.regions[region].hoisted.iter().rev() {
+            self.code.block(label, ty);
         }
-        let body = self.regions.labels[site as usize];
-        self.code.block(body, BlockType::Empty);
         if region == 0 && checks {
             self.spend(self.plan.charge as i32 - if self.plan.polls { fuel::ONE_POLL } else { 0 });
-            self.code.ops([I32Const(fuel::ENTRY_MASK), I32And, I32Eqz]);
+            self.code.ops([I32Const(fuel::ENTRY_MASK), I32And]);
         } else {
             self.spend(if checks { -fuel::ONE_POLL } else { 0 });
-            self.code.ops([I32Const(0), I32GeS]);
+            self.code.ops([I32Const(0), I32LtS]);
         }
-        self.code.br_if(body, Hint::Likely);
-        if !self.resumes {
+        self.code.labelled_if(self.regions.labels[site as usize], Hint::Unlikely);
+        if checks {
+            self.code
+                .ops([LocalGet(self.fuel), I32Const(fuel::LOWEST_EXHAUSTED), I32GeS])
+                .if_(Hint::None);
             self.save(site);
-        } else {
-            if checks {
-                self.code
-                    .ops([LocalGet(self.fuel), I32Const(fuel::LOWEST_EXHAUSTED), I32GeS])
-                    .if_(Hint::None);
-                self.save(site);
-                self.code.end();
-            }
-            self.restore(region);
-            self.dispatch(region);
+            self.code.end();
         }
+        self.restore(region);
+        self.dispatch(region);
         self.code.end();
     }
 

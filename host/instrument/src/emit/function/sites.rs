@@ -11,12 +11,11 @@ impl Emitter<'_, '_> {
     pub(super) fn emit_site(&mut self, site: SiteId) {
         match &self.function.site(site).kind {
             &Kind::Head { checks } => self.emit_head(site, checks),
-            Kind::LoopEntry if self.resumes => _ = self.code.end(),
-            Kind::LoopEntry => {}
+            Kind::LoopEntry => _ = self.code.end(),
             Kind::Poll => {
                 self.spend(-fuel::ONE_POLL);
-                self.code.ops([I32Const(0), I32GeS]);
-                self.go_on_or_save(site);
+                self.code.ops([I32Const(0), I32LtS]);
+                self.save_if(site);
             }
             Kind::Call(call) if call.tail => self.emit_tail_call(call),
             Kind::Call(call) => self.emit_call(site, call),
@@ -29,15 +28,14 @@ impl Emitter<'_, '_> {
         self.code.op(&I32Const(self.regions.numbers[site as usize] as i32)).br(stub);
     }
 
-    /// Saves at the site unless the condition on the stack holds, then places its label.
-    fn go_on_or_save(&mut self, site: SiteId) {
-        if self.resumes {
-            self.code.br_if(self.regions.labels[site as usize], Hint::Likely);
-        } else {
-            self.code.op(&I32Eqz).if_(Hint::Unlikely);
-        }
+    /// Saves at the site if the condition on the stack holds, then places its label.
+    ///
+    /// Cranelift lays out the second arm of a branch first, so this is an `if`, though a `br_if` to
+    /// the label would be shorter: with that, the hot path would jump over the save stubs.
+    fn save_if(&mut self, site: SiteId) {
+        self.code.if_(Hint::Unlikely);
         self.save(site);
-        self.code.end();
+        self.code.end().end();
     }
 
     /// Leaves the results and the new fuel on the stack.
@@ -71,16 +69,15 @@ impl Emitter<'_, '_> {
 
     fn emit_call(&mut self, site: SiteId, call: &Call) {
         let (fuel, saves) = (self.fuel, call.effects.suspends);
-        let has_label = saves && self.resumes;
-        let temps = if has_label { self.result_temps_of(call) } else { Vec::new() };
+        let temps = if saves { self.result_temps_of(call) } else { Vec::new() };
         self.call_with_fuel(call);
         if temps.is_empty() && saves && !self.cx.attends_throws(self.func) {
-            self.code.op(&LocalTee(fuel));
-            return self.go_on_or_save(site);
+            self.code.ops([LocalTee(fuel), I32Eqz]);
+            return self.save_if(site);
         }
         // Here a resume lands before the test, which it fails if the callee threw.
         self.code.op(&LocalSet(fuel)).ops(temps.iter().rev().map(|&temp| LocalSet(temp)));
-        if has_label {
+        if saves {
             self.code.end();
         }
         self.code.ops([LocalGet(fuel), I32Eqz]).if_(Hint::Unlikely);

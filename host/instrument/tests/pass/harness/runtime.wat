@@ -1,4 +1,4 @@
-;; The least runtime that the pass's output can run on: one goroutine, a budget of one poll.
+;; The least runtime that the pass's output can run on: one goroutine, and tiny budgets.
 ;; It has a memory and a table of its own, so it can be added to any module.
 ;;
 ;; The harness replaces WORD with i32 or i64, IMAGE with the record, and RESERVE_BYTES with the
@@ -19,6 +19,7 @@
 
   (global $stack_pointer (mut WORD) (WORD.const 0))
   ;; Bit n says whether the nth slow path from now suspends, or lets the goroutine go on.
+  ;; Budgets are of one poll if all bits are alike, and else of up to four.
   (global $pattern (export "harness.pattern") (mut i32) (i32.const -1))
   (global $suspensions (export "harness.suspensions") (mut i32) (i32.const 0))
   ;; Why the runtime trapped: 1 for an uncaught exception, 2 for a stack overflow.
@@ -32,7 +33,10 @@
 
   (func $slow_path (result i32)
     (global.set $pattern (i32.rotr (global.get $pattern) (i32.const 1)))
-    (i32.or (i32.const 1) (i32.and (global.get $pattern) (i32.const 0x80000000))))
+    (i32.or
+      (i32.and (global.get $pattern) (i32.const 0x80000000))
+      (i32.add (i32.const 1)
+        (i32.and (i32.const 3) (i32.xor (global.get $pattern) (i32.shr_u (global.get $pattern) (i32.const 1)))))))
 
   (func $grow_stack (param WORD WORD) (result WORD) (unreachable))
 
