@@ -23,7 +23,7 @@ const EXTENSIONS = { wasm: ".wasm", js: ".mjs", native: "" };
  * A module's size without names and debug information, which toolchains keep or drop as they like.
  * @param {string} file
  */
-function strippedSize(file) {
+export function strippedSize(file) {
   const bytes = readFileSync(file);
   let size = bytes.length;
   for (let start = 8; start < bytes.length; ) {
@@ -55,7 +55,9 @@ export function buildJobs({ workloads, contenders, engines }) {
   for (const [contender, version] of Object.entries(CONTENDERS)) {
     const hosts = Object.entries(ENGINES).flatMap(([engine, { runs }]) => {
       const command = runs[version.format];
-      return command && engines.includes(engine) ? [{ engine, command }] : [];
+      const options = version.only ? version.only[engine] : [];
+      if (!command || !options || !engines.includes(engine)) return [];
+      return [{ engine, command: [...command, ...options] }];
     });
     const wanted = version.workloads.filter((workload) => workloads.includes(workload));
     if (!contenders.includes(contender) || hosts.length === 0 || wanted.length === 0) continue;

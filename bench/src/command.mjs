@@ -28,6 +28,7 @@ export function execute([program = "", ...args], { cwd = ROOT, env, timeoutSecon
     cwd,
     env: { ...process.env, ...env },
     encoding: "utf8",
+    maxBuffer: Infinity,
     timeout: timeoutSeconds * 1000,
     // A guest that never yields also keeps Node from handling a gentler signal.
     killSignal: "SIGKILL",

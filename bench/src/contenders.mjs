@@ -5,6 +5,7 @@ import process from "node:process";
 
 import { execute, findProgram } from "./command.mjs";
 import { COWRT, LLGO_IR, ROOT, SOURCES } from "./paths.mjs";
+import { linkProgram, PROGRAMS } from "./programs.mjs";
 import { WORKLOADS } from "./workloads.mjs";
 
 /**
@@ -12,6 +13,7 @@ import { WORKLOADS } from "./workloads.mjs";
  * @property {string} title
  * @property {import("./engines.mjs").Format} format
  * @property {string[]} workloads those that it has
+ * @property {Record<string, string[]>} [only] the only engines that run it, and their options
  * @property {string} [missing] why it cannot be built on this machine
  * @property {(workload: string, file: string) => void} build
  */
@@ -19,9 +21,13 @@ import { WORKLOADS } from "./workloads.mjs";
 /** These use nothing of cowrt, and measure what polls alone cost. */
 const POLL_WORKLOADS = ["loop", "calls"];
 
+/** The workloads that are defined in Go. */
+const GO_WORKLOADS = WORKLOADS.filter((workload) => !PROGRAMS.includes(workload));
+
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
 const go = findProgram("go");
+const wasmOpt = findProgram("wasm-opt");
 const asc = findProgram("asc", [join(ROOT, "bench/node_modules/.bin")]);
 
 /** @param {string[]} args */
@@ -39,6 +45,15 @@ function buildPlainC(source, file) {
   cowrtCc("-c", join(SOURCES, source), "-o", `${file}.o`);
   const target = sdk ? [] : ["--target=wasm32-wasi", "--sysroot=/usr"];
   execute([clang, ...target, `${file}.o`, "-o", file]);
+}
+
+/**
+ * @param {string} input
+ * @param {string} output
+ * @returns {string[]} the command
+ */
+export function asyncify(input, output) {
+  return [wasmOpt ?? "wasm-opt", "--asyncify", "-O2", input, "-o", output];
 }
 
 /**
@@ -62,6 +77,7 @@ export const CONTENDERS = {
     format: "wasm",
     workloads: WORKLOADS,
     build(workload, file) {
+      if (PROGRAMS.includes(workload)) return linkProgram(workload, file, "--polls=all");
       const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
       cowrtCc(...polls, join(SOURCES, `cowrt/${workload}.c`), "-o", file);
     },
@@ -69,7 +85,7 @@ export const CONTENDERS = {
   llgo: {
     title: "LLGo on cowrt",
     format: "wasm",
-    workloads: WORKLOADS,
+    workloads: GO_WORKLOADS,
     missing: existsSync(LLGO_IR) ? undefined : `there is no ${LLGO_IR}`,
     build(workload, file) {
       const adapter = ["adapter.c", "results.ll"].map((name) => join(ROOT, "examples/llgo", name));
@@ -79,8 +95,28 @@ export const CONTENDERS = {
   plain: {
     title: "C, uninstrumented",
     format: "wasm",
-    workloads: POLL_WORKLOADS,
-    build: (workload, file) => buildPlainC(`cowrt/${workload}.c`, file),
+    workloads: [...POLL_WORKLOADS, ...PROGRAMS],
+    build(workload, file) {
+      if (PROGRAMS.includes(workload)) linkProgram(workload, file);
+      else buildPlainC(`cowrt/${workload}.c`, file);
+    },
+  },
+  asyncify: {
+    title: "Asyncify",
+    format: "wasm",
+    workloads: PROGRAMS,
+    missing: wasmOpt ? undefined : "wasm-opt is not on the PATH",
+    build(workload, file) {
+      linkProgram(workload, file);
+      execute(asyncify(file, file));
+    },
+  },
+  epochs: {
+    title: "Epoch interruption",
+    format: "wasm",
+    workloads: PROGRAMS,
+    only: { wasmtime: ["--timeout", "1h"] },
+    build: linkProgram,
   },
   malloc: {
     title: "C, malloc and free",
@@ -92,7 +128,7 @@ export const CONTENDERS = {
     title: "Go, wasip1",
     format: "wasm",
     // Go's wasm port has no preemption, so its fairness never ends.
-    workloads: WORKLOADS.filter((workload) => workload !== "fairness"),
+    workloads: GO_WORKLOADS.filter((workload) => workload !== "fairness"),
     ...goBuilder({ GOOS: "wasip1", GOARCH: "wasm" }),
   },
   assemblyscript: {
@@ -111,5 +147,5 @@ export const CONTENDERS = {
     workloads: ["trees"],
     build: (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
   },
-  "go-native": { title: "Go", format: "native", workloads: WORKLOADS, ...goBuilder({}) },
+  "go-native": { title: "Go", format: "native", workloads: GO_WORKLOADS, ...goBuilder({}) },
 };

@@ -4,12 +4,19 @@ import { availableParallelism, cpus } from "node:os";
 import { CONTENDERS } from "./contenders.mjs";
 import { ENGINES } from "./engines.mjs";
 import { bytes, duration, ratio, table } from "./format.mjs";
+import { COPIES, TOOLS } from "./instrumenting.mjs";
+import { PROGRAMS } from "./programs.mjs";
 import { targetTable } from "./targets.mjs";
 import { CHECKS, PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
 
-const LINES = Object.values(CHECKS).flatMap(Object.keys);
+const LINES = Object.values(CHECKS)
+  .flatMap(Object.keys)
+  .filter((line) => !PROGRAMS.includes(line));
+
+/** @param {Result} result */
+const titleOf = ({ contender }) => CONTENDERS[contender]?.title ?? contender;
 
 /** @param {Result} result */
 function remark({ line, memory, stall_us, mean_late_us }) {
@@ -26,7 +33,7 @@ function engineTable(results) {
     const ours = versions.find((result) => result.contender === "cowrt");
     return versions.map((result) => [
       line,
-      CONTENDERS[result.contender]?.title ?? result.contender,
+      titleOf(result),
       duration(result.us),
       ours ? ratio(result.us / ours.us) : "",
       result.memory ? bytes(result.memory) : "",
@@ -37,6 +44,33 @@ function engineTable(results) {
   return table(["Workload", "Contender", "Time", "Ratio", "Memory", "Size", "Also"], rows);
 }
 
+/** @param {Result[]} results of the real programs, from one engine */
+function programTable(results) {
+  const rows = results.map((result) => {
+    const plain = results.find(({ line, contender }) => line === result.line && contender === "plain");
+    return [
+      result.line,
+      titleOf(result),
+      duration(result.us),
+      plain ? ratio(result.us / plain.us) : "",
+      bytes(result.size ?? NaN),
+      plain?.size ? ratio((result.size ?? NaN) / plain.size) : "",
+    ];
+  });
+  return table(["Program", "Contender", "Time", "Against plain", "Size", "Against plain"], rows);
+}
+
+/** @param {Result[]} results of instrumenting */
+function toolTable(results) {
+  const rows = results.map(({ line, contender, us, size }) => [
+    line.replace("copies", `${COPIES} copies`),
+    contender === "cowrt" ? "`cowrt link --polls=all`" : "`wasm-opt --asyncify -O2`",
+    duration(us),
+    bytes(size ?? NaN),
+  ]);
+  return table(["Input", "Command", "Time", "Output"], rows);
+}
+
 /**
  * @param {Result[]} results
  * @param {number} rounds
@@ -44,11 +78,14 @@ function engineTable(results) {
 export function report(results, rounds) {
   const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
   const parts = [`Best of ${rounds}, on ${machine}. Ratios are to the time of C on cowrt.`];
+  parts.push("### Targets", "On Wasmtime, unless another engine is named.", targetTable(results));
   for (const [engine, { title }] of Object.entries(ENGINES)) {
     const own = results.filter((result) => result.engine === engine);
-    if (own.length === 0) continue;
-    if (engine === "wasmtime") parts.push(`### Targets, on ${title}`, targetTable(own));
-    parts.push(`### ${title}`, engineTable(own));
+    const programs = own.filter((result) => PROGRAMS.includes(result.line));
+    if (own.length > programs.length) parts.push(`### ${title}`, engineTable(own));
+    if (programs.length > 0) parts.push(`### Real programs, on ${title}`, programTable(programs));
   }
+  const tools = results.filter((result) => result.engine === TOOLS);
+  if (tools.length > 0) parts.push("### Instrumenting", toolTable(tools));
   return parts.join("\n\n");
 }

@@ -1,13 +1,15 @@
-// What cowrt must reach on Wasmtime, each figure beside its peer from the same run.
+// What cowrt must reach, each figure beside its peer from the same run.
 import { bytes, duration, ratio, table } from "./format.mjs";
+import { TOOLS } from "./instrumenting.mjs";
+import { PROGRAMS } from "./programs.mjs";
 import { PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
-/** @typedef {keyof import("./workloads.mjs").Figures} Figure */
+/** @typedef {keyof import("./workloads.mjs").Figures | "size"} Figure */
 
 /**
  * Reads one figure of one line and contender, or NaN if it was not measured.
- * @typedef {(line: string, contender: string, figure?: Figure) => number} Reader
+ * @typedef {(line: string, contender: string, figure?: Figure, engine?: string) => number} Reader
  */
 
 /** @typedef {(read: Reader) => number} Value */
@@ -33,8 +35,13 @@ const atMost = (title, value, bound, show = ratio) => ({
 /** @type {(title: string, value: Value, bound: number) => Target} */
 const atLeast = (title, value, bound) => ({ ...atMost(title, value, bound), sense: "at least" });
 
-/** @type {(line: string, above: string, below: string) => Value} */
-const times = (line, above, below) => (read) => read(line, above) / read(line, below);
+/** @type {(line: string, above: string, below: string, engine?: string) => Value} */
+const times = (line, above, below, engine) => (read) =>
+  read(line, above, "us", engine) / read(line, below, "us", engine);
+
+/** @type {(read: Reader, line: string) => number} */
+const timePerByte = (read, line) =>
+  read(line, "cowrt", "us", TOOLS) / read(line, "cowrt", "size", TOOLS);
 
 /** @type {(line: string, contender: string) => Value} */
 const memory = (line, contender) => (read) => read(line, contender, "memory");
@@ -66,14 +73,35 @@ const TARGETS = [
   atLeast("LLGo trees: speed against Go's wasm port", times("trees", "go", "llgo"), 3),
   atMost("LLGo churn: time against Go's wasm port", times("churn", "llgo", "go"), 2),
   atMost("LLGo churn: memory", memory("churn", "llgo"), 700e6, bytes),
+  ...PROGRAMS.flatMap((line) => [
+    atMost(`${line}: time against plain`, times(line, "cowrt", "plain"), 1.35),
+    atMost(`${line}: time against plain, on Node`, times(line, "cowrt", "plain", "node"), 1.35),
+    atMost(
+      `${line}: size against Asyncify's`,
+      (read) => read(line, "cowrt", "size") / read(line, "asyncify", "size"),
+      1,
+    ),
+  ]),
+  atLeast(
+    "instrumenting SQLite: speed of the whole link against wasm-opt",
+    times("SQLite", "asyncify", "cowrt", TOOLS),
+    10,
+  ),
+  // Linear is 1. The rest is room for noise and caches; quadratic would be the number of copies.
+  atMost(
+    "instrumenting: time for each byte, many copies of SQLite against one",
+    (read) => timePerByte(read, "copies of SQLite") / timePerByte(read, "all of SQLite"),
+    1.25,
+  ),
 ];
 
-/** @param {Result[]} results from Wasmtime */
+/** @param {Result[]} results */
 export function targetTable(results) {
   /** @type {Reader} */
-  const read = (line, contender, figure = "us") =>
-    results.find((result) => result.line === line && result.contender === contender)?.[figure] ??
-    NaN;
+  const read = (line, contender, figure = "us", engine = "wasmtime") =>
+    results.find(
+      (result) => result.line === line && result.contender === contender && result.engine === engine,
+    )?.[figure] ?? NaN;
   const rows = TARGETS.map(({ title, value, show, sense, bound }) => {
     const measured = value(read);
     const met = sense === "at most" ? measured <= bound : measured >= bound;

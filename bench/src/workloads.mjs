@@ -13,6 +13,9 @@ export const CHECKS = {
   sieve: { sieve: 27449 },
   spawn: { spawn: 704982704 },
   fairness: { fairness: 4 },
+  sqlite: { sqlite: 854040661 },
+  lua: { lua: 513907084 },
+  zlib: { zlib: 197617728 },
 };
 
 export const WORKLOADS = Object.keys(CHECKS);

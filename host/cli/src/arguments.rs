@@ -97,4 +97,23 @@ mod tests {
         let args = ["", "a b", "\\", "\"'", "two\nlines", "é$"].map(String::from);
         assert_eq!(take_line(&mut quote(&args).as_str()), args);
     }
+
+    #[test]
+    fn any_text_is_read_to_its_end_and_its_words_read_back() {
+        crate::fuzz::text("-DA='x y' \"a \\\"b\" c\\ d\r\n@next -o out\n", |mut text| {
+            while !text.is_empty() {
+                let (before, words) = (text.len(), take_line(&mut text));
+                assert!(text.len() < before);
+                assert_eq!(take_line(&mut quote(&words).as_str()), words);
+            }
+        });
+    }
+
+    #[test]
+    fn a_response_file_that_names_itself_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let args = vec![format!("@{}", file.path().display()); 2];
+        std::fs::write(&file, quote(&args)).unwrap();
+        assert!(super::expand(args).unwrap_err().to_string().contains("includes itself"));
+    }
 }

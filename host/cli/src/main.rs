@@ -11,6 +11,8 @@ mod cc;
 mod duration;
 mod embedded;
 mod exceptions;
+#[cfg(test)]
+mod fuzz;
 mod link;
 mod module;
 mod object;

@@ -36,4 +36,9 @@ mod tests {
             assert!(parse(text).is_err(), "{text}");
         }
     }
+
+    #[test]
+    fn no_text_panics() {
+        crate::fuzz::text(" 128.5 MiB", |text| _ = parse(text));
+    }
 }

@@ -79,3 +79,18 @@ impl Listing {
         listing
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Listing;
+
+    #[test]
+    fn no_listing_panics() {
+        let sample = "clang version 19.1.7\nTarget: wasm32\nclang: warning: x\n (in-process)\n \
+                      \"clang\" \"-cc1\" \"-emit-obj\" \"-x\" \"ir\"\n \"wasm-ld\" \"-m\" \"wasm32\"\n";
+        assert_eq!(Listing::parse(sample).jobs.len(), 2);
+        crate::fuzz::text(sample, |text| {
+            Listing::parse(text).jobs.iter().for_each(|job| _ = (job.kind(), job.reads_ir()));
+        });
+    }
+}

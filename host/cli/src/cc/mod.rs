@@ -94,6 +94,9 @@ fn drive(options: &Options) -> Result<ExitCode> {
         if ran && kind == Kind::Assemble {
             mark_assembled(&job, options.marks())?;
         }
+        if ran && kind == Kind::Generate && job.args.iter().any(|arg| arg == "-S") {
+            share_longjmp_tag(&job)?;
+        }
         succeeded &= ran;
     }
     Ok(exit_code(succeeded))
@@ -166,6 +169,21 @@ fn mark_assembled(job: &Job, marks: Marks) -> Result<()> {
         let mut object = fs::read(path)?;
         marks.append_to(&mut object);
         crate::module::replace(Path::new(path), &object, 0o666)?;
+    }
+    Ok(())
+}
+
+/// In assembly LLVM forgets that the tag is weak, and a jump would be caught only in its own file.
+fn share_longjmp_tag(job: &Job) -> Result<()> {
+    if let Some(path) = job.value_of("-o").map(Path::new).filter(|path| path.is_file()) {
+        let assembly = fs::read(path)?;
+        if assembly.split(|&byte| byte == b'\n').any(|line| line == b"__c_longjmp:") {
+            crate::module::replace(
+                path,
+                &[&assembly, &b"\t.weak\t__c_longjmp\n"[..]].concat(),
+                0o666,
+            )?;
+        }
     }
     Ok(())
 }

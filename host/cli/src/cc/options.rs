@@ -138,3 +138,17 @@ pub fn for_linker(args: Vec<String>) -> Vec<String> {
     }
     translated
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Options, for_linker};
+
+    #[test]
+    fn no_arguments_panic() {
+        let sample = "--polls=all --promise roots, --polls-in f --report=r --target x -o a -Wl,-s";
+        crate::fuzz::text(sample, |text| {
+            let args = text.split(' ').map(String::from).collect();
+            _ = Options::parse(args).map(|options| for_linker(options.rest));
+        });
+    }
+}

@@ -103,3 +103,13 @@ fn split_option(arg: &str) -> Option<(&str, Option<&str>)> {
     let long = short.strip_prefix('-').unwrap_or(short);
     Some(long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value))))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_arguments_panic() {
+        crate::fuzz::text("-m wasm32 -Llib -l c a.o --Map=m -z x --keep-section n -oout", |text| {
+            _ = super::Args::parse(text.split(' ').map(String::from).collect());
+        });
+    }
+}

@@ -204,3 +204,27 @@ fn members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(String, Cow<'a, [u8]
     });
     members.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Inputs, Origin, Path, members};
+
+    #[test]
+    fn only_a_line_of_the_trace_that_names_a_library_has_that_origin() {
+        let libraries = vec!["lib/c.a".into()];
+        let inputs = Inputs { args: Vec::new(), application: Default::default(), libraries };
+        assert!(matches!(inputs.origin("lib/c.a(puts.o)"), Some(Origin::Library)));
+        crate::fuzz::text("lib/c.a(puts.o)", |line| {
+            let named = line == "lib/c.a" || line.starts_with("lib/c.a(") && line.ends_with(')');
+            assert_eq!(inputs.origin(line).is_some(), named);
+        });
+    }
+
+    #[test]
+    fn no_archive_panics() {
+        let archive =
+            format!("!<arch>\n{:<16}{:<12}{:<6}{1:<6}{:<8}{:<10}`\ndata", "a.o/", 0, 0, 644, 4);
+        assert_eq!(members(Path::new("x.a"), archive.as_bytes()).unwrap().len(), 1);
+        crate::fuzz::bytes(archive.as_bytes(), |bytes| _ = members(Path::new("x.a"), bytes));
+    }
+}

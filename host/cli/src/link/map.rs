@@ -56,6 +56,11 @@ lines, the second of them rather long)
             "l.a(x.o):(CODE)",
         ];
         assert_eq!(functions(map).collect::<Vec<_>>(), expected);
+        crate::fuzz::text(map, |map| {
+            for function in functions(map) {
+                assert!(possible_labels(function).all(|label| function.starts_with(label)));
+            }
+        });
     }
 
     #[test]

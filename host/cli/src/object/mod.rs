@@ -202,4 +202,21 @@ mod tests {
             assert!(Object::read(&bytes[..length]).is_err(), "{length}");
         }
     }
+
+    #[test]
+    fn no_object_panics() {
+        let marks = Marks { wants_polls: true, wants_all_polls: true, promises_roots: true };
+        let mut symbols = wasm_encoder::SymbolTable::new();
+        symbols.function(0, 0, Some("cowrt_poll")).data(0x10, "llvm_gc_root_chain", None);
+        let mut module = wasm_encoder::Module::new();
+        module.section(wasm_encoder::LinkingSection::new().symbol_table(&symbols));
+        let mut wasm = module.finish();
+        marks.append_to(&mut wasm);
+        assert!(Object::read(&wasm).unwrap().unwrap().uses_cowrt);
+        for sample in [wasm, marks.to_bitcode()] {
+            crate::fuzz::bytes(&sample, |bytes| _ = Object::read(bytes));
+        }
+        let assembly = ".section .custom_section.cowrt.object,\"\",@\n.ascii \"roots \"\n.text";
+        crate::fuzz::text(assembly, |text| _ = words_in_assembly(text));
+    }
 }

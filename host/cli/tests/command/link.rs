@@ -88,17 +88,11 @@ fn bad_inputs_are_named() {
     project.fails("cowrt link hello.o -o absent/out.wasm", &["cannot write absent/out.wasm"]);
 }
 
-/// Links as another driver would, with the runtime but without the pass.
-fn link_elsewhere(project: &Project) {
-    project.write("runtime.o", include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")));
-    project.ok("cowrt cc -c roots.c; \
-         linker=$(cowrt cc -### runtime.o roots.o -o raw.wasm 2>&1 | tail -n 1); eval \"$linker\"");
-}
-
 #[test]
 fn a_module_linked_elsewhere_is_instrumented_by_instrument_or_by_run() {
     let project = Project::new();
-    link_elsewhere(&project);
+    project.ok("cowrt cc -c roots.c");
+    project.link_elsewhere("roots.o");
     let node = "node \"$REPO/scripts/run-node.mjs\"";
     project.fails(&format!("{node} raw.wasm"), &["cannot load raw.wasm"]);
     assert_eq!(project.ok("cowrt run raw.wasm"), "automatic");

@@ -1,6 +1,9 @@
 //! The `cowrt` command, run as a user runs it.
 
+mod choice;
 mod compile;
+mod hard_inputs;
+mod jumps;
 mod link;
 mod polls;
 mod project;

@@ -2,8 +2,8 @@
 
 use crate::project::Project;
 
-const YES: &str = "preempted";
-const NO: &str = "not preempted";
+pub const YES: &str = "preempted";
+pub const NO: &str = "not preempted";
 
 /// The image record's magic, which shows that the runtime is linked.
 const RUNTIME: &str = "cowrt image!";

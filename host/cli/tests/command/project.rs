@@ -9,6 +9,8 @@ use wasmparser::{Parser, Payload};
 
 pub const COWRT: &str = env!("CARGO_BIN_EXE_cowrt");
 
+pub const RUNNERS: [&str; 2] = ["cowrt run", "node \"$REPO/scripts/run-node.mjs\""];
+
 pub struct Project(TempDir);
 
 #[derive(Debug)]
@@ -87,6 +89,19 @@ impl Project {
         let outcome = self.sh(script);
         assert!(outcome.status == 0 && outcome.stderr.is_empty(), "{script}: {outcome:#?}");
         outcome.stdout
+    }
+
+    /// Runs clang's own last job for these arguments, with nothing that cowrt adds to it.
+    #[track_caller]
+    pub fn by_clang(&self, args: &str) {
+        self.ok(&format!("cowrt cc -### {args} 2>&1 | tail -n 1 > job; sh job"));
+    }
+
+    /// Links `raw.wasm` as another driver would: with the runtime, but with no plan and no pass.
+    #[track_caller]
+    pub fn link_elsewhere(&self, args: &str) {
+        self.write("runtime.o", include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")));
+        self.by_clang(&format!("runtime.o {args} -o raw.wasm"));
     }
 
     /// What the program prints that `cowrt <build>` makes.

@@ -2,9 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::project::Project;
-
-const RUNNERS: [&str; 2] = ["cowrt run", "node \"$REPO/scripts/run-node.mjs\""];
+use crate::project::{Project, RUNNERS};
 
 fn probe() -> Project {
     let project = Project::new();
@@ -136,5 +134,22 @@ fn host_calls_survive_much_growth() {
     for run in RUNNERS {
         project.ok(&format!("{run} a.out > printed"));
         assert_eq!(project.read("printed").len(), 60_000);
+    }
+}
+
+#[test]
+fn a_timeout_ends_a_guest_that_runs_or_waits() {
+    let project = Project::new();
+    project.write(
+        "stuck.c",
+        "#include <unistd.h>\nint main(int count, char **args) {\n\
+         if (count == 2) for (;;) {}\n if (count == 3) sleep(3600);\n return 7; }",
+    );
+    project.ok("cowrt cc stuck.c");
+    assert_eq!(project.sh("cowrt run --timeout 1h a.out").status, 7);
+    for (args, place) in [("loop", "main"), ("sleep long", "call to the host")] {
+        let outcome = project.sh(&format!("cowrt run --timeout 200ms a.out {args}"));
+        let said = outcome.stderr.starts_with("cowrt: timed out") && outcome.stderr.contains(place);
+        assert!(outcome.status == 2 && said, "{outcome:#?}");
     }
 }

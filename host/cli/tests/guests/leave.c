@@ -1,0 +1,3 @@
+#include <setjmp.h>
+
+void leave(jmp_buf to, int value) { longjmp(to, value); }
