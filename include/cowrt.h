@@ -125,52 +125,29 @@ void cowrt_poll_slow(void);
 #define cowrt_poll() (__builtin_expect(--cowrt_poll_budget <= 0, 0) ? cowrt_poll_slow() : (void)0)
 #endif
 
-/* ---- Goroutines and channels: these need the pass ---- */
+/* ---- Goroutines: these, and all below, need the pass ---- */
 
 void cowrt_go(void (*body)(void *), void *arg); /* keeps arg alive */
 void cowrt_yield(void);                         /* may block */
 
-/* Park blocks until the goroutine is unparked. An unpark that comes first is kept, once, and makes
- * the next park return at once. Unparking a goroutine that has returned does nothing. */
-typedef uint64_t cowrt_goroutine;
-cowrt_goroutine cowrt_current(void);
-void cowrt_park(void);
-void cowrt_unpark(cowrt_goroutine goroutine);
+/* ---- Channels ----
+ *
+ * They mean what they do in Go. Sending on a closed channel, and closing one twice or a null one,
+ * panic. A null channel blocks for ever. `out` may be null, to drop the value; it is zeroed when the
+ * result is false. */
 
-/* Channels mean what they do in Go. Sending on a closed channel, and closing one twice or a null
- * one, panic. A null channel blocks for ever. `out` may be null, to drop the value; it is
- * zeroed when the result is false. */
 typedef struct cowrt_chan cowrt_chan; /* collected; elements may hold pointers */
 cowrt_chan *cowrt_chan_new(size_t element_size, size_t capacity);
 void cowrt_chan_send(cowrt_chan *chan, const void *value); /* may block */
 bool cowrt_chan_recv(cowrt_chan *chan, void *out); /* may block; false once closed and drained */
 void cowrt_chan_close(cowrt_chan *chan);
+size_t cowrt_chan_len(cowrt_chan *chan);
+size_t cowrt_chan_cap(cowrt_chan *chan);
 
-/* ---- Panic, defer and recover, with Go's meaning: these need the pass ---- */
-
-/* Calls body(arg) as a function that may defer, then its deferred calls, last first. A longjmp or
- * an exception that leaves the scope drops those that have not been made. */
-void cowrt_scope(void (*body)(void *), void *arg); /* may block */
-
-/* Adds a call to the innermost scope, from within its body. Keeps arg alive; it must not point into
- * the body's frame. */
-void cowrt_defer(void (*call)(void *), void *arg);
-
-/* Makes the goroutine's deferred calls until one recovers; that call's scope then goes on as if its
- * body had returned. If none does, prints the message and the stack. Either argument may be null. */
-__attribute__((noreturn)) void cowrt_panic(void *value, const char *message); /* may block */
-
-/* In a deferred call that a panic is making, or in the body of that call's own scope: stops the
- * panic. Anywhere else, returns false and zeroes `out`, which may be null. The runtime's own panics
- * have a null value. */
-typedef struct cowrt_recovered {
-  void *value;
-  const char *message;
-} cowrt_recovered;
-bool cowrt_recover(cowrt_recovered *out);
-
-/* Makes the goroutine's deferred calls, which cannot recover from this, and ends it. */
-__attribute__((noreturn)) void cowrt_exit(void); /* may block */
+#include "cowrt/goroutine.h"
+#include "cowrt/panic.h"
+#include "cowrt/select.h"
+#include "cowrt/sync.h"
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 use cowrt_pollbudget::DEFAULT_QUANTUM;
 
 /// The keys, as an error lists them.
-pub const KNOWN_KEYS: &str = "quantum, gcstress, tracegc, verify, maxstack";
+pub const KNOWN_KEYS: &str = "quantum, gcstress, tracegc, verify, maxstack, seed";
 
 /// The value of every setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub struct Settings {
     pub verify: bool,
     /// `maxstack`: the most bytes of saved frames and linear stack in one goroutine.
     pub max_stack_bytes: usize,
+    /// `seed`: seeds select's choice among cases that are ready.
+    pub seed: u64,
 }
 
 /// An item of the list that cannot be used.
@@ -38,6 +40,7 @@ impl Settings {
         trace_gc: false,
         verify: false,
         max_stack_bytes: 256 << 20,
+        seed: 0,
     };
 
     /// Reads a list. Case, spaces and empty items do not matter, and the last of a key counts.
@@ -68,6 +71,8 @@ impl Settings {
             self.verify = flag?;
         } else if is("maxstack") {
             self.max_stack_bytes = size(value).ok_or("the value must be a size such as 64M")?;
+        } else if is("seed") {
+            self.seed = count.ok_or("the value must be a number from 0 to 4294967295")?.into();
         } else {
             return Err("unknown key");
         }
@@ -126,6 +131,7 @@ mod tests {
             trace_gc: true,
             verify: true,
             max_stack_bytes: 2 << 20,
+            seed: 0,
         };
         for list in [
             "quantum=4294967295,gcstress=3,tracegc=1,verify=1,maxstack=2M",

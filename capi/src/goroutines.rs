@@ -1,11 +1,29 @@
-//! Goroutines and channels.
+//! Goroutines, coroutines and their diagnosis.
 #![allow(unsafe_code)]
 
-use cowrt::{Body, Channel, Id};
+use cowrt::{Body, Id};
+
+/// Every way to a second goroutine passes here, so only a guest that has one carries the code that
+/// keeps libc from blocking it.
+#[inline(always)]
+pub fn runnable(body: Option<Body>, complaint: &str) -> Body {
+    cowrt::io::libc::interpose();
+    body.unwrap_or_else(|| cowrt::fatal(complaint))
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_go(body: Option<Body>, arg: *mut u8) {
-    cowrt::go(body.unwrap_or_else(|| cowrt::fatal("a goroutine's body is null")), arg);
+    cowrt::go(runnable(body, "a goroutine's body is null"), arg);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_spawn(body: Option<Body>, arg: *mut u8) -> u64 {
+    cowrt::go(runnable(body, "a goroutine's body is null"), arg).0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_join(goroutine: u64) {
+    cowrt::join(Id(goroutine));
 }
 
 #[unsafe(no_mangle)]
@@ -29,25 +47,57 @@ extern "C" fn cowrt_unpark(goroutine: u64) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cowrt_chan_new(element_size: usize, capacity: usize) -> Channel {
-    cowrt::new_channel(element_size, capacity)
+extern "C" fn cowrt_park_until(deadline: i64) -> bool {
+    cowrt::park_until(deadline)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cowrt_chan_send(chan: Option<Channel>, value: *const u8) {
-    // SAFETY: the caller gives a live channel or null, and an element.
-    unsafe { cowrt::send(chan, value) }
-}
-
-/// In wasm a C `bool` is this same word. Converting to one would leave work after the suspension.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cowrt_chan_recv(chan: Option<Channel>, out: *mut u8) -> usize {
-    // SAFETY: the caller gives a live channel or null, and room for an element or null.
-    unsafe { cowrt::receive_as_word(chan, out) }
+extern "C" fn cowrt_local_get() -> *mut u8 {
+    cowrt::local()
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cowrt_chan_close(chan: Option<Channel>) {
-    // SAFETY: the caller gives a live channel or null.
-    unsafe { cowrt::close(chan) }
+extern "C" fn cowrt_local_set(value: *mut u8) {
+    cowrt::set_local(value);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_swap_global(address: *mut u8, size: usize) {
+    // SAFETY: the caller gives static data.
+    unsafe { cowrt::swap_global(address, size) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_coro_new(body: Option<Body>, arg: *mut u8) -> u64 {
+    cowrt::new_coroutine(runnable(body, "a coroutine's body is null"), arg).0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_coro_switch(coroutine: u64) {
+    cowrt::switch_to(Id(coroutine));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_coro_destroy(coroutine: u64) {
+    cowrt::destroy_coroutine(Id(coroutine));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_goroutine_count() -> usize {
+    cowrt::goroutine_count()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_timer_count() -> usize {
+    cowrt::timer_count()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_dump_goroutines() {
+    cowrt::dump_goroutines();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_report_leaks() -> usize {
+    cowrt::report_leaks()
 }

@@ -6,11 +6,17 @@
 #![no_std]
 
 #[cfg(feature = "pass")]
+mod channels;
+#[cfg(feature = "pass")]
 mod goroutines;
 mod heap;
+#[cfg(feature = "pass")]
+mod io;
 #[cfg(not(test))]
 mod lang;
 mod malloc;
 #[cfg(feature = "pass")]
 mod panics;
+#[cfg(feature = "pass")]
+mod sync;
 mod time;

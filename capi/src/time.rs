@@ -37,6 +37,8 @@ extern "C" fn cowrt_now() -> i64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_timer_start(nanoseconds: i64, callback: Option<Body>, arg: *mut u8) -> u64 {
+    #[cfg(feature = "pass")]
+    cowrt::io::libc::interpose();
     let callback = callback.unwrap_or_else(|| cowrt::fatal("a timer's callback is null"));
     cowrt::start_timer(nanoseconds, callback, arg).0
 }

@@ -13,6 +13,12 @@ pub trait Tracer {
     /// Keeps the object that `word` points into, if there is one.
     fn word(&mut self, word: usize);
 
+    /// Whether the roots so far, with pins, ranges and `malloc`, lead to the object that `word`
+    /// points into. Only [`Heap::collect`] can say no, and only of a collected object.
+    fn reaches(&mut self, _word: usize) -> bool {
+        true
+    }
+
     /// Takes every aligned word within `start..end` as a root.
     ///
     /// # Safety

@@ -10,10 +10,11 @@
 #![allow(unsafe_code)]
 
 use crate::Scheduler;
-use crate::collections::Queue;
 use crate::copy::{copy, zero};
-use crate::goroutine::{State, Waiter};
+use crate::goroutine::State;
+use crate::wait::{WaitQueue, Waiter, WaiterNode};
 use core::cell::Cell;
+use core::mem::offset_of;
 use core::ptr::NonNull;
 
 const WORD: usize = size_of::<usize>();
@@ -51,8 +52,8 @@ impl ChannelShape {
 
 pub(crate) struct Header {
     pub shape: ChannelShape,
-    pub senders: Queue<Waiter>,
-    pub receivers: Queue<Waiter>,
+    senders: WaitQueue,
+    receivers: WaitQueue,
     /// The slot of the oldest element.
     head: Cell<usize>,
     length: Cell<usize>,
@@ -115,6 +116,38 @@ impl Channel {
     pub(crate) fn header(&self) -> &Header {
         // SAFETY: the promise made to `new`.
         unsafe { self.0.as_ref() }
+    }
+
+    /// How many elements are in its buffer.
+    #[inline]
+    pub fn length(self) -> usize {
+        self.header().length.get()
+    }
+
+    /// How many elements it buffers.
+    #[inline]
+    pub fn capacity(self) -> usize {
+        self.header().shape.capacity
+    }
+
+    /// The channel on which a waiter sends or receives.
+    #[inline]
+    pub(crate) fn of(waiter: &WaiterNode, sends: bool) -> Option<Self> {
+        let offset =
+            if sends { offset_of!(Header, senders) } else { offset_of!(Header, receivers) };
+        NonNull::new(waiter.object().saturating_sub(offset) as *mut Header).map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn queue(&self, sends: bool) -> &WaitQueue {
+        if sends { &self.header().senders } else { &self.header().receivers }
+    }
+
+    /// Whether a send, or a receive, would not block.
+    #[inline]
+    pub(crate) fn is_ready(self, sends: bool) -> bool {
+        let buffers = if sends { self.length() < self.capacity() } else { self.length() != 0 };
+        buffers || !self.queue(!sends).is_empty() || self.header().closed.get()
     }
 
     /// The slot `offset` places after the oldest element's. `offset` is below the capacity.
@@ -185,12 +218,12 @@ impl Scheduler {
     #[inline(always)]
     pub unsafe fn send(&mut self, channel: Option<Channel>, value: *const u8) -> Sent {
         let Some(channel) = channel else {
-            self.wait_on(None, core::ptr::null_mut(), State::Sending);
+            self.wait_on(core::ptr::null_mut(), State::Sending).queue.set(None);
             return Sent::Blocked;
         };
         let header = channel.header();
         if let Some(receiver) = header.receivers.pop() {
-            self.wake(receiver.goroutine, State::Delivered);
+            self.complete(receiver, State::Delivered);
             // SAFETY: the caller's promise, and the receiver's.
             unsafe { channel.deliver(value, receiver.value.get()) };
         } else if header.closed.get() {
@@ -199,7 +232,7 @@ impl Scheduler {
             // SAFETY: the caller's promise, and the ring is not full.
             unsafe { channel.enqueue(value) };
         } else {
-            header.senders.push(self.wait_on(Some(channel), value.cast_mut(), State::Sending));
+            header.senders.push(self.wait_on(value.cast_mut(), State::Sending));
             return Sent::Blocked;
         }
         Sent::Done
@@ -213,7 +246,7 @@ impl Scheduler {
     #[inline(always)]
     pub unsafe fn receive(&mut self, channel: Option<Channel>, out: *mut u8) -> Received {
         let Some(channel) = channel else {
-            self.wait_on(None, core::ptr::null_mut(), State::Receiving);
+            self.wait_on(core::ptr::null_mut(), State::Receiving).queue.set(None);
             return Received::Blocked;
         };
         let header = channel.header();
@@ -222,13 +255,13 @@ impl Scheduler {
             if header.length.get() != 0 {
                 self.receive_buffered(channel, out);
             } else if let Some(sender) = header.senders.pop() {
-                self.wake(sender.goroutine, State::Ready);
+                self.complete(sender, State::Ready);
                 channel.deliver(sender.value.get(), out);
             } else if header.closed.get() {
                 channel.deliver_zero(out);
                 return Received::Closed;
             } else {
-                header.receivers.push(self.wait_on(Some(channel), out, State::Receiving));
+                header.receivers.push(self.wait_on(out, State::Receiving));
                 return Received::Blocked;
             }
         }
@@ -246,9 +279,36 @@ impl Scheduler {
         unsafe {
             channel.dequeue(out);
             if let Some(sender) = channel.header().senders.pop() {
-                self.wake(sender.goroutine, State::Ready);
+                self.complete(sender, State::Ready);
                 channel.enqueue(sender.value.get());
             }
+        }
+    }
+
+    /// Sends unless that would block or the channel is closed, on behalf of a timer: a receiver
+    /// that is woken goes ahead of the run queue.
+    ///
+    /// # Safety
+    ///
+    /// `value` is readable for an element.
+    pub unsafe fn offer(&mut self, channel: Channel, value: *const u8) {
+        // SAFETY: the caller's promise, and the receiver's.
+        unsafe {
+            if let Some(receiver) = channel.header().receivers.pop() {
+                self.take_out(receiver);
+                self.wake_urgently(receiver.goroutine, State::Delivered);
+                channel.deliver(value, receiver.value.get());
+            } else if channel.is_ready(true) {
+                self.send(Some(channel), value);
+            }
+        }
+    }
+
+    /// Empties a channel's buffer.
+    pub fn drain(&mut self, channel: Channel) {
+        while channel.length() != 0 {
+            // SAFETY: the ring is not empty.
+            unsafe { self.receive_buffered(channel, core::ptr::null_mut()) };
         }
     }
 
@@ -261,19 +321,33 @@ impl Scheduler {
         while let Some(receiver) = header.receivers.pop() {
             // SAFETY: the receiver's promise.
             unsafe { channel.deliver_zero(receiver.value.get()) };
-            self.wake(receiver.goroutine, State::Ready);
+            self.complete(receiver, State::Ready);
         }
         while let Some(sender) = header.senders.pop() {
-            self.wake(sender.goroutine, State::SentOnClosed);
+            self.complete(sender, State::SentOnClosed);
         }
         Ok(())
     }
 
+    /// Wakes the goroutine of a waiter that has just left its queue.
     #[inline(always)]
-    fn wait_on(&mut self, channel: Option<Channel>, value: *mut u8, state: State) -> Waiter {
+    fn complete(&mut self, waiter: Waiter, state: State) {
+        self.take_out(waiter);
+        self.wake(waiter.goroutine, state);
+    }
+
+    #[inline(always)]
+    fn take_out(&mut self, waiter: Waiter) {
+        if waiter != waiter.goroutine.as_waiter() {
+            core::hint::cold_path();
+            self.end_select(waiter.goroutine, Some(waiter));
+        }
+    }
+
+    #[inline(always)]
+    fn wait_on(&mut self, value: *mut u8, state: State) -> Waiter {
         let goroutine = self.running();
         goroutine.state.set(state);
-        goroutine.waiter.channel.set(channel);
         goroutine.waiter.value.set(value);
         goroutine.as_waiter()
     }

@@ -1,11 +1,12 @@
-//! A goroutine's record, and the waiter that stands for it in a channel's queue.
+//! A goroutine's record.
 #![allow(unsafe_code)]
 
-use crate::channel::Channel;
 use crate::collections::{Id, Linked, TableCell};
 use crate::defer::Entry;
+use crate::select::Offers;
 use crate::stack::{FrameStack, HOME_BYTES, Segments};
-use crate::{Memory, NoRoom};
+use crate::wait::{WaitQueue, Waiter, WaiterNode};
+use crate::{Memory, NoRoom, Wait};
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::Deref;
@@ -38,39 +39,38 @@ pub struct Context {
 pub enum State {
     /// Queued; its operation, if it has a result, gives 0.
     Ready = 0,
-    /// Queued with a value that it has received; its operation gives 1.
+    /// Queued; its operation gives 1. If its waiter names a channel, it has received a value.
     Delivered = 1,
-    /// Queued, or held by a callback timer, and has never run.
+    /// Queued, and has never run.
     New,
     /// Queued to learn that the channel it was sending on is closed.
     SentOnClosed,
     Running,
-    Sleeping,
-    Parked,
+    /// Has never run, and a timer holds it.
+    Timed,
+    /// A coroutine that has never run.
+    Unstarted,
+    /// Blocked for the record's `reason`, and in its waiter's queue if that has one.
+    Waiting,
+    Selecting,
     Sending,
     Receiving,
 }
 
-/// One channel operation that waits. A goroutine's record holds one; a goroutine that waits on
-/// several channels needs only more of them.
-#[repr(C)]
-pub struct WaiterNode {
-    next: Cell<Option<Waiter>>,
-    pub goroutine: Goroutine,
-    /// Null, or where the value comes from or goes to.
-    pub value: Cell<*mut u8>,
-    pub channel: Cell<Option<Channel>>,
-}
-
-/// Points to the node of a goroutine that is not freed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Waiter(NonNull<WaiterNode>);
-
 /// What a switch touches comes last, next to the home of the saved frames, to share cache lines.
 #[repr(C)]
-pub struct Record {
+pub(crate) struct Record {
     pub id: Cell<Id>,
     pub start: Start,
+    /// The last timer that it had.
+    pub timer: Cell<Id>,
+    /// For a coroutine: who first switched to it.
+    pub starter: Cell<Id>,
+    pub joiners: WaitQueue,
+    pub offers: Offers,
+    pub local: Cell<usize>,
+    /// Its values of the swapped globals, as of its last suspension.
+    pub globals: TableCell<usize>,
     pub defers: TableCell<Entry>,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
@@ -78,9 +78,11 @@ pub struct Record {
     pub owes_turn: Cell<bool>,
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
+    pub leaked: Cell<bool>,
+    pub reason: Cell<Wait>,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
-    /// Means something only in the states `Sending`, `Receiving` and `Delivered`.
+    /// Means something only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
     pub waiter: WaiterNode,
     /// As of its last suspension.
     pub context: Cell<Context>,
@@ -97,30 +99,32 @@ struct Block {
 /// Points to a record that is not freed. The scheduler frees one only when no queue, timer or
 /// channel holds it, and no handle leaves the crate.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Goroutine(NonNull<Record>);
+pub(crate) struct Goroutine(NonNull<Record>);
 
 impl Goroutine {
     pub fn allocate(memory: &mut impl Memory, start: Start) -> Result<Self, NoRoom> {
         let block = memory.allocate(Layout::new::<Block>())?.cast::<Block>();
         let goroutine = Self(block.cast());
-        let waiter = WaiterNode {
-            next: Cell::new(None),
-            goroutine,
-            value: Cell::new(core::ptr::null_mut()),
-            channel: Cell::new(None),
-        };
         // SAFETY: the block is fresh, and its home lives as long as its record.
         unsafe {
             goroutine.0.write(Record {
                 id: Cell::new(Id(0)),
                 start,
+                timer: Cell::new(Id(0)),
+                starter: Cell::new(Id(0)),
+                joiners: WaitQueue::default(),
+                offers: Offers::new(),
+                local: Cell::new(0),
+                globals: TableCell::new(),
                 defers: TableCell::new(),
                 regions: Cell::new(0),
                 owes_turn: Cell::new(false),
                 permit: Cell::new(false),
+                leaked: Cell::new(false),
+                reason: Cell::new(Wait::Running),
                 state: Cell::new(State::New),
                 next: Cell::new(None),
-                waiter,
+                waiter: WaiterNode::new(goroutine),
                 context: Cell::default(),
                 segments: Segments::default(),
                 frames: FrameStack::new((&raw mut (*block.as_ptr()).home).cast()),
@@ -135,12 +139,29 @@ impl Goroutine {
     ///
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
+        self.offers.release(memory);
+        self.globals.lend(|words| words.release(memory));
         self.defers.lend(|entries| entries.release(memory));
         // SAFETY: the caller's promise; the block was allocated with this layout.
         unsafe {
             self.segments.trim(memory, 0, false);
             self.frames.release(memory);
             memory.release(self.0.cast(), Layout::new::<Block>());
+        }
+    }
+
+    /// What it is doing.
+    #[inline]
+    pub fn wait(self) -> Wait {
+        match self.state.get() {
+            State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Turn,
+            State::Running => Wait::Running,
+            State::Timed => Wait::Timer,
+            State::Unstarted => Wait::Switch,
+            State::Waiting => self.reason.get(),
+            State::Selecting => Wait::Select,
+            State::Sending => Wait::Send,
+            State::Receiving => Wait::Receive,
         }
     }
 
@@ -160,24 +181,7 @@ impl Deref for Goroutine {
     }
 }
 
-impl Deref for Waiter {
-    type Target = WaiterNode;
-
-    #[inline(always)]
-    fn deref(&self) -> &WaiterNode {
-        // SAFETY: the type's invariant.
-        unsafe { self.0.as_ref() }
-    }
-}
-
 impl Linked for Goroutine {
-    #[inline(always)]
-    fn link(&self) -> &Cell<Option<Self>> {
-        &self.next
-    }
-}
-
-impl Linked for Waiter {
     #[inline(always)]
     fn link(&self) -> &Cell<Option<Self>> {
         &self.next

@@ -1,4 +1,4 @@
-//! cowrt's scheduler: goroutines, their stacks, timers and channels.
+//! cowrt's scheduler: goroutines and coroutines, their stacks, timers, channels and locks.
 //!
 //! This crate keeps the books and never runs a goroutine. An operation that cannot finish queues
 //! the running goroutine and answers that it must suspend; the embedder's driver then unwinds it,
@@ -7,7 +7,7 @@
 //! ```text
 //!   spawn ──► queued ──► next_turn ──► running ──► exit
 //!               ▲ ▲                      │ │
-//!               │ └── yield_now ─────────┘ │ sleep, park, send, receive
+//!               │ └── yield_now ─────────┘ │ sleep, park, send, select, lock
 //!               │                          ▼
 //!               └── timer, unpark, peer ── waiting
 //! ```
@@ -24,16 +24,21 @@ mod defer;
 mod goroutine;
 mod platform;
 mod scheduler;
+mod select;
 mod stack;
+pub mod sync;
 mod timers;
+mod wait;
 
 pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
-pub use collections::Id;
+pub use collections::{Id, Table};
 pub use defer::{Abort, NoScope, Panic, Step};
 pub use goroutine::{Context, Start};
 pub use platform::{Host, Memory, NoRoom, RootVisitor};
 pub use scheduler::{
-    Events, Halt, NoRegion, Resumption, RootPolicy, Scheduler, Turn, Wait, WaitGroup,
+    Events, Halt, NoRegion, NotSuspended, Resumption, RootPolicy, Scheduler, Summary, Turn,
 };
+pub use select::{Case, Selected};
 pub use stack::{Frames, Headers, Room, StackError};
 pub use timers::{Timers, deadline_after, wait_until};
+pub use wait::Wait;

@@ -40,6 +40,12 @@ pub trait RootVisitor {
     /// A word that may point into an object.
     fn word(&mut self, word: usize);
 
+    /// Whether what has been reported so far leads to the object that holds `address`. In doubt,
+    /// and for an address in no collected object, the answer is yes.
+    fn reaches(&mut self, _address: usize) -> bool {
+        true
+    }
+
     /// Saved locals or live linear stack, in `start..end`.
     ///
     /// # Safety

@@ -62,6 +62,11 @@ impl<T: Copy> Timers<T> {
         self.heap.len() == 0
     }
 
+    /// How many are pending.
+    pub fn len(&self) -> usize {
+        self.heap.len()
+    }
+
     /// When the first timer is due.
     pub fn first_deadline(&self) -> Option<u64> {
         self.heap.get(0).map(|timer| timer.deadline)

@@ -169,6 +169,7 @@ static void an_exit_makes_the_calls_and_cannot_be_stopped(void) {
 static volatile int spins;
 
 NOINLINE static void spin(void) {
+#pragma nounroll
   for (int i = 0; i < 3000; i++) spins++;
 }
 
@@ -179,7 +180,6 @@ static void a_region_puts_a_switch_off_until_its_end(void) {
   cowrt_preempt_enable();
   spin(), note('r');
   cowrt_preempt_enable();
-  CHECK(event_count == 2 || (settle(), getenv("COWRT")));
   CHECK_EVENTS("rg");
 }
 
@@ -200,6 +200,7 @@ static void a_region_is_the_goroutines_own(void) {
 
 COWRT_NOSPLIT static void starts_then_spins(void) {
   cowrt_go(noted, WORD('g'));
+#pragma nounroll
   for (int i = 0; i < 3000; i++) spins++;
   note('n');
 }

@@ -1,5 +1,6 @@
 // Runs a WASI command on a clock that only the guest moves: a reading takes a microsecond, and a
-// wait takes what it asked for. Reports on standard error how often the guest waited.
+// wait takes what it asked for. Descriptors are always ready. Reports on standard error how often
+// the guest waited.
 import { readFileSync, writeSync } from "node:fs";
 import process from "node:process";
 import { setFlagsFromString } from "node:v8";
@@ -10,6 +11,7 @@ setFlagsFromString("--no-turbo-fast-api-calls");
 
 const SUBSCRIPTION_BYTES = 48;
 const EVENT_BYTES = 32;
+const EVENT_TYPE_OFFSET = 10;
 const CLOCK_EVENT = 0;
 const ABSOLUTE_TIME = 1;
 
@@ -28,19 +30,21 @@ function readClock(_clock, _precision, out) {
 
 function subscription(address) {
   const bytes = memory().subarray(address);
-  if (bytes[8] !== CLOCK_EVENT) throw new Error("the guest waits for something other than a clock");
+  const [userdata, type] = [bytes.readBigUInt64LE(0), bytes[8]];
+  if (type !== CLOCK_EVENT) return { userdata, type, deadline: now };
   const base = bytes.readUInt16LE(40) & ABSOLUTE_TIME ? 0n : now;
-  return { userdata: bytes.readBigUInt64LE(0), deadline: base + bytes.readBigUInt64LE(24) };
+  return { userdata, type, deadline: base + bytes.readBigUInt64LE(24) };
 }
 
 function wait(subscriptions, events, count, eventCount) {
-  waits++;
   const first = Array.from({ length: count }, (_, i) => subscriptions + i * SUBSCRIPTION_BYTES)
     .map(subscription)
     .reduce((a, b) => (b.deadline < a.deadline ? b : a));
+  if (first.type === CLOCK_EVENT) waits++;
   if (first.deadline > now) now = first.deadline;
   memory().fill(0, events, events + EVENT_BYTES);
   memory().writeBigUInt64LE(first.userdata, events);
+  memory()[events + EVENT_TYPE_OFFSET] = first.type;
   memory().writeUInt32LE(1, eventCount);
   return 0;
 }

@@ -6,12 +6,16 @@
 
 mod harness;
 
+mod concurrency;
 mod fatal;
+mod footprint;
+mod generated;
 mod heap;
 mod hidden_pointers;
 mod llgo;
 mod longjmp;
 mod panics;
+mod pipes;
 mod programs;
 mod real_programs;
 mod roots;

@@ -283,6 +283,11 @@ impl Tracer for Marker<'_> {
         }
     }
 
+    fn reaches(&mut self, word: usize) -> bool {
+        let is_white = |span: &Span| span.kind.get().is_collected() && span.is_white(word);
+        !(self.finish() && self.table.find(word).is_some_and(is_white))
+    }
+
     /// The range may not outlive the call, so it is read now and never goes on the stack.
     unsafe fn range(&mut self, start: usize, end: usize) {
         let core::ops::Range { mut start, end } = aligned_words(start, end);

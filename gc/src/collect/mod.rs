@@ -177,11 +177,12 @@ impl<M: Memory> Heap<M> {
             let (top, full) = (self.space.top, self.cycle.full);
             let (mut marker, registry) = self.marker(budget);
             marker.progress.root_bytes = 0;
+            // First, so that `Tracer::reaches` counts them.
+            registry.trace(&{ marker.table }, top, &mut marker);
             match at_once {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            registry.trace(&{ marker.table }, top, &mut marker);
             if !(marker.finish() && weak::resolve(&mut marker, full)) {
                 return false;
             }

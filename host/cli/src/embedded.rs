@@ -18,8 +18,12 @@ pub const RUNTIME_NO_PASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/no-
 /// The source of the functions that `setjmp` and `longjmp` are lowered to.
 pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 
-const HEADERS: [(&str, &[u8]); 2] = [
+const HEADERS: [(&str, &[u8]); 6] = [
     ("cowrt.h", include_bytes!("../../../include/cowrt.h")),
+    ("cowrt/goroutine.h", include_bytes!("../../../include/cowrt/goroutine.h")),
+    ("cowrt/panic.h", include_bytes!("../../../include/cowrt/panic.h")),
+    ("cowrt/select.h", include_bytes!("../../../include/cowrt/select.h")),
+    ("cowrt/sync.h", include_bytes!("../../../include/cowrt/sync.h")),
     ("setjmp.h", include_bytes!("../../../include/setjmp.h")),
 ];
 
@@ -40,7 +44,7 @@ fn put_headers(dir: PathBuf) -> io::Result<PathBuf> {
     for (name, header) in HEADERS {
         let path = dir.join(name);
         if !fs::read(&path).is_ok_and(|text| text == header) {
-            fs::create_dir_all(&dir)?;
+            fs::create_dir_all(path.parent().unwrap_or(&dir))?;
             module::replace(&path, header, 0o666)?;
         }
     }

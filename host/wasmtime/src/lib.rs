@@ -10,6 +10,8 @@
 
 mod command;
 mod error;
+#[cfg(unix)]
+mod output;
 mod wasi;
 
 pub use command::{Command, Dir, Exit};

@@ -20,6 +20,8 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn new(mut wasi: WasiCtxBuilder, limits: StoreLimits) -> Self {
+        #[cfg(unix)]
+        crate::output::make_pollable(&mut wasi);
         // `poll_oneoff` must measure deadlines on the clock that the guest reads.
         let clock = Monotonic(Instant::now());
         Self { wasi: wasi.monotonic_clock(clock).build_p1(), clock, limits, memory: None }

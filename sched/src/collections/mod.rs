@@ -7,4 +7,4 @@ mod table;
 
 pub use queue::{Linked, Queue};
 pub use slots::{Id, Slots};
-pub use table::TableCell;
+pub use table::{Table, TableCell};

@@ -51,7 +51,11 @@ impl<T: Linked> Queue<T> {
         self.head.set(first.link().take());
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = T> + use<T> {
-        core::iter::successors(self.first(), |node| node.link().get())
+    #[inline]
+    pub fn push_front(&self, node: T) {
+        if self.is_empty() {
+            self.tail.set(Some(node));
+        }
+        node.link().set(self.head.replace(Some(node)));
     }
 }

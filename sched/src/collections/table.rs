@@ -9,14 +9,22 @@ use core::ptr::NonNull;
 
 const FIRST_CAPACITY: usize = 8;
 
-/// The first `length` of `capacity` items are initialised. Dropping it leaks them.
+/// A growable array in a [`Memory`]. Dropping it leaks its items.
 pub struct Table<T> {
     items: NonNull<T>,
+    /// This many of them are initialised.
     length: usize,
     capacity: usize,
 }
 
+impl<T: Copy> Default for Table<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Copy> Table<T> {
+    /// An empty one, which has no memory.
     pub const fn new() -> Self {
         Self { items: NonNull::dangling(), length: 0, capacity: 0 }
     }
@@ -33,19 +41,21 @@ impl<T: Copy> Table<T> {
         Ok(())
     }
 
+    /// Removes the last item.
     pub fn pop(&mut self) -> Option<T> {
         let last = *self.last()?;
         self.length -= 1;
         Some(last)
     }
 
+    /// Keeps at most `length` items.
     pub fn truncate(&mut self, length: usize) {
         self.length = self.length.min(length);
     }
 
     /// Empties it, and gives its memory back.
     pub fn release(&mut self, memory: &mut impl Memory) {
-        let Self { items, capacity, .. } = core::mem::replace(self, Self::new());
+        let Self { items, capacity, .. } = core::mem::take(self);
         if let (1.., Ok(layout)) = (capacity, Layout::array::<T>(capacity)) {
             // SAFETY: the block was allocated with this layout, and nothing points to it.
             unsafe { memory.release(items.cast(), layout) };

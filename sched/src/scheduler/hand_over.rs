@@ -5,7 +5,7 @@
 //! so an engine keeps its values in registers.
 #![allow(unsafe_code)]
 
-use super::{Scheduler, TIMER_CHECK_TURNS};
+use super::Scheduler;
 use crate::goroutine::State;
 use crate::{Context, Frames};
 
@@ -31,7 +31,7 @@ impl Scheduler {
     pub unsafe fn hand_over(&mut self, context: Context, frames: Frames) -> Option<Resumption> {
         let (old, new) = (self.current?, self.ordinary.first()?);
         let state = new.state.get();
-        let usual = self.turns + 1 < TIMER_CHECK_TURNS
+        let usual = self.turns + 1 < self.hand_over_turns
             && self.urgent.is_empty()
             && state <= State::Delivered
             && old.state.get() != State::Running

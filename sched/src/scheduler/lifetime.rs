@@ -7,7 +7,7 @@
 use super::{Scheduler, Turn};
 use crate::collections::Id;
 use crate::goroutine::{Goroutine, Start, State};
-use crate::{Memory, NoRoom};
+use crate::{Memory, NoRoom, Wait};
 
 impl Scheduler {
     /// Queues a new goroutine behind those that are runnable.
@@ -37,23 +37,34 @@ impl Scheduler {
         start: Start,
     ) -> Result<Id, NoRoom> {
         let goroutine = self.create(memory, start)?;
-        let timer = self.timers.start(memory, deadline, goroutine);
-        if timer.is_err() {
-            // SAFETY: nothing holds it.
-            unsafe { self.destroy(memory, goroutine) };
-        }
-        timer
+        // SAFETY: nothing holds it if it has no timer.
+        self.set_timer(memory, goroutine, deadline)
+            .inspect_err(|_| unsafe { self.destroy(memory, goroutine) })?;
+        goroutine.state.set(State::Timed);
+        self.timed += 1;
+        Ok(goroutine.timer.get())
     }
 
     /// Returns false if the timer has fired or was stopped.
     pub fn stop_timer(&mut self, memory: &mut impl Memory, timer: Id) -> bool {
         // A made-up id could name a sleeper's timer.
-        let unstarted = self.timers.get(timer).filter(|held| held.state.get() == State::New);
+        let unstarted = self.timers.get(timer).filter(|held| held.state.get() == State::Timed);
         let Some(goroutine) = unstarted else { return false };
         self.timers.stop(timer);
+        self.timed -= 1;
         // SAFETY: only the timer held it.
         unsafe { self.destroy(memory, goroutine) };
         true
+    }
+
+    /// The timer that started the running goroutine, until that waits with a timer of its own.
+    pub fn own_timer(&self) -> Id {
+        self.running().timer.get()
+    }
+
+    /// Waits until a goroutine has ended. Returns whether the running one must suspend.
+    pub fn join(&mut self, id: Id) -> bool {
+        self.find(id).map(|other| self.wait_in(&other.joiners, Wait::Join)).is_some()
     }
 
     /// Ends the running goroutine, and releases all its memory.
@@ -61,12 +72,17 @@ impl Scheduler {
     pub fn exit(&mut self, memory: &mut impl Memory) {
         assert!(self.keeps_running(), "the goroutine has not blocked");
         if let Some(goroutine) = self.current.take() {
+            self.return_to_starter(goroutine);
             // SAFETY: a goroutine that has not blocked is in no queue.
             unsafe { self.destroy(memory, goroutine) };
         }
     }
 
-    fn create(&mut self, memory: &mut impl Memory, start: Start) -> Result<Goroutine, NoRoom> {
+    pub(super) fn create(
+        &mut self,
+        memory: &mut impl Memory,
+        start: Start,
+    ) -> Result<Goroutine, NoRoom> {
         let goroutine = Goroutine::allocate(memory, start)?;
         // SAFETY: nothing holds it if it could not be listed.
         let id =
@@ -78,7 +94,8 @@ impl Scheduler {
     /// # Safety
     ///
     /// Only the list of all goroutines holds it.
-    unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
+    pub(super) unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
+        self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {
             self.all.swap_remove(position);
         }

@@ -1,4 +1,4 @@
-//! Who runs next, and the operations of goroutines other than those on channels.
+//! Who runs next.
 //!
 //! There are two run queues, both first-in first-out. A goroutine whose timer is due joins the
 //! urgent one, in deadline order; all others join the ordinary one. Urgent goroutines go first,
@@ -7,22 +7,26 @@
 //! Timers are looked at in the poll slow path, when nothing is runnable, and at every
 //! [`TIMER_CHECK_TURNS`]th turn, since goroutines that only trade on channels may never poll.
 
-mod deadlock;
+mod census;
+mod coroutines;
 mod hand_over;
 mod lifetime;
+mod locals;
 mod preemption;
 mod roots;
 mod stacks;
+mod time;
 
-pub use deadlock::{Wait, WaitGroup};
+pub use census::Summary;
+pub use coroutines::NotSuspended;
 pub use hand_over::Resumption;
 pub use preemption::{Events, NoRegion};
 pub use roots::RootPolicy;
 
-use crate::collections::{Id, Queue, Slots};
+use crate::collections::{Id, Queue, Slots, Table};
 use crate::goroutine::{Goroutine, Start, State};
-use crate::timers::{Timers, deadline_after, wait_until};
-use crate::{Host, Memory, NoRoom};
+use crate::timers::{Timers, wait_until};
+use crate::{Host, Wait};
 
 /// Ordinary goroutines get at least one turn in 17.
 const URGENT_STREAK: u32 = 16;
@@ -61,9 +65,19 @@ pub struct Scheduler {
     turns: u32,
     /// Urgent turns in a row that an ordinary goroutine has waited for.
     streak: u32,
+    /// [`TIMER_CHECK_TURNS`], or 0 once globals are swapped, which a hand-over does not do.
+    hand_over_turns: u32,
     max_stack_bytes: usize,
     timers: Timers<Goroutine>,
+    stride: time::Stride,
+    /// A sleeper that wakes as soon as nothing else is runnable.
+    idler: Option<Goroutine>,
     all: Slots<Goroutine>,
+    /// How many of those a timer will start.
+    timed: usize,
+    pieces: Table<locals::Piece>,
+    /// The state of select's choice.
+    pub(crate) random: u64,
 }
 
 impl Scheduler {
@@ -77,7 +91,13 @@ impl Scheduler {
             streak: 0,
             max_stack_bytes,
             timers: Timers::new(),
+            hand_over_turns: TIMER_CHECK_TURNS,
+            stride: time::Stride::NONE,
+            idler: None,
             all: Slots::new(),
+            timed: 0,
+            pieces: Table::new(),
+            random: 0,
         }
     }
 
@@ -104,6 +124,26 @@ impl Scheduler {
         self.ordinary.push(goroutine);
     }
 
+    pub(crate) fn wake_urgently(&mut self, goroutine: Goroutine, state: State) {
+        goroutine.state.set(state);
+        self.urgent.push(goroutine);
+    }
+
+    /// Blocks the running goroutine, as yet in no queue.
+    #[inline]
+    pub(crate) fn block(&mut self, reason: Wait) -> Goroutine {
+        let goroutine = self.running();
+        goroutine.state.set(State::Waiting);
+        goroutine.reason.set(reason);
+        goroutine.waiter.queue.set(None);
+        goroutine
+    }
+
+    #[inline]
+    fn find(&self, id: Id) -> Option<Goroutine> {
+        self.all.get(self.all.position(id)?).copied()
+    }
+
     /// Gives the turn to the next goroutine, waiting for a timer if need be. The last one has
     /// blocked, yielded or exited.
     #[inline(always)]
@@ -118,6 +158,9 @@ impl Scheduler {
         };
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
+        if !self.pieces.is_empty() {
+            self.load_globals();
+        }
         if state <= State::Delivered {
             Ok(Turn::Resume(state as usize))
         } else if state == State::New {
@@ -137,6 +180,11 @@ impl Scheduler {
     #[inline(never)]
     fn choose(&mut self, host: &mut impl Host) -> Option<Goroutine> {
         if !self.has_runnable() {
+            if let Some(idler) = self.idler.take() {
+                self.cancel_timer(idler);
+                idler.state.set(State::Ready);
+                return Some(idler);
+            }
             let now = wait_until(host, self.timers.first_deadline()?);
             self.dispatch(now);
         } else if self.turns >= TIMER_CHECK_TURNS {
@@ -154,18 +202,10 @@ impl Scheduler {
         self.urgent.pop().or_else(|| self.ordinary.pop())
     }
 
-    fn has_runnable(&self) -> bool {
+    /// Whether a goroutine is waiting for its turn.
+    #[inline]
+    pub fn has_runnable(&self) -> bool {
         !(self.ordinary.is_empty() && self.urgent.is_empty())
-    }
-
-    fn dispatch(&mut self, now: u64) {
-        self.turns = 0;
-        while let Some(goroutine) = self.timers.pop_due(now) {
-            if goroutine.state.get() == State::Sleeping {
-                goroutine.state.set(State::Ready);
-            }
-            self.urgent.push(goroutine);
-        }
     }
 
     /// Lets other goroutines run. Returns whether the running one must suspend.
@@ -180,44 +220,5 @@ impl Scheduler {
             self.wake(self.running(), State::Ready);
         }
         yields
-    }
-
-    /// Puts the running goroutine to sleep; a duration that is not positive only yields. Returns
-    /// whether it must suspend.
-    pub fn sleep(
-        &mut self,
-        memory: &mut impl Memory,
-        host: &mut impl Host,
-        nanoseconds: i64,
-    ) -> Result<bool, NoRoom> {
-        if nanoseconds <= 0 {
-            return Ok(self.yield_now(host));
-        }
-        let goroutine = self.running();
-        self.timers.start(memory, deadline_after(host, nanoseconds), goroutine)?;
-        goroutine.state.set(State::Sleeping);
-        Ok(true)
-    }
-
-    /// Parks the running goroutine, unless an unpark came first. Returns whether it must suspend.
-    #[inline]
-    pub fn park(&mut self) -> bool {
-        let goroutine = self.running();
-        let blocks = !goroutine.permit.take();
-        if blocks {
-            goroutine.state.set(State::Parked);
-        }
-        blocks
-    }
-
-    /// Wakes a goroutine if it is parked, and else lets its next park return at once.
-    pub fn unpark(&mut self, id: Id) {
-        let Some(&goroutine) = self.all.position(id).and_then(|at| self.all.get(at)) else {
-            return;
-        };
-        match goroutine.state.get() {
-            State::Parked => self.wake(goroutine, State::Ready),
-            _ => goroutine.permit.set(true),
-        }
     }
 }

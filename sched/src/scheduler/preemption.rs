@@ -53,7 +53,7 @@ impl<H: Host> Preemptible for Events<'_, H> {
 
     #[inline]
     fn dispatch_due_events(&mut self) {
-        self.scheduler.dispatch(self.host.now());
+        self.scheduler.dispatch_in_stride(self.host);
     }
 
     #[inline]

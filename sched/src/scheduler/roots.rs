@@ -5,8 +5,9 @@
 #![allow(unsafe_code)]
 
 use super::Scheduler;
-use crate::goroutine::{Goroutine, State, WaiterNode};
-use crate::{Frames, RootVisitor};
+use crate::goroutine::{Goroutine, State};
+use crate::wait::WaiterNode;
+use crate::{Channel, Frames, RootVisitor, Wait};
 
 /// How much of a goroutine's stacks is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,43 +31,126 @@ impl Scheduler {
         unsaved: Frames,
         visitor: &mut impl RootVisitor,
     ) {
+        self.pieces.iter().for_each(|piece| visitor.word(piece.initial));
         for &goroutine in self.all.iter() {
-            let unsaved = if self.current == Some(goroutine) { unsaved } else { Frames::NONE };
-            match goroutine.state.get() {
-                State::New => visitor.word(goroutine.start.argument),
-                State::Sending | State::Receiving | State::Delivered => {
-                    visit_waiter(goroutine, visitor)
+            // SAFETY: the caller's promise.
+            unsafe { self.visit(goroutine, policy, unsaved, visitor) };
+        }
+    }
+
+    /// As [`visit_roots`](Self::visit_roots), once all other roots have been reported. Also finds
+    /// the leaked goroutines: those that wait, with no timer, only on objects that nothing but
+    /// leaked goroutines can reach. What they hold is reported too.
+    ///
+    /// # Safety
+    ///
+    /// As [`visit_roots`](Self::visit_roots).
+    #[inline(never)]
+    pub unsafe fn visit_roots_finding_leaks(
+        &self,
+        policy: RootPolicy,
+        unsaved: Frames,
+        visitor: &mut impl RootVisitor,
+    ) {
+        self.pieces.iter().for_each(|piece| visitor.word(piece.initial));
+        self.all.iter().for_each(|goroutine| goroutine.leaked.set(true));
+        // Goroutines that wait for each other in a chain were mostly started in its order or
+        // against it, so the rounds go both ways.
+        let (count, mut backwards, mut settled) = (self.all.len(), false, false);
+        while !core::mem::replace(&mut settled, true) {
+            for step in 0..count {
+                if let Some(&each) = self.all.get(if backwards { count - 1 - step } else { step })
+                    && each.leaked.get()
+                    && self.may_be_woken(each, visitor)
+                {
+                    each.leaked.set(false);
+                    settled = false;
+                    // SAFETY: the caller's promise.
+                    unsafe { self.visit(each, policy, unsaved, visitor) };
                 }
-                _ => {}
             }
-            goroutine.defers.lend(|entries| entries.iter().for_each(|entry| entry.visit(visitor)));
-            let published = policy == RootPolicy::Published;
-            let wants_linear_stack =
-                goroutine.frames.visit(published, visitor) | unsaved.visit(published, visitor);
-            let context = goroutine.context.get();
-            // SAFETY: every context is up to date, and is as promised to `save`.
-            unsafe {
-                if wants_linear_stack || !published {
-                    goroutine.segments.visit(context.stack_pointer, context.stack_limit, visitor);
+            backwards = !backwards;
+        }
+        for &goroutine in self.all.iter().filter(|goroutine| goroutine.leaked.get()) {
+            // SAFETY: the caller's promise.
+            unsafe { self.visit(goroutine, policy, unsaved, visitor) };
+        }
+    }
+
+    fn may_be_woken(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> bool {
+        let mut reached =
+            |waiter: &WaiterNode| waiter.object() != 0 && visitor.reaches(waiter.object());
+        match goroutine.state.get() {
+            State::Sending | State::Receiving => reached(&goroutine.waiter),
+            State::Selecting => {
+                // SAFETY: it is selecting.
+                let offers = unsafe { goroutine.offers.all() };
+                self.timers.get(goroutine.timer.get()).is_some()
+                    || offers.iter().any(|offer| reached(&offer.waiter))
+            }
+            // An id is all that it takes to end a wait that has no object.
+            State::Waiting => goroutine.waiter.object() == 0 || reached(&goroutine.waiter),
+            _ => true,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As [`visit_roots`](Self::visit_roots).
+    unsafe fn visit(
+        &self,
+        goroutine: Goroutine,
+        policy: RootPolicy,
+        unsaved: Frames,
+        visitor: &mut impl RootVisitor,
+    ) {
+        let unsaved = if self.current == Some(goroutine) { unsaved } else { Frames::NONE };
+        let waiter = &goroutine.waiter;
+        match goroutine.state.get() {
+            State::New | State::Timed | State::Unstarted => visitor.word(goroutine.start.argument),
+            State::Sending => visit_waiter(waiter, true, true, visitor),
+            State::Receiving => visit_waiter(waiter, false, false, visitor),
+            State::Delivered => visit_waiter(waiter, false, true, visitor),
+            State::Selecting => {
+                // SAFETY: it is selecting.
+                for offer in unsafe { goroutine.offers.all() } {
+                    visit_waiter(&offer.waiter, offer.sends, offer.sends, visitor);
                 }
-                if context.root_chain != 0 {
-                    visitor.chain(context.root_chain);
-                }
+            }
+            State::Waiting if goroutine.reason.get() != Wait::Join => visitor.word(waiter.object()),
+            _ => {}
+        }
+        if goroutine.local.get() != 0 {
+            visitor.word(goroutine.local.get());
+        }
+        goroutine.globals.lend(|words| words.iter().for_each(|&word| visitor.word(word)));
+        goroutine.defers.lend(|entries| entries.iter().for_each(|entry| entry.visit(visitor)));
+        let published = policy == RootPolicy::Published;
+        let wants_linear_stack =
+            goroutine.frames.visit(published, visitor) | unsaved.visit(published, visitor);
+        let context = goroutine.context.get();
+        // SAFETY: every context is up to date, and is as promised to `save`.
+        unsafe {
+            if wants_linear_stack || !published {
+                goroutine.segments.visit(context.stack_pointer, context.stack_limit, visitor);
+            }
+            if context.root_chain != 0 {
+                visitor.chain(context.root_chain);
             }
         }
     }
 }
 
-/// Reports the channel, the object that the value lies in, and the value if it is there yet.
-fn visit_waiter(goroutine: Goroutine, visitor: &mut impl RootVisitor) {
-    let WaiterNode { channel, value, .. } = &goroutine.waiter;
-    let (Some(channel), value) = (channel.get(), value.get()) else { return };
+/// Reports the channel, the object that the value lies in, and the value if it `is_there`.
+#[inline(never)]
+fn visit_waiter(waiter: &WaiterNode, sends: bool, is_there: bool, visitor: &mut impl RootVisitor) {
+    let (Some(channel), value) = (Channel::of(waiter, sends), waiter.value.get()) else { return };
     visitor.word(channel.address());
     if value.is_null() {
         return;
     }
     visitor.word(value as usize);
-    if goroutine.state.get() != State::Receiving {
+    if is_there {
         for index in 0..channel.header().shape.element_bytes / size_of::<usize>() {
             // SAFETY: the promise made to `send` or `receive`.
             visitor.word(unsafe { value.cast::<usize>().add(index).read_unaligned() });

@@ -41,6 +41,9 @@ impl Scheduler {
             // SAFETY: the caller's promise.
             unsafe { goroutine.segments.trim(memory, context.stack_limit, true) };
         }
+        if !self.pieces.is_empty() {
+            self.save_globals(memory)?;
+        }
         if goroutine.frames.try_push(frames) { Ok(()) } else { self.push_frames(memory, frames) }
     }
 

@@ -1,6 +1,7 @@
 //! The scheduler through its public API, on fake memory and a virtual clock.
 
 mod channels;
+mod clock;
 mod fakes;
 mod roots;
 mod schedule;

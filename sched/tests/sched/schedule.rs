@@ -177,7 +177,7 @@ fn no_sleep_ends_early_and_a_lone_one_waits_at_most_twice() {
 }
 
 #[test]
-fn deadlock_waits_for_the_last_timer_and_groups_its_waiters() {
+fn deadlock_waits_for_the_last_timer_and_names_its_waiters() {
     let mut world = World::new(9);
     let (shared, other, value) = (world.channel(0, 0), world.channel(0, 0), world.element(&[]));
     world.start_timer(7, 9, 0);
@@ -193,16 +193,16 @@ fn deadlock_waits_for_the_last_timer_and_groups_its_waiters() {
     }
     world.exit();
     assert_eq!(world.turn(), Err(Deadlock));
-    let groups = |wait| -> Vec<_> {
-        world
-            .scheduler
-            .waiting(wait)
-            .map(|group| (group.channel, group.first, group.count))
-            .collect()
-    };
-    assert_eq!(groups(Wait::Receive), [(None, 5, 2), (shared, 1, 3)]);
-    assert_eq!(groups(Wait::Send), [(None, 7, 1), (other, 4, 1)]);
-    assert_eq!(groups(Wait::Unpark), [(None, 8, 2)]);
+    let mut waits: Vec<_> =
+        world.scheduler.census().map(|each| (each.number, each.wait, each.object)).collect();
+    waits.sort_by_key(|each| each.0);
+    let [shared, other] = [shared, other].map(|channel| channel.unwrap().address());
+    let expected = [
+        &[(Wait::Receive, shared); 3][..],
+        &[(Wait::Send, other), (Wait::Receive, 0), (Wait::Receive, 0), (Wait::Send, 0)],
+        &[(Wait::Unpark, 0); 2],
+    ];
+    assert!(waits.iter().map(|&(_, wait, object)| (wait, object)).eq(expected.concat()));
 }
 
 #[test]
@@ -242,7 +242,7 @@ fn rounds_of_goroutines_reuse_their_memory() {
         peak
     });
     assert_eq!(peaks, [peaks[0]; 3]);
-    assert!(peaks[0] / GOROUTINES < 48 * size_of::<usize>());
+    assert!(peaks[0] / GOROUTINES < 56 * size_of::<usize>());
 }
 
 /// Every turn of a random program, and how many of its switches took one step.

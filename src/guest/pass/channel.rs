@@ -5,15 +5,17 @@
 #![allow(unsafe_code)]
 
 use super::abort::raise;
+use super::goroutine::with_room;
 use super::intrinsics::suspend;
 use crate::fatal;
 use crate::guest::heap::alloc_kind;
-use crate::guest::state;
+use crate::guest::platform::Clock;
+use crate::guest::state::{self, Runtime};
 use core::ffi::CStr;
 use cowrt_abi::alloc::InlineKind;
-use cowrt_sched::{ChannelShape, Received, Sent};
+use cowrt_sched::{ChannelShape, Received, Selected, Sent};
 
-pub use cowrt_sched::Channel;
+pub use cowrt_sched::{Case, Channel};
 
 pub(super) const SEND_ON_CLOSED: &CStr = c"send on a closed channel";
 
@@ -67,6 +69,31 @@ pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
         Received::Blocked => suspend(),
         done => done as usize,
     }
+}
+
+/// Carries out one of the cases that are ready, drawn fairly. If none is, waits for at most
+/// `nanoseconds`, or for ever if that is negative. Returns the case, unless the time ran out, and
+/// whether a value was received.
+///
+/// # Safety
+///
+/// Each case is as [`send`] or [`receive`] needs it.
+#[inline(always)]
+pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) {
+    #[inline(never)]
+    unsafe fn attempt(cases: &[Case], nanoseconds: i64) -> Option<Selected> {
+        // SAFETY: the promise made to `select`.
+        state::with(|Runtime { heap, mode, .. }| unsafe {
+            mode.scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
+        })
+    }
+    // SAFETY: the caller's promise.
+    let selected = with_room(true, || unsafe { attempt(cases, nanoseconds) });
+    if selected == Selected::SentOnClosed {
+        raise(SEND_ON_CLOSED);
+    }
+    let result = if selected == Selected::Blocked { suspend() } else { selected as usize };
+    (state::with(|runtime| runtime.mode.scheduler.chosen()), result != 0)
 }
 
 /// Closes a channel. Doing so twice, or to no channel, panics.

@@ -15,7 +15,7 @@
 #![allow(unsafe_code)]
 
 use super::hooks::stack_failure;
-use super::{abort, deadlock, intrinsics, roots};
+use super::{abort, intrinsics, report, roots};
 use crate::Body;
 use crate::guest::collection::Cause;
 use crate::guest::platform::{Clock, Line, fatal, image, linker};
@@ -37,6 +37,8 @@ pub enum Request {
     BeginAbort,
     /// To report its panic, or to end it.
     EndAbort,
+    /// To list all goroutines.
+    Dump,
 }
 
 /// Has the driver serve the running goroutine, with all its frames saved.
@@ -50,6 +52,8 @@ pub struct State {
     pub scheduler: Scheduler,
     /// The running goroutine is unwinding so that this collection can run.
     pub collection: Option<Cause>,
+    /// The next collection is to find the leaked goroutines.
+    pub finds_leaks: bool,
     request: Option<Request>,
     /// The abort that is beginning or ending. No collection runs while it is here.
     pub abort: Abort,
@@ -65,6 +69,7 @@ impl State {
         Self {
             scheduler: Scheduler::new(0),
             collection: None,
+            finds_leaks: false,
             request: None,
             abort: Abort::Exit,
             abort_handler: None,
@@ -86,6 +91,7 @@ impl State {
 /// Sets up what depends on the settings.
 pub fn start(runtime: &mut Runtime) {
     runtime.mode.scheduler.set_max_stack_bytes(runtime.settings.max_stack_bytes);
+    runtime.mode.scheduler.seed(runtime.settings.seed);
     let layout =
         image::reserve_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
     let layout = layout.unwrap_or_else(|| fatal("the module has not been instrumented"));
@@ -247,6 +253,10 @@ fn take_in(runtime: &mut Runtime, end: usize) -> bool {
 fn serve(runtime: &mut Runtime) -> Option<Turn> {
     match (runtime.mode.request.take(), runtime.mode.abort) {
         (None, _) => Some(Turn::Resume(0)),
+        (Some(Request::Dump), _) => {
+            report::dump(&runtime.mode.scheduler);
+            Some(Turn::Resume(0))
+        }
         (Some(Request::BeginAbort), _) if let Some(handler) = runtime.mode.abort_handler => {
             Some(Turn::Start(Start { body: handler as usize, argument: 0 }))
         }
@@ -275,7 +285,7 @@ fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
 fn switch(runtime: &mut Runtime) -> Turn {
     let turn = match runtime.mode.scheduler.next_turn(&mut Clock) {
         Ok(turn) => turn,
-        Err(Halt::Deadlock) => deadlock::report(&runtime.mode.scheduler),
+        Err(Halt::Deadlock) => report::deadlock(&runtime.mode.scheduler),
         Err(Halt::SentOnClosed) => {
             runtime.mode.abort = abort::runtime_panic(super::channel::SEND_ON_CLOSED);
             runtime.mode.request = Some(Request::BeginAbort);

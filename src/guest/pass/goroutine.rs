@@ -1,4 +1,5 @@
 //! Goroutines, polls and timers.
+#![allow(unsafe_code)]
 
 use super::intrinsics::{self, suspend};
 use crate::guest::collection::Cause;
@@ -16,14 +17,61 @@ pub fn poll() {
 
 /// Starts a goroutine that calls `body(argument)`, and keeps `argument` alive until then.
 #[inline]
-pub fn go(body: Body, argument: *mut u8) {
+pub fn go(body: Body, argument: *mut u8) -> Id {
     #[inline(never)]
-    fn attempt(body: Body, argument: *mut u8) -> Option<()> {
-        state::with(|Runtime { heap, mode, .. }| mode.scheduler.spawn(heap, start(body, argument)))
-            .ok()
-            .map(drop)
+    fn attempt(body: Body, argument: *mut u8) -> Option<NonZeroU64> {
+        let id = state::with(|Runtime { heap, mode, .. }| {
+            mode.scheduler.spawn(heap, start(body, argument))
+        });
+        NonZeroU64::new(id.ok()?.0)
     }
-    with_room(false, || attempt(body, argument));
+    Id(with_room(false, || attempt(body, argument)).get())
+}
+
+/// Blocks until a goroutine or a coroutine has ended.
+#[inline]
+pub fn join(goroutine: Id) {
+    if state::with(|runtime| runtime.mode.scheduler.join(goroutine)) {
+        suspend();
+    }
+}
+
+/// The running goroutine's own pointer, which is a root. It starts as null.
+#[inline]
+pub fn local() -> *mut u8 {
+    state::with(|runtime| runtime.mode.scheduler.local()) as *mut u8
+}
+
+/// Sets [`local`]. Outside a goroutine that is fatal.
+#[inline]
+pub fn set_local(value: *mut u8) {
+    if !state::with(|runtime| runtime.mode.scheduler.set_local(value as usize)) {
+        fatal("the local slot was set outside any goroutine");
+    }
+}
+
+/// Gives each goroutine its own value of the `size` bytes at `address`, which starts as they are
+/// now and is scanned.
+///
+/// # Safety
+///
+/// They are static data, and no reference to them spans a switch.
+pub unsafe fn swap_global(address: *mut u8, size: usize) {
+    // SAFETY: the caller's promise.
+    state::with(|Runtime { heap, mode, .. }| unsafe {
+        mode.scheduler.swap_global(heap, address, size)
+    })
+    .unwrap_or_else(|_| fatal("out of memory"));
+}
+
+/// How many goroutines and coroutines there are.
+pub fn goroutine_count() -> usize {
+    state::with(|runtime| runtime.mode.scheduler.goroutine_count())
+}
+
+/// How many timers are pending, those of sleeps and timeouts too.
+pub fn timer_count() -> usize {
+    state::with(|runtime| runtime.mode.scheduler.timer_count())
 }
 
 /// Lets other goroutines run.
@@ -80,6 +128,17 @@ pub fn park() {
     if state::with(|runtime| runtime.mode.scheduler.park()) {
         suspend();
     }
+}
+
+/// As [`park`], but no later than when [`now`](crate::now) reaches `deadline`. Returns whether it
+/// was unparked.
+#[inline]
+pub fn park_until(deadline: i64) -> bool {
+    #[inline(never)]
+    fn blocks(deadline: u64) -> Option<bool> {
+        state::with(|Runtime { heap, mode, .. }| mode.scheduler.park_until(heap, deadline)).ok()
+    }
+    !with_room(true, || blocks(deadline.max(0).unsigned_abs())) || suspend() != 0
 }
 
 /// Wakes a goroutine, or makes its next [`park`] return at once. Does nothing if it has returned.

@@ -1,14 +1,18 @@
 //! The runtime of a module that goes through the pass.
 
 mod abort;
+mod alarm;
 mod channel;
-mod deadlock;
+mod coroutine;
 mod driver;
 mod goroutine;
 mod hooks;
 mod intrinsics;
+pub mod io;
+mod report;
 mod roots;
 mod scope;
+pub mod sync;
 mod trace;
 
 pub use driver::{State, start};
@@ -20,9 +24,13 @@ use cowrt_abi::alloc::InlineKind;
 
 pub mod api {
     pub use super::abort::{exit, panic};
+    pub use super::alarm::Alarm;
     pub use super::channel::*;
+    pub use super::coroutine::*;
     pub use super::goroutine::*;
+    pub use super::report::{dump_goroutines, report_leaks};
     pub use super::scope::*;
+    pub use super::{io, sync};
     pub use cowrt_sched::Panic;
 }
 

@@ -3,6 +3,8 @@
 pub mod image;
 pub mod linker;
 mod print;
+#[cfg(feature = "pass")]
+pub mod stream;
 mod wasi;
 
 pub use self::wasi::{Clock, now, with_variable};

@@ -60,6 +60,10 @@ impl Guest {
         Self { path, limit: Duration::from_secs(60) }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Gives a big program longer before it is taken to hang.
     pub fn long_running(self) -> Self {
         Self { limit: Duration::from_secs(900), ..self }
@@ -76,6 +80,17 @@ impl Guest {
     }
 
     fn run_with(&self, engine: Engine, options: &[&str], settings: &str, args: &[&str]) -> Outcome {
+        execute(&mut self.command(engine, options, settings, args), self.limit)
+    }
+
+    /// The command that runs it. `options` are the engine's.
+    pub fn command(
+        &self,
+        engine: Engine,
+        options: &[&str],
+        settings: &str,
+        args: &[&str],
+    ) -> Command {
         let (mut command, runner) = match engine {
             Engine::Wasmtime => (cowrt(), "run"),
             Engine::Node => (Command::new("node"), "scripts/run-node.mjs"),
@@ -89,6 +104,6 @@ impl Guest {
         } else {
             command.env("COWRT", settings);
         }
-        execute(&mut command, self.limit)
+        command
     }
 }

@@ -1,0 +1,56 @@
+/* More of goroutines: identity, parking, their own data, coroutines, input and output, diagnosis. */
+#ifndef COWRT_H
+#error "include <cowrt.h>, which includes this"
+#endif
+
+/* An id is never zero and never used again, so it stays safe to use after its goroutine's end. */
+typedef uint64_t cowrt_goroutine;
+cowrt_goroutine cowrt_spawn(void (*body)(void *), void *arg); /* as cowrt_go */
+cowrt_goroutine cowrt_current(void);
+void cowrt_join(cowrt_goroutine goroutine); /* may block, until it has ended */
+
+/* Park blocks until the goroutine is unparked. An unpark that comes first is kept, once, and makes
+ * the next park return at once. Unparking a goroutine that has returned does nothing. */
+void cowrt_park(void);
+bool cowrt_park_until(int64_t deadline); /* false if cowrt_now() reached the deadline first */
+void cowrt_unpark(cowrt_goroutine goroutine);
+
+/* One pointer of the running goroutine's own. It starts as null, and is a root. */
+void *cowrt_local_get(void);
+void cowrt_local_set(void *value);
+
+/* Gives each goroutine its own value of a static variable, as each has its own errno. That value
+ * starts as the variable is now, and is a root. */
+void cowrt_swap_global(void *variable, size_t size);
+
+/* ---- Coroutines ----
+ *
+ * A coroutine is a goroutine that runs only when it is switched to, and cowrt_current() names it.
+ * Any goroutine may switch away, and is then suspended until something switches back. When a body
+ * returns, its coroutine ends and switches to the one that started it, if that is suspended. */
+
+cowrt_goroutine cowrt_coro_new(void (*body)(void *), void *arg); /* keeps arg alive */
+void cowrt_coro_switch(cowrt_goroutine to); /* may block; `to` is suspended, or is the caller */
+void cowrt_coro_destroy(cowrt_goroutine suspended); /* makes no deferred call */
+
+/* ---- Input and output ---- */
+
+/* Blocks until a read, or a write, would not; false if the timeout passes first. A descriptor that
+ * the host cannot poll is always ready. */
+bool cowrt_wait_fd(int fd, bool write, int64_t timeout);
+
+/* Whether libc's reads, writes, sleeps and polls, stdio's too, block only their goroutine, and so
+ * are safepoints. By default they do, unless all of the program promises its roots. */
+void cowrt_libc_may_switch(bool may);
+
+/* ---- Diagnosis ---- */
+
+size_t cowrt_goroutine_count(void); /* coroutines too */
+size_t cowrt_timer_count(void);     /* pending timers, alarms, sleeps and timeouts */
+
+/* Lists each goroutine on standard error, with what it waits for and its stack. A safepoint. */
+void cowrt_dump_goroutines(void);
+
+/* Collects, lists the goroutines that wait for ever because nothing else can reach what they wait
+ * on, and returns their number. They stay as they are. */
+size_t cowrt_report_leaks(void);

@@ -1,0 +1,163 @@
+//! The goroutine that waits on the host for those that wait for descriptors.
+//!
+//! While others are runnable it probes now and then. When none is, it blocks in the host, but
+//! returns in time for the first timer.
+#![allow(unsafe_code)]
+
+use super::host::{self, MILLISECOND};
+use crate::guest::pass::goroutine::{go, with_room, yield_now};
+use crate::guest::pass::intrinsics::suspend;
+use crate::guest::platform::Clock;
+use crate::guest::platform::stream::{self, Errno};
+use crate::guest::state::{self, Runtime};
+use crate::{Id, current};
+use cowrt_sched::{Host, Table, Wait, wait_until};
+use wasi::{Event, Subscription};
+
+/// The time between probes beside runnable goroutines. One takes some microseconds, or a
+/// millisecond or two on a coarse host.
+const INTERVAL: u64 = MILLISECOND / 2;
+const COARSE_INTERVAL: u64 = 10 * MILLISECOND;
+
+/// A wait for descriptors may overrun by this much, so it keeps that far from a timer.
+const OVERRUN: u64 = 2 * MILLISECOND;
+
+/// After this long, a probe of a coarse host is made even if that makes a timer late.
+const LONGEST_INTERVAL: u64 = 20 * MILLISECOND;
+
+/// Keeps a timeout within what any host can hold.
+const LONGEST_WAIT: u64 = 3_600_000 * MILLISECOND;
+
+struct Poller {
+    /// Each has its goroutine's id as its user data.
+    watched: Table<Subscription>,
+    is_running: bool,
+    polled_at: u64,
+}
+
+static mut POLLER: Poller = Poller { watched: Table::new(), is_running: false, polled_at: 0 };
+
+/// `work` neither suspends nor calls this.
+#[inline(always)]
+fn with<T>(work: impl FnOnce(&mut Poller) -> T) -> T {
+    let poller = &raw mut POLLER;
+    // SAFETY: there is one thread, and by the rule above no other reference.
+    work(unsafe { &mut *poller })
+}
+
+/// Blocks until one of the descriptors among `wanted` is ready, or until `deadline`. Returns how
+/// many are, and writes their events unless `events` is null; if not, it has room for all.
+#[inline(never)]
+pub fn wait(
+    wanted: &[Subscription],
+    deadline: Option<u64>,
+    events: *mut Event,
+) -> Result<usize, Errno> {
+    loop {
+        // Another goroutine may have taken what the poller saw.
+        let ready = probe(wanted, events)?;
+        if ready != 0 || deadline.is_some_and(|deadline| crate::now().unsigned_abs() >= deadline) {
+            return Ok(ready);
+        }
+        if !watch(wanted) {
+            go(run, core::ptr::null_mut());
+        }
+        with_room(true, || block(deadline.unwrap_or(u64::MAX)));
+        suspend();
+        unwatch();
+    }
+}
+
+#[inline(never)]
+fn probe(wanted: &[Subscription], mut events: *mut Event) -> Result<usize, Errno> {
+    host::poll(wanted.iter().copied(), 0, |event| {
+        if !events.is_null() {
+            // SAFETY: there is room, as `wait` says.
+            unsafe {
+                events.write(event);
+                events = events.add(1);
+            }
+        }
+    })
+}
+
+/// Returns whether the poller was running; if not, the caller must start it.
+#[inline(never)]
+fn watch(wanted: &[Subscription]) -> bool {
+    let userdata = current().map_or(0, |id| id.0);
+    with(|poller| {
+        for &each in wanted.iter().filter(|each| stream::descriptor_of(each).is_some()) {
+            host::push(&mut poller.watched, Subscription { userdata, ..each });
+        }
+        core::mem::replace(&mut poller.is_running, true)
+    })
+}
+
+#[inline(never)]
+fn block(deadline: u64) -> Option<()> {
+    let deadline = (deadline != u64::MAX).then_some(deadline);
+    state::with(|Runtime { heap, mode, .. }| {
+        mode.scheduler.wait(heap, Wait::Descriptor, deadline).ok()
+    })
+}
+
+#[inline(never)]
+fn unwatch() {
+    let own = current().map_or(0, |id| id.0);
+    with(|Poller { watched, .. }| {
+        let mut kept = 0;
+        for index in 0..watched.len() {
+            if watched[index].userdata != own {
+                watched.swap(kept, index);
+                kept += 1;
+            }
+        }
+        watched.truncate(kept);
+    });
+}
+
+extern "C" fn run(_: *mut u8) {
+    while let Some(is_busy) = with(round) {
+        if is_busy {
+            with_room(true, rest);
+            suspend();
+        } else {
+            yield_now();
+        }
+    }
+}
+
+/// Asks the host once. Returns whether others are runnable, or `None` if nobody waits any more.
+#[inline(never)]
+fn round(poller: &mut Poller) -> Option<bool> {
+    poller.is_running = !poller.watched.is_empty();
+    poller.is_running.then_some(())?;
+    let is_busy = || state::with(|runtime| runtime.mode.scheduler.has_runnable());
+    let deadline =
+        state::with(|runtime| runtime.mode.scheduler.first_deadline()).unwrap_or(u64::MAX);
+    let now = Clock.now();
+    let spare = deadline.saturating_sub(now).saturating_sub(OVERRUN);
+    let has_time = spare >= MILLISECOND;
+    if has_time || !host::is_coarse() || now - poller.polled_at >= LONGEST_INTERVAL {
+        let wake = |userdata| {
+            state::with(|runtime| runtime.mode.scheduler.end_wait(Id(userdata), Wait::Descriptor));
+        };
+        let timeout = if has_time && !is_busy() { spare.min(LONGEST_WAIT) } else { 0 };
+        let watched = poller.watched.iter().copied();
+        if host::poll(watched.clone(), timeout, |event| wake(event.userdata)).is_err() {
+            // Each probes its own descriptors, and so the one at fault learns of it.
+            watched.for_each(|each| wake(each.userdata));
+        }
+        poller.polled_at = now;
+    }
+    if !has_time && !is_busy() {
+        wait_until(&mut Clock, deadline);
+    }
+    Some(is_busy())
+}
+
+#[inline(never)]
+fn rest() -> Option<()> {
+    let deadline = Clock.now() + if host::is_coarse() { COARSE_INTERVAL } else { INTERVAL };
+    state::with(|Runtime { heap, mode, .. }| mode.scheduler.sleep_while_busy(heap, deadline).ok())
+}

@@ -1,0 +1,99 @@
+//! Reads and writes that let other goroutines run.
+#![allow(unsafe_code)]
+
+use super::{host, wait_for_descriptor};
+use crate::fatal;
+use crate::guest::pass::sync::Mutex;
+use crate::guest::platform::stream::{self, AGAIN, Errno, Vector};
+use crate::guest::state;
+use core::alloc::Layout;
+use core::ptr::NonNull;
+use cowrt_sched::{Memory, Table};
+
+/// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
+const PIECE_BYTES: usize = 4096;
+
+/// One for each descriptor that has needed one. They are never freed.
+static mut WRITE_LOCKS: Table<(u32, NonNull<Mutex>)> = Table::new();
+
+/// The lock that keeps one goroutine's write to `fd` from being cut by another's.
+#[inline(never)]
+pub fn write_lock(fd: u32) -> &'static Mutex {
+    let locks = &raw mut WRITE_LOCKS;
+    // SAFETY: there is one thread, only this function uses the table, and a lock is never freed.
+    unsafe {
+        if let Some((_, lock)) = (*locks).iter().find(|(known, _)| *known == fd) {
+            return lock.as_ref();
+        }
+        let lock = state::with(|runtime| runtime.heap.allocate(Layout::new::<Mutex>()));
+        let lock = lock.unwrap_or_else(|_| fatal("out of memory")).cast::<Mutex>();
+        lock.write(Mutex::default());
+        host::push(&mut *locks, (fd, lock));
+        lock.as_ref()
+    }
+}
+
+/// Whether a call on `fd` must be waited for first, so as not to hold others up.
+#[inline]
+pub fn must_wait(fd: u32) -> bool {
+    !state::with(|runtime| runtime.mode.scheduler.is_alone()) && stream::may_block(fd)
+}
+
+/// Node makes a descriptor non-blocking by polling it, which the program must not see.
+#[inline]
+pub fn is_spurious(error: Errno, fd: u32) -> bool {
+    error == AGAIN && stream::may_block(fd)
+}
+
+/// Reads what there is, once there is something.
+///
+/// # Safety
+///
+/// As [`stream::transfer`].
+pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
+    let mut waits = vectors.iter().any(|vector| vector.length != 0) && must_wait(fd);
+    loop {
+        if waits {
+            wait_for_descriptor(fd, false, -1);
+        }
+        // SAFETY: the caller's promise.
+        let error = unsafe { stream::transfer(false, fd, vectors.as_ptr(), vectors.len(), done) };
+        waits = is_spurious(error, fd);
+        if !waits {
+            return error;
+        }
+    }
+}
+
+/// Writes, and if that `waits`, writes all. The caller then holds the [`write_lock`].
+///
+/// # Safety
+///
+/// As [`stream::transfer`].
+#[inline(never)]
+pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) -> Errno {
+    if !waits {
+        // SAFETY: the caller's promise.
+        let error = unsafe { stream::transfer(true, fd, vectors.as_ptr(), vectors.len(), done) };
+        if !is_spurious(error, fd) {
+            return error;
+        }
+    }
+    *done = 0;
+    for &(mut rest) in vectors {
+        while rest.length != 0 {
+            wait_for_descriptor(fd, true, -1);
+            let (piece, mut written) = (Vector { length: rest.length.min(PIECE_BYTES), ..rest }, 0);
+            // SAFETY: the piece lies in one of the caller's vectors.
+            match unsafe { stream::transfer(true, fd, &piece, 1, &mut written) } {
+                0 => {}
+                AGAIN => continue,
+                error => return if *done == 0 { error } else { 0 },
+            }
+            rest =
+                Vector { start: rest.start.wrapping_add(written), length: rest.length - written };
+            *done += written;
+        }
+    }
+    0
+}

@@ -1,0 +1,139 @@
+//! Locks and their kin; [`cowrt_sched::sync`] has their rules. Releasing what is not held is fatal.
+//!
+//! The safety condition of each call that may block is that the object stays where it is, and
+//! valid, until the call returns. The call itself keeps a collected one alive.
+#![allow(unsafe_code)]
+
+use super::abort::raise;
+use super::intrinsics::suspend;
+use crate::fatal;
+use crate::guest::state;
+use cowrt_sched::Scheduler;
+use cowrt_sched::sync::Unbalanced;
+
+pub use cowrt_sched::sync::{Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};
+
+const UNLOCKED: &str = "unlock of a lock that is not held";
+
+#[inline(always)]
+fn blocking(operation: impl FnOnce(&mut Scheduler) -> bool) {
+    if state::with(|runtime| operation(&mut runtime.mode.scheduler)) {
+        suspend();
+    }
+}
+
+#[inline(always)]
+fn balanced(complaint: &str, operation: impl FnOnce(&mut Scheduler) -> Result<(), Unbalanced>) {
+    state::with(|runtime| operation(&mut runtime.mode.scheduler))
+        .unwrap_or_else(|_| fatal(complaint));
+}
+
+/// Takes a mutex.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn lock(mutex: &Mutex) {
+    // SAFETY: the caller's promise.
+    blocking(|scheduler| unsafe { scheduler.lock(mutex) });
+}
+
+/// Releases a mutex.
+#[inline]
+pub fn unlock(mutex: &Mutex) {
+    balanced(UNLOCKED, |scheduler| scheduler.unlock(mutex));
+}
+
+/// Takes a read-write lock.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
+    // SAFETY: the caller's promise.
+    blocking(|scheduler| unsafe { scheduler.lock_rw(lock, writes) });
+}
+
+/// Releases a read-write lock.
+pub fn unlock_rw(lock: &RwLock, writes: bool) {
+    balanced(UNLOCKED, |scheduler| scheduler.unlock_rw(lock, writes));
+}
+
+/// Adds to a group's counter. Taking it below zero panics.
+#[inline]
+pub fn add(group: &WaitGroup, delta: isize) {
+    if state::with(|runtime| runtime.mode.scheduler.add(group, delta)).is_err() {
+        raise(if delta < 0 {
+            c"negative wait group counter"
+        } else {
+            c"wait group counter overflows"
+        });
+    }
+}
+
+/// Blocks until a group's counter is zero.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn wait_for_group(group: &WaitGroup) {
+    // SAFETY: the caller's promise.
+    blocking(|scheduler| unsafe { scheduler.wait_for_group(group) });
+}
+
+/// Returns true to the first caller, which must call [`end_once`]. Others get false after that.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn begin_once(once: &Once) -> bool {
+    let first = once.claim();
+    // SAFETY: the caller's promise.
+    blocking(|scheduler| !first && unsafe { scheduler.wait_for_once(once) });
+    first
+}
+
+/// Says that the work of a once is done.
+pub fn end_once(once: &Once) {
+    balanced("end of a once that is not under way", |scheduler| scheduler.finish_once(once));
+}
+
+/// Releases `mutex`, blocks until a signal, and takes it again.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        balanced(UNLOCKED, |scheduler| scheduler.wait_for_signal(condition, mutex));
+        suspend();
+        lock(mutex);
+    }
+}
+
+/// Wakes the first goroutine that waits for a condition, or `all`.
+pub fn signal(condition: &Condition, all: bool) {
+    state::with(|runtime| runtime.mode.scheduler.signal(condition, all));
+}
+
+/// Takes permits from a semaphore.
+///
+/// # Safety
+///
+/// See the module.
+#[inline]
+pub unsafe fn acquire(semaphore: &Semaphore, permits: usize) {
+    // SAFETY: the caller's promise.
+    blocking(|scheduler| unsafe { scheduler.acquire(semaphore, permits) });
+}
+
+/// Adds permits to a semaphore.
+pub fn release(semaphore: &Semaphore, permits: usize) {
+    balanced("a semaphore's count overflows", |scheduler| scheduler.release(semaphore, permits));
+}

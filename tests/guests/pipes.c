@@ -1,0 +1,65 @@
+/* Goroutines that share slow pipes. A line "tick" on standard error shows that nothing has blocked
+ * them all; the test waits for those before it feeds or drains a pipe. */
+#include <poll.h>
+#include <unistd.h>
+
+#include "events.h"
+
+enum { WRITERS = 4, LINES = 3000, BLOCK = 100000 };
+
+static void tick(UNUSED void *unused) { fputs("tick\n", stderr); }
+
+static void run_all(void (*body)(void *), int count) {
+  cowrt_alarm_reset(cowrt_alarm_new(tick, NULL), 10 * MILLISECOND, 10 * MILLISECOND);
+  cowrt_goroutine ids[WRITERS];
+  for (int i = 0; i < count; i++) ids[i] = cowrt_spawn(body, WORD('A' + i));
+  for (int i = 0; i < count; i++) cowrt_join(ids[i]);
+}
+
+/* 20 letters in each round, by each of stdio's ways. */
+static void prints(void *name) {
+  char text[10] = {0};
+  memset(text, (intptr_t)name, 9);
+  for (int i = 0; i < LINES; i++) {
+    printf("%s%c", text, *text), fputs(text, stdout), putchar(*text);
+    if (i % 100 == 0) fflush(stdout), cowrt_yield();
+  }
+}
+
+static void buffered_writers(void) { run_all(prints, WRITERS); }
+static void unbuffered_writers(void) { setvbuf(stdout, NULL, _IONBF, 0), run_all(prints, WRITERS); }
+
+static void writes_a_block(void *name) {
+  CHECK_EQ(write(1, filled(malloc(BLOCK), (intptr_t)name, BLOCK), BLOCK), BLOCK);
+}
+
+static void direct_writers(void) { run_all(writes_a_block, WRITERS); }
+
+static _Atomic long long sum;
+
+static void sums_bytes(UNUSED void *unused) {
+  for (int byte, n = 0; (byte = getchar()) != EOF; n++) {
+    sum += byte;
+    if (n % 700 == 0) cowrt_yield();
+  }
+}
+
+static void buffered_readers(void) { run_all(sums_bytes, 3), printf("%lld ", sum); }
+
+static void waits_then_reads(UNUSED void *unused) {
+  struct pollfd input = {0, POLLIN, 0};
+  CHECK(!cowrt_wait_fd(0, false, 0) && !cowrt_wait_fd(0, false, MILLISECOND));
+  CHECK(poll(&input, 1, 1) == 0 && cowrt_wait_fd(1, true, COWRT_FOREVER));
+  fputs("hungry\n", stderr);
+  CHECK(poll(&input, 1, -1) == 1 && input.revents & POLLIN);
+  unsigned char bytes[5000];
+  for (ssize_t length; (length = read(0, bytes, sizeof bytes)) != 0;) {
+    CHECK_THAT(length, >, 0);
+    while (length) sum += bytes[--length];
+  }
+}
+
+static void direct_reader(void) { run_all(waits_then_reads, 1), printf("%lld ", sum); }
+
+CASES(CASE(buffered_writers), CASE(unbuffered_writers), CASE(direct_writers),
+      CASE(buffered_readers), CASE(direct_reader))

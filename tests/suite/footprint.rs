@@ -1,0 +1,42 @@
+//! A guest carries only the parts of the runtime that it uses.
+
+use wasmparser::{KnownCustom, Name, Parser, Payload};
+
+use crate::harness::{DEFAULT, Engine, Guest};
+
+/// A part of a function's name for each part of the runtime, and a guest that uses that part.
+const PARTS: [(&str, &str); 6] = [
+    ("channel", "select.c"),
+    ("cowrt_select", "select.c"),
+    ("mutex", "sync.c"),
+    ("io::poller", "pipes.c"),
+    ("scope::", "panics.c"),
+    ("alarm", "alarms.c"),
+];
+
+fn has(guest: &Guest, part: &str) -> bool {
+    let wasm = std::fs::read(guest.path()).unwrap();
+    Parser::new(0).parse_all(&wasm).any(|payload| {
+        let Payload::CustomSection(section) = payload.unwrap() else { return false };
+        let KnownCustom::Name(mut names) = section.as_known() else { return false };
+        names.any(|names| match names.unwrap() {
+            Name::Function(map) => map.into_iter().any(|each| each.unwrap().name.contains(part)),
+            _ => false,
+        })
+    })
+}
+
+#[test]
+fn a_guest_that_only_allocates_has_no_channel_lock_poller_or_scope() {
+    let guest = Guest::build(&["allocates.c", "-O2"]);
+    guest.run(Engine::Wasmtime, DEFAULT, &[]).passed().unwrap();
+    for (part, user) in PARTS {
+        assert!(has(&Guest::build(&[user, "-O0"]), part), "{user} has nothing called {part}");
+        assert!(!has(&guest, part), "it carries {part}");
+    }
+}
+
+#[test]
+fn a_guest_that_can_only_panic_has_no_unwinding() {
+    assert!(!has(&Guest::build(&["fatal.c", "-O2"]), "scope::"));
+}
