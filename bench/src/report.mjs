@@ -47,7 +47,9 @@ function engineTable(results) {
 /** @param {Result[]} results of the real programs, from one engine */
 function programTable(results) {
   const rows = results.map((result) => {
-    const plain = results.find(({ line, contender }) => line === result.line && contender === "plain");
+    const plain = results.find(
+      ({ line, contender }) => line === result.line && contender === "plain",
+    );
     return [
       result.line,
       titleOf(result),

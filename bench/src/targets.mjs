@@ -100,7 +100,7 @@ export function targetTable(results) {
   /** @type {Reader} */
   const read = (line, contender, figure = "us", engine = "wasmtime") =>
     results.find(
-      (result) => result.line === line && result.contender === contender && result.engine === engine,
+      (found) => found.line === line && found.contender === contender && found.engine === engine,
     )?.[figure] ?? NaN;
   const rows = TARGETS.map(({ title, value, show, sense, bound }) => {
     const measured = value(read);

@@ -1,4 +1,4 @@
-/* Runs states.lua in several Lua states: at once, in goroutines, or with PLAIN one after another. */
+/* Runs states.lua in several Lua states: at once, in goroutines, or with PLAIN in turn. */
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
--- All that makes Lua jump or recurse in C. Each state has its own number, and so its own transcript.
+-- All that makes Lua jump or recurse in C. Each state has its own number and transcript.
 local number, lines = ..., {}
 
 local function note(...)
@@ -13,7 +13,8 @@ note("runtime", pcall(function() return number + {} end))
 note("handler", xpcall(error, function(text) return text:upper() end, "handled"))
 note("syntax", load("return 1 +"))
 note("close", pcall(function()
-  local _ <close> = setmetatable({}, { __close = function(_, cause) error(cause .. " twice", 0) end })
+  local function fail_again(_, cause) error(cause .. " twice", 0) end
+  local _ <close> = setmetatable({}, { __close = fail_again })
   error("failed", 0)
 end))
 
