@@ -16,3 +16,10 @@ fn shapes_with_simd_bulk_memory_and_lto() {
 fn depth() {
     every_case_at_both_levels(&["depth.c"]);
 }
+
+#[test]
+fn addresses_folded_into_the_stack_pointer() {
+    for level in ["-O0", "-O1", "-O2", "-Os"] {
+        all_hold(every_case(&["allocas.c", level], &ENGINES));
+    }
+}

@@ -33,7 +33,7 @@ pub enum Op<'a> {
     Block(Label),
     End(Label),
     /// Where a resume joins on its way into the loop that follows, which has a [`Kind::Head`].
-    Approach,
+    Approach(Label),
     Loop(Label),
     EndLoop(Label),
     Br(Label),
@@ -49,6 +49,8 @@ pub enum Op<'a> {
     /// Pushes the goroutine's stack pointer, after moving to another segment if this many bytes do
     /// not fit below it.
     StackRoom(u64),
+    /// Takes a base and a size, and pushes a base below which that much fits.
+    Alloca(Alloca),
     /// Puts fuel where a handler will find it.
     BeginThrow,
     /// Takes fuel from there.
@@ -57,6 +59,16 @@ pub enum Op<'a> {
     CatchAll,
     /// Passes the exception to the caller.
     Escape,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Alloca {
+    /// The size, if it is a constant.
+    pub size: Option<u64>,
+    /// Bytes that must fit besides.
+    pub slack: u64,
+    /// The base may be in another segment. If not, the stack overflows instead.
+    pub may_move: bool,
 }
 
 /// A place where the function may be unwound, and that it resumes at.
@@ -159,6 +171,26 @@ impl<'a> Function<'a> {
 
     pub fn site(&self, id: SiteId) -> &Site<'a> {
         &self.sites[id as usize]
+    }
+
+    /// Removes the ops that do nothing, and the blocks that nothing branches to.
+    pub fn tidy(&mut self) {
+        let mut targeted = vec![false; self.labels as usize];
+        for (op, _) in &self.ops {
+            let labels = match op {
+                Op::Br(label) | Op::BrIf(label, _) => std::slice::from_ref(label),
+                Op::BrTable(labels) => labels,
+                &Op::Site(site) => {
+                    self.site(site).call().map_or(&[][..], |call| call.handler.as_slice())
+                }
+                _ => &[],
+            };
+            labels.iter().for_each(|&label| targeted[label as usize] = true);
+        }
+        self.ops.retain(|(op, _)| match *op {
+            Op::Block(label) | Op::End(label) => targeted[label as usize],
+            _ => !matches!(op, Op::Nop | Op::CatchAll),
+        });
     }
 
     /// Inserts each op before the one at its index. Ops for one index keep their order.

@@ -8,6 +8,7 @@ use std::hash::Hash;
 use wasm_encoder::ValType::I32;
 use wasm_encoder::{BlockType, FuncType, Instruction, RefType, ValType};
 
+use crate::analysis::frame::STAGED_CELLS;
 use crate::context::Context;
 use crate::input::Func;
 use crate::input::intrinsic::Intrinsic;
@@ -26,6 +27,11 @@ pub enum Global {
     Cursor,
     /// The frame being resumed.
     Frame,
+    /// A cell of the staged frame being saved. Between saves it is 0.
+    Saving(u32),
+    /// A cell of the staged frame being resumed, and its site.
+    Restoring(u32),
+    Site,
     Reserve,
     StackPointer,
     StackLimit,
@@ -50,7 +56,10 @@ pub enum Global {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Support {
     Leave,
+    LeaveStaged,
+    Stage,
     GrowStack,
+    CheckStack,
     Start,
     Enter,
     Resume,
@@ -164,7 +173,9 @@ impl Symbols {
         use Global::*;
         let (module, word) = (&cx.module, cx.runtime().memory.word.ty());
         self.globals.extend([Cursor, Frame, StackPointer, StackLimit, Result(I32, 0)]);
-        self.globals.extend([Result(word, 0), Reserve, SharedStack]);
+        self.globals.extend([Result(word, 0), Reserve, SharedStack, Site]);
+        self.globals.extend((0..STAGED_CELLS).flat_map(|cell| [Saving(cell), Restoring(cell)]));
+        self.support.extend([Support::LeaveStaged, Support::Stage, Support::CheckStack]);
         self.support.extend([Support::Leave, Support::GrowStack, Support::Start, Support::Enter]);
         self.support.extend([Support::Resume, Support::CallExport]);
         self.types.add(FuncType::new([word], []));
@@ -291,6 +302,7 @@ impl Global {
         use Global::*;
         match self {
             Fuel | SavedFuel | Thrown | Payload(_) | SideCount(_) | SideNext(_) => I32,
+            Saving(_) | Restoring(_) | Site => I32,
             Cursor | Frame | Reserve | StackPointer | StackLimit | SharedStack => {
                 cx.runtime().memory.word.ty()
             }
@@ -303,8 +315,11 @@ impl Support {
     pub fn signature(self, cx: &Context) -> FuncType {
         let word = || cx.runtime().memory.word.ty();
         match self {
-            Support::Leave => FuncType::new([I32; 4], [I32]),
-            Support::GrowStack | Support::Enter => FuncType::new([word(); 2], [word()]),
+            Support::Leave | Support::LeaveStaged => FuncType::new([I32; 4], [I32]),
+            Support::Stage => FuncType::new([], []),
+            Support::GrowStack | Support::CheckStack | Support::Enter => {
+                FuncType::new([word(); 2], [word()])
+            }
             Support::Start => FuncType::new([word(), I32], []),
             Support::Resume => FuncType::new([word()], [word()]),
             Support::ResumeChunk(_) | Support::CallExport => FuncType::new([I32; 2], [I32]),
@@ -320,7 +335,10 @@ impl Support {
         let name = |func| cx.module.name(func);
         match self {
             Support::Leave => "cowrt.leave".into(),
+            Support::LeaveStaged => "cowrt.leave_staged".into(),
+            Support::Stage => "cowrt.stage".into(),
             Support::GrowStack => "cowrt.grow_stack".into(),
+            Support::CheckStack => "cowrt.check_stack".into(),
             Support::Start => "cowrt.start".into(),
             Support::Enter => "cowrt.enter".into(),
             Support::Resume => "cowrt.resume".into(),

@@ -5,6 +5,9 @@
 //!
 //! Sites save through a tree of stubs. Each stub stores some locals and goes on to its parent, so
 //! the locals that most sites save are stored by one piece of code, and no site stores a dead one.
+//!
+//! A function with much to save is *staged*: the first cells of its frame pass through globals,
+//! which takes four bytes of code for each local instead of seven, and one more copy at run time.
 
 use std::collections::{BTreeMap, BinaryHeap};
 
@@ -14,6 +17,12 @@ use wasm_encoder::ValType;
 use super::liveness::Liveness;
 use crate::ir::{Function, Local};
 use crate::word::cells;
+
+/// The cells of a staged frame that have globals. Their indices then take one byte.
+pub const STAGED_CELLS: u32 = 32;
+
+/// A function is staged if its stubs store this many locals.
+const MANY_STORES: usize = 10;
 
 pub struct Stub {
     pub locals: Vec<Local>,
@@ -25,6 +34,7 @@ pub struct Layout {
     /// Each local's offset in the frame, if any site saves it.
     pub offsets: Vec<Option<u32>>,
     pub bytes: u32,
+    pub staged: bool,
     /// Children come before their parents.
     pub stubs: Vec<Stub>,
     /// The stub that each site starts at, if it has locals to save.
@@ -48,7 +58,14 @@ impl Layout {
 
         let (offsets, bytes) = place(function, &saved, &sites_of);
         let (stubs, first_stub) = share(function, liveness);
-        Layout { offsets, bytes, stubs, first_stub }
+        let staged = stubs.iter().map(|stub| stub.locals.len()).sum::<usize>() >= MANY_STORES;
+        Layout { offsets, bytes, staged, stubs, first_stub }
+    }
+
+    /// The cell at this offset, if a value of this type passes through its globals.
+    pub fn staged_cell(&self, ty: ValType, offset: u32) -> Option<u32> {
+        let cell = (offset - size_of::<Header>() as u32) / 4;
+        (self.staged && ty == ValType::I32 && cell < STAGED_CELLS).then_some(cell)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the pass works out about one function.
 
+pub mod allocas;
 pub mod companions;
 pub mod frame;
 pub mod handlers;

@@ -15,11 +15,14 @@ struct Loop {
     has_sites: bool,
     /// Some way round it passes no poll.
     needs_poll: bool,
+    /// The stores in it, and in no inner loop, of a byte or two just as they were loaded.
+    narrow_copies: u32,
 }
 
-/// `preempt` says whether to insert polls as well as heads.
-pub fn place(function: &mut Function, preempt: bool) {
-    let loops = study_loops(function, preempt);
+/// `preempt` says whether to insert polls as well as heads, and `scanned` whether a collection may
+/// run while the function is preempted.
+pub fn place(function: &mut Function, preempt: bool, scanned: bool) {
+    let loops = study_loops(function, preempt, scanned);
     // For each loop that polls at its back edge: its site, and the labels of that edge and of its exit.
     let mut back_edges = vec![None; loops.len()];
     for (op, offset) in std::mem::take(&mut function.ops) {
@@ -29,7 +32,11 @@ pub fn place(function: &mut Function, preempt: bool) {
             Op::Loop(label) if loops[label as usize].has_sites => {
                 let checks = preempt && loops[label as usize].needs_poll;
                 let head = function.new_site(Kind::Head { checks });
-                ops[..3].clone_from_slice(&[Op::Approach, op, Op::Site(head)]);
+                ops[..3].clone_from_slice(&[
+                    Op::Approach(function.new_label()),
+                    op,
+                    Op::Site(head),
+                ]);
             }
             Op::Loop(label) if preempt && loops[label as usize].needs_poll => {
                 let site = function.new_site(Kind::LoopEntry);
@@ -61,13 +68,20 @@ pub fn place(function: &mut Function, preempt: bool) {
 
 /// One walk in program order. `covered` counts the open loops, from the outermost, since whose
 /// heads every path to this point has polled.
-fn study_loops(function: &Function, preempt: bool) -> Vec<Loop> {
+fn study_loops(function: &Function, preempt: bool, scanned: bool) -> Vec<Loop> {
     const UNREACHED: usize = usize::MAX;
     let mut loops = vec![Loop::default(); function.labels as usize];
     let mut covered_at = vec![UNREACHED; function.labels as usize];
     let mut open: Vec<Label> = Vec::new();
     let mut covered = 0;
+    let mut narrow =
+        NarrowValues { operands: Vec::new(), locals: vec![false; function.locals.len()] };
     for (op, _) in &function.ops {
+        if narrow.is_copy(op)
+            && let Some(&inner) = open.last()
+        {
+            loops[inner as usize].narrow_copies += 1;
+        }
         let mut branch = |label: Label| match &mut loops[label as usize] {
             Loop { depth: 0, .. } => {
                 covered_at[label as usize] = covered_at[label as usize].min(covered)
@@ -86,7 +100,11 @@ fn study_loops(function: &Function, preempt: bool) -> Vec<Loop> {
             }
             &Op::EndLoop(label) => {
                 open.pop();
-                let inner = loops[label as usize];
+                let inner = &mut loops[label as usize];
+                // Halfway through swapping two pointers byte by byte, neither exists. Such a loop
+                // runs to its end, as `memcpy` does.
+                inner.needs_poll &= !(scanned && inner.narrow_copies >= 2 && !inner.has_sites);
+                let inner = *inner;
                 if let Some(&outer) = open.last() {
                     loops[outer as usize].has_sites |=
                         inner.has_sites || preempt && inner.needs_poll;
@@ -109,4 +127,35 @@ fn study_loops(function: &Function, preempt: bool) -> Vec<Loop> {
         }
     }
     loops
+}
+
+/// Which values are parts of a word, just as they were loaded.
+struct NarrowValues {
+    operands: Vec<bool>,
+    locals: Vec<bool>,
+}
+
+impl NarrowValues {
+    /// Steps over an op, and says whether it stores such a value.
+    fn is_copy(&mut self, op: &Op) -> bool {
+        use Instruction::*;
+        let top = self.operands.last().copied().unwrap_or(false);
+        match *op {
+            Op::Get(local) => self.operands.push(self.locals[local as usize]),
+            Op::Tee(local) => self.locals[local as usize] = top,
+            Op::Set(local) => self.locals[local as usize] = self.operands.pop().unwrap_or(false),
+            Op::Plain(ref instruction, pops, pushes) => {
+                let narrow = matches!(
+                    instruction,
+                    I32Load8U(_) | I32Load8S(_) | I32Load16U(_) | I32Load16S(_)
+                );
+                self.operands.truncate(self.operands.len().saturating_sub(pops as usize));
+                self.operands.extend((0..pushes).map(|_| narrow));
+                return top && matches!(instruction, I32Store8(_) | I32Store16(_));
+            }
+            Op::Nop => {}
+            _ => self.operands.clear(),
+        }
+        false
+    }
 }

@@ -1,5 +1,7 @@
 //! A function body under construction: instructions, labels by name, branch hints.
 
+use std::collections::HashMap;
+
 use wasm_encoder::{BlockType, Encode, Instruction, Instruction::*, ValType};
 
 use crate::ir::{Hint, Label};
@@ -24,13 +26,22 @@ pub struct Code {
     /// For each label that is open, the number of constructs around its own.
     levels: Vec<u32>,
     level: u32,
+    /// Labels that have no block of their own, each with the one whose block it shares.
+    joined: HashMap<Label, Label>,
 }
 
 impl Code {
     /// Labels below `labels` are the caller's to give out.
     pub fn new(labels: u32, keep_origins: bool) -> Self {
         let (origins, levels) = (keep_origins.then(Vec::new), vec![0; labels as usize]);
-        Code { bytes: Vec::new(), hints: Vec::new(), origins, levels, level: 0 }
+        Code {
+            bytes: Vec::new(),
+            hints: Vec::new(),
+            origins,
+            levels,
+            level: 0,
+            joined: HashMap::new(),
+        }
     }
 
     /// Says that the code from here on comes of this offset in the input, or of none if it is 0.
@@ -65,7 +76,24 @@ impl Code {
     }
 
     pub fn block(&mut self, label: Label, ty: BlockType) -> &mut Self {
-        self.open(label, &Block(ty))
+        if self.joined.contains_key(&label) { self } else { self.open(label, &Block(ty)) }
+    }
+
+    /// Ends a label's block.
+    pub fn close(&mut self, label: Label) {
+        if !self.joined.contains_key(&label) {
+            self.end();
+        }
+    }
+
+    /// Makes `label` another name for `other`, whose block is around its own and ends with it.
+    /// If `other` is to be joined in its turn, that comes first.
+    pub fn join(&mut self, label: Label, other: Label) {
+        self.joined.insert(label, self.owner(other));
+    }
+
+    fn owner(&self, label: Label) -> Label {
+        self.joined.get(&label).copied().unwrap_or(label)
     }
 
     pub fn new_block(&mut self, ty: BlockType) -> Label {
@@ -99,7 +127,7 @@ impl Code {
     }
 
     fn depth(&self, label: Label) -> u32 {
-        self.level - 1 - self.levels[label as usize]
+        self.level - 1 - self.levels[self.owner(label) as usize]
     }
 
     fn hint(&mut self, hint: Hint) -> &mut Self {

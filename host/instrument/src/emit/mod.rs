@@ -11,12 +11,13 @@ mod trace_table;
 use anyhow::{Context as _, Result, ensure};
 use cowrt_abi::image::COLLECTS;
 use rayon::prelude::*;
+use wasm_encoder::Instruction;
 
 pub use plain::{Translate, next_is_unreachable, plain_call};
 
 use crate::analysis::frame::Layout;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::{companions, handlers, invariants, locals, polls};
+use crate::analysis::{allocas, companions, handlers, invariants, locals, polls};
 use crate::context::Context;
 use crate::debug::Sources;
 use crate::fuel;
@@ -71,18 +72,22 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
             "a `catch_all` that could stop an exception from the import `{import}` is not supported: {NO_CROSSING}"
         );
     }
-    polls::place(&mut function, plan.polls);
+    let scanned =
+        plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func);
+    polls::place(&mut function, plan.polls, scanned);
+    function.tidy();
     let mut liveness = Liveness::of(&function);
-    if plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func) {
-        let on_stack =
-            [Global::StackPointer, Global::StackLimit].map(|global| symbols.globals.index(&global));
-        let is_stack = |instruction: &wasm_encoder::Instruction| match instruction {
-            wasm_encoder::Instruction::GlobalGet(global) => on_stack.contains(global),
-            wasm_encoder::Instruction::Call(callee) => {
-                *callee == symbols.support.index(&Support::GrowStack)
-            }
-            _ => false,
-        };
+    let is_stack = |instruction: &Instruction| match *instruction {
+        Instruction::GlobalGet(global) | Instruction::GlobalSet(global) => {
+            [Global::StackPointer, Global::StackLimit]
+                .iter()
+                .any(|ours| symbols.globals.find(ours) == Some(global))
+        }
+        Instruction::Call(callee) => symbols.support.find(&Support::GrowStack) == Some(callee),
+        _ => false,
+    };
+    allocas::settle(&mut function, &liveness, is_stack);
+    if scanned {
         if companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
             liveness = Liveness::of(&function);
         }

@@ -41,8 +41,8 @@ pub struct Regions {
 }
 
 impl Regions {
-    /// `is_placed` says which labels have an [`Op::End`]; the blocks of the others are left out.
-    pub fn of(function: &Function, is_placed: &[bool], code: &mut Code) -> Self {
+    /// In a function that `attends_throws`, a call's label comes before its test.
+    pub fn of(function: &Function, attends_throws: bool, code: &mut Code) -> Self {
         let sites = function.sites.len();
         let mut this = Regions {
             regions: Vec::new(),
@@ -53,13 +53,14 @@ impl Regions {
         };
         // The open regions, each with its loop and with its open blocks that are not yet hoisted.
         let mut open: Vec<(usize, Option<Label>, Vec<Label>)> = Vec::new();
-        let mut last_loop = None;
+        let (mut last_loop, mut entry) = (None, 0);
         for (op, _) in &function.ops {
             let mut target = None;
             match *op {
+                Op::Approach(label) => entry = label,
                 Op::Loop(label) => last_loop = Some(label),
                 Op::Site(site) if matches!(function.site(site).kind, Kind::Head { .. }) => {
-                    let (index, entry) = (this.regions.len(), code.new_label());
+                    let index = this.regions.len();
                     let bare_sites =
                         function.site(site).saves().then_some(site).into_iter().collect();
                     this.regions.push(Region {
@@ -96,7 +97,7 @@ impl Regions {
                     };
                     this.add_target(*region, blocks, (this.labels[site as usize], ty));
                 }
-                (&Op::Block(label), _) if is_placed[label as usize] => blocks.push(label),
+                (&Op::Block(label), _) => blocks.push(label),
                 (&Op::End(label), _) if this.is_hoisted[label as usize] => {
                     this.regions[*region].hoisted.push((label, BlockType::Empty));
                 }
@@ -106,7 +107,35 @@ impl Regions {
             }
         }
         this.number_sites();
+        this.join_labels(function, attends_throws, code);
         this
+    }
+
+    /// Lets labels with no code between them share one block.
+    fn join_labels(&self, function: &Function, attends_throws: bool, code: &mut Code) {
+        let only_label = |op: &Op| match *op {
+            Op::End(label) | Op::Approach(label) => Some(label),
+            Op::Site(site) if matches!(function.site(site).kind, Kind::LoopEntry) => {
+                Some(self.labels[site as usize])
+            }
+            _ => None,
+        };
+        let ends_with_label = |op: &Op| {
+            let &Op::Site(id) = op else { return None };
+            let ends_so = match &function.site(id).kind {
+                Kind::Call(call) => {
+                    function.site(id).saves() && call.results.is_empty() && !attends_throws
+                }
+                kind => matches!(kind, Kind::Poll),
+            };
+            ends_so.then_some(self.labels[id as usize])
+        };
+        for pair in function.ops.windows(2).rev() {
+            let first = only_label(&pair[0].0).or_else(|| ends_with_label(&pair[0].0));
+            if let Some((first, second)) = first.zip(only_label(&pair[1].0)) {
+                code.join(first, second);
+            }
+        }
     }
 
     fn add_target(

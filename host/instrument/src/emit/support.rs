@@ -8,6 +8,7 @@ use wasm_encoder::ValType::I32;
 use wasm_encoder::{BlockType, FuncType, Instruction, Instruction::*, RefType, ValType};
 
 use super::code::{Body, Code};
+use crate::analysis::frame::STAGED_CELLS;
 use crate::context::Context;
 use crate::fuel::{self, BASE_DEPTH, DEPTH_MASK};
 use crate::input::Func;
@@ -30,7 +31,10 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
     let mut writer = Writer { cx, symbols, code: Code::new(0, false), params, locals: Vec::new() };
     match support {
         Support::Leave => writer.leave(scratch),
+        Support::LeaveStaged => writer.leave_staged(),
+        Support::Stage => writer.stage(),
         Support::GrowStack => writer.grow_stack(),
+        Support::CheckStack => writer.check_stack(),
         Support::Start => writer.start(),
         Support::Enter => writer.enter(),
         Support::Resume => writer.resume(),
@@ -114,6 +118,44 @@ impl Writer<'_, '_> {
         self.code.ops([self.get(Thrown), I32Eqz]);
     }
 
+    /// Runs `copy` for each staged cell of a frame whose size is on the stack, with its offset.
+    fn for_staged_cells(&mut self, copy: impl Fn(&mut Code, u32, u64)) {
+        let (header, cells) = (size_of::<Header>() as u32, self.local(I32));
+        self.code.ops([I32Const(header as i32), I32Sub, I32Const(2), I32ShrU, LocalSet(cells)]);
+        // The last cell's code comes first, and each falls into the one below.
+        let labels: Vec<_> =
+            (0..=STAGED_CELLS).map(|_| self.code.new_block(BlockType::Empty)).collect();
+        self.code.op(&LocalGet(cells)).br_table(&labels).end();
+        for cell in (0..STAGED_CELLS).rev() {
+            copy(&mut self.code, cell, (header + 4 * cell).into());
+            self.code.end();
+        }
+    }
+
+    /// As [`Self::leave`], for a staged frame. A cell may instead hold part of a value that was
+    /// stored directly, and then its global is 0.
+    fn leave_staged(&mut self) {
+        let (memory, symbols, size) = (self.cx.runtime().memory, self.symbols, 3);
+        self.code.op(&LocalGet(size));
+        self.for_staged_cells(|code, cell, offset| {
+            code.ops([symbols.get(Cursor), symbols.get(Cursor), memory.load(I32, offset)]);
+            code.ops([symbols.get(Saving(cell)), I32Or, memory.store(I32, offset)]);
+            code.ops([I32Const(0), symbols.set(Saving(cell))]);
+        });
+        self.code.ops((0..self.params).map(LocalGet)).op(&symbols.call(Support::Leave));
+    }
+
+    /// Loads the globals from the staged frame being resumed.
+    fn stage(&mut self) {
+        let (memory, symbols) = (self.cx.runtime().memory, self.symbols);
+        let field = |offset: usize| [symbols.get(Frame), memory.load(I32, offset as u64)];
+        self.code.ops(field(offset_of!(Header, site))).op(&symbols.set(Site));
+        self.code.ops(field(offset_of!(Header, size_and_flags)));
+        self.for_staged_cells(|code, cell, offset| {
+            code.ops(field(offset as usize)).op(&symbols.set(Restoring(cell)));
+        });
+    }
+
     fn grow_stack(&mut self) {
         let hook = self.symbols.function(self.cx.runtime().hooks.grow_stack);
         self.code.ops([
@@ -123,6 +165,14 @@ impl Writer<'_, '_> {
             self.set(StackPointer),
             self.get(StackPointer),
         ]);
+    }
+
+    /// As [`Self::grow_stack`], but what would have to move is asked for again as more than any stack.
+    fn check_stack(&mut self) {
+        let (word, grow) = (self.cx.runtime().memory.word, self.symbols.call(Support::GrowStack));
+        self.code.ops([LocalGet(0), LocalGet(1), grow.clone(), LocalGet(0), word.eq()]);
+        self.code.if_(Hint::Likely).ops([LocalGet(0), Return]).end();
+        self.code.ops([LocalGet(0), word.constant(u64::MAX), grow]);
     }
 
     fn start(&mut self) {

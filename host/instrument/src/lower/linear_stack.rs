@@ -8,7 +8,7 @@ use wasmparser::Operator;
 use super::Lowerer;
 use super::operands::Temp;
 use crate::analysis::stack::{Action, Shape};
-use crate::ir::{EntryStack, Op};
+use crate::ir::{Alloca, EntryStack, Op};
 use crate::symbols::{Global, Support};
 
 impl<'c> Lowerer<'_, 'c> {
@@ -70,11 +70,9 @@ impl<'c> Lowerer<'_, 'c> {
                     self.compute(word.constant(size), 0, ty);
                 }
                 self.tee(amount);
-                if slack != 0 {
-                    self.compute(word.constant(slack), 0, ty);
-                    self.compute(word.add(), 2, ty);
-                }
-                self.compute(symbols.call(Support::GrowStack), 2, ty);
+                self.pop(2);
+                self.emit(Op::Alloca(Alloca { size, slack, may_move: false }));
+                self.push_results(&[ty]);
                 self.get(amount);
                 self.compute(word.sub(), 2, ty);
             }
@@ -87,7 +85,8 @@ impl<'c> Lowerer<'_, 'c> {
             (None, &Operator::GlobalGet { global_index })
                 if Some(global_index) == runtime.stack_pointer =>
             {
-                self.compute(symbols.get(Global::StackPointer), 0, ty);
+                self.emit(Op::StackRoom(0));
+                self.push_results(&[ty]);
             }
             (None, &Operator::GlobalSet { global_index })
                 if Some(global_index) == runtime.stack_pointer =>

@@ -4,6 +4,8 @@ mod graph;
 pub mod prune;
 mod selection;
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail, ensure};
 use cowrt_abi::alloc::InlineKind;
 
@@ -90,6 +92,7 @@ impl Planning {
         if let Some(hooks) = hooks {
             planning.find_system(module, surveys, hooks);
         }
+        planning.find_aborts(module, surveys);
         selection::exempt(&mut planning.functions, module, surveys, hooks.is_some(), options)?;
         let graph = CallGraph::new(&planning, module, surveys);
         graph.weigh(&mut planning.functions, surveys, options.max_unpolled_operators);
@@ -136,10 +139,6 @@ impl Planning {
                     Intrinsic::IsAllocStruct => Some(Allocator::Struct),
                     _ => None,
                 });
-            let name = module.names.functions.get(&func).copied().unwrap_or_default();
-            plan.aborts = module.tags.is_empty()
-                && (name.contains("rust_begin_unwind")
-                    || name.contains("panicking") && name.contains("panic_fmt"));
         }
         for call in surveys.iter().flat_map(|survey| &survey.calls).filter(|call| call.tail) {
             let target = self.target(call.callee);
@@ -156,6 +155,26 @@ impl Planning {
             {
                 let calls = surveys[func as usize].calls.iter();
                 pending.extend(calls.filter(|call| !call.no_return).map(|call| call.callee));
+            }
+        }
+    }
+
+    /// A handler that hands the panic to the runtime does not abort.
+    fn find_aborts(&mut self, module: &Module, surveys: &[Survey]) {
+        let starts_panic = |name: &str| {
+            name.contains("rust_begin_unwind")
+                || name.contains("panicking") && name.contains("panic_fmt")
+        };
+        for (&func, _) in module.names.functions.iter().filter(|(_, name)| starts_panic(name)) {
+            if module.tags.is_empty() && module.defined().contains(&func) {
+                let (mut pending, mut seen) = (vec![func], HashSet::new());
+                while let Some(next) = pending.pop() {
+                    let callees = surveys[next as usize].calls.iter().map(|call| call.callee);
+                    pending.extend(callees.filter(|&callee| seen.insert(callee)));
+                }
+                let mut intrinsics = seen.into_iter().filter_map(|callee| module.intrinsic(callee));
+                self.functions[func as usize].aborts =
+                    !intrinsics.any(|i| i.suspends() || i.is_exceptional());
             }
         }
     }

@@ -158,6 +158,10 @@ impl Flow {
                     let fresh = *pushes == 1 && !is_stack(instruction);
                     walk.plain(index, instruction, (*pops, *pushes), word, fresh);
                 }
+                Op::Alloca(_) => {
+                    walk.operands.truncate(walk.operands.len().saturating_sub(2));
+                    walk.operands.push(Value::default());
+                }
                 Op::StackRoom(_) => walk.operands.push(Value::default()),
                 &Op::Site(site) => {
                     if let Some(call) = function.site(site).call() {

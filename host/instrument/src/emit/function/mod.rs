@@ -30,7 +30,7 @@ use crate::analysis::liveness::Liveness;
 use crate::context::Context;
 use crate::fuel;
 use crate::input::Func;
-use crate::ir::{Function, Hint, Label, Local, Op};
+use crate::ir::{Alloca, Function, Hint, Label, Local, Op};
 use crate::planning::FunctionPlan;
 use crate::symbols::{Global, Support, Symbols};
 use crate::word::zero;
@@ -69,12 +69,6 @@ struct Emitter<'e, 'a> {
 pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) -> Result<Body> {
     let Analysed { func, function, liveness, layout } = analysed;
     let mut code = Code::new(function.labels, cx.has_debug_info());
-    let mut is_placed = vec![false; function.labels as usize];
-    for (op, _) in &function.ops {
-        if let &Op::End(label) = op {
-            is_placed[label as usize] = true;
-        }
-    }
     let plan = cx.plan(*func);
     let mut emitter = Emitter {
         cx,
@@ -84,7 +78,7 @@ pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) ->
         function,
         liveness,
         layout,
-        regions: Regions::of(function, &is_placed, &mut code),
+        regions: Regions::of(function, cx.attends_throws(*func), &mut code),
         fuel: function.params,
         exit: code.new_label(),
         leave: code.new_label(),
@@ -92,7 +86,7 @@ pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) ->
         result_temps: Vec::new(),
         code,
     };
-    emitter.emit_function(&is_placed);
+    emitter.emit_function();
 
     let fuel = plan.fuel_in_global.then_some(ValType::I32);
     let own = function.locals[function.params as usize..].iter().copied();
@@ -130,7 +124,7 @@ impl<'e> Emitter<'e, '_> {
         self.plan.charge != 0 || self.function.entry_stack.is_some()
     }
 
-    fn emit_function(&mut self, is_placed: &[bool]) {
+    fn emit_function(&mut self) {
         if self.plan.fuel_in_global {
             self.code.ops([self.symbols.get(Global::Fuel), LocalSet(self.fuel)]);
         }
@@ -145,9 +139,7 @@ impl<'e> Emitter<'e, '_> {
         }
         for (op, offset) in &self.function.ops {
             self.code.comes_from(*offset);
-            if !matches!(*op, Op::Block(label) if !is_placed[label as usize]) {
-                self.emit_op(op);
-            }
+            self.emit_op(op);
         }
         self.code.comes_from(0);
         if saves {
@@ -180,7 +172,8 @@ impl<'e> Emitter<'e, '_> {
             Op::Block(label) if self.regions.is_hoisted[label as usize] => {}
             Op::Block(label) => _ = self.code.block(label, BlockType::Empty),
             Op::Loop(label) => _ = self.code.loop_(label),
-            Op::End(_) | Op::EndLoop(_) | Op::Approach => _ = self.code.end(),
+            Op::End(label) | Op::Approach(label) => self.code.close(label),
+            Op::EndLoop(_) => _ = self.code.end(),
             Op::Br(label) => _ = self.code.br(label),
             Op::BrIf(label, hint) => _ = self.code.br_if(label, hint),
             Op::BrTable(ref labels) => _ = self.code.br_table(labels),
@@ -190,9 +183,21 @@ impl<'e> Emitter<'e, '_> {
             Op::Site(site) => self.emit_site(site),
             Op::BackEdge(site, label) => {
                 self.spend(-fuel::ONE_POLL);
-                self.code.ops([I32Const(0), I32GeS]).br_if(label, Hint::Likely);
+                self.code.ops([I32Const(0), I32GeS]).br_if(label, Hint::None);
                 self.save(site);
             }
+            Op::Alloca(Alloca { slack, may_move, .. }) => {
+                let word = self.cx.runtime().memory.word;
+                if slack != 0 {
+                    self.code.ops([word.constant(slack), word.add()]);
+                }
+                self.code.op(&symbols.call(if may_move {
+                    Support::GrowStack
+                } else {
+                    Support::CheckStack
+                }));
+            }
+            Op::StackRoom(0) => _ = self.code.op(&symbols.get(Global::StackPointer)),
             Op::StackRoom(bytes) => {
                 let (word, pointer) =
                     (self.cx.runtime().memory.word, symbols.get(Global::StackPointer));
@@ -254,12 +259,16 @@ impl<'e> Emitter<'e, '_> {
             self.code.end();
             for &local in &stub.locals {
                 let ty = self.function.locals[local as usize];
+                let offset =
+                    self.layout.offsets[local as usize].expect("a saved local has a place");
+                if let Some(cell) = self.layout.staged_cell(ty, offset) {
+                    self.code.ops([LocalGet(self.local(local)), symbols.set(Global::Saving(cell))]);
+                    continue;
+                }
                 self.code.ops([symbols.get(Global::Cursor), LocalGet(self.local(local))]);
                 if let ValType::Ref(ty) = ty {
                     self.code.op(&symbols.call(Support::Stash(ty)));
                 }
-                let offset =
-                    self.layout.offsets[local as usize].expect("a saved local has a place");
                 self.code.op(&memory.store(ty, offset.into()));
             }
             if stub.parent.unwrap_or(self.stubs.len()) != index + 1 {
@@ -281,7 +290,11 @@ impl<'e> Emitter<'e, '_> {
             I32Const(number as i32),
             I32Const((self.layout.bytes | flags) as i32),
         ]);
-        self.code.op(&self.symbols.call(Support::Leave));
+        self.code.op(&self.symbols.call(if self.layout.staged {
+            Support::LeaveStaged
+        } else {
+            Support::Leave
+        }));
         if self.plan.charge == 0 {
             self.code.op(&Drop);
         } else {

@@ -33,11 +33,9 @@ impl Emitter<'_, '_> {
         }
         self.code.labelled_if(self.regions.labels[site as usize], Hint::Unlikely);
         if checks {
-            self.code
-                .ops([LocalGet(self.fuel), I32Const(fuel::LOWEST_EXHAUSTED), I32GeS])
-                .if_(Hint::None);
-            self.save(site);
-            self.code.end();
+            let stub = self.begin_save(site);
+            self.code.ops([LocalGet(self.fuel), I32Const(fuel::LOWEST_EXHAUSTED), I32GeS]);
+            self.code.br_if(stub, Hint::None).op(&Drop);
         }
         self.restore(region);
         self.dispatch(region);
@@ -59,6 +57,7 @@ impl Emitter<'_, '_> {
         let is_reference =
             |local: Local| matches!(function.locals[local as usize], ValType::Ref(_));
         if index == 0 {
+            self.code.ops(self.layout.staged.then(|| symbols.call(Support::Stage)));
             let saved = |&local: &Local| self.layout.offsets[local as usize].is_some();
             locals.extend(
                 (0..function.locals.len() as Local)
@@ -72,6 +71,9 @@ impl Emitter<'_, '_> {
         for local in locals {
             let ty = function.locals[local as usize];
             match self.layout.offsets[local as usize] {
+                Some(offset) if let Some(cell) = self.layout.staged_cell(ty, offset) => {
+                    self.code.op(&symbols.get(Global::Restoring(cell)));
+                }
                 Some(offset) => {
                     self.code.ops([symbols.get(Global::Frame), memory.load(ty, offset.into())]);
                     if let ValType::Ref(ty) = ty {
@@ -160,8 +162,12 @@ impl Emitter<'_, '_> {
             self.code.br(only);
             return;
         }
-        let site = self.cx.runtime().memory.load(ValType::I32, offset_of!(Header, site) as u64);
-        self.code.ops([self.symbols.get(Global::Frame), site]);
+        if self.layout.staged {
+            self.code.op(&self.symbols.get(Global::Site));
+        } else {
+            let site = self.cx.runtime().memory.load(ValType::I32, offset_of!(Header, site) as u64);
+            self.code.ops([self.symbols.get(Global::Frame), site]);
+        }
         if first != 0 {
             self.code.ops([I32Const(first as i32), I32Sub]);
         }

@@ -4,14 +4,14 @@ use wasm_encoder::{Instruction::*, ValType};
 
 use super::Emitter;
 use crate::fuel;
-use crate::ir::{Call, Callee, Hint, Kind, SiteId};
+use crate::ir::{Call, Callee, Hint, Kind, Label, SiteId};
 use crate::symbols::{Global, numbered};
 
 impl Emitter<'_, '_> {
     pub(super) fn emit_site(&mut self, site: SiteId) {
         match &self.function.site(site).kind {
             &Kind::Head { checks } => self.emit_head(site, checks),
-            Kind::LoopEntry => _ = self.code.end(),
+            Kind::LoopEntry => self.code.close(self.regions.labels[site as usize]),
             Kind::Poll => {
                 self.spend(-fuel::ONE_POLL);
                 self.code.ops([I32Const(0), I32LtS]);
@@ -22,10 +22,20 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Pushes the site's number, and gives the label to take it to.
+    pub(super) fn begin_save(&mut self, site: SiteId) -> Label {
+        self.code.op(&I32Const(self.regions.numbers[site as usize] as i32));
+        self.layout.first_stub[site as usize].map_or(self.leave, |stub| self.stubs[stub])
+    }
+
     pub(super) fn save(&mut self, site: SiteId) {
-        let stub =
-            self.layout.first_stub[site as usize].map_or(self.leave, |stub| self.stubs[stub]);
-        self.code.op(&I32Const(self.regions.numbers[site as usize] as i32)).br(stub);
+        let stub = self.begin_save(site);
+        self.code.br(stub);
+    }
+
+    /// A hint takes five bytes, and shows in the time only of a small function.
+    fn unwinding_hint(&self) -> Hint {
+        if self.layout.staged { Hint::None } else { Hint::Unlikely }
     }
 
     /// Saves at the site if the condition on the stack holds, then places its label.
@@ -33,9 +43,9 @@ impl Emitter<'_, '_> {
     /// Cranelift lays out the second arm of a branch first, so this is an `if`, though a `br_if` to
     /// the label would be shorter: with that, the hot path would jump over the save stubs.
     fn save_if(&mut self, site: SiteId) {
-        self.code.if_(Hint::Unlikely);
+        self.code.if_(self.unwinding_hint());
         self.save(site);
-        self.code.end().end();
+        self.code.end().close(self.regions.labels[site as usize]);
     }
 
     /// Leaves the results and the new fuel on the stack.
@@ -80,7 +90,8 @@ impl Emitter<'_, '_> {
         if saves {
             self.code.end();
         }
-        self.code.ops([LocalGet(fuel), I32Eqz]).if_(Hint::Unlikely);
+        self.code.ops([LocalGet(fuel), I32Eqz]);
+        self.code.if_(self.unwinding_hint());
         match (call.handler, saves) {
             (Some(handler), true) => {
                 self.code.op(&self.symbols.get(Global::Thrown)).br_if(handler, Hint::None);
