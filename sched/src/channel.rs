@@ -223,9 +223,8 @@ impl Scheduler {
         };
         let header = channel.header();
         if let Some(receiver) = header.receivers.pop() {
-            self.complete(receiver, State::Delivered);
             // SAFETY: the caller's promise, and the receiver's.
-            unsafe { channel.deliver(value, receiver.value.get()) };
+            unsafe { self.meet(channel, receiver, value, receiver.value.get(), State::Delivered) };
         } else if header.closed.get() {
             return Sent::Closed;
         } else if header.length.get() < header.shape.capacity {
@@ -255,8 +254,7 @@ impl Scheduler {
             if header.length.get() != 0 {
                 self.receive_buffered(channel, out);
             } else if let Some(sender) = header.senders.pop() {
-                self.complete(sender, State::Ready);
-                channel.deliver(sender.value.get(), out);
+                self.meet(channel, sender, sender.value.get(), out, State::Ready);
             } else if header.closed.get() {
                 channel.deliver_zero(out);
                 return Received::Closed;
@@ -327,6 +325,47 @@ impl Scheduler {
             self.complete(sender, State::SentOnClosed);
         }
         Ok(())
+    }
+
+    /// Completes a waiter and copies the value. Any call is the last act, so that an engine keeps
+    /// no register across it.
+    ///
+    /// # Safety
+    ///
+    /// As [`Channel::deliver`].
+    #[inline(always)]
+    unsafe fn meet(
+        &mut self,
+        channel: Channel,
+        waiter: Waiter,
+        value: *const u8,
+        out: *mut u8,
+        state: State,
+    ) {
+        let goroutine = waiter.goroutine;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if waiter != goroutine.as_waiter() {
+                return self.meet_select(channel, waiter, value, out, state);
+            }
+            self.wake(goroutine, state);
+            channel.deliver(value, out);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn meet_select(
+        &mut self,
+        channel: Channel,
+        waiter: Waiter,
+        value: *const u8,
+        out: *mut u8,
+        state: State,
+    ) {
+        self.complete(waiter, state);
+        // SAFETY: the promise made to `meet`.
+        unsafe { channel.deliver(value, out) };
     }
 
     /// Wakes the goroutine of a waiter that has just left its queue.

@@ -104,6 +104,15 @@ impl<T: Copy> TableCell<T> {
         Self(Cell::new(Table::new()))
     }
 
+    /// Leaves an empty table's memory unwritten, which counts in a walk over a million records.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(T)) {
+        // SAFETY: no reference into the cell ever exists.
+        if unsafe { (*self.0.as_ptr()).length } != 0 {
+            self.lend(|items| items.iter().for_each(|&item| visit(item)));
+        }
+    }
+
     /// The cell is empty while `work` runs.
     #[inline(always)]
     pub fn lend<R>(&self, work: impl FnOnce(&mut Table<T>) -> R) -> R {

@@ -37,9 +37,11 @@ impl Scheduler {
         start: Start,
     ) -> Result<Id, NoRoom> {
         let goroutine = self.create(memory, start)?;
-        // SAFETY: nothing holds it if it has no timer.
-        self.set_timer(memory, goroutine, deadline)
-            .inspect_err(|_| unsafe { self.destroy(memory, goroutine) })?;
+        if self.set_timer(memory, goroutine, deadline).is_err() {
+            // SAFETY: nothing holds it.
+            unsafe { self.destroy(memory, goroutine) };
+            return Err(NoRoom);
+        }
         goroutine.state.set(State::Timed);
         self.timed += 1;
         Ok(goroutine.timer.get())

@@ -123,8 +123,8 @@ impl Scheduler {
         if goroutine.local.get() != 0 {
             visitor.word(goroutine.local.get());
         }
-        goroutine.globals.lend(|words| words.iter().for_each(|&word| visitor.word(word)));
-        goroutine.defers.lend(|entries| entries.iter().for_each(|entry| entry.visit(visitor)));
+        goroutine.globals.for_each(|word| visitor.word(word));
+        goroutine.defers.for_each(|entry| entry.visit(visitor));
         let published = policy == RootPolicy::Published;
         let wants_linear_stack =
             goroutine.frames.visit(published, visitor) | unsaved.visit(published, visitor);

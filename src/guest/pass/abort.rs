@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use super::driver::{Request, request};
-use super::trace;
+use super::{intrinsics, trace};
 use crate::Line;
 use crate::guest::state::{self, Runtime};
 use core::ffi::{CStr, c_char};
@@ -53,8 +53,17 @@ pub(super) fn end() -> ! {
 /// the pass would take for recursion, and needs no saved frame. Never returns.
 #[inline(always)]
 pub(super) fn raise(message: &'static CStr) {
-    state::with(|runtime| runtime.mode.abort = runtime_panic(message));
-    request(Request::BeginAbort);
+    prepare_to_raise(message);
+    intrinsics::suspend();
+}
+
+/// Makes the next suspension a [`raise`].
+#[inline(always)]
+pub(super) fn prepare_to_raise(message: &'static CStr) {
+    state::with(|runtime| {
+        runtime.mode.abort = runtime_panic(message);
+        runtime.mode.request = Some(Request::BeginAbort);
+    });
 }
 
 pub(super) fn runtime_panic(message: &'static CStr) -> Abort {

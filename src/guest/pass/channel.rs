@@ -4,7 +4,7 @@
 //! and saves no frame.
 #![allow(unsafe_code)]
 
-use super::abort::raise;
+use super::abort::{prepare_to_raise, raise};
 use super::goroutine::with_room;
 use super::intrinsics::suspend;
 use crate::fatal;
@@ -38,10 +38,11 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     // SAFETY: the caller's promise.
     match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
-        Sent::Done => {}
-        Sent::Blocked => _ = suspend(),
-        Sent::Closed => raise(SEND_ON_CLOSED),
+        Sent::Done => return,
+        Sent::Blocked => {}
+        Sent::Closed => prepare_to_raise(SEND_ON_CLOSED),
     }
+    suspend();
 }
 
 /// Receives an element into `out`, or drops it if that is null. Once the channel is closed and

@@ -54,7 +54,7 @@ pub struct State {
     pub collection: Option<Cause>,
     /// The next collection is to find the leaked goroutines.
     pub finds_leaks: bool,
-    request: Option<Request>,
+    pub request: Option<Request>,
     /// The abort that is beginning or ending. No collection runs while it is here.
     pub abort: Abort,
     /// Makes the deferred calls of an abort. There is none until a scope has been opened.

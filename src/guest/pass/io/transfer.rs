@@ -65,14 +65,18 @@ pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
     }
 }
 
-/// Writes, and if that `waits`, writes all. The caller then holds the [`write_lock`].
+/// Writes, in pieces if it `waits`. The caller then holds the [`write_lock`].
 ///
 /// # Safety
 ///
 /// As [`stream::transfer`].
 #[inline(never)]
 pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) -> Errno {
-    if !waits {
+    let bytes = vectors.iter().fold(0usize, |sum, vector| sum.saturating_add(vector.length));
+    if !waits || bytes <= PIECE_BYTES {
+        if waits && bytes != 0 {
+            wait_for_descriptor(fd, true, -1);
+        }
         // SAFETY: the caller's promise.
         let error = unsafe { stream::transfer(true, fd, vectors.as_ptr(), vectors.len(), done) };
         if !is_spurious(error, fd) {
