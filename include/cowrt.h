@@ -133,8 +133,8 @@ void cowrt_yield(void);                         /* may block */
 /* ---- Channels ----
  *
  * They mean what they do in Go. Sending on a closed channel, and closing one twice or a null one,
- * panic. A null channel blocks for ever. `out` may be null, to drop the value; it is zeroed when the
- * result is false. */
+ * panic. A null channel blocks for ever. `out` may be null, to drop the value; it is zeroed when
+ * the result is false. */
 
 typedef struct cowrt_chan cowrt_chan; /* collected; elements may hold pointers */
 cowrt_chan *cowrt_chan_new(size_t element_size, size_t capacity);

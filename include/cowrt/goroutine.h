@@ -1,4 +1,4 @@
-/* More of goroutines: identity, parking, their own data, coroutines, input and output, diagnosis. */
+/* Goroutines' identity, parking and own data; coroutines; input and output; diagnosis. */
 #ifndef COWRT_H
 #error "include <cowrt.h>, which includes this"
 #endif

@@ -12,7 +12,7 @@ void cowrt_scope(void (*body)(void *), void *arg); /* may block */
 void cowrt_defer(void (*call)(void *), void *arg);
 
 /* Makes the goroutine's deferred calls until one recovers; that call's scope then goes on as if its
- * body had returned. If none does, prints the message and the stack. Either argument may be null. */
+ * body had returned. If none does, prints the message and the stack. Either may be null. */
 __attribute__((noreturn)) void cowrt_panic(void *value, const char *message); /* may block */
 
 /* In a deferred call that a panic is making, or in the body of that call's own scope: stops the

@@ -13,15 +13,15 @@ typedef struct cowrt_case {
 #define COWRT_FOREVER (-1)
 
 /* Carries out one of the cases that are ready, each as likely as another, and returns its index.
- * Returns -1 if none becomes ready within the timeout, which is 0 for Go's `default`. Unless `ok` is
- * null, sets it to whether a value was received. May block. */
+ * Returns -1 if none becomes ready within the timeout, which is 0 for Go's `default`. Unless `ok`
+ * is null, sets it to whether a value was received. May block. */
 ptrdiff_t cowrt_select(const cowrt_case *cases, size_t count, int64_t timeout, bool *ok);
 
 /* ---- Alarms: timers that repeat, can be reset, or send on a channel ---- */
 
 /* Collected, and a root while it is set. A new one is not set. When it rings, the first kind calls
- * callback(arg) in a new goroutine. The second sends cowrt_now(), an int64_t, on its channel, unless
- * the last time is still there. */
+ * callback(arg) in a new goroutine. The second sends cowrt_now(), an int64_t, on its channel,
+ * unless the last time is still there. */
 typedef struct cowrt_alarm cowrt_alarm;
 cowrt_alarm *cowrt_alarm_new(void (*callback)(void *), void *arg);
 cowrt_alarm *cowrt_alarm_new_chan(void);

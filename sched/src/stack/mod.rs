@@ -15,6 +15,8 @@ pub enum StackError {
     Overflow,
     /// Memory ran short.
     NoRoom,
+    /// The stack pointer lies in none of the goroutine's segments.
+    Stray,
 }
 
 impl From<crate::NoRoom> for StackError {

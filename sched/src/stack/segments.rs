@@ -134,6 +134,9 @@ impl Segments {
     ) -> Result<Room, StackError> {
         // SAFETY: the caller's promise.
         let current = unsafe { Segment::holding(base, limit) };
+        if current.is_none() && base != 0 {
+            return Err(StackError::Stray);
+        }
         let limit = current.map_or(0, Segment::limit);
         if bytes <= current.map_or(0, |_| base - limit) {
             return Ok(Room { top: base, limit });

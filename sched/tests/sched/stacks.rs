@@ -182,3 +182,14 @@ fn a_frame_of_any_size_fails_cleanly() {
     }
     assert_eq!(world.grow(16), Err(StackError::NoRoom));
 }
+
+#[test]
+fn a_stray_pointer_and_the_largest_size_are_refused() {
+    let mut world = World::new(1);
+    world.scheduler.set_max_stack_bytes(usize::MAX);
+    assert_eq!(world.grow(usize::MAX), Err(StackError::Overflow));
+    world.grow(32).unwrap();
+    assert_eq!(world.grow(usize::MAX), Err(StackError::Overflow));
+    world.context.stack_pointer = world.context.stack_limit - 16;
+    assert_eq!([0, 16].map(|bytes| world.grow(bytes)), [Err(StackError::Stray); 2]);
+}

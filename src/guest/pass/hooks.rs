@@ -62,6 +62,7 @@ pub fn stack_failure(runtime: &Runtime, error: StackError, unsaved: Option<Frame
     let scheduler = &runtime.mode.scheduler;
     let mut line = Line::fatal(match error {
         StackError::Overflow => "stack overflow: goroutine ",
+        StackError::Stray => "corrupt stack: the stack pointer has left the stack of goroutine ",
         StackError::NoRoom => "out of memory for the stack of goroutine ",
     });
     line.number(scheduler.current().map_or(0, Id::number).into());

@@ -15,7 +15,10 @@ static cowrt_chan *channel(goroutine *g) { return g->channels[*g->code++ - '0'];
 
 /* An element is a pointer to its letter, so that a lost root would show. */
 static char *boxed(goroutine *g) { return filled(cowrt_alloc_noscan(1), g->value, 1); }
-static void note_received(goroutine *g, char *box, bool ok) { note(g, ok ? *box : box ? '?' : '-'); }
+
+static void note_received(goroutine *g, char *box, bool ok) {
+  note(g, ok ? *box : box ? '?' : '-');
+}
 
 static void note_a_panic(void *g) {
   if (cowrt_recover(NULL)) note(g, '!');
@@ -61,7 +64,8 @@ COWRT_NOSPLIT static void let_them_run(void) {
 int main(int argc, char **argv) {
   for (int i = 1; i < argc; i++) {
     cowrt_chan **channels = cowrt_alloc((CHANNELS + 1) * sizeof *channels);
-    for (int c = 0; c < CHANNELS; c++) channels[c] = cowrt_chan_new(sizeof(char *), argv[i][c] - '0');
+    for (int c = 0; c < CHANNELS; c++)
+      channels[c] = cowrt_chan_new(sizeof(char *), argv[i][c] - '0');
     goroutine *all = cowrt_alloc(GOROUTINES * sizeof *all);
     int count = 0;
     for (const char *code = argv[i]; (code = strchr(code, '/')); count++) {
