@@ -22,6 +22,9 @@ pub const ROOTS_PUBLISHED: u32 = 1;
 /// Flag: the module can allocate collected objects.
 pub const COLLECTS: u32 = 2;
 
+/// Flag: every application object calls the [write barrier](crate::barrier).
+pub const BARRIERS: u32 = 4;
+
 /// The record. `W` is a word, and `P` a pointer to data or to a function.
 ///
 /// The hooks are null in the library that is linked without the pass. They never suspend, and
@@ -53,7 +56,7 @@ pub struct Image<W, P> {
     /// in its segment, else the 16-aligned top of a following segment that holds them. Either way
     /// it sets the stack limit to that of the segment returned.
     pub grow_stack: P,
-    /// Written by the tools: [`ROOTS_PUBLISHED`] and [`COLLECTS`].
+    /// Written by the tools: [`ROOTS_PUBLISHED`], [`COLLECTS`] and [`BARRIERS`].
     pub flags: W,
     /// Written by the tools: the start of read-only data, which is never scanned.
     pub readonly_start: W,

@@ -19,3 +19,6 @@ pub const WANTS_ALL_POLLS: &str = "all-polls";
 /// The annotation that keeps inserted polls out of a function. LLVM lists the functions that have
 /// it in a custom section, whose name is this after `llvm.func_attr.annotate.`.
 pub const NO_SPLIT_ANNOTATION: &str = "cowrt_nosplit";
+
+/// The object promises to call the [write barrier](crate::barrier) for each pointer that it stores.
+pub const PROMISES_BARRIERS: &str = "barriers";

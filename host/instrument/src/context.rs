@@ -49,7 +49,7 @@ impl<'a> Runtime<'a> {
             return Ok(None);
         };
         let memory = record.memory;
-        let mut flags = if module.roots_published() { ROOTS_PUBLISHED } else { 0 };
+        let mut flags = module.promises;
         for (func, intrinsic) in intrinsics() {
             ensure!(
                 *module.signature(func) == intrinsic.signature(memory.word),

@@ -113,6 +113,11 @@ pub fn finish_without_pass(wasm: &[u8]) -> Result<Vec<u8>> {
     let module = Module::parse(wasm).map_err(|error| explain_invalid(wasm, error))?;
     let record = Record::find(&module)?.context("cowrt's runtime is not linked into the module")?;
     let mut output = wasm.to_vec();
-    record.fill(&mut output[record.file_offset..], &module, ROOTS_PUBLISHED | COLLECTS, 0);
+    record.fill(
+        &mut output[record.file_offset..],
+        &module,
+        module.promises | ROOTS_PUBLISHED | COLLECTS,
+        0,
+    );
     Ok(output)
 }

@@ -23,6 +23,8 @@ pub enum Role {
 pub struct Plan {
     /// Every application object promised to publish its roots.
     pub roots_published: bool,
+    /// Every application object promised to call the write barrier.
+    pub barriers: bool,
     /// The role of each function of the code section, in order.
     pub roles: Vec<Role>,
 }
@@ -30,13 +32,13 @@ pub struct Plan {
 impl Plan {
     /// Adds the plan to the end of a module.
     pub fn append_to(&self, wasm: &mut Vec<u8>) {
-        let mut data = vec![u8::from(self.roots_published)];
+        let mut data = vec![u8::from(self.roots_published), u8::from(self.barriers)];
         data.extend(self.roles.iter().map(|&role| role as u8));
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }
 
     pub(crate) fn parse(data: &[u8], functions: usize) -> Result<Self> {
-        let [published @ (0 | 1), roles @ ..] = data else {
+        let [published @ (0 | 1), barriers @ (0 | 1), roles @ ..] = data else {
             bail!("the section `{SECTION}` is damaged");
         };
         if roles.len() != functions {
@@ -53,6 +55,10 @@ impl Plan {
             3 => Ok(Role::Promised),
             _ => bail!("the section `{SECTION}` is damaged"),
         });
-        Ok(Self { roots_published: *published == 1, roles: roles.collect::<Result<_>>()? })
+        Ok(Self {
+            roots_published: *published == 1,
+            barriers: *barriers == 1,
+            roles: roles.collect::<Result<_>>()?,
+        })
     }
 }

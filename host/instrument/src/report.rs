@@ -36,7 +36,7 @@ fn why_polls(cx: &Context, func: Func) -> &'static str {
     match plan.exemption {
         Some(Exemption::NoRuntime) => "the module does not use cowrt",
         Some(Exemption::Library) => "library code",
-        Some(Exemption::Promised) => "its object promises its roots",
+        Some(Exemption::Promised) => "its object promises its roots or barriers",
         Some(Exemption::NotAsked) => "its object did not ask for polls",
         Some(Exemption::NoSplit) => "marked no-split",
         Some(Exemption::Excluded) => "excluded by name",

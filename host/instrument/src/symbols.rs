@@ -70,6 +70,8 @@ pub enum Support {
     Unstash(RefType),
     /// What the host calls in place of an export.
     Export(Func),
+    /// Traps, under a name that says why, for an exception that leaves an export.
+    Uncaught,
     /// What a sealed call calls.
     Seal(Func),
 }
@@ -157,6 +159,7 @@ impl Symbols {
         }
         if cx.planning.has_exceptions {
             symbols.add_payloads(cx);
+            symbols.support.add(Support::Uncaught);
         }
         symbols.add_wrappers(cx);
         for func in module.defined().filter(|&func| cx.plan(func).effects.unwinds()) {
@@ -316,7 +319,7 @@ impl Support {
         let word = || cx.runtime().memory.word.ty();
         match self {
             Support::Leave | Support::LeaveStaged => FuncType::new([I32; 4], [I32]),
-            Support::Stage => FuncType::new([], []),
+            Support::Stage | Support::Uncaught => FuncType::new([], []),
             Support::GrowStack | Support::CheckStack | Support::Enter => {
                 FuncType::new([word(); 2], [word()])
             }
@@ -348,6 +351,7 @@ impl Support {
             Support::Stash(_) => "cowrt.stash".into(),
             Support::Unstash(_) => "cowrt.unstash".into(),
             Support::Export(func) => format!("cowrt.export.{}", name(func)),
+            Support::Uncaught => "cowrt.uncaught_exception".into(),
             Support::Seal(func) => format!("cowrt.seal.{}", name(func)),
         }
     }

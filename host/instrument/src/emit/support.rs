@@ -35,6 +35,7 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
         Support::Stage => writer.stage(),
         Support::GrowStack => writer.grow_stack(),
         Support::CheckStack => writer.check_stack(),
+        Support::Uncaught => _ = writer.code.ops([I32Const(0), symbols.set(Thrown), Unreachable]),
         Support::Start => writer.start(),
         Support::Enter => writer.enter(),
         Support::Resume => writer.resume(),
@@ -345,7 +346,14 @@ impl Writer<'_, '_> {
             self.code.ops([I32Const(fuel::PLENTY), callee]);
         }
         self.code.op(&I32Eqz).if_(Hint::None);
-        self.code.ops([I32Const(0), self.set(Thrown), Unreachable]).end();
+        if self.cx.planning.has_exceptions {
+            self.code
+                .op(&self.get(Thrown))
+                .if_(Hint::None)
+                .op(&self.symbols.call(Support::Uncaught))
+                .end();
+        }
+        self.code.op(&Unreachable).end();
     }
 
     /// `(reference) -> handle`: puts a reference in a free entry of its side table. The handle is the

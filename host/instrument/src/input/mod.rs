@@ -92,8 +92,9 @@ pub struct Module<'a> {
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,
     pub plan: Option<Plan>,
-    /// It has the promise in a section of its own, as a module that was linked elsewhere may.
-    promises_roots: bool,
+    /// The image record's flags for what the plan promises or, in a module that was linked elsewhere,
+    /// what it promises for itself as a whole.
+    pub promises: u32,
     /// The offset of the code section's contents, which debug information counts from.
     pub code_offset: usize,
     pub data_segments: u32,
@@ -130,9 +131,15 @@ impl<'a> Module<'a> {
         let plan = module.section(plan::SECTION).map(|data| Plan::parse(data, module.bodies.len()));
         module.plan = plan.transpose()?;
         let words = module.section(abi::object::SECTION).unwrap_or_default();
-        module.promises_roots = words
-            .split(u8::is_ascii_whitespace)
-            .any(|word| word == abi::object::PROMISES_ROOTS.as_bytes());
+        let says = |promise: &str| {
+            words.split(u8::is_ascii_whitespace).any(|word| word == promise.as_bytes())
+        };
+        let (roots, barriers) = match &module.plan {
+            Some(plan) => (plan.roots_published, plan.barriers),
+            None => (says(abi::object::PROMISES_ROOTS), says(abi::object::PROMISES_BARRIERS)),
+        };
+        module.promises = (u32::from(roots) * abi::image::ROOTS_PUBLISHED)
+            | (u32::from(barriers) * abi::image::BARRIERS);
         Ok(module)
     }
 
@@ -350,15 +357,10 @@ impl<'a> Module<'a> {
         match (&self.plan, defined) {
             (_, None) => Role::Library,
             (None, _) if self.names.runtime.contains(&func) => Role::Library,
-            (None, _) if self.promises_roots => Role::Promised,
+            (None, _) if self.promises != 0 => Role::Promised,
             (None, _) => Role::Application,
             (Some(plan), Some(index)) => plan.roles[index],
         }
-    }
-
-    /// Whether the plan, or the module for itself as a whole, promises published roots.
-    pub fn roots_published(&self) -> bool {
-        self.plan.as_ref().map_or(self.promises_roots, |plan| plan.roots_published)
     }
 
     /// A function's name, or its index if it has none.

@@ -214,6 +214,6 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
     let mut roles = vec![Role::Preemptible; own.bodies as usize];
     roles.extend(vec![Role::Library; runtime.bodies as usize]);
     let mut linked = module.finish();
-    Plan { roots_published: link.roots_published, roles }.append_to(&mut linked);
+    Plan { roots_published: link.roots_published, barriers: false, roles }.append_to(&mut linked);
     linked
 }

@@ -36,7 +36,7 @@ pub fn poll_everywhere(linked: &[u8]) -> anyhow::Result<Vec<u8>> {
     let output =
         instrument_with(linked, &Options { max_unpolled_operators: 0, ..Options::default() })?;
     let features =
-        WasmFeatures::default() - WasmFeatures::EXCEPTIONS | WasmFeatures::WIDE_ARITHMETIC;
+        (WasmFeatures::default() - WasmFeatures::EXCEPTIONS) | WasmFeatures::WIDE_ARITHMETIC;
     if let Err(error) = Validator::new_with_features(features).validate_all(&output) {
         panic!(
             "the output is not valid: {error}\nfrom:\n{}",
