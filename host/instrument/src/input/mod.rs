@@ -5,16 +5,17 @@ pub mod image;
 pub mod intrinsic;
 pub mod names;
 pub mod retype;
+mod sections;
 pub mod survey;
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use cowrt_abi as abi;
-use wasm_encoder::{FuncType, ValType, reencode::Reencode};
+use wasm_encoder::{FuncType, ValType};
 use wasmparser::{
-    ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FuncToValidate, FuncValidator,
-    FunctionBody, Operator, Parser, Payload, TypeRef, ValidPayload, Validator, ValidatorResources,
+    FuncToValidate, FuncValidator, FunctionBody, Parser, ValidPayload, Validator,
+    ValidatorResources,
 };
 
 pub use features::explain_invalid;
@@ -23,7 +24,6 @@ use crate::plan::{self, Plan, Role};
 use crate::word::Word;
 use intrinsic::Intrinsic;
 use names::Names;
-use retype::Retype;
 
 /// The custom section that marks the pass's output.
 pub const INSTRUMENTED_SECTION: &str = "cowrt.instrumented";
@@ -143,186 +143,6 @@ impl<'a> Module<'a> {
         Ok(module)
     }
 
-    fn read(&mut self, payload: Payload<'a>) -> Result<()> {
-        match payload {
-            Payload::TypeSection(types) => {
-                for ty in types.into_iter_err_on_gc_types() {
-                    self.types.push(Retype.func_type(ty?)?);
-                }
-            }
-            Payload::ImportSection(imports) => {
-                for import in imports.into_imports() {
-                    self.read_import(import?)?;
-                }
-            }
-            Payload::FunctionSection(types) => {
-                for ty in types {
-                    self.function_types.push(ty?);
-                }
-            }
-            Payload::TableSection(tables) => {
-                for table in tables {
-                    self.add_table(table?.ty)?;
-                }
-            }
-            Payload::MemorySection(memories) => {
-                for memory in memories {
-                    self.add_memory(memory?);
-                }
-            }
-            Payload::TagSection(tags) => {
-                for tag in tags {
-                    self.tags.push(tag?.func_type_idx);
-                }
-            }
-            Payload::GlobalSection(globals) => {
-                for global in globals {
-                    let global = global?;
-                    self.add_global(global.ty)?;
-                    self.referenced.extend(function_of(&global.init_expr));
-                }
-            }
-            Payload::ExportSection(exports) => {
-                for export in exports {
-                    self.read_export(export?)?;
-                }
-            }
-            Payload::StartSection { func, .. } => self.entries.push(func),
-            Payload::ElementSection(elements) => {
-                for element in elements {
-                    self.read_element(element?)?;
-                }
-            }
-            Payload::CodeSectionStart { range, .. } => self.code_offset = range.start,
-            Payload::DataSection(segments) => {
-                self.data_segments = segments.count();
-                for (index, segment) in (0..).zip(segments) {
-                    let segment = segment?;
-                    if let DataKind::Active { memory_index: memory, offset_expr } = &segment.kind
-                        && let Some(address) = constant_of(offset_expr)
-                    {
-                        let (memory, data) = (*memory, segment.data);
-                        let file_offset = segment.range.end - data.len();
-                        self.segments.push(Segment { index, memory, address, data, file_offset });
-                    }
-                }
-            }
-            Payload::CustomSection(section) => {
-                self.names.read(&section);
-                self.custom.push((section.name(), section.data()));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn read_import(&mut self, import: wasmparser::Import<'a>) -> Result<()> {
-        match import.ty {
-            TypeRef::FuncExact(_) => bail!("custom descriptors are not supported"),
-            TypeRef::Func(ty) => {
-                self.function_types.push(ty);
-                let ours = import.module == abi::intrinsic::MODULE;
-                if !ours && import.module != "wasi_snapshot_preview1" {
-                    self.foreign_import.get_or_insert(import.name);
-                }
-                self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
-            }
-            TypeRef::Table(ty) => {
-                self.names.tables.insert(import.name, self.tables.len() as u32);
-                self.add_table(ty)?;
-            }
-            TypeRef::Memory(ty) => self.add_memory(ty),
-            TypeRef::Global(ty) => {
-                self.names.globals.insert(import.name, self.globals.len() as u32);
-                self.add_global(ty)?;
-            }
-            TypeRef::Tag(_) => bail!(
-                "the imported exception tag `{}.{}` is not supported: {NO_CROSSING}",
-                import.module,
-                import.name
-            ),
-        }
-        let (kind, count) = match import.ty {
-            TypeRef::Func(_) => (ExternalKind::Func, self.function_types.len()),
-            TypeRef::Table(_) => (ExternalKind::Table, self.tables.len()),
-            TypeRef::Global(_) => (ExternalKind::Global, self.globals.len()),
-            _ => return Ok(()),
-        };
-        self.note_shared(import.name, kind, count - 1);
-        Ok(())
-    }
-
-    fn note_shared(&mut self, name: &'a str, kind: ExternalKind, index: usize) {
-        let types = match kind {
-            ExternalKind::Func => {
-                let signature = self.signature(index as Func);
-                [signature.params(), signature.results()].concat()
-            }
-            ExternalKind::Table => vec![self.tables[index].1],
-            ExternalKind::Global => vec![self.globals[index].0],
-            _ => Vec::new(),
-        };
-        if types.contains(&ValType::FUNCREF) {
-            self.shares_functions.get_or_insert(name);
-        }
-    }
-
-    fn read_export(&mut self, export: wasmparser::Export<'a>) -> Result<()> {
-        self.note_shared(export.name, export.kind, export.index as usize);
-        match export.kind {
-            ExternalKind::Func | ExternalKind::FuncExact => {
-                self.entries.push(export.index);
-                if export.name == "_start" {
-                    self.command = Some(export.index);
-                }
-            }
-            ExternalKind::Global => drop(self.names.globals.insert(export.name, export.index)),
-            ExternalKind::Table => drop(self.names.tables.insert(export.name, export.index)),
-            ExternalKind::Memory => {}
-            ExternalKind::Tag => bail!(
-                "the exported exception tag `{}` is not supported: {NO_CROSSING}",
-                export.name
-            ),
-        }
-        Ok(())
-    }
-
-    fn read_element(&mut self, element: wasmparser::Element<'a>) -> Result<()> {
-        let functions: Vec<Option<Func>> = match element.items {
-            ElementItems::Functions(items) => {
-                items.into_iter().map(|f| f.map(Some)).collect::<Result<_, _>>()?
-            }
-            ElementItems::Expressions(ty, items) => {
-                features::check_element_type(ty)?;
-                items.into_iter().map(|e| e.map(|e| function_of(&e))).collect::<Result<_, _>>()?
-            }
-        };
-        self.referenced.extend(functions.iter().flatten());
-        if let ElementKind::Active { table_index, offset_expr } = element.kind
-            && let Some(first) = constant_of(&offset_expr)
-        {
-            let table = table_index.unwrap_or(0);
-            let placed = (0..).zip(functions).filter_map(|(i, f)| Some((i, f?)));
-            self.slots.extend(placed.map(|(i, f)| ((table, first.wrapping_add(i)), f)));
-        }
-        Ok(())
-    }
-
-    fn add_table(&mut self, ty: wasmparser::TableType) -> Result<()> {
-        features::check_element_type(ty.element_type)?;
-        self.tables.push((Word::new(ty.table64), Retype.val_type(ty.element_type.into())?));
-        Ok(())
-    }
-
-    fn add_memory(&mut self, ty: wasmparser::MemoryType) {
-        self.memories.push(Word::new(ty.memory64));
-    }
-
-    fn add_global(&mut self, ty: wasmparser::GlobalType) -> Result<()> {
-        self.globals.push((Retype.val_type(ty.content_type)?, ty.mutable));
-        Ok(())
-    }
-
     /// The first custom section of this name.
     pub fn section(&self, name: &str) -> Option<&'a [u8]> {
         self.custom.iter().find(|section| section.0 == name).map(|section| section.1)
@@ -393,26 +213,5 @@ impl<'a> Module<'a> {
              module after the pass, not before), or export `__stack_pointer`"
         );
         Ok(only)
-    }
-}
-
-fn only_operator<'a>(expr: &ConstExpr<'a>) -> Option<Operator<'a>> {
-    let mut reader = expr.get_operators_reader();
-    let operator = reader.read().ok()?;
-    reader.is_end_then_eof().then_some(operator)
-}
-
-fn constant_of(expr: &ConstExpr) -> Option<u64> {
-    match only_operator(expr)? {
-        Operator::I32Const { value } => Some(u64::from(value as u32)),
-        Operator::I64Const { value } => Some(value as u64),
-        _ => None,
-    }
-}
-
-fn function_of(expr: &ConstExpr) -> Option<Func> {
-    match only_operator(expr)? {
-        Operator::RefFunc { function_index } => Some(function_index),
-        _ => None,
     }
 }

@@ -6,6 +6,7 @@ mod control;
 mod exceptions;
 mod linear_stack;
 mod operands;
+mod payload;
 
 use std::collections::HashMap;
 
