@@ -52,6 +52,11 @@ need_make() {
   fi
 }
 
+# Go gives the expected output of the generated channel programs.
+need_go() {
+  have go || install "install Go" golang-go
+}
+
 # Node, and the packages of package.json: wasm-opt and the linters.
 need_node() {
   local advice="install Node 20 or later, with npm"

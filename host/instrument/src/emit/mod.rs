@@ -87,10 +87,8 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         _ => false,
     };
     allocas::settle(&mut function, &liveness, is_stack);
-    if scanned {
-        if companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
-            liveness = Liveness::of(&function);
-        }
+    if scanned && companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
+        liveness = Liveness::of(&function);
     }
     if locals::compact(&mut function, &liveness) {
         liveness = Liveness::of(&function);
