@@ -53,7 +53,7 @@ fn features_that_it_does_not_support() {
         (r#"(import "host" "error" (tag))"#, "imported exception tag `host.error`"),
         (r#"(tag (export "error"))"#, "exported exception tag `error`"),
         (
-            r#"(import "host" "f" (func)) (func (block (try_table (catch_all 0) (call 1))))"#,
+            r#"(import "host" "f" (func)) (func (block (try_table (catch_all 0) (call 0))))"#,
             "from the import `f`",
         ),
         ("(table 1 exnref)", "tables of `exnref`"),

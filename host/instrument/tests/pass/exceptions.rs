@@ -134,3 +134,11 @@ fn one_that_is_delegated_to_the_caller_is_uncaught() {
     assert!(run.call(&mut store, ()).is_err());
     assert_eq!(harness::read(&mut store, instance, "fatal"), harness::UNCAUGHT);
 }
+
+#[test]
+fn cleaning_up_around_an_import_is_accepted() {
+    let text = r#"(module (import "host" "f" (func $f)) (func $clean (loop (br 0)))
+      (func (export "run") try call $f catch_all call $clean rethrow 0 end))"#;
+    let linked = harness::with_runtime(&harness::wat(text), &Link::default());
+    assert!(harness::poll_everywhere(&linked).is_ok());
+}
