@@ -44,6 +44,7 @@ typedef struct cowrt_stats {
   uint64_t live_bytes;      /* collected memory kept by the last full collection */
   uint64_t live_objects;
   uint64_t heap_bytes;      /* all memory that cowrt owns, free or not */
+  uint64_t minor_collections; /* not counted in `collections` */
 } cowrt_stats;
 void cowrt_read_stats(cowrt_stats *out);
 
@@ -97,6 +98,9 @@ static inline __attribute__((always_inline)) void cowrt_roots_pop(cowrt_root_fra
  * from malloc are not scanned. */
 #define COWRT_PROMISE_ROOTS \
   __asm__(".section .custom_section.cowrt.object,\"\",@\n.ascii \"roots \"\n.text")
+
+#include "cowrt/barrier.h"
+#include "cowrt/heap.h"
 
 /* ---- Polls, time and timers ---- */
 

@@ -4,7 +4,8 @@ use core::num::NonZeroU32;
 use cowrt_pollbudget::DEFAULT_QUANTUM;
 
 /// The keys, as an error lists them.
-pub const KNOWN_KEYS: &str = "quantum, gcstress, tracegc, verify, maxstack, seed";
+pub const KNOWN_KEYS: &str =
+    "quantum, gcstress, tracegc, verify, maxstack, seed, barriers, softlimit, hardlimit, frugal";
 
 /// The value of every setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +22,14 @@ pub struct Settings {
     pub max_stack_bytes: usize,
     /// `seed`: seeds select's choice among cases that are ready.
     pub seed: u64,
+    /// `barriers`: use minor and incremental collection, if the program promises barriers.
+    pub barriers: bool,
+    /// `softlimit`: the bytes that the heap tries to stay within. 0 is no limit.
+    pub soft_limit: usize,
+    /// `hardlimit`: the bytes that the heap never grows past. 0 is no limit.
+    pub hard_limit: usize,
+    /// `frugal`: trade time for memory.
+    pub frugal: bool,
 }
 
 /// An item of the list that cannot be used.
@@ -41,6 +50,10 @@ impl Settings {
         verify: false,
         max_stack_bytes: 256 << 20,
         seed: 0,
+        barriers: true,
+        soft_limit: 0,
+        hard_limit: 0,
+        frugal: false,
     };
 
     /// Reads a list. Case, spaces and empty items do not matter, and the last of a key counts.
@@ -60,6 +73,7 @@ impl Settings {
         let is = |name: &str| is_named(key, name);
         let count = number(value).and_then(|number| u32::try_from(number).ok());
         let flag = count.filter(|&n| n <= 1).map(|n| n == 1).ok_or("the value must be 0 or 1");
+        let bytes = size(value).ok_or("the value must be a size such as 64M");
         if is("quantum") {
             let quantum = count.and_then(NonZeroU32::new);
             self.quantum = quantum.ok_or("the value must be a number from 1 to 4294967295")?;
@@ -70,7 +84,15 @@ impl Settings {
         } else if is("verify") {
             self.verify = flag?;
         } else if is("maxstack") {
-            self.max_stack_bytes = size(value).ok_or("the value must be a size such as 64M")?;
+            self.max_stack_bytes = bytes?;
+        } else if is("softlimit") {
+            self.soft_limit = bytes?;
+        } else if is("hardlimit") {
+            self.hard_limit = bytes?;
+        } else if is("barriers") {
+            self.barriers = flag?;
+        } else if is("frugal") {
+            self.frugal = flag?;
         } else if is("seed") {
             self.seed = count.ok_or("the value must be a number from 0 to 4294967295")?.into();
         } else {
@@ -131,7 +153,7 @@ mod tests {
             trace_gc: true,
             verify: true,
             max_stack_bytes: 2 << 20,
-            seed: 0,
+            ..Settings::DEFAULT
         };
         for list in [
             "quantum=4294967295,gcstress=3,tracegc=1,verify=1,maxstack=2M",

@@ -36,7 +36,9 @@ unsafe extern "C" fn cowrt_layout_new(size: usize, pointer_bits: *const u8) -> u
 }
 
 #[unsafe(no_mangle)]
+#[inline(never)]
 extern "C" fn cowrt_alloc_struct(layout: u32) -> NonNull<u8> {
+    cowrt::mark_as_alloc_struct();
     cowrt::alloc_array(LayoutId(layout), 1)
 }
 
@@ -63,6 +65,7 @@ struct Stats {
     live_bytes: u64,
     live_objects: u64,
     heap_bytes: u64,
+    minor_collections: u64,
 }
 
 #[unsafe(no_mangle)]
@@ -74,6 +77,7 @@ unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
         live_bytes: stats.live_bytes as u64,
         live_objects: stats.live_objects as u64,
         heap_bytes: stats.heap_bytes as u64,
+        minor_collections: stats.minor_collections,
     };
     // SAFETY: the caller gives room for the result.
     unsafe { out.write(stats) };

@@ -5,8 +5,10 @@
 #![cfg(target_os = "wasi")]
 #![no_std]
 
+mod barrier;
 #[cfg(feature = "pass")]
 mod channels;
+mod control;
 #[cfg(feature = "pass")]
 mod goroutines;
 mod heap;
@@ -20,3 +22,4 @@ mod panics;
 #[cfg(feature = "pass")]
 mod sync;
 mod time;
+mod weak;

@@ -1,6 +1,6 @@
 //! The heap: all of the collector's state, its set-up and its statistics.
 
-use cowrt_abi::alloc::Run;
+use cowrt_abi::alloc::{Run, STRUCT_RUN_WORDS, STRUCT_RUNS_OFFSET_WORDS};
 
 use crate::Memory;
 use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun};
@@ -11,6 +11,11 @@ use crate::roots::Registry;
 use crate::space::Space;
 use crate::weak::Records;
 
+static_assertions::const_assert_eq!(
+    size_of::<[Run; POOLS]>(),
+    STRUCT_RUNS_OFFSET_WORDS * size_of::<usize>()
+);
+static_assertions::const_assert_eq!(size_of::<StructRun>(), STRUCT_RUN_WORDS * size_of::<usize>());
 static_assertions::const_assert_eq!(
     size_of::<[Run; POOLS]>() + size_of::<[StructRun; STRUCT_RUNS]>(),
     cowrt_abi::barrier::GUARDS_OFFSET_WORDS * size_of::<usize>()

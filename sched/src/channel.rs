@@ -9,10 +9,10 @@
 //! value directly, so a woken goroutine has nothing left to do.
 #![allow(unsafe_code)]
 
-use crate::Scheduler;
 use crate::copy::{copy, zero};
 use crate::goroutine::State;
 use crate::wait::{WaitQueue, Waiter, WaiterNode};
+use crate::{Memory, Scheduler};
 use core::cell::Cell;
 use core::mem::offset_of;
 use core::ptr::NonNull;
@@ -163,22 +163,22 @@ impl Channel {
     ///
     /// The ring is not full, and `value` is readable for an element.
     #[inline(never)]
-    unsafe fn enqueue(self, value: *const u8) {
+    unsafe fn enqueue(self, memory: &mut impl Memory, value: *const u8) {
         let header = self.header();
         let length = header.length.get();
         // SAFETY: the caller's promise.
-        unsafe { copy(value, self.slot(length), header.shape.element_bytes) };
+        unsafe { self.deliver(memory, value, self.slot(length)) };
         header.length.set(length + 1);
     }
 
     /// # Safety
     ///
     /// The ring is not empty, and `out` is null or writable for an element.
-    unsafe fn dequeue(self, out: *mut u8) {
+    unsafe fn dequeue(self, memory: &mut impl Memory, out: *mut u8) {
         let (header, slot) = (self.header(), self.slot(0));
         // SAFETY: the caller's promise.
         unsafe {
-            self.deliver(slot, out);
+            self.deliver(memory, slot, out);
             zero(slot, header.shape.element_bytes);
         }
         let next = header.head.get() + 1;
@@ -190,10 +190,17 @@ impl Channel {
     ///
     /// `value` is readable for an element, and `out` is null or writable for one.
     #[inline(always)]
-    unsafe fn deliver(self, value: *const u8, out: *mut u8) {
+    unsafe fn deliver(self, memory: &mut impl Memory, value: *const u8, out: *mut u8) {
         if !out.is_null() {
+            let bytes = self.header().shape.element_bytes;
             // SAFETY: the caller's promise.
-            unsafe { copy(value, out, self.header().shape.element_bytes) };
+            unsafe {
+                if memory.has_barriers() {
+                    copy_with_barrier(memory, value, out, bytes)
+                } else {
+                    copy(value, out, bytes)
+                }
+            }
         }
     }
 
@@ -209,6 +216,18 @@ impl Channel {
     }
 }
 
+/// # Safety
+///
+/// As [`copy`].
+#[inline(never)]
+unsafe fn copy_with_barrier(memory: &mut impl Memory, from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        copy(from, to, bytes);
+        memory.wrote(to, bytes);
+    }
+}
+
 impl Scheduler {
     /// Sends from the running goroutine. No channel blocks for ever.
     ///
@@ -216,7 +235,12 @@ impl Scheduler {
     ///
     /// `value` is readable for an element until the operation is over.
     #[inline(always)]
-    pub unsafe fn send(&mut self, channel: Option<Channel>, value: *const u8) -> Sent {
+    pub unsafe fn send(
+        &mut self,
+        memory: &mut impl Memory,
+        channel: Option<Channel>,
+        value: *const u8,
+    ) -> Sent {
         let Some(channel) = channel else {
             self.wait_on(core::ptr::null_mut(), State::Sending).queue.set(None);
             return Sent::Blocked;
@@ -224,12 +248,14 @@ impl Scheduler {
         let header = channel.header();
         if let Some(receiver) = header.receivers.pop() {
             // SAFETY: the caller's promise, and the receiver's.
-            unsafe { self.meet(channel, receiver, value, receiver.value.get(), State::Delivered) };
+            unsafe {
+                self.meet(memory, channel, receiver, value, receiver.value.get(), State::Delivered)
+            };
         } else if header.closed.get() {
             return Sent::Closed;
         } else if header.length.get() < header.shape.capacity {
             // SAFETY: the caller's promise, and the ring is not full.
-            unsafe { channel.enqueue(value) };
+            unsafe { channel.enqueue(memory, value) };
         } else {
             header.senders.push(self.wait_on(value.cast_mut(), State::Sending));
             return Sent::Blocked;
@@ -243,7 +269,12 @@ impl Scheduler {
     ///
     /// `out` is null, or writable for an element until the goroutine goes on.
     #[inline(always)]
-    pub unsafe fn receive(&mut self, channel: Option<Channel>, out: *mut u8) -> Received {
+    pub unsafe fn receive(
+        &mut self,
+        memory: &mut impl Memory,
+        channel: Option<Channel>,
+        out: *mut u8,
+    ) -> Received {
         let Some(channel) = channel else {
             self.wait_on(core::ptr::null_mut(), State::Receiving).queue.set(None);
             return Received::Blocked;
@@ -252,9 +283,9 @@ impl Scheduler {
         // SAFETY: the caller's promise, and the senders'.
         unsafe {
             if header.length.get() != 0 {
-                self.receive_buffered(channel, out);
+                self.receive_buffered(memory, channel, out);
             } else if let Some(sender) = header.senders.pop() {
-                self.meet(channel, sender, sender.value.get(), out, State::Ready);
+                self.meet(memory, channel, sender, sender.value.get(), out, State::Ready);
             } else if header.closed.get() {
                 channel.deliver_zero(out);
                 return Received::Closed;
@@ -272,13 +303,18 @@ impl Scheduler {
     ///
     /// As [`Channel::dequeue`].
     #[inline(never)]
-    unsafe fn receive_buffered(&mut self, channel: Channel, out: *mut u8) {
+    unsafe fn receive_buffered(
+        &mut self,
+        memory: &mut impl Memory,
+        channel: Channel,
+        out: *mut u8,
+    ) {
         // SAFETY: the caller's promise, and the sender's.
         unsafe {
-            channel.dequeue(out);
+            channel.dequeue(memory, out);
             if let Some(sender) = channel.header().senders.pop() {
                 self.complete(sender, State::Ready);
-                channel.enqueue(sender.value.get());
+                channel.enqueue(memory, sender.value.get());
             }
         }
     }
@@ -289,24 +325,24 @@ impl Scheduler {
     /// # Safety
     ///
     /// `value` is readable for an element.
-    pub unsafe fn offer(&mut self, channel: Channel, value: *const u8) {
+    pub unsafe fn offer(&mut self, memory: &mut impl Memory, channel: Channel, value: *const u8) {
         // SAFETY: the caller's promise, and the receiver's.
         unsafe {
             if let Some(receiver) = channel.header().receivers.pop() {
                 self.take_out(receiver);
                 self.wake_urgently(receiver.goroutine, State::Delivered);
-                channel.deliver(value, receiver.value.get());
+                channel.deliver(memory, value, receiver.value.get());
             } else if channel.is_ready(true) {
-                self.send(Some(channel), value);
+                self.send(memory, Some(channel), value);
             }
         }
     }
 
     /// Empties a channel's buffer.
-    pub fn drain(&mut self, channel: Channel) {
+    pub fn drain(&mut self, memory: &mut impl Memory, channel: Channel) {
         while channel.length() != 0 {
             // SAFETY: the ring is not empty.
-            unsafe { self.receive_buffered(channel, core::ptr::null_mut()) };
+            unsafe { self.receive_buffered(memory, channel, core::ptr::null_mut()) };
         }
     }
 
@@ -336,6 +372,7 @@ impl Scheduler {
     #[inline(always)]
     unsafe fn meet(
         &mut self,
+        memory: &mut impl Memory,
         channel: Channel,
         waiter: Waiter,
         value: *const u8,
@@ -346,10 +383,10 @@ impl Scheduler {
         // SAFETY: the caller's promise.
         unsafe {
             if waiter != goroutine.as_waiter() {
-                return self.meet_select(channel, waiter, value, out, state);
+                return self.meet_select(memory, channel, waiter, value, out, state);
             }
             self.wake(goroutine, state);
-            channel.deliver(value, out);
+            channel.deliver(memory, value, out);
         }
     }
 
@@ -357,6 +394,7 @@ impl Scheduler {
     #[inline(never)]
     unsafe fn meet_select(
         &mut self,
+        memory: &mut impl Memory,
         channel: Channel,
         waiter: Waiter,
         value: *const u8,
@@ -365,7 +403,7 @@ impl Scheduler {
     ) {
         self.complete(waiter, state);
         // SAFETY: the promise made to `meet`.
-        unsafe { channel.deliver(value, out) };
+        unsafe { channel.deliver(memory, value, out) };
     }
 
     /// Wakes the goroutine of a waiter that has just left its queue.

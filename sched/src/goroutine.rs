@@ -79,6 +79,8 @@ pub(crate) struct Record {
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
+    /// It may be among the clean goroutines. If not set, it is not.
+    pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
@@ -121,6 +123,7 @@ impl Goroutine {
                 owes_turn: Cell::new(false),
                 permit: Cell::new(false),
                 leaked: Cell::new(false),
+                clean: Cell::new(false),
                 reason: Cell::new(Wait::Running),
                 state: Cell::new(State::New),
                 next: Cell::new(None),

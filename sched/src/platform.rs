@@ -24,6 +24,19 @@ pub unsafe trait Memory {
     ///
     /// `block` came from [`allocate`](Self::allocate) with `layout`, and is not used again.
     unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout);
+
+    /// Whether to tell [`wrote`](Self::wrote) of the values that channels copy.
+    #[inline(always)]
+    fn has_barriers(&self) -> bool {
+        false
+    }
+
+    /// The write barrier: a value has just been copied to `start`, which may be in any memory.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable, and within one object.
+    unsafe fn wrote(&mut self, _start: *const u8, _bytes: usize) {}
 }
 
 /// The host's clock.

@@ -122,8 +122,12 @@ impl Scheduler {
             // SAFETY: the caller's promise.
             return Ok(unsafe {
                 match case.sends {
-                    true if self.send(channel, value) == Sent::Closed => Selected::SentOnClosed,
-                    false if self.receive(channel, value) == Received::Value => Selected::Received,
+                    true if self.send(memory, channel, value) == Sent::Closed => {
+                        Selected::SentOnClosed
+                    }
+                    false if self.receive(memory, channel, value) == Received::Value => {
+                        Selected::Received
+                    }
                     _ => Selected::Done,
                 }
             });

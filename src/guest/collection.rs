@@ -4,25 +4,35 @@ use super::platform::{Clock, Line, image};
 use super::state::{self, Heap, Runtime};
 use super::{Stats, mode};
 use crate::settings::Settings;
-use cowrt_gc::Roots;
+use cowrt_gc::{Fault, Roots, STEP_WORK, Work};
 use cowrt_sched::Host;
 
 /// Why a collection runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     AllocationLimit,
-    /// Stacks, timers or `malloc` ran short of memory.
+    /// Stacks, timers, `malloc` or external memory have grown, or the host has asked.
     MemoryPressure,
+    /// A request has found no memory.
+    LastResort,
+    Idle,
     Stress,
     Requested,
     Verification,
 }
 
 impl Cause {
+    /// Whether it takes a whole collection, whatever the heap would do next.
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::LastResort | Self::Requested | Self::Verification)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::AllocationLimit => "allocation limit",
             Self::MemoryPressure => "memory pressure",
+            Self::LastResort => "last resort",
+            Self::Idle => "idle",
             Self::Stress => "stress",
             Self::Requested => "requested",
             Self::Verification => "verification",
@@ -33,13 +43,57 @@ impl Cause {
 /// Runs a full collection.
 #[inline]
 pub fn collect() {
+    mode::mark_collects();
     mode::collect(Cause::Requested);
 }
 
 /// Collects, then checks the heap with a second, slow trace. A fault is fatal.
 #[inline]
 pub fn verify_heap() {
+    mode::mark_collects();
     mode::collect(Cause::Verification);
+}
+
+/// Gives the collector about `nanoseconds`, and says whether it has a use for more.
+pub fn idle(nanoseconds: i64) -> bool {
+    mode::mark_collects();
+    idle_until(cowrt_sched::deadline_after(&mut Clock, nanoseconds));
+    state::with(|runtime| runtime.heap.as_is().wants_idle_work(u64::MAX))
+}
+
+pub(super) fn idle_until(deadline: u64) {
+    while state::with(|runtime| plan_idle_pause(runtime, deadline)) {
+        mode::collect(Cause::Idle);
+    }
+}
+
+/// Says whether there is work that fits before `deadline`, and sets its budget.
+#[inline(never)]
+pub fn plan_idle_pause(runtime: &mut Runtime, deadline: u64) -> bool {
+    const STEP_NANOSECONDS: u64 = 300_000;
+    // The clock is read only if there is work.
+    if !runtime.heap.as_is().wants_idle_work(u64::MAX) {
+        return false;
+    }
+    let steps = deadline.saturating_sub(Clock.now()) / STEP_NANOSECONDS;
+    let steps = if runtime.heap.barriers { steps.min(1) } else { steps };
+    runtime.idle_budget = steps.saturating_mul(STEP_WORK);
+    runtime.heap.as_is().wants_idle_work(runtime.idle_budget)
+}
+
+/// Gives the heap its settings, before the first collected object.
+#[inline(never)]
+pub fn set_up(Runtime { heap, settings, .. }: &mut Runtime) {
+    mode::only_if_collecting();
+    heap.barriers = settings.barriers && image::barriers();
+    if heap.barriers {
+        super::heap::or_fatal(heap.ready().enable_barriers());
+    }
+    let heap = heap.ready();
+    heap.set_stress(settings.gc_stress);
+    heap.set_soft_limit(settings.soft_limit);
+    heap.set_hard_limit(settings.hard_limit);
+    heap.set_frugal(settings.frugal);
 }
 
 /// The heap's statistics.
@@ -60,30 +114,56 @@ pub fn due_at_slow_path(runtime: &mut Runtime) -> Option<Cause> {
     runtime.heap.as_is().wants_collection().then_some(Cause::MemoryPressure)
 }
 
-/// Collects now, verifying and reporting as the settings say.
+/// Does the work of one pause, verifying and reporting as the settings say.
 #[inline(never)]
 pub fn run(
     heap: &mut Heap,
     roots: &mut impl Roots,
     settings: &Settings,
     started_at: u64,
+    idle_budget: u64,
     cause: Cause,
 ) {
     let before = settings.trace_gc.then(|| (heap.stats(), Clock.now()));
-    if !settings.verify && cause != Cause::Verification {
-        heap.collect(roots);
-    } else if let Err(fault) = heap.verify(roots) {
-        let mut line = Line::fatal("heap verification failed at ");
-        line.address(fault.address).text(": ").text(fault.message).exit();
-    }
+    let verifies = settings.verify || cause == Cause::Verification;
+    let work = match (cause.is_whole(), verifies) {
+        _ if cause == Cause::Idle => {
+            heap.idle_work(roots, idle_budget);
+            Ok(Work::Step)
+        }
+        (true, true) => heap.verify(roots).map(|()| Work::Full),
+        (true, false) => {
+            heap.collect(roots);
+            Ok(Work::Full)
+        }
+        (false, true) => heap.work_verified(roots),
+        (false, false) => Ok(heap.work(roots)),
+    };
+    let work = work.unwrap_or_else(|fault| report(fault));
     if let Some((before, began)) = before {
         let (after, ended) = (heap.stats(), Clock.now());
         let mut line = Line::new("[1:0] ");
-        line.number(began.saturating_sub(started_at) / MILLISECOND).text(" ms: Mark-sweep ");
+        line.number(began.saturating_sub(started_at) / MILLISECOND).text(" ms: ");
+        line.text(match work {
+            Work::Minor => "Scavenge ",
+            _ if work == Work::Full || after.collections != before.collections => "Mark-sweep ",
+            _ => "Step ",
+        });
         sizes(&mut line, &before).text(" -> ");
         sizes(&mut line, &after).text(" MB, ").tenths(ended.saturating_sub(began), MILLISECOND);
         line.text(" / 0.0 ms [").text(cause.name()).text("]").print();
     }
+}
+
+#[cold]
+fn report(fault: Fault) -> ! {
+    let mut line = Line::fatal("heap verification failed at ");
+    line.address(fault.address).text(": ").text(fault.message);
+    if let Some(holder) = fault.holder {
+        line.text("; the object ").address(holder.object).text(" points at it from offset ");
+        line.number(holder.offset as u64);
+    }
+    line.exit()
 }
 
 const MILLISECOND: u64 = 1_000_000;

@@ -1,8 +1,8 @@
 //! Allocation of collected objects. Each call is a safepoint, and a size that cannot be had is
-//! fatal.
+//! fatal unless the call says otherwise.
 
 use super::collection::Cause;
-use super::{LayoutId, fatal, mode, state};
+use super::{LayoutId, callbacks, fatal, mode, state};
 use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Error, Request};
@@ -28,7 +28,23 @@ pub fn alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
 #[inline]
 pub fn alloc_array(layout: LayoutId, count: usize) -> NonNull<u8> {
     state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
-        .unwrap_or_else(|| collecting(|attempt| try_array(layout, count, attempt)))
+        .unwrap_or_else(|| alloc_slowly(Shape::Array, count, layout.0 as usize))
+}
+
+/// As [`alloc`], or `None` if the size cannot be had.
+pub fn try_alloc(size: usize) -> Option<NonNull<u8>> {
+    try_kind(InlineKind::Scan, size)
+}
+
+/// As [`alloc_noscan`], or `None` if the size cannot be had.
+pub fn try_alloc_noscan(size: usize) -> Option<NonNull<u8>> {
+    try_kind(InlineKind::NoScan, size)
+}
+
+/// As [`alloc_array`], or `None` if the size cannot be had.
+pub fn try_alloc_array(layout: LayoutId, count: usize) -> Option<NonNull<u8>> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
+        .or_else(|| collecting(Shape::Array, count, layout.0 as usize, true))
 }
 
 /// Describes a struct of `size` bytes: word `i` is a pointer if bit `i % 8` of byte `i / 8` is set.
@@ -52,6 +68,13 @@ pub fn mark_as_alloc_noscan() {
     mode::mark_allocator(InlineKind::NoScan);
 }
 
+/// As [`mark_as_alloc`], for [`alloc_array`] of one struct.
+#[doc(hidden)]
+#[inline(always)]
+pub fn mark_as_alloc_struct() {
+    mode::mark_struct_allocator();
+}
+
 #[inline]
 pub(super) fn or_fatal<T>(result: Result<T, Error>) -> T {
     result.unwrap_or_else(|error| fatal(error.message()))
@@ -66,38 +89,82 @@ pub(super) fn alloc_kind(kind: InlineKind, size: usize) -> NonNull<u8> {
 }
 
 #[inline(always)]
+fn try_kind(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size))
+        .or_else(|| collecting(Shape::of(kind), size, 1, true))
+}
+
+#[inline(always)]
 fn alloc_bytes(kind: InlineKind, size: usize, align: usize) -> NonNull<u8> {
-    collecting(|attempt| try_bytes(kind, size, align, attempt))
+    alloc_slowly(Shape::of(kind), size, align)
 }
 
-/// Every way to a collected object has this as its slow path.
-#[inline(always)]
-fn collecting(attempt: impl Fn(Attempt) -> Option<NonNull<u8>>) -> NonNull<u8> {
-    mode::mark_collects();
-    if let Some(object) = attempt(Attempt::First) {
-        return object;
+pub(super) fn alloc_request(request: Request) -> NonNull<u8> {
+    match request {
+        Request::Bytes { kind, size, align } => alloc_bytes(kind, size, align),
+        Request::Array { layout, count } => alloc_array(layout, count),
     }
-    mode::collect(Cause::AllocationLimit);
-    attempt(Attempt::Last).unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
+}
+
+/// With an amount and a detail, a [`Request`] in scalars: a size and an alignment, or for an array
+/// a count and a layout.
+#[derive(Clone, Copy)]
+enum Shape {
+    Scan,
+    NoScan,
+    Array,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn of(kind: InlineKind) -> Self {
+        if kind == InlineKind::Scan { Self::Scan } else { Self::NoScan }
+    }
 }
 
 #[inline(never)]
-fn try_bytes(kind: InlineKind, size: usize, align: usize, attempt: Attempt) -> Option<NonNull<u8>> {
-    try_request(Request::Bytes { kind, size, align }, attempt)
+fn alloc_slowly(shape: Shape, amount: usize, detail: usize) -> NonNull<u8> {
+    collecting(shape, amount, detail, false).unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
 }
 
-#[inline(never)]
-fn try_array(layout: LayoutId, count: usize, attempt: Attempt) -> Option<NonNull<u8>> {
-    try_request(Request::Array { layout, count }, attempt)
-}
-
-/// `None` asks for a collection.
+/// Every way to a collected object has this as its slow path. Between attempts it does the work
+/// that is due, then a whole collection, and then asks the program to let go of something.
 #[inline(always)]
-fn try_request(request: Request, attempt: Attempt) -> Option<NonNull<u8>> {
+fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
+    mode::mark_collects();
+    let mut failures = 0u32;
+    loop {
+        let turn = if failures == 0 { Attempt::First } else { Attempt::Last };
+        if let Some(object) = attempt(shape, amount, detail, turn, may_fail) {
+            callbacks::observe();
+            return Some(object);
+        }
+        if failures >= 2 && !callbacks::make_room() {
+            return None;
+        }
+        mode::collect(if failures == 0 { Cause::AllocationLimit } else { Cause::LastResort });
+        failures = failures.saturating_add(1);
+    }
+}
+
+#[inline(never)]
+fn attempt(
+    shape: Shape,
+    amount: usize,
+    detail: usize,
+    turn: Attempt,
+    may_fail: bool,
+) -> Option<NonNull<u8>> {
+    let request = match shape {
+        Shape::Scan => Request::Bytes { kind: InlineKind::Scan, size: amount, align: detail },
+        Shape::NoScan => Request::Bytes { kind: InlineKind::NoScan, size: amount, align: detail },
+        Shape::Array => Request::Array { layout: LayoutId(detail as u32), count: amount },
+    };
     state::with(|runtime| {
         runtime.configure();
-        match runtime.heap.as_is().alloc(request, attempt) {
-            Err(Error::NeedsCollection) => None,
+        match runtime.heap.as_is().alloc(request, turn) {
+            Err(Error::NeedsCollection | Error::OutOfMemory) => None,
+            Err(Error::TooLarge) if may_fail => None,
             result => Some(or_fatal(result)),
         }
     })

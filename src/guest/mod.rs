@@ -8,12 +8,16 @@
 //! Nothing that the hooks, the collector or `malloc` call makes an indirect call, since the pass
 //! would have to assume that it suspends. That rules out `dyn` and `core::fmt`.
 
+mod barrier;
+mod callbacks;
 mod collection;
+mod control;
 mod heap;
 pub mod malloc;
 mod platform;
 mod roots;
 mod state;
+mod weak;
 
 #[cfg(not(feature = "pass"))]
 mod no_pass;
@@ -27,13 +31,17 @@ use no_pass as mode;
 #[cfg(feature = "pass")]
 use pass as mode;
 
-pub use collection::{collect, stats, verify_heap};
-pub use cowrt_gc::{LayoutId, Stats};
+pub use barrier::*;
+pub use callbacks::{Observer, OutOfMemoryHandler, observe_allocations, on_out_of_memory};
+pub use collection::{collect, idle, stats, verify_heap};
+pub use control::*;
+pub use cowrt_gc::{LayoutId, Pressure, Stats, WeakId};
 pub use cowrt_sched::Id;
 pub use heap::*;
 pub use mode::api::*;
 pub use platform::{Line, fatal, now, set_errno};
 pub use roots::{add_roots, pin, remove_roots, restore_root_chain, root_chain, unpin};
+pub use weak::*;
 
 /// The body of a goroutine, or a timer's callback.
 pub type Body = extern "C" fn(*mut u8);

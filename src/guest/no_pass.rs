@@ -24,6 +24,8 @@ const FIRST_POLLS: u32 = 1;
 pub struct State {
     timers: Timers<(Body, *mut u8)>,
     in_callback: bool,
+    /// Calls the finalizers that are due. There is none until one has been set.
+    finalizing: Option<Body>,
     /// How many no-preempt regions are open.
     regions: u32,
     /// A poll in one has passed over the timers.
@@ -32,7 +34,13 @@ pub struct State {
 
 impl State {
     pub const fn new() -> Self {
-        Self { timers: Timers::new(), in_callback: false, regions: 0, owes_dispatch: false }
+        Self {
+            timers: Timers::new(),
+            in_callback: false,
+            finalizing: None,
+            regions: 0,
+            owes_dispatch: false,
+        }
     }
 
     /// When the next callback can run.
@@ -49,16 +57,35 @@ pub fn mark_collects() {}
 
 pub fn mark_allocator(_: InlineKind) {}
 
+pub fn mark_struct_allocator() {}
+
+pub fn only_if_collecting() {}
+
+pub fn set_finalizing(body: Body) {
+    state::with(|runtime| runtime.mode.finalizing = Some(body));
+}
+
+/// Calls the finalizers that are due, as one callback.
+fn finalize() {
+    if let Some(body) = state::with(|Runtime { heap, mode, .. }| {
+        let due = !mode.in_callback && mode.regions == 0 && heap.as_is().has_due_finalizers();
+        mode.finalizing.filter(|_| due).inspect(|_| mode.in_callback = true)
+    }) {
+        body(core::ptr::null_mut());
+        state::with(|runtime| runtime.mode.in_callback = false);
+    }
+}
+
 #[inline(never)]
 pub fn collect(cause: Cause) {
     state::with(|runtime| {
         runtime.configure();
-        let Runtime { heap, mode, settings, started_at, .. } = runtime;
+        let Runtime { heap, mode, settings, started_at, idle_budget, .. } = runtime;
         // The collector's own frames lie below this local, and change between two traces.
         let bottom = 0usize;
         let stack_bottom = core::hint::black_box(&raw const bottom) as usize;
         let mut roots = AllRoots { state: mode, stack_bottom };
-        collection::run(heap.ready(), &mut roots, settings, *started_at, cause);
+        collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause);
     });
 }
 
@@ -126,6 +153,7 @@ pub mod api {
         if let Some(cause) = state::with(collection::due_at_slow_path) {
             collect(cause);
         }
+        finalize();
         dispatch_unless_in_region();
     }
 
@@ -160,8 +188,13 @@ pub mod api {
         state::with(Runtime::configure);
         let deadline = deadline_after(&mut Clock, nanoseconds);
         loop {
-            let callback = state::with(|runtime| runtime.mode.next_callback());
-            let now = wait_until(&mut Clock, callback.map_or(deadline, |due| due.min(deadline)));
+            let next_event = || {
+                let callback = state::with(|runtime| runtime.mode.next_callback());
+                callback.map_or(deadline, |due| due.min(deadline))
+            };
+            collection::idle_until(next_event());
+            finalize();
+            let now = wait_until(&mut Clock, next_event());
             dispatch(now);
             if now >= deadline {
                 return;

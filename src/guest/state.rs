@@ -4,6 +4,7 @@
 //! settings are read later, by whatever first depends on them.
 #![allow(unsafe_code)]
 
+use super::callbacks::Callbacks;
 use super::mode;
 use super::platform::{Clock, Line, image, linker, with_variable};
 use crate::settings::{KNOWN_KEYS, Settings};
@@ -18,11 +19,15 @@ use cowrt_sched::{Host, Memory, NoRoom};
 pub type Heap = cowrt_gc::Heap<LinearMemory>;
 
 /// Apart from [`RUNTIME`] because it is large and all zero, and so takes no room in a module.
+/// The header's write barrier reads it by this name.
+#[unsafe(export_name = "cowrt_heap")]
 static mut HEAP: Heap = Heap::new(LinearMemory);
 
 /// The right to use the heap, which owns all of the runtime's memory. There is only one.
 pub struct LazyHeap {
     ready: bool,
+    /// Whether minor and incremental collection are on.
+    pub barriers: bool,
 }
 
 impl LazyHeap {
@@ -70,17 +75,31 @@ unsafe impl Memory for LazyHeap {
         // SAFETY: the caller's promise.
         unsafe { self.as_is().system_free(block.as_ptr(), layout) }
     }
+
+    #[inline(always)]
+    fn has_barriers(&self) -> bool {
+        self.barriers
+    }
+
+    #[inline(never)]
+    unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.as_is().write_range(start as usize, bytes) }
+    }
 }
 
 pub struct Runtime {
     pub heap: LazyHeap,
     pub mode: mode::State,
+    pub callbacks: Callbacks,
     pub budget: Budget,
     pub settings: Settings,
     /// When the settings were read, if `tracegc` is on.
     pub started_at: u64,
     /// Slow paths since `gcstress` last made one collect.
     pub slow_paths: u32,
+    /// The work that the next idle pause may do.
+    pub idle_budget: u64,
     configured: bool,
 }
 
@@ -105,7 +124,7 @@ impl Runtime {
             })
         });
         self.budget = Budget::new(self.settings.quantum);
-        self.heap.ready().set_stress(self.settings.gc_stress);
+        super::collection::set_up(self);
         if self.settings.trace_gc {
             self.started_at = Clock.now();
         }
@@ -114,12 +133,14 @@ impl Runtime {
 }
 
 static mut RUNTIME: Runtime = Runtime {
-    heap: LazyHeap { ready: false },
+    heap: LazyHeap { ready: false, barriers: false },
     mode: mode::State::new(),
+    callbacks: Callbacks::NONE,
     budget: Budget::new(Settings::DEFAULT.quantum),
     settings: Settings::DEFAULT,
     started_at: 0,
     slow_paths: 0,
+    idle_budget: 0,
     configured: false,
 };
 

@@ -40,3 +40,13 @@ fn a_guest_that_only_allocates_has_no_channel_lock_poller_or_scope() {
 fn a_guest_that_can_only_panic_has_no_unwinding() {
     assert!(!has(&Guest::build(&["fatal.c", "-O2"]), "scope::"));
 }
+
+#[test]
+fn a_guest_without_collected_objects_has_no_collector() {
+    let source = crate::harness::scratch("only_polls.c");
+    std::fs::write(&source, "int main(void) { for (volatile int i = 0; i < 99999; i++) {} }")
+        .unwrap();
+    let guest = Guest::build(&[source.to_str().unwrap(), "-O2", "--polls=all"]);
+    guest.run(Engine::Wasmtime, "gcstress=1,quantum=1", &[]).succeeded().unwrap();
+    assert!(has(&Guest::build(&["allocates.c", "-O2"]), "Marker") && !has(&guest, "Marker"));
+}

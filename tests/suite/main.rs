@@ -6,6 +6,7 @@
 
 mod harness;
 
+mod collector;
 mod concurrency;
 mod fatal;
 mod footprint;

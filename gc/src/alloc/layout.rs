@@ -27,7 +27,7 @@ use crate::{Error, Heap, Memory};
 pub struct LayoutId(pub u32);
 
 /// Layouts with numbers under this have their runs at a fixed place in the heap.
-pub const STRUCT_RUNS: usize = 128;
+pub const STRUCT_RUNS: usize = cowrt_abi::alloc::STRUCT_RUNS;
 
 /// The distance from the start of the heap to those runs.
 pub const STRUCT_RUNS_OFFSET: usize = POOLS * size_of::<Run>();

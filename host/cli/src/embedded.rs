@@ -18,11 +18,13 @@ pub const RUNTIME_NO_PASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/no-
 /// The source of the functions that `setjmp` and `longjmp` are lowered to.
 pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 
-const HEADERS: [(&str, &[u8]); 6] = [
+const HEADERS: [(&str, &[u8]); 8] = [
     ("cowrt.h", include_bytes!("../../../include/cowrt.h")),
     ("cowrt/goroutine.h", include_bytes!("../../../include/cowrt/goroutine.h")),
     ("cowrt/panic.h", include_bytes!("../../../include/cowrt/panic.h")),
     ("cowrt/select.h", include_bytes!("../../../include/cowrt/select.h")),
+    ("cowrt/heap.h", include_bytes!("../../../include/cowrt/heap.h")),
+    ("cowrt/barrier.h", include_bytes!("../../../include/cowrt/barrier.h")),
     ("cowrt/sync.h", include_bytes!("../../../include/cowrt/sync.h")),
     ("setjmp.h", include_bytes!("../../../include/setjmp.h")),
 ];

@@ -34,6 +34,7 @@ impl Scheduler {
         let usual = self.turns + 1 < self.hand_over_turns
             && self.urgent.is_empty()
             && state <= State::Delivered
+            && !new.clean.get()
             && old.state.get() != State::Running
             && !old.segments.is_large()
             && new.frames.can_pop_in_place();

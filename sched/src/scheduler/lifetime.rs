@@ -99,6 +99,7 @@ impl Scheduler {
     pub(super) unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
         self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {
+            let position = if position < self.scan.seen { self.unsee(position) } else { position };
             self.all.swap_remove(position);
         }
         // SAFETY: the caller's promise.

@@ -14,6 +14,7 @@ mod lifetime;
 mod locals;
 mod preemption;
 mod roots;
+mod slices;
 mod stacks;
 mod time;
 
@@ -73,6 +74,7 @@ pub struct Scheduler {
     /// A sleeper that wakes as soon as nothing else is runnable.
     idler: Option<Goroutine>,
     all: Slots<Goroutine>,
+    scan: slices::Scan,
     /// How many of those a timer will start.
     timed: usize,
     pieces: Table<locals::Piece>,
@@ -95,6 +97,7 @@ impl Scheduler {
             stride: time::Stride::NONE,
             idler: None,
             all: Slots::new(),
+            scan: slices::Scan::NONE,
             timed: 0,
             pieces: Table::new(),
             random: 0,
@@ -158,6 +161,9 @@ impl Scheduler {
         };
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
+        if goroutine.clean.get() {
+            self.soil(goroutine);
+        }
         if !self.pieces.is_empty() {
             self.load_globals();
         }
@@ -200,6 +206,11 @@ impl Scheduler {
         }
         self.streak = if contested { self.streak + 1 } else { 0 };
         self.urgent.pop().or_else(|| self.ordinary.pop())
+    }
+
+    /// Whether a goroutine has yet to end.
+    pub fn exists(&self, id: Id) -> bool {
+        self.find(id).is_some()
     }
 
     /// Whether a goroutine is waiting for its turn.

@@ -97,7 +97,7 @@ impl Scheduler {
     /// # Safety
     ///
     /// As [`visit_roots`](Self::visit_roots).
-    unsafe fn visit(
+    pub(super) unsafe fn visit(
         &self,
         goroutine: Goroutine,
         policy: RootPolicy,

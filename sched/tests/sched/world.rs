@@ -114,14 +114,18 @@ impl World {
     /// `value` is at least as long as the channel's elements.
     pub fn send(&mut self, channel: Option<Channel>, value: Element) -> Sent {
         // SAFETY: as said above.
-        unsafe { self.scheduler.send(channel, value.start) }
+        unsafe { self.scheduler.send(&mut self.memory, channel, value.start) }
     }
 
     /// `out` is at least as long as the channel's elements.
     pub fn receive(&mut self, channel: Option<Channel>, out: Option<Element>) -> Received {
         // SAFETY: as said above.
         unsafe {
-            self.scheduler.receive(channel, out.map_or(std::ptr::null_mut(), |out| out.start))
+            self.scheduler.receive(
+                &mut self.memory,
+                channel,
+                out.map_or(std::ptr::null_mut(), |out| out.start),
+            )
         }
     }
 

@@ -73,7 +73,7 @@ impl Alarm {
         stop_timer(timer);
         let unread = self.channel.get().filter(|channel| channel.length() != 0);
         if let Some(channel) = unread {
-            state::with(|runtime| runtime.mode.scheduler.drain(channel));
+            state::with(|runtime| runtime.mode.scheduler.drain(&mut runtime.heap, channel));
         }
         timer != NO_TIMER || unread.is_some()
     }
@@ -84,7 +84,11 @@ impl Alarm {
         let timer = state::with(|Runtime { heap, mode, .. }| {
             mode.scheduler.start_timer(heap, self.deadline.get(), ringer)
         });
-        timer.ok().map(|timer| self.timer.set(timer))
+        let set = timer.ok().map(|timer| self.timer.set(timer));
+        // Its times are scanned, and the verifier would take one that hits for a missed barrier.
+        // SAFETY: the range is the object.
+        unsafe { crate::write_range(core::ptr::from_ref(self).cast(), size_of::<Self>()) };
+        set
     }
 
     #[inline(never)]
@@ -92,7 +96,9 @@ impl Alarm {
         if let Some(channel) = self.channel.get() {
             let now = Clock.now().to_ne_bytes();
             // SAFETY: that is the size of the channel's elements.
-            state::with(|runtime| unsafe { runtime.mode.scheduler.offer(channel, now.as_ptr()) });
+            state::with(|runtime| unsafe {
+                runtime.mode.scheduler.offer(&mut runtime.heap, channel, now.as_ptr())
+            });
         }
     }
 

@@ -37,7 +37,9 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
 #[inline]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     // SAFETY: the caller's promise.
-    match state::with(|runtime| unsafe { runtime.mode.scheduler.send(channel, value) }) {
+    match state::with(|runtime| unsafe {
+        runtime.mode.scheduler.send(&mut runtime.heap, channel, value)
+    }) {
         Sent::Done => return,
         Sent::Blocked => {}
         Sent::Closed => prepare_to_raise(SEND_ON_CLOSED),
@@ -66,7 +68,9 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 #[inline]
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
     // SAFETY: the caller's promise.
-    match state::with(|runtime| unsafe { runtime.mode.scheduler.receive(channel, out) }) {
+    match state::with(|runtime| unsafe {
+        runtime.mode.scheduler.receive(&mut runtime.heap, channel, out)
+    }) {
         Received::Blocked => suspend(),
         done => done as usize,
     }

@@ -61,6 +61,10 @@ pub struct State {
     pub abort_handler: Option<Body>,
     /// The deferred call that is about to be made.
     pub next_call: Start,
+    /// Calls the finalizers that are due. There is none until one has been set.
+    pub finalizing: Option<Body>,
+    /// The last goroutine that was started with that body.
+    pub finalizer: Id,
     reserve: *mut u8,
 }
 
@@ -74,6 +78,8 @@ impl State {
             abort: Abort::Exit,
             abort_handler: None,
             next_call: Start { body: 0, argument: 0 },
+            finalizing: None,
+            finalizer: Id(0),
             reserve: core::ptr::null_mut(),
         }
     }
@@ -239,7 +245,11 @@ fn take_in(runtime: &mut Runtime, end: usize) -> bool {
         let mut saved = runtime.mode.scheduler.save(&mut runtime.heap, context, frames);
         if at_safepoint && (saved == Err(StackError::NoRoom) || collection_is_due(runtime)) {
             let cause = runtime.mode.collection.take().unwrap_or(Cause::MemoryPressure);
-            roots::collect(runtime, if saved.is_ok() { Frames::NONE } else { frames }, cause);
+            match saved {
+                Ok(()) => roots::collect(runtime, Frames::NONE, cause),
+                Err(_) if cause.is_whole() => roots::collect(runtime, frames, cause),
+                Err(_) => roots::collect(runtime, frames, Cause::LastResort),
+            }
             saved =
                 saved.or_else(|_| runtime.mode.scheduler.save(&mut runtime.heap, context, frames));
         }
@@ -283,6 +293,10 @@ fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
 
 #[inline(always)]
 fn switch(runtime: &mut Runtime) -> Turn {
+    if !runtime.mode.scheduler.has_runnable() {
+        // SAFETY: the last goroutine to run has been saved, or has ended.
+        unsafe { roots::use_idle_time(runtime) };
+    }
     let turn = match runtime.mode.scheduler.next_turn(&mut Clock) {
         Ok(turn) => turn,
         Err(Halt::Deadlock) => report::deadlock(&runtime.mode.scheduler),

@@ -177,7 +177,7 @@ pub(super) fn with_room<T>(safepoint: bool, attempt: impl Fn() -> Option<T>) -> 
         return result;
     }
     if safepoint || !image::roots_published() {
-        super::collect(Cause::MemoryPressure);
+        super::collect(Cause::LastResort);
     }
     attempt().unwrap_or_else(|| fatal("out of memory"))
 }

@@ -14,6 +14,8 @@ unsafe extern "C" {
     pub safe fn collects();
     pub safe fn is_alloc();
     pub safe fn is_alloc_noscan();
+    pub safe fn is_alloc_struct();
+    pub safe fn only_if_collecting();
     pub safe fn stack_pointer() -> usize;
     pub safe fn stack_limit() -> usize;
 

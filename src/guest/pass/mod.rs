@@ -47,6 +47,22 @@ pub fn mark_allocator(kind: InlineKind) {
     }
 }
 
+#[inline(always)]
+pub fn mark_struct_allocator() {
+    intrinsics::is_alloc_struct();
+}
+
+/// The pass empties the caller, which is never inlined, in a module without collected objects.
+#[inline(always)]
+pub fn only_if_collecting() {
+    intrinsics::only_if_collecting();
+}
+
+/// Sets the body of the goroutine that is started when finalizers are due.
+pub fn set_finalizing(body: crate::Body) {
+    state::with(|runtime| runtime.mode.finalizing = Some(body));
+}
+
 /// Unwinds, so that the collector sees every local. The driver collects and resumes the same
 /// goroutine.
 #[inline(always)]

@@ -6,7 +6,6 @@
 use super::driver::{Request, request};
 use super::trace;
 use crate::Line;
-use crate::guest::collection::Cause;
 use crate::guest::state;
 use cowrt_sched::{Scheduler, Summary, Wait};
 
@@ -53,7 +52,7 @@ pub fn report_leaks() -> usize {
     // A heap that has no object would not ask for the roots.
     crate::alloc_noscan(1);
     state::with(|runtime| runtime.mode.finds_leaks = true);
-    super::collect(Cause::Requested);
+    crate::collect();
     report()
 }
 

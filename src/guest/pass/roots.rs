@@ -4,11 +4,13 @@
 //! because only the driver is on it.
 #![allow(unsafe_code)]
 
+use super::goroutine::start;
+use super::only_if_collecting;
 use crate::guest::collection::{self, Cause};
 use crate::guest::platform::image;
 use crate::guest::roots::trace_data;
 use crate::guest::state::Runtime;
-use cowrt_gc::{Roots, Tracer};
+use cowrt_gc::{Roots, Tracer, Work};
 use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
 
 /// `unsaved` are frames of the running goroutine that are still in the reserve.
@@ -16,41 +18,114 @@ use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
 /// # Safety
 ///
 /// The running goroutine has not run since it was given to [`Scheduler::save`].
+#[inline(never)]
 pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
-    let Runtime { heap, mode, settings, started_at, .. } = runtime;
     // SAFETY: the caller's promise.
-    unsafe { mode.scheduler.release_spare_segments(heap) };
+    unsafe {
+        if cause.is_whole() {
+            runtime.mode.scheduler.release_spare_segments(&mut runtime.heap);
+        }
+        pause(runtime, unsaved, cause);
+    }
+}
+
+/// Lets the collector work until a timer is due or a finalizer can run.
+///
+/// # Safety
+///
+/// As [`collect`], and all frames are saved.
+#[inline(never)]
+pub unsafe fn use_idle_time(runtime: &mut Runtime) {
+    only_if_collecting();
+    let deadline = runtime.mode.scheduler.first_deadline().unwrap_or(u64::MAX);
+    start_finalizing(runtime);
+    while !runtime.mode.scheduler.has_runnable() && collection::plan_idle_pause(runtime, deadline) {
+        // SAFETY: the caller's promise.
+        unsafe { pause(runtime, Frames::NONE, Cause::Idle) };
+    }
+}
+
+/// # Safety
+///
+/// As [`collect`].
+#[inline(never)]
+unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
+    only_if_collecting();
+    let Runtime { heap, mode, settings, started_at, idle_budget, .. } = runtime;
+    if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
+        // SAFETY: the caller's promise.
+        unsafe { mode.scheduler.release_spare_segments(heap) };
+    }
     let mut roots = AllRoots {
-        scheduler: &mode.scheduler,
+        scheduler: &mut mode.scheduler,
+        policy: if image::roots_published() {
+            RootPolicy::Published
+        } else {
+            RootPolicy::Automatic
+        },
         unsaved,
         finds_leaks: core::mem::take(&mut mode.finds_leaks),
+        restarted: false,
     };
-    collection::run(heap.ready(), &mut roots, settings, *started_at, cause);
+    collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause);
+    if roots.restarted {
+        // SAFETY: the caller's promise.
+        unsafe { mode.scheduler.release_spare_segments(heap) };
+    }
+    start_finalizing(runtime);
+}
+
+/// Starts the goroutine for finalizers if it is needed. Without room, the next pause tries again.
+#[inline(never)]
+fn start_finalizing(Runtime { heap, mode, .. }: &mut Runtime) {
+    if let Some(body) = mode.finalizing
+        && heap.as_is().has_due_finalizers()
+        && !mode.scheduler.exists(mode.finalizer)
+        && let Ok(id) = mode.scheduler.spawn(heap, start(body, core::ptr::null_mut()))
+    {
+        mode.finalizer = id;
+    }
 }
 
 struct AllRoots<'a> {
-    scheduler: &'a Scheduler,
+    scheduler: &'a mut Scheduler,
+    policy: RootPolicy,
     unsaved: Frames,
     finds_leaks: bool,
+    /// An incremental full collection has begun to mark.
+    restarted: bool,
 }
 
 impl Roots for AllRoots<'_> {
     fn trace(&mut self, tracer: &mut impl Tracer) {
         trace_data(tracer);
-        let policy =
-            if image::roots_published() { RootPolicy::Published } else { RootPolicy::Automatic };
+        let visitor = &mut Visitor(tracer);
         // SAFETY: the promise made to `collect`.
         unsafe {
             if core::mem::take(&mut self.finds_leaks) {
-                self.scheduler.visit_roots_finding_leaks(
-                    policy,
-                    self.unsaved,
-                    &mut Visitor(tracer),
-                );
+                self.scheduler.visit_roots_finding_leaks(self.policy, self.unsaved, visitor);
             } else {
-                self.scheduler.visit_roots(policy, self.unsaved, &mut Visitor(tracer));
+                self.scheduler.visit_roots(self.policy, self.unsaved, visitor);
             }
         }
+    }
+
+    fn restart(&mut self) {
+        self.restarted = true;
+        self.scheduler.restart_scan();
+    }
+
+    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        // SAFETY: the promise made to `collect`.
+        unsafe {
+            self.scheduler.visit_slice(self.policy, self.unsaved, bytes, &mut Visitor(tracer))
+        }
+    }
+
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        trace_data(tracer);
+        // SAFETY: the promise made to `collect`.
+        unsafe { self.scheduler.visit_changed(self.policy, self.unsaved, &mut Visitor(tracer)) }
     }
 }
 

@@ -4,7 +4,7 @@
 use crate::guest::{mode, state};
 use core::cell::UnsafeCell;
 use core::ops::Range;
-use cowrt_abi::image::{COLLECTS, Image, MAGIC, ROOTS_PUBLISHED, UNSET};
+use cowrt_abi::image::{BARRIERS, COLLECTS, Image, MAGIC, ROOTS_PUBLISHED, UNSET};
 
 /// The functions that the pass's code calls.
 pub struct Hooks {
@@ -48,6 +48,11 @@ macro_rules! written {
 /// Whether every application object promised to publish its roots.
 pub fn roots_published() -> bool {
     written!(flags).is_some_and(|flags| flags & ROOTS_PUBLISHED as usize != 0)
+}
+
+/// Whether every application object promised to call the write barrier.
+pub fn barriers() -> bool {
+    written!(flags).is_some_and(|flags| flags & BARRIERS as usize != 0)
 }
 
 /// Whether the module may allocate collected objects.

@@ -37,7 +37,7 @@ pub fn compile(args: Vec<String>) -> Result<ExitCode> {
 pub fn link(args: Vec<String>) -> Result<ExitCode> {
     let mut options = Options::parse(arguments::expand(args)?)?;
     ensure!(
-        !options.promises_roots,
+        !options.marks().promises(),
         "an object makes its promise when it is compiled: give --promise to `cowrt cc`"
     );
     options.rest = options::for_linker(options.rest);

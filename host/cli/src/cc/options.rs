@@ -11,6 +11,7 @@ cowrt's own options:
       --polls=explicit            Insert no polls
       --polls=all                 Insert polls in all application code, even if it uses nothing of cowrt
       --promise=roots             Promise that what this command compiles publishes its roots
+      --promise=barriers          Promise that it calls the write barrier
       --no-pass                   Skip the pass: no goroutines, and every object must promise its roots
 
 When linking (* and ? are wildcards, and each option may be repeated):
@@ -28,6 +29,7 @@ const OUR_TARGETS: [&str; 4] =
 pub struct Options {
     pub mode: Mode,
     pub promises_roots: bool,
+    pub promises_barriers: bool,
     pub sysroot: Option<String>,
     /// The arguments that are not ours.
     pub rest: Vec<String>,
@@ -51,9 +53,12 @@ impl Options {
                 "--promise" => {
                     let list = value().to_lowercase();
                     for promise in list.trim().trim_end_matches(',').split(',').map(str::trim) {
-                        ensure!(promise == "roots", "--promise takes `roots`, not `{promise}`");
+                        match promise {
+                            "roots" => options.promises_roots = true,
+                            "barriers" => options.promises_barriers = true,
+                            _ => bail!("--promise takes `barriers` and `roots`, not `{promise}`"),
+                        }
                     }
-                    options.promises_roots = true;
                 }
                 "--polls-in" | "--no-polls-in" | "--polls-in-file" | "--no-polls-in-file" => {
                     let Mode { pass, files, .. } = &mut options.mode;
@@ -102,6 +107,7 @@ impl Options {
             wants_polls: self.mode.polls != Polls::Explicit,
             wants_all_polls: self.mode.polls == Polls::All,
             promises_roots: self.promises_roots,
+            promises_barriers: self.promises_barriers,
         }
     }
 }

@@ -28,13 +28,18 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Resul
             }
         }
     });
-    Ok(Plan { roots_published: unpromised.is_none(), roles: roles.collect::<Result<_>>()? })
+    let barriers = linked.iter().all(|input| input.object.marks.promises_barriers);
+    Ok(Plan {
+        roots_published: unpromised.is_none(),
+        barriers,
+        roles: roles.collect::<Result<_>>()?,
+    })
 }
 
 fn role(input: &Input, polls: Polls, files: &Files) -> Role {
     let marks = input.object.marks;
     let asked = polls == Polls::All || polls == Polls::AsMarked && marks.wants_polls;
-    if marks.promises_roots {
+    if marks.promises() {
         Role::Promised
     } else if files.choice(input).unwrap_or(asked) {
         Role::Preemptible
@@ -52,8 +57,8 @@ fn merged_role(linked: &[&Input], polls: Polls, files: &Files) -> Result<Option<
     let unpolled = with_role(Role::Promised).or(with_role(Role::Application));
     match (with_role(Role::Preemptible), unpolled) {
         (Some(with), Some(without)) => {
-            let (why, cure) = if without.object.marks.promises_roots {
-                ("promises its roots, so it must get none", "make both promise")
+            let (why, cure) = if without.object.marks.promises() {
+                ("promises roots or barriers, so it must get none", "make both promise")
             } else if files.choice(without) == Some(false) {
                 ("is excluded", "choose by function with --no-polls-in")
             } else {

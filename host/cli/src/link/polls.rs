@@ -6,7 +6,7 @@ use wildmatch::WildMatch;
 use super::inputs::{Input, Inputs};
 use crate::object::Object;
 
-/// Where polls are inserted. Objects that promise their roots never get any.
+/// Where polls are inserted. Objects that make a promise never get any.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Polls {
     Explicit,

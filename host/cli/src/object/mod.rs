@@ -3,7 +3,7 @@
 mod bitcode;
 
 use anyhow::Result;
-use cowrt_abi::object::{PROMISES_ROOTS, SECTION, WANTS_ALL_POLLS, WANTS_POLLS};
+use cowrt_abi::object::{PROMISES_BARRIERS, PROMISES_ROOTS, SECTION, WANTS_ALL_POLLS, WANTS_POLLS};
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
 
@@ -22,15 +22,22 @@ pub struct Marks {
     pub wants_polls: bool,
     pub wants_all_polls: bool,
     pub promises_roots: bool,
+    pub promises_barriers: bool,
 }
 
 impl Marks {
+    /// Whether the object makes any promise, which an inserted poll could break.
+    pub fn promises(self) -> bool {
+        self.promises_roots || self.promises_barriers
+    }
+
     fn parse(text: &str) -> Self {
         let has = |word| text.split_whitespace().any(|found| found == word);
         Self {
             wants_polls: has(WANTS_POLLS),
             wants_all_polls: has(WANTS_ALL_POLLS),
             promises_roots: has(PROMISES_ROOTS),
+            promises_barriers: has(PROMISES_BARRIERS),
         }
     }
 
@@ -39,6 +46,7 @@ impl Marks {
             (self.wants_polls, WANTS_POLLS),
             (self.wants_all_polls, WANTS_ALL_POLLS),
             (self.promises_roots, PROMISES_ROOTS),
+            (self.promises_barriers, PROMISES_BARRIERS),
         ];
         words.into_iter().filter(|&(set, _)| set).flat_map(|(_, word)| [word, " "]).collect()
     }
@@ -176,10 +184,10 @@ mod tests {
 
     #[test]
     fn marks_read_back_from_both_kinds_of_object() {
-        for bits in 0..8 {
-            let [wants_polls, wants_all_polls, promises_roots] =
-                [1, 2, 4].map(|bit| bits & bit != 0);
-            let marks = Marks { wants_polls, wants_all_polls, promises_roots };
+        for bits in 0..16 {
+            let [wants_polls, wants_all_polls, promises_roots, promises_barriers] =
+                [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            let marks = Marks { wants_polls, wants_all_polls, promises_roots, promises_barriers };
             let mut wasm = wasm_encoder::Module::new().finish();
             marks.append_to(&mut wasm);
             for bytes in [wasm, marks.to_bitcode()] {
@@ -205,7 +213,12 @@ mod tests {
 
     #[test]
     fn no_object_panics() {
-        let marks = Marks { wants_polls: true, wants_all_polls: true, promises_roots: true };
+        let marks = Marks {
+            wants_polls: true,
+            wants_all_polls: true,
+            promises_roots: true,
+            promises_barriers: true,
+        };
         let mut symbols = wasm_encoder::SymbolTable::new();
         symbols.function(0, 0, Some("cowrt_poll")).data(0x10, "llvm_gc_root_chain", None);
         let mut module = wasm_encoder::Module::new();

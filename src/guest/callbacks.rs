@@ -1,0 +1,91 @@
+//! The program's callbacks from the slow path of allocation. They run in the goroutine that
+//! allocates, with the state not lent out, and neither is entered again while it runs.
+
+use super::control::with_heap;
+use super::heap::or_fatal;
+use super::state;
+
+/// Says whether it has let go of something, so that another attempt is worthwhile.
+pub type OutOfMemoryHandler = extern "C" fn() -> bool;
+
+/// Is given an object, its size, and the bytes allocated since the last that it was given.
+pub type Observer = extern "C" fn(*mut u8, usize, u64);
+
+/// Part of the runtime's state.
+pub struct Callbacks {
+    handler: Option<OutOfMemoryHandler>,
+    observer: Option<Observer>,
+    handling: bool,
+    observing: bool,
+    /// The sample that the observer is about to be given.
+    sample: (usize, usize, u64),
+}
+
+impl Callbacks {
+    pub const NONE: Self = Self {
+        handler: None,
+        observer: None,
+        handling: false,
+        observing: false,
+        sample: (0, 0, 0),
+    };
+}
+
+/// Sets what is called when a whole collection has not made room for a collected object.
+pub fn on_out_of_memory(handler: Option<OutOfMemoryHandler>) {
+    state::with(|runtime| runtime.callbacks.handler = handler);
+}
+
+/// Has `observer` told of one allocation in about every `period` bytes.
+pub fn observe_allocations(period: usize, observer: Option<Observer>) {
+    with_heap(|heap| heap.set_sample_period(observer.map_or(0, |_| period.max(1))));
+    state::with(|runtime| runtime.callbacks.observer = observer);
+}
+
+#[inline(never)]
+pub(super) fn make_room() -> bool {
+    let Some(handler) = state::with(|runtime| {
+        let callbacks = &mut runtime.callbacks;
+        callbacks.handler.filter(|_| !core::mem::replace(&mut callbacks.handling, true))
+    }) else {
+        return false;
+    };
+    let again = handler();
+    state::with(|runtime| runtime.callbacks.handling = false);
+    again
+}
+
+/// Tells the observer of the object just allocated, if that is a sample.
+#[inline(always)]
+pub(super) fn observe() {
+    if let Some(observer) = state::with(|runtime| runtime.callbacks.observer) {
+        call_observer(observer);
+    }
+}
+
+/// No collection runs meanwhile: the object is in no root yet, and must still need no barrier.
+#[inline(never)]
+fn call_observer(observer: Observer) {
+    if begin_observing() {
+        let (object, size, weight) = state::with(|runtime| runtime.callbacks.sample);
+        observer(object as *mut u8, size, weight);
+        state::with(|runtime| {
+            runtime.callbacks.observing = false;
+            or_fatal(runtime.heap.as_is().enable());
+        });
+    }
+}
+
+#[inline(never)]
+fn begin_observing() -> bool {
+    state::with(|runtime| {
+        let (heap, callbacks) = (runtime.heap.as_is(), &mut runtime.callbacks);
+        let Some(sample) = heap.take_sample().filter(|_| !callbacks.observing) else {
+            return false;
+        };
+        callbacks.observing = true;
+        callbacks.sample = (sample.object, sample.size, sample.weight);
+        heap.disable();
+        true
+    })
+}

@@ -1,0 +1,115 @@
+//! Barriers, weak references, finalizers and memory control.
+
+use crate::harness::{DEFAULT, ENGINES, Engine, Guest, all_hold, every_case_at_both_levels};
+
+const BARRIERS: &str = "--promise=barriers";
+const VERIFIED: &str = "gcstress=1,quantum=1,verify=1";
+
+fn mutator(options: &[&str]) {
+    for level in ["-O0", "-O2"] {
+        let guest = Guest::build(&[&["mutator.c", level], options].concat());
+        for settings in [DEFAULT, VERIFIED, "gcstress=7,quantum=3,verify=1"] {
+            for (engine, seed) in ENGINES.into_iter().zip(["first_seed", "second_seed"]) {
+                all_hold([guest.run(engine, settings, &[seed]).passed()]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_random_mutator_agrees_with_its_model() {
+    mutator(&["-DMINORS=0"]);
+}
+
+#[test]
+fn a_random_mutator_with_barriers_agrees_with_its_model() {
+    mutator(&["-DMINORS=1", BARRIERS]);
+}
+
+#[test]
+fn barriers_need_every_promise_and_can_be_turned_off() {
+    let guest = Guest::build(&["mutator.c", "-DMINORS=0", BARRIERS]);
+    all_hold([guest.run(Engine::Wasmtime, "barriers=0", &["first_seed"]).passed()]);
+    let other = crate::harness::scratch("unpromised.c");
+    std::fs::write(&other, "int unpromised;").unwrap();
+    let mixed = Guest::build(&["missed_barrier.c", other.to_str().unwrap()]);
+    all_hold([mixed.run(Engine::Wasmtime, VERIFIED, &[]).succeeded()]);
+}
+
+#[test]
+fn a_missed_barrier_is_named() {
+    for level in ["-O0", "-O2"] {
+        let guest = Guest::build(&["missed_barrier.c", level]);
+        all_hold(ENGINES.map(|engine| {
+            let outcome = guest.run(engine, "verify=1", &[]);
+            let (target, object) = outcome.stdout.trim().split_once('\n').unwrap();
+            let [target, object] = [target, object].map(|address| address.trim_start_matches("0x"));
+            outcome.was_fatal(&[
+                &format!("{target}: a write barrier was missed"),
+                &format!("{object} points at it from offset 12"),
+            ])
+        }));
+    }
+}
+
+#[test]
+fn a_trace_calls_a_minor_collection_a_scavenge() {
+    let guest = Guest::build(&["mutator.c", "-DMINORS=1", BARRIERS]);
+    let outcome = guest.run(Engine::Wasmtime, "tracegc=1", &["first_seed"]);
+    all_hold(
+        ["ms: Scavenge ", "ms: Mark-sweep "]
+            .map(|kind| outcome.expect(outcome.stderr.contains(kind), kind)),
+    );
+}
+
+#[test]
+fn weak_references_and_finalizers() {
+    every_case_at_both_levels(&["weak.c"]);
+}
+
+#[test]
+fn weak_references_and_finalizers_with_barriers() {
+    every_case_at_both_levels(&["weak.c", BARRIERS]);
+}
+
+#[test]
+fn finalizers_and_barriers_without_the_pass() {
+    for level in ["-O0", "-O2"] {
+        let guest = Guest::build(&["no_pass_finalizers.c", "--no-pass", level]);
+        for settings in [DEFAULT, VERIFIED] {
+            all_hold(ENGINES.map(|engine| guest.run(engine, settings, &[]).passed()));
+        }
+    }
+}
+
+#[test]
+fn memory_control() {
+    every_case_at_both_levels(&["control.c"]);
+}
+
+#[test]
+fn memory_control_with_barriers() {
+    every_case_at_both_levels(&["control.c", BARRIERS]);
+}
+
+#[test]
+fn a_limit_on_memory_can_be_used_nearly_in_full() {
+    let fixed = "-Wl,--initial-memory=33554432,--max-memory=33554432";
+    for promise in [&[][..], &[BARRIERS]] {
+        let build =
+            |options: &[&str]| Guest::build(&[&["capped.c", "-O2"], promise, options].concat());
+        let (free, fixed) = (build(&[]), build(&[fixed]));
+        let mut capped = free.command(Engine::Wasmtime, &["--max-memory", "128M"], DEFAULT, &[]);
+        let mut runs =
+            vec![(crate::harness::execute(&mut capped, std::time::Duration::from_secs(60)), 115)];
+        for engine in ENGINES {
+            runs.push((fixed.run(engine, DEFAULT, &[]), 24));
+            runs.push((fixed.run(engine, DEFAULT, &["list"]), 8));
+            runs.push((free.run(engine, "hardlimit=64M,softlimit=8M,frugal=1", &[]), 58));
+        }
+        all_hold(runs.iter().map(|(outcome, least)| {
+            outcome.was_fatal(&["out of memory"])?;
+            outcome.expect(outcome.figure("held") >= *least, &format!("{least} MiB held"))
+        }));
+    }
+}
