@@ -6,7 +6,7 @@ import process from "node:process";
 import { execute, findProgram } from "./command.mjs";
 import { COWRT, LLGO_IR, ROOT, SOURCES } from "./paths.mjs";
 import { linkProgram, PROGRAMS } from "./programs.mjs";
-import { WORKLOADS } from "./workloads.mjs";
+import { OWN_WORKLOADS, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -22,7 +22,7 @@ import { WORKLOADS } from "./workloads.mjs";
 const POLL_WORKLOADS = ["loop", "calls"];
 
 /** The workloads that are defined in Go. */
-const GO_WORKLOADS = WORKLOADS.filter((workload) => !PROGRAMS.includes(workload));
+const GO_WORKLOADS = WORKLOADS.filter((name) => ![...PROGRAMS, ...OWN_WORKLOADS].includes(name));
 
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
@@ -80,6 +80,21 @@ export const CONTENDERS = {
       if (PROGRAMS.includes(workload)) return linkProgram(workload, file, "--polls=all");
       const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
       cowrtCc(...polls, join(SOURCES, `cowrt/${workload}.c`), "-o", file);
+    },
+  },
+  layouts: {
+    title: "C on cowrt, layouts",
+    format: "wasm",
+    workloads: ["trees"],
+    build: (workload, file) => cowrtCc("-DLAYOUTS", join(SOURCES, `cowrt/${workload}.c`), "-o", file),
+  },
+  barriers: {
+    title: "C on cowrt, barriers",
+    format: "wasm",
+    workloads: ["trees", "trees-old", "churn"],
+    build(workload, file) {
+      const source = join(SOURCES, `cowrt/${workload}.c`);
+      cowrtCc("-DLAYOUTS", "-DBARRIERS", "--promise=barriers", source, "-o", file);
     },
   },
   llgo: {

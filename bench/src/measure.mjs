@@ -6,7 +6,8 @@ import { parseOutput } from "./workloads.mjs";
 /** @typedef {import("./workloads.mjs").Figures} Figures */
 
 /**
- * One result line of one job, from the round in which it was fastest.
+ * One result line of one job, from the round in which it was fastest. Its stall is the least of
+ * any round's.
  * @typedef {Job & Figures & { line: string }} Result
  */
 
@@ -26,7 +27,12 @@ export function measure(jobs, { rounds, timeoutSeconds }) {
       try {
         const lines = parseOutput(job.workload, execute(job.command, { timeoutSeconds }));
         for (const [line, before] of best.get(job) ?? []) {
-          if (before.us < (lines.get(line)?.us ?? Infinity)) lines.set(line, before);
+          const now = lines.get(line) ?? before;
+          const faster = before.us < now.us ? before : now;
+          if (now.stall_us !== undefined) {
+            faster.stall_us = Math.min(now.stall_us, before.stall_us ?? Infinity);
+          }
+          lines.set(line, faster);
         }
         best.set(job, lines);
       } catch (error) {

@@ -2,7 +2,7 @@
 import { bytes, duration, ratio, table } from "./format.mjs";
 import { TOOLS } from "./instrumenting.mjs";
 import { PROGRAMS } from "./programs.mjs";
-import { PARKED_GOROUTINES } from "./workloads.mjs";
+import { MILLION, PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
 /** @typedef {keyof import("./workloads.mjs").Figures | "size"} Figure */
@@ -46,6 +46,68 @@ const timePerByte = (read, line) =>
 /** @type {(line: string, contender: string) => Value} */
 const memory = (line, contender) => (read) => read(line, contender, "memory");
 
+/**
+ * The collector's and the scheduler's targets, which hold on each engine.
+ * @param {string} engine
+ * @returns {Target[]}
+ */
+function targetsOn(engine) {
+  /** @type {(line: string, contender: string, figure?: Figure) => Value} */
+  const own = (line, contender, figure) => (read) => read(line, contender, figure, engine);
+  /** @type {(line: string, contender: string, host: string) => Value} */
+  const peer = (line, contender, host) => (read) => read(line, contender, "us", host);
+  /** @type {(above: Value, below: Value, scale?: number) => Value} */
+  const over = (above, below, scale = 1) => (read) => (scale * above(read)) / below(read);
+  return [
+    atMost(
+      "trees, layouts: time against JavaScript on V8",
+      over(own("trees", "layouts"), peer("trees", "js", "node")),
+      1,
+    ),
+    atMost("trees, layouts: memory", own("trees", "layouts", "memory"), 32e6, bytes),
+    atMost("churn: time against malloc and free", times("churn", "cowrt", "malloc", engine), 1.25),
+    atMost("churn: memory", own("churn", "cowrt", "memory"), 240e6, bytes),
+    atMost(
+      "churn, barriers: time against malloc and free",
+      times("churn", "barriers", "malloc", engine),
+      1.4,
+    ),
+    atMost("churn, barriers: memory", own("churn", "barriers", "memory"), 260e6, bytes),
+    atMost("churn, barriers: longest stall", own("churn", "barriers", "stall_us"), 2000, duration),
+    atMost(
+      "trees-old, barriers: time against trees",
+      over(own("trees-old", "barriers"), own("trees", "barriers")),
+      1.3,
+    ),
+    atMost("sizes: memory", own("sizes", "cowrt", "memory"), 135e6, bytes),
+    ...["pingpong", "pingpong-deep", "sieve", "spawn"].map((line) =>
+      atMost(
+        `${line}: time against native Go`,
+        over(own(line, "cowrt"), peer(line, "go-native", "native")),
+        1,
+      ),
+    ),
+    atMost("million: memory", own("million", "cowrt", "memory"), 512e6, bytes),
+    // Linear is 1. The rest is room for caches; quadratic would be 10.
+    atMost(
+      "million: time for each goroutine against spawn",
+      over(own("million", "cowrt"), own("spawn", "cowrt"), PARKED_GOROUTINES / MILLION),
+      1.5,
+    ),
+    atMost(
+      "fairness: mean lateness of timers",
+      own("fairness", "cowrt", "mean_late_us"),
+      25,
+      duration,
+    ),
+    atMost(
+      "preempted: time against loop, uninstrumented",
+      over(own("preempted", "cowrt"), own("loop", "plain")),
+      1.25,
+    ),
+  ];
+}
+
 const TARGETS = [
   atMost("loop: time against uninstrumented", times("loop", "cowrt", "plain"), 1.1),
   atMost("calls: time against uninstrumented", times("calls", "cowrt", "plain"), 1.3),
@@ -64,12 +126,8 @@ const TARGETS = [
     1e3,
     bytes,
   ),
-  atMost(
-    "fairness: mean lateness of timers",
-    (read) => read("fairness", "cowrt", "mean_late_us"),
-    100,
-    duration,
-  ),
+  ...targetsOn("wasmtime"),
+  ...targetsOn("node").map((target) => ({ ...target, title: `${target.title}, on Node` })),
   atLeast("LLGo trees: speed against Go's wasm port", times("trees", "go", "llgo"), 3),
   atMost("LLGo churn: time against Go's wasm port", times("churn", "llgo", "go"), 2),
   atMost("LLGo churn: memory", memory("churn", "llgo"), 700e6, bytes),

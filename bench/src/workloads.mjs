@@ -8,10 +8,14 @@ export const CHECKS = {
   loop: { loop: 190829569 },
   calls: { calls: 39088169 },
   trees: { trees: 34847678 },
+  "trees-old": { "trees-old": 34847678 },
+  sizes: { sizes: 2084397 },
   churn: { churn: 3185620894 },
   pingpong: { pingpong: 1000000, "pingpong-deep": 1000072 },
   sieve: { sieve: 27449 },
   spawn: { spawn: 704982704 },
+  million: { million: 1783293664 },
+  preempted: { preempted: 3311367170 },
   fairness: { fairness: 4 },
   sqlite: { sqlite: 854040661 },
   lua: { lua: 513907084 },
@@ -19,6 +23,12 @@ export const CHECKS = {
 };
 
 export const WORKLOADS = Object.keys(CHECKS);
+
+/** These have no version in Go. */
+export const OWN_WORKLOADS = ["trees-old", "sizes", "million", "preempted"];
+
+/** How many goroutines `million` has parked at once. */
+export const MILLION = 1_000_000;
 
 /** How many goroutines `spawn` has parked at once. */
 export const PARKED_GOROUTINES = 100_000;

@@ -8,6 +8,12 @@
 
 enum { SLOTS = 440000, ROUNDS = 6230000, PER_SAMPLE = 64 };
 
+#ifdef BARRIERS
+#define STORE(slot, value) cowrt_write((void **)&(slot), value)
+#else
+#define STORE(slot, value) ((slot) = (value))
+#endif
+
 typedef struct {
   uint32_t *words;
   uint32_t length, key;
@@ -34,14 +40,14 @@ static entry *new_entry(void) {
 int main(void) {
   long long start = microseconds();
   entry **table = cowrt_alloc(SLOTS * sizeof *table);
-  for (int i = 0; i < SLOTS; i++) table[i] = new_entry();
+  for (int i = 0; i < SLOTS; i++) STORE(table[i], new_entry());
   uint32_t check = 0;
   long long stall = 0, last = microseconds();
   for (int i = 0; i < ROUNDS; i++) {
     uint32_t slot = next_random() % SLOTS;
     entry *old = table[slot];
     check += old->key ^ old->words[old->length - 1];
-    table[slot] = new_entry();
+    STORE(table[slot], new_entry());
     if (i % PER_SAMPLE == 0) {
       long long now = microseconds();
       if (now - last > stall) stall = now - last;
