@@ -148,9 +148,16 @@ static int quantum(void) {
   return setting ? atoi(setting + strlen("quantum=")) : 1024;
 }
 
+/* While a deadline is far off, some slow paths do not read the clock. A real one can jump then. */
+#ifdef VIRTUAL_CLOCK
+enum { UNSEEN_QUANTA = 0 };
+#else
+enum { UNSEEN_QUANTA = 15 };
+#endif
+
 static void a_sleeper_wakes_beside_two_traders(void) {
   /* A trade spends at least one poll; then each trader may have one more turn. */
-  int most = quantum() + 2;
+  int most = (1 + UNSEEN_QUANTA) * quantum() + 2;
   ping = cowrt_chan_new(0, 0), pong = cowrt_chan_new(0, 0);
   cowrt_go(echo, NULL), cowrt_go(trade_and_count, NULL);
   asleep = true;

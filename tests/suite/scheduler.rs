@@ -6,7 +6,11 @@ use crate::harness::{all_hold, every_case, every_case_at_both_levels};
 
 #[track_caller]
 fn every_case_on_the_virtual_clock(source: &str) {
-    all_hold(["-O0", "-O2"].iter().flat_map(|level| every_case(&[source, level], &[VirtualClock])));
+    all_hold(
+        ["-O0", "-O2"]
+            .iter()
+            .flat_map(|level| every_case(&[source, level, "-DVIRTUAL_CLOCK"], &[VirtualClock])),
+    );
 }
 
 #[test]

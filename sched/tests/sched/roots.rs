@@ -126,3 +126,26 @@ fn each_goroutine_has_its_own_chain() {
     world.exit();
     assert_eq!(world.roots(Published, &mut []).chains, [0x200]);
 }
+
+#[test]
+fn a_goroutine_is_reported_again_only_if_it_has_run() {
+    let mut world = World::new(1);
+    world.scheduler.set_local(50);
+    world.spawn(1, 100);
+    let stopped = world.start_timer(5, 2, 200);
+    world.spawn(3, 300);
+    assert_eq!(world.rescan(Some(1)), [50]);
+    assert_eq!(world.rescan(Some(usize::MAX)), [100, 200, 300]);
+    assert_eq!(world.rescan(None), [50]);
+
+    // The new goroutine must not take the clean place of the one that goes.
+    world.spawn(4, 400);
+    world.scheduler.stop_timer(&mut world.memory, stopped);
+    assert_eq!(world.yield_to_next(), 1);
+    world.scheduler.set_local(101);
+    assert_eq!(world.rescan(None), [50, 101, 400]);
+    assert_eq!(world.rescan(None), [101]);
+
+    world.scheduler.restart_scan();
+    assert_eq!(world.rescan(None), [50, 101, 300, 400]);
+}

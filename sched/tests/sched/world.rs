@@ -168,6 +168,22 @@ impl World {
         Ok(room.top - bytes)
     }
 
+    /// The words that a slice of `bytes` reports, or with `None` the pause that ends marking.
+    pub fn rescan(&mut self, bytes: Option<usize>) -> Vec<usize> {
+        self.save(&mut []).unwrap();
+        let (mut seen, policy) = (Seen::default(), RootPolicy::Automatic);
+        // SAFETY: the goroutine was just saved.
+        unsafe {
+            match bytes {
+                Some(bytes) => {
+                    _ = self.scheduler.visit_slice(policy, Frames::NONE, bytes, &mut seen)
+                }
+                None => self.scheduler.visit_changed(policy, Frames::NONE, &mut seen),
+            }
+        }
+        seen.words.into_iter().filter(|&word| word != 0).collect()
+    }
+
     /// Saves the running goroutine, and reports the roots with `unsaved` as its further frames.
     pub fn roots(&mut self, policy: RootPolicy, unsaved: &mut [u32]) -> Seen {
         if self.scheduler.current().is_some() {
