@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // Runs a WASI p1 command on stock node:wasi, as `cowrt run` does on Wasmtime.
+// It neither imports "node:process" nor touches its streams, which would make pipes non-blocking.
 import { readFileSync, writeSync } from "node:fs";
-import process from "node:process";
 import v8 from "node:v8";
 
 const USAGE = "usage: run-node.mjs [--stats] app.wasm [args]";
@@ -16,7 +16,7 @@ if (parseInt(process.versions.node) < 24) v8.setFlagsFromString("--no-turbo-fast
  * @param {string} message
  */
 function report(message) {
-  writeSync(process.stderr.fd, `cowrt: ${message}\n`);
+  writeSync(2, `cowrt: ${message}\n`);
 }
 
 /** Loads node:wasi without the warning that it is experimental; other warnings still print. */

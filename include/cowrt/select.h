@@ -31,5 +31,6 @@ cowrt_chan *cowrt_alarm_chan(cowrt_alarm *alarm);
 bool cowrt_alarm_stop(cowrt_alarm *alarm);
 
 /* Stops it, with that result, and sets it to ring `nanoseconds` from now. With a positive period it
- * rings again at each multiple of that, but for those that pass before a callback returns. */
+ * rings again at each multiple of that, but for those that pass before a callback returns.
+ * A callback that calls cowrt_exit never does, and so ends the repetition. */
 bool cowrt_alarm_reset(cowrt_alarm *alarm, int64_t nanoseconds, int64_t period);

@@ -29,6 +29,16 @@ static void prints(void *name) {
 static void buffered_writers(void) { run_all(prints, WRITERS); }
 static void unbuffered_writers(void) { setvbuf(stdout, NULL, _IONBF, 0), run_all(prints, WRITERS); }
 
+static void prints_lines(void *name) {
+  for (int i = 0; i < LINES; i++) printf("%c %5d %s %c\n", (int)(intptr_t)name, i, "is whole", (int)(intptr_t)name);
+}
+
+static void lines_in_blocks(void) { run_all(prints_lines, WRITERS); }
+static void lines_one_by_one(void) {
+  static char buffer[BUFSIZ];
+  setvbuf(stdout, buffer, _IOLBF, sizeof buffer), run_all(prints_lines, WRITERS);
+}
+
 static void writes_a_block(void *name) {
   CHECK_EQ(write(1, filled(malloc(BLOCK), (intptr_t)name, BLOCK), BLOCK), BLOCK);
 }
@@ -62,4 +72,4 @@ static void waits_then_reads(UNUSED void *unused) {
 static void direct_reader(void) { run_all(waits_then_reads, 1), printf("%lld ", sum); }
 
 CASES(CASE(buffered_writers), CASE(unbuffered_writers), CASE(direct_writers),
-      CASE(buffered_readers), CASE(direct_reader))
+      CASE(lines_in_blocks), CASE(lines_one_by_one), CASE(buffered_readers), CASE(direct_reader))

@@ -99,6 +99,11 @@ fn goroutines_share_a_stream_and_lose_nothing() {
                 let counts = ['A', 'B', 'C', 'D'].map(|letter| output.matches(letter).count());
                 assert_eq!((counts, output.len()), ([60_000; 4], 240_003), "{case}");
             }
+            for case in ["lines_in_blocks", "lines_one_by_one"] {
+                let output = run(case, "tick", "");
+                let is_whole = |line: &&str| line.len() == 18 && line.starts_with(&line[17..]);
+                assert_eq!(output.lines().filter(is_whole).count(), 12_000, "{case}");
+            }
             let mut runs = run("direct_writers", "tick", "").into_bytes();
             assert_eq!(runs.len(), 400_003);
             runs.dedup();
@@ -106,5 +111,18 @@ fn goroutines_share_a_stream_and_lose_nothing() {
             assert_eq!(run("buffered_readers", "tick", &input), format!("{sum} ok\n"));
             assert_eq!(run("direct_reader", "hungry", &input), format!("{sum} ok\n"));
         }
+    }
+}
+
+#[test]
+fn the_last_output_is_whole_and_lets_nothing_run() {
+    let guest = Guest::build(&["last_output.c", "-O2"]);
+    for engine in ENGINES {
+        let mut child =
+            guest.command(engine, &[], DEFAULT, &[]).stdout(Stdio::piped()).spawn().unwrap();
+        // A byte at a time, so that the pipe is mostly full.
+        let unbuffered = child.stdout.take().unwrap();
+        let bytes = BufReader::with_capacity(1, unbuffered).bytes().count();
+        assert_eq!((bytes, child.wait().unwrap().code()), (3 << 19, Some(0)));
     }
 }

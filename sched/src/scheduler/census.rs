@@ -46,9 +46,9 @@ impl Scheduler {
         self.timers.len()
     }
 
-    /// Whether the running goroutine may block the host without holding anything up.
+    /// Whether nothing but the running goroutine could wake another.
     #[inline]
     pub fn is_alone(&self) -> bool {
-        self.all.len() <= 1
+        !self.has_runnable() && self.timers.len() == 0
     }
 }

@@ -5,12 +5,11 @@
 #![allow(unsafe_code)]
 
 use super::stdio::File;
-use super::transfer::{self, is_spurious, must_wait, write_lock};
+use super::transfer::{self, is_alone, is_spurious, must_wait};
+use super::turn::Turn;
 use super::{poller, wait_for_descriptor};
-use crate::guest::pass::sync;
 use crate::guest::platform::image;
 use crate::guest::platform::stream::{self, Errno, Vector};
-use crate::guest::state;
 use core::slice::from_raw_parts;
 use wasi::{Event, Subscription};
 
@@ -40,8 +39,16 @@ static mut MAY_SWITCH: Option<bool> = None;
 /// From now on, these calls may let other goroutines run.
 #[inline(always)]
 pub fn interpose() {
-    // SAFETY: there is one thread, and no reference to it.
-    unsafe { (&raw mut HANDLER).write_volatile(Some(handle)) }
+    unsafe extern "C" {
+        fn atexit(function: extern "C" fn()) -> i32;
+    }
+    // SAFETY: there is one thread, and no reference to it; `atexit` takes any such function.
+    unsafe {
+        if (&raw const HANDLER).read_volatile().is_none() {
+            (&raw mut HANDLER).write_volatile(Some(handle));
+            atexit(poller::stop_switching);
+        }
+    }
 }
 
 /// Overrides the default, which is that they may unless roots are published: a switch is a
@@ -95,33 +102,37 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
         let vectors = || if c == 0 { &[] } else { from_raw_parts(b as *const Vector, c) };
         match call {
             Call::Read => transfer::read(fd, vectors(), d as _).into(),
-            Call::Write => writing(fd, |waits| {
-                transfer::write(fd, vectors(), &mut *(d as *mut usize), waits).into()
-            }),
-            Call::Poll if c == 0 || state::with(|runtime| runtime.mode.scheduler.is_alone()) => {
-                call_the_host(Call::Poll, a, b, c, d)
+            Call::Write => {
+                let turn = take_turn(fd);
+                let error = transfer::write(fd, vectors(), &mut *(d as *mut usize), turn.is_some());
+                turn.inspect(|turn| _ = turn.end(true));
+                error.into()
             }
+            Call::Poll if c == 0 || is_alone() => call_the_host(Call::Poll, a, b, c, d),
             Call::Poll => poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into(),
             Call::FileRead => read_file(&*(a as *const File), data),
             Call::FileWrite => {
                 let file = &*(a as *const File);
-                writing(file.fd, |waits| {
-                    file.write(data, |vectors, done| transfer::write(file.fd, vectors, done, waits))
-                })
+                // No data means a flush, which ends a call of stdio.
+                let ends_line = c == 0 || data.start.add(c - 1).read() == b'\n';
+                let turn = take_turn(file.fd);
+                let written = file.write(data, |vectors, done| {
+                    transfer::write(file.fd, vectors, done, turn.is_some())
+                });
+                // Others must then wait before they begin a line, not halfway through it.
+                if turn.is_some_and(|turn| turn.end(ends_line)) {
+                    file.look_full();
+                }
+                written
             }
         }
     }
 }
 
-/// Tells `write` whether it must wait for `fd`, and if so holds the lock for it.
+/// Takes the turn to write to `fd`, if a write must wait for it.
 #[inline(always)]
-fn writing(fd: u32, write: impl FnOnce(bool) -> usize) -> usize {
-    let lock = must_wait(fd).then(|| write_lock(fd));
-    // SAFETY: the lock is never freed.
-    lock.inspect(|lock| unsafe { sync::lock(lock) });
-    let result = write(lock.is_some());
-    lock.inspect(|lock| sync::unlock(lock));
-    result
+fn take_turn(fd: u32) -> Option<&'static Turn> {
+    must_wait(fd).then(|| Turn::of(fd)).inspect(|turn| turn.take())
 }
 
 /// # Safety

@@ -11,6 +11,7 @@ pub mod libc;
 mod poller;
 mod stdio;
 mod transfer;
+mod turn;
 
 use crate::guest::platform::{Clock, stream};
 use cowrt_sched::deadline_after;

@@ -32,10 +32,12 @@ struct Poller {
     /// Each has its goroutine's id as its user data.
     watched: Table<Subscription>,
     is_running: bool,
+    has_ended: bool,
     polled_at: u64,
 }
 
-static mut POLLER: Poller = Poller { watched: Table::new(), is_running: false, polled_at: 0 };
+static mut POLLER: Poller =
+    Poller { watched: Table::new(), is_running: false, has_ended: false, polled_at: 0 };
 
 /// `work` neither suspends nor calls this.
 #[inline(always)]
@@ -43,6 +45,15 @@ fn with<T>(work: impl FnOnce(&mut Poller) -> T) -> T {
     let poller = &raw mut POLLER;
     // SAFETY: there is one thread, and by the rule above no other reference.
     work(unsafe { &mut *poller })
+}
+
+pub fn is_running() -> bool {
+    with(|poller| poller.is_running)
+}
+
+/// From now on a wait blocks the host: the program has ended, and libc only has output to flush.
+pub extern "C" fn stop_switching() {
+    with(|poller| poller.has_ended = true);
 }
 
 /// Blocks until one of the descriptors among `wanted` is ready, or until `deadline`. Returns how
@@ -58,6 +69,10 @@ pub fn wait(
         let ready = probe(wanted, events)?;
         if ready != 0 || deadline.is_some_and(|deadline| crate::now().unsigned_abs() >= deadline) {
             return Ok(ready);
+        }
+        if deadline.is_none() && with(|poller| poller.has_ended) {
+            host::poll(wanted.iter().copied(), LONGEST_WAIT, |_| {})?;
+            continue;
         }
         if !watch(wanted) {
             go(run, core::ptr::null_mut());

@@ -2,7 +2,7 @@
 //!
 //! wasi-libc has no locks, and another goroutine may use a `FILE` while one is blocked here. A
 //! writer therefore makes the buffer look full, so that every other write ends up here too and
-//! waits for the lock. A reader looks again after its wait, since another may have filled the
+//! waits for its turn. A reader looks again after its wait, since another may have filled the
 //! buffer.
 #![allow(unsafe_code)]
 
@@ -41,18 +41,25 @@ impl File {
         self.write_end.set(end);
     }
 
+    /// Sends the next write, however small, to [`File::write`]. The buffer is empty, or another's
+    /// to write.
+    pub fn look_full(&self) {
+        let busy = BUSY.as_ptr().cast_mut();
+        self.set_writable(busy, busy.wrapping_add(1), busy.wrapping_add(1));
+    }
+
     fn fail(&self, error: Errno) {
         set_errno(error.into());
         self.flags.update(|flags| flags | FAILED);
     }
 
     /// Writes what is buffered, then `data`, and returns how much of that was written. `write`
-    /// does as `fd_write` does, and may block if the caller holds the lock.
+    /// does as `fd_write` does, and may block if the caller has the turn.
     #[inline(always)]
     pub fn write(&self, data: Vector, write: impl Fn(&[Vector], &mut usize) -> Errno) -> usize {
         let (busy, mut rest) = (BUSY.as_ptr().cast_mut(), data);
         if self.write_base.get() == busy {
-            // Only a caller without the lock finds it so, and another is writing what it held.
+            // It holds nothing: it was left so for a waiter, or another is writing what it held.
             self.set_writable(null_mut(), null_mut(), null_mut());
         }
         // A `printf` to an unbuffered stream lends it a new buffer, even while it is busy.
@@ -60,7 +67,7 @@ impl File {
             let start = self.write_base.get();
             let mut vectors =
                 [Vector { start, length: self.write_position.get().addr() - start.addr() }, rest];
-            self.set_writable(busy, busy.wrapping_add(1), busy.wrapping_add(1));
+            self.look_full();
             while vectors[0].length + vectors[1].length != 0 {
                 let mut done = 0;
                 if let error @ 1.. =

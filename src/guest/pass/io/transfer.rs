@@ -1,42 +1,23 @@
 //! Reads and writes that let other goroutines run.
 #![allow(unsafe_code)]
 
-use super::{host, wait_for_descriptor};
-use crate::fatal;
-use crate::guest::pass::sync::Mutex;
+use super::{poller, wait_for_descriptor};
 use crate::guest::platform::stream::{self, AGAIN, Errno, Vector};
 use crate::guest::state;
-use core::alloc::Layout;
-use core::ptr::NonNull;
-use cowrt_sched::{Memory, Table};
 
 /// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
 const PIECE_BYTES: usize = 4096;
 
-/// One for each descriptor that has needed one. They are never freed.
-static mut WRITE_LOCKS: Table<(u32, NonNull<Mutex>)> = Table::new();
-
-/// The lock that keeps one goroutine's write to `fd` from being cut by another's.
-#[inline(never)]
-pub fn write_lock(fd: u32) -> &'static Mutex {
-    let locks = &raw mut WRITE_LOCKS;
-    // SAFETY: there is one thread, only this function uses the table, and a lock is never freed.
-    unsafe {
-        if let Some((_, lock)) = (*locks).iter().find(|(known, _)| *known == fd) {
-            return lock.as_ref();
-        }
-        let lock = state::with(|runtime| runtime.heap.allocate(Layout::new::<Mutex>()));
-        let lock = lock.unwrap_or_else(|_| fatal("out of memory")).cast::<Mutex>();
-        lock.write(Mutex::default());
-        host::push(&mut *locks, (fd, lock));
-        lock.as_ref()
-    }
+/// Whether the running goroutine may block the host without holding anything up.
+#[inline]
+pub fn is_alone() -> bool {
+    state::with(|runtime| runtime.mode.scheduler.is_alone()) && !poller::is_running()
 }
 
 /// Whether a call on `fd` must be waited for first, so as not to hold others up.
 #[inline]
 pub fn must_wait(fd: u32) -> bool {
-    !state::with(|runtime| runtime.mode.scheduler.is_alone()) && stream::may_block(fd)
+    !is_alone() && stream::may_block(fd)
 }
 
 /// Node makes a descriptor non-blocking by polling it, which the program must not see.
@@ -65,7 +46,7 @@ pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
     }
 }
 
-/// Writes, in pieces if it `waits`. The caller then holds the [`write_lock`].
+/// Writes, in pieces if it `waits`. The caller then has the [turn](super::turn).
 ///
 /// # Safety
 ///
@@ -73,18 +54,25 @@ pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
 #[inline(never)]
 pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) -> Errno {
     let bytes = vectors.iter().fold(0usize, |sum, vector| sum.saturating_add(vector.length));
+    *done = 0;
     if !waits || bytes <= PIECE_BYTES {
         if waits && bytes != 0 {
             wait_for_descriptor(fd, true, -1);
         }
         // SAFETY: the caller's promise.
         let error = unsafe { stream::transfer(true, fd, vectors.as_ptr(), vectors.len(), done) };
-        if !is_spurious(error, fd) {
+        if is_spurious(error, fd) {
+            *done = 0;
+        } else if error != 0 || *done == bytes || !stream::may_block(fd) {
             return error;
         }
     }
-    *done = 0;
-    for &(mut rest) in vectors {
+    let mut to_skip = *done;
+    for vector in vectors {
+        let skipped = to_skip.min(vector.length);
+        let mut rest =
+            Vector { start: vector.start.wrapping_add(skipped), length: vector.length - skipped };
+        to_skip -= skipped;
         while rest.length != 0 {
             wait_for_descriptor(fd, true, -1);
             let (piece, mut written) = (Vector { length: rest.length.min(PIECE_BYTES), ..rest }, 0);
