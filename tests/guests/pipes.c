@@ -30,7 +30,8 @@ static void buffered_writers(void) { run_all(prints, WRITERS); }
 static void unbuffered_writers(void) { setvbuf(stdout, NULL, _IONBF, 0), run_all(prints, WRITERS); }
 
 static void prints_lines(void *name) {
-  for (int i = 0; i < LINES; i++) printf("%c %5d %s %c\n", (int)(intptr_t)name, i, "is whole", (int)(intptr_t)name);
+  for (int i = 0; i < LINES; i++)
+    printf("%c %5d %s %c\n", (int)(intptr_t)name, i, "is whole", (int)(intptr_t)name);
 }
 
 static void lines_in_blocks(void) { run_all(prints_lines, WRITERS); }

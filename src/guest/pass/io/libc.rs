@@ -119,7 +119,6 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
                 let written = file.write(data, |vectors, done| {
                     transfer::write(file.fd, vectors, done, turn.is_some())
                 });
-                // Others must then wait before they begin a line, not halfway through it.
                 if turn.is_some_and(|turn| turn.end(ends_line)) {
                     file.look_full();
                 }

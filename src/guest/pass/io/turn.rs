@@ -14,8 +14,12 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 use cowrt_sched::{Memory, Table};
 
-/// The writes in a row that may go before a waiter.
-const MAX_OVERTAKES: u32 = 16;
+/// After this many writes in a row before a waiter, a buffered writer is made to show each piece
+/// of its output, so that the end of its line is seen.
+const MANY_OVERTAKES: u32 = 8;
+
+/// After this many the turn passes anyway: the output may have no lines.
+const MAX_OVERTAKES: u32 = 64;
 
 #[derive(Default)]
 pub struct Turn {
@@ -67,7 +71,7 @@ impl Turn {
         self.is_promised.set(false);
     }
 
-    /// Returns whether the next turn is promised to a waiter.
+    /// Returns whether the next piece of output must ask for a turn, however small it is.
     pub fn end(&self, at_end_of_line: bool) -> bool {
         let waited_for = self.waiters.get() != 0;
         let promised = waited_for && (at_end_of_line || self.overtakes.get() == MAX_OVERTAKES);
@@ -75,6 +79,6 @@ impl Turn {
         self.is_taken.set(false);
         self.is_promised.set(promised);
         sync::signal(&self.is_free, false);
-        promised
+        promised || self.overtakes.get() >= MANY_OVERTAKES
     }
 }
