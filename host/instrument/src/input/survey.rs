@@ -58,10 +58,11 @@ impl Survey {
         let mut reader = body.code.get_operators_reader()?;
         while !reader.eof() {
             let (operator, offset) = reader.read_with_offset()?;
+            let (_, pushes) = operator.operator_arity(&validator).unwrap_or_default();
             validator.op(offset, &operator)?;
             survey.operators += 1;
             height = height.max(validator.operand_stack_height());
-            if let Some(Some(ty)) = validator.get_operand_type(0) {
+            for ty in (0..pushes as usize).filter_map(|depth| validator.get_operand_type(depth)?) {
                 survey.note_type(ty);
             }
             let tail = matches!(operator, ReturnCall { .. } | ReturnCallIndirect { .. });
@@ -81,6 +82,15 @@ impl Survey {
                     survey.calls.last_mut().expect("a call came before").no_return = true;
                 }
                 RefFunc { function_index } => survey.references.push(function_index),
+                // It keeps the exception that it caught, whatever that carries.
+                Rethrow { .. } => {
+                    let payloads =
+                        module.tags.iter().flat_map(|&ty| module.types[ty as usize].params());
+                    for &ty in payloads {
+                        survey.holds_funcref |= ty == wasm_encoder::ValType::FUNCREF;
+                        survey.holds_externref |= ty == wasm_encoder::ValType::EXTERNREF;
+                    }
+                }
                 Loop { .. } => survey.has_loop = true,
                 Try { .. } | TryTable { .. } | Throw { .. } | ThrowRef => {
                     survey.has_exceptions = true

@@ -169,8 +169,15 @@ fn generated_modules_behave_the_same() {
         first.parse().unwrap()..end.parse().unwrap()
     });
     let tried = seeds.clone().count();
-    let compared: Vec<i32> = seeds.into_par_iter().filter_map(compare).collect();
+    // One failure must not hide the rest of a long run.
+    let outcomes: Vec<_> = seeds
+        .into_par_iter()
+        .map(|seed| std::panic::catch_unwind(|| compare(seed)).map_err(|_| seed))
+        .collect();
+    let failed: Vec<u64> = outcomes.iter().filter_map(|outcome| outcome.err()).collect();
+    let compared: Vec<i32> = outcomes.into_iter().flatten().flatten().collect();
     let suspensions: i64 = compared.iter().map(|&count| i64::from(count)).sum();
     println!("{} of {tried} modules compared, through {suspensions} suspensions", compared.len());
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     assert!(compared.len() * 2 > tried && suspensions > compared.len() as i64);
 }

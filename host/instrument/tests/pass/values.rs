@@ -91,3 +91,23 @@ fn thirty_thousand_calls_that_each_have_a_local_stay_within_limits() {
     let output = harness::poll_everywhere(&linked).unwrap();
     assert!(output.len() < 10 * linked.len(), "{} bytes from {}", output.len(), linked.len());
 }
+
+#[test]
+fn a_reference_that_is_never_on_top_of_the_stack_survives() {
+    let text = r#"(module (global $g (export "g") (mut externref) (ref.null extern))
+      (func $pause (loop))
+      (func $pair (result externref i32) (global.get $g) (i32.const 7))
+      (func (export "run") (result externref i32) (call $pair) (call $pause) (return)))"#;
+    // With the default threshold `$pair` is too small to be rewritten, so only `run` holds one.
+    let linked = harness::with_runtime(&harness::wat(text), &Link::default());
+    let module =
+        wasmtime::Module::new(&harness::ENGINE, cowrt_instrument::instrument(&linked).unwrap());
+    let mut store = wasmtime::Store::new(&harness::ENGINE, ());
+    let instance = wasmtime::Instance::new(&mut store, &module.unwrap(), &[]).unwrap();
+    let reference = ExternRef::new(&mut store, "kept").unwrap();
+    instance.get_global(&mut store, "g").unwrap().set(&mut store, reference.into()).unwrap();
+    let mut results = [Val::I32(0); 2];
+    instance.get_func(&mut store, "run").unwrap().call(&mut store, &[], &mut results).unwrap();
+    let data = results[0].unwrap_externref().unwrap().data(&store).unwrap().unwrap();
+    assert_eq!((data.downcast_ref(), results[1].unwrap_i32()), (Some(&"kept"), 7));
+}
