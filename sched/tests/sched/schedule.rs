@@ -242,7 +242,9 @@ fn rounds_of_goroutines_reuse_their_memory() {
         peak
     });
     assert_eq!(peaks, [peaks[0]; 3]);
-    assert!(peaks[0] / GOROUTINES < 56 * size_of::<usize>());
+    // On wasm32 each of a million may take 512 bytes, of which a small stack needs about 200.
+    let each = peaks[0] / GOROUTINES;
+    assert!(each <= 68 * size_of::<usize>(), "{each} bytes");
 }
 
 /// Every turn of a random program, and how many of its switches took one step.
