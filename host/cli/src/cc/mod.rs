@@ -139,16 +139,22 @@ fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
 fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()> {
     // C gets the feature from setjmp.h. IR that comes through a pipe cannot be read twice.
     let source = job.args.last().filter(|_| job.reads_ir()).map(Path::new);
-    if let Some(source) = source
-        && (!source.is_file()
-            || object::mentions_setjmp(&String::from_utf8_lossy(&fs::read(source)?)))
-    {
+    let ir_jumps = match source {
+        Some(source) if source.is_file() => {
+            Some(object::mentions_setjmp(&String::from_utf8_lossy(&fs::read(source)?)))
+        }
+        Some(_) => Some(true),
+        None => None,
+    };
+    if ir_jumps == Some(true) {
         job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+    }
+    // In C this changes only code that jumps. With `gc "shadow-stack"` it crashes LLVM 19.
+    if ir_jumps != Some(false) {
+        job.args.extend(["-mllvm".into(), link::SETJMP_LOWERING.into()]);
     }
     // A leaf may be suspended, so it must write the stack pointer back.
     job.args.push("-disable-red-zone".into());
-    // This changes only code that calls `setjmp` or `longjmp`.
-    job.args.extend(["-mllvm".into(), link::SETJMP_LOWERING.into()]);
     if job.reads_ir() {
         // That flag acts in the front end. This one acts in the optimiser, so not at -O0.
         job.args.extend(["-mllvm".into(), "-force-attribute=noredzone".into()]);
