@@ -11,7 +11,7 @@ use wasm_encoder::{Instruction::*, ValType};
 use super::liveness::Liveness;
 use crate::ir::{Function, Kind, Local, Op};
 
-/// A smaller nest has few enough ranges for the register allocator to merge its parameters anyway.
+/// Each definition takes seven bytes, so only nests as large as an interpreter's loop get them.
 const LARGE_NEST_OPS: usize = 1000;
 
 struct Nest {

@@ -65,7 +65,9 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         return Ok(Rewritten { body: plain::emit(cx, symbols, func)?, ..Rewritten::default() });
     }
     let mut function = lower(cx, symbols, func)?;
-    if let Some(import) = cx.module.foreign_import.filter(|_| cx.module.role(func) != Role::Library)
+    if let Some(import) = cx.module.foreign_import
+        && cx.survey(func).has_exceptions
+        && cx.module.role(func) != Role::Library
     {
         ensure!(
             !handlers::swallows_everything(&function),
