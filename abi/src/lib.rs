@@ -7,6 +7,7 @@
 pub mod alloc;
 pub mod barrier;
 pub mod frame;
+pub mod host;
 pub mod image;
 pub mod intrinsic;
 pub mod object;

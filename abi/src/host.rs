@@ -1,0 +1,122 @@
+//! What a guest and the host that drives it exchange. `docs/protocol.md` says how.
+
+use static_assertions::const_assert_eq;
+
+/// Changes whenever a host and a guest built before and after could not work together.
+pub const PROTOCOL: u32 = 1;
+
+/// The import module of WASI p1, whose functions never park a goroutine.
+pub const WASI_MODULE: &str = "wasi_snapshot_preview1";
+
+/// The import module of the J32 and J64 targets, whose functions never park one either.
+pub const BARE_MODULE: &str = "cowrt_host";
+
+/// How many events the guest holds until it receives them.
+pub const EVENT_CAPACITY: usize = 1024;
+
+/// How much of a fatal condition's report, or of a backtrace, the [`Port`] keeps.
+pub const MESSAGE_BYTES: usize = 2048;
+
+/// In [`Port::nanoseconds`]: no timer is pending.
+pub const NO_TIMER: u64 = u64::MAX;
+
+/// The record in the guest's memory that both sides read and write. It never moves, and has one
+/// layout on every target.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Port {
+    /// [`PROTOCOL`].
+    pub protocol: u32,
+    /// From the host: a [`mode`], which says what the next calls of exports mean.
+    pub mode: u32,
+    /// From the guest, only if an export has not returned: [`state::RUNNABLE`] or
+    /// [`state::WAITING`], or [`state::ENDED`]. The host sets it back to [`state::RETURNED`].
+    pub state: u32,
+    /// From the guest: nonzero if an import is being called again, for the results that
+    /// [`goroutine`](Self::goroutine) has waited for. The host clears it.
+    pub resuming: u32,
+    /// From the guest: the goroutine that the last answer is about.
+    pub goroutine: u64,
+    /// From the host: how long an export may run before it counts as pending; 0 for no limit.
+    pub slice_nanoseconds: u64,
+    /// From the guest: the time until its first timer, or [`NO_TIMER`].
+    pub nanoseconds: u64,
+    /// The guest's own: nonzero from [`export::PARK`] until the import returns.
+    pub parking: u32,
+    /// From the guest: how many bytes of the message are set.
+    pub message_length: u32,
+    /// From the guest: the report of a fatal condition, or a backtrace.
+    pub message: [u8; MESSAGE_BYTES],
+}
+
+const_assert_eq!(size_of::<Port>(), 48 + MESSAGE_BYTES);
+const_assert_eq!(core::mem::offset_of!(Port, goroutine), 16);
+
+/// The values of [`Port::mode`].
+pub mod mode {
+    /// The export runs alone, until it returns or blocks.
+    pub const SYNC: u32 = 0;
+    /// The export runs until it returns, blocks or is preempted.
+    pub const ASYNC: u32 = 1;
+    /// As [`ASYNC`], for a command's `_start`: from now on, to be idle is a deadlock.
+    pub const MAIN: u32 = 2;
+    /// The export runs nothing, and gives the results of the call that has just returned.
+    pub const RESULTS: u32 = 3;
+}
+
+/// The answers of [`export::RUN`].
+pub mod state {
+    /// A pending call has returned.
+    pub const RETURNED: u32 = 0;
+    /// The slice is over, and there is more to do.
+    pub const RUNNABLE: u32 = 1;
+    /// Only timers are pending.
+    pub const ASLEEP: u32 = 2;
+    /// A goroutine waits for an import or an event. Timers may be pending too.
+    pub const WAITING: u32 = 3;
+    /// Nothing happens until the next call.
+    pub const IDLE: u32 = 4;
+    /// A pending call has ended without results: it was cancelled, or exited its goroutine.
+    pub const ENDED: u32 = 5;
+}
+
+/// The answers of [`export::CANCEL`].
+pub mod cancel {
+    /// The goroutine will make its deferred calls and end.
+    pub const ENDING: u32 = 0;
+    /// It cannot be stopped where it is. Ask again after the next slice.
+    pub const LATER: u32 = 1;
+    /// It waits for an import. Stop that, then ask again and say so.
+    pub const IN_IMPORT: u32 = 2;
+}
+
+/// The functions that the pass exports from every module that has the runtime. A word is `i32`, or
+/// `i64` in a 64-bit memory.
+pub mod export {
+    /// `() -> word`: from now on the host drives the guest. Returns the [`Port`](super::Port).
+    pub const ATTACH: &str = "cowrt.attach";
+    /// `(nanoseconds: i64) -> i32`: runs goroutines for a slice. Returns a [`state`](super::state).
+    pub const RUN: &str = "cowrt.run";
+    /// `() -> i64`: inside an import, has its caller wait. Returns that goroutine, or 0.
+    pub const PARK: &str = "cowrt.park";
+    /// `(goroutine: i64)`: the import that it waits for has its results.
+    pub const WAKE: &str = "cowrt.wake";
+    /// `(goroutine: i64, import_stopped: i32) -> i32`: see [`cancel`](super::cancel).
+    pub const CANCEL: &str = "cowrt.cancel";
+    /// `(kind: i32, value: i64) -> i32`: queues an event. Returns 0 if the queue is full.
+    pub const POST: &str = "cowrt.post";
+    /// `(bytes: word) -> word`: zeroed, pinned memory for the host to fill, or 0.
+    pub const BUFFER: &str = "cowrt.buffer";
+    /// `(buffer: word)`: the host is done with a buffer that it only lent.
+    pub const RELEASE: &str = "cowrt.release";
+    /// `(object: word)`: as `cowrt_pin`.
+    pub const PIN: &str = "cowrt.pin";
+    /// `(object: word)`: as `cowrt_unpin`.
+    pub const UNPIN: &str = "cowrt.unpin";
+    /// `()`: after a trap, writes the running goroutine's saved frames to the message.
+    pub const BACKTRACE: &str = "cowrt.backtrace";
+
+    /// All of them, in the order of [`Image::exports`](crate::image::Image::exports).
+    pub const ALL: [&str; 11] =
+        [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN, BACKTRACE];
+}
