@@ -1,8 +1,8 @@
 //! cowrt: a collector, preemption and goroutines for WebAssembly guests.
 //!
 //! This crate wires the collector, the poll budget and the scheduler to each other, to the pass
-//! and to WASI. Its API is a thin one over raw pointers; `include/cowrt.h` says what each call
-//! means. Built for anything but WASI, it has only [`settings`].
+//! and to WASI. The module `raw` is a thin API over raw pointers; `include/cowrt.h` says what
+//! each call means. Built for anything but WASI, it has only [`settings`].
 //!
 //! With the feature `pass`, the default, a module must go through `cowrt instrument` or
 //! `cowrt run`. Without it there are no goroutines, and the program must publish its roots.
@@ -18,5 +18,12 @@ pub mod settings;
 
 #[cfg(target_os = "wasi")]
 mod guest;
+// The runtime's modules name each other's items from the crate's root.
 #[cfg(target_os = "wasi")]
-pub use guest::*;
+use guest::*;
+
+/// The runtime's calls over raw pointers, as `include/cowrt.h` has them.
+#[cfg(target_os = "wasi")]
+pub mod raw {
+    pub use crate::guest::*;
+}

@@ -3,30 +3,30 @@
 
 use crate::goroutines::runnable;
 use core::ptr::NonNull;
-use cowrt::{Alarm, Body, Case, Channel};
+use cowrt::raw::{Alarm, Body, Case, Channel};
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_chan_new(element_size: usize, capacity: usize) -> Channel {
-    cowrt::new_channel(element_size, capacity)
+    cowrt::raw::new_channel(element_size, capacity)
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_chan_send(chan: Option<Channel>, value: *const u8) {
     // SAFETY: the caller gives a live channel or null, and an element.
-    unsafe { cowrt::send(chan, value) }
+    unsafe { cowrt::raw::send(chan, value) }
 }
 
 /// In wasm a C `bool` is this same word. Converting to one would leave work after the suspension.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_chan_recv(chan: Option<Channel>, out: *mut u8) -> usize {
     // SAFETY: the caller gives a live channel or null, and room for an element or null.
-    unsafe { cowrt::receive_as_word(chan, out) }
+    unsafe { cowrt::raw::receive_as_word(chan, out) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_chan_close(chan: Option<Channel>) {
     // SAFETY: the caller gives a live channel or null.
-    unsafe { cowrt::close(chan) }
+    unsafe { cowrt::raw::close(chan) }
 }
 
 #[unsafe(no_mangle)]
@@ -49,7 +49,7 @@ unsafe extern "C" fn cowrt_select(
     // SAFETY: the caller gives that many valid cases, and room for the flag or null.
     unsafe {
         let cases = if count == 0 { &[] } else { core::slice::from_raw_parts(cases, count) };
-        let (chosen, received) = cowrt::select(cases, nanoseconds);
+        let (chosen, received) = cowrt::raw::select(cases, nanoseconds);
         if !ok.is_null() {
             ok.write(received);
         }
@@ -64,7 +64,7 @@ extern "C" fn cowrt_alarm_new(callback: Option<Body>, arg: *mut u8) -> NonNull<A
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_alarm_new_chan() -> NonNull<Alarm> {
-    cowrt::io::libc::interpose();
+    cowrt::raw::io::libc::interpose();
     Alarm::with_channel()
 }
 

@@ -2,25 +2,25 @@
 #![allow(unsafe_code)]
 
 use core::ptr::NonNull;
-use cowrt::LayoutId;
+use cowrt::raw::LayoutId;
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc(size: usize) -> NonNull<u8> {
-    cowrt::mark_as_alloc();
-    cowrt::alloc(size)
+    cowrt::raw::mark_as_alloc();
+    cowrt::raw::alloc(size)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc_noscan(size: usize) -> NonNull<u8> {
-    cowrt::mark_as_alloc_noscan();
-    cowrt::alloc_noscan(size)
+    cowrt::raw::mark_as_alloc_noscan();
+    cowrt::raw::alloc_noscan(size)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
-    cowrt::alloc_aligned(align, size)
+    cowrt::raw::alloc_aligned(align, size)
 }
 
 #[unsafe(no_mangle)]
@@ -32,29 +32,29 @@ unsafe extern "C" fn cowrt_layout_new(size: usize, pointer_bits: *const u8) -> u
         // SAFETY: the caller gives a bit for each whole word.
         unsafe { core::slice::from_raw_parts(pointer_bits, bytes) }
     };
-    cowrt::new_layout(size, bits).0
+    cowrt::raw::new_layout(size, bits).0
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc_struct(layout: u32) -> NonNull<u8> {
-    cowrt::mark_as_alloc_struct();
-    cowrt::alloc_array(LayoutId(layout), 1)
+    cowrt::raw::mark_as_alloc_struct();
+    cowrt::raw::alloc_array(LayoutId(layout), 1)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_alloc_array(layout: u32, count: usize) -> NonNull<u8> {
-    cowrt::alloc_array(LayoutId(layout), count)
+    cowrt::raw::alloc_array(LayoutId(layout), count)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_collect() {
-    cowrt::collect();
+    cowrt::raw::collect();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_live_bytes() -> usize {
-    cowrt::stats().live_bytes
+    cowrt::raw::stats().live_bytes
 }
 
 /// `cowrt_stats`.
@@ -70,7 +70,7 @@ struct Stats {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
-    let stats = cowrt::stats();
+    let stats = cowrt::raw::stats();
     let stats = Stats {
         collections: stats.collections,
         allocated_bytes: stats.allocated_bytes,
@@ -85,37 +85,37 @@ unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_verify_heap() {
-    cowrt::verify_heap();
+    cowrt::raw::verify_heap();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_pin(object: *const u8) {
-    cowrt::pin(object);
+    cowrt::raw::pin(object);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_unpin(object: *const u8) {
-    cowrt::unpin(object);
+    cowrt::raw::unpin(object);
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_add_roots(start: *const u8, size: usize) {
     // SAFETY: the caller keeps the range readable until it is removed.
-    unsafe { cowrt::add_roots(start, size) }
+    unsafe { cowrt::raw::add_roots(start, size) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_remove_roots(start: *const u8) {
-    cowrt::remove_roots(start);
+    cowrt::raw::remove_roots(start);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_roots_save() -> *mut u8 {
-    cowrt::root_chain()
+    cowrt::raw::root_chain()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_roots_restore(saved: *mut u8) {
     // SAFETY: the caller saved the chain in a function that has not returned.
-    unsafe { cowrt::restore_root_chain(saved) }
+    unsafe { cowrt::raw::restore_root_chain(saved) }
 }

@@ -4,11 +4,11 @@
 //! place. The two functions of stdio are each alone in their object, which is then not linked.
 #![allow(unsafe_code)]
 
-use cowrt::io::libc::{self, Call};
+use cowrt::raw::io::libc::{self, Call};
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_wait_fd(fd: u32, writes: bool, nanoseconds: i64) -> bool {
-    cowrt::io::wait_for_descriptor(fd, writes, nanoseconds)
+    cowrt::raw::io::wait_for_descriptor(fd, writes, nanoseconds)
 }
 
 #[unsafe(no_mangle)]

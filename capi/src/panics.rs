@@ -2,28 +2,28 @@
 #![allow(unsafe_code)]
 
 use core::ffi::c_char;
-use cowrt::Body;
+use cowrt::raw::Body;
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_scope(body: Option<Body>, arg: *mut u8) {
-    cowrt::scope(body.unwrap_or_else(|| cowrt::fatal("a scope's body is null")), arg);
+    cowrt::raw::scope(body.unwrap_or_else(|| cowrt::raw::fatal("a scope's body is null")), arg);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_defer(call: Option<Body>, arg: *mut u8) {
-    cowrt::defer(call.unwrap_or_else(|| cowrt::fatal("a deferred call is null")), arg);
+    cowrt::raw::defer(call.unwrap_or_else(|| cowrt::raw::fatal("a deferred call is null")), arg);
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_panic(value: *mut u8, message: *const c_char) -> ! {
     // SAFETY: the caller gives a string or null.
-    unsafe { cowrt::panic(value, message) }
+    unsafe { cowrt::raw::panic(value, message) }
 }
 
 /// `out` is a `cowrt_recovered`.
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_recover(out: Option<&mut [usize; 2]>) -> bool {
-    let panic = cowrt::recover();
+    let panic = cowrt::raw::recover();
     if let Some(out) = out {
         *out = panic.map_or([0; 2], |panic| [panic.value, panic.message]);
     }
@@ -32,5 +32,5 @@ extern "C" fn cowrt_recover(out: Option<&mut [usize; 2]>) -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_exit() -> ! {
-    cowrt::exit()
+    cowrt::raw::exit()
 }

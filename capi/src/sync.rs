@@ -1,7 +1,7 @@
 //! Locks and their kin.
 #![allow(unsafe_code)]
 
-use cowrt::sync::{self, Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};
+use cowrt::raw::sync::{self, Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_mutex_lock(mutex: &Mutex) {

@@ -2,47 +2,47 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null;
-use cowrt::{Finalizer, WeakId};
+use cowrt::raw::{Finalizer, WeakId};
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_new(target: *const u8) -> u32 {
-    cowrt::new_weak(null(), target, null()).0
+    cowrt::raw::new_weak(null(), target, null()).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_ephemeron_new(owner: *const u8, key: *const u8, value: *const u8) -> u32 {
-    cowrt::new_weak(owner, key, value).0
+    cowrt::raw::new_weak(owner, key, value).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_get(weak: u32) -> *mut u8 {
-    cowrt::read_weak(WeakId(weak)).0
+    cowrt::raw::read_weak(WeakId(weak)).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_value(weak: u32) -> *mut u8 {
-    cowrt::read_weak(WeakId(weak)).1
+    cowrt::raw::read_weak(WeakId(weak)).1
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_set_value(weak: u32, value: *const u8) {
-    cowrt::set_weak_value(WeakId(weak), value);
+    cowrt::raw::set_weak_value(WeakId(weak), value);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_free(weak: u32) {
-    cowrt::free_weak(WeakId(weak));
+    cowrt::raw::free_weak(WeakId(weak));
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_link_add(link: *mut *mut u8, target: *const u8) {
     // SAFETY: the caller keeps the link writable.
-    unsafe { cowrt::add_link(link, target) }
+    unsafe { cowrt::raw::add_link(link, target) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_link_remove(link: *mut *mut u8) -> bool {
-    cowrt::remove_link(link)
+    cowrt::raw::remove_link(link)
 }
 
 #[unsafe(no_mangle)]
@@ -53,12 +53,12 @@ extern "C" fn cowrt_finalizer_set(
 ) {
     // Finalizers are a way to a second goroutine.
     #[cfg(feature = "pass")]
-    cowrt::io::libc::interpose();
-    let finalizer = finalizer.unwrap_or_else(|| cowrt::fatal("a finalizer is null"));
-    cowrt::set_finalizer(object, finalizer, data);
+    cowrt::raw::io::libc::interpose();
+    let finalizer = finalizer.unwrap_or_else(|| cowrt::raw::fatal("a finalizer is null"));
+    cowrt::raw::set_finalizer(object, finalizer, data);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_finalizer_remove(object: *const u8) -> bool {
-    cowrt::remove_finalizer(object)
+    cowrt::raw::remove_finalizer(object)
 }
