@@ -1,4 +1,4 @@
-//! Builds the two guest libraries that the command carries.
+//! Builds the guest libraries that the command carries, and lists the headers.
 //!
 //! The inner cargo has a target directory of its own, so it never waits for the outer one's lock.
 
@@ -9,8 +9,8 @@ use std::{env, fs};
 const TARGET: &str = "wasm32-wasip1";
 
 /// What the inner build depends on, from the workspace's root.
-const SOURCES: [&str; 8] =
-    ["Cargo.toml", "Cargo.lock", "abi", "capi", "gc", "pollbudget", "sched", "src"];
+const SOURCES: [&str; 9] =
+    ["Cargo.toml", "Cargo.lock", "abi", "capi", "gc", "include", "pollbudget", "sched", "src"];
 
 fn main() {
     let root = path_from("CARGO_MANIFEST_DIR").join("../..");
@@ -18,11 +18,29 @@ fn main() {
     for source in SOURCES {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
+    let include = root.join("include");
+    let headers: String = files_below(&include).iter().map(|path| entry(&include, path)).collect();
+    fs::write(out.join("headers.rs"), format!("[{headers}]")).expect("OUT_DIR is writable");
     add_target_if_missing();
     for (features, name) in [(None, "runtime.o"), (Some("--no-default-features"), "no-pass.o")] {
         let archive = build(&root, &out.join("guest"), features);
         fs::write(out.join(name), own_object(&archive)).expect("OUT_DIR is writable");
     }
+}
+
+fn files_below(dir: &Path) -> Vec<PathBuf> {
+    let entries = dir.read_dir().expect("the headers can be listed");
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+        .into_iter()
+        .flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] })
+        .collect()
+}
+
+fn entry(include: &Path, header: &Path) -> String {
+    let name = header.strip_prefix(include).expect("the header is below");
+    format!("({name:?}, include_bytes!({header:?})),\n")
 }
 
 fn path_from(variable: &str) -> PathBuf {

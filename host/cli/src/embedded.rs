@@ -18,16 +18,11 @@ pub const RUNTIME_NO_PASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/no-
 /// The source of the functions that `setjmp` and `longjmp` are lowered to.
 pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 
-const HEADERS: [(&str, &[u8]); 8] = [
-    ("cowrt.h", include_bytes!("../../../include/cowrt.h")),
-    ("cowrt/goroutine.h", include_bytes!("../../../include/cowrt/goroutine.h")),
-    ("cowrt/panic.h", include_bytes!("../../../include/cowrt/panic.h")),
-    ("cowrt/select.h", include_bytes!("../../../include/cowrt/select.h")),
-    ("cowrt/heap.h", include_bytes!("../../../include/cowrt/heap.h")),
-    ("cowrt/barrier.h", include_bytes!("../../../include/cowrt/barrier.h")),
-    ("cowrt/sync.h", include_bytes!("../../../include/cowrt/sync.h")),
-    ("setjmp.h", include_bytes!("../../../include/setjmp.h")),
-];
+/// The source of what calls a `main` that libc cannot.
+pub const MAIN: &str = include_str!("../guest/main.c");
+
+/// Every file of `include/`: its path there, and its text.
+const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// A directory that holds the headers.
 ///
@@ -43,7 +38,7 @@ pub fn include_dir(scratch: &Path) -> io::Result<PathBuf> {
 }
 
 fn put_headers(dir: PathBuf) -> io::Result<PathBuf> {
-    for (name, header) in HEADERS {
+    for &(name, header) in HEADERS {
         let path = dir.join(name);
         if !fs::read(&path).is_ok_and(|text| text == header) {
             fs::create_dir_all(path.parent().unwrap_or(&dir))?;

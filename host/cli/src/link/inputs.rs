@@ -13,7 +13,7 @@ use object::read::archive::ArchiveFile;
 
 use super::Link;
 use super::args::{Arg, Args};
-use crate::object::Object;
+use crate::object::{BOEHM_PREFIX, Object, Symbol};
 
 /// An object of the application.
 pub struct Input {
@@ -53,8 +53,8 @@ impl Inputs {
             let path = match arg {
                 Arg::File(path) => path.clone(),
                 Arg::Library(name) => match find_library(name, &args.search_dirs) {
-                    // Builds for wasi-sdk name this one. Not every sysroot has it, and we have ours.
-                    Err(_) if name == "setjmp" => continue,
+                    // What these would define, we supply.
+                    Err(_) if name == "setjmp" || name == "gc" => continue,
                     found => found?,
                 },
                 Arg::Other(option) => {
@@ -81,6 +81,29 @@ impl Inputs {
     pub fn add_library(&mut self, place: usize, path: &Path) {
         self.libraries.push(path.display().to_string());
         self.args.insert(place, path.display().to_string());
+    }
+
+    /// Drops the library files that have these names.
+    pub fn remove_libraries(&mut self, names: &[&str]) {
+        let is_named = |arg: &String| names.iter().any(|name| Path::new(arg).ends_with(name));
+        self.args.retain(|arg| !(self.libraries.contains(arg) && is_named(arg)));
+    }
+
+    /// The application's own definition of a symbol.
+    pub fn definition(&self, name: &str) -> Option<&Symbol> {
+        self.symbols().find(|symbol| symbol.is_defined && symbol.name == name)
+    }
+
+    /// Whether the application uses Boehm's interface, and does not bring a collector for it.
+    pub fn needs_boehm(&self) -> bool {
+        let boehm = || self.symbols().filter(|symbol| symbol.name.starts_with(BOEHM_PREFIX));
+        let defined: HashSet<_> = boehm().filter(|s| s.is_defined).map(|s| &s.name).collect();
+        !defined.iter().any(|&name| name == "GC_malloc")
+            && boehm().any(|symbol| !defined.contains(&symbol.name))
+    }
+
+    fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+        self.objects().flat_map(|object| &object.symbols)
     }
 
     /// The application's objects, members that the linker will not need included.

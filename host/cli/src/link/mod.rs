@@ -5,12 +5,16 @@
 //! have its exceptions lowered.
 
 mod args;
+mod entry;
 mod inputs;
 mod map;
 mod plan;
 mod polls;
 mod setjmp;
+mod signatures;
 mod strip;
+mod support;
+mod undefined;
 
 use std::collections::HashMap;
 use std::fs;
@@ -19,7 +23,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use cowrt_abi::{image, object::SECTION};
 
-use crate::{arguments, embedded, exceptions, module, object, pass};
+use crate::object::Object;
+use crate::{arguments, embedded, exceptions, module, pass};
 use args::Args;
 pub use inputs::is_builtins;
 use inputs::{Inputs, Origin};
@@ -67,10 +72,12 @@ impl Link<'_> {
         let args = Args::parse(arguments::expand(args)?)?;
         let mut inputs = Inputs::read(&args, self)?;
         mode.files.check(&inputs)?;
-        let needs_runtime = inputs.objects().any(|object| object.uses_cowrt)
+        let needs_runtime = inputs.objects().any(Object::uses_cowrt)
+            || inputs.needs_boehm()
             || mode.polls.given(inputs.objects()) == Polls::All
             || mode.adds_polls();
-        if inputs.objects().any(|object| object.uses_setjmp) {
+        entry::adapt(&mut inputs, self)?;
+        if inputs.objects().any(Object::uses_setjmp) {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
         inputs.args.splice(..0, setjmp::lto_args(&inputs));
@@ -98,6 +105,9 @@ impl Link<'_> {
                 println!("{line}");
             }
         }
+
+        signatures::check_bitcode(&linked, self)?;
+        undefined::check_imports(&wasm, mode)?;
 
         // The joined marks would read as if the whole module had made each of them.
         let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
@@ -156,12 +166,10 @@ impl Link<'_> {
         let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
         eprint!("{diagnostics}");
         if !result.status.success() {
-            explain_undefined(&diagnostics, mode)?;
+            undefined::explain(&diagnostics, mode)?;
             bail!("the link failed ({})", result.status);
         }
-        if diagnostics.contains("function signature mismatch") {
-            bail!("a function is declared with the wrong signature, so calling it would trap");
-        }
+        signatures::check_diagnostics(&diagnostics)?;
         let trace = String::from_utf8_lossy(&result.stdout).into();
         if !wasm.exists() {
             print!("{trace}");
@@ -169,33 +177,5 @@ impl Link<'_> {
         }
         let map = String::from_utf8_lossy(&fs::read(map)?).into();
         Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace }))
-    }
-}
-
-/// Fails with the cause if the linker missed a symbol that the runtime's other build has.
-fn explain_undefined(diagnostics: &str, mode: &Mode) -> Result<()> {
-    let other = if mode.no_pass { embedded::RUNTIME } else { embedded::RUNTIME_NO_PASS };
-    let in_other = object::symbols(other)?;
-    let mut undefined =
-        diagnostics.lines().filter_map(|line| line.split_once("undefined symbol: "));
-    match undefined.find(|(_, name)| name.starts_with("cowrt_") && in_other.contains(name)) {
-        Some((_, name)) if mode.no_pass => {
-            bail!(
-                "goroutines and channels need the pass, and the program uses {name}: drop --no-pass"
-            )
-        }
-        Some((_, name)) => {
-            bail!("an object compiled with --no-pass uses {name}: link with --no-pass too")
-        }
-        None if ["setjmp", "longjmp"]
-            .iter()
-            .any(|name| diagnostics.contains(&format!("undefined symbol: {name}\n"))) =>
-        {
-            bail!(
-                "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or \
-                 give clang `-mllvm {SETJMP_LOWERING}`"
-            )
-        }
-        None => Ok(()),
     }
 }

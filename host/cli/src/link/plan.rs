@@ -51,7 +51,7 @@ fn role(input: &Input, polls: Polls, files: &Files) -> Role {
 /// The one role of all bitcode, whose functions LTO inlines into each other.
 fn merged_role(linked: &[&Input], polls: Polls, files: &Files) -> Result<Option<Role>> {
     let with_role = |wanted| {
-        linked.iter().find(|input| input.object.is_bitcode && role(input, polls, files) == wanted)
+        linked.iter().find(|input| input.object.is_bitcode() && role(input, polls, files) == wanted)
     };
     // A promise comes first: nothing may put polls in code that holds some of a promiser's.
     let unpolled = with_role(Role::Promised).or(with_role(Role::Application));

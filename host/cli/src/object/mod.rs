@@ -1,13 +1,18 @@
 //! Object files, wasm or LLVM bitcode: what they say about themselves, and what they use.
 
 mod bitcode;
+mod bitstream;
+mod wasm;
 
 use anyhow::Result;
 use cowrt_abi::object::{PROMISES_BARRIERS, PROMISES_ROOTS, SECTION, WANTS_ALL_POLLS, WANTS_POLLS};
 use wasm_encoder::{CustomSection, Section};
-use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
+use wasmparser::{Parser, Payload};
 
-const SYMBOL_PREFIX: &str = "cowrt_";
+pub use wasm::symbols;
+
+pub const SYMBOL_PREFIX: &str = "cowrt_";
+pub const BOEHM_PREFIX: &str = "GC_";
 const ROOT_CHAIN: &str = "llvm_gc_root_chain";
 
 /// What an object that uses `setjmp` or `longjmp` calls once they are lowered.
@@ -66,64 +71,81 @@ impl Marks {
     }
 }
 
+/// A function or variable that other objects can see.
+#[derive(Debug)]
+pub struct Symbol {
+    pub name: String,
+    pub is_defined: bool,
+    /// Only a function has one.
+    pub signature: Option<Signature>,
+}
+
+/// A function's type. Those of bitcode and of wasm cannot be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    pub parameters: usize,
+    /// A hash of the whole type.
+    shape: u64,
+}
+
 /// What linking needs to know of an object.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Object {
     pub marks: Marks,
-    pub uses_cowrt: bool,
-    pub uses_setjmp: bool,
-    /// It is bitcode whose C++ handlers have yet to become wasm's.
-    pub has_cxx_handlers: bool,
-    /// The linker merges all bitcode into objects of its own.
-    pub is_bitcode: bool,
+    pub symbols: Vec<Symbol>,
+    /// The file, if it is bitcode.
+    pub bitcode: Option<Vec<u8>>,
 }
 
 impl Object {
     /// Reads an object. Gives `None` for any other kind of file.
     pub fn read(bytes: &[u8]) -> Result<Option<Self>> {
-        if bytes.starts_with(bitcode::MAGIC) {
-            Self::read_bitcode(bytes).map(Some)
+        let (words, symbols, bitcode) = if bytes.starts_with(bitcode::MAGIC) {
+            let module = bitcode::read(bytes)?;
+            (words_in_assembly(&module.assembly), module.symbols, Some(bytes.into()))
         } else if Parser::is_core_wasm(bytes) {
-            Self::read_wasm(bytes).map(Some)
+            (words_in_sections(bytes)?, symbols(bytes)?, None)
         } else {
-            Ok(None)
-        }
+            return Ok(None);
+        };
+        Ok(Some(Self { marks: Marks::parse(&words), symbols, bitcode }))
     }
 
-    fn read_wasm(wasm: &[u8]) -> Result<Self> {
-        let mut words = String::new();
-        for payload in Parser::new(0).parse_all(wasm) {
-            if let Payload::CustomSection(section) = payload?
-                && section.name() == SECTION
-            {
-                words += &String::from_utf8_lossy(section.data());
-                words.push(' ');
-            }
-        }
-        let names = symbols(wasm)?;
-        Ok(Self {
-            marks: Marks::parse(&words),
-            uses_cowrt: names
-                .iter()
-                .any(|&name| name.starts_with(SYMBOL_PREFIX) || name == ROOT_CHAIN),
-            uses_setjmp: names.iter().any(|name| SETJMP_HELPERS.contains(name)),
-            has_cxx_handlers: false,
-            is_bitcode: false,
-        })
+    /// The linker merges all bitcode into objects of its own.
+    pub fn is_bitcode(&self) -> bool {
+        self.bitcode.is_some()
     }
 
-    fn read_bitcode(bytes: &[u8]) -> Result<Self> {
-        let module = bitcode::read(bytes)?;
-        // Names are not delimited in the table, so this may err, but only by linking too much.
-        let names = String::from_utf8_lossy(module.string_table);
-        Ok(Self {
-            marks: Marks::parse(&words_in_assembly(&module.assembly)),
-            uses_cowrt: names.contains(SYMBOL_PREFIX) || names.contains(ROOT_CHAIN),
-            uses_setjmp: mentions_setjmp(&names),
-            has_cxx_handlers: names.contains(CXX_PERSONALITY),
-            is_bitcode: true,
-        })
+    pub fn uses_cowrt(&self) -> bool {
+        self.names().any(|name| name.starts_with(SYMBOL_PREFIX) || name == ROOT_CHAIN)
     }
+
+    pub fn uses_setjmp(&self) -> bool {
+        let is_unlowered = |name| self.is_bitcode() && mentions_setjmp(name);
+        self.names().any(|name| SETJMP_HELPERS.contains(&name) || is_unlowered(name))
+    }
+
+    /// Whether it is bitcode whose C++ handlers have yet to become wasm's.
+    pub fn has_cxx_handlers(&self) -> bool {
+        self.is_bitcode() && self.names().any(|name| name == CXX_PERSONALITY)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().map(|symbol| symbol.name.as_str())
+    }
+}
+
+fn words_in_sections(wasm: &[u8]) -> Result<String> {
+    let mut words = String::new();
+    for payload in Parser::new(0).parse_all(wasm) {
+        if let Payload::CustomSection(section) = payload?
+            && section.name() == SECTION
+        {
+            words += &String::from_utf8_lossy(section.data());
+            words.push(' ');
+        }
+    }
+    Ok(words)
 }
 
 /// Whether IR, as text or as bitcode, may call `setjmp` or `longjmp`.
@@ -140,42 +162,6 @@ fn words_in_assembly(assembly: &str) -> String {
         lines.map_while(|line| line.strip_prefix(".ascii")?.split('"').nth(1))
     });
     strings.collect()
-}
-
-/// The names of the global functions and data that a wasm object defines or needs.
-pub fn symbols(wasm: &[u8]) -> Result<Vec<&str>> {
-    let mut names = Vec::new();
-    for payload in Parser::new(0).parse_all(wasm) {
-        match payload? {
-            // An undefined function has its name here, and not in the symbol table.
-            Payload::ImportSection(section) => {
-                for import in section.into_imports() {
-                    let import = import?;
-                    names.extend((import.module == "env").then_some(import.name));
-                }
-            }
-            Payload::CustomSection(section) => {
-                let KnownCustom::Linking(linking) = section.as_known() else { continue };
-                for subsection in linking {
-                    let Linking::SymbolTable(table) = subsection? else { continue };
-                    for symbol in table {
-                        names.extend(global_name(symbol?));
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-    Ok(names)
-}
-
-fn global_name(symbol: SymbolInfo<'_>) -> Option<&str> {
-    let (flags, name) = match symbol {
-        SymbolInfo::Func { flags, name, .. } => (flags, name?),
-        SymbolInfo::Data { flags, name, .. } => (flags, name),
-        _ => return None,
-    };
-    (!flags.contains(SymbolFlags::BINDING_LOCAL)).then_some(name)
 }
 
 #[cfg(test)]
@@ -225,7 +211,7 @@ mod tests {
         module.section(wasm_encoder::LinkingSection::new().symbol_table(&symbols));
         let mut wasm = module.finish();
         marks.append_to(&mut wasm);
-        assert!(Object::read(&wasm).unwrap().unwrap().uses_cowrt);
+        assert!(Object::read(&wasm).unwrap().unwrap().uses_cowrt());
         for sample in [wasm, marks.to_bitcode()] {
             crate::fuzz::bytes(&sample, |bytes| _ = Object::read(bytes));
         }

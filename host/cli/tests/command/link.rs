@@ -60,13 +60,6 @@ fn libc_named_first_does_not_supply_malloc() {
 }
 
 #[test]
-fn a_wrong_signature_is_an_error() {
-    let project = Project::new();
-    project.write("wrong.c", "void spin(void); int main(void) { spin(); }");
-    project.fails("cowrt cc wrong.c spin.c -o out.wasm", &["wrong signature", "spin", "wrong.c"]);
-}
-
-#[test]
 fn bad_inputs_are_named() {
     let project = Project::new();
     project.ok("cowrt cc -c hello.c; cowrt cc -c -flto spin.c");

@@ -2,6 +2,7 @@
 
 mod choice;
 mod compile;
+mod foreign;
 mod hard_inputs;
 mod jumps;
 mod link;

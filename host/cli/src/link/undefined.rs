@@ -1,0 +1,52 @@
+//! Says why a symbol is undefined, where cowrt knows better than the linker.
+
+use anyhow::{Result, bail};
+use wasmparser::{Parser, Payload};
+
+use super::{Mode, SETJMP_LOWERING};
+use crate::embedded;
+use crate::object::{self, BOEHM_PREFIX, SYMBOL_PREFIX};
+
+/// Fails with the cause, if it is known, of a symbol that the linker missed.
+pub fn explain(diagnostics: &str, mode: &Mode) -> Result<()> {
+    let lines = diagnostics.lines().filter_map(|line| line.split_once("undefined symbol: "));
+    lines.map(|(_, name)| name).try_for_each(|name| explain_one(name, mode))
+}
+
+/// Fails if a function that only the runtime could define has become an import. Zig's objects and
+/// `--allow-undefined` make one of whatever is missing.
+pub fn check_imports(wasm: &[u8], mode: &Mode) -> Result<()> {
+    for payload in Parser::new(0).parse_all(wasm) {
+        let Payload::ImportSection(section) = payload? else { continue };
+        for import in section.into_imports() {
+            let import = import?;
+            let is_ours = [SYMBOL_PREFIX, BOEHM_PREFIX].iter().any(|p| import.name.starts_with(p));
+            if import.module == "env" && is_ours {
+                explain_one(import.name, mode)?;
+                bail!("the program uses {}, which the runtime does not have", import.name);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn explain_one(name: &str, mode: &Mode) -> Result<()> {
+    let other = if mode.no_pass { embedded::RUNTIME } else { embedded::RUNTIME_NO_PASS };
+    let in_other = object::symbols(other)?.iter().any(|s| s.is_defined && s.name == name);
+    match name {
+        _ if in_other && mode.no_pass => bail!(
+            "goroutines and channels need the pass, and the program uses {name}: drop --no-pass"
+        ),
+        _ if in_other => {
+            bail!("an object compiled with --no-pass uses {name}: link with --no-pass too")
+        }
+        _ if name.starts_with(BOEHM_PREFIX) => {
+            bail!("the program uses {name}, a part of Boehm's interface that cowrt does not have")
+        }
+        "setjmp" | "longjmp" => bail!(
+            "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or give \
+             clang `-mllvm {SETJMP_LOWERING}`"
+        ),
+        _ => Ok(()),
+    }
+}
