@@ -28,6 +28,10 @@ pub const START: &str = "start";
 /// it at once, with no switch and no collection, since that place need not be a safepoint.
 pub const ENTER: &str = "enter";
 
+/// `fn(body: extern "C" fn(usize), arg: usize, reserve: usize) -> usize`: as [`ENTER`], but with
+/// another zeroed reserve and a budget of its own. The goroutines' are left as they were.
+pub const ENTER_ASIDE: &str = "enter_aside";
+
 /// `fn(frame: usize) -> usize`: resumes one saved frame, which the driver has already popped. The
 /// frame is read before any other code runs. Returns as [`ENTER`] does. After 0 the driver must
 /// resume the next frame at once, which takes this one's results; with none left, the goroutine

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use core::ptr::NonNull;
-use cowrt::raw::LayoutId;
+use cowrt::raw::{LayoutId, RootCallback, RootTracer};
 
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -107,6 +107,23 @@ unsafe extern "C" fn cowrt_add_roots(start: *const u8, size: usize) {
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_remove_roots(start: *const u8) {
     cowrt::raw::remove_roots(start);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_add_root_callback(callback: Option<RootCallback>, data: *mut u8) {
+    let callback = callback.unwrap_or_else(|| cowrt::raw::fatal("a root callback is null"));
+    cowrt::raw::add_root_callback(callback, data);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_remove_root_callback(callback: Option<RootCallback>, data: *mut u8) -> bool {
+    callback.is_some_and(|callback| cowrt::raw::remove_root_callback(callback, data))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_trace_range(tracer: &mut RootTracer, start: *const u8, size: usize) {
+    // SAFETY: the caller gives a readable range.
+    unsafe { tracer.range(start, size) }
 }
 
 #[unsafe(no_mangle)]

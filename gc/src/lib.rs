@@ -47,7 +47,7 @@ mod tests;
 mod weak;
 
 pub use alloc::{Attempt, LayoutId, Request, Resize, STRUCT_RUNS, STRUCT_RUNS_OFFSET, Sample};
-pub use collect::{Fault, Holder, STEP_WORK, Work};
+pub use collect::{Fault, Holder, Marker, STEP_WORK, Work};
 pub use control::Pressure;
 pub use error::Error;
 pub use explicit::MallocMode;

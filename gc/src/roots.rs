@@ -6,7 +6,7 @@ use cowrt_abi::roots::{RootFrame, RootMap};
 use crate::map::Map;
 use crate::raw::{self, WORD};
 use crate::space::{Bits, Kind, Table};
-use crate::{Error, Heap, Memory};
+use crate::{Error, Heap, Marker, Memory};
 
 /// Is told of roots. Any word may be given: null, interior, stale, or outside the heap.
 pub trait Tracer {
@@ -18,6 +18,10 @@ pub trait Tracer {
     fn reaches(&mut self, _word: usize) -> bool {
         true
     }
+
+    /// Calls `user` if this is the marker, and not a check of its work. Code that cannot be
+    /// generic reports through that.
+    fn as_marker(&mut self, _user: impl FnOnce(&mut Marker)) {}
 
     /// Takes every aligned word within `start..end` as a root.
     ///

@@ -1,4 +1,5 @@
-/* Weak references, finalizers and memory control. A call is a safepoint only if it says so. */
+/* Weak references, finalizers, root callbacks and memory control. A call is a safepoint only if it
+ * says so. */
 #ifndef COWRT_H
 #error "include <cowrt.h>, which includes this"
 #endif
@@ -32,6 +33,21 @@ bool cowrt_link_remove(void **link);
 
 void cowrt_finalizer_set(void *object, void (*finalizer)(void *, void *), void *data);
 bool cowrt_finalizer_remove(void *object); /* false if it has none, or that is already due */
+
+/* ---- Root callbacks ----
+ *
+ * callback(tracer, data) is called inside each pause that reads the roots, in the order of adding
+ * and on no goroutine, and reports the program's own roots. It must return, within 64 KiB of stack
+ * and a few hundred nested calls. Of cowrt it may call only cowrt_trace_range: not even malloc.
+ * Polls in it do nothing. The program may be stopped at any safepoint, so keep what the callback
+ * walks whole at each. `data` is a root. */
+
+typedef struct cowrt_tracer cowrt_tracer;
+void cowrt_add_root_callback(void (*callback)(cowrt_tracer *tracer, void *data), void *data);
+bool cowrt_remove_root_callback(void (*callback)(cowrt_tracer *tracer, void *data), void *data);
+
+/* Keeps what the aligned words of the range point at. It reads them now, so they may be locals. */
+void cowrt_trace_range(cowrt_tracer *tracer, const void *start, size_t size);
 
 /* ---- Single objects ---- */
 

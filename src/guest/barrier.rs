@@ -12,7 +12,7 @@ use cowrt_sched::Memory;
 #[inline]
 pub unsafe fn write(slot: *mut *mut u8, value: *mut u8) {
     // SAFETY: the caller's promise.
-    state::with(|runtime| unsafe { runtime.heap.as_is().write(slot as usize, value as usize) });
+    state::with(|runtime| unsafe { runtime.heap.ready().write(slot as usize, value as usize) });
 }
 
 /// The slow path of an inlined barrier.
@@ -23,7 +23,7 @@ pub unsafe fn write(slot: *mut *mut u8, value: *mut u8) {
 #[inline]
 pub unsafe fn remember(slot: *mut *mut u8) {
     // SAFETY: the caller's promise.
-    state::with(|runtime| unsafe { runtime.heap.as_is().remember(slot as usize) });
+    state::with(|runtime| unsafe { runtime.heap.ready().remember(slot as usize) });
 }
 
 /// The barrier for `size` bytes that were just written.

@@ -162,7 +162,7 @@ fn attempt(
     };
     state::with(|runtime| {
         runtime.configure();
-        match runtime.heap.as_is().alloc(request, turn) {
+        match runtime.heap.ready().alloc(request, turn) {
             Err(Error::NeedsCollection | Error::OutOfMemory) => None,
             Err(Error::TooLarge) if may_fail => None,
             result => Some(or_fatal(result)),

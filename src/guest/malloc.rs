@@ -48,7 +48,7 @@ pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
 pub unsafe fn free(block: *mut u8) {
     if !block.is_null() {
         // SAFETY: the caller's promise.
-        or_fatal(state::with(|runtime| unsafe { runtime.heap.as_is().free(block) }));
+        or_fatal(state::with(|runtime| unsafe { runtime.heap.ready().free(block) }));
     }
 }
 

@@ -15,6 +15,7 @@ mod control;
 mod heap;
 pub mod malloc;
 mod platform;
+mod root_callbacks;
 mod roots;
 mod state;
 mod weak;
@@ -40,6 +41,7 @@ pub use cowrt_sched::Id;
 pub use heap::*;
 pub use mode::api::*;
 pub use platform::{Line, fatal, now, set_errno};
+pub use root_callbacks::{RootCallback, RootTracer, add_root_callback, remove_root_callback};
 pub use roots::{add_roots, pin, remove_roots, restore_root_chain, root_chain, unpin};
 pub use weak::*;
 

@@ -53,6 +53,28 @@ pub fn start(runtime: &mut Runtime) {
     runtime.budget.start(FIRST_POLLS);
 }
 
+/// Runs the program's code in the middle of a pause, without spending its polls.
+#[derive(Clone, Copy)]
+pub struct Aside;
+
+impl Aside {
+    pub fn new(_: &mut state::LazyHeap) -> Option<Self> {
+        Some(Self)
+    }
+
+    /// # Safety
+    ///
+    /// The slow path knows that the heap is marking.
+    pub unsafe fn call(self, body: Body, argument: *mut u8) {
+        // SAFETY: there is one thread, and no reference to the counter.
+        unsafe {
+            let polls = POLLS;
+            body(argument);
+            POLLS = polls;
+        }
+    }
+}
+
 pub fn mark_collects() {}
 
 pub fn mark_allocator(_: InlineKind) {}
@@ -78,6 +100,7 @@ fn finalize() {
 
 #[inline(never)]
 pub fn collect(cause: Cause) {
+    state::refuse_if_marking();
     state::with(|runtime| {
         runtime.configure();
         let Runtime { heap, mode, settings, started_at, idle_budget, .. } = runtime;
@@ -141,6 +164,10 @@ pub mod api {
     /// What a poll calls when it has taken `cowrt_poll_budget` to zero.
     #[inline(never)]
     pub fn poll_slow() {
+        if state::is_marking() {
+            // SAFETY: as in `poll`.
+            return unsafe { POLLS = i32::MAX };
+        }
         let refill = state::with(|runtime| {
             runtime.configure();
             runtime.budget.run_out()
@@ -185,6 +212,7 @@ pub mod api {
 
     /// Waits for at least `nanoseconds`, and calls back the timers that fall due meanwhile.
     pub fn sleep(nanoseconds: i64) {
+        state::refuse_if_marking();
         state::with(Runtime::configure);
         let deadline = deadline_after(&mut Clock, nanoseconds);
         loop {

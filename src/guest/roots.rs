@@ -49,8 +49,9 @@ pub unsafe fn restore_root_chain(head: *mut u8) {
     linker::set_root_chain(head as usize);
 }
 
-/// Reports static data, less what is read-only or the runtime's own.
+/// Reports what root callbacks do, and static data, less what is read-only or the runtime's own.
 pub fn trace_data(tracer: &mut impl Tracer) {
+    super::root_callbacks::trace(tracer);
     let [heap, runtime] = state::extents();
     let holes = [image::readonly(), image::extent(), heap, runtime];
     let mut rest = linker::data();

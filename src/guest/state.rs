@@ -11,6 +11,7 @@ use crate::settings::{KNOWN_KEYS, Settings};
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_gc::{LinearMemory, MallocMode};
 use cowrt_pollbudget::Budget;
@@ -23,9 +24,35 @@ pub type Heap = cowrt_gc::Heap<LinearMemory>;
 #[unsafe(export_name = "cowrt_heap")]
 static mut HEAP: Heap = Heap::new(LinearMemory);
 
+/// Apart from [`RUNTIME`] because root callbacks meet it while that is lent out.
+static STAGE: AtomicU8 = AtomicU8::new(UNUSED);
+const UNUSED: u8 = 0;
+const READY: u8 = 1;
+const MARKING: u8 = 2;
+
+/// Whether a root callback is running.
+#[inline(always)]
+pub fn is_marking() -> bool {
+    STAGE.load(Relaxed) == MARKING
+}
+
+#[inline(always)]
+pub fn refuse_if_marking() {
+    if is_marking() {
+        super::fatal("a root callback used the heap: it may call only cowrt_trace_range");
+    }
+}
+
+/// Runs the root callbacks, with the heap refusing them.
+#[inline(always)]
+pub fn while_marking(callbacks: impl FnOnce()) {
+    STAGE.store(MARKING, Relaxed);
+    callbacks();
+    STAGE.store(READY, Relaxed);
+}
+
 /// The right to use the heap, which owns all of the runtime's memory. There is only one.
 pub struct LazyHeap {
-    ready: bool,
     /// Whether minor and incremental collection are on.
     pub barriers: bool,
 }
@@ -33,7 +60,7 @@ pub struct LazyHeap {
 impl LazyHeap {
     #[inline(always)]
     pub fn ready(&mut self) -> &mut Heap {
-        if !self.ready {
+        if STAGE.load(Relaxed) != READY {
             self.prepare();
         }
         self.as_is()
@@ -50,7 +77,8 @@ impl LazyHeap {
     #[cold]
     #[inline(never)]
     fn prepare(&mut self) {
-        self.ready = true;
+        refuse_if_marking();
+        STAGE.store(READY, Relaxed);
         let heap = self.as_is();
         let scanned = image::collects() && !image::roots_published();
         heap.set_malloc_mode(if scanned { MallocMode::Scanned } else { MallocMode::Unscanned });
@@ -84,7 +112,7 @@ unsafe impl Memory for LazyHeap {
     #[inline(never)]
     unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.as_is().write_range(start as usize, bytes) }
+        unsafe { self.ready().write_range(start as usize, bytes) }
     }
 }
 
@@ -133,7 +161,7 @@ impl Runtime {
 }
 
 static mut RUNTIME: Runtime = Runtime {
-    heap: LazyHeap { ready: false, barriers: false },
+    heap: LazyHeap { barriers: false },
     mode: mode::State::new(),
     callbacks: Callbacks::NONE,
     budget: Budget::new(Settings::DEFAULT.quantum),

@@ -1,6 +1,8 @@
 //! Barriers, weak references, finalizers and memory control.
 
-use crate::harness::{DEFAULT, ENGINES, Engine, Guest, all_hold, every_case_at_both_levels};
+use crate::harness::{
+    DEFAULT, ENGINES, Engine, Guest, all_hold, every_case, every_case_at_both_levels,
+};
 
 const BARRIERS: &str = "--promise=barriers";
 const VERIFIED: &str = "gcstress=1,quantum=1,verify=1";
@@ -80,6 +82,34 @@ fn finalizers_and_barriers_without_the_pass() {
             all_hold(ENGINES.map(|engine| guest.run(engine, settings, &[]).passed()));
         }
     }
+}
+
+#[test]
+fn root_callbacks() {
+    every_case_at_both_levels(&["root_callbacks.c"]);
+}
+
+#[test]
+fn root_callbacks_with_barriers_and_without_the_pass() {
+    for options in [&[BARRIERS][..], &["--no-pass", "--promise=roots"]] {
+        all_hold(every_case(&[&["root_callbacks.c", "-O2"], options].concat(), &ENGINES));
+    }
+}
+
+#[test]
+fn a_root_callback_that_breaks_the_rules_is_named() {
+    let guest = Guest::build(&["bad_root_callback.c", "-O2"]);
+    let causes = [
+        ("alloc", "a root callback used the heap"),
+        ("malloc", "a root callback used the heap"),
+        ("collect", "a root callback blocked"),
+        ("recurse", "recursed too deeply"),
+        ("stack", "more than 64 KiB of stack"),
+        ("range", "wraps around"),
+    ];
+    all_hold(
+        causes.map(|(how, cause)| guest.run(Engine::Wasmtime, DEFAULT, &[how]).was_fatal(&[cause])),
+    );
 }
 
 #[test]

@@ -77,13 +77,15 @@ impl MarkBuffers {
     }
 }
 
+/// The [`Tracer`] of a collection.
+///
 /// The table must exist, and cannot move while a marker borrows the heap.
 pub struct Marker<'a> {
-    pub table: Table,
-    pub records: &'a mut Records,
-    pub progress: &'a mut Progress,
+    pub(crate) table: Table,
+    pub(crate) records: &'a mut Records,
+    pub(crate) progress: &'a mut Progress,
     /// Scanning stops when the work has reached this. Roots are still marked.
-    pub work_limit: u64,
+    pub(crate) work_limit: u64,
     layouts: &'a Layouts,
     survey: &'a mut Survey,
     barriers: bool,
@@ -123,7 +125,7 @@ impl Drop for Marker<'_> {
 
 impl Marker<'_> {
     /// Scans what is marked, as far as the budget goes. Says whether nothing is left.
-    pub fn finish(&mut self) -> bool {
+    pub(crate) fn finish(&mut self) -> bool {
         loop {
             self.drain();
             if !self.stack.is_empty() || self.progress.overflow <= LAST {
@@ -265,7 +267,7 @@ impl Marker<'_> {
     }
 
     #[inline(never)]
-    pub fn mark_word(&mut self, word: usize) {
+    pub(crate) fn mark_word(&mut self, word: usize) {
         self.words[0] = word;
         self.mark_and_wake(1);
         if self.stack.is_half_full() {
@@ -281,6 +283,10 @@ impl Tracer for Marker<'_> {
         if self.table.filter(word).get() != 0 {
             self.mark_word(word);
         }
+    }
+
+    fn as_marker(&mut self, user: impl FnOnce(&mut Marker)) {
+        user(self);
     }
 
     fn reaches(&mut self, word: usize) -> bool {

@@ -62,6 +62,7 @@ pub enum Support {
     CheckStack,
     Start,
     Enter,
+    EnterAside,
     Resume,
     ResumeChunk(usize),
     CallExport,
@@ -180,6 +181,7 @@ impl Symbols {
         self.globals.extend((0..STAGED_CELLS).flat_map(|cell| [Saving(cell), Restoring(cell)]));
         self.support.extend([Support::LeaveStaged, Support::Stage, Support::CheckStack]);
         self.support.extend([Support::Leave, Support::GrowStack, Support::Start, Support::Enter]);
+        self.support.add(Support::EnterAside);
         self.support.extend([Support::Resume, Support::CallExport]);
         self.types.add(FuncType::new([word], []));
         if module.imports.contains(&Some(Intrinsic::Describe)) {
@@ -323,6 +325,7 @@ impl Support {
             Support::GrowStack | Support::CheckStack | Support::Enter => {
                 FuncType::new([word(); 2], [word()])
             }
+            Support::EnterAside => FuncType::new([word(); 3], [word()]),
             Support::Start => FuncType::new([word(), I32], []),
             Support::Resume => FuncType::new([word()], [word()]),
             Support::ResumeChunk(_) | Support::CallExport => FuncType::new([I32; 2], [I32]),
@@ -344,6 +347,7 @@ impl Support {
             Support::CheckStack => "cowrt.check_stack".into(),
             Support::Start => "cowrt.start".into(),
             Support::Enter => "cowrt.enter".into(),
+            Support::EnterAside => "cowrt.enter_aside".into(),
             Support::Resume => "cowrt.resume".into(),
             Support::ResumeChunk(chunk) => format!("cowrt.resume.{chunk}"),
             Support::CallExport => "cowrt.call_export".into(),

@@ -7,7 +7,7 @@ use crate::guest::collection;
 use crate::guest::platform::image::Hooks;
 use crate::guest::platform::{Clock, Line, fatal};
 use crate::guest::state::{self, Runtime};
-use cowrt_abi::poll::SUSPEND;
+use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
 use cowrt_sched::{Frames, Id, Room, StackError};
 
 pub const HOOKS: Hooks = Hooks {
@@ -17,6 +17,9 @@ pub const HOOKS: Hooks = Hooks {
 };
 
 extern "C" fn slow_path() -> u32 {
+    if state::is_marking() {
+        return MAX_POLLS;
+    }
     state::with(|runtime| {
         require_goroutine(runtime);
         let refill = runtime.budget.run_out();
@@ -34,6 +37,9 @@ extern "C" fn slow_path() -> u32 {
 }
 
 extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
+    if state::is_marking() {
+        fatal(super::aside::OVERFLOW);
+    }
     state::with(|runtime| {
         require_goroutine(runtime);
         let from = Room { top: base, limit: intrinsics::stack_limit() };

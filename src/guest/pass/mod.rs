@@ -2,6 +2,7 @@
 
 mod abort;
 mod alarm;
+mod aside;
 mod channel;
 mod coroutine;
 mod driver;
@@ -15,6 +16,7 @@ mod scope;
 pub mod sync;
 mod trace;
 
+pub use aside::Aside;
 pub use driver::{State, start};
 pub use hooks::HOOKS;
 

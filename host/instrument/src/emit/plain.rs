@@ -55,6 +55,7 @@ pub fn plain_call(
     Some(match intrinsic {
         Intrinsic::Start => symbols.call(Support::Start),
         Intrinsic::Enter => symbols.call(Support::Enter),
+        Intrinsic::EnterAside => symbols.call(Support::EnterAside),
         Intrinsic::Resume => symbols.call(Support::Resume),
         Intrinsic::Describe => symbols.call(Support::Describe),
         Intrinsic::Thrown => symbols.get(Global::Thrown),

@@ -63,6 +63,21 @@ impl Writer<'_, '_> {
         self.end_driving();
     }
 
+    pub(super) fn enter_aside(&mut self) {
+        let word = self.cx.runtime().memory.word.ty();
+        let kept = [(Fuel, I32), (SavedFuel, I32), (Reserve, word), (Cursor, word)]
+            .map(|(global, ty)| (global, self.local(ty)));
+        for (global, local) in kept {
+            self.code.ops([self.get(global), LocalSet(local)]);
+        }
+        self.code.ops([LocalGet(2), self.set(Reserve), LocalGet(2), self.set(Cursor)]);
+        self.code.ops([I32Const(fuel::PLENTY), self.set(SavedFuel)]);
+        self.code.ops([LocalGet(0), LocalGet(1), self.symbols.call(Support::Enter)]);
+        for (global, local) in kept {
+            self.code.ops([LocalGet(local), self.set(global)]);
+        }
+    }
+
     pub(super) fn resume(&mut self) {
         let (memory, resumable) = (self.cx.runtime().memory, &self.symbols.resumable.added);
         let (function, chunk) = (self.local(I32), self.local(I32));

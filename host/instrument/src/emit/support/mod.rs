@@ -36,6 +36,7 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
         Support::Uncaught => _ = writer.code.ops([I32Const(0), symbols.set(Thrown), Unreachable]),
         Support::Start => writer.start(),
         Support::Enter => writer.enter(),
+        Support::EnterAside => writer.enter_aside(),
         Support::Resume => writer.resume(),
         Support::ResumeChunk(chunk) => writer.resume_chunk(chunk),
         Support::CallExport => writer.call_export(),

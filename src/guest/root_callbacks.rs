@@ -1,0 +1,97 @@
+//! Roots that the program reports when the collector asks.
+//!
+//! The callbacks run inside the pause, with the marker in hand, so what they report is read at once
+//! and takes no memory. The runtime's state is lent out then: they may call nothing of it but
+//! [`RootTracer::range`], and the heap refuses any that tries. So this state lives apart.
+#![allow(unsafe_code)]
+
+use super::mode::Aside;
+use super::platform::fatal;
+use super::{Body, mode, state};
+use cowrt_gc::{Marker, Tracer};
+use cowrt_sched::Table;
+
+/// Is given the tracer and its data.
+pub type RootCallback = extern "C" fn(&mut RootTracer<'_, '_>, *mut u8);
+
+/// What a root callback reports to.
+pub struct RootTracer<'a, 'heap>(&'a mut Marker<'heap>);
+
+impl RootTracer<'_, '_> {
+    /// Keeps what the aligned words of a range point at now.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(never)]
+    pub unsafe fn range(&mut self, start: *const u8, size: usize) {
+        let end = (start as usize).checked_add(size);
+        let end = end.unwrap_or_else(|| fatal(cowrt_gc::Error::BadRange.message()));
+        // SAFETY: the caller's promise.
+        unsafe { self.0.range(start as usize, end) }
+    }
+}
+
+struct Registered {
+    all: Table<(RootCallback, *mut u8)>,
+    /// Set with the first callback, so that a program without any does not carry the body.
+    runner: Option<(Aside, Body)>,
+}
+
+static mut REGISTERED: Registered = Registered { all: Table::new(), runner: None };
+
+/// `work` calls no code of the program.
+#[inline(always)]
+fn with<T>(work: impl FnOnce(&mut Registered) -> T) -> T {
+    let registered = &raw mut REGISTERED;
+    // SAFETY: there is one thread, and by the rule above no other reference.
+    work(unsafe { &mut *registered })
+}
+
+/// Has `callback` called whenever the collector reads its roots. Keeps `data` alive.
+pub fn add_root_callback(callback: RootCallback, data: *mut u8) {
+    mode::mark_collects();
+    state::refuse_if_marking();
+    let added = state::with(|runtime| {
+        with(|Registered { all, runner }| {
+            if runner.is_none() {
+                *runner = Some((Aside::new(&mut runtime.heap)?, call_all));
+            }
+            all.push(&mut runtime.heap, (callback, data)).ok()
+        })
+    });
+    added.unwrap_or_else(|| fatal("out of memory"));
+}
+
+/// Undoes one [`add_root_callback`], and says whether there was one.
+pub fn remove_root_callback(callback: RootCallback, data: *mut u8) -> bool {
+    state::refuse_if_marking();
+    with(|Registered { all, .. }| {
+        let is_it = |it: &(_, _)| core::ptr::fn_addr_eq(it.0, callback) && it.1 == data;
+        let Some(index) = all.iter().rposition(is_it) else { return false };
+        all[index..].rotate_left(1);
+        all.pop().is_some()
+    })
+}
+
+/// Lets the callbacks report. Only a pause may call this.
+#[inline]
+pub(super) fn trace(tracer: &mut impl Tracer) {
+    let Some((aside, body)) = with(|registered| registered.runner) else { return };
+    tracer.as_marker(|marker| {
+        let tracer: *mut _ = &mut RootTracer(marker);
+        // SAFETY: pauses run in the driver, and the hooks are told.
+        state::while_marking(|| unsafe { aside.call(body, tracer.cast()) });
+    });
+}
+
+extern "C" fn call_all(tracer: *mut u8) {
+    // SAFETY: `trace` passes its tracer, which outlives this call.
+    let tracer = unsafe { &mut *tracer.cast::<RootTracer>() };
+    let mut index = 0;
+    while let Some((callback, data)) = with(|registered| registered.all.get(index).copied()) {
+        tracer.0.word(data as usize);
+        callback(tracer, data);
+        index += 1;
+    }
+}
