@@ -149,6 +149,7 @@ size_t cowrt_chan_len(cowrt_chan *chan);
 size_t cowrt_chan_cap(cowrt_chan *chan);
 
 #include "cowrt/goroutine.h"
+#include "cowrt/host.h"
 #include "cowrt/panic.h"
 #include "cowrt/select.h"
 #include "cowrt/sync.h"

@@ -41,8 +41,8 @@ pub struct Port {
     pub slice_nanoseconds: u64,
     /// From the guest: the time until its first timer, or [`NO_TIMER`].
     pub nanoseconds: u64,
-    /// The guest's own: nonzero from [`export::PARK`] until the import returns.
-    pub parking: u32,
+    /// The guest's own: what the running goroutine is doing as a [`caller`] of imports.
+    pub caller: u32,
     /// From the guest: how many bytes of the message are set.
     pub message_length: u32,
     /// From the guest: the report of a fatal condition, or a backtrace.
@@ -51,6 +51,16 @@ pub struct Port {
 
 const_assert_eq!(size_of::<Port>(), 48 + MESSAGE_BYTES);
 const_assert_eq!(core::mem::offset_of!(Port, goroutine), 16);
+
+/// The values of [`Port::caller`], which the pass's code keeps around each call of an import.
+pub mod caller {
+    /// It is in no import that could park it.
+    pub const NONE: u32 = 0;
+    /// It is in one.
+    pub const CALLING: u32 = 1;
+    /// It must suspend once the import returns, and then call it again.
+    pub const PARKED: u32 = 2;
+}
 
 /// The values of [`Port::mode`].
 pub mod mode {

@@ -56,6 +56,13 @@ pub struct Image<W, P> {
     /// in its segment, else the 16-aligned top of a following segment that holds them. Either way
     /// it sets the stack limit to that of the segment returned.
     pub grow_stack: P,
+    /// The [`Port`](crate::host::Port).
+    pub port: P,
+    /// `extern "C" fn()`: what follows an import that has [parked](crate::host::caller::PARKED) its
+    /// goroutine. It suspends, and is never called through the table.
+    pub await_import: P,
+    /// Hooks, which the pass exports under the names in [`ALL`](crate::host::export::ALL).
+    pub exports: [P; crate::host::export::ALL.len()],
     /// Written by the tools: [`ROOTS_PUBLISHED`], [`COLLECTS`] and [`BARRIERS`].
     pub flags: W,
     /// Written by the tools: the start of read-only data, which is never scanned.
@@ -69,5 +76,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 56);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 40);
+const_assert_eq!(size_of::<Image32>(), 108);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 92);

@@ -13,6 +13,8 @@ mod control;
 mod goroutines;
 mod heap;
 #[cfg(feature = "pass")]
+mod host;
+#[cfg(feature = "pass")]
 mod io;
 #[cfg(not(test))]
 mod lang;

@@ -11,7 +11,7 @@ unsafe extern "C" fn cowrt_mutex_lock(mutex: &Mutex) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_mutex_try_lock(mutex: &Mutex) -> bool {
-    mutex.try_lock()
+    sync::try_lock(mutex)
 }
 
 #[unsafe(no_mangle)]
@@ -27,7 +27,7 @@ unsafe extern "C" fn cowrt_rwlock_read_lock(lock: &RwLock) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_rwlock_try_read_lock(lock: &RwLock) -> bool {
-    lock.try_lock(false)
+    sync::try_lock_rw(lock, false)
 }
 
 #[unsafe(no_mangle)]
@@ -43,7 +43,7 @@ unsafe extern "C" fn cowrt_rwlock_write_lock(lock: &RwLock) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_rwlock_try_write_lock(lock: &RwLock) -> bool {
-    lock.try_lock(true)
+    sync::try_lock_rw(lock, true)
 }
 
 #[unsafe(no_mangle)]

@@ -130,6 +130,12 @@ impl Channel {
         self.header().shape.capacity
     }
 
+    /// Whether a goroutine waits to receive.
+    #[inline]
+    pub fn has_receiver(self) -> bool {
+        !self.header().receivers.is_empty()
+    }
+
     /// The channel on which a waiter sends or receives.
     #[inline]
     pub(crate) fn of(waiter: &WaiterNode, sends: bool) -> Option<Self> {
@@ -319,23 +325,30 @@ impl Scheduler {
         }
     }
 
-    /// Sends unless that would block or the channel is closed, on behalf of a timer: a receiver
-    /// that is woken goes ahead of the run queue.
+    /// Sends unless that would block or the channel is closed, on behalf of a timer or the host: a
+    /// receiver that is woken goes ahead of the run queue. Returns false if it would block.
     ///
     /// # Safety
     ///
     /// `value` is readable for an element.
-    pub unsafe fn offer(&mut self, memory: &mut impl Memory, channel: Channel, value: *const u8) {
+    pub unsafe fn offer(
+        &mut self,
+        memory: &mut impl Memory,
+        channel: Channel,
+        value: *const u8,
+    ) -> bool {
+        let is_ready = channel.is_ready(true);
         // SAFETY: the caller's promise, and the receiver's.
         unsafe {
             if let Some(receiver) = channel.header().receivers.pop() {
                 self.take_out(receiver);
                 self.wake_urgently(receiver.goroutine, State::Delivered);
                 channel.deliver(memory, value, receiver.value.get());
-            } else if channel.is_ready(true) {
-                self.send(memory, Some(channel), value);
+            } else if is_ready && !channel.header().closed.get() {
+                channel.enqueue(memory, value);
             }
         }
+        is_ready
     }
 
     /// Empties a channel's buffer.

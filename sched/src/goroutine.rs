@@ -45,6 +45,8 @@ pub enum State {
     New,
     /// Queued to learn that the channel it was sending on is closed.
     SentOnClosed,
+    /// Queued to make its deferred calls and end.
+    Cancelled,
     Running,
     /// Has never run, and a timer holds it.
     Timed,
@@ -55,6 +57,15 @@ pub enum State {
     Selecting,
     Sending,
     Receiving,
+}
+
+/// Whether a goroutine is a call from the host, and how far the host has got with cancelling it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+pub enum HostCall {
+    No,
+    Wanted,
+    Unwanted,
+    Ending,
 }
 
 /// What a switch touches comes last, next to the home of the saved frames, to share cache lines.
@@ -82,6 +93,11 @@ pub(crate) struct Record {
     /// It may be among the clean goroutines. If not set, it is not.
     pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
+    pub call: Cell<HostCall>,
+    /// How many locks and the like it holds or waits for. The largest count sticks.
+    pub holds: Cell<u8>,
+    /// It may have given another goroutine an address in its linear stack.
+    pub has_shared: Cell<bool>,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
     /// Means something only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
@@ -125,6 +141,9 @@ impl Goroutine {
                 leaked: Cell::new(false),
                 clean: Cell::new(false),
                 reason: Cell::new(Wait::Running),
+                call: Cell::new(HostCall::No),
+                holds: Cell::new(0),
+                has_shared: Cell::new(false),
                 state: Cell::new(State::New),
                 next: Cell::new(None),
                 waiter: WaiterNode::new(goroutine),
@@ -158,6 +177,7 @@ impl Goroutine {
     pub fn wait(self) -> Wait {
         match self.state.get() {
             State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Turn,
+            State::Cancelled => Wait::Turn,
             State::Running => Wait::Running,
             State::Timed => Wait::Timer,
             State::Unstarted => Wait::Switch,

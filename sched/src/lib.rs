@@ -36,7 +36,8 @@ pub use defer::{Abort, NoScope, Panic, Step};
 pub use goroutine::{Context, Start};
 pub use platform::{Host, Memory, NoRoom, RootVisitor};
 pub use scheduler::{
-    Events, Halt, NoRegion, NotSuspended, Resumption, RootPolicy, Scheduler, Summary, Turn,
+    Cancel, Company, Events, Halt, NoRegion, NotSuspended, Resumption, RootPolicy, Scheduler,
+    Summary, Turn,
 };
 pub use select::{Case, Selected};
 pub use stack::{Frames, Headers, Room, StackError};

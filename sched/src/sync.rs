@@ -220,12 +220,17 @@ impl Scheduler {
 
     /// Adds permits to a semaphore.
     pub fn release(&mut self, semaphore: &Semaphore, permits: usize) -> Result<(), Unbalanced> {
-        let Gate { waiters, count } = &semaphore.0;
+        let count = &semaphore.0.count;
         count.set(count.get().checked_add(permits).ok_or(Unbalanced)?);
+        self.hand_out_permits(semaphore);
+        Ok(())
+    }
+
+    pub(crate) fn hand_out_permits(&mut self, semaphore: &Semaphore) {
+        let waiters = &semaphore.0.waiters;
         while waiters.first().is_some_and(|next| semaphore.take(next.value.get().addr())) {
             self.wake_first(waiters);
         }
-        Ok(())
     }
 
     #[inline]

@@ -23,6 +23,8 @@ pub enum Wait {
     Switch,
     /// It waits for a descriptor.
     Descriptor,
+    /// It waits for the results of an import.
+    Import,
     /// It waits for a goroutine to end.
     Join,
     /// It sends.

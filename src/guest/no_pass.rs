@@ -14,7 +14,13 @@ use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Roots, Tracer};
 use cowrt_sched::{Host, Timers};
 
-pub const HOOKS: Hooks = Hooks { run_export: null(), slow_path: null(), grow_stack: null() };
+pub const HOOKS: Hooks = Hooks {
+    run_export: null(),
+    slow_path: null(),
+    grow_stack: null(),
+    await_import: null(),
+    exports: [null(); _],
+};
 
 /// The counter of the poll that the header inlines. The quantum is not known before the first.
 #[unsafe(export_name = "cowrt_poll_budget")]

@@ -8,6 +8,7 @@ use crate::Options;
 use crate::input::image::{Hooks, Record};
 use crate::input::intrinsic::Intrinsic;
 use crate::input::survey::Survey;
+use crate::input::waits::AddedCode;
 use crate::input::{Func, Module};
 use crate::plan::Role;
 use crate::planning::{FunctionPlan, Planning, prune};
@@ -67,9 +68,13 @@ impl<'a> Runtime<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(wasm: &'a [u8], options: &Options) -> Result<Self> {
-        let module = Module::parse(wasm)?;
+    pub fn new(wasm: &'a [u8], added: &'a AddedCode, options: &Options) -> Result<Self> {
+        let mut module = Module::parse(wasm)?;
         let runtime = Runtime::find(&module)?;
+        if let Some(Runtime { memory, hooks: Hooks { protocol: Some(protocol), .. }, .. }) = runtime
+        {
+            module.add_stand_ins(protocol, memory, added);
+        }
         let stack_pointer = runtime.as_ref().and_then(|runtime| runtime.stack_pointer);
         let survey = |func| match module.defined().contains(&func) {
             true => Survey::of(&module, func, stack_pointer),

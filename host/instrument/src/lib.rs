@@ -31,6 +31,7 @@ use wasmparser::{Parser, Payload};
 
 use context::Context;
 use input::image::Record;
+use input::waits::AddedCode;
 use input::{Module, explain_invalid};
 pub use plan::{Plan, Role};
 pub use report::FunctionReport;
@@ -91,7 +92,12 @@ pub fn instrument(wasm: &[u8]) -> Result<Vec<u8>> {
 ///
 /// As for [`instrument`].
 pub fn instrument_with(wasm: &[u8], options: &Options) -> Result<Vec<u8>> {
-    emit::emit(&Context::new(wasm, options).map_err(|error| explain_invalid(wasm, error))?)
+    with_context(wasm, options, emit::emit)
+}
+
+fn with_context<T>(wasm: &[u8], options: &Options, work: fn(&Context) -> Result<T>) -> Result<T> {
+    let added = AddedCode::new();
+    work(&Context::new(wasm, &added, options).map_err(|error| explain_invalid(wasm, error))?)
 }
 
 /// Says what [`instrument_with`] does to each function that has a body, and why.
@@ -100,7 +106,7 @@ pub fn instrument_with(wasm: &[u8], options: &Options) -> Result<Vec<u8>> {
 ///
 /// As for [`instrument`].
 pub fn report(wasm: &[u8], options: &Options) -> Result<Vec<FunctionReport>> {
-    Ok(report::of(&Context::new(wasm, options).map_err(|error| explain_invalid(wasm, error))?))
+    with_context(wasm, options, |cx| Ok(report::of(cx)))
 }
 
 /// Finishes a module that publishes its roots and was linked to run without the pass.

@@ -112,6 +112,7 @@ impl<T: Clone + Eq + Hash> Space<T> {
 pub struct Symbols {
     /// The output's index of each of the input's functions; none for an intrinsic.
     functions: Vec<Option<u32>>,
+    stand_ins: HashMap<Func, Func>,
     pub types: Space<FuncType>,
     pub globals: Space<Global>,
     pub support: Space<Support>,
@@ -141,6 +142,7 @@ impl Symbols {
             .collect();
         let mut symbols = Symbols {
             functions,
+            stand_ins: module.stand_ins.clone(),
             types: Space::after(module.types.len()),
             globals: Space::after(module.globals.len()),
             support: Space::after(kept.start as usize),
@@ -279,6 +281,11 @@ impl Symbols {
 
     pub fn function(&self, func: Func) -> u32 {
         self.find_function(func).expect("intrinsics are expanded, not called")
+    }
+
+    /// What a reference to a function refers to in the output.
+    pub fn reference(&self, func: Func) -> u32 {
+        self.function(self.stand_ins.get(&func).copied().unwrap_or(func))
     }
 
     pub fn get(&self, global: Global) -> Instruction<'static> {

@@ -49,6 +49,6 @@ impl Scheduler {
     /// Whether nothing but the running goroutine could wake another.
     #[inline]
     pub fn is_alone(&self) -> bool {
-        !self.has_runnable() && self.timers.is_empty()
+        !self.has_runnable() && self.timers.is_empty() && !self.is_attached()
     }
 }

@@ -68,5 +68,6 @@ impl Scheduler {
             .state
             .update(|state| if state == State::Unstarted { State::New } else { State::Ready });
         self.ordinary.push_front(coroutine);
+        self.hosting.has_successor = true;
     }
 }

@@ -6,7 +6,7 @@
 
 use super::{Scheduler, Turn};
 use crate::collections::Id;
-use crate::goroutine::{Goroutine, Start, State};
+use crate::goroutine::{Goroutine, HostCall, Start, State};
 use crate::{Memory, NoRoom, Wait};
 
 impl Scheduler {
@@ -17,7 +17,8 @@ impl Scheduler {
         Ok(goroutine.id.get())
     }
 
-    /// Gives the turn to a new goroutine, ahead of all others. None has the turn now.
+    /// Gives the turn to a new goroutine for a call from the host, ahead of all others. None has the
+    /// turn now.
     pub fn spawn_running(
         &mut self,
         memory: &mut impl Memory,
@@ -25,7 +26,11 @@ impl Scheduler {
     ) -> Result<Turn, NoRoom> {
         assert!(self.current.is_none(), "no goroutine is running");
         let goroutine = self.create(memory, start)?;
+        goroutine.call.set(HostCall::Wanted);
         self.give_turn(goroutine);
+        if self.is_attached() && !self.pieces.is_empty() {
+            self.load_globals();
+        }
         Ok(Turn::Start(start))
     }
 
@@ -90,6 +95,9 @@ impl Scheduler {
         let id =
             self.all.push(memory, goroutine).inspect_err(|_| unsafe { goroutine.free(memory) });
         goroutine.id.set(id?);
+        if start.argument != 0 {
+            self.note_sharing();
+        }
         Ok(goroutine)
     }
 

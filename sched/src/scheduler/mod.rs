@@ -7,9 +7,11 @@
 //! Timers are looked at in the poll slow path, when nothing is runnable, and at every
 //! [`TIMER_CHECK_TURNS`]th turn, since goroutines that only trade on channels may never poll.
 
+mod cancel;
 mod census;
 mod coroutines;
 mod hand_over;
+mod hosting;
 mod lifetime;
 mod locals;
 mod preemption;
@@ -18,9 +20,11 @@ mod slices;
 mod stacks;
 mod time;
 
+pub use cancel::Cancel;
 pub use census::Summary;
 pub use coroutines::NotSuspended;
 pub use hand_over::Resumption;
+pub use hosting::Company;
 pub use preemption::{Events, NoRegion};
 pub use roots::RootPolicy;
 
@@ -50,8 +54,12 @@ pub enum Turn {
 pub enum Halt {
     /// None is runnable, and no timer is pending.
     Deadlock,
+    /// An attached host is to have control: the slice is over, or none is runnable.
+    Host,
     /// The next one, now current, was blocked in a send, and the channel has been closed.
     SentOnClosed,
+    /// The next one, now current, has been cancelled.
+    Cancelled,
 }
 
 /// All goroutines, their queues and their timers. Dropping it leaks their memory.
@@ -71,6 +79,7 @@ pub struct Scheduler {
     max_stack_bytes: usize,
     timers: Timers<Goroutine>,
     stride: time::Stride,
+    hosting: hosting::Hosting,
     /// A sleeper that wakes as soon as nothing else is runnable.
     idler: Option<Goroutine>,
     all: Slots<Goroutine>,
@@ -95,6 +104,7 @@ impl Scheduler {
             timers: Timers::new(),
             hand_over_turns: TIMER_CHECK_TURNS,
             stride: time::Stride::NONE,
+            hosting: hosting::Hosting::NONE,
             idler: None,
             all: Slots::new(),
             scan: slices::Scan::NONE,
@@ -147,8 +157,8 @@ impl Scheduler {
         self.all.get(self.all.position(id)?).copied()
     }
 
-    /// Gives the turn to the next goroutine, waiting for a timer if need be. The last one has
-    /// blocked, yielded or exited.
+    /// Gives the turn to the next goroutine, waiting for a timer if need be, unless a host is
+    /// attached. The last one has blocked, yielded or exited.
     #[inline(always)]
     pub fn next_turn(&mut self, host: &mut impl Host) -> Result<Turn, Halt> {
         self.turns += 1;
@@ -157,8 +167,14 @@ impl Scheduler {
             self.streak = 0;
             goroutine
         } else {
-            self.choose(host).ok_or(Halt::Deadlock)?
+            let halt = if self.is_attached() { Halt::Host } else { Halt::Deadlock };
+            self.choose(host).ok_or(halt)?
         };
+        self.begin_turn(goroutine)
+    }
+
+    #[inline(always)]
+    fn begin_turn(&mut self, goroutine: Goroutine) -> Result<Turn, Halt> {
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
         if goroutine.clean.get() {
@@ -171,8 +187,10 @@ impl Scheduler {
             Ok(Turn::Resume(state as usize))
         } else if state == State::New {
             Ok(Turn::Start(goroutine.start))
-        } else {
+        } else if state == State::SentOnClosed {
             Err(Halt::SentOnClosed)
+        } else {
+            Err(Halt::Cancelled)
         }
     }
 
@@ -191,13 +209,16 @@ impl Scheduler {
                 idler.state.set(State::Ready);
                 return Some(idler);
             }
-            let now = wait_until(host, self.timers.first_deadline()?);
-            self.dispatch(now);
+            let deadline = self.timers.first_deadline()?;
+            self.dispatch(wait_until(host, if self.is_attached() { 0 } else { deadline }));
         } else if self.turns >= TIMER_CHECK_TURNS {
             self.turns = 0;
-            if !self.timers.is_empty() {
+            if self.watches_clock() {
                 self.dispatch(host.now());
             }
+        }
+        if self.slice_is_over() {
+            return None;
         }
         let contested = !self.urgent.is_empty() && !self.ordinary.is_empty();
         if contested && self.streak == URGENT_STREAK {
@@ -223,10 +244,13 @@ impl Scheduler {
     #[inline]
     pub fn yield_now(&mut self, host: &mut impl Host) -> bool {
         // While others are runnable, counting turns is what looks after timers.
-        if !self.has_runnable() && !self.timers.is_empty() {
-            self.dispatch(host.now());
+        if !self.owes_switch() && self.watches_clock() {
+            self.turns += 1;
+            if self.turns >= TIMER_CHECK_TURNS || !self.timers.is_empty() {
+                self.dispatch(host.now());
+            }
         }
-        let yields = self.has_runnable();
+        let yields = self.owes_switch();
         if yields {
             self.wake(self.running(), State::Ready);
         }

@@ -31,7 +31,7 @@ impl Scheduler {
         let goroutine = self.running();
         let regions = goroutine.regions.get().checked_sub(1).ok_or(NoRegion)?;
         goroutine.regions.set(regions);
-        let yields = regions == 0 && goroutine.owes_turn.take() && self.has_runnable();
+        let yields = regions == 0 && goroutine.owes_turn.take() && self.owes_switch();
         if yields {
             self.wake(goroutine, State::Ready);
         }
@@ -48,7 +48,7 @@ pub struct Events<'a, H> {
 impl<H: Host> Preemptible for Events<'_, H> {
     #[inline]
     fn has_pending_events(&self) -> bool {
-        !self.scheduler.timers.is_empty()
+        self.scheduler.watches_clock()
     }
 
     #[inline]
@@ -58,7 +58,7 @@ impl<H: Host> Preemptible for Events<'_, H> {
 
     #[inline]
     fn has_other_runnable(&self) -> bool {
-        self.scheduler.has_runnable()
+        self.scheduler.owes_switch()
     }
 
     #[inline]

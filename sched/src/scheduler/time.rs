@@ -39,7 +39,7 @@ impl Scheduler {
     ) -> Result<(), NoRoom> {
         goroutine.timer.set(self.timers.start(memory, deadline, goroutine)?);
         if self.timers.first_deadline() == Some(deadline) {
-            self.stride.skips = 0;
+            self.break_stride();
         }
         Ok(())
     }
@@ -51,12 +51,30 @@ impl Scheduler {
     }
 
     /// When the first timer is due.
-    pub fn first_deadline(&self) -> Option<u64> {
+    pub fn first_timer(&self) -> Option<u64> {
         self.timers.first_deadline()
+    }
+
+    /// When the first timer is due or the host's slice ends.
+    pub fn first_deadline(&self) -> Option<u64> {
+        self.first_timer().into_iter().chain(self.slice_end()).min()
+    }
+
+    /// Whether time can bring anything about.
+    #[inline]
+    pub(super) fn watches_clock(&self) -> bool {
+        !self.timers.is_empty() || self.has_slice()
+    }
+
+    /// Has the next slow path read the clock.
+    #[inline]
+    pub(super) fn break_stride(&mut self) {
+        self.stride.skips = 0;
     }
 
     pub(super) fn dispatch(&mut self, now: u64) {
         self.turns = 0;
+        self.time_slice(now);
         while let Some(goroutine) = self.timers.pop_due(now) {
             let state = goroutine.state.replace(State::Ready);
             if state == State::Timed {
@@ -82,7 +100,7 @@ impl Scheduler {
         self.dispatch(now);
         let quantum =
             now.saturating_sub(self.stride.read_at) / u64::from(self.stride.passed.max(1));
-        let ahead = self.timers.first_deadline().map_or(0, |deadline| deadline - now);
+        let ahead = self.first_deadline().map_or(0, |deadline| deadline.saturating_sub(now));
         let skips = ahead / quantum.saturating_mul(MARGIN).max(LEAST_QUANTUM_NANOSECONDS);
         self.stride = Stride { read_at: now, passed: 0, skips: skips.min(MOST_SKIPS) as u32 };
     }

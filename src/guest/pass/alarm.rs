@@ -97,7 +97,7 @@ impl Alarm {
             let now = Clock.now().to_ne_bytes();
             // SAFETY: that is the size of the channel's elements.
             state::with(|runtime| unsafe {
-                runtime.mode.scheduler.offer(&mut runtime.heap, channel, now.as_ptr())
+                runtime.mode.scheduler.offer(&mut runtime.heap, channel, now.as_ptr());
             });
         }
     }

@@ -38,6 +38,7 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     // SAFETY: the caller's promise.
     match state::with(|runtime| unsafe {
+        runtime.mode.scheduler.note_sharing();
         runtime.mode.scheduler.send(&mut runtime.heap, channel, value)
     }) {
         Sent::Done => return,
@@ -89,6 +90,9 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
     unsafe fn attempt(cases: &[Case], nanoseconds: i64) -> Option<Selected> {
         // SAFETY: the promise made to `select`.
         state::with(|Runtime { heap, mode, .. }| unsafe {
+            if cases.iter().any(|case| case.sends) {
+                mode.scheduler.note_sharing();
+            }
             mode.scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
         })
     }

@@ -15,6 +15,7 @@
 #![allow(unsafe_code)]
 
 use super::hooks::stack_failure;
+use super::hosted::Calls;
 use super::{abort, intrinsics, report, roots};
 use crate::Body;
 use crate::guest::collection::Cause;
@@ -22,13 +23,7 @@ use crate::guest::platform::{Clock, Line, fatal, image, linker};
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::poll::MAX_POLLS;
-use cowrt_sched::{
-    Abort, Context, Frames, Halt, Id, Memory, Room, Scheduler, StackError, Start, Turn,
-};
-
-/// An export's goroutine starts with this much linear stack, so that a program which never spawns
-/// seldom crosses from one segment to the next.
-const EXPORT_STACK_BYTES: usize = 32 << 10;
+use cowrt_sched::{Abort, Context, Frames, Halt, Id, Memory, Scheduler, StackError, Start, Turn};
 
 /// What the running goroutine, which is unwinding, wants of the driver.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +45,7 @@ pub fn request(request: Request) {
 
 pub struct State {
     pub scheduler: Scheduler,
+    pub calls: Calls,
     /// The running goroutine is unwinding so that this collection can run.
     pub collection: Option<Cause>,
     /// The next collection is to find the leaked goroutines.
@@ -72,6 +68,7 @@ impl State {
     pub const fn new() -> Self {
         Self {
             scheduler: Scheduler::new(0),
+            calls: Calls::NONE,
             collection: None,
             finds_leaks: false,
             request: None,
@@ -110,8 +107,10 @@ pub fn start(runtime: &mut Runtime) {
     }
 }
 
-pub extern "C" fn run_export(export: u32) {
-    let (mut turn, own) = state::with(|runtime| begin_export(runtime, export));
+/// Runs goroutines, starting with the current one, until a call from the host has ended or the host
+/// is to have control. Leaves none with the turn.
+#[inline(never)]
+pub fn drive(mut turn: Turn) {
     loop {
         match run(turn) {
             Some(end) if state::with(|runtime| take_in(runtime, end)) => {
@@ -121,38 +120,17 @@ pub extern "C" fn run_export(export: u32) {
                 }
             }
             Some(_) => {}
-            None if state::with(finish) == own => return,
-            None => {}
+            None => state::with(finish),
         }
-        turn = state::with(switch);
+        let Some(next) = state::with(switch) else { return };
+        turn = next;
     }
 }
 
-extern "C" fn export_body(export: usize) {
-    // SAFETY: this is the goroutine that `run_export` started for it.
-    unsafe { intrinsics::call_export(export as u32) }
-}
-
-/// The export's goroutine takes over the root chain and `errno` as they are, and leaves them
-/// behind, just as an export that cannot suspend does.
+/// Gives the first turn of a slice, if anything can run.
 #[inline(never)]
-fn begin_export(runtime: &mut Runtime, export: u32) -> (Turn, Option<Id>) {
-    if runtime.mode.scheduler.current().is_some() {
-        fatal("the host called an export that may suspend while another call was running");
-    }
-    runtime.configure();
-    let Runtime { heap, mode: State { scheduler, .. }, settings, .. } = runtime;
-    let start = Start { body: export_body as *const () as usize, argument: export as usize };
-    let turn = scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
-    let none = Room { top: 0, limit: 0 };
-    let bytes = EXPORT_STACK_BYTES.min(settings.max_stack_bytes / 2);
-    // SAFETY: the goroutine has no segment yet, and then has the one that it is given.
-    unsafe {
-        let room = scheduler.grow_stack(heap, none, bytes).unwrap_or(none);
-        intrinsics::set_stack_pointer(room.top);
-        intrinsics::set_stack_limit(room.limit);
-    }
-    (turn, scheduler.current())
+pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
+    switch(runtime)
 }
 
 /// Runs the current goroutine until it unwinds, which gives the end of its frames in the reserve,
@@ -169,7 +147,10 @@ fn run(turn: Turn) -> Option<usize> {
         }
         while end == 0 {
             let frame = state::with(|runtime| runtime.mode.scheduler.pop_frame(&mut runtime.heap))?;
-            end = resume_and_switch(frame);
+            end = match state::with(|runtime| runtime.mode.calls.apart()) {
+                Some(_) => intrinsics::resume(frame as usize),
+                None => resume_and_switch(frame),
+            };
         }
         Some(end)
     }
@@ -209,7 +190,7 @@ fn collection_is_due(runtime: &mut Runtime) -> bool {
 }
 
 #[inline(always)]
-fn read_context() -> Context {
+pub fn read_context() -> Context {
     Context {
         stack_pointer: intrinsics::stack_pointer(),
         stack_limit: intrinsics::stack_limit(),
@@ -222,7 +203,7 @@ fn read_context() -> Context {
 ///
 /// `context` is as the current goroutine left it, or it is new and has all zeros.
 #[inline(always)]
-unsafe fn load_context(context: Context) {
+pub unsafe fn load_context(context: Context) {
     // SAFETY: the caller's promise.
     unsafe {
         intrinsics::set_stack_pointer(context.stack_pointer);
@@ -236,7 +217,11 @@ unsafe fn load_context(context: Context) {
 fn take_in(runtime: &mut Runtime, end: usize) -> bool {
     let goes_on = runtime.mode.scheduler.keeps_running();
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
-    let at_safepoint = !goes_on || runtime.mode.collection.is_some();
+    let mut at_safepoint = !goes_on || runtime.mode.collection.is_some();
+    if runtime.mode.calls.is_nested() {
+        runtime.mode.calls.put_off(runtime.mode.collection.take());
+        at_safepoint = false;
+    }
     // SAFETY: the goroutine has just unwound, and does not run between `save` and `collect`.
     let frames = unsafe { runtime.mode.unwound(end) };
     // SAFETY: as above.
@@ -272,41 +257,71 @@ fn serve(runtime: &mut Runtime) -> Option<Turn> {
         }
         (Some(_), Abort::Panic(panic)) => abort::report_panic(runtime, panic),
         (Some(_), Abort::Exit) => {
-            runtime.mode.scheduler.exit(&mut runtime.heap);
+            end_goroutine(runtime, false);
             None
         }
     }
 }
 
-/// Ends the goroutine that has returned, and says which it was.
+/// Ends the goroutine that has returned.
 #[inline(never)]
-fn finish(Runtime { heap, mode, .. }: &mut Runtime) -> Option<Id> {
-    let id = mode.scheduler.current();
+fn finish(runtime: &mut Runtime) {
     if intrinsics::thrown() != 0 {
-        Line::fatal("uncaught exception in goroutine ")
-            .number(id.map_or(0, Id::number).into())
-            .exit();
+        let number = runtime.mode.scheduler.current().map_or(0, Id::number);
+        Line::fatal("uncaught exception in goroutine ").number(number.into()).exit();
     }
-    mode.scheduler.exit(heap);
-    id
+    end_goroutine(runtime, true);
 }
 
 #[inline(always)]
-fn switch(runtime: &mut Runtime) -> Turn {
-    if !runtime.mode.scheduler.has_runnable() {
-        // SAFETY: the last goroutine to run has been saved, or has ended.
-        unsafe { roots::use_idle_time(runtime) };
+fn end_goroutine(Runtime { heap, mode, .. }: &mut Runtime, has_returned: bool) {
+    if mode.scheduler.runs_call() {
+        mode.calls.note_end(&mode.scheduler, has_returned);
     }
-    let turn = match runtime.mode.scheduler.next_turn(&mut Clock) {
-        Ok(turn) => turn,
-        Err(Halt::Deadlock) => report::deadlock(&runtime.mode.scheduler),
-        Err(Halt::SentOnClosed) => {
-            runtime.mode.abort = abort::runtime_panic(super::channel::SEND_ON_CLOSED);
-            runtime.mode.request = Some(Request::BeginAbort);
-            serve(runtime).expect("a panic goes on")
+    mode.scheduler.exit(heap);
+}
+
+/// Gives the turn to the next goroutine, unless the host is to have control.
+#[inline(always)]
+fn switch(runtime: &mut Runtime) -> Option<Turn> {
+    loop {
+        let State { scheduler, calls, .. } = &mut runtime.mode;
+        let next = if calls.has_news() {
+            Err(Halt::Host)
+        } else if let Some(own) = calls.apart() {
+            scheduler.next_turn_of_call(own)
+        } else {
+            if !scheduler.has_runnable() {
+                // SAFETY: the last goroutine to run has been saved, or has ended.
+                unsafe { roots::use_idle_time(runtime) };
+            }
+            runtime.mode.scheduler.next_turn(&mut Clock)
+        };
+        let turn = match next {
+            Ok(turn) => Some(turn),
+            Err(Halt::Host) => {
+                runtime.mode.scheduler.leave();
+                return None;
+            }
+            Err(halt) => begin_abort(runtime, halt),
+        };
+        if turn.is_some() {
+            // SAFETY: it is the current goroutine's.
+            unsafe { load_context(runtime.mode.scheduler.context()) };
+            return turn;
         }
+    }
+}
+
+/// Says how the goroutine that cannot take its turn goes on, if it does.
+#[cold]
+#[inline(never)]
+fn begin_abort(runtime: &mut Runtime, halt: Halt) -> Option<Turn> {
+    runtime.mode.abort = match halt {
+        Halt::SentOnClosed => abort::runtime_panic(super::channel::SEND_ON_CLOSED),
+        Halt::Cancelled => Abort::Exit,
+        Halt::Deadlock | Halt::Host => report::deadlock(&runtime.mode.scheduler),
     };
-    // SAFETY: it is the current goroutine's.
-    unsafe { load_context(runtime.mode.scheduler.context()) };
-    turn
+    runtime.mode.request = Some(Request::BeginAbort);
+    serve(runtime)
 }

@@ -143,7 +143,10 @@ pub fn park_until(deadline: i64) -> bool {
 
 /// Wakes a goroutine, or makes its next [`park`] return at once. Does nothing if it has returned.
 pub fn unpark(goroutine: Id) {
-    state::with(|runtime| runtime.mode.scheduler.unpark(goroutine));
+    state::with(|runtime| {
+        runtime.mode.scheduler.note_sharing();
+        runtime.mode.scheduler.unpark(goroutine);
+    });
 }
 
 /// As [`go`], no sooner than `nanoseconds` from now.

@@ -1,8 +1,7 @@
 //! The hooks that the pass's code calls in the middle of a goroutine. They never suspend.
 #![allow(unsafe_code)]
 
-use super::driver::run_export;
-use super::{intrinsics, trace};
+use super::{hosted, intrinsics, trace};
 use crate::guest::collection;
 use crate::guest::platform::image::Hooks;
 use crate::guest::platform::{Clock, Line, fatal};
@@ -11,9 +10,11 @@ use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
 use cowrt_sched::{Frames, Id, Room, StackError};
 
 pub const HOOKS: Hooks = Hooks {
-    run_export: run_export as *const (),
+    run_export: hosted::run_export as *const (),
     slow_path: slow_path as *const (),
     grow_stack: grow_stack as *const (),
+    await_import: hosted::await_import as *const (),
+    exports: hosted::EXPORTS,
 };
 
 extern "C" fn slow_path() -> u32 {

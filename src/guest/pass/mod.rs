@@ -8,6 +8,7 @@ mod coroutine;
 mod driver;
 mod goroutine;
 mod hooks;
+mod hosted;
 mod intrinsics;
 pub mod io;
 mod report;
@@ -30,6 +31,7 @@ pub mod api {
     pub use super::channel::*;
     pub use super::coroutine::*;
     pub use super::goroutine::*;
+    pub use super::hosted::{Event, events, is_cancelled};
     pub use super::report::{dump_goroutines, report_leaks};
     pub use super::scope::*;
     pub use super::{io, sync};

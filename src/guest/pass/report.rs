@@ -126,6 +126,7 @@ fn describe(line: &mut Line, group: &Group, wait: Wait) {
         Wait::Unpark => "parked",
         Wait::Switch => "suspended until a switch",
         Wait::Descriptor => "waiting for a descriptor",
+        Wait::Import => "waiting for the host",
         Wait::Join => "joining a goroutine",
         Wait::Send => "sending on channel",
         Wait::Receive => "receiving from channel",

@@ -64,6 +64,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
             RootPolicy::Automatic
         },
         unsaved,
+        host_chain: mode.calls.root_chain,
         finds_leaks: core::mem::take(&mut mode.finds_leaks),
         restarted: false,
     };
@@ -91,14 +92,23 @@ struct AllRoots<'a> {
     scheduler: &'a mut Scheduler,
     policy: RootPolicy,
     unsaved: Frames,
+    host_chain: usize,
     finds_leaks: bool,
     /// An incremental full collection has begun to mark.
     restarted: bool,
 }
 
+impl AllRoots<'_> {
+    fn trace_outside_goroutines(&self, tracer: &mut impl Tracer) {
+        trace_data(tracer);
+        // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
+        unsafe { tracer.chain(self.host_chain) };
+    }
+}
+
 impl Roots for AllRoots<'_> {
     fn trace(&mut self, tracer: &mut impl Tracer) {
-        trace_data(tracer);
+        self.trace_outside_goroutines(tracer);
         let visitor = &mut Visitor(tracer);
         // SAFETY: the promise made to `collect`.
         unsafe {
@@ -123,7 +133,7 @@ impl Roots for AllRoots<'_> {
     }
 
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
-        trace_data(tracer);
+        self.trace_outside_goroutines(tracer);
         // SAFETY: the promise made to `collect`.
         unsafe { self.scheduler.visit_changed(self.policy, self.unsaved, &mut Visitor(tracer)) }
     }

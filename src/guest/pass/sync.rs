@@ -28,6 +28,36 @@ fn balanced(complaint: &str, operation: impl FnOnce(&mut Scheduler) -> Result<()
         .unwrap_or_else(|_| fatal(complaint));
 }
 
+/// Until [`let_go`], the running goroutine is not ended by a cancellation.
+#[inline(always)]
+pub(super) fn hold() {
+    state::with(|runtime| runtime.mode.scheduler.hold());
+}
+
+#[inline(always)]
+pub(super) fn let_go() {
+    state::with(|runtime| runtime.mode.scheduler.let_go());
+}
+
+/// What a lock guards may be given an address in the goroutine's stack.
+#[inline(always)]
+fn hold_lock() {
+    hold();
+    state::with(|runtime| runtime.mode.scheduler.note_sharing());
+}
+
+/// Takes a mutex if that needs no wait.
+#[inline]
+pub fn try_lock(mutex: &Mutex) -> bool {
+    mutex.try_lock().then(hold_lock).is_some()
+}
+
+/// Takes a read-write lock if that needs no wait.
+#[inline]
+pub fn try_lock_rw(lock: &RwLock, writes: bool) -> bool {
+    lock.try_lock(writes).then(hold_lock).is_some()
+}
+
 /// Takes a mutex.
 ///
 /// # Safety
@@ -35,6 +65,7 @@ fn balanced(complaint: &str, operation: impl FnOnce(&mut Scheduler) -> Result<()
 /// See the module.
 #[inline]
 pub unsafe fn lock(mutex: &Mutex) {
+    hold_lock();
     // SAFETY: the caller's promise.
     blocking(|scheduler| unsafe { scheduler.lock(mutex) });
 }
@@ -42,6 +73,7 @@ pub unsafe fn lock(mutex: &Mutex) {
 /// Releases a mutex.
 #[inline]
 pub fn unlock(mutex: &Mutex) {
+    let_go();
     balanced(UNLOCKED, |scheduler| scheduler.unlock(mutex));
 }
 
@@ -52,12 +84,14 @@ pub fn unlock(mutex: &Mutex) {
 /// See the module.
 #[inline]
 pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
+    hold_lock();
     // SAFETY: the caller's promise.
     blocking(|scheduler| unsafe { scheduler.lock_rw(lock, writes) });
 }
 
 /// Releases a read-write lock.
 pub fn unlock_rw(lock: &RwLock, writes: bool) {
+    let_go();
     balanced(UNLOCKED, |scheduler| scheduler.unlock_rw(lock, writes));
 }
 
@@ -91,7 +125,7 @@ pub unsafe fn wait_for_group(group: &WaitGroup) {
 /// See the module.
 #[inline]
 pub unsafe fn begin_once(once: &Once) -> bool {
-    let first = once.claim();
+    let first = once.claim().then(hold_lock).is_some();
     // SAFETY: the caller's promise.
     blocking(|scheduler| !first && unsafe { scheduler.wait_for_once(once) });
     first
@@ -99,6 +133,7 @@ pub unsafe fn begin_once(once: &Once) -> bool {
 
 /// Says that the work of a once is done.
 pub fn end_once(once: &Once) {
+    let_go();
     balanced("end of a once that is not under way", |scheduler| scheduler.finish_once(once));
 }
 
@@ -115,6 +150,7 @@ pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
         suspend();
         lock(mutex);
     }
+    let_go();
 }
 
 /// Wakes the first goroutine that waits for a condition, or `all`.

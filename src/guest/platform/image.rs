@@ -11,6 +11,8 @@ pub struct Hooks {
     pub run_export: *const (),
     pub slow_path: *const (),
     pub grow_stack: *const (),
+    pub await_import: *const (),
+    pub exports: [*const (); cowrt_abi::host::export::ALL.len()],
 }
 
 #[repr(transparent)]
@@ -30,6 +32,9 @@ static RECORD: Record = Record(UnsafeCell::new(Image {
     run_export: mode::HOOKS.run_export,
     slow_path: mode::HOOKS.slow_path,
     grow_stack: mode::HOOKS.grow_stack,
+    port: super::port::ADDRESS,
+    await_import: mode::HOOKS.await_import,
+    exports: mode::HOOKS.exports,
     flags: UNSET as usize,
     readonly_start: UNSET as usize,
     readonly_end: UNSET as usize,

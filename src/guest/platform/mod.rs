@@ -2,6 +2,7 @@
 
 pub mod image;
 pub mod linker;
+pub mod port;
 mod print;
 #[cfg(feature = "pass")]
 pub mod stream;

@@ -6,12 +6,14 @@ use super::wasi::{exit, write_error};
 pub struct Line {
     buffer: [u8; 160],
     length: usize,
+    to_error: bool,
+    to_host: bool,
 }
 
 impl Line {
     /// Starts a line with `text`.
     pub fn new(text: &str) -> Self {
-        let mut line = Self { buffer: [0; _], length: 0 };
+        let mut line = Self { buffer: [0; _], length: 0, to_error: true, to_host: false };
         line.text(text);
         line
     }
@@ -19,8 +21,16 @@ impl Line {
     /// Starts the report of a fatal condition, which [`exit`](Self::exit) ends.
     pub fn fatal(cause: &str) -> Self {
         let mut line = Self::new("cowrt: ");
+        line.to_host = true;
         line.text(cause);
         line
+    }
+
+    /// Starts the port's message anew. Nothing is printed.
+    #[cfg(feature = "pass")]
+    pub(in crate::guest) fn for_host() -> Self {
+        super::port::with(|port| port.message_length = 0);
+        Self { to_error: false, to_host: true, ..Self::new("") }
     }
 
     /// Adds text.
@@ -72,7 +82,13 @@ impl Line {
     }
 
     fn flush(&mut self) {
-        write_error(self.buffer.get(..self.length).unwrap_or_default());
+        let bytes = self.buffer.get(..self.length).unwrap_or_default();
+        if self.to_host {
+            super::port::add_to_message(bytes);
+        }
+        if self.to_error {
+            write_error(bytes);
+        }
         self.length = 0;
     }
 

@@ -65,7 +65,7 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
         return Ok(Rewritten { body: plain::emit(cx, symbols, func)?, ..Rewritten::default() });
     }
     let mut function = lower(cx, symbols, func)?;
-    if let Some(import) = cx.module.foreign_import
+    if let Some((_, import)) = cx.module.host_imports.first()
         && cx.survey(func).has_exceptions
         && cx.module.role(func) != Role::Library
     {

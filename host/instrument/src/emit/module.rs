@@ -234,6 +234,11 @@ impl<'a> Sections<'a> {
     }
 
     fn add_own(&mut self, cx: &Context, symbols: &Symbols) {
+        let protocol = cx.runtime.as_ref().and_then(|runtime| runtime.hooks.protocol);
+        let hooks = protocol.into_iter().flat_map(|protocol| protocol.exports);
+        for (name, func) in cowrt_abi::host::export::ALL.into_iter().zip(hooks) {
+            self.exports.export(name, ExportKind::Func, symbols.function(func));
+        }
         for &element_type in &symbols.side_tables.added {
             self.tables.table(TableType {
                 element_type,
@@ -255,8 +260,10 @@ impl<'a> Sections<'a> {
         let wrapped = |func: &&Func| {
             cx.plan(**func).address_taken && entry(symbols, **func) != symbols.function(**func)
         };
+        let wrapped = cx.module.entries.iter().filter(wrapped);
+        let stand_ins = cx.module.entries.iter().filter_map(|func| cx.module.stand_ins.get(func));
         let declared: Vec<u32> =
-            cx.module.entries.iter().filter(wrapped).map(|&func| symbols.function(func)).collect();
+            wrapped.chain(stand_ins).map(|&func| symbols.function(func)).collect();
         if !declared.is_empty() {
             self.elements.declared(wasm_encoder::Elements::Functions(declared.into()));
         }

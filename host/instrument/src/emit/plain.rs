@@ -22,7 +22,7 @@ impl Reencode for Translate<'_> {
     type Error = Infallible;
 
     fn function_index(&mut self, func: u32) -> Result<u32, Error> {
-        Ok(self.0.function(func))
+        Ok(self.0.reference(func))
     }
 
     fn val_type(&mut self, ty: wasmparser::ValType) -> Result<ValType, Error> {
@@ -45,6 +45,7 @@ pub fn plain_call(
     callee: Func,
     no_return: bool,
 ) -> Option<Instruction<'static>> {
+    let callee = cx.module.callee(caller, callee);
     let target = cx.planning.target(callee);
     if cx.plan(callee).effects.unwinds() && cx.planning.is_sealed(caller, callee, no_return) {
         return Some(symbols.call(Support::Seal(callee)));

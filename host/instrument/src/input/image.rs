@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use anyhow::{Context, Result, ensure};
+use cowrt_abi::host::export;
 use cowrt_abi::image::{self, Image};
 use wasm_encoder::{FuncType, ValType::I32};
 
@@ -25,6 +26,25 @@ pub struct Hooks {
     pub run_export: Func,
     pub slow_path: Func,
     pub grow_stack: Func,
+    pub protocol: Option<Protocol>,
+}
+
+/// The runtime's side of the [host protocol](cowrt_abi::host).
+#[derive(Clone, Copy)]
+pub struct Protocol {
+    /// The port's address.
+    pub port: u64,
+    pub await_import: Func,
+    /// In the order of [`export::ALL`].
+    pub exports: [Func; export::ALL.len()],
+}
+
+impl Hooks {
+    /// Those that must never unwind.
+    pub fn all(&self) -> impl Iterator<Item = Func> {
+        let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
+        [self.run_export, self.slow_path, self.grow_stack].into_iter().chain(exports)
+    }
 }
 
 /// The record of a module that has the runtime linked in.
@@ -94,16 +114,29 @@ impl<'a> Record<'a> {
     /// The hooks, which `table` holds.
     pub fn hooks(&self, module: &Module, table: u32) -> Result<Hooks> {
         let word = self.memory.word;
-        let hook = |offset, signature: FuncType| {
+        let function = |offset| {
             let func = module.slots.get(&(table, self.word_at(offset))).copied();
-            let func = func.filter(|func| module.defined().contains(func)).context(
+            func.filter(|func| module.defined().contains(func)).context(
                 "the runtime's hooks are not in the function table: this module was linked to \
                  run without the pass",
-            )?;
+            )
+        };
+        let hook = |offset, signature: FuncType| {
+            let func = function(offset)?;
             ensure!(*module.signature(func) == signature, "the runtime's image record is damaged");
             Ok(func)
         };
+        let protocol = |port| {
+            let mut exports = [0; _];
+            for (index, export) in exports.iter_mut().enumerate() {
+                *export = function(field!(word, exports) + index * word.bytes())?;
+            }
+            let await_import = hook(field!(word, await_import), FuncType::new([], []))?;
+            anyhow::Ok(Protocol { port, await_import, exports })
+        };
+        let port = Some(self.word_at(field!(word, port))).filter(|&port| port != 0);
         Ok(Hooks {
+            protocol: port.map(protocol).transpose()?,
             run_export: hook(field!(word, run_export), FuncType::new([I32], []))?,
             slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,
             grow_stack: hook(field!(word, grow_stack), FuncType::new([word.ty(); 2], [word.ty()]))?,

@@ -7,6 +7,7 @@ pub mod names;
 pub mod retype;
 mod sections;
 pub mod survey;
+pub mod waits;
 
 use std::collections::HashMap;
 
@@ -86,8 +87,10 @@ pub struct Module<'a> {
     pub slots: HashMap<(u32, u64), Func>,
     /// An import or export through which the host can get at one of the module's functions.
     pub shares_functions: Option<&'a str>,
-    /// An imported function that may throw, as WASI's and the intrinsics do not.
-    pub foreign_import: Option<&'a str>,
+    /// The imported functions that may throw or wait, as the system's and the intrinsics do not.
+    pub host_imports: Vec<(Func, &'a str)>,
+    /// What [stands in](waits) for each of those.
+    pub stand_ins: HashMap<Func, Func>,
     pub segments: Vec<Segment<'a>>,
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,

@@ -92,8 +92,10 @@ impl<'a> Module<'a> {
             TypeRef::Func(ty) => {
                 self.function_types.push(ty);
                 let ours = import.module == abi::intrinsic::MODULE;
-                if !ours && import.module != "wasi_snapshot_preview1" {
-                    self.foreign_import.get_or_insert(import.name);
+                if !ours
+                    && ![abi::host::WASI_MODULE, abi::host::BARE_MODULE].contains(&import.module)
+                {
+                    self.host_imports.push((self.imports.len() as Func, import.name));
                 }
                 self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
             }

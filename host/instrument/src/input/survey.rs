@@ -70,7 +70,7 @@ impl Survey {
             match operator {
                 Call { function_index } | ReturnCall { function_index } => {
                     survey.calls.push(self::Call {
-                        callee: function_index,
+                        callee: module.callee(func, function_index),
                         no_return: false,
                         tail,
                     });
@@ -81,7 +81,9 @@ impl Survey {
                 Unreachable if after_call => {
                     survey.calls.last_mut().expect("a call came before").no_return = true;
                 }
-                RefFunc { function_index } => survey.references.push(function_index),
+                RefFunc { function_index } => {
+                    survey.references.push(module.callee(func, function_index))
+                }
                 // It keeps the exception that it caught, whatever that carries.
                 Rethrow { .. } => {
                     let payloads =
@@ -144,5 +146,6 @@ fn forwards_to(module: &Module, func: Func) -> Result<Option<Func>> {
         return Ok(None);
     };
     let ends = reader.is_end_then_eof() || reader.read()? == Operator::Return;
-    Ok((ends && module.signature(function_index) == signature).then_some(function_index))
+    Ok((ends && module.signature(function_index) == signature)
+        .then(|| module.callee(func, function_index)))
 }

@@ -15,7 +15,7 @@ use crate::symbols::Support;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn call(&mut self, callee: Func, no_return: bool) -> Result<()> {
-        let cx = self.cx;
+        let (cx, callee) = (self.cx, self.cx.module.callee(self.func, callee));
         let (target, signature) = (cx.planning.target(callee), cx.module.signature(callee));
         let plan = cx.plan(target);
         if !plan.effects.unwinds() || cx.planning.is_sealed(self.func, callee, no_return) {
@@ -68,7 +68,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn return_call(&mut self, callee: Func) -> Result<()> {
-        let target = self.cx.planning.target(callee);
+        let target = self.cx.planning.target(self.cx.module.callee(self.func, callee));
         if self.cx.module.defined().contains(&target) && self.cx.plan(target).effects.unwinds() {
             let callee =
                 Callee::FuelInGlobal(Instruction::ReturnCall(self.symbols.function(target)));

@@ -70,7 +70,7 @@ impl Lowerer<'_, '_> {
         }
         self.emit(Op::Block(label));
         // No lowered code comes here from an import, but the clauses must be seen to be checked.
-        let next_reached = self.cx.module.foreign_import.is_some();
+        let next_reached = !self.cx.module.host_imports.is_empty();
         let (next, table) = (Some(self.new_block()), table.unwrap_or_default());
         self.frame().kind =
             Construct::Try(Try { next, next_reached, in_body: true, table, room_to_keep: None });

@@ -148,7 +148,7 @@ impl Planning {
     }
 
     fn find_system(&mut self, module: &Module, surveys: &[Survey], hooks: Hooks) {
-        let mut pending = vec![hooks.run_export, hooks.slow_path, hooks.grow_stack];
+        let mut pending: Vec<Func> = hooks.all().collect();
         while let Some(func) = pending.pop() {
             if module.defined().contains(&func)
                 && !std::mem::replace(&mut self.functions[func as usize].system, true)

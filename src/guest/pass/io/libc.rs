@@ -1,7 +1,8 @@
 //! The calls of libc that can block, for whoever takes over its symbols.
 //!
-//! They go straight to the host unless [`interpose`] has been called. Only that leads to the code
-//! that suspends, so in a guest that never starts a goroutine the pass leaves libc as it is.
+//! Reads and writes go straight to the host unless [`interpose`] has been called. Only that leads to
+//! their code that suspends, so in a guest that never starts a goroutine the pass leaves stdio as it
+//! is. A sleep must not hold up a host that drives the guest, so it does not wait for that.
 #![allow(unsafe_code)]
 
 use super::stdio::File;
@@ -67,10 +68,12 @@ pub fn set_may_switch(may: bool) {
 pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
     // SAFETY: the caller's promise, and as above.
     unsafe {
+        let may_switch = || MAY_SWITCH.unwrap_or_else(|| !image::roots_published());
         match (&raw const HANDLER).read_volatile() {
-            Some(handler) if MAY_SWITCH.unwrap_or_else(|| !image::roots_published()) => {
-                handler(a, b, c, d, call)
+            _ if call == Call::Poll && c != 0 && may_switch() && !is_alone() => {
+                poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into()
             }
+            Some(handler) if call != Call::Poll && may_switch() => handler(a, b, c, d, call),
             _ => call_the_host(call, a, b, c, d),
         }
     }
@@ -108,8 +111,7 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
                 turn.inspect(|turn| _ = turn.end(true));
                 error.into()
             }
-            Call::Poll if c == 0 || is_alone() => call_the_host(Call::Poll, a, b, c, d),
-            Call::Poll => poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into(),
+            Call::Poll => call_the_host(Call::Poll, a, b, c, d),
             Call::FileRead => read_file(&*(a as *const File), data),
             Call::FileWrite => {
                 let file = &*(a as *const File);

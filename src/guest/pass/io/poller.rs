@@ -1,12 +1,13 @@
 //! The goroutine that waits on the host for those that wait for descriptors.
 //!
 //! While others are runnable it probes now and then. When none is, it blocks in the host, but
-//! returns in time for the first timer.
+//! returns in time for the first timer. Under a host that drives the guest it never blocks.
 #![allow(unsafe_code)]
 
 use super::host::{self, MILLISECOND};
-use crate::guest::pass::goroutine::{go, with_room, yield_now};
+use crate::guest::pass::goroutine::{go, sleep, with_room, yield_now};
 use crate::guest::pass::intrinsics::suspend;
+use crate::guest::pass::sync;
 use crate::guest::platform::Clock;
 use crate::guest::platform::stream::{self, Errno};
 use crate::guest::state::{self, Runtime};
@@ -18,6 +19,9 @@ use wasi::{Event, Subscription};
 /// millisecond or two on a coarse host.
 const INTERVAL: u64 = MILLISECOND / 2;
 const COARSE_INTERVAL: u64 = 10 * MILLISECOND;
+
+/// The time between probes under a host that drives the guest, which each of them wakes.
+const HOSTED_INTERVAL: i64 = 10 * MILLISECOND as i64;
 
 /// A wait for descriptors may overrun by this much, so it keeps that far from a timer.
 const OVERRUN: u64 = 2 * MILLISECOND;
@@ -77,9 +81,11 @@ pub fn wait(
         if !watch(wanted) {
             go(run, core::ptr::null_mut());
         }
+        sync::hold();
         with_room(true, || block(deadline.unwrap_or(u64::MAX)));
         suspend();
         unwatch();
+        sync::let_go();
     }
 }
 
@@ -133,7 +139,9 @@ fn unwatch() {
 
 extern "C" fn run(_: *mut u8) {
     while let Some(is_busy) = with(round) {
-        if is_busy {
+        if is_attached() {
+            sleep(HOSTED_INTERVAL);
+        } else if is_busy {
             with_room(true, rest);
             suspend();
         } else {
@@ -142,12 +150,16 @@ extern "C" fn run(_: *mut u8) {
     }
 }
 
+fn is_attached() -> bool {
+    state::with(|runtime| runtime.mode.scheduler.is_attached())
+}
+
 /// Asks the host once. Returns whether others are runnable, or `None` if nobody waits any more.
 #[inline(never)]
 fn round(poller: &mut Poller) -> Option<bool> {
     poller.is_running = !poller.watched.is_empty();
     poller.is_running.then_some(())?;
-    let is_busy = || state::with(|runtime| runtime.mode.scheduler.has_runnable());
+    let is_busy = || is_attached() || state::with(|runtime| runtime.mode.scheduler.has_runnable());
     let deadline =
         state::with(|runtime| runtime.mode.scheduler.first_deadline()).unwrap_or(u64::MAX);
     let now = Clock.now();

@@ -55,6 +55,7 @@ impl Turn {
 
     #[inline(never)]
     pub fn take(&'static self) {
+        sync::hold();
         let mut waits = self.is_taken.get() || self.is_promised.get();
         while waits {
             self.waiters.update(|count| count + 1);
@@ -73,6 +74,7 @@ impl Turn {
 
     /// Returns whether the next piece of output must ask for a turn, however small it is.
     pub fn end(&self, at_end_of_line: bool) -> bool {
+        sync::let_go();
         let waited_for = self.waiters.get() != 0;
         let promised = waited_for && (at_end_of_line || self.overtakes.get() == MAX_OVERTAKES);
         self.overtakes.update(|count| if waited_for && !promised { count + 1 } else { 0 });

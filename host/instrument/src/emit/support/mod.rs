@@ -94,7 +94,11 @@ impl Writer<'_, '_> {
             self.code.ops([LocalGet(param), symbols.set(Argument(ty, n))]);
         }
         let hook = symbols.function(self.cx.runtime().hooks.run_export);
+        // The call may be nested in another, whose handlers go back to its own driver's stack.
+        let outer = self.local(self.cx.runtime().memory.word.ty());
+        self.code.ops([self.get(SharedStack), LocalSet(outer)]);
         self.code.ops([I32Const(symbols.exports.index(&func) as i32), Call(hook)]);
+        self.code.ops([LocalGet(outer), self.set(SharedStack)]);
         // A call through the table from outside any goroutine then meets the slow path at once.
         self.code.ops([I32Const(BASE_DEPTH), self.set(Fuel)]);
         self.code.ops(

@@ -2,7 +2,7 @@
 ;; It has a memory and a table of its own, so it can be added to any module.
 ;;
 ;; The harness replaces WORD with i32 or i64, IMAGE with the record, and RESERVE_BYTES with the
-;; address of that field. Memory: the record at 16, the root chain at 128, saved frames between
+;; address of that field. Memory: the record at 16, the root chain at 248, saved frames between
 ;; 64 KiB and 4 MiB, and the reserve above them.
 (module
   (import "cowrt" "start" (func $start (param WORD i32)))

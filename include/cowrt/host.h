@@ -1,0 +1,35 @@
+/* Exports, imports and events: what a guest exchanges with the program that embeds it. */
+#ifndef COWRT_H
+#error "include <cowrt.h>, which includes this"
+#endif
+
+/* Links the runtime, and makes no code. Hosts need it to pass strings, wait and preempt. */
+#define COWRT_USE_RUNTIME_(name) \
+  __attribute__((used)) static const char *const cowrt_runtime_for_##name = &cowrt_image
+extern const char cowrt_image;
+
+/* Before a function's definition: the host can call it by this name. Each call is a goroutine, and
+ * may block. The goroutines that it starts outlive it.
+ *
+ *     COWRT_EXPORT("count") int count(int limit) { ... } */
+#define COWRT_EXPORT(name) \
+  COWRT_USE_RUNTIME_AT_(__COUNTER__); __attribute__((export_name(name)))
+#define COWRT_USE_RUNTIME_AT_(number) COWRT_USE_RUNTIME_(number)
+
+/* Before a function's declaration: the host supplies it. If the host has to wait for the result,
+ * only the calling goroutine does, and the call is a safepoint.
+ *
+ *     COWRT_IMPORT("host", "fetch") int fetch(const char *url); */
+#define COWRT_IMPORT(module, name) \
+  COWRT_USE_RUNTIME_AT_(__COUNTER__); __attribute__((import_module(module), import_name(name)))
+
+/* The channel that the host posts to. It buffers 1,024 events, and the host is told when it is
+ * full. A value is not a root: the host pins an object that it posts. */
+typedef struct cowrt_event {
+  uint32_t kind;
+  uint64_t value;
+} cowrt_event;
+cowrt_chan *cowrt_events(void);
+
+/* Whether the running goroutine is a call of an export that the host has asked to cancel. */
+bool cowrt_cancelled(void);
