@@ -57,7 +57,7 @@ need_go() {
   have go || install "install Go" golang-go
 }
 
-# Node, and the packages of package.json: wasm-opt and the linters.
+# Node, and the packages of package.json: ours in host/js, wasm-opt, the linters and a browser's driver.
 need_node() {
   local advice="install Node 20 or later, with npm"
   have node || install "$advice" nodejs

@@ -1,0 +1,218 @@
+// Starts calls of exports, and gives up on them when a signal or a time limit says so.
+
+import { TimeoutError, WouldBlockError } from "../errors.js";
+import { Mode, State } from "../guest/port.js";
+import { Alarm } from "../loop/alarms.js";
+import { Call, arePlain } from "./call.js";
+import { endedError } from "./driver.js";
+import { Watchdog } from "./watchdog.js";
+
+/** @import { Entry, Guest } from "../guest/guest.js" */
+/** @import { Loop } from "../loop/loop.js" */
+/** @import { CallOptions } from "../options.js" */
+/** @import { Driver } from "./driver.js" */
+
+/** @param {Call} call */
+const timeoutError = (call) => new TimeoutError(`${call.entry.name} timed out`);
+
+export class Calls {
+  #guest;
+  #driver;
+  #loop;
+  #timeout;
+  /** @type {Set<Call>} asynchronous calls that wait for a turn, in the order in which they were made */
+  #queue = new Set();
+
+  /**
+   * @param {Guest} guest
+   * @param {Driver} driver
+   * @param {Loop} loop
+   * @param {number} timeout the default one
+   */
+  constructor(guest, driver, loop, timeout) {
+    this.#guest = guest;
+    this.#driver = driver;
+    this.#loop = loop;
+    this.#timeout = timeout;
+    this.watchdog = new Watchdog(guest, driver, loop.clock, timeout);
+    guest.onEnd((failure) => {
+      for (const call of this.#queue) call.waiter?.reject(failure);
+      this.#queue.clear();
+    });
+  }
+
+  /**
+   * As `sync` without options. With numbers alone, it allocates nothing and reads no clock.
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   */
+  quick(entry, args) {
+    if (this.#timeout !== Infinity || !arePlain(entry, args)) return this.sync(entry, args, {});
+    const guest = this.#guest;
+    const result = guest.enter(entry, args);
+    if (guest.port === undefined) return result;
+    this.#driver.soon();
+    const state = guest.port.takeState();
+    if (state === State.RETURNED) return result;
+    const call = new Call(guest, entry, args, Mode.SYNC, undefined);
+    call.goroutine = guest.port.goroutine;
+    throw this.#giveUp(call, state);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   * @param {CallOptions} options
+   */
+  sync(entry, args, options) {
+    const call = this.#prepare(entry, args, Mode.SYNC, options);
+    const { state, value } = this.#start(call, options.timeout ?? this.#timeout);
+    if (state !== State.RETURNED) throw this.#giveUp(call, state);
+    return value;
+  }
+
+  /**
+   * Ends a synchronous call that has not returned, and says why.
+   * @param {Call} call
+   * @param {number} state
+   */
+  #giveUp(call, state) {
+    if (state === State.ENDED) return endedError(call);
+    this.#driver.adopt(call);
+    this.#driver.cancel(call);
+    if (state === State.RUNNABLE) return timeoutError(call);
+    return new WouldBlockError(`${call.entry.name} would block: call it asynchronously`);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   * @param {CallOptions} options
+   * @param {number} [mode]
+   * @returns {Promise<any>}
+   */
+  async(entry, args, options, mode = Mode.ASYNC) {
+    return new Promise((resolve, reject) => {
+      const call = this.#prepare(entry, args, mode, options);
+      call.waiter = { resolve, reject };
+      // From inside an import it would be nested, and hold up collection and preemption.
+      const left = this.#guest.depth > 0 || this.#queue.size > 0 ? 0 : this.#loop.remaining();
+      if (left > 0) {
+        this.#startAsync(call, left);
+      } else {
+        call.snapshot();
+        this.#queue.add(call);
+        this.#loop.schedule(this.#startQueued);
+      }
+      const isUnderWay = call.goroutine !== 0n || left <= 0;
+      if (isUnderWay && this.#guest.failure === undefined) this.#limit(call, options.signal, resolve, reject);
+    });
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   * @param {number} mode
+   * @param {CallOptions} options
+   */
+  #prepare(entry, args, mode, { returns, signal, timeout = this.#timeout }) {
+    if (this.#guest.failure !== undefined) throw this.#guest.refusal();
+    signal?.throwIfAborted();
+    const call = new Call(this.#guest, entry, args, mode, returns);
+    if (timeout !== Infinity) call.deadline = this.#loop.clock.now() + timeout;
+    return call;
+  }
+
+  #startQueued = () => {
+    for (const call of this.#queue) {
+      const left = this.#loop.remaining();
+      this.#queue.delete(call);
+      this.#startAsync(call, left);
+      if (left <= 0) break;
+    }
+    if (this.#queue.size > 0) this.#loop.schedule(this.#startQueued);
+  };
+
+  /**
+   * @param {Call} call
+   * @param {number} milliseconds
+   */
+  #startAsync(call, milliseconds) {
+    try {
+      const { state, value } = this.#start(call, milliseconds);
+      if (state === State.RETURNED) call.waiter?.resolve(value);
+      else if (state === State.ENDED && call.mode !== Mode.MAIN) call.waiter?.reject(endedError(call));
+      else this.#driver.adopt(call);
+      // One of its own imports has aborted it.
+      if (call.waiter === undefined) this.#driver.cancel(call);
+    } catch (error) {
+      call.waiter?.reject(error);
+    }
+  }
+
+  /**
+   * @param {Call} call
+   * @param {number} milliseconds how long it may run before it counts as pending
+   */
+  #start(call, milliseconds) {
+    const guest = this.#guest;
+    const port = guest.depth === 0 ? guest.port : undefined;
+    let isPending = false;
+    try {
+      call.lower();
+      let result;
+      port?.prepare(call.mode, milliseconds);
+      this.watchdog.starting.push(call);
+      try {
+        result = guest.enter(call.entry, call.args);
+      } finally {
+        this.watchdog.starting.pop();
+        port?.prepare(Mode.SYNC, Infinity);
+      }
+      this.#driver.soon();
+      const state = guest.port?.takeState() ?? State.RETURNED;
+      if (state === State.RETURNED) return { state, value: call.lift(result) };
+      isPending = state !== State.ENDED;
+      if (isPending || call.mode === Mode.MAIN) call.goroutine = guest.port?.goroutine ?? 0n;
+      return { state, value: undefined };
+    } finally {
+      if (!isPending) call.release();
+    }
+  }
+
+  /**
+   * Holds a call that is under way to its signal and its deadline.
+   * @param {Call} call
+   * @param {AbortSignal | undefined} signal
+   * @param {(value: unknown) => void} resolve
+   * @param {(reason: unknown) => void} reject
+   */
+  #limit(call, signal, resolve, reject) {
+    if (signal === undefined && call.deadline === Infinity) return;
+    const alarm = new Alarm(() => this.#abandon(call, timeoutError(call)));
+    const abort = () => this.#abandon(call, signal?.reason);
+    /** @param {(outcome: unknown) => void} settle */
+    const disarming = (settle) => (/** @type {unknown} */ outcome) => {
+      this.#loop.setAlarm(alarm, Infinity);
+      signal?.removeEventListener("abort", abort);
+      settle(outcome);
+    };
+    call.waiter = { resolve: disarming(resolve), reject: disarming(reject) };
+    this.#loop.setAlarm(alarm, call.deadline);
+    signal?.addEventListener("abort", abort);
+    if (signal?.aborted) abort();
+  }
+
+  /**
+   * @param {Call} call
+   * @param {unknown} reason
+   */
+  #abandon(call, reason) {
+    call.waiter?.reject(reason);
+    call.waiter = undefined;
+    call.deadline = this.#loop.clock.now();
+    if (call.mode === Mode.MAIN) this.#guest.close(reason);
+    else if (this.#queue.delete(call)) call.release();
+    else this.#driver.cancel(call);
+  }
+}

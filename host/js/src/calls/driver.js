@@ -1,0 +1,172 @@
+// Runs a guest's goroutines in slices, and sees its pending calls to their end.
+//
+// A pending call stays here until its goroutine has ended, even when nobody waits for it any more:
+// until then the guest may use its arguments.
+
+import { EndedError } from "../errors.js";
+import { Cancel, Mode, State, toSlice } from "../guest/port.js";
+import { Alarm } from "../loop/alarms.js";
+import { Waits } from "./imports.js";
+
+/** @import { Guest } from "../guest/guest.js" */
+/** @import { Port } from "../guest/port.js" */
+/** @import { Loop } from "../loop/loop.js" */
+/** @import { Call } from "./call.js" */
+
+export class Driver {
+  isInSlice = false;
+
+  #guest;
+  #loop;
+  /** @type {Map<bigint, Call>} by goroutine */
+  #pending = new Map();
+  /** @type {Map<Call, boolean>} calls that the guest is yet to end, and whether their import has stopped */
+  #cancelling = new Map();
+  #isScheduled = false;
+  #holds = 0;
+  #alarm = new Alarm(() => this.soon());
+
+  /**
+   * @param {Guest} guest
+   * @param {Loop} loop
+   */
+  constructor(guest, loop) {
+    this.#guest = guest;
+    this.#loop = loop;
+    this.waits = new Waits(guest, () => this.soon());
+    guest.onEnd((failure) => {
+      loop.setAlarm(this.#alarm, Infinity);
+      for (const call of this.#pending.values()) call.waiter?.reject(failure);
+      this.#pending.clear();
+      this.#cancelling.clear();
+    });
+  }
+
+  /** Has a slice run in a later turn. */
+  soon() {
+    if (this.#isScheduled || this.#guest.port === undefined) return;
+    this.#isScheduled = true;
+    this.#loop.schedule(this.#slice);
+  }
+
+  /**
+   * Runs no slice until `promise` has settled.
+   * @param {Promise<unknown>} promise one that does not reject
+   */
+  holdUntil(promise) {
+    this.#holds++;
+    promise.then(() => --this.#holds === 0 && this.soon());
+  }
+
+  /** @param {Call} call one that has come back without results, and whose goroutine is set */
+  adopt(call) {
+    this.#pending.set(call.goroutine, call);
+  }
+
+  /** The calls that the guest should be working on, or ending. */
+  *unfinished() {
+    for (const call of this.#pending.values()) if (call.waiter || this.#cancelling.has(call)) yield call;
+  }
+
+  /**
+   * Ends a pending call's goroutine, as soon as the guest allows.
+   * @param {Call} call
+   * @param {boolean} [importStopped]
+   */
+  cancel(call, importStopped = false) {
+    if (this.#pending.get(call.goroutine) !== call) return;
+    this.#cancelling.set(call, importStopped);
+    this.soon();
+    // At once if possible, so that it takes nothing from a channel that is meant for another call.
+    if (this.#guest.depth === 0) this.#contain(() => this.#askToEnd(call, importStopped));
+  }
+
+  /**
+   * @param {Call} call
+   * @param {boolean} importStopped
+   */
+  #askToEnd(call, importStopped) {
+    const answer = this.#guest.runtime("cancel", call.goroutine, Number(importStopped));
+    if (answer === Cancel.LATER) return;
+    this.#cancelling.delete(call);
+    if (answer === Cancel.ENDING) this.soon();
+    else if (!importStopped) this.waits.stop(call.goroutine, () => this.cancel(call, true));
+  }
+
+  #askAllToEnd() {
+    for (const [call, importStopped] of this.#cancelling) this.#askToEnd(call, importStopped);
+  }
+
+  /** @param {() => void} work has no caller to throw to; those who wait learn that the guest has ended */
+  #contain(work) {
+    try {
+      work();
+    } catch (error) {
+      this.#guest.end(/** @type {Error} */ (error));
+    }
+  }
+
+  #slice = () => {
+    this.#isScheduled = false;
+    const { port, failure } = this.#guest;
+    if (port === undefined || failure !== undefined || this.#holds > 0) return;
+    this.isInSlice = true;
+    this.#contain(() => {
+      this.#askAllToEnd();
+      this.#run(port);
+      this.#askAllToEnd();
+    });
+    this.isInSlice = false;
+  };
+
+  /** @param {Port} port */
+  #run(port) {
+    const loop = this.#loop;
+    let left = loop.remaining();
+    do {
+      const state = this.#guest.runtime("run", toSlice(left));
+      if (state === State.RUNNABLE) break;
+      if (state !== State.RETURNED && state !== State.ENDED) {
+        const sleep = state === State.IDLE ? Infinity : port.millisecondsToTimer;
+        if (sleep === 0) break;
+        return loop.setAlarm(this.#alarm, loop.clock.now() + sleep);
+      }
+      this.#finish(port, state);
+      // The last call's caller need not wait for the rest of the slice.
+    } while (this.#pending.size > 0 && (left = loop.remaining()) > 0);
+    this.soon();
+  }
+
+  /**
+   * @param {Port} port
+   * @param {number} state
+   */
+  #finish(port, state) {
+    const { goroutine } = port;
+    const call = this.#pending.get(goroutine);
+    if (call === undefined) return;
+    // A command whose first goroutine has exited goes on.
+    if (state === State.ENDED && call.mode === Mode.MAIN) return;
+    let result;
+    if (state === State.RETURNED) {
+      port.prepare(Mode.RESULTS, Infinity);
+      result = this.#guest.enter(call.entry, call.args);
+      port.prepare(Mode.SYNC, Infinity);
+    }
+    this.#pending.delete(goroutine);
+    this.#cancelling.delete(call);
+    this.waits.forget(goroutine);
+    try {
+      if (state === State.ENDED) call.waiter?.reject(endedError(call));
+      else call.waiter?.resolve(call.lift(result));
+    } catch (error) {
+      call.waiter?.reject(error);
+    }
+    call.release();
+  }
+}
+
+/** @param {Call} call */
+export function endedError(call) {
+  return new EndedError(`${call.entry.name} exited its goroutine without a result`);
+}

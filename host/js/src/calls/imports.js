@@ -1,0 +1,168 @@
+// The user's imports, and the goroutines that wait for their promises.
+
+import { CowrtError, needsRuntime } from "../errors.js";
+import { Handle, Loan, loanFor } from "../guest/handle.js";
+import { isData } from "../options.js";
+
+/** @import { App } from "../app.js" */
+/** @import { Guest } from "../guest/guest.js" */
+/** @import { Import } from "../options.js" */
+
+/** The engine turns this into a zero of any type of number, where 0 and 0n each fail for some. */
+const ANY_RESULT = false;
+
+/**
+ * @param {any} value
+ * @returns {value is PromiseLike<unknown>}
+ */
+export function isThenable(value) {
+  return typeof value === "object" && typeof value?.then === "function";
+}
+
+/** One call of an import. */
+class Wait {
+  /** @type {AbortController | undefined} made when it is first needed */
+  #controller;
+  /** @type {(() => unknown) | undefined} once the promise has settled, returns or throws as it did */
+  outcome;
+  /** @type {(() => void) | undefined} called in place of a wake, if the goroutine is being cancelled */
+  onStopped;
+
+  get controller() {
+    return (this.#controller ??= new AbortController());
+  }
+}
+
+/** What an import gets as `this`. */
+export class Caller {
+  #app;
+  #wait;
+
+  /**
+   * @param {App} app
+   * @param {{ controller: AbortController }} wait
+   */
+  constructor(app, wait) {
+    this.#app = app;
+    this.#wait = wait;
+  }
+
+  /** The guest that called, even while `load` has not returned it yet. */
+  get app() {
+    return this.#app;
+  }
+
+  get memory() {
+    return this.#app.memory;
+  }
+
+  /** Aborts once the guest no longer waits for this call's promise. */
+  get signal() {
+    return this.#wait.controller.signal;
+  }
+}
+
+export class Waits {
+  #guest;
+  #onWake;
+  /** @type {Map<bigint, Wait>} by goroutine */
+  #waits = new Map();
+
+  /**
+   * @param {Guest} guest
+   * @param {() => void} onWake
+   */
+  constructor(guest, onWake) {
+    this.#guest = guest;
+    this.#onWake = onWake;
+    guest.onEnd((failure) => {
+      for (const wait of this.#waits.values()) if (!wait.outcome) wait.controller.abort(failure);
+      this.#waits.clear();
+    });
+  }
+
+  /**
+   * @param {App} app
+   * @param {Import} body
+   * @param {boolean} isSystem whether it replaces a system call, which cannot wait
+   * @returns {(args: unknown[]) => unknown} what the guest calls in its place
+   */
+  adapt(app, body, isSystem) {
+    const guest = this.#guest;
+    return (args) => {
+      if (guest.port?.takeResuming()) return this.#lower(this.#resume(guest.port.goroutine));
+      const wait = new Wait();
+      const result = body.apply(new Caller(app, wait), args);
+      if (typeof result !== "object" && typeof result !== "string") return result;
+      if (isSystem) throw new TypeError("a system call must give a number, at once");
+      return isThenable(result) ? this.#park(wait, result) : this.#lower(result);
+    };
+  }
+
+  /** @param {unknown} result */
+  #lower(result) {
+    const guest = this.#guest;
+    if (result instanceof Handle) return guest.word(loanFor(guest, result).address);
+    if (!isData(result)) return result;
+    const address = guest.word(Loan.buffer(guest, result).address);
+    guest.runtime("unpin", address);
+    return address;
+  }
+
+  /**
+   * @param {Wait} wait
+   * @param {PromiseLike<unknown>} promise
+   */
+  #park(wait, promise) {
+    const guest = this.#guest;
+    let goroutine = 0n;
+    /** @param {() => unknown} outcome */
+    const settle = (outcome) => {
+      wait.outcome = outcome;
+      if (guest.failure !== undefined) return;
+      if (wait.onStopped) return wait.onStopped();
+      try {
+        guest.runtime("wake", goroutine);
+        this.#onWake();
+      } catch {
+        // This has ended the guest, which is how everyone learns of it.
+      }
+    };
+    // A rejection is thrown where the goroutine resumes, so that the error has its stack.
+    Promise.resolve(promise).then(
+      (value) => settle(() => value),
+      (reason) => settle(() => { throw reason; }),
+    );
+    if (guest.port === undefined) throw new CowrtError(needsRuntime("it returned a promise; waiting"));
+    goroutine = guest.runtime("park");
+    if (goroutine === 0n) throw new CowrtError("it returned a promise, and no goroutine is running that could wait");
+    this.#waits.set(goroutine, wait);
+    return ANY_RESULT;
+  }
+
+  /** @param {bigint} goroutine */
+  #resume(goroutine) {
+    const outcome = this.#waits.get(goroutine)?.outcome;
+    if (outcome === undefined) throw new CowrtError("the guest asked for results that it was not woken for");
+    this.#waits.delete(goroutine);
+    return outcome();
+  }
+
+  /**
+   * Asks the import that `goroutine` waits for to stop. Nothing can force it to, and until its
+   * promise settles it may write to what its arguments point at.
+   * @param {bigint} goroutine
+   * @param {() => void} onStopped
+   */
+  stop(goroutine, onStopped) {
+    const wait = this.#waits.get(goroutine);
+    if (wait === undefined || wait.outcome) return onStopped();
+    wait.onStopped = onStopped;
+    wait.controller.abort();
+  }
+
+  /** @param {bigint} goroutine one that has ended, perhaps without fetching its results */
+  forget(goroutine) {
+    this.#waits.delete(goroutine);
+  }
+}

@@ -1,0 +1,41 @@
+// Turns the ways in which a guest ends into errors.
+
+import { ExitError, FatalError, ImportError, TrapError, messageOf } from "../errors.js";
+
+/**
+ * The wasm frames of an error's stack. V8 writes `at name (place)`, and other engines `name@place`.
+ * @param {unknown} thrown
+ */
+export function wasmFrames(thrown) {
+  const lines = thrown instanceof Error ? String(thrown.stack).split("\n") : [];
+  return lines.filter((line) => line.includes("wasm-function[")).map((line) => line.replace(/^\s*at /, ""));
+}
+
+/** @param {unknown} thrown what the engine threw out of the guest */
+export function trapError(thrown) {
+  let message = "uncaught exception";
+  if (thrown instanceof WebAssembly.RuntimeError) message = `trap: ${thrown.message}`;
+  // The standard leaves open which error an overflow is, but the engine throws no other.
+  else if (thrown instanceof Error) message = `stack overflow: ${thrown.message}`;
+  return Object.assign(new TrapError(message, { cause: thrown }), { guestStack: wasmFrames(thrown) });
+}
+
+/**
+ * @param {string} name
+ * @param {unknown} thrown
+ */
+export function importError(name, thrown) {
+  const error = new ImportError(`the import ${name} failed: ${messageOf(thrown)}`, { cause: thrown });
+  const [own, engines] = [wasmFrames(error), wasmFrames(thrown)];
+  error.guestStack = own.length > 0 ? own : engines;
+  return error;
+}
+
+/**
+ * @param {number} status
+ * @param {string[]} report the lines that the guest left, if the condition was fatal
+ */
+export function exitError(status, [cause, ...guestStack]) {
+  if (cause === undefined) return new ExitError(status);
+  return Object.assign(new FatalError(status, cause.replace(/^cowrt: /, "")), { guestStack });
+}

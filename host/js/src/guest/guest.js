@@ -1,0 +1,196 @@
+// The boundary of an instance. Every call into the guest goes through `enter`, and every call out
+// of it through a function that `guard` made.
+//
+// An exception that crosses guest frames leaves the runtime half way through something. So the
+// first one becomes the `failure`, after which nothing enters, and no import returns to the guest.
+
+import { ClosedError, CowrtError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
+import { exitError, importError, trapError } from "./failure.js";
+import { Memory } from "./memory.js";
+import { Port } from "./port.js";
+
+/** @typedef {{ name: string, arity: number, run: Function }} Entry An exported function. */
+
+const RUNTIME_PREFIX = "cowrt.";
+
+export class Guest {
+  memory = new Memory(() => this.#buffer());
+  /** @type {Port | undefined} none if the module has no scheduler */
+  port;
+  /** @type {Map<string, Entry>} the program's own functions */
+  exports = new Map();
+  /** @type {Error | undefined} why the guest has ended */
+  failure;
+  /** How many calls into the guest are on the stack. */
+  depth = 0;
+  /** How many have begun with none below them. */
+  visits = 0;
+  /** Whether a system import is running, from which the guest must not be entered. */
+  inSystem = false;
+
+  /** @type {Map<string, Entry>} the protocol's functions */
+  #runtime = new Map();
+  /** @type {WebAssembly.Memory | undefined} */
+  #wasmMemory;
+  #is64 = false;
+  #isClosed = false;
+  #isTraced = false;
+  /** @type {string | undefined} the last import to return since the guest was entered */
+  #lastImport;
+  /** @type {((failure: Error) => void)[]} */
+  #listeners = [];
+
+  /**
+   * Takes the instance over.
+   * @param {WebAssembly.Instance} instance
+   * @param {WebAssembly.Memory | undefined} importedMemory
+   */
+  attach({ exports }, importedMemory) {
+    this.#wasmMemory = exports.memory instanceof WebAssembly.Memory ? exports.memory : importedMemory;
+    for (const [name, run] of Object.entries(exports)) {
+      if (typeof run !== "function") continue;
+      const entry = { name, arity: run.length, run };
+      if (name.startsWith(RUNTIME_PREFIX)) this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
+      else this.exports.set(name, entry);
+    }
+    if (!this.#runtime.has("attach")) return;
+    const address = this.runtime("attach");
+    this.#is64 = typeof address === "bigint";
+    this.port = new Port(this.memory, address);
+  }
+
+  #buffer() {
+    if (this.#wasmMemory) return this.#wasmMemory.buffer;
+    throw new MemoryError("the module exports no memory, or is still in its start function");
+  }
+
+  /**
+   * An address or a length as the guest takes it.
+   * @param {number} value
+   */
+  word(value) {
+    return this.#is64 ? BigInt(value) : value;
+  }
+
+  /**
+   * Calls one of the protocol's functions.
+   * @param {string} name without its prefix
+   * @param {...(number | bigint)} args
+   */
+  runtime(name, ...args) {
+    const entry = this.#runtime.get(name);
+    if (entry === undefined) throw new CowrtError(needsRuntime(RUNTIME_PREFIX + name));
+    return this.enter(entry, args);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   * @returns {any}
+   */
+  enter(entry, args) {
+    if (this.failure !== undefined || this.inSystem) throw this.refusal();
+    if (this.depth++ === 0) this.visits++;
+    this.#lastImport = undefined;
+    let result;
+    try {
+      result = entry.run(...args);
+    } catch (thrown) {
+      this.depth--;
+      throw this.#caught(entry, thrown);
+    }
+    this.depth--;
+    // A guest with exceptions of its own may have caught ours.
+    if (this.failure !== undefined) throw this.failure;
+    return result;
+  }
+
+  /** Why the guest cannot be entered. */
+  refusal() {
+    const cause = this.failure;
+    if (cause === undefined) return new CowrtError("the guest cannot be entered while it writes its output");
+    if (this.#isClosed) return new ClosedError("the guest is closed");
+    return new PoisonedError(`the guest is poisoned: ${cause.message}`, { cause });
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {unknown} thrown
+   */
+  #caught(entry, thrown) {
+    if (this.failure === undefined && thrown instanceof TypeError) {
+      // The engine could not convert a value: an argument, before anything ran, or a result.
+      if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
+      this.end(importError(this.#lastImport, thrown));
+    }
+    const failure = this.failure ?? this.end(trapError(thrown));
+    if (!this.#isTraced) this.#addSavedFrames(failure);
+    return failure;
+  }
+
+  /**
+   * The engine knows only the frames entered since the goroutine was last resumed.
+   * @param {Error} failure
+   */
+  #addSavedFrames(failure) {
+    this.#isTraced = true;
+    if (!(failure instanceof CowrtError) || "status" in failure || this.port === undefined) return;
+    try {
+      this.#runtime.get("backtrace")?.run();
+      failure.guestStack.push(...this.port.takeMessage());
+    } catch {
+      // The guest is too damaged to say more.
+    }
+  }
+
+  /**
+   * Makes `body` fit to be imported.
+   * @param {string} name
+   * @param {(args: any[]) => unknown} body
+   * @param {boolean} isSystem whether it belongs to WASI or `cowrt_host`
+   */
+  guard(name, body, isSystem) {
+    return (/** @type {unknown[]} */ ...args) => {
+      if (this.failure !== undefined) throw this.failure;
+      let result;
+      this.inSystem = isSystem;
+      try {
+        result = body(args);
+      } catch (thrown) {
+        if (this.failure === undefined) this.end(importError(name, thrown));
+      }
+      this.inSystem = false;
+      if (this.failure !== undefined) throw this.failure;
+      this.#lastImport = name;
+      return result;
+    };
+  }
+
+  /** @param {(failure: Error) => void} listener called once, when the guest ends */
+  onEnd(listener) {
+    this.#listeners.push(listener);
+  }
+
+  /**
+   * @param {Error} failure
+   * @returns {Error} the first one
+   */
+  end(failure) {
+    if (this.failure === undefined) {
+      this.failure = failure;
+      for (const listener of this.#listeners.splice(0)) listener(failure);
+    }
+    return this.failure;
+  }
+
+  /** @param {number} status */
+  exit(status) {
+    this.end(exitError(status, this.port?.takeMessage() ?? []));
+  }
+
+  /** @param {unknown} [reason] what pending calls fail with, if it is an error */
+  close(reason) {
+    this.#isClosed ||= this.failure === undefined;
+    this.end(reason instanceof Error ? reason : new ClosedError("the guest was closed", { cause: reason }));
+  }
+}

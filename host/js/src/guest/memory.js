@@ -1,0 +1,138 @@
+// The guest's memory. Every address and length is checked, and no view outlives a growth.
+
+import { MemoryError } from "../errors.js";
+
+/** @import { Data } from "../options.js" */
+
+/** @typedef {number | bigint} Word An address or a length as wasm gives it, which may be negative. */
+
+/** Engines hold no longer string. */
+const LONGEST_STRING_BYTES = 2 ** 30;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+/**
+ * @param {Data} data
+ * @returns {Uint8Array} a view, unless it was text
+ */
+export function toBytes(data) {
+  if (typeof data === "string") return encoder.encode(data);
+  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (data instanceof ArrayBuffer) return new Uint8Array(data);
+  throw new TypeError(`expected a string or bytes, and got ${typeof data}`);
+}
+
+/** @param {Word} word */
+export function unsigned(word) {
+  if (typeof word === "bigint") return Number(BigInt.asUintN(64, word));
+  if ((word | 0) === word) return word >>> 0;
+  if (Number.isSafeInteger(word) && word > 0) return word;
+  throw new TypeError(`${String(word)} is no address or length`);
+}
+
+export class Memory {
+  #source;
+  #data = new DataView(new ArrayBuffer(0));
+  #size = 0;
+  /** Empty once the buffer is detached, which is far quicker to see than `memory.buffer` is to get. */
+  #probe = new Uint8Array(0);
+
+  /** @param {() => ArrayBuffer} source gives the current buffer */
+  constructor(source) {
+    this.#source = source;
+  }
+
+  /** In bytes. */
+  get size() {
+    this.#refresh();
+    return this.#size;
+  }
+
+  /** All of memory, for numbers, which are little-endian. It is good until the guest next runs. */
+  get data() {
+    if (this.#probe.length === 0) this.#refresh();
+    return this.#data;
+  }
+
+  #refresh() {
+    const buffer = this.#source();
+    if (buffer === this.#data.buffer) return;
+    this.#data = new DataView(buffer);
+    this.#size = buffer.byteLength;
+    this.#probe = new Uint8Array(buffer, 0, Math.min(this.#size, 1));
+  }
+
+  /**
+   * Checks that a range lies in memory, and gives its offset in `data`.
+   * @param {Word} address
+   * @param {Word} length
+   */
+  offset(address, length) {
+    const start = unsigned(address);
+    const bytes = unsigned(length);
+    if (start + bytes > this.#size && start + bytes > this.size) {
+      const range = `${bytes} bytes at 0x${start.toString(16)}`;
+      throw new MemoryError(`${range} lie outside the guest's memory of ${this.#size} bytes`);
+    }
+    return start;
+  }
+
+  /**
+   * The bytes themselves. The view is good until the guest next runs.
+   * @param {Word} address
+   * @param {Word} length
+   */
+  view(address, length) {
+    const start = this.offset(address, length);
+    return new Uint8Array(this.data.buffer, start, unsigned(length));
+  }
+
+  /**
+   * A copy of the bytes.
+   * @param {Word} address
+   * @param {Word} length
+   */
+  bytes(address, length) {
+    return this.view(address, length).slice();
+  }
+
+  /**
+   * Decodes UTF-8.
+   * @param {Word} address
+   * @param {Word} [length] by default, up to the first NUL
+   */
+  string(address, length = this.#lengthAt(address)) {
+    const bytes = this.view(address, length);
+    try {
+      if (bytes.length < LONGEST_STRING_BYTES) return decoder.decode(bytes);
+    } catch {
+      // Some engines' limit is lower.
+    }
+    throw new MemoryError(`${bytes.length} bytes are too many for a string`);
+  }
+
+  /** @param {Word} address */
+  #lengthAt(address) {
+    const start = this.offset(address, 1);
+    const length = this.view(start, Math.min(this.size - start, LONGEST_STRING_BYTES)).indexOf(0);
+    if (length < 0) throw new MemoryError(`the string at 0x${start.toString(16)} has no end`);
+    return length;
+  }
+
+  /**
+   * Copies text or bytes in. It adds no NUL, and writes nothing unless all of it fits.
+   * @param {Word} address
+   * @param {Data} data
+   * @param {Word} [capacity] the room that the guest has there
+   * @returns {number} how many bytes it wrote
+   */
+  write(address, data, capacity) {
+    const bytes = toBytes(data);
+    if (capacity !== undefined && bytes.length > unsigned(capacity)) {
+      throw new MemoryError(`${bytes.length} bytes do not fit in ${unsigned(capacity)}`);
+    }
+    this.view(address, bytes.length).set(bytes);
+    return bytes.length;
+  }
+}

@@ -1,0 +1,28 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// The package's surface. docs/javascript.md is its manual, and says what each directory is for.
+
+export { load } from "./load.js";
+export {
+  ClosedError,
+  CowrtError,
+  EndedError,
+  ExitError,
+  FatalError,
+  ImportError,
+  LoadError,
+  MemoryError,
+  PoisonedError,
+  TimeoutError,
+  TrapError,
+  WouldBlockError,
+} from "./errors.js";
+
+/** @typedef {import("./app.js").App} App */
+/** @typedef {import("./guest/handle.js").Handle} Handle */
+/** @typedef {import("./guest/memory.js").Memory} Memory */
+/** @typedef {import("./calls/imports.js").Caller} Caller */
+/** @typedef {import("./options.js").CallOptions} CallOptions */
+/** @typedef {import("./options.js").Clock} Clock */
+/** @typedef {import("./options.js").Imports} Imports */
+/** @typedef {import("./options.js").Options} Options */
+/** @typedef {import("./options.js").Source} Source */

@@ -1,0 +1,72 @@
+// Puts the parts of a guest together.
+
+import { App } from "./app.js";
+import { Calls } from "./calls/calls.js";
+import { Driver } from "./calls/driver.js";
+import { Guest } from "./guest/guest.js";
+import { Loop } from "./loop/loop.js";
+import { compile, instantiate } from "./module.js";
+import { LOAD_OPTIONS, checkOptions } from "./options.js";
+import { findPlatform, hostClock } from "./platform/platform.js";
+import { BARE_MODULE, bareImports } from "./system/bare.js";
+import { createRoot, readFile } from "./system/files.js";
+import { Stdin } from "./system/stdin.js";
+import { createSystem } from "./system/system.js";
+import { WASI_MODULE, wasiImports } from "./system/wasi.js";
+
+/** @import { Options, Source } from "./options.js" */
+
+/** @type {import("./options.js").CallOptions} */
+const NO_OPTIONS = Object.freeze({});
+
+/**
+ * Instantiates a module, and initialises it if it is a reactor.
+ * @param {Source | PromiseLike<Source>} source
+ * @param {Options} [options]
+ * @returns {Promise<App>}
+ */
+export async function load(source, options = {}) {
+  checkOptions(options, LOAD_OPTIONS);
+  const { signal } = options;
+  const [found, platform] = await Promise.all([source, findPlatform()]);
+  const root = options.files && createRoot(options.files);
+  const module = await compile(found, platform, signal);
+  signal?.throwIfAborted();
+
+  const guest = new Guest();
+  const loop = Loop.of(options.clock ?? hostClock, platform);
+  const driver = new Driver(guest, loop);
+  const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
+  const app = new App({ guest, driver, calls }, (path) => readFile(root, path));
+  const system = createSystem({ guest, driver, watchdog: calls.watchdog, platform }, options);
+  const stdin = new Stdin(guest, options.stdin ?? "", () => driver.soon());
+  if (signal) closeOnAbort(guest, signal);
+
+  try {
+    const builtIn = { [WASI_MODULE]: wasiImports(system, stdin, root), [BARE_MODULE]: bareImports(system) };
+    await instantiate(module, guest, builtIn, options.imports ?? {}, driver.waits.adapt.bind(driver.waits, app));
+    if (guest.port === undefined) await Promise.race([stdin.readAll(), app.closed]);
+    if (guest.failure !== undefined) throw guest.failure;
+    for (const [name, entry] of guest.exports) {
+      if (name === "_start" || name === "_initialize") continue;
+      app.exports[name] = (...args) => calls.async(entry, args, NO_OPTIONS);
+      app.sync[name] = (...args) => calls.quick(entry, args);
+    }
+    const initialize = guest.exports.get("_initialize");
+    if (initialize) await calls.async(initialize, [], NO_OPTIONS);
+  } catch (error) {
+    guest.close(error);
+    throw error;
+  }
+  return app;
+}
+
+/**
+ * @param {Guest} guest
+ * @param {AbortSignal} signal
+ */
+function closeOnAbort(guest, signal) {
+  const close = () => guest.close(signal.reason);
+  signal.addEventListener("abort", close);
+  guest.onEnd(() => signal.removeEventListener("abort", close));
+}

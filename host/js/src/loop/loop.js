@@ -1,0 +1,118 @@
+// Shares the thread between all guests and the host's event loop.
+//
+// A *turn* is one task of that event loop, which no timer delays. At most one is ever requested,
+// and it does one job. From the first time that a guest runs until the next turn, all guests
+// together have one slice, however many calls and microtasks they spread it over. All deadlines
+// share one host timer. With no job and no deadline nothing is pending, so Node can end.
+
+import { Alarms } from "./alarms.js";
+
+/** @import { Clock } from "../options.js" */
+/** @import { Platform } from "../platform/platform.js" */
+/** @import { Alarm } from "./alarms.js" */
+
+/** Leaves room, within half a frame at 60 Hz, for a slice to overrun by a collection. */
+const SLICE_MILLISECONDS = 3;
+
+/** Hosts take a longer delay for none at all. */
+const LONGEST_DELAY = 2 ** 31 - 1;
+
+/** @type {WeakMap<Clock, Loop>} */
+const loops = new WeakMap();
+
+export class Loop {
+  #defer;
+  /** @type {Set<() => void>} in the order of their turns */
+  #jobs = new Set();
+  #isRequested = false;
+  /** @type {number | undefined} */
+  #sliceEnd;
+  #alarms = new Alarms();
+  /** @type {unknown} */
+  #timer;
+  #timerDeadline = Infinity;
+
+  /**
+   * @param {Clock} clock
+   * @param {Platform} platform
+   */
+  constructor(clock, platform) {
+    this.clock = clock;
+    this.#defer = platform.deferrer(() => this.#turn());
+  }
+
+  /**
+   * The one loop of all guests on a clock.
+   * @param {Clock} clock
+   * @param {Platform} platform
+   */
+  static of(clock, platform) {
+    const loop = loops.get(clock) ?? new Loop(clock, platform);
+    loops.set(clock, loop);
+    return loop;
+  }
+
+  /** The milliseconds that guests may still run before the next turn; negative if they overran. */
+  remaining() {
+    const now = this.clock.now();
+    this.#sliceEnd ??= now + SLICE_MILLISECONDS;
+    this.#request();
+    return this.#sliceEnd - now;
+  }
+
+  /** @param {() => void} job gets a turn, unless it already waits for one */
+  schedule(job) {
+    this.#jobs.add(job);
+    this.#request();
+  }
+
+  #request() {
+    if (this.#isRequested) return;
+    this.#isRequested = true;
+    this.#defer();
+  }
+
+  #turn() {
+    this.#isRequested = false;
+    this.#sliceEnd = undefined;
+    // While guests keep the loop busy, deadlines do not depend on a timer that may be throttled.
+    if (this.#alarms.first) this.#ring();
+    const [job] = this.#jobs;
+    this.#jobs.delete(job);
+    if (this.#jobs.size > 0) this.#request();
+    job?.();
+  }
+
+  /**
+   * @param {Alarm} alarm
+   * @param {number} deadline infinite to remove it
+   */
+  setAlarm(alarm, deadline) {
+    if (alarm.deadline === deadline) return;
+    this.#alarms.set(alarm, deadline);
+    this.#arm();
+  }
+
+  #ring() {
+    const now = this.clock.now();
+    for (let alarm; (alarm = this.#alarms.first) && alarm.deadline <= now; ) {
+      this.#alarms.set(alarm, Infinity);
+      alarm.ring();
+    }
+    this.#arm();
+  }
+
+  /** A timer that is too early stays: it rings nothing, and arms the next. */
+  #arm() {
+    const deadline = this.#alarms.first?.deadline ?? Infinity;
+    if (deadline !== Infinity && deadline >= this.#timerDeadline) return;
+    if (this.#timerDeadline !== Infinity) this.clock.clearTimeout(this.#timer);
+    this.#timerDeadline = deadline;
+    if (deadline === Infinity) return;
+    const delay = Math.min(Math.max(Math.ceil(deadline - this.clock.now()), 0), LONGEST_DELAY);
+    this.#timer = this.clock.setTimeout(() => {
+      this.#timerDeadline = Infinity;
+      this.#ring();
+    }, delay);
+  }
+}

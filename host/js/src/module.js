@@ -1,0 +1,97 @@
+// From wherever a module is to its compiled form, and from its imports to what satisfies them.
+
+import { LoadError, messageOf } from "./errors.js";
+import { toBytes } from "./guest/memory.js";
+import { isData } from "./options.js";
+
+/** @import { Guest } from "./guest/guest.js" */
+/** @import { Import, Imports, Source } from "./options.js" */
+/** @import { Platform } from "./platform/platform.js" */
+
+/** The module of the intrinsics that the pass replaces. */
+const PASS_MODULE = "cowrt";
+
+/**
+ * @param {Source} source
+ * @param {Platform} platform
+ * @param {AbortSignal | undefined} signal
+ */
+export async function compile(source, platform, signal) {
+  const isPlace = typeof source === "string" || source instanceof URL;
+  if (!isPlace && !isData(source)) {
+    if (source instanceof WebAssembly.Module) return source;
+    if (!isResponse(source)) throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
+  }
+  const name = isPlace ? String(source) : (isResponse(source) && source.url) || "the module";
+  try {
+    const found = isPlace ? await platform.read(source, signal) : source;
+    if (!isResponse(found)) return await compileBytes(/** @type {ArrayBuffer} */ (found));
+    if (!found.ok) throw new Error(`the server answered ${found.status}`);
+    // Streaming insists on this type, which not every server sends.
+    if (found.headers.get("content-type") === "application/wasm") return await WebAssembly.compileStreaming(found);
+    return await compileBytes(await found.arrayBuffer());
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new LoadError(`cannot load ${name.slice(0, 500)}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** @param {ArrayBuffer} data */
+const compileBytes = (data) => WebAssembly.compile(/** @type {BufferSource} */ (toBytes(data)));
+
+/**
+ * Merely naming `Response` makes Node load all of `fetch`.
+ * @param {any} value
+ * @returns {value is Response}
+ */
+const isResponse = (value) => value?.[Symbol.toStringTag] === "Response";
+
+/**
+ * A property, unless every object has it.
+ * @param {any} object
+ * @param {string} name
+ */
+function lookUp(object, name) {
+  const value = object?.[name];
+  return value === Reflect.get(Object.prototype, name) ? undefined : value;
+}
+
+/**
+ * @param {WebAssembly.Module} module
+ * @param {Guest} guest
+ * @param {Record<string, object>} system WASI's and the bare targets' functions, which `imports` may replace
+ * @param {Imports} imports
+ * @param {(body: Import, isSystem: boolean) => (args: unknown[]) => unknown} adapt
+ */
+export async function instantiate(module, guest, system, imports, adapt) {
+  /** @type {WebAssembly.Imports} */
+  const linked = Object.create(null);
+  const missing = [];
+  let memory;
+  for (const { module: from, name, kind } of WebAssembly.Module.imports(module)) {
+    const given = lookUp(lookUp(imports, from), name);
+    let value = given ?? lookUp(lookUp(system, from), name);
+    if (value === undefined && from === PASS_MODULE) {
+      throw new LoadError("the module needs the pass: run cowrt instrument on it");
+    }
+    if (value === undefined || (kind === "function" && typeof value !== "function")) {
+      missing.push(`${from}.${name}`);
+    } else if (kind === "function") {
+      const [body, isSystem] = [value, Object.hasOwn(system, from)];
+      value = guest.guard(`${from}.${name}`, given ? adapt(body, isSystem) : (args) => body(...args), isSystem);
+    } else if (value instanceof WebAssembly.Memory) {
+      memory ??= value;
+    }
+    (linked[from] ??= Object.create(null))[name] = value;
+  }
+  if (missing.length > 0) {
+    throw new LoadError(`missing imports: ${missing.join(", ")}; give them as { imports: { module: { name } } }`);
+  }
+  let instance;
+  try {
+    instance = await WebAssembly.instantiate(module, linked);
+  } catch (cause) {
+    throw guest.failure ?? new LoadError(`cannot instantiate the module: ${messageOf(cause)}`, { cause });
+  }
+  guest.attach(instance, memory);
+}

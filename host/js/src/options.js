@@ -1,0 +1,131 @@
+// What users pass to the package, and the checks of it.
+
+/** @import { Caller } from "./calls/imports.js" */
+/** @import { Memory } from "./guest/memory.js" */
+
+/**
+ * A module, or where to find it. On Node, a string that is no URL is a path.
+ * @typedef {string | URL | Response | ArrayBuffer | ArrayBufferView | WebAssembly.Module} Source
+ */
+
+/** @typedef {string | ArrayBuffer | ArrayBufferView} Data Text, as UTF-8, or bytes. */
+
+/**
+ * Takes each chunk written, and may keep it. While a promise that it returns is pending, the
+ * guest's goroutines do not run.
+ * @typedef {(chunk: Uint8Array) => unknown} Sink
+ */
+
+/** @typedef {(this: Caller, ...args: any[]) => unknown} Import It may return a promise. */
+
+/**
+ * By module, then by name.
+ * @typedef {Record<string, Record<string, Import | WebAssembly.Memory | WebAssembly.Table
+ *   | WebAssembly.Global | number | bigint>>} Imports
+ */
+
+/**
+ * @typedef {object} Clock
+ * @property {() => number} now monotonic milliseconds
+ * @property {(callback: () => void, milliseconds: number) => unknown} setTimeout
+ * @property {(timer: any) => void} clearTimeout
+ */
+
+/**
+ * @typedef {object} Options
+ * @property {readonly string[]} [args] all of `argv`, starting with the program's name
+ * @property {Record<string, string | undefined>} [env] the guest's whole environment
+ * @property {Data | AsyncIterable<Data> | ReadableStream<Data>} [stdin] empty by default
+ * @property {Sink} [stdout] by default the process's, or the console
+ * @property {Sink} [stderr] by default the process's, or the console
+ * @property {Record<string, Data>} [files] by path; the guest gets copies, in memory
+ * @property {Imports} [imports]
+ * @property {number} [timeout] the time limit of each call, in milliseconds
+ * @property {AbortSignal} [signal] stops the loading, and later closes the guest
+ * @property {Clock} [clock] replaces the host's, as for a test
+ */
+
+/**
+ * @typedef {object} CallOptions
+ * @property {"string" | "handle" | ((result: any, memory: Memory) => unknown)} [returns]
+ *   what to make of the result, before the guest can collect it
+ * @property {number} [timeout] in milliseconds
+ * @property {AbortSignal} [signal] cancels the call
+ */
+
+/** @typedef {Record<string, [expected: string, test: (value: any) => boolean]>} Rules */
+
+/**
+ * @param {unknown} value
+ * @returns {value is Data}
+ */
+export function isData(value) {
+  return typeof value === "string" || ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+}
+
+/** @param {unknown} value */
+const isFunction = (value) => typeof value === "function";
+/** @param {unknown} value */
+const isRecord = (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value);
+/** @param {unknown} value */
+const isCString = (value) => typeof value === "string" && !value.includes("\0");
+/** @param {[string, unknown]} variable */
+const isVariable = ([name, value]) => /^[^=\0]+$/.test(name) && isCString(value ?? "");
+
+/** @type {Rules} */
+const LIMITS = {
+  timeout: ["a positive number of milliseconds", (value) => typeof value === "number" && value > 0],
+  signal: ["an AbortSignal", (value) => isFunction(value?.throwIfAborted)],
+};
+
+/** @type {Rules} */
+export const RUN_OPTIONS = LIMITS;
+
+/** @type {Rules} */
+export const CALL_OPTIONS = {
+  returns: [
+    '"string", "handle" or a function',
+    (value) => value === "string" || value === "handle" || isFunction(value),
+  ],
+  ...LIMITS,
+};
+
+/** @type {Rules} */
+export const LOAD_OPTIONS = {
+  args: ["an array of strings without NUL", (value) => Array.isArray(value) && value.every(isCString)],
+  env: [
+    "an object of strings, without NUL or a = in a name",
+    (value) => isRecord(value) && Object.entries(value).every(isVariable),
+  ],
+  stdin: [
+    "a string, bytes, a stream or an async iterable",
+    (value) => isData(value) || isFunction(value?.[Symbol.asyncIterator] ?? value?.getReader),
+  ],
+  stdout: ["a function", isFunction],
+  stderr: ["a function", isFunction],
+  files: [
+    "an object of strings and bytes",
+    (value) => isRecord(value) && Object.values(value).every(isData),
+  ],
+  imports: ["an object of modules", isRecord],
+  ...LIMITS,
+  clock: [
+    "an object with now, setTimeout and clearTimeout",
+    (value) => [value?.now, value?.setTimeout, value?.clearTimeout].every(isFunction),
+  ],
+};
+
+/**
+ * @param {object} options
+ * @param {Rules} rules
+ */
+export function checkOptions(options, rules) {
+  if (!isRecord(options)) throw new TypeError("the options must be an object");
+  for (const [name, value] of Object.entries(options)) {
+    if (!Object.hasOwn(rules, name)) {
+      throw new TypeError(`unknown option ${name}; the known ones are ${Object.keys(rules).join(", ")}`);
+    }
+    const [expected, test] = rules[name];
+    if (value !== undefined && !test(value)) throw new TypeError(`${name} must be ${expected}`);
+  }
+}

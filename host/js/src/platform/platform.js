@@ -1,0 +1,27 @@
+// What differs between Node and the web. Bundlers leave node.js out, as package.json tells them.
+
+import { web } from "./web.js";
+
+/** @import { Clock, Sink } from "../options.js" */
+
+/**
+ * @typedef {object} Platform
+ * @property {(callback: () => void) => () => void} deferrer gives a function that has `callback`
+ *   called in a new task, with no timer
+ * @property {(place: string | URL, signal?: AbortSignal) => Promise<Response | Uint8Array>} read
+ * @property {(fd: 1 | 2) => Sink & { flush?: () => void }} output
+ * @property {(milliseconds: number) => void} block waits for up to that long
+ */
+
+/** @returns {Promise<Platform>} */
+export async function findPlatform() {
+  const { node } = globalThis.process?.versions?.node ? await import("./node.js") : {};
+  return node ?? web;
+}
+
+/** @type {Clock} */
+export const hostClock = {
+  now: () => performance.now(),
+  setTimeout: (callback, milliseconds) => setTimeout(callback, milliseconds),
+  clearTimeout: (timer) => clearTimeout(timer),
+};

@@ -1,0 +1,65 @@
+// WASI's `poll_oneoff`.
+
+import { wasi } from "@bjorn3/browser_wasi_shim";
+import { Stdin } from "./stdin.js";
+
+/** @import { Fd } from "@bjorn3/browser_wasi_shim" */
+/** @import { System } from "./system.js" */
+
+const SUBSCRIPTION_BYTES = 48;
+const EVENT_BYTES = 32;
+
+/** Far more than a program has descriptors, and few enough for the host to hold. */
+const MOST_SUBSCRIPTIONS = 1 << 16;
+
+/**
+ * @param {DataView} data
+ * @param {number} at
+ * @param {(Fd | undefined)[]} fds
+ * @param {number} now
+ * @returns {{ userdata: bigint, type: number, error: number, due: number }} a stream with nothing
+ *   to read is never due
+ */
+function readSubscription(data, at, fds, now) {
+  const [userdata, type] = [data.getBigUint64(at, true), data.getUint8(at + 8)];
+  const id = data.getUint32(at + 16, true);
+  if (type !== wasi.EVENTTYPE_CLOCK) {
+    const fd = fds[id];
+    const waits = type === wasi.EVENTTYPE_FD_READ && fd instanceof Stdin && !fd.isReady();
+    return { userdata, type, error: fd ? 0 : wasi.ERRNO_BADF, due: waits ? Infinity : now };
+  }
+  const time = Number(data.getBigUint64(at + 24, true)) / 1e6;
+  const isAbsolute = data.getUint16(at + 40, true) & wasi.SUBCLOCKFLAGS_SUBSCRIPTION_CLOCK_ABSTIME;
+  const origin = id === wasi.CLOCKID_REALTIME ? Date.now() : now;
+  return { userdata, type, error: 0, due: now + (isAbsolute ? time - origin : time) };
+}
+
+/**
+ * @param {System} system
+ * @param {(Fd | undefined)[]} fds
+ * @returns {(subscriptions: number, events: number, count: number, done: number) => number}
+ */
+export function createPoll(system, fds) {
+  const { memory } = system.guest;
+  return (subscriptions, events, count, done) => {
+    if (count === 0 || count > MOST_SUBSCRIPTIONS) return wasi.ERRNO_INVAL;
+    const first = memory.offset(subscriptions, count * SUBSCRIPTION_BYTES);
+    const now = system.now();
+    const wanted = Array.from({ length: count }, (_, index) =>
+      readSubscription(memory.data, first + index * SUBSCRIPTION_BYTES, fds, now),
+    );
+    const soonest = wanted.reduce((least, { due }) => Math.min(least, due), Infinity);
+    if (soonest > now) {
+      // A stream can only deliver once the event loop has had a turn.
+      if (wanted.some(({ due }) => due === Infinity)) return wasi.ERRNO_INTR;
+      system.blockUntil(soonest);
+    }
+    const ready = wanted.filter(({ due }) => due <= Math.max(now, soonest));
+    memory.view(events, ready.length * EVENT_BYTES).fill(0);
+    ready.forEach(({ userdata, error, type }, index) => {
+      new wasi.Event(userdata, error, type).write_bytes(memory.data, events + index * EVENT_BYTES);
+    });
+    memory.data.setUint32(memory.offset(done, 4), ready.length, true);
+    return wasi.ERRNO_SUCCESS;
+  };
+}

@@ -1,0 +1,60 @@
+// What a guest has of the outside world, whichever imports it reaches that by.
+
+import { isThenable } from "../calls/imports.js";
+import { importError } from "../guest/failure.js";
+
+/** @import { Driver } from "../calls/driver.js" */
+/** @import { Watchdog } from "../calls/watchdog.js" */
+/** @import { Guest } from "../guest/guest.js" */
+/** @import { Options } from "../options.js" */
+/** @import { Platform } from "../platform/platform.js" */
+
+/**
+ * @typedef {object} System
+ * @property {Guest} guest
+ * @property {readonly string[]} args
+ * @property {Record<string, string | undefined>} env
+ * @property {() => number} now monotonic milliseconds
+ * @property {(deadline: number) => void} blockUntil holds up the thread
+ * @property {(chunk: Uint8Array) => void} stdout
+ * @property {(chunk: Uint8Array) => void} stderr
+ */
+
+/** A blocked guest looks at the clock this often, so that a time limit can stop it. */
+const LONGEST_BLOCK_MILLISECONDS = 100;
+
+/**
+ * @param {{ guest: Guest, driver: Driver, watchdog: Watchdog, platform: Platform }} parts
+ * @param {Options} options
+ * @returns {System}
+ */
+export function createSystem({ guest, driver, watchdog, platform }, options) {
+  /** @param {"stdout" | "stderr"} name */
+  function output(name) {
+    /** @type {ReturnType<Platform["output"]>} */
+    const sink = options[name] ?? platform.output(name === "stdout" ? 1 : 2);
+    if (options[name] === undefined) guest.onEnd(() => sink.flush?.());
+    /** @type {unknown} */
+    let awaited;
+    return (/** @type {Uint8Array} */ chunk) => {
+      const result = chunk.length > 0 && sink(chunk);
+      if (!isThenable(result) || result === awaited) return;
+      awaited = result;
+      driver.holdUntil(Promise.resolve(result).catch((reason) => guest.end(importError(name, reason))));
+    };
+  }
+
+  return {
+    guest,
+    args: options.args ?? ["app.wasm"],
+    env: { ...options.env },
+    now: () => watchdog.now(),
+    blockUntil(deadline) {
+      for (let left; (left = deadline - watchdog.now()) > 0; ) {
+        if (options.clock === undefined) platform.block(Math.min(left, LONGEST_BLOCK_MILLISECONDS));
+      }
+    },
+    stdout: output("stdout"),
+    stderr: output("stderr"),
+  };
+}
