@@ -107,6 +107,25 @@ pub trait Roots {
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
         self.trace(tracer);
     }
+
+    /// Reports adjacent blocks of scanned memory from `malloc`. An embedder that knows who holds
+    /// a block may leave it out.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(always)]
+    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: usize, end: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { tracer.range(start, end) }
+    }
+
+    /// Ends the marking of [`Heap::collect`], after weak references are cleared. What is reported
+    /// here is spared, though it is dead. Says whether anything was.
+    #[inline(always)]
+    fn spare(&mut self, _tracer: &mut impl Tracer) -> bool {
+        false
+    }
 }
 
 /// The part of `start..end` that aligned words fill.
@@ -131,7 +150,13 @@ impl Registry {
     }
 
     /// Reports the roots that the heap itself knows of. Its spans end at `top`.
-    pub fn trace(&self, table: &Table, top: usize, tracer: &mut impl Tracer) {
+    pub fn trace(
+        &self,
+        table: &Table,
+        top: usize,
+        roots: &mut impl Roots,
+        tracer: &mut impl Tracer,
+    ) {
         for (object, _) in self.pins.iter() {
             tracer.word(object);
         }
@@ -142,7 +167,7 @@ impl Registry {
         for span in table.malloc_spans(top) {
             // SAFETY: slots of one of the heap's spans.
             span.for_each_stretch(Bits::allocated, |start, end| unsafe {
-                tracer.range(start, end)
+                roots.trace_malloc(tracer, start, end)
             });
         }
     }

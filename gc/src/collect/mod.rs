@@ -178,13 +178,16 @@ impl<M: Memory> Heap<M> {
             let (mut marker, registry) = self.marker(budget);
             marker.progress.root_bytes = 0;
             // First, so that `Tracer::reaches` counts them.
-            registry.trace(&{ marker.table }, top, &mut marker);
+            registry.trace(&{ marker.table }, top, roots, &mut marker);
             match at_once {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
             if !(marker.finish() && weak::resolve(&mut marker, full)) {
                 return false;
+            }
+            if at_once && roots.spare(&mut marker) {
+                marker.finish();
             }
         }
         self.retire_records(self.cycle.full);

@@ -60,6 +60,18 @@ impl<M: Memory> Heap<M> {
         self.pacer.headroom() - self.pacer.headroom() / 4
     }
 
+    /// Whether most of the headroom is used, so that a full collection now would not be early.
+    #[inline]
+    pub fn is_nearly_due(&self) -> bool {
+        self.growth() >= self.full_start()
+    }
+
+    /// The full and the minor collections so far. Much quicker than [`stats`](Self::stats).
+    #[inline]
+    pub fn collections(&self) -> (u64, u64) {
+        (self.stats.collections, self.stats.minor_collections)
+    }
+
     /// Whether to [`work`](Self::work) at the next safepoint, though no allocation has asked for it:
     /// explicit memory has run out, or something other than collected objects has grown.
     #[inline]

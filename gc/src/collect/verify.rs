@@ -90,7 +90,7 @@ impl<M: Memory> Heap<M> {
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let mut checker = Checker { table: &self.space.table, missed: None, at_once };
         roots.trace(&mut checker);
-        self.registry.trace(&self.space.table, self.space.top, &mut checker);
+        self.registry.trace(&self.space.table, self.space.top, roots, &mut checker);
         self.records.trace_all(&mut checker);
         let missed_root = checker.missed.take();
         for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {

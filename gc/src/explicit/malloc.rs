@@ -192,6 +192,12 @@ impl<M: Memory> Heap<M> {
         }
     }
 
+    /// The scanned block that `address` is in.
+    pub fn scanned_block(&self, address: usize) -> Option<core::ops::Range<usize>> {
+        let span = self.space.table.find(address).filter(|it| it.kind.get() == Kind::Malloc)?;
+        span.object_at(address).map(|start| start..start + span.slot_bytes.get())
+    }
+
     /// C's `realloc`. If memory is short the result is null and `memory` is as it was. A size of 0
     /// keeps a block. Room grows geometrically, so growing by small steps takes linear time.
     ///
