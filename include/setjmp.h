@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 typedef struct __jmp_buf_tag {
-  unsigned long long __opaque[6];
+  unsigned long long __opaque[sizeof(void *) == 8 ? 8 : 6];
 } jmp_buf[1], sigjmp_buf[1];
 
 /* LLVM turns these calls into wasm exceptions. It gives a whole file the features of any function

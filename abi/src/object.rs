@@ -22,3 +22,19 @@ pub const NO_SPLIT_ANNOTATION: &str = "cowrt_nosplit";
 
 /// The object promises to call the [write barrier](crate::barrier) for each pointer that it stores.
 pub const PROMISES_BARRIERS: &str = "barriers";
+
+/// The version of all that an object's own code may depend on: the C functions, the root chain,
+/// layouts, these words and the inline fast paths. Additions do not change it.
+/// [`crate::VERSION`] is another matter: it binds the runtime to the pass.
+pub const VERSION: u32 = 1;
+
+/// This and a number make the word by which an object names its [`VERSION`]. One that names none
+/// is linked unchecked.
+pub const VERSION_PREFIX: &str = "abi=";
+
+/// A version among `words` that is not [`VERSION`].
+pub fn other_version(words: &str) -> Option<&str> {
+    let mut versions =
+        words.split_whitespace().filter_map(|word| word.strip_prefix(VERSION_PREFIX));
+    versions.find(|version| version.parse() != Ok(VERSION))
+}

@@ -16,11 +16,11 @@ unsafe extern "C" fn cowrt_chan_send(chan: Option<Channel>, value: *const u8) {
     unsafe { cowrt::raw::send(chan, value) }
 }
 
-/// In wasm a C `bool` is this same word. Converting to one would leave work after the suspension.
+/// In wasm a C `bool` is a `u32`. Converting to one would leave work after the suspension.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cowrt_chan_recv(chan: Option<Channel>, out: *mut u8) -> usize {
+unsafe extern "C" fn cowrt_chan_recv(chan: Option<Channel>, out: *mut u8) -> u32 {
     // SAFETY: the caller gives a live channel or null, and room for an element or null.
-    unsafe { cowrt::raw::receive_as_word(chan, out) }
+    unsafe { cowrt::raw::receive_as_word(chan, out) as u32 }
 }
 
 #[unsafe(no_mangle)]

@@ -1,8 +1,8 @@
 //! The C ABI: every symbol of `include/cowrt.h`, which documents them, and the `malloc` family.
 //!
-//! Each function only translates its arguments for the `cowrt` crate. Built for anything but WASI,
+//! Each function only translates its arguments for the `cowrt` crate. Built for anything but wasm,
 //! the library is empty.
-#![cfg(target_os = "wasi")]
+#![cfg(target_family = "wasm")]
 #![no_std]
 
 mod barrier;
@@ -14,7 +14,7 @@ mod goroutines;
 mod heap;
 #[cfg(feature = "pass")]
 mod host;
-#[cfg(feature = "pass")]
+#[cfg(all(feature = "pass", target_os = "wasi"))]
 mod io;
 #[cfg(not(test))]
 mod lang;

@@ -25,6 +25,7 @@
 //!
 //! Guest code here makes no indirect call, has no recursion and uses no global allocator.
 #![no_std]
+#![cfg_attr(target_arch = "wasm64", feature(simd_wasm64))]
 
 #[cfg(test)]
 extern crate std;
@@ -52,7 +53,7 @@ pub use control::Pressure;
 pub use error::Error;
 pub use explicit::MallocMode;
 pub use heap::{Heap, Stats};
-#[cfg(target_arch = "wasm32")]
+#[cfg(target_family = "wasm")]
 pub use memory::LinearMemory;
 pub use memory::{Memory, PAGE_BYTES};
 pub use roots::{Roots, Tracer};

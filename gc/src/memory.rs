@@ -1,6 +1,11 @@
 //! Where the heap's pages come from.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "wasm32")]
+use core::arch::wasm32 as arch;
+#[cfg(target_arch = "wasm64")]
+use core::arch::wasm64 as arch;
+
 /// The unit in which memory grows.
 pub const PAGE_BYTES: usize = 64 << 10;
 
@@ -20,20 +25,20 @@ pub unsafe trait Memory {
 }
 
 /// The module's linear memory.
-#[cfg(target_arch = "wasm32")]
+#[cfg(target_family = "wasm")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LinearMemory;
 
 // SAFETY: `memory.grow` appends zeroed pages and tells only its caller. Page 0 holds the module's
 // data or stack, so it is never granted.
-#[cfg(target_arch = "wasm32")]
+#[cfg(target_family = "wasm")]
 unsafe impl Memory for LinearMemory {
     fn pages(&self) -> usize {
-        core::arch::wasm32::memory_size::<0>()
+        arch::memory_size::<0>()
     }
 
     fn grow(&mut self, pages: usize) -> Option<usize> {
-        let old_pages = core::arch::wasm32::memory_grow::<0>(pages);
+        let old_pages = arch::memory_grow::<0>(pages);
         (old_pages != usize::MAX).then(|| old_pages * PAGE_BYTES)
     }
 }

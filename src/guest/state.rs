@@ -6,7 +6,7 @@
 
 use super::callbacks::Callbacks;
 use super::mode;
-use super::platform::{Clock, Line, image, linker, with_variable};
+use super::platform::{Clock, Line, image, linker, with_settings};
 use crate::settings::{KNOWN_KEYS, Settings};
 use core::alloc::Layout;
 use core::ops::Range;
@@ -144,7 +144,7 @@ impl Runtime {
     #[inline(never)]
     fn read_settings(&mut self) {
         self.configured = true;
-        self.settings = with_variable(&mut self.heap, SETTINGS_VARIABLE, |list| {
+        self.settings = with_settings(&mut self.heap, |list| {
             Settings::parse(list).unwrap_or_else(|bad| {
                 let mut line = Line::fatal("bad setting \"");
                 line.bytes(bad.item).text("\" in ").text(SETTINGS_VARIABLE).text(": ");

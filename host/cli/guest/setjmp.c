@@ -32,6 +32,7 @@ typedef struct target {
 /* A sysroot's jmp_buf is larger still, so objects compiled against that one work too. */
 _Static_assert(sizeof(target) <= sizeof(jmp_buf), "a target must fit in a jmp_buf");
 
+#ifdef __wasi__
 typedef struct {
   const char *start;
   size_t size;
@@ -41,8 +42,6 @@ typedef struct {
 WASI(fd_write) int __setjmp_fd_write(int fd, const text *texts, size_t count, size_t *written);
 WASI(proc_exit) _Noreturn void __setjmp_proc_exit(int status);
 
-#define FATAL(cause) fatal("cowrt: " cause "\n", sizeof("cowrt: " cause "\n") - 1)
-
 /* Not inlined, so that __wasm_longjmp has no frame of its own to hide a dead one. */
 __attribute__((noinline)) static _Noreturn void fatal(const char *start, size_t size) {
   text message = {start, size};
@@ -50,6 +49,16 @@ __attribute__((noinline)) static _Noreturn void fatal(const char *start, size_t 
   __setjmp_fd_write(STANDARD_ERROR, &message, 1, &written);
   __setjmp_proc_exit(FATAL_STATUS);
 }
+#else
+#include <cowrt/freestanding.h>
+
+static _Noreturn void fatal(const char *start, size_t size) {
+  cowrt_print_bytes(STANDARD_ERROR, start, size);
+  exit(FATAL_STATUS);
+}
+#endif
+
+#define FATAL(cause) fatal("cowrt: " cause "\n", sizeof("cowrt: " cause "\n") - 1)
 
 /* What a frame's word holds from its first setjmp until another function uses that memory. */
 static uint32_t stamp(const uint32_t *frame) { return ~(uint32_t)(uintptr_t)frame; }

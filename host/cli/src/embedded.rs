@@ -1,25 +1,68 @@
-//! What the command carries with it: the guest library, in two builds, and the headers.
+//! What the command carries with it: the guest library, in several builds, and the headers.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use directories_next::BaseDirs;
 
+use crate::link::Mode;
 use crate::module;
+use crate::target::Target;
 
-/// The runtime for modules that go through the pass, as one object.
-pub const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o"));
+macro_rules! built {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $name))
+    };
+}
 
-/// The runtime without goroutines, for `--no-pass`.
-pub const RUNTIME_NO_PASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/no-pass.o"));
+/// One build of the runtime. Its files are empty if the command was built without it.
+pub struct Runtime {
+    name: &'static str,
+    pub object: &'static [u8],
+    /// An archive of what compilers call by themselves, for a target that has no libc.
+    pub builtins: Option<&'static [u8]>,
+}
+
+pub static P1: Runtime = Runtime { name: "runtime", object: built!("runtime.o"), builtins: None };
+pub static NO_PASS: Runtime =
+    Runtime { name: "no-pass", object: built!("no-pass.o"), builtins: None };
+static J32: Runtime =
+    Runtime { name: "j32", object: built!("j32.o"), builtins: Some(built!("j32.a")) };
+static J32_SMALL: Runtime = Runtime {
+    name: "j32-small",
+    object: built!("j32-small.o"),
+    builtins: Some(built!("j32-small.a")),
+};
+static J64: Runtime =
+    Runtime { name: "j64", object: built!("j64.o"), builtins: Some(built!("j64.a")) };
+
+pub fn runtime(mode: &Mode) -> Result<&'static Runtime> {
+    let runtime = match mode.target {
+        Target::P1 if mode.no_pass => &NO_PASS,
+        Target::P1 => &P1,
+        Target::J32 if mode.small => &J32_SMALL,
+        Target::J32 => &J32,
+        Target::J64 => &J64,
+    };
+    ensure!(
+        !runtime.object.is_empty(),
+        "this command was built without the runtime `{}`: build it again without COWRT_SKIP_RUNTIMES",
+        runtime.name
+    );
+    Ok(runtime)
+}
 
 /// The source of the functions that `setjmp` and `longjmp` are lowered to.
 pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 
 /// The source of what calls a `main` that libc cannot.
 pub const MAIN: &str = include_str!("../guest/main.c");
+
+/// The source of what stands in for libc.
+pub const FREESTANDING: &str = include_str!("../guest/freestanding.c");
 
 /// Every file of `include/`: its path there, and its text.
 const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));

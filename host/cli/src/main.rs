@@ -19,6 +19,7 @@ mod object;
 mod pass;
 mod run;
 mod size;
+mod target;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

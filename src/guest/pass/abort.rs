@@ -46,7 +46,7 @@ fn abort(cause: Abort) -> ! {
 #[inline(always)]
 pub(super) fn end() -> ! {
     request(Request::EndAbort);
-    core::arch::wasm32::unreachable()
+    crate::guest::platform::trap()
 }
 
 /// A panic of the runtime's own. The driver starts it, so a caller makes no indirect call, which

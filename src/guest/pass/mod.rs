@@ -10,6 +10,7 @@ mod goroutine;
 mod hooks;
 mod hosted;
 mod intrinsics;
+#[cfg_attr(not(target_os = "wasi"), path = "no_io.rs")]
 pub mod io;
 mod report;
 mod roots;

@@ -3,10 +3,15 @@
 
 use core::ops::Range;
 
+#[cfg(not(target_os = "wasi"))]
+use super::bare::ERRNO;
+
 unsafe extern "C" {
     static __global_base: u8;
     static __data_end: u8;
-    static mut errno: i32;
+    #[cfg(target_os = "wasi")]
+    #[link_name = "errno"]
+    static mut ERRNO: i32;
 }
 
 /// Objects that use LLVM's shadow stack carry a weak definition, which this one overrides.
@@ -58,12 +63,12 @@ pub fn set_root_chain(head: usize) {
 #[inline(always)]
 pub fn get_errno() -> i32 {
     // SAFETY: as above.
-    unsafe { errno }
+    unsafe { ERRNO }
 }
 
 /// Sets libc's `errno`.
 #[inline(always)]
 pub fn set_errno(value: i32) {
     // SAFETY: as above.
-    unsafe { errno = value }
+    unsafe { ERRNO = value }
 }

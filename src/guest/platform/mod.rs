@@ -1,13 +1,25 @@
-//! What the runtime takes from WASI, libc and the linker, and what it tells the tools.
+//! What the runtime takes from its host, libc and the linker, and what it tells the tools.
 
+#[cfg(not(target_os = "wasi"))]
+mod bare;
 pub mod image;
 pub mod linker;
 pub mod port;
 mod print;
-#[cfg(feature = "pass")]
+#[cfg(all(feature = "pass", target_os = "wasi"))]
 pub mod stream;
+#[cfg(target_os = "wasi")]
 mod wasi;
 
-pub use self::wasi::{Clock, now, with_variable};
+#[cfg(not(target_os = "wasi"))]
+use self::bare as system;
+#[cfg(target_os = "wasi")]
+use self::wasi as system;
+
+#[cfg(target_arch = "wasm32")]
+pub use core::arch::wasm32::unreachable as trap;
+#[cfg(target_arch = "wasm64")]
+pub use core::arch::wasm64::unreachable as trap;
 pub use linker::set_errno;
 pub use print::{Line, fatal};
+pub use system::{Clock, now, with_settings};

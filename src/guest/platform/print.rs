@@ -1,6 +1,6 @@
 //! Messages on standard error, without `core::fmt`.
 
-use super::wasi::{exit, write_error};
+use super::system::{exit, write_error};
 
 /// Text on its way to standard error. A short line takes one write.
 pub struct Line {

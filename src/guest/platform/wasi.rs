@@ -3,6 +3,7 @@
 
 use super::fatal;
 use core::alloc::Layout;
+use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_sched::{Host, Memory};
 
 /// The host's monotonic clock.
@@ -62,11 +63,11 @@ pub fn write_error(mut bytes: &[u8]) {
 pub fn exit(status: u8) -> ! {
     // SAFETY: the call touches no memory.
     unsafe { wasi::proc_exit(status.into()) };
-    core::arch::wasm32::unreachable()
+    super::trap()
 }
 
-/// Gives `read` the value of an environment variable, which is empty if it is not set.
-pub fn with_variable<T>(memory: &mut impl Memory, name: &str, read: impl FnOnce(&[u8]) -> T) -> T {
+/// Gives `read` the text of the settings, which is empty if their variable is not set.
+pub fn with_settings<T>(memory: &mut impl Memory, read: impl FnOnce(&[u8]) -> T) -> T {
     // SAFETY: the call writes only its results.
     let Ok((count @ 1.., bytes)) = (unsafe { wasi::environ_sizes_get() }) else { return read(&[]) };
     let words = count.saturating_add(bytes.div_ceil(size_of::<usize>()));
@@ -81,7 +82,7 @@ pub fn with_variable<T>(memory: &mut impl Memory, name: &str, read: impl FnOnce(
         }
         let value = core::slice::from_raw_parts(text, bytes)
             .split(|&byte| byte == 0)
-            .find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+            .find_map(|entry| entry.strip_prefix(SETTINGS_VARIABLE.as_bytes())?.strip_prefix(b"="));
         let result = read(value.unwrap_or_default());
         memory.release(block, layout);
         result

@@ -38,7 +38,7 @@ impl Job {
                 Kind::Generate
             }
             Some("-cc1as") => Kind::Assemble,
-            _ if self.value_of("-m") == Some("wasm32") => Kind::Link,
+            _ if matches!(self.value_of("-m"), Some("wasm32" | "wasm64")) => Kind::Link,
             _ => Kind::Other,
         }
     }

@@ -45,7 +45,7 @@ pub fn link(args: Vec<String>) -> Result<ExitCode> {
 }
 
 fn drive(options: &Options) -> Result<ExitCode> {
-    let toolchain = Toolchain::find(options.sysroot.as_deref())?;
+    let toolchain = Toolchain::find(options.mode.target, options.sysroot.as_deref())?;
     let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
     let scratch = scratch.path();
     let mut args = default_args(options, &toolchain, scratch)?;
@@ -84,7 +84,7 @@ fn drive(options: &Options) -> Result<ExitCode> {
             if succeeded {
                 check_installed(&job)?;
                 let (clang, linker) = (&clang.program, &job.program);
-                let (sysroot, mode) = (&toolchain.sysroot, &options.mode);
+                let (sysroot, mode) = (toolchain.sysroot.as_deref(), &options.mode);
                 Link { clang, linker, sysroot, mode, scratch, sources }.run(job.args)?;
             }
             break;
@@ -107,11 +107,14 @@ fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Res
     let mut args = vec![
         "--start-no-unused-arguments".into(),
         format!("--target={}", toolchain.target),
-        format!("--sysroot={}", toolchain.sysroot.display()),
         format!("-isystem{}", include.display()),
         // IR from elsewhere may use the other name for WASI p1.
         "-Wno-override-module".into(),
     ];
+    match &toolchain.sysroot {
+        Some(sysroot) => args.push(format!("--sysroot={}", sysroot.display())),
+        None => args.extend(["-nostdlibinc", "-nostdlib"].map(String::from)),
+    }
     args.extend(options.mode.no_pass.then(|| "-DCOWRT_NO_PASS".into()));
     // While it lists the jobs, clang writes to a pipe and would choose no colours.
     args.extend(io::stderr().is_terminal().then(|| "-fcolor-diagnostics".into()));
@@ -159,14 +162,12 @@ fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()>
         // That flag acts in the front end. This one acts in the optimiser, so not at -O0.
         job.args.extend(["-mllvm".into(), "-force-attribute=noredzone".into()]);
     }
-    if marks != Marks::default() {
-        // Linking the marks in works for IR as for C, and the preprocessor never sees it. Their
-        // module has no data layout, of which clang would warn.
-        let path = scratch.join(MARKS);
-        fs::write(&path, marks.to_bitcode())?;
-        let path = path.display().to_string();
-        job.args.extend(["-mlink-bitcode-file".into(), path, "-Wno-linker-warnings".into()]);
-    }
+    // Linking the marks in works for IR as for C, and the preprocessor never sees it. Their module
+    // has no data layout, of which clang would warn.
+    let path = scratch.join(MARKS);
+    fs::write(&path, marks.to_bitcode())?;
+    let path = path.display().to_string();
+    job.args.extend(["-mlink-bitcode-file".into(), path, "-Wno-linker-warnings".into()]);
     Ok(())
 }
 

@@ -5,9 +5,11 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::link::{Mode, Polls};
 use crate::object::Marks;
 use crate::pass;
+use crate::target::Target;
 
 pub const HELP: &str = "\
 cowrt's own options:
+      --target=TARGET             wasm32-wasip1 (the default), wasm32-unknown-unknown or wasm64-unknown-unknown
       --polls=explicit            Insert no polls
       --polls=all                 Insert polls in all application code, even if it uses nothing of cowrt
       --promise=roots             Promise that what this command compiles publishes its roots
@@ -20,10 +22,6 @@ When linking (* and ? are wildcards, and each option may be repeated):
       --polls-in-file PATTERN     Insert polls in these sources, objects, archives or archive(member)s
       --no-polls-in-file PATTERN  Insert none in these
       --report[=FILE]             Say for each function whether it polls or unwinds, and why";
-
-/// The names that WASI p1 goes by. A sysroot answers to only some of them.
-const OUR_TARGETS: [&str; 4] =
-    ["wasm32-wasi", "wasm32-wasip1", "wasm32-unknown-wasi", "wasm32-unknown-wasip1"];
 
 #[derive(Default)]
 pub struct Options {
@@ -78,9 +76,15 @@ impl Options {
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
                     let target = value();
-                    if !OUR_TARGETS.contains(&target.as_str()) {
-                        options.rest.push(format!("--target={target}"));
-                    }
+                    options.mode.target = Target::named(target.trim()).with_context(|| {
+                        format!(
+                            "the target `{target}` is none of wasm32-wasip1, wasm32-unknown-unknown and wasm64-unknown-unknown"
+                        )
+                    })?;
+                }
+                _ if name.starts_with("-O") => {
+                    options.mode.small = name == "-Oz";
+                    options.rest.push(arg);
                 }
                 _ => options.rest.push(arg),
             }
@@ -92,6 +96,10 @@ impl Options {
         ensure!(
             !(options.mode.no_pass && options.has_link_options()),
             "--polls-in, its kin and --report need the pass, so they cannot go with --no-pass"
+        );
+        ensure!(
+            !options.mode.no_pass || options.mode.target.has_libc(),
+            "a guest without WASI needs the pass, so --no-pass cannot go with this target"
         );
         Ok(options)
     }

@@ -1,9 +1,12 @@
-//! Finds clang and a WASI sysroot: wasi-sdk if `WASI_SDK_PATH` is set, else Debian's layout.
+//! Finds clang and a WASI sysroot: the wasi-sdk that `WASI_SDK_PATH` names, else Debian's layout,
+//! else a wasi-sdk in its usual place.
 
 use std::env::{self, consts::EXE_SUFFIX};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
+
+use crate::target::Target;
 
 /// The oldest clang whose output and linker cowrt knows.
 pub const OLDEST_CLANG: u32 = 19;
@@ -11,27 +14,47 @@ pub const OLDEST_CLANG: u32 = 19;
 /// The sysroot's name for WASI p1, newer first.
 const TARGETS: [&str; 2] = ["wasm32-wasip1", "wasm32-wasi"];
 
+/// Where wasi-sdk's own packages install it.
+const USUAL_SDK: &str = "/opt/wasi-sdk";
+
+const DEBIAN_SYSROOT: &str = "/usr";
+
 pub struct Toolchain {
     pub clang: PathBuf,
-    pub sysroot: PathBuf,
+    /// Only a target with a libc has one.
+    pub sysroot: Option<PathBuf>,
     pub target: &'static str,
 }
 
 impl Toolchain {
-    pub fn find(sysroot: Option<&str>) -> Result<Self> {
+    pub fn find(target: Target, sysroot: Option<&str>) -> Result<Self> {
         let (clang, own_sysroot) = match env::var_os("WASI_SDK_PATH").filter(|sdk| !sdk.is_empty())
         {
             Some(sdk) => in_sdk(Path::new(&sdk))?,
-            None => (clang_on_path().ok_or_else(|| missing("cannot find clang"))?, "/usr".into()),
+            None => installed(Path::new(USUAL_SDK), Path::new(DEBIAN_SYSROOT), clang_on_path())?,
         };
+        if !target.has_libc() {
+            return Ok(Self { clang, sysroot: None, target: target.triple() });
+        }
         let sysroot = sysroot.map_or(own_sysroot, PathBuf::from);
-        let target = TARGETS
-            .into_iter()
-            .find(|target| sysroot.join("lib").join(target).join("libc.a").is_file())
-            .ok_or_else(|| {
-                missing(&format!("there is no WASI sysroot in {}", sysroot.display()))
-            })?;
-        Ok(Self { clang, sysroot, target })
+        let target = wasi_target(&sysroot).ok_or_else(|| {
+            missing(&format!("there is no WASI sysroot in {}", sysroot.display()))
+        })?;
+        Ok(Self { clang, sysroot: Some(sysroot), target })
+    }
+}
+
+fn wasi_target(sysroot: &Path) -> Option<&'static str> {
+    TARGETS.into_iter().find(|target| sysroot.join("lib").join(target).join("libc.a").is_file())
+}
+
+/// The system's own clang and sysroot if it has both, else the SDK's.
+fn installed(sdk: &Path, sysroot: &Path, clang: Option<PathBuf>) -> Result<(PathBuf, PathBuf)> {
+    match (clang, in_sdk(sdk)) {
+        (Some(clang), sdk) if sdk.is_err() || wasi_target(sysroot).is_some() => {
+            Ok((clang, sysroot.into()))
+        }
+        (_, sdk) => sdk.map_err(|_| missing("cannot find clang")),
     }
 }
 
@@ -41,7 +64,7 @@ pub fn missing(what: &str) -> Error {
     anyhow!(
         "{what}\n\
          On Debian or Ubuntu: apt-get install clang-{n} lld-{n} libclang-rt-{n}-dev-wasm32 wasi-libc\n\
-         Elsewhere: install wasi-sdk 25 or later, and set WASI_SDK_PATH to its directory"
+         Elsewhere: install wasi-sdk 25 or later in {USUAL_SDK}, or set WASI_SDK_PATH to its directory"
     )
 }
 
@@ -62,4 +85,29 @@ fn clang_on_path() -> Option<PathBuf> {
     versioned.chain(["clang".into()]).find_map(|name| {
         dirs.iter().map(|dir| dir.join(format!("{name}{EXE_SUFFIX}"))).find(|path| path.is_file())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::installed;
+
+    #[test]
+    fn the_usual_sdk_serves_unless_the_system_has_clang_and_a_sysroot() {
+        let root = tempfile::tempdir().unwrap();
+        let [sdk, usr, clang] = ["sdk", "usr", "clang"].map(|name| root.path().join(name));
+        let choice = |has_clang: bool| installed(&sdk, &usr, has_clang.then(|| clang.clone()));
+        let touch = |path: std::path::PathBuf| {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        };
+        assert!(choice(false).is_err());
+        assert_eq!(choice(true).unwrap().1, usr);
+        touch(sdk.join("bin/clang"));
+        assert_eq!(choice(true).unwrap().1, sdk.join("share/wasi-sysroot"));
+        touch(usr.join("lib/wasm32-wasi/libc.a"));
+        assert_eq!(choice(true).unwrap().0, clang);
+        assert_eq!(choice(false).unwrap().0, sdk.join("bin/clang"));
+    }
 }

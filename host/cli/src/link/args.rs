@@ -46,6 +46,8 @@ pub struct Args {
     pub map: Option<PathBuf>,
     /// Whether the user wants the list of linked objects, which we need too.
     pub trace: bool,
+    /// Whether the entry is `_initialize`, as `-mexec-model=reactor` makes it.
+    pub is_reactor: bool,
 }
 
 impl Args {
@@ -80,6 +82,9 @@ impl Args {
                     stack_first &= !matches!(name, "global-base" | "no-stack-first");
                     let takes_next = joined.is_none() && WITH_VALUE.contains(&name);
                     let next = takes_next.then(value).transpose()?;
+                    if matches!(name, "e" | "entry") {
+                        parsed.is_reactor = joined.or(next.as_deref()) == Some("_initialize");
+                    }
                     parsed.list.extend([arg].into_iter().chain(next).map(Arg::Other));
                 }
             }

@@ -1,24 +1,43 @@
-//! How the program starts: other compilers bring their own `_start`, or a `main` that libc cannot call.
+//! How the program starts. Other compilers bring their own `_start`, or a `main` that libc cannot
+//! call, and some targets have no libc.
 
 use anyhow::Result;
 
 use super::Link;
+use super::args::Args;
 use super::inputs::Inputs;
 use crate::embedded;
 
-/// What clang calls a `main` that has two parameters, or none. libc calls these.
-const CLANG_MAINS: [&str; 2] = ["__main_argc_argv", "__main_void"];
+/// The symbols of `main`. clang gives the first two to one with two parameters, and with none.
+const MAINS: [&str; 3] = ["__main_argc_argv", "__main_void", "main"];
 
-pub fn adapt(inputs: &mut Inputs, link: &Link) -> Result<()> {
-    if inputs.definition("_start").is_some() {
-        // If it does not run the constructors, wasm-ld puts a wrapper around it that does.
+pub fn adapt(inputs: &mut Inputs, args: &Args, link: &Link) -> Result<()> {
+    let main = MAINS.into_iter().find_map(|name| {
+        Some((name, format!("-DPARAMETERS={}", inputs.definition(name)?.signature?.parameters)))
+    });
+    // If it does not run the constructors, wasm-ld puts a wrapper around it that does.
+    let has_start = inputs.definition("_start").is_some();
+    if has_start {
         inputs.remove_libraries(&["crt1.o", "crt1-command.o"]);
     }
-    if CLANG_MAINS.iter().all(|name| inputs.definition(name).is_none())
-        && let Some(main) = inputs.definition("main").and_then(|main| main.signature)
-    {
-        let parameters = format!("-DPARAMETERS={}", main.parameters);
-        inputs.add_library(0, &link.compile_support("main", embedded::MAIN, &[&parameters])?);
+
+    if link.mode.target.has_libc() {
+        if let Some(("main", parameters)) = main {
+            inputs.add_library(0, &link.compile_support("main", embedded::MAIN, &[&parameters])?);
+        }
+        return Ok(());
     }
+    let (entry, flags) = match main {
+        _ if has_start => ("_start", Vec::new()),
+        _ if inputs.definition("_initialize").is_some() => ("_initialize", Vec::new()),
+        Some((name, parameters)) if !args.is_reactor => {
+            ("_start", vec![format!("-DMAIN=\"{name}\""), parameters])
+        }
+        _ => ("_initialize", vec!["-DREACTOR".into()]),
+    };
+    let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+    let object = link.compile_support("freestanding", embedded::FREESTANDING, &flags)?;
+    inputs.add_library(inputs.args.len(), &object);
+    inputs.args.insert(0, format!("--entry={entry}"));
     Ok(())
 }

@@ -47,7 +47,7 @@ impl Inputs {
     pub fn read(args: &Args, link: &Link) -> Result<Self> {
         let libraries = vec!["<internal>".into()];
         let mut inputs = Self { args: Vec::new(), application: HashMap::new(), libraries };
-        let sysroot_lib = link.sysroot.join("lib").canonicalize()?;
+        let sysroot_lib = link.sysroot.map(|dir| dir.join("lib").canonicalize()).transpose()?;
         let mut whole_archive = false;
         for arg in &args.list {
             let path = match arg {
@@ -55,6 +55,7 @@ impl Inputs {
                 Arg::Library(name) => match find_library(name, &args.search_dirs) {
                     // What these would define, we supply.
                     Err(_) if name == "setjmp" || name == "gc" => continue,
+                    Err(_) if link.sysroot.is_none() && (name == "c" || name == "m") => continue,
                     found => found?,
                 },
                 Arg::Other(option) => {
@@ -67,7 +68,9 @@ impl Inputs {
                     continue;
                 }
             };
-            if is_builtins(&path) || is_in_sysroot(&path, &sysroot_lib) {
+            if is_builtins(&path)
+                || sysroot_lib.as_ref().is_some_and(|lib| is_in_sysroot(&path, lib))
+            {
                 inputs.add_library(inputs.args.len(), &choose_variant(path));
             } else {
                 let added = inputs.add_application(&path, whole_archive, link);

@@ -24,6 +24,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cowrt_abi::{image, object::SECTION};
 
 use crate::object::Object;
+use crate::target::Target;
 use crate::{arguments, embedded, exceptions, module, pass};
 use args::Args;
 pub use inputs::is_builtins;
@@ -38,6 +39,9 @@ pub struct Mode {
     pub files: Files,
     pub pass: pass::Args,
     pub no_pass: bool,
+    pub target: Target,
+    /// Whether size matters more than speed.
+    pub small: bool,
 }
 
 impl Mode {
@@ -51,7 +55,7 @@ impl Mode {
 pub struct Link<'a> {
     pub clang: &'a Path,
     pub linker: &'a Path,
-    pub sysroot: &'a Path,
+    pub sysroot: Option<&'a Path>,
     pub mode: &'a Mode,
     pub scratch: &'a Path,
     /// The source of each temporary object, by which messages call it.
@@ -68,28 +72,22 @@ struct Linked {
 impl Link<'_> {
     /// Links as the linker would with `args`, and adds cowrt.
     pub fn run(&self, args: Vec<String>) -> Result<()> {
-        let Self { mode, scratch, .. } = *self;
+        let mode = self.mode;
         let args = Args::parse(arguments::expand(args)?)?;
         let mut inputs = Inputs::read(&args, self)?;
         mode.files.check(&inputs)?;
         let needs_runtime = inputs.objects().any(Object::uses_cowrt)
             || inputs.needs_boehm()
             || mode.polls.given(inputs.objects()) == Polls::All
-            || mode.adds_polls();
-        entry::adapt(&mut inputs, self)?;
+            || mode.adds_polls()
+            || !mode.target.has_libc();
+        entry::adapt(&mut inputs, &args, self)?;
         if inputs.objects().any(Object::uses_setjmp) {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
         inputs.args.splice(..0, setjmp::lto_args(&inputs));
         if needs_runtime {
-            // First of all, so that its `malloc` and its root chain are the ones that count.
-            let path = scratch.join("cowrt-runtime.o");
-            fs::write(
-                &path,
-                if mode.no_pass { embedded::RUNTIME_NO_PASS } else { embedded::RUNTIME },
-            )?;
-            inputs.add_library(0, &path);
-            inputs.args.push(format!("--undefined={}", image::SYMBOL));
+            self.add_runtime(&mut inputs)?;
         }
 
         let Some(Linked { wasm, map, trace }) = self.run_linker(&inputs, &args.output)? else {
@@ -121,6 +119,21 @@ impl Link<'_> {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         module::write(&args.output, &wasm)
+    }
+
+    fn add_runtime(&self, inputs: &mut Inputs) -> Result<()> {
+        let runtime = embedded::runtime(self.mode)?;
+        // First of all, so that its `malloc` and its root chain are the ones that count.
+        let path = self.scratch.join("cowrt-runtime.o");
+        fs::write(&path, runtime.object)?;
+        inputs.add_library(0, &path);
+        inputs.args.push(format!("--undefined={}", image::SYMBOL));
+        if let Some(builtins) = runtime.builtins {
+            let path = self.scratch.join("cowrt-builtins.a");
+            fs::write(&path, builtins)?;
+            inputs.add_library(inputs.args.len(), &path);
+        }
+        Ok(())
     }
 
     /// Runs as much of the pass as the module needs.

@@ -23,7 +23,7 @@ impl Link<'_> {
     pub fn compile(&self, source: &Path, flags: &[&str]) -> Result<PathBuf> {
         let (clang, object) = (self.clang.display(), source.with_extension("o"));
         let output = Command::new(self.clang)
-            .args(["--target=wasm32-wasip1", "-c"])
+            .args(["-c", "-target", self.mode.target.triple()])
             .args(flags)
             .args([source, Path::new("-o"), &object])
             .output()

@@ -4,8 +4,11 @@ mod bitcode;
 mod bitstream;
 mod wasm;
 
-use anyhow::Result;
-use cowrt_abi::object::{PROMISES_BARRIERS, PROMISES_ROOTS, SECTION, WANTS_ALL_POLLS, WANTS_POLLS};
+use anyhow::{Result, bail};
+use cowrt_abi::object::{
+    PROMISES_BARRIERS, PROMISES_ROOTS, SECTION, VERSION, VERSION_PREFIX, WANTS_ALL_POLLS,
+    WANTS_POLLS,
+};
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{Parser, Payload};
 
@@ -53,7 +56,8 @@ impl Marks {
             (self.promises_roots, PROMISES_ROOTS),
             (self.promises_barriers, PROMISES_BARRIERS),
         ];
-        words.into_iter().filter(|&(set, _)| set).flat_map(|(_, word)| [word, " "]).collect()
+        let words = words.into_iter().filter(|&(set, _)| set).flat_map(|(_, word)| [word, " "]);
+        format!("{VERSION_PREFIX}{VERSION} {}", words.collect::<String>())
     }
 
     /// A bitcode module that gives these marks to any module that it is linked into.
@@ -108,6 +112,12 @@ impl Object {
         } else {
             return Ok(None);
         };
+        if let Some(other) = cowrt_abi::object::other_version(&words) {
+            bail!(
+                "it was compiled for version {other} of cowrt's ABI, but this runtime has version \
+                 {VERSION}: compile it again, or link it with the cowrt that it was made for"
+            );
+        }
         Ok(Some(Self { marks: Marks::parse(&words), symbols, bitcode }))
     }
 
