@@ -32,9 +32,24 @@ pub const VERSION: u32 = 1;
 /// is linked unchecked.
 pub const VERSION_PREFIX: &str = "abi=";
 
-/// A version among `words` that is not [`VERSION`].
-pub fn other_version(words: &str) -> Option<&str> {
+/// A version that is not [`VERSION`]. It prints as the reason why its code cannot be used.
+#[derive(Debug)]
+pub struct OtherVersion<'a>(&'a str);
+
+/// Finds one among the words of a [`SECTION`].
+pub fn other_version(words: &str) -> Option<OtherVersion<'_>> {
     let mut versions =
         words.split_whitespace().filter_map(|word| word.strip_prefix(VERSION_PREFIX));
-    versions.find(|version| version.parse() != Ok(VERSION))
+    versions.find(|version| version.parse() != Ok(VERSION)).map(OtherVersion)
+}
+
+impl core::fmt::Display for OtherVersion<'_> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter) -> core::fmt::Result {
+        write!(
+            formatter,
+            "its code was compiled for version {} of cowrt's ABI, but this cowrt has version \
+             {VERSION}: compile it again, or use the cowrt that it was made for",
+            self.0
+        )
+    }
 }

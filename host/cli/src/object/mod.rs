@@ -113,10 +113,7 @@ impl Object {
             return Ok(None);
         };
         if let Some(other) = cowrt_abi::object::other_version(&words) {
-            bail!(
-                "it was compiled for version {other} of cowrt's ABI, but this runtime has version \
-                 {VERSION}: compile it again, or link it with the cowrt that it was made for"
-            );
+            bail!("{other}");
         }
         Ok(Some(Self { marks: Marks::parse(&words), symbols, bitcode }))
     }

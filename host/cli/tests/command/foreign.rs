@@ -85,3 +85,26 @@ fn a_program_with_its_own_gc_symbols_gets_no_runtime() {
         assert!(!project.holds("app.wasm", "cowrt image"), "{kind}");
     }
 }
+
+#[test]
+fn an_object_of_another_version_is_refused_and_one_of_none_is_not() {
+    let project = Project::new();
+    let stamp =
+        r#"__asm__(".section .custom_section.cowrt.object,\"\",@\n.ascii \"abi=77 \"\n.text");"#;
+    project.write("future.c", stamp);
+    let ours = format!("has version {}", cowrt_abi::object::VERSION);
+    for kind in OBJECT_KINDS {
+        project.by_clang(&format!("-c {kind} future.c"));
+        let words = ["future.o", "for version 77", &ours];
+        project.fails("cowrt cc hello.c future.o -o out.wasm", &words);
+    }
+    project.ok("cowrt cc -c --polls=explicit hello.c");
+    assert!(project.holds("hello.o", &format!("abi={} ", cowrt_abi::object::VERSION)));
+    project.by_clang("-c roots.c");
+    assert!(!project.holds("roots.o", "abi="));
+    assert_eq!(project.prints("link roots.o"), "automatic");
+
+    project.by_clang("-c future.c");
+    project.link_elsewhere("roots.o future.o");
+    project.fails("cowrt instrument raw.wasm -o out.wasm", &["for version 77", &ours]);
+}

@@ -134,6 +134,9 @@ impl<'a> Module<'a> {
         let plan = module.section(plan::SECTION).map(|data| Plan::parse(data, module.bodies.len()));
         module.plan = plan.transpose()?;
         let words = module.section(abi::object::SECTION).unwrap_or_default();
+        if let Some(other) = abi::object::other_version(&String::from_utf8_lossy(words)) {
+            anyhow::bail!("{other}");
+        }
         let says = |promise: &str| {
             words.split(u8::is_ascii_whitespace).any(|word| word == promise.as_bytes())
         };
