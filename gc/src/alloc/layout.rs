@@ -73,6 +73,14 @@ impl PointerMap<'_> {
         self.bits.get(word / 8).is_some_and(|byte| byte >> (word % 8) & 1 != 0)
     }
 
+    /// A bit for each pointer among the first `words` of an array of such structs.
+    pub fn mask(&self, words: usize) -> u32 {
+        let first = self.bits.iter().take(4).rfold(0, |mask, &byte| mask << 8 | u64::from(byte));
+        let one = first & !(!0 << self.words.min(words));
+        (0..words).step_by(self.words.max(1)).fold(0, |mask, at| mask | one << at) as u32
+            & !(!0 << words)
+    }
+
     /// The bits as given, with those past the last word cleared and missing ones filled in.
     fn bytes(&self) -> impl Iterator<Item = u8> {
         (0..self.words.div_ceil(8)).map(|index| {

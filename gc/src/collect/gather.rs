@@ -45,6 +45,25 @@ pub unsafe fn gather_range(
     }
 }
 
+/// Moves to the front the words of `first..end` that pass the filter, and returns their end.
+///
+/// # Safety
+///
+/// The words are initialised, and the caller's.
+#[inline(always)]
+pub unsafe fn keep_filtered(table: &Table, first: *mut usize, end: *mut usize) -> *mut usize {
+    let (mut from, mut out) = (first, first);
+    while from != end {
+        // SAFETY: `out` never passes `from`, which is within the range.
+        unsafe {
+            let word = from.read();
+            out.write(word);
+            (from, out) = (from.add(1), out.add(table.filter(word).get().into()));
+        }
+    }
+    out
+}
+
 /// As [`gather_range`], for part of an object with a layout.
 #[inline(never)]
 pub unsafe fn gather_precise(

@@ -8,17 +8,21 @@
 //!    that points at a free block, or at one with nothing left to mark, costs a byte load.
 //! 3. *Mark* what those words point at, and push it.
 //!
+//! A small object that turns out to point into its own block leaves the round, and is
+//! [traced there](super::local).
+//!
 //! An object that finds the stack full is noted in its span's bitmaps, and the span is listed.
 //! So the stack's size changes only the order: each object is scanned once.
 //!
 //! The stack and that list outlast a [`Marker`], which stops when it has spent its budget of work.
 
 use super::gather::{gather_precise, gather_range};
+use super::local::{Block, Pending, suitable_span};
 use super::stack::{Entry, Stack};
 use crate::alloc::Layouts;
 use crate::raw::{self, WORD};
 use crate::roots::{Tracer, aligned_words};
-use crate::space::{GROUP_SLOTS, Kind, Span, Survey, Table};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Survey, Table};
 use crate::weak::Records;
 use crate::{Heap, Memory};
 
@@ -30,6 +34,15 @@ const ROUND_BYTES: usize = 512 * WORD;
 
 /// The most that is popped of one range at a time, so that a large array cannot flood the stack.
 const SLICE_BYTES: usize = 128 * WORD;
+
+/// The words of a round's ranges.
+const ROUND_WORDS: usize = (ROUND_BYTES + SLICE_BYTES) / WORD;
+
+/// A round traces within blocks until it has done this much work or gathered [`ROUND_WORDS`].
+const ROUND_LOCAL_WORK: usize = 32 << 10;
+
+/// A word that is in no block, and then room for all that a round gathers.
+type Words = [usize; 1 + 2 * ROUND_WORDS + BLOCK_BYTES / WORD];
 
 const CACHE_LINE_BYTES: usize = 64;
 
@@ -58,7 +71,8 @@ impl Progress {
 pub struct MarkBuffers {
     stack: [Entry; STACK_ENTRIES],
     round: [Entry; ROUND_ENTRIES],
-    words: [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
+    words: Words,
+    pending: Pending,
     pub progress: Progress,
     #[cfg(test)]
     pub stack_limit: usize,
@@ -70,6 +84,7 @@ impl MarkBuffers {
             stack: [Entry::EMPTY; STACK_ENTRIES],
             round: [Entry::EMPTY; ROUND_ENTRIES],
             words: [0; _],
+            pending: [0; _],
             progress: Progress::NONE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
@@ -91,7 +106,8 @@ pub struct Marker<'a> {
     barriers: bool,
     stack: Stack<'a>,
     round: &'a mut [Entry; ROUND_ENTRIES],
-    words: &'a mut [usize; (ROUND_BYTES + SLICE_BYTES) / WORD],
+    words: &'a mut Words,
+    pending: &'a mut Pending,
 }
 
 impl<M: Memory> Heap<M> {
@@ -112,6 +128,7 @@ impl<M: Memory> Heap<M> {
             progress: &mut buffers.progress,
             round: &mut buffers.round,
             words: &mut buffers.words,
+            pending: &mut buffers.pending,
         };
         (marker, &self.registry)
     }
@@ -140,7 +157,7 @@ impl Marker<'_> {
     fn drain(&mut self) {
         while !self.stack.is_empty() && self.progress.work < self.work_limit {
             let entries = self.pop_round();
-            let words = self.gather(entries);
+            let words = self.gather(entries, ROUND_LOCAL_WORK);
             self.mark_and_wake(words);
         }
     }
@@ -151,7 +168,7 @@ impl Marker<'_> {
         self.mark(words);
         self.progress.work += (words * LOOKUP_WORK) as u64;
         if self.records.any_waiting() {
-            self.records.wake(&self.table, self.words.get(..words).unwrap_or(&[]));
+            self.records.wake(&self.table, self.words.get(1..=words).unwrap_or(&[]));
         }
     }
 
@@ -181,20 +198,40 @@ impl Marker<'_> {
         count
     }
 
-    /// Fills `words` from the first entries of `round`, and returns with how many.
+    /// Fills `words` from the first entries of `round`, and returns with how many. Unless
+    /// `local_work` is 0, the entries came from the stack.
     #[inline(never)]
-    fn gather(&mut self, entries: usize) -> usize {
+    fn gather(&mut self, entries: usize, mut local_work: usize) -> usize {
         let table = self.table;
-        let first = self.words.as_mut_ptr();
+        let first = self.words.as_mut_ptr().wrapping_add(1);
         let mut out = first;
         for &entry in self.round.iter().take(entries) {
-            // SAFETY: entries are readable, and `words` has room for all the words of a round.
-            out = unsafe {
-                match entry.has_layout() {
+            let before = out;
+            // SAFETY: entries are readable, and `words` has room for all the words of a round and
+            // of one block. In a suitable span, an entry from the stack is a whole slot.
+            unsafe {
+                out = match entry.has_layout() {
                     false => gather_range(&table, entry, out, || true),
                     true => gather_precise(&self.table, self.layouts, entry, out),
+                };
+                if out.sub(1).read() ^ entry.end.wrapping_sub(1) < BLOCK_BYTES
+                    && local_work != 0
+                    && before.offset_from_unsigned(first) <= ROUND_WORDS
+                    && let Some(span) = suitable_span(&self.table, entry.start())
+                    && !span.is_white(entry.start())
+                {
+                    let (table, layouts, progress) =
+                        (&self.table, self.layouts, &mut *self.progress);
+                    let (survey, pending) = (&mut *self.survey, &mut *self.pending);
+                    let marked;
+                    (out, marked) = Block { span, table, layouts, survey, pending }
+                        .trace(entry.start(), before);
+                    let bytes = marked * span.slot_bytes.get();
+                    progress.scanned_bytes = progress.scanned_bytes.wrapping_add(bytes);
+                    progress.work += (bytes + marked * LOOKUP_WORK) as u64;
+                    local_work = local_work.saturating_sub(bytes + marked * LOOKUP_WORK);
                 }
-            };
+            }
         }
         if self.survey.is_due() {
             for entry in self.round.iter().take(entries).filter(|entry| !entry.has_layout()) {
@@ -209,7 +246,7 @@ impl Marker<'_> {
     #[inline(never)]
     fn mark(&mut self, words: usize) {
         let (table, mut stack) = (self.table, self.stack.reborrow());
-        for &word in self.words.iter().take(words) {
+        for &word in self.words[1..].iter().take(words) {
             let span = table.span(word);
             if !span.kind.get().is_collected() {
                 self.table.note_false_pointer(word);
@@ -268,7 +305,7 @@ impl Marker<'_> {
 
     #[inline(never)]
     pub(crate) fn mark_word(&mut self, word: usize) {
-        self.words[0] = word;
+        self.words[1] = word;
         self.mark_and_wake(1);
         if self.stack.is_half_full() {
             self.drain();
@@ -300,7 +337,7 @@ impl Tracer for Marker<'_> {
         while start < end {
             let bytes = (end - start).min(ROUND_BYTES);
             self.round[0] = Entry::new(start, start + bytes, false);
-            let words = self.gather(1);
+            let words = self.gather(1, 0);
             self.mark_and_wake(words);
             self.progress.root_bytes = self.progress.root_bytes.wrapping_add(bytes);
             if self.stack.is_half_full() {

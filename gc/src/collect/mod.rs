@@ -17,6 +17,7 @@
 
 mod barrier;
 mod gather;
+mod local;
 mod mark;
 mod schedule;
 mod stack;

@@ -202,6 +202,17 @@ impl Span {
         self.start.get() + slot * self.slot_bytes.get()
     }
 
+    #[inline(always)]
+    pub fn geometry(&self) -> Geometry<'_> {
+        let (start, slot_bytes) = (self.start.get(), self.slot_bytes.get());
+        Geometry {
+            start,
+            slot_bytes,
+            reciprocal: self.reciprocal.get().into(),
+            groups: self.groups(),
+        }
+    }
+
     /// The bitmaps of a span whose kind [has slots](Kind::has_slots).
     #[inline(always)]
     pub fn groups(&self) -> &[Bits] {
@@ -268,6 +279,35 @@ impl Span {
                 visit(self.slot_address(slot), self.slot_address(slot + count));
             }
         }
+    }
+}
+
+/// A copy of what finds the slots of a span, which stores to its bitmaps cannot change.
+#[derive(Clone, Copy)]
+pub struct Geometry<'a> {
+    pub start: usize,
+    pub slot_bytes: usize,
+    reciprocal: u64,
+    groups: &'a [Bits],
+}
+
+impl Geometry<'_> {
+    /// Marks the white object that an address falls in, if there is one, and returns its start.
+    /// The caller counts it.
+    ///
+    /// # Safety
+    ///
+    /// The address is in the span.
+    #[inline(always)]
+    pub unsafe fn mark(&self, address: usize) -> Option<usize> {
+        let slot = (((address - self.start) as u64 * self.reciprocal) >> RECIPROCAL_BITS) as usize;
+        // SAFETY: `format_slots` gives every address of the span a bit.
+        let bits = unsafe { self.groups.get_unchecked(slot / GROUP_SLOTS) };
+        let mask = bits.unmarked() & 1 << (slot % GROUP_SLOTS);
+        (mask != 0).then(|| {
+            bits.white.update(|white| white ^ mask);
+            self.start + slot * self.slot_bytes
+        })
     }
 }
 

@@ -1,0 +1,111 @@
+//! Following the pointers that stay within one block.
+//!
+//! Small objects that were allocated together mostly point at each other, as the nodes of a list or
+//! a tree do. Among those there is no cache miss to hide and no descriptor to look up, so one loop
+//! with the span in registers does what would take the marker many rounds.
+
+use super::gather::{keep_filtered, pointer_map};
+use crate::alloc::Layouts;
+use crate::raw::{self, WORD};
+use crate::space::{BLOCK_BYTES, Kind, Span, Survey, Table};
+
+/// Larger objects are too few to a block to gain.
+const MAX_SLOT_BYTES: usize = 16 * WORD;
+
+/// The objects of a block that are marked and not yet scanned. Each enters once.
+pub type Pending = [usize; BLOCK_BYTES / cowrt_abi::alloc::GRANULE_BYTES];
+
+/// The span of `object`, if it is one block of small objects with one layout, and no ephemeron
+/// can be waiting for any of them.
+#[inline(always)]
+pub fn suitable_span(table: &Table, object: usize) -> Option<&Span> {
+    let span = table.block(object);
+    let suits = matches!(span.kind.get(), Kind::Scan | Kind::Precise)
+        && span.slot_bytes.get() <= MAX_SLOT_BYTES
+        && !span.is_large()
+        && !span.watched.get();
+    suits.then_some(span)
+}
+
+/// One such span, and what tracing it needs.
+pub struct Block<'a> {
+    pub span: &'a Span,
+    pub table: &'a Table,
+    pub layouts: &'a Layouts,
+    pub survey: &'a mut Survey,
+    pub pending: &'a mut Pending,
+}
+
+impl Block<'_> {
+    /// Scans a marked object, and marks and scans all that it reaches without leaving the block.
+    /// Writes to `out` the other words that pass the filter. Returns the end of those, and how
+    /// many objects it marked.
+    ///
+    /// # Safety
+    ///
+    /// The span is [suitable](suitable_span), `object` is one of its slots and not white, and `out`
+    /// has room for the words of a block.
+    #[inline(never)]
+    pub unsafe fn trace(mut self, object: usize, out: *mut usize) -> (*mut usize, usize) {
+        let (span, words) = (self.span, self.span.slot_bytes.get() / WORD);
+        let unreached = span.unreached.get();
+        // SAFETY: the caller's promise.
+        let end = unsafe {
+            match pointer_map(self.layouts, span, object) {
+                None if self.survey.is_due() => self.follow::<true>(object, !(!0 << words), out),
+                None => self.follow::<false>(object, !(!0 << words), out),
+                Some(map) => self.follow::<false>(object, map.mask(words), out),
+            }
+        };
+        if span.unreached.get() == 0 {
+            self.table.set_filter(span, 0);
+        }
+        // SAFETY: `follow` wrote those words.
+        (unsafe { keep_filtered(self.table, out, end) }, (unreached - span.unreached.get()).into())
+    }
+
+    /// As [`trace`](Self::trace), with a bit in `pointers` for each word to scan, and no filter.
+    #[inline(never)]
+    unsafe fn follow<const SURVEYED: bool>(
+        &mut self,
+        mut object: usize,
+        pointers: u32,
+        mut out: *mut usize,
+    ) -> *mut usize {
+        let slots = self.span.geometry();
+        let bottom = self.pending.as_mut_ptr();
+        let (mut top, mut marked) = (bottom, 0);
+        // SAFETY: the words are those of a slot. No slot is white twice, so each is pushed and
+        // scanned at most once, for which the stack and `out` have room.
+        unsafe {
+            loop {
+                if SURVEYED {
+                    self.survey.note(self.table.base(), object, object + slots.slot_bytes);
+                }
+                let mut left = pointers;
+                loop {
+                    let word = raw::load(object + left.trailing_zeros() as usize * WORD);
+                    if word.wrapping_sub(slots.start) >= BLOCK_BYTES {
+                        out.write(word);
+                        out = out.add(usize::from(word != 0));
+                    } else if let Some(target) = slots.mark(word) {
+                        top.write(target);
+                        top = top.add(1);
+                        marked += 1;
+                    }
+                    left &= left - 1;
+                    if left == 0 {
+                        break;
+                    }
+                }
+                if top == bottom {
+                    break;
+                }
+                top = top.sub(1);
+                object = top.read();
+            }
+        }
+        self.span.unreached.update(|unreached| unreached - marked);
+        out
+    }
+}
