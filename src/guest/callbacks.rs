@@ -50,8 +50,12 @@ pub(super) fn make_room() -> bool {
     }) else {
         return false;
     };
+    state::with(|runtime| runtime.mode.must_finish(true));
     let again = handler();
-    state::with(|runtime| runtime.callbacks.handling = false);
+    state::with(|runtime| {
+        runtime.callbacks.handling = false;
+        runtime.mode.must_finish(false);
+    });
     again
 }
 
@@ -71,6 +75,7 @@ fn call_observer(observer: Observer) {
         observer(object as *mut u8, size, weight);
         state::with(|runtime| {
             runtime.callbacks.observing = false;
+            runtime.mode.must_finish(false);
             or_fatal(runtime.heap.as_is().enable());
         });
     }
@@ -86,6 +91,7 @@ fn begin_observing() -> bool {
         callbacks.observing = true;
         callbacks.sample = (sample.object, sample.size, sample.weight);
         heap.disable();
+        runtime.mode.must_finish(true);
         true
     })
 }

@@ -45,11 +45,13 @@ pub fn notify_pressure(pressure: Pressure) {
 /// No collection runs until as many calls of [`enable_collection`].
 pub fn disable_collection() {
     with_heap(Heap::disable);
+    state::with(|runtime| runtime.mode.must_finish(true));
 }
 
 /// Undoes one [`disable_collection`].
 pub fn enable_collection() {
     or_fatal(with_heap(Heap::enable));
+    state::with(|runtime| runtime.mode.must_finish(false));
 }
 
 /// The start and the usable size of the collected object that `address` is in.

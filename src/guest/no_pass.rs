@@ -39,6 +39,10 @@ pub struct State {
 }
 
 impl State {
+    /// Nothing is cancelled without the pass.
+    #[inline(always)]
+    pub fn must_finish(&mut self, _must: bool) {}
+
     pub const fn new() -> Self {
         Self {
             timers: Timers::new(),

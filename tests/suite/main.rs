@@ -18,6 +18,7 @@ mod longjmp;
 mod panics;
 mod pipes;
 mod programs;
+mod protocol;
 mod real_programs;
 mod roots;
 mod scheduler;

@@ -28,7 +28,7 @@ impl Scheduler {
         let goroutine = self.create(memory, start)?;
         goroutine.call.set(HostCall::Wanted);
         self.give_turn(goroutine);
-        if self.is_attached() && !self.pieces.is_empty() {
+        if !self.pieces.is_empty() {
             self.load_globals();
         }
         Ok(Turn::Start(start))

@@ -3,6 +3,7 @@
 mod channels;
 mod clock;
 mod fakes;
+mod hosting;
 mod roots;
 mod schedule;
 mod stacks;

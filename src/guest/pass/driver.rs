@@ -81,6 +81,12 @@ impl State {
         }
     }
 
+    /// While the running goroutine has something to undo, no cancellation ends it. Calls nest.
+    #[inline(always)]
+    pub fn must_finish(&mut self, must: bool) {
+        if must { self.scheduler.hold() } else { self.scheduler.let_go() }
+    }
+
     /// # Safety
     ///
     /// A goroutine has just unwound, and its frames end at `end`.

@@ -18,6 +18,8 @@ pub enum Engine {
     Node,
     /// Node, with a clock that only the guest moves. It prints `host_waits N`.
     VirtualClock,
+    /// The same clock, under a host that drives the guest in short slices.
+    Attached,
 }
 
 /// The engines that users have.
@@ -95,6 +97,7 @@ impl Guest {
             Engine::Wasmtime => (cowrt(), "run"),
             Engine::Node => (Command::new("node"), "scripts/run-node.mjs"),
             Engine::VirtualClock => (Command::new("node"), "tests/hosts/virtual-clock.mjs"),
+            Engine::Attached => (Command::new("node"), "tests/hosts/attached.mjs"),
         };
         command.current_dir(repository()).arg(runner).args(options).arg(&self.path).args(args);
         // Node would read these at every start, which takes longer than most cases do.
