@@ -98,3 +98,13 @@ pub const IS_ALLOC_STRUCT: &str = "is_alloc_struct";
 /// `fn()`: does nothing. In a module that does not import [`COLLECTS`], the function that calls it
 /// is emptied, so that it returns zeros, and the library code that only it reached is dropped.
 pub const ONLY_IF_COLLECTING: &str = "only_if_collecting";
+
+/// `fn()`: does nothing. Beside [`IS_ALLOC`] or [`IS_ALLOC_NOSCAN`], it says that the function adds
+/// a byte to each size, so that a pointer to an object's end is also one into it.
+pub const PADS: &str = "pads";
+
+/// `fn()`: does nothing. Every way to an ordered finalizer calls it.
+pub const ORDERS: &str = "orders";
+
+/// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`ORDERS`].
+pub const ONLY_IF_ORDERING: &str = "only_if_ordering";

@@ -1,4 +1,5 @@
-//! The C ABI: every symbol of `include/cowrt.h`, which documents them, and the `malloc` family.
+//! The C ABI: every symbol of `include/cowrt.h`, which documents them, the `malloc` family, and
+//! Boehm's interface.
 //!
 //! Each function only translates its arguments for the `cowrt` crate. Built for anything but wasm,
 //! the library is empty.
@@ -6,6 +7,7 @@
 #![no_std]
 
 mod barrier;
+mod boehm;
 #[cfg(feature = "pass")]
 mod channels;
 mod control;

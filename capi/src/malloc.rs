@@ -5,8 +5,8 @@
 use cowrt::raw::malloc as heap;
 
 // WASI's numbers, which wasi-libc uses as they are.
-const EINVAL: i32 = 28;
-const ENOMEM: i32 = 48;
+pub const EINVAL: i32 = 28;
+pub const ENOMEM: i32 = 48;
 
 #[inline(always)]
 fn or_errno(block: *mut u8) -> *mut u8 {

@@ -129,6 +129,11 @@ impl<M: Memory> Heap<M> {
         self.stats.allocated_bytes + self.pacer.claimed_bytes as u64
     }
 
+    /// The collected memory handed out before the last collection, minor or full.
+    pub fn allocated_before_collection(&self) -> u64 {
+        self.stats.allocated_bytes
+    }
+
     /// The counters as they are now.
     pub fn stats(&self) -> Stats {
         let idle_bytes: usize =

@@ -126,6 +126,11 @@ pub trait Roots {
     fn spare(&mut self, _tracer: &mut impl Tracer) -> bool {
         false
     }
+
+    /// Is called first by a function, never inlined, that only ordered finalizers need. An embedder
+    /// can find it by that, and drop it from a program that has none.
+    #[inline(always)]
+    fn only_if_ordering() {}
 }
 
 /// The part of `start..end` that aligned words fill.
@@ -195,6 +200,11 @@ impl<M: Memory> Heap<M> {
         pins.insert(object, count, &mut self.system, &mut self.space)
     }
 
+    /// Whether the object that starts at `object` has a pin.
+    pub fn is_pinned(&self, object: usize) -> bool {
+        self.registry.is_pinned(object)
+    }
+
     /// Removes one pin from the object that `address` is in.
     pub fn unpin(&mut self, address: usize) -> Result<(), Error> {
         let Some(object) = self.collected_object(address).or(Err(Error::NotPinned))? else {
@@ -224,6 +234,30 @@ impl<M: Memory> Heap<M> {
             return Err(Error::RangeExists);
         }
         self.registry.ranges.insert(start, end, &mut self.system, &mut self.space)
+    }
+
+    /// Makes `start..end` a root. Of two ranges with one start, the longer stays.
+    ///
+    /// # Safety
+    ///
+    /// As [`add_roots`](Self::add_roots).
+    pub unsafe fn merge_roots(&mut self, start: usize, end: usize) -> Result<(), Error> {
+        if end < start || start == 0 && end != 0 {
+            return Err(Error::BadRange);
+        }
+        if end <= self.registry.ranges.get(start).unwrap_or(start) {
+            return Ok(());
+        }
+        self.registry.ranges.insert(start, end, &mut self.system, &mut self.space)
+    }
+
+    /// Removes each range that lies wholly in `start..end`.
+    pub fn remove_roots_within(&mut self, start: usize, end: usize) {
+        let within = |&(from, to): &(usize, usize)| start <= from && to <= end;
+        let Self { registry: Registry { ranges, .. }, system, space, .. } = self;
+        while let Some((from, _)) = { ranges.iter().find(within) } {
+            ranges.remove(from, system, space);
+        }
     }
 
     /// Removes the range that starts at `start`. Null is ignored.

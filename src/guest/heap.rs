@@ -106,6 +106,14 @@ pub(super) fn alloc_request(request: Request) -> NonNull<u8> {
     }
 }
 
+#[inline(always)]
+pub(super) fn try_alloc_request(request: Request) -> Option<NonNull<u8>> {
+    match request {
+        Request::Bytes { kind, size, align } => collecting(Shape::of(kind), size, align, true),
+        Request::Array { layout, count } => try_alloc_array(layout, count),
+    }
+}
+
 /// With an amount and a detail, a [`Request`] in scalars: a size and an alignment, or for an array
 /// a count and a layout.
 #[derive(Clone, Copy)]

@@ -11,6 +11,7 @@
 mod barrier;
 mod callbacks;
 mod collection;
+pub mod conservative;
 mod control;
 mod heap;
 pub mod malloc;
@@ -36,7 +37,8 @@ pub use barrier::*;
 pub use callbacks::{Observer, OutOfMemoryHandler, observe_allocations, on_out_of_memory};
 pub use collection::{collect, idle, stats, verify_heap};
 pub use control::*;
-pub use cowrt_gc::{LayoutId, Pressure, Stats, WeakId};
+pub use cowrt_abi::alloc::InlineKind;
+pub use cowrt_gc::{LayoutId, Order, Pressure, Stats, WeakId};
 pub use cowrt_sched::Id;
 pub use heap::*;
 pub use mode::api::*;

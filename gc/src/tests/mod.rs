@@ -8,6 +8,7 @@ mod explicit;
 mod false_pointers;
 mod marking;
 mod model;
+mod ordered;
 mod registry;
 mod rig;
 mod sizing;

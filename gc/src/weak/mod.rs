@@ -2,9 +2,11 @@
 //! and reading a weak reference needs no barrier, since all are cleared in one pause.
 #![allow(unsafe_code)]
 
+mod ordered;
 mod records;
 mod resolve;
 
+pub use ordered::Order;
 pub use records::Records;
 use records::{Record, Role};
 pub use resolve::resolve;
@@ -112,6 +114,12 @@ impl<M: Memory> Heap<M> {
         )
     }
 
+    /// What a link was registered with.
+    pub fn link_target(&mut self, link: usize) -> Option<usize> {
+        let id = self.records.by_address.get(link + 1).filter(|_| link.is_multiple_of(WORD))?;
+        self.records.get(id as u32).map(|record| record.key)
+    }
+
     /// Forgets a link, and says whether it was registered.
     pub fn remove_link(&mut self, link: usize) -> bool {
         link.is_multiple_of(WORD) && self.unregister(link + 1).is_some()
@@ -124,8 +132,18 @@ impl<M: Memory> Heap<M> {
         function: usize,
         data: usize,
     ) -> Result<(), Error> {
+        self.add_finalizer(address, Role::Finalizer, function, data)
+    }
+
+    fn add_finalizer(
+        &mut self,
+        address: usize,
+        role: Role,
+        function: usize,
+        data: usize,
+    ) -> Result<(), Error> {
         let key = Some(self.watch(address)?).filter(|&it| it != 0).ok_or(Error::NotCollected)?;
-        let record = Record { role: Role::Finalizer, owner: 0, key, value: data, extra: function };
+        let record = Record { role, owner: 0, key, value: data, extra: function };
         self.register(key, record)?;
         self.records.new_finalizers = self.records.new_finalizers.saturating_add(1);
         self.adjust_external(FINALIZER_BYTES);
@@ -140,13 +158,13 @@ impl<M: Memory> Heap<M> {
     /// Whether [`next_finalizer`](Self::next_finalizer) has one.
     #[inline]
     pub fn has_due_finalizers(&self) -> bool {
-        self.records.any_queued()
+        self.records.any_queued(false)
     }
 
     /// The finalizer that has been due for longest. The caller must make its object and its data
     /// roots before the next safepoint.
     pub fn next_finalizer(&mut self) -> Option<Finalizer> {
-        self.records.dequeue().map(finalizer)
+        self.records.dequeue(false).map(finalizer)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Records are numbered from 1, and lists link those numbers. After any collection, all that the
 //! records name is marked, so a minor one looks only at the *fresh*: those set since.
 
+use super::Order;
 use crate::explicit::{Buffer, System};
 use crate::map::{Map, hash};
 use crate::space::{Space, Table};
@@ -20,8 +21,12 @@ pub enum Role {
     Link,
     /// The function `extra` is due when `key` dies. `value` is its data, and a root.
     Finalizer,
+    /// The same, but it may wait for others, and has a queue of its own.
+    Ordered(Order),
     /// A finalizer whose object this pause has found dead.
-    Dying,
+    Dying {
+        ordered: bool,
+    },
     /// A finalizer in the queue. Its object is a root again.
     Queued,
 }
@@ -56,7 +61,8 @@ pub struct Records {
     first_fresh: u32,
     first_woken: u32,
     waiting: u32,
-    queue: (u32, u32),
+    /// The first and the last of the plain finalizers that are due, and of the ordered ones.
+    queues: [(u32, u32); 2],
 }
 
 impl Records {
@@ -69,7 +75,7 @@ impl Records {
             first_fresh: 0,
             first_woken: 0,
             waiting: 0,
-            queue: (0, 0),
+            queues: [(0, 0); 2],
         }
     }
 
@@ -142,23 +148,25 @@ impl Records {
         }
     }
 
-    pub fn enqueue(&mut self, id: u32) {
+    pub fn enqueue(&mut self, id: u32, ordered: bool) {
         self.link(id, 0);
-        match self.queue {
-            (0, _) => self.queue.0 = id,
-            (_, last) => _ = self.link(last, id),
+        let (first, last) = &mut self.queues[usize::from(ordered)];
+        let last = core::mem::replace(last, id);
+        if *first == 0 {
+            *first = id;
+        } else {
+            self.link(last, id);
         }
-        self.queue.1 = id;
     }
 
-    pub fn any_queued(&self) -> bool {
-        self.queue.0 != 0
+    pub fn any_queued(&self, ordered: bool) -> bool {
+        self.queues[usize::from(ordered)].0 != 0
     }
 
-    pub fn dequeue(&mut self) -> Option<Record> {
-        let id = self.queue.0;
+    pub fn dequeue(&mut self, ordered: bool) -> Option<Record> {
+        let id = self.queues[usize::from(ordered)].0;
         let Entry { record, next, .. } = *self.entry(id)?;
-        self.queue.0 = next;
+        self.queues[usize::from(ordered)].0 = next;
         self.free(id);
         Some(record)
     }

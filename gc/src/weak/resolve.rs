@@ -3,7 +3,8 @@
 //! 1. Ephemerons whose key and owner are marked mark their values. The others wait for one object
 //!    each, and the marker wakes them, so a chain of any order takes linear time.
 //! 2. References and links to what is still white are cleared.
-//! 3. The white objects that have finalizers are marked, with all that they reach.
+//! 3. [Ordered](super::ordered) finalizers put off those that must wait for them. The objects with
+//!    finalizers that are still white are marked, with all that they reach.
 //! 4. Records whose owners are still white are freed.
 
 use super::records::{Record, Role};
@@ -18,8 +19,9 @@ pub fn resolve(marker: &mut Marker, all: bool) -> bool {
     if settled {
         marker.work_limit = u64::MAX;
         for_each(marker, all, judge);
+        order(marker, all);
         for_each(marker, all, |marker, _, record| {
-            if record.role == Role::Dying {
+            if matches!(record.role, Role::Dying { .. }) {
                 marker.word(record.key);
             }
         });
@@ -29,7 +31,12 @@ pub fn resolve(marker: &mut Marker, all: bool) -> bool {
     settled
 }
 
-fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marker, u32, Record)) {
+#[inline(never)]
+fn order(marker: &mut Marker, all: bool) {
+    super::ordered::decide(marker, all);
+}
+
+pub(super) fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marker, u32, Record)) {
     let mut at = 0;
     while let Some((id, record)) = marker.records.after(at, all) {
         visit(marker, id, record);
@@ -47,7 +54,7 @@ fn examine(marker: &mut Marker, id: u32, record: Record) {
                 None => marker.word(record.value),
             }
         }
-        Role::Finalizer => marker.word(record.value),
+        Role::Finalizer | Role::Ordered(_) => marker.word(record.value),
         Role::Queued => {
             marker.word(record.key);
             marker.word(record.value);
@@ -57,7 +64,7 @@ fn examine(marker: &mut Marker, id: u32, record: Record) {
 }
 
 /// Marks until no ephemeron wakes. Says whether the budget lasted.
-fn settle(marker: &mut Marker) -> bool {
+pub(super) fn settle(marker: &mut Marker) -> bool {
     while marker.finish() {
         let Some((id, record)) = marker.records.pop_woken() else { return true };
         examine(marker, id, record);
@@ -70,7 +77,8 @@ fn judge(marker: &mut Marker, id: u32, record: Record) {
     let dead = marker.table.white_object(record.key).is_some();
     let Some(place) = marker.records.get(id).filter(|_| dead) else { return };
     match record.role {
-        Role::Finalizer => place.role = Role::Dying,
+        Role::Finalizer => place.role = Role::Dying { ordered: false },
+        Role::Ordered(_) => {}
         _ => (place.key, place.value) = (0, 0),
     }
     if record.role == Role::Link {
@@ -88,12 +96,12 @@ impl<M: Memory> Heap<M> {
         while let Some((id, record)) = records.after(at, all) {
             let orphan = space.table.white_object(record.owner).is_some();
             match record.role {
-                Role::Dying => {
+                Role::Dying { ordered } => {
                     records.by_address.remove(record.key, system, space);
                     if let Some(place) = records.get(id) {
                         place.role = Role::Queued;
                     }
-                    records.enqueue(id);
+                    records.enqueue(id, ordered);
                 }
                 Role::Link if orphan || record.key == 0 => {
                     records.by_address.remove(record.extra + 1, system, space);

@@ -83,8 +83,8 @@ impl<'a> Context<'a> {
         // Collected first, so that the error reported does not depend on which thread was faster.
         let surveys: Vec<_> = (0..module.defined().end).into_par_iter().map(survey).collect();
         let mut surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
-        if runtime.as_ref().is_some_and(|runtime| runtime.flags & COLLECTS == 0) {
-            prune::collector(&module, &mut surveys);
+        if runtime.is_some() {
+            prune::unused_parts(&module, &mut surveys);
         }
         let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks), options)?;
         Ok(Context { module, runtime, surveys, planning, strip: options.strip })

@@ -16,6 +16,9 @@ unsafe extern "C" {
     pub safe fn is_alloc_noscan();
     pub safe fn is_alloc_struct();
     pub safe fn only_if_collecting();
+    pub safe fn pads();
+    pub safe fn orders();
+    pub safe fn only_if_ordering();
     pub safe fn stack_pointer() -> usize;
     pub safe fn stack_limit() -> usize;
 

@@ -57,6 +57,16 @@ pub fn mark_struct_allocator() {
     intrinsics::is_alloc_struct();
 }
 
+#[inline(always)]
+pub fn mark_padded() {
+    intrinsics::pads();
+}
+
+#[inline(always)]
+pub fn mark_orders() {
+    intrinsics::orders();
+}
+
 /// The pass empties the caller, which is never inlined, in a module without collected objects.
 #[inline(always)]
 pub fn only_if_collecting() {

@@ -120,6 +120,11 @@ impl Roots for AllRoots<'_> {
         }
     }
 
+    #[inline(always)]
+    fn only_if_ordering() {
+        super::intrinsics::only_if_ordering();
+    }
+
     fn restart(&mut self) {
         self.restarted = true;
         self.scheduler.restart_scan();

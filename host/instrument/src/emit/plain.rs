@@ -69,6 +69,9 @@ pub fn plain_call(
         | Intrinsic::IsAlloc
         | Intrinsic::IsAllocNoScan
         | Intrinsic::IsAllocStruct
+        | Intrinsic::Pads
+        | Intrinsic::Orders
+        | Intrinsic::OnlyIfOrdering
         | Intrinsic::OnlyIfCollecting => return None,
         Intrinsic::Poll
         | Intrinsic::Suspend

@@ -26,6 +26,9 @@ pub enum Intrinsic {
     IsAllocNoScan,
     IsAllocStruct,
     OnlyIfCollecting,
+    Pads,
+    Orders,
+    OnlyIfOrdering,
     Catch,
     Throw,
     Describe,
@@ -52,6 +55,9 @@ impl Intrinsic {
             name::IS_ALLOC_NOSCAN => Self::IsAllocNoScan,
             name::IS_ALLOC_STRUCT => Self::IsAllocStruct,
             name::ONLY_IF_COLLECTING => Self::OnlyIfCollecting,
+            name::PADS => Self::Pads,
+            name::ORDERS => Self::Orders,
+            name::ONLY_IF_ORDERING => Self::OnlyIfOrdering,
             name::CATCH => Self::Catch,
             name::THROW => Self::Throw,
             name::DESCRIBE => Self::Describe,
@@ -70,6 +76,9 @@ impl Intrinsic {
             | Self::IsAlloc
             | Self::IsAllocNoScan
             | Self::IsAllocStruct
+            | Self::Pads
+            | Self::Orders
+            | Self::OnlyIfOrdering
             | Self::OnlyIfCollecting => FuncType::new([], []),
             Self::Suspend | Self::StackPointer | Self::StackLimit => FuncType::new([], [word]),
             Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {

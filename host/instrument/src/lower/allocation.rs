@@ -20,12 +20,14 @@ impl Lowerer<'_, '_> {
         let Some(allocator) = self.cx.plan(callee).allocates else { return false };
         let ty = self.cx.runtime().memory.word.ty();
         let size = self.top_constant().map(|size| size as usize);
-        let (param, sized) = match (allocator, size) {
-            (Allocator::Sized(kind), Some(size @ 1..=alloc::MAX_INLINE_BYTES)) => {
-                (ty, Some((kind, size)))
+        let (param, sized) = match allocator {
+            Allocator::Sized(kind, padding) => {
+                match size.map(|size| size.saturating_add(padding)) {
+                    Some(size @ 1..=alloc::MAX_INLINE_BYTES) => (ty, Some((kind, size))),
+                    _ => return false,
+                }
             }
-            (Allocator::Sized(_), _) => return false,
-            (Allocator::Struct, _) => (I32, None),
+            Allocator::Struct => (I32, None),
         };
         if *self.cx.module.signature(callee) != FuncType::new([param], [ty]) {
             return false;

@@ -37,7 +37,8 @@ impl Effects {
 /// A function whose fast path is inlined.
 #[derive(Clone, Copy, Debug)]
 pub enum Allocator {
-    Sized(InlineKind),
+    /// With the bytes that it adds to each size.
+    Sized(InlineKind, usize),
     Struct,
 }
 
@@ -132,10 +133,12 @@ impl Planning {
                 std::iter::successors(survey.forwards_to, |&f| surveys[f as usize].forwards_to)
                     .take(8);
             plan.target = chain.filter(|&f| module.role(f) == Role::Library).last().unwrap_or(func);
+            let pads = |callee| module.intrinsic(callee) == Some(Intrinsic::Pads);
+            let padding = usize::from(survey.calls.iter().any(|call| pads(call.callee)));
             plan.allocates =
                 survey.calls.iter().find_map(|call| match module.intrinsic(call.callee)? {
-                    Intrinsic::IsAlloc => Some(Allocator::Sized(InlineKind::Scan)),
-                    Intrinsic::IsAllocNoScan => Some(Allocator::Sized(InlineKind::NoScan)),
+                    Intrinsic::IsAlloc => Some(Allocator::Sized(InlineKind::Scan, padding)),
+                    Intrinsic::IsAllocNoScan => Some(Allocator::Sized(InlineKind::NoScan, padding)),
                     Intrinsic::IsAllocStruct => Some(Allocator::Struct),
                     _ => None,
                 });

@@ -1,4 +1,5 @@
-//! Drops the collector from a module that has no collected objects.
+//! Drops the parts of the runtime that a module cannot use, such as the collector from one that has
+//! no collected objects.
 //!
 //! The linker cannot, because the driver names the collector whether or not anything allocates.
 
@@ -7,9 +8,18 @@ use crate::input::survey::Survey;
 use crate::input::{Func, Module};
 use crate::plan::Role;
 
-/// Empties the functions that say they are only for collecting, and the library functions that
+/// For each part: what a module imports if it uses the part, and what marks the part's functions.
+const PARTS: &[(Intrinsic, Intrinsic)] = &[
+    (Intrinsic::Collects, Intrinsic::OnlyIfCollecting),
+    (Intrinsic::Orders, Intrinsic::OnlyIfOrdering),
+];
+
+/// Empties the functions that say they are only for an unused part, and the library functions that
 /// nothing else reaches.
-pub fn collector(module: &Module, surveys: &mut [Survey]) {
+pub fn unused_parts(module: &Module, surveys: &mut [Survey]) {
+    let imports =
+        |wanted| (0..module.defined().start).any(|func| module.intrinsic(func) == Some(wanted));
+    let unused: Vec<_> = PARTS.iter().filter(|part| !imports(part.0)).map(|part| part.1).collect();
     let application = module.defined().filter(|&func| module.role(func) != Role::Library);
     let mut pending: Vec<Func> = application
         .chain([&module.entries, &module.referenced].into_iter().flatten().copied())
@@ -20,7 +30,7 @@ pub fn collector(module: &Module, surveys: &mut [Survey]) {
         let callees = survey.calls.iter().map(|call| call.callee);
         let marked = callees
             .clone()
-            .any(|callee| module.intrinsic(callee) == Some(Intrinsic::OnlyIfCollecting));
+            .any(|callee| module.intrinsic(callee).is_some_and(|it| unused.contains(&it)));
         if !marked && !std::mem::replace(&mut kept[func as usize], true) {
             pending.extend(callees.chain(survey.references.iter().copied()));
         }

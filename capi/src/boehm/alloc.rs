@@ -1,0 +1,193 @@
+//! Allocation. An uncollectable object is a collected one with a pin.
+#![allow(unsafe_code)]
+
+use core::ptr::{NonNull, null_mut};
+use cowrt::raw::InlineKind::{self, NoScan, Scan};
+use cowrt::raw::conservative as heap;
+
+use super::{Global, finalizers};
+use crate::malloc::{EINVAL, ENOMEM};
+
+type OutOfMemory = extern "C" fn(usize) -> *mut u8;
+
+static OUT_OF_MEMORY: Global<OutOfMemory> = Global::new(give_up);
+
+/// With interior pointers, Boehm's collector makes each object a byte longer, so that a pointer to
+/// its end keeps it wherever that pointer is stored. cowrt alone does that only on stacks.
+static PADDING: Global<usize> = Global::new(1);
+
+extern "C" fn give_up(_: usize) -> *mut u8 {
+    null_mut()
+}
+
+#[inline(always)]
+fn padded(size: usize) -> usize {
+    size.saturating_add(PADDING.get())
+}
+
+#[inline(always)]
+fn allocate(kind: InlineKind, size: usize) -> *mut u8 {
+    match heap::alloc_at_once(kind, padded(size)) {
+        Some(object) => object.as_ptr(),
+        None => allocate_slowly(kind, 1, size),
+    }
+}
+
+/// Finalizers go first: after the allocation they would be a safepoint that the caller cannot see.
+#[inline(never)]
+fn allocate_slowly(kind: InlineKind, align: usize, size: usize) -> *mut u8 {
+    finalizers::attend();
+    let object = heap::try_alloc_aligned(kind, align, padded(size));
+    object.map_or_else(|| OUT_OF_MEMORY.get()(size), NonNull::as_ptr)
+}
+
+fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
+    if heap::try_pin(object) { object } else { OUT_OF_MEMORY.get()(size) }
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn GC_malloc(size: usize) -> *mut u8 {
+    heap::mark_as_padded_alloc(Scan);
+    allocate(Scan, size)
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
+    heap::mark_as_padded_alloc(NoScan);
+    allocate(NoScan, size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_malloc_ignore_off_page(size: usize) -> *mut u8 {
+    GC_malloc(size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_malloc_atomic_ignore_off_page(size: usize) -> *mut u8 {
+    GC_malloc_atomic(size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_malloc_uncollectable(size: usize) -> *mut u8 {
+    uncollectable(GC_malloc(size), size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_malloc_atomic_uncollectable(size: usize) -> *mut u8 {
+    uncollectable(GC_malloc_atomic(size), size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_memalign(align: usize, size: usize) -> *mut u8 {
+    if align.is_power_of_two() { allocate_slowly(Scan, align, size) } else { null_mut() }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_posix_memalign(out: *mut *mut u8, align: usize, size: usize) -> i32 {
+    if !align.is_power_of_two() || align < size_of::<usize>() {
+        return EINVAL;
+    }
+    let object = allocate_slowly(Scan, align, size);
+    if object.is_null() {
+        return ENOMEM;
+    }
+    // SAFETY: the caller gives room for the result, which may be in a collected object.
+    unsafe { cowrt::raw::write(out, object) };
+    0
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_strdup(text: *const u8) -> *mut u8 {
+    // SAFETY: the caller gives a string.
+    if text.is_null() { null_mut() } else { unsafe { GC_strndup(text, usize::MAX) } }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_strndup(text: *const u8, most: usize) -> *mut u8 {
+    // SAFETY: the caller gives a string, or at least that many bytes.
+    let length = (0..most).take_while(|&index| unsafe { *text.add(index) } != 0).count();
+    let copy = GC_malloc_atomic(length + 1);
+    if copy.is_null() {
+        cowrt::raw::set_errno(ENOMEM);
+        return copy;
+    }
+    // SAFETY: both are that long.
+    unsafe {
+        copy.copy_from_nonoverlapping(text, length);
+        copy.add(length).write(0);
+    }
+    copy
+}
+
+/// An object that moves is left to the collector, unless it is uncollectable.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
+    let Some(old) = NonNull::new(object) else { return GC_malloc(size) };
+    if size == 0 {
+        // SAFETY: the caller gives the object up.
+        unsafe { GC_free(object) };
+        return null_mut();
+    }
+    let bytes = padded(size);
+    // SAFETY: the caller gives up what lies past the size.
+    let Some(new) = (unsafe { heap::try_resize_object(old, bytes) }) else {
+        return OUT_OF_MEMORY.get()(size);
+    };
+    if bytes != size {
+        // SAFETY: the object has this byte. A later growth must find it zero.
+        unsafe { new.add(size).write(0) };
+    }
+    if new != old && heap::is_pinned(object) {
+        if !heap::try_pin(new.as_ptr()) {
+            return OUT_OF_MEMORY.get()(size);
+        }
+        cowrt::raw::unpin(object);
+    }
+    new.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_free(object: *mut u8) {
+    if heap::is_pinned(object) {
+        cowrt::raw::unpin(object);
+    }
+    // SAFETY: the caller gives the object up.
+    unsafe { cowrt::raw::free_object(object) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_base(address: *const u8) -> *mut u8 {
+    cowrt::raw::object_extent(address).map_or(null_mut(), |(start, _)| start)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_size(object: *const u8) -> usize {
+    cowrt::raw::object_extent(object).map_or(0, |(_, size)| size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_is_heap_ptr(address: *const u8) -> i32 {
+    cowrt::raw::object_extent(address).is_some().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_oom_fn(handler: Option<OutOfMemory>) {
+    OUT_OF_MEMORY.set(handler.unwrap_or(give_up));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_oom_fn() -> OutOfMemory {
+    OUT_OF_MEMORY.get()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_all_interior_pointers(on: i32) {
+    PADDING.set((on != 0).into());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_all_interior_pointers() -> i32 {
+    (PADDING.get() != 0).into()
+}

@@ -1,0 +1,163 @@
+//! Set-up, and the program's say in when the heap collects and how large it is.
+#![allow(unsafe_code)]
+
+use core::ptr::null_mut;
+use cowrt::raw::{self, malloc};
+
+use super::statistics::GC_get_heap_size;
+use super::{Global, finalizers};
+
+/// 8.2.0, the release whose interface this follows.
+const VERSION: u32 = 8 << 16 | 2 << 8;
+
+const DEFAULT_DIVISOR: usize = 3;
+
+type Warn = extern "C" fn(*const u8, usize);
+
+static IS_INITIALIZED: Global<bool> = Global::new(false);
+static DISABLED: Global<u32> = Global::new(0);
+static DIVISOR: Global<usize> = Global::new(DEFAULT_DIVISOR);
+
+/// Never called: cowrt has nothing to warn of.
+static WARN: Global<Warn> = Global::new(GC_ignore_warn_proc);
+
+/// The heap readies itself at its first use.
+#[unsafe(no_mangle)]
+extern "C" fn GC_init() {
+    IS_INITIALIZED.set(true);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_is_init_called() -> i32 {
+    IS_INITIALIZED.get().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_version() -> u32 {
+    VERSION
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_gcollect() {
+    raw::collect();
+    finalizers::attend();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_gcollect_and_unmap() {
+    GC_gcollect();
+}
+
+/// Does all the work that is worth doing, so none is left.
+#[unsafe(no_mangle)]
+extern "C" fn GC_collect_a_little() -> i32 {
+    raw::idle(i64::MAX);
+    finalizers::attend();
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_disable() {
+    raw::disable_collection();
+    DISABLED.set(DISABLED.get() + 1);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_enable() {
+    raw::enable_collection();
+    DISABLED.set(DISABLED.get().saturating_sub(1));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_is_disabled() -> i32 {
+    (DISABLED.get() != 0).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_call_with_alloc_lock(
+    body: extern "C" fn(*mut u8) -> *mut u8,
+    data: *mut u8,
+) -> *mut u8 {
+    raw::disable_collection();
+    raw::disable_preemption();
+    let result = body(data);
+    // A switch that was put off comes here, when the result is in none of the caller's roots.
+    let is_object = raw::object_extent(result).is_some();
+    let held = if is_object { result } else { null_mut() };
+    raw::pin(held);
+    raw::enable_collection();
+    raw::enable_preemption();
+    raw::unpin(held);
+    result
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_max_heap_size(bytes: usize) {
+    raw::set_hard_limit(bytes);
+}
+
+/// Takes blocks until the heap has had to grow by that much, and gives them all back.
+#[unsafe(no_mangle)]
+extern "C" fn GC_expand_hp(bytes: usize) -> i32 {
+    const LEAST_BLOCK_BYTES: usize = 128 << 10;
+    let wanted = GC_get_heap_size().saturating_add(bytes);
+    let mut last: *mut u8 = null_mut();
+    while let Some(lack @ 1..) = wanted.checked_sub(GC_get_heap_size()) {
+        let block = malloc::allocate(lack.max(LEAST_BLOCK_BYTES));
+        if block.is_null() {
+            break;
+        }
+        // SAFETY: the block is new, and aligned for any type.
+        unsafe { block.cast::<*mut u8>().write(last) };
+        last = block;
+    }
+    while !last.is_null() {
+        // SAFETY: each block starts with the address of the one before.
+        unsafe {
+            let before = *last.cast();
+            malloc::free(last);
+            last = before;
+        }
+    }
+    (GC_get_heap_size() >= wanted).into()
+}
+
+/// A frugal heap has a quarter of the room, so it is the nearer choice from twice the default.
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_free_space_divisor(divisor: usize) {
+    DIVISOR.set(divisor);
+    raw::set_frugal(divisor > 2 * DEFAULT_DIVISOR);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_free_space_divisor() -> usize {
+    DIVISOR.get()
+}
+
+/// A request that Boehm's collector too may decline, where it cannot see which pages are written.
+#[unsafe(no_mangle)]
+extern "C" fn GC_enable_incremental() {
+    GC_init();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_is_incremental_mode() -> i32 {
+    0
+}
+
+/// There is no `fork`.
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_handle_fork(_: i32) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_ignore_warn_proc(_: *const u8, _: usize) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_warn_proc(warn: Option<Warn>) {
+    WARN.set(warn.unwrap_or(GC_ignore_warn_proc));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_warn_proc() -> Warn {
+    WARN.get()
+}

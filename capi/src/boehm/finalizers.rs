@@ -1,0 +1,114 @@
+//! Finalizers. They run on the caller's goroutine, inside a call that allocates or collects, since
+//! a program that is written for Boehm's collector expects no other, and may never yield to one.
+#![allow(unsafe_code)]
+
+use core::ptr::null_mut;
+use cowrt::raw::conservative as heap;
+use cowrt::raw::{Finalizer, Order};
+
+use super::{Global, give};
+
+type Notifier = extern "C" fn();
+
+static ON_DEMAND: Global<bool> = Global::new(false);
+static NOTIFIER: Global<Option<Notifier>> = Global::new(None);
+
+/// Keeps the calls that a finalizer makes from starting the next one inside it.
+static ATTENDING: Global<bool> = Global::new(false);
+
+/// The pauses that had ended when the notifier was last called.
+static NOTIFIED_AT: Global<u64> = Global::new(0);
+
+/// Runs the finalizers that are due, or tells the program that it should.
+#[inline(always)]
+pub fn attend() {
+    if heap::has_due_ordered_finalizers() && !ATTENDING.get() {
+        attend_to_due();
+    }
+}
+
+#[inline(never)]
+fn attend_to_due() {
+    ATTENDING.set(true);
+    if !ON_DEMAND.get() {
+        GC_invoke_finalizers();
+    } else if let Some(notifier) = NOTIFIER.get()
+        && is_news()
+    {
+        notifier();
+    }
+    ATTENDING.set(false);
+}
+
+/// True once after each collection.
+#[inline(never)]
+fn is_news() -> bool {
+    let stats = cowrt::raw::stats();
+    let collections = stats.collections + stats.minor_collections;
+    NOTIFIED_AT.0.replace(collections) != collections
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_invoke_finalizers() -> i32 {
+    let mut count = 0i32;
+    while let Some((finalizer, object, data)) = heap::next_ordered_finalizer() {
+        finalizer(object, data);
+        count = count.saturating_add(1);
+    }
+    count
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_should_invoke_finalizers() -> i32 {
+    heap::has_due_ordered_finalizers().into()
+}
+
+macro_rules! registration {
+    ($name:ident, $order:expr) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            object: *const u8,
+            finalizer: Option<Finalizer>,
+            data: *const u8,
+            old_finalizer: *mut Option<Finalizer>,
+            old_data: *mut *mut u8,
+        ) {
+            // What is not in the heap never dies.
+            let old = cowrt::raw::object_extent(object)
+                .and_then(|_| heap::replace_ordered_finalizer(object, $order, finalizer, data));
+            // SAFETY: the caller gives null or room for each.
+            unsafe {
+                give(old_finalizer, old.map(|(finalizer, _)| finalizer));
+                give(old_data, old.map_or(null_mut(), |(_, data)| data));
+            }
+        }
+    };
+}
+
+registration!(GC_register_finalizer, Order::Strict);
+registration!(GC_register_finalizer_ignore_self, Order::IgnoreSelf);
+registration!(GC_register_finalizer_no_order, Order::Any);
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_finalize_on_demand(on: i32) {
+    ON_DEMAND.set(on != 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_finalize_on_demand() -> i32 {
+    ON_DEMAND.get().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_finalizer_notifier(notifier: Option<Notifier>) {
+    NOTIFIER.set(notifier);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_finalizer_notifier() -> Option<Notifier> {
+    NOTIFIER.get()
+}
+
+/// All that a finalizer's object reaches is always kept for it, which is what this would turn on.
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_java_finalization(_: i32) {}

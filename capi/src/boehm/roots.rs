@@ -1,0 +1,97 @@
+//! Roots, and the two callbacks that run inside a pause. One root callback of cowrt's calls both.
+#![allow(unsafe_code)]
+
+use core::ptr::null_mut;
+use cowrt::raw::conservative as heap;
+use cowrt::raw::{RootTracer, add_root_callback, fatal};
+
+use super::Global;
+
+type Callback = extern "C" fn();
+
+static START: Global<Option<Callback>> = Global::new(None);
+static PUSH_OTHER_ROOTS: Global<Option<Callback>> = Global::new(None);
+static IS_ADDED: Global<bool> = Global::new(false);
+
+/// The [`RootTracer`], while the callbacks run.
+static TRACER: Global<*mut ()> = Global::new(null_mut());
+
+/// A program may set this and read it back. cowrt knows every stack, and has no use for it.
+#[unsafe(no_mangle)]
+static GC_stackbottom: Global<*mut u8> = Global::new(null_mut());
+
+extern "C" fn call_back(tracer: &mut RootTracer, _: *mut u8) {
+    TRACER.set(core::ptr::from_mut(tracer).cast());
+    START.get().inspect(|start| start());
+    PUSH_OTHER_ROOTS.get().inspect(|push| push());
+    TRACER.set(null_mut());
+}
+
+fn install(place: &Global<Option<Callback>>, callback: Option<Callback>) {
+    place.set(callback);
+    if !IS_ADDED.0.replace(true) {
+        add_root_callback(call_back, null_mut());
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_start_callback(callback: Option<Callback>) {
+    install(&START, callback);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_start_callback() -> Option<Callback> {
+    START.get()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_push_other_roots(callback: Option<Callback>) {
+    install(&PUSH_OTHER_ROOTS, callback);
+}
+
+/// Never null at first, since programs call what they replace without a test.
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_push_other_roots() -> Callback {
+    extern "C" fn push_nothing() {}
+    PUSH_OTHER_ROOTS.get().unwrap_or(push_nothing)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_push_all_eager(start: *const u8, end: *const u8) {
+    // SAFETY: `call_back` has lent the tracer for as long as it is set.
+    let tracer = unsafe { TRACER.get().cast::<RootTracer>().as_mut() };
+    let tracer = tracer.unwrap_or_else(|| fatal("roots were pushed outside a collection"));
+    if !start.is_null() && start < end {
+        // SAFETY: the caller gives readable memory.
+        unsafe { tracer.range(start, end.addr() - start.addr()) };
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_push_all(start: *const u8, end: *const u8) {
+    // SAFETY: the same promise.
+    unsafe { GC_push_all_eager(start, end) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_add_roots(start: *const u8, end: *const u8) {
+    // SAFETY: the caller keeps the range readable until it is removed.
+    unsafe { heap::merge_roots(start, end) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_remove_roots(start: *const u8, end: *const u8) {
+    heap::remove_roots_within(start, end);
+}
+
+/// The caller must have its argument at hand here, so the object lives until this call.
+#[unsafe(no_mangle)]
+extern "C" fn GC_noop1(_: usize) {}
+
+/// Every interior pointer counts already.
+#[unsafe(no_mangle)]
+extern "C" fn GC_register_displacement(_: usize) {}
+
+/// There are no dynamic libraries.
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_no_dls(_: i32) {}

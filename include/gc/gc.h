@@ -1,0 +1,200 @@
+/* The interface of Boehm's collector, on cowrt's. What is not declared here or in gc_mark.h is not
+ * supported, and fails to link. docs/boehm.md lists where the two collectors differ. */
+#ifndef GC_H
+#define GC_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GC_VERSION_MAJOR 8
+#define GC_VERSION_MINOR 2
+#define GC_VERSION_MICRO 0
+unsigned GC_get_version(void); /* those three, a byte each */
+
+#define GC_API extern
+#define GC_CALL
+#define GC_CALLBACK
+
+typedef unsigned long GC_word;
+typedef long GC_signed_word;
+typedef void *GC_PTR;
+
+void GC_init(void); /* optional */
+int GC_is_init_called(void);
+#define GC_INIT() GC_init()
+
+/* ---- Allocation ----
+ *
+ * Each call is a safepoint, and may run finalizers. Memory is zeroed. If it cannot be had, the
+ * result is that of the out-of-memory function, which by default is null. */
+
+void *GC_malloc(size_t size) __attribute__((malloc));
+void *GC_malloc_atomic(size_t size) __attribute__((malloc)); /* holds no pointers */
+void *GC_malloc_uncollectable(size_t size);                  /* lives until GC_free */
+void *GC_malloc_atomic_uncollectable(size_t size);
+void *GC_malloc_ignore_off_page(size_t size);        /* as GC_malloc */
+void *GC_malloc_atomic_ignore_off_page(size_t size); /* as GC_malloc_atomic */
+void *GC_memalign(size_t align, size_t size);        /* null unless align is a power of two */
+int GC_posix_memalign(void **out, size_t align, size_t size);
+char *GC_strdup(const char *text);
+char *GC_strndup(const char *text, size_t most);
+
+/* Keeps the object's kind. For null it is GC_malloc, and for a size of 0 it is GC_free. */
+void *GC_realloc(void *object, size_t size);
+void GC_free(void *object);
+
+void *GC_base(void *address); /* the start of the object there, or null */
+size_t GC_size(const void *object);
+int GC_is_heap_ptr(const void *address);
+
+typedef void *(*GC_oom_func)(size_t size);
+void GC_set_oom_fn(GC_oom_func handler);
+GC_oom_func GC_get_oom_fn(void);
+
+/* A pointer into an object always keeps it. While this is on, as it is at first, objects are a byte
+ * longer, so that a pointer to the end does too. */
+void GC_set_all_interior_pointers(int on);
+int GC_get_all_interior_pointers(void);
+
+#define GC_MALLOC(size) GC_malloc(size)
+#define GC_MALLOC_ATOMIC(size) GC_malloc_atomic(size)
+#define GC_MALLOC_UNCOLLECTABLE(size) GC_malloc_uncollectable(size)
+#define GC_MALLOC_ATOMIC_UNCOLLECTABLE(size) GC_malloc_atomic_uncollectable(size)
+#define GC_MALLOC_IGNORE_OFF_PAGE(size) GC_malloc_ignore_off_page(size)
+#define GC_MALLOC_ATOMIC_IGNORE_OFF_PAGE(size) GC_malloc_atomic_ignore_off_page(size)
+#define GC_STRDUP(text) GC_strdup(text)
+#define GC_STRNDUP(text, most) GC_strndup(text, most)
+#define GC_REALLOC(object, size) GC_realloc(object, size)
+#define GC_FREE(object) GC_free(object)
+#define GC_NEW(type) ((type *)GC_malloc(sizeof(type)))
+#define GC_NEW_ATOMIC(type) ((type *)GC_malloc_atomic(sizeof(type)))
+#define GC_NEW_UNCOLLECTABLE(type) ((type *)GC_malloc_uncollectable(sizeof(type)))
+
+/* ---- Collection ---- */
+
+void GC_gcollect(void); /* then runs the finalizers that are due */
+void GC_gcollect_and_unmap(void);
+int GC_collect_a_little(void); /* collects if that is due or nearly so; always 0 */
+
+void GC_disable(void); /* these nest */
+void GC_enable(void);
+int GC_is_disabled(void);
+
+/* No collection runs until the call returns, and no poll switches to another goroutine. */
+typedef void *(*GC_fn_type)(void *data);
+void *GC_call_with_alloc_lock(GC_fn_type body, void *data);
+
+void GC_set_max_heap_size(GC_word bytes); /* cowrt's hard limit; 0 is none */
+int GC_expand_hp(size_t bytes);           /* 0 if memory cannot grow by that much */
+void GC_set_free_space_divisor(GC_word divisor); /* above 6, the heap is frugal */
+GC_word GC_get_free_space_divisor(void);
+
+/* ---- Roots ---- */
+
+void GC_add_roots(void *start, void *end);
+void GC_remove_roots(void *start, void *end); /* each range that lies wholly within */
+
+void GC_noop1(GC_word word);
+#define GC_reachable_here(pointer) GC_noop1((GC_word)(pointer))
+
+typedef GC_word GC_hidden_pointer;
+#define GC_HIDE_POINTER(pointer) (~(GC_hidden_pointer)(pointer))
+#define GC_REVEAL_POINTER(hidden) ((void *)GC_HIDE_POINTER(hidden))
+
+/* ---- Finalizers ----
+ *
+ * An object's finalizer waits while the object can be reached from one whose ordered finalizer has
+ * yet to run, itself included. A null finalizer removes one. The last two arguments, unless null,
+ * receive what was registered before. `data` is a root. */
+
+typedef void (*GC_finalization_proc)(void *object, void *data);
+void GC_register_finalizer(void *object, GC_finalization_proc finalizer, void *data,
+                           GC_finalization_proc *old_finalizer, void **old_data);
+
+/* Ordered, but for the object's own pointers into itself. */
+void GC_register_finalizer_ignore_self(void *object, GC_finalization_proc finalizer, void *data,
+                                       GC_finalization_proc *old_finalizer, void **old_data);
+
+/* Holds up no other. */
+void GC_register_finalizer_no_order(void *object, GC_finalization_proc finalizer, void *data,
+                                    GC_finalization_proc *old_finalizer, void **old_data);
+
+#define GC_REGISTER_FINALIZER GC_register_finalizer
+#define GC_REGISTER_FINALIZER_IGNORE_SELF GC_register_finalizer_ignore_self
+#define GC_REGISTER_FINALIZER_NO_ORDER GC_register_finalizer_no_order
+
+int GC_should_invoke_finalizers(void);
+int GC_invoke_finalizers(void); /* how many ran */
+
+/* On demand, only GC_invoke_finalizers runs them, and the notifier is told that some are due, at
+ * most once for each collection. */
+void GC_set_finalize_on_demand(int on);
+int GC_get_finalize_on_demand(void);
+typedef void (*GC_finalizer_notifier_proc)(void);
+void GC_set_finalizer_notifier(GC_finalizer_notifier_proc notifier);
+GC_finalizer_notifier_proc GC_get_finalizer_notifier(void);
+
+/* ---- Disappearing links ----
+ *
+ * *link becomes null when the target is found dead, before any finalizer is considered. Unless it
+ * is hidden or in an atomic object, a pointer in the link keeps its target. */
+
+#define GC_SUCCESS 0
+#define GC_DUPLICATE 1
+#define GC_NO_MEMORY 2
+#define GC_UNIMPLEMENTED 3
+#define GC_NOT_FOUND 4
+
+int GC_general_register_disappearing_link(void **link, const void *target);
+int GC_register_disappearing_link(void **link); /* the target is the object that holds it */
+int GC_unregister_disappearing_link(void **link); /* 1 if it was registered */
+int GC_move_disappearing_link(void **from, void **to);
+#define GC_GENERAL_REGISTER_DISAPPEARING_LINK GC_general_register_disappearing_link
+
+/* ---- Statistics ---- */
+
+size_t GC_get_heap_size(void);  /* all that cowrt owns: memory from malloc and stacks too */
+size_t GC_get_memory_use(void); /* the blocks of that which are in use */
+size_t GC_get_free_bytes(void); /* the rest */
+size_t GC_get_unmapped_bytes(void);
+size_t GC_get_bytes_since_gc(void);
+size_t GC_get_total_bytes(void);
+GC_word GC_get_gc_no(void);
+void GC_get_heap_usage_safe(GC_word *heap_size, GC_word *free_bytes, GC_word *unmapped_bytes,
+                            GC_word *bytes_since_gc, GC_word *total_bytes); /* any may be null */
+
+struct GC_prof_stats_s {
+  GC_word heapsize_full, free_bytes_full, unmapped_bytes;
+  GC_word bytes_allocd_since_gc, allocd_bytes_before_gc;
+  GC_word non_gc_bytes; /* 0: uncollectable objects count as live ones */
+  GC_word gc_no, markers_m1;
+  /* These are not measured, and are all ones. */
+  GC_word bytes_reclaimed_since_gc, reclaimed_bytes_before_gc;
+  GC_word expl_freed_bytes_since_gc, obtained_from_os_bytes;
+};
+size_t GC_get_prof_stats(struct GC_prof_stats_s *out, size_t size); /* the bytes that are known */
+
+/* ---- Calls that have nothing to do here ---- */
+
+void GC_register_displacement(size_t offset); /* every interior pointer counts */
+#define GC_REGISTER_DISPLACEMENT(offset) GC_register_displacement(offset)
+void GC_set_java_finalization(int on); /* a finalizer always finds its object whole */
+void GC_set_handle_fork(int on);       /* there is no fork */
+void GC_set_no_dls(int on);            /* nor are there dynamic libraries */
+extern char *GC_stackbottom;           /* cowrt knows every stack */
+void GC_enable_incremental(void);      /* declined: that takes write barriers */
+int GC_is_incremental_mode(void);
+
+typedef void (*GC_warn_proc)(char *format, GC_word argument); /* there are no warnings */
+void GC_set_warn_proc(GC_warn_proc warn);
+GC_warn_proc GC_get_warn_proc(void);
+void GC_ignore_warn_proc(char *format, GC_word argument);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
