@@ -8,25 +8,19 @@ mod regions;
 mod support;
 mod trace_table;
 
-use anyhow::{Context as _, Result, ensure};
-use cowrt_abi::image::COLLECTS;
+use anyhow::{Context as _, Result};
 use rayon::prelude::*;
-use wasm_encoder::Instruction;
 
 pub use plain::{Translate, next_is_unreachable, plain_call};
 
-use crate::analysis::frame::Layout;
-use crate::analysis::liveness::Liveness;
-use crate::analysis::{allocas, companions, handlers, invariants, locals, polls};
+use crate::analysis::analyse;
 use crate::context::Context;
 use crate::debug::Sources;
 use crate::fuel;
-use crate::input::{Func, NO_CROSSING};
+use crate::input::Func;
 use crate::lower::lower;
-use crate::plan::Role;
-use crate::symbols::{Global, Support, Symbols};
+use crate::symbols::Symbols;
 pub use code::Body;
-use function::Analysed;
 
 #[derive(Default)]
 struct Rewritten {
@@ -64,41 +58,8 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
     if !plan.effects.unwinds() {
         return Ok(Rewritten { body: plain::emit(cx, symbols, func)?, ..Rewritten::default() });
     }
-    let mut function = lower(cx, symbols, func)?;
-    if let Some((_, import)) = cx.module.host_imports.first()
-        && cx.survey(func).has_exceptions
-        && cx.module.role(func) != Role::Library
-    {
-        ensure!(
-            !handlers::swallows_everything(&function),
-            "a `catch_all` that could stop an exception from the import `{import}` is not supported: {NO_CROSSING}"
-        );
-    }
-    let scanned =
-        plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func);
-    polls::place(&mut function, plan.polls, scanned);
-    function.tidy();
-    let mut liveness = Liveness::of(&function);
-    let is_stack = |instruction: &Instruction| match *instruction {
-        Instruction::GlobalGet(global) | Instruction::GlobalSet(global) => {
-            [Global::StackPointer, Global::StackLimit]
-                .iter()
-                .any(|ours| symbols.globals.find(ours) == Some(global))
-        }
-        Instruction::Call(callee) => symbols.support.find(&Support::GrowStack) == Some(callee),
-        _ => false,
-    };
-    allocas::settle(&mut function, &liveness, is_stack);
-    if scanned && companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
-        liveness = Liveness::of(&function);
-    }
-    if locals::compact(&mut function, &liveness) {
-        liveness = Liveness::of(&function);
-    }
-    let layout = Layout::of(&function, &liveness);
-    invariants::redefine(&mut function, &liveness);
-    let frame_bytes = if plan.effects.suspends { layout.bytes.into() } else { 0 };
-    let analysed = Analysed { func, function, liveness, layout };
+    let analysed = analyse(cx, symbols, func, lower(cx, symbols, func)?)?;
+    let frame_bytes = if plan.effects.suspends { analysed.layout.bytes.into() } else { 0 };
     Ok(Rewritten { body: function::emit(cx, symbols, &analysed)?, frame_bytes })
 }
 

@@ -25,6 +25,7 @@ use wasm_encoder::{BlockType, Instruction, Instruction::*, ValType};
 
 use super::code::{Body, Code};
 use super::regions::Regions;
+use crate::analysis::Analysed;
 use crate::analysis::frame::Layout;
 use crate::analysis::liveness::Liveness;
 use crate::context::Context;
@@ -38,14 +39,6 @@ use crate::word::zero;
 /// What the JavaScript API lets a function have, and so what every engine does.
 const MAX_LOCALS: usize = 50_000;
 const MAX_BODY_BYTES: usize = 7_654_321;
-
-/// A function, analysed and ready to be written.
-pub struct Analysed<'a> {
-    pub func: Func,
-    pub function: Function<'a>,
-    pub liveness: Liveness,
-    pub layout: Layout,
-}
 
 struct Emitter<'e, 'a> {
     cx: &'e Context<'a>,
