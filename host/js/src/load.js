@@ -10,7 +10,7 @@ import { LOAD_OPTIONS, checkOptions } from "./options.js";
 import { findPlatform, hostClock } from "./platform/platform.js";
 import { BARE_MODULE, bareImports } from "./system/bare.js";
 import { createRoot, readFile } from "./system/files.js";
-import { Stdin } from "./system/stdin.js";
+import { openStdin } from "./system/stdin.js";
 import { createSystem } from "./system/system.js";
 import { WASI_MODULE, wasiImports } from "./system/wasi.js";
 
@@ -28,9 +28,10 @@ const NO_OPTIONS = Object.freeze({});
 export async function load(source, options = {}) {
   checkOptions(options, LOAD_OPTIONS);
   const { signal } = options;
-  const [found, platform] = await Promise.all([source, findPlatform()]);
   const root = options.files && createRoot(options.files);
-  const module = await compile(found, platform, signal);
+  const [found, platform] = await unlessAborted(Promise.all([source, findPlatform()]), signal);
+  const module = await unlessAborted(compile(found, platform, signal), signal);
+  const stdin = await unlessAborted(openStdin(options.stdin ?? "", signal), signal);
   signal?.throwIfAborted();
 
   const guest = new Guest();
@@ -39,13 +40,11 @@ export async function load(source, options = {}) {
   const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
   const app = new App({ guest, driver, calls }, (path) => readFile(root, path));
   const system = createSystem({ guest, driver, watchdog: calls.watchdog, platform }, options);
-  const stdin = new Stdin(guest, options.stdin ?? "", () => driver.soon());
   if (signal) closeOnAbort(guest, signal);
 
   try {
     const builtIn = { [WASI_MODULE]: wasiImports(system, stdin, root), [BARE_MODULE]: bareImports(system) };
     await instantiate(module, guest, builtIn, options.imports ?? {}, driver.waits.adapt.bind(driver.waits, app));
-    if (guest.port === undefined) await Promise.race([stdin.readAll(), app.closed]);
     if (guest.failure !== undefined) throw guest.failure;
     for (const [name, entry] of guest.exports) {
       if (name === "_start" || name === "_initialize") continue;
@@ -59,6 +58,21 @@ export async function load(source, options = {}) {
     throw error;
   }
   return app;
+}
+
+/**
+ * @template T
+ * @param {Promise<T>} promise
+ * @param {AbortSignal | undefined} signal
+ * @returns {Promise<T>}
+ */
+function unlessAborted(promise, signal) {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+    if (signal?.aborted) abort();
+  });
 }
 
 /**

@@ -31,7 +31,6 @@ export async function compile(source, platform, signal) {
     if (found.headers.get("content-type") === "application/wasm") return await WebAssembly.compileStreaming(found);
     return await compileBytes(await found.arrayBuffer());
   } catch (cause) {
-    signal?.throwIfAborted();
     throw new LoadError(`cannot load ${name.slice(0, 500)}: ${messageOf(cause)}`, { cause });
   }
 }

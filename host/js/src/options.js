@@ -10,6 +10,8 @@
 
 /** @typedef {string | ArrayBuffer | ArrayBufferView} Data Text, as UTF-8, or bytes. */
 
+/** @typedef {Data | AsyncIterable<Data> | ReadableStream<Data>} Input */
+
 /**
  * Takes each chunk written, and may keep it. While a promise that it returns is pending, the
  * guest's goroutines do not run.
@@ -35,7 +37,7 @@
  * @typedef {object} Options
  * @property {readonly string[]} [args] all of `argv`, starting with the program's name
  * @property {Record<string, string | undefined>} [env] the guest's whole environment
- * @property {Data | AsyncIterable<Data> | ReadableStream<Data>} [stdin] empty by default
+ * @property {Input} [stdin] empty by default; `load` reads a stream to its end
  * @property {Sink} [stdout] by default the process's, or the console
  * @property {Sink} [stderr] by default the process's, or the console
  * @property {Record<string, Data>} [files] by path; the guest gets copies, in memory

@@ -135,7 +135,7 @@ export class Waits {
     );
     if (guest.port === undefined) throw new CowrtError(needsRuntime("it returned a promise; waiting"));
     goroutine = guest.runtime("park");
-    if (goroutine === 0n) throw new CowrtError("it returned a promise, and no goroutine is running that could wait");
+    if (goroutine === 0n) throw new CowrtError("it returned a promise, which a module that shares its function table cannot wait for");
     this.#waits.set(goroutine, wait);
     return ANY_RESULT;
   }

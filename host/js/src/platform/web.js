@@ -19,7 +19,7 @@ export const web = {
 
   output(fd) {
     const decoder = new TextDecoder();
-    const print = (/** @type {string} */ line) => console[fd === 1 ? "log" : "error"]("%s", line);
+    const print = (/** @type {string} */ line) => console[fd === 1 ? "log" : "error"](line);
     let rest = "";
     function flush() {
       if (rest !== "") print(rest);

@@ -1,7 +1,6 @@
-// WASI's `poll_oneoff`.
+// WASI's `poll_oneoff`. Every descriptor is always ready, and only a guest without a scheduler waits here.
 
 import { wasi } from "@bjorn3/browser_wasi_shim";
-import { Stdin } from "./stdin.js";
 
 /** @import { Fd } from "@bjorn3/browser_wasi_shim" */
 /** @import { System } from "./system.js" */
@@ -17,17 +16,12 @@ const MOST_SUBSCRIPTIONS = 1 << 16;
  * @param {number} at
  * @param {(Fd | undefined)[]} fds
  * @param {number} now
- * @returns {{ userdata: bigint, type: number, error: number, due: number }} a stream with nothing
- *   to read is never due
+ * @returns {{ userdata: bigint, type: number, error: number, due: number }}
  */
 function readSubscription(data, at, fds, now) {
   const [userdata, type] = [data.getBigUint64(at, true), data.getUint8(at + 8)];
   const id = data.getUint32(at + 16, true);
-  if (type !== wasi.EVENTTYPE_CLOCK) {
-    const fd = fds[id];
-    const waits = type === wasi.EVENTTYPE_FD_READ && fd instanceof Stdin && !fd.isReady();
-    return { userdata, type, error: fd ? 0 : wasi.ERRNO_BADF, due: waits ? Infinity : now };
-  }
+  if (type !== wasi.EVENTTYPE_CLOCK) return { userdata, type, error: fds[id] ? 0 : wasi.ERRNO_BADF, due: now };
   const time = Number(data.getBigUint64(at + 24, true)) / 1e6;
   const isAbsolute = data.getUint16(at + 40, true) & wasi.SUBCLOCKFLAGS_SUBSCRIPTION_CLOCK_ABSTIME;
   const origin = id === wasi.CLOCKID_REALTIME ? Date.now() : now;
@@ -49,11 +43,7 @@ export function createPoll(system, fds) {
       readSubscription(memory.data, first + index * SUBSCRIPTION_BYTES, fds, now),
     );
     const soonest = wanted.reduce((least, { due }) => Math.min(least, due), Infinity);
-    if (soonest > now) {
-      // A stream can only deliver once the event loop has had a turn.
-      if (wanted.some(({ due }) => due === Infinity)) return wasi.ERRNO_INTR;
-      system.blockUntil(soonest);
-    }
+    if (soonest > now) system.blockUntil(soonest);
     const ready = wanted.filter(({ due }) => due <= Math.max(now, soonest));
     memory.view(events, ready.length * EVENT_BYTES).fill(0);
     ready.forEach(({ userdata, error, type }, index) => {

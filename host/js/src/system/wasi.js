@@ -20,7 +20,7 @@ const VECTOR_BYTES = 8;
 
 /**
  * The shim makes an object for each vector, however many are claimed, and cuts short one that
- * leaves memory. It also reports an error after a part has been read, which would lose that part.
+ * leaves memory.
  * @param {Memory} memory
  * @param {SystemCall} transfer
  * @returns {SystemCall}
@@ -29,13 +29,11 @@ function checkVectors(memory, transfer) {
   return (fd, vectors, count, ...rest) => {
     if (count > MOST_VECTORS) return wasi.ERRNO_INVAL;
     const first = memory.offset(vectors, count * VECTOR_BYTES);
-    const done = memory.offset(rest.at(-1), 4);
     const { data } = memory;
     for (let at = first; at < first + count * VECTOR_BYTES; at += VECTOR_BYTES) {
       memory.offset(data.getUint32(at, true), data.getUint32(at + 4, true));
     }
-    const error = transfer(fd, vectors, count, ...rest);
-    return error === wasi.ERRNO_AGAIN && data.getUint32(done, true) > 0 ? wasi.ERRNO_SUCCESS : error;
+    return transfer(fd, vectors, count, ...rest);
   };
 }
 

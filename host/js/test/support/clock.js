@@ -1,6 +1,5 @@
 // A clock that moves only when it is read, or when everyone waits for it.
 
-const STEP_MILLISECONDS = 0.01;
 /** Turns of the event loop without a reading, after which everyone is taken to wait. */
 const QUIET_TURNS = 4;
 /** A timer further off than this is taken never to fire. */
@@ -8,6 +7,8 @@ const HORIZON_MILLISECONDS = 3_600_000;
 
 export class VirtualClock {
   time = 1000;
+  /** The milliseconds that a reading takes. */
+  step = 0.01;
   /** Timers that the package has armed: now, at most, and in all. */
   armed = 0;
   mostArmed = 0;
@@ -19,7 +20,7 @@ export class VirtualClock {
   #isTicking = false;
 
   now() {
-    return (this.time += STEP_MILLISECONDS);
+    return (this.time += this.step);
   }
 
   setTimeout(callback, milliseconds) {

@@ -1,0 +1,82 @@
+// The package and the example page in Chromium.
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+
+import { pageFiles, serve } from "../../../examples/page/server.mjs";
+import { launchChromium } from "./support/browser.js";
+import { build } from "./support/guests.js";
+
+const EXPECTED = {
+  ticker: 7,
+  trap: ["TrapError", true],
+  yields: 1000,
+  timers: 0,
+  stopped: "TimeoutError",
+  imports: [4950, 15, 7],
+  output: "日本\necho\ninput\ninput\n",
+};
+
+let browser, server;
+
+before(async () => {
+  const pages = ["blank.html", "checks.js", "worker.js"].map((name) => [name, new URL(`pages/${name}`, import.meta.url)]);
+  const guests = ["calls", "imports", "system"].map((name) => [`${name}.wasm`, build(name)]);
+  server = await serve({ ...pageFiles(build("examples/page/render")), ...Object.fromEntries([...pages, ...guests]) });
+  browser = await launchChromium();
+});
+
+after(async () => {
+  server?.close();
+  await browser?.close();
+});
+
+async function visit(t, path) {
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  page.setDefaultTimeout(120_000);
+  const printed = [];
+  page.on("console", (message) => printed.push(message.text()));
+  page.on("pageerror", (error) => printed.push(error.stack));
+  await page.goto(server.url + path);
+  return { page, printed };
+}
+
+test("guests run in a page, and print to its console", async (t) => {
+  const { page, printed } = await visit(t, "blank.html");
+  assert.deepEqual(await page.evaluate(async () => (await import("./checks.js")).check()), EXPECTED);
+  assert.deepEqual(printed, ["hello"]);
+});
+
+test("guests run in a worker", async (t) => {
+  const { page } = await visit(t, "blank.html");
+  const inWorker = () =>
+    new Promise((resolve, reject) => {
+      Object.assign(new Worker("worker.js", { type: "module" }), { onmessage: ({ data }) => resolve(data), onerror: reject });
+    });
+  assert.deepEqual(await page.evaluate(inWorker), EXPECTED);
+});
+
+test("the example's animation and button stay live while it renders, and its heap is collected", async (t) => {
+  const { page, printed } = await visit(t, "?samples=1000000");
+  const snapshot = (id) => page.locator(id).evaluate((canvas) => canvas.toDataURL());
+  await page.waitForFunction(() => Number(document.getElementById("collections").textContent) >= 2);
+  for (const id of ["#picture", "#pendulums", "#heap"]) {
+    const before = await snapshot(id);
+    while ((await snapshot(id)) === before);
+  }
+  await page.getByRole("button", { name: "New scene" }).click();
+  await page.getByText("Scene 2: rendering").waitFor();
+  await page.locator("#goroutines", { hasText: /^9$/ }).waitFor();
+  assert.ok(Number(await page.textContent("#owned")) < 40);
+  assert.deepEqual(printed, []);
+});
+
+test("the example finishes its picture", async (t) => {
+  const { page } = await visit(t, "?samples=4");
+  await page.getByText("Scene 1: finished").waitFor();
+  const [unpainted, colours] = await page.locator("#picture").evaluate((canvas) => {
+    const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+    return [pixels.includes(0), new Set(pixels).size];
+  });
+  assert.ok(!unpainted && colours > 1000);
+});

@@ -1,0 +1,55 @@
+// The package as its users meet it: the example, the manual and the types.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+
+import { COWRT, ROOT, build } from "./support/guests.js";
+import { runNode } from "./support/node.js";
+
+/** Inside the package, where "cowrt" resolves. */
+function scratch(t, files) {
+  const directory = mkdtempSync(join(ROOT, "host/js/dist/scratch-"));
+  t.after(() => rmSync(directory, { recursive: true }));
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(directory, name), text);
+  return directory;
+}
+
+test("the Node example counts, stops its spinner, and ends", (t) => {
+  const cwd = scratch(t, { a: "One fish, two FISH.", b: "fishes", c: "fish" });
+  const args = [join(ROOT, "examples/node/words.mjs"), build("examples/node/words"), "fish", "a", "b", "c"];
+  const { status, stdout, stderr } = runNode(args, { cwd });
+  assert.deepEqual([status, stderr], [0, ""]);
+  assert.match(stdout, /^fish: 3 times, in 2 of 3 documents\nspin timed out; /);
+});
+
+test("the manual's first program runs", (t) => {
+  const manual = readFileSync(join(ROOT, "docs/javascript.md"), "utf8");
+  const block = (language) => manual.split(`\`\`\`${language}\n`)[1].split("```")[0];
+  const cwd = scratch(t, { "shop.c": block("c"), "shop.mjs": block("js") });
+  execFileSync(COWRT, block("sh").split("\n")[0].split(" ").slice(1), { cwd });
+  assert.deepEqual(runNode(["shop.mjs"], { cwd }), { status: 0, stdout: "42\n", stderr: "" });
+});
+
+test("the declarations take a right program and refuse a wrong one, without Node's types", (t) => {
+  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: [] };
+  const cwd = scratch(t, {
+    "tsconfig.json": JSON.stringify({ compilerOptions, files: ["user.ts"] }),
+    "user.ts": `
+      import { load, ExitError, type App, type Handle } from "cowrt";
+      using app: App = await load(new URL("a.wasm", import.meta.url), {
+        stdout: (chunk) => chunk.byteLength,
+        imports: { host: { log(address: number) { return this.memory.string(address); } } },
+      });
+      using buffer: Handle = app.alloc("text");
+      const status: number = await app.run({ timeout: 1 }).catch((error) => (error instanceof ExitError ? error.status : 1));
+      await app.exports.count(buffer, status);
+      // @ts-expect-error
+      await load("a.wasm", { args: "one" });
+      // @ts-expect-error
+      app.callSync("f", [], { returns: "text" });`,
+  });
+  const { status, stdout } = runNode([join(ROOT, "node_modules/typescript/bin/tsc")], { cwd });
+  assert.deepEqual([status, stdout], [0, ""]);
+});

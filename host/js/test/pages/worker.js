@@ -1,0 +1,3 @@
+import { check } from "./checks.js";
+
+postMessage(await check().catch((error) => error.stack));
