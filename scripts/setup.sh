@@ -46,6 +46,11 @@ need_cowrt() {
   fi
 }
 
+# The npm package is tested in a page and a worker.
+need_chromium() {
+  have "${CHROMIUM:-chromium}" || install "install Chromium, or set CHROMIUM to its path" chromium
+}
+
 need_make() {
   if ! have make || ! have ar; then
     install "install make and ar" make binutils
