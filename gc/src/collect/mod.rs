@@ -160,7 +160,7 @@ impl<M: Memory> Heap<M> {
 
     /// Marks, from all roots if `at_once` and else from those that changed. Says whether marking
     /// has ended; the sweep must then begin in the same pause.
-    fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
+    fn mark_some<R: Roots>(&mut self, roots: &mut R, budget: u64, at_once: bool) -> bool {
         self.close_pools();
         // With nothing white there is nothing to find, however much `malloc` holds.
         if !self.space.suspects.is_empty() {
@@ -184,7 +184,7 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !(marker.finish() && weak::resolve(&mut marker, full)) {
+            if !(marker.finish() && weak::resolve::<R>(&mut marker, full)) {
                 return false;
             }
             if at_once && roots.spare(&mut marker) {

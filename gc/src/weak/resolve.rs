@@ -9,17 +9,17 @@
 
 use super::records::{Record, Role};
 use crate::collect::Marker;
-use crate::{Heap, Memory, Tracer, raw};
+use crate::{Heap, Memory, Roots, Tracer, raw};
 
 /// Steps 1 to 3, for `all` records or the fresh. If the budget ends in step 1, nothing has changed
 /// but marks, and the answer is false.
-pub fn resolve(marker: &mut Marker, all: bool) -> bool {
+pub fn resolve<R: Roots>(marker: &mut Marker, all: bool) -> bool {
     for_each(marker, all, examine);
     let settled = settle(marker);
     if settled {
         marker.work_limit = u64::MAX;
         for_each(marker, all, judge);
-        order(marker, all);
+        order::<R>(marker, all);
         for_each(marker, all, |marker, _, record| {
             if matches!(record.role, Role::Dying { .. }) {
                 marker.word(record.key);
@@ -32,7 +32,8 @@ pub fn resolve(marker: &mut Marker, all: bool) -> bool {
 }
 
 #[inline(never)]
-fn order(marker: &mut Marker, all: bool) {
+fn order<R: Roots>(marker: &mut Marker, all: bool) {
+    R::only_if_ordering();
     super::ordered::decide(marker, all);
 }
 

@@ -10,6 +10,7 @@ mod inputs;
 mod map;
 mod plan;
 mod polls;
+mod private;
 mod setjmp;
 mod signatures;
 mod strip;
@@ -125,7 +126,7 @@ impl Link<'_> {
         let runtime = embedded::runtime(self.mode)?;
         // First of all, so that its `malloc` and its root chain are the ones that count.
         let path = self.scratch.join("cowrt-runtime.o");
-        fs::write(&path, runtime.object)?;
+        fs::write(&path, private::hide(runtime.object, inputs)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));
         if let Some(builtins) = runtime.builtins {
