@@ -3,7 +3,7 @@ import { load } from "cowrt";
 
 import { HISTORY_MILLISECONDS, plotHeap, swingPendulums } from "./plots.js";
 
-const SAMPLES = Number(new URLSearchParams(location.search).get("samples")) || 256;
+const SAMPLES = Number(new URLSearchParams(location.search).get("samples")) || 128;
 const MEGABYTE = 1e6;
 
 /** @type {(id: string) => any} */

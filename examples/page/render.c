@@ -4,7 +4,7 @@
 #include <cowrt.h>
 
 enum { WIDTH = 640, HEIGHT = 400, TILE = 40, COLUMNS = WIDTH / TILE, TILES = COLUMNS * HEIGHT / TILE };
-enum { PAINTERS = 8, SAMPLES_IN_A_PASS = 4 };
+enum { PAINTERS = 8, SAMPLES_IN_A_PASS = 2 };
 
 /* The page copies TILE by TILE pixels of RGBA. */
 COWRT_IMPORT("page", "draw") void draw(int x, int y, int size, const uint8_t *pixels, int samples);

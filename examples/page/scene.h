@@ -59,11 +59,11 @@ static void arrange(Scene *scene, uint32_t random) {
   }
 }
 
+static const Vector TO_SUN = {-0.78, 0.48, 0.4}, SUNLIGHT = {2.6, 1.75, 1.05};
+
 static Vector sky(Vector direction) {
   float height = sqrtf(direction.y > 0 ? direction.y : 0);
-  float glow = dot(direction, (Vector){-0.74, 0.54, 0.4});
-  Vector dusk = mix((Vector){1.0, 0.45, 0.28}, (Vector){0.1, 0.16, 0.42}, height < 0.55f ? height / 0.55f : 1);
-  return dusk + (Vector){22, 15, 10} * (glow > 0.8f ? glow - 0.8f : 0);
+  return mix((Vector){1.0, 0.36, 0.16}, (Vector){0.05, 0.09, 0.3}, height < 0.42f ? height / 0.42f : 1);
 }
 
 /* The nearest sphere that is closer than `distance`, which it then shortens. */
@@ -79,27 +79,42 @@ static const Sphere *nearest(const Scene *scene, Vector from, Vector direction, 
   return found;
 }
 
+/* What the sun adds to a matte surface, with soft shadows. */
+static Vector sunlight(const Scene *scene, Vector at, Vector normal, uint32_t *random) {
+  Vector direction = unit(TO_SUN + in_ball(random) * 0.12f);
+  float distance = INFINITY, facing = dot(normal, direction);
+  return facing > 0 && !nearest(scene, at, direction, &distance) ? SUNLIGHT * facing : 0;
+}
+
 /* The light along one random path through the point (x, y) of a picture whose height is 1. */
 static Vector trace(const Scene *scene, float x, float y, uint32_t *random) {
-  Vector eye = {0, 1.7, 8.5}, from = eye + in_ball(random) * 0.06f, weight = 1;
+  Vector eye = {0, 1.7, 8.5}, from = eye + in_ball(random) * 0.06f, weight = 1, light = 0;
+  bool mirrors = true;
   Vector direction = unit(eye + (Vector){x * 0.52f, -y * 0.52f - 0.12f, -1} * 8.5f - from);
   for (int bounce = 0; bounce < BOUNCES; bounce++) {
     float distance = direction.y < 0 ? -from.y / direction.y : INFINITY;
     const Sphere *hit = nearest(scene, from, direction, &distance);
-    /* The floor fades into the sky. */
-    if (!hit && distance > 12 + 45 * uniform(random)) return weight * sky(direction);
-    if (hit && hit->finish == LAMP) return weight * hit->colour;
+    if (!hit && mirrors && dot(direction, TO_SUN) > 0.985f) return light + weight * SUNLIGHT * 3;
+    if (!hit && direction.y >= 0) return light + weight * sky(direction);
+    if (hit && hit->finish == LAMP) return light + weight * hit->colour;
+    if (!hit && distance > 10) {
+      /* The floor fades into the sky. */
+      float haze = (distance - 10) / (distance + 25);
+      light += weight * sky(direction) * haze * haze;
+      weight *= 1 - haze * haze;
+    }
     from += direction * distance;
     from.y = hit ? from.y : 0;
     Vector normal = hit ? unit(from - hit->centre) : (Vector){0, 1, 0};
     bool is_dark = ((int)floorf(from.x * 0.8f) ^ (int)floorf(from.z * 0.8f)) & 1;
-    Vector colour = hit ? hit->colour : is_dark ? (Vector){0.1, 0.11, 0.15} : (Vector){0.26, 0.26, 0.3};
+    Vector colour = hit ? hit->colour : is_dark ? (Vector){0.04, 0.05, 0.08} : (Vector){0.17, 0.17, 0.21};
     float facing = -dot(direction, normal), grazing = (1 - facing) * (1 - facing);
     bool is_metal = hit && hit->finish == METAL;
-    bool mirrors = is_metal || uniform(random) < 0.05f + 0.6f * grazing * grazing;
+    mirrors = is_metal || uniform(random) < 0.05f + 0.6f * grazing * grazing;
     if (is_metal || !mirrors) weight *= colour;
+    if (!mirrors) light += weight * sunlight(scene, from, normal, random);
     direction = mirrors ? unit(direction + normal * (2 * facing) + in_ball(random) * (hit ? 0.02f : 0.07f))
                         : unit(normal * 1.001f + unit(in_ball(random)));
   }
-  return 0;
+  return light;
 }

@@ -72,7 +72,7 @@ test("the example's animation and button stay live while it renders, and its hea
 });
 
 test("the example finishes its picture", async (t) => {
-  const { page } = await visit(t, "?samples=4");
+  const { page } = await visit(t, "?samples=2");
   await page.getByText("Scene 1: finished").waitFor();
   const [unpainted, colours] = await page.locator("#picture").evaluate((canvas) => {
     const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
