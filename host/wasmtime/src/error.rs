@@ -1,66 +1,128 @@
-//! The ways in which a command fails to reach its exit.
+//! The ways in which the use of a guest fails.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use wasmtime::WasmBacktrace;
+use crate::Stack;
 
-/// Why a command gave no exit status.
-#[derive(Debug, thiserror::Error)]
+/// Why a guest did not do what was asked.
+///
+/// After those from [`Exit`](Self::Exit) on, the guest is *poisoned*: every pending call fails with
+/// the same error, and every later one with [`Poisoned`](Self::Poisoned).
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum Error {
-    /// The host could not set up the engine.
-    #[error("cannot start the engine: {0:#}")]
-    Engine(wasmtime::Error),
-    /// A directory could not be opened for the guest.
-    #[error("cannot open the directory {}: {cause:#}", path.display())]
-    Dir {
-        /// The host's path.
-        path: PathBuf,
-        /// What the host said.
-        cause: wasmtime::Error,
-    },
-    /// The bytes are not a module that Wasmtime accepts.
-    #[error("the module is not valid: {0:#}")]
-    Compile(wasmtime::Error),
-    /// The module has no entry point.
-    #[error("the module is not a WASI command: it exports no function `_start`")]
-    NotACommand,
-    /// The module imports something other than WASI p1, or starts with too much memory.
+pub enum GuestError {
+    /// An import is missing or has another type, or the module starts with too much memory.
     #[error("cannot instantiate the module: {0:#}")]
-    Instantiate(wasmtime::Error),
-    /// The time ran out while the guest waited in a call to the host, such as a read or a sleep.
-    /// Its thread lives on until that call returns, and runs no further loop or call of the guest's.
-    #[error("timed out while waiting in a call to the host")]
-    Blocked,
-    /// The guest trapped, or its time ran out.
-    #[error(transparent)]
-    Trap(Trap),
+    Instantiate(Arc<wasmtime::Error>),
+    /// The guest exports no function of that name and type.
+    #[error("the export `{name}` {problem}")]
+    Export {
+        /// The name that was asked for.
+        name: Box<str>,
+        /// What is wrong with it.
+        problem: Box<str>,
+    },
+    /// The host asked for something at a time when it cannot be done.
+    #[error("{0}")]
+    Usage(&'static str),
+    /// The module has no scheduler, which this needs.
+    #[error("cannot {0}: the module has no scheduler; link it with --polls=all")]
+    NoScheduler(&'static str),
+    /// A call that may not wait had to. It was cancelled.
+    #[error("the call would block")]
+    WouldBlock,
+    /// A blocking call waits for what only another call could bring. It was cancelled.
+    #[error("the call would wait for ever: no timer, import or event can wake it")]
+    Deadlock,
+    /// The call outlasted [`time_limit`](crate::Options::time_limit), and was cancelled.
+    #[error("the call timed out")]
+    TimedOut,
+    /// The export ended its goroutine, as `cowrt_exit` does.
+    #[error("the call ended its goroutine without returning")]
+    Ended,
+    /// These bytes are not all in the guest's memory.
+    #[error("{length} bytes at {address:#x} are outside the guest's memory")]
+    OutOfBounds {
+        /// Where they start.
+        address: u32,
+        /// How many they are.
+        length: usize,
+    },
+    /// A string or a handle could not be passed, either way.
+    #[error("{0}")]
+    BadValue(&'static str),
+    /// The guest has no room for a copy of this many bytes.
+    #[error("the guest has no room for {0} bytes")]
+    NoRoom(usize),
+    /// The guest has not received the events that came before.
+    #[error("the guest's queue of events is full")]
+    QueueFull,
+    /// The guest called `exit` with this status, or its `main` returned.
+    #[error("the guest exited with status {0}")]
+    Exit(i32),
+    /// The runtime met a fatal condition, such as a panic or the end of memory.
+    #[error("{cause}{stack}")]
+    Fatal {
+        /// The first line of its report, without `cowrt: `.
+        cause: Box<str>,
+        /// The other lines.
+        stack: Stack,
+    },
+    /// The guest trapped.
+    #[error("{trap}{stack}")]
+    Trap {
+        /// The kind of trap.
+        trap: wasmtime::Trap,
+        /// Where.
+        stack: Stack,
+    },
+    /// An import failed or panicked, or the guest gave it a bad argument.
+    #[error("{cause:#}{stack}")]
+    Import {
+        /// The import's error, which can be downcast.
+        cause: Arc<wasmtime::Error>,
+        /// Where the guest called it.
+        stack: Stack,
+    },
+    /// The guest outlasted [`stall_limit`](crate::Options::stall_limit).
+    #[error("the guest stalled: it kept the thread for longer than its limit{stack}")]
+    Stalled {
+        /// Where it was.
+        stack: Stack,
+    },
+    /// [`Remote::stop`](crate::Remote::stop) ended the guest, or its store was dropped.
+    #[error("the guest was stopped")]
+    Stopped,
+    /// The guest's runtime is damaged, or is of another version.
+    #[error("the guest broke the host protocol: {0}")]
+    Protocol(&'static str),
+    /// The guest had already ended, for this reason.
+    #[error("the guest is poisoned: {0}")]
+    Poisoned(Box<GuestError>),
 }
 
-/// A trap: its cause, then the guest's backtrace.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}{backtrace}")]
-pub struct Trap {
-    /// What went wrong. The exhaustion of the engine's stack is "stack overflow", and that of the
-    /// time is "timed out".
-    pub cause: String,
-    /// The innermost frames as Wasmtime shows them, each line after a line break.
-    pub backtrace: String,
-    /// The size of linear memory at the trap.
-    pub memory_bytes: usize,
-}
-
-impl Trap {
-    pub(crate) fn new(error: &wasmtime::Error, memory_bytes: usize) -> Self {
-        let cause = match error.downcast_ref::<wasmtime::Trap>() {
-            Some(wasmtime::Trap::StackOverflow) => "stack overflow".to_owned(),
-            Some(wasmtime::Trap::Interrupt) => "timed out".to_owned(),
-            Some(trap) => trap.to_string(),
-            None => format!("wasm trap: {}", error.root_cause()),
-        };
-        let frames = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
-        // The first line is a heading.
-        let backtrace = frames.find('\n').map_or("", |end| &frames[end..]).into();
-        Self { cause, backtrace, memory_bytes }
+impl GuestError {
+    /// The guest's stack, if it was running.
+    pub fn stack(&self) -> Option<&Stack> {
+        match self {
+            Self::Fatal { stack, .. }
+            | Self::Trap { stack, .. }
+            | Self::Import { stack, .. }
+            | Self::Stalled { stack } => Some(stack),
+            Self::Poisoned(cause) => cause.stack(),
+            _ => None,
+        }
     }
+}
+
+/// Why the library itself fails an import or an epoch check. A type of its own keeps it apart from
+/// an error that a user's import passes on from some other guest.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum Halt {
+    #[error("stalled")]
+    Stalled,
+    #[error("stopped")]
+    Stopped,
+    #[error("{0}")]
+    Protocol(&'static str),
 }

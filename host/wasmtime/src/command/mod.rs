@@ -1,16 +1,20 @@
 //! One run of a command, from its bytes to its exit.
 
+mod error;
+#[cfg(unix)]
+mod output;
+
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{panic, thread};
 
-use wasmtime::{Cache, CacheConfig, Config, Engine, Module, ProfilingStrategy, Store};
-use wasmtime::{StoreLimitsBuilder, WasmBacktraceDetails};
+use wasmtime::WasmBacktraceDetails;
+use wasmtime::{Cache, CacheConfig, Config, Engine, Linker, Module, ProfilingStrategy, Store};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
-use crate::wasi::{self, Host};
-use crate::{Error, Trap};
+pub use self::error::{Error, Trap};
+use crate::{CowrtCtx, Options};
 
 /// The engine's stack. Only the pages that a guest touches cost anything.
 const WASM_STACK_BYTES: usize = 8 << 20;
@@ -22,6 +26,16 @@ const HOST_STACK_BYTES: usize = 2 << 20;
 const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
 /// What a command is given. It shares the process's standard streams.
+///
+/// It runs as on any WASI host: nothing attaches to it, and it does its own waiting.
+///
+/// ```no_run
+/// let wasm = std::fs::read("app.wasm")?;
+/// let command = cowrt_wasmtime::Command { args: vec!["app".into()], ..Default::default() };
+/// let exit = command.run(&wasm)?;
+/// println!("status {}, {} bytes of memory", exit.status, exit.memory_bytes);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Command {
     /// The arguments, starting with the program's name.
@@ -64,8 +78,8 @@ impl Command {
     pub fn run(&self, wasm: &[u8]) -> Result<Exit, Error> {
         let engine = self.engine().map_err(Error::Engine)?;
         let module = Module::new(&engine, wasm).map_err(Error::Compile)?;
-        let mut store = Store::new(&engine, self.host()?);
-        store.limiter(|host| &mut host.limits);
+        let mut store = Store::new(&engine, self.context()?);
+        store.limiter(|ctx| &mut ctx.memory_limit);
         store.set_epoch_deadline(1);
 
         // Nothing is sent: the channel closes when the guest ends.
@@ -88,8 +102,9 @@ impl Command {
         guest.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
-    fn run_here(mut store: Store<Host>, module: &Module) -> Result<Exit, Error> {
-        let linker = wasi::linker(module.engine()).map_err(Error::Engine)?;
+    fn run_here(mut store: Store<CowrtCtx>, module: &Module) -> Result<Exit, Error> {
+        let mut linker = Linker::new(module.engine());
+        crate::add_to_linker(&mut linker).map_err(Error::Engine)?;
         let instance = linker.instantiate(&mut store, module).map_err(Error::Instantiate)?;
         let start = instance.get_typed_func::<(), ()>(&mut store, "_start");
         let memory = instance.get_memory(&mut store, "memory");
@@ -121,7 +136,7 @@ impl Command {
         Engine::new(&config)
     }
 
-    fn host(&self) -> Result<Host, Error> {
+    fn context(&self) -> Result<CowrtCtx, Error> {
         let mut wasi = WasiCtxBuilder::new();
         // Blocking makes a relative sleep one system call; Tokio's timers round up to 1 ms.
         wasi.allow_blocking_current_thread(true).inherit_stdio().args(&self.args).envs(&self.env);
@@ -129,8 +144,9 @@ impl Command {
             wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
                 .map_err(|cause| Error::Dir { path: host.clone(), cause })?;
         }
-        let limits =
-            StoreLimitsBuilder::new().memory_size(self.max_memory_bytes.unwrap_or(usize::MAX));
-        Ok(Host::new(wasi, limits.build()))
+        #[cfg(unix)]
+        output::make_pollable(&mut wasi);
+        let options = Options { max_memory_bytes: self.max_memory_bytes, ..Options::default() };
+        Ok(CowrtCtx::with_wasi(options, &mut wasi))
     }
 }

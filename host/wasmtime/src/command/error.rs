@@ -1,0 +1,66 @@
+//! The ways in which a command fails to reach its exit.
+
+use std::path::PathBuf;
+
+use wasmtime::WasmBacktrace;
+
+/// Why a command gave no exit status.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The host could not set up the engine.
+    #[error("cannot start the engine: {0:#}")]
+    Engine(wasmtime::Error),
+    /// A directory could not be opened for the guest.
+    #[error("cannot open the directory {}: {cause:#}", path.display())]
+    Dir {
+        /// The host's path.
+        path: PathBuf,
+        /// What the host said.
+        cause: wasmtime::Error,
+    },
+    /// The bytes are not a module that Wasmtime accepts.
+    #[error("the module is not valid: {0:#}")]
+    Compile(wasmtime::Error),
+    /// The module has no entry point.
+    #[error("the module is not a WASI command: it exports no function `_start`")]
+    NotACommand,
+    /// The module imports something other than WASI p1, or starts with too much memory.
+    #[error("cannot instantiate the module: {0:#}")]
+    Instantiate(wasmtime::Error),
+    /// The time ran out while the guest waited in a call to the host, such as a read or a sleep.
+    /// Its thread lives on until that call returns, and runs no further loop or call of the guest's.
+    #[error("timed out while waiting in a call to the host")]
+    Blocked,
+    /// The guest trapped, or its time ran out.
+    #[error(transparent)]
+    Trap(Trap),
+}
+
+/// A trap: its cause, then the guest's backtrace.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}{backtrace}")]
+pub struct Trap {
+    /// What went wrong. The exhaustion of the engine's stack is "stack overflow", and that of the
+    /// time is "timed out".
+    pub cause: String,
+    /// The innermost frames as Wasmtime shows them, each line after a line break.
+    pub backtrace: String,
+    /// The size of linear memory at the trap.
+    pub memory_bytes: usize,
+}
+
+impl Trap {
+    pub(crate) fn new(error: &wasmtime::Error, memory_bytes: usize) -> Self {
+        let cause = match error.downcast_ref::<wasmtime::Trap>() {
+            Some(wasmtime::Trap::StackOverflow) => "stack overflow".to_owned(),
+            Some(wasmtime::Trap::Interrupt) => "timed out".to_owned(),
+            Some(trap) => trap.to_string(),
+            None => format!("wasm trap: {}", error.root_cause()),
+        };
+        let frames = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
+        // The first line is a heading.
+        let backtrace = frames.find('\n').map_or("", |end| &frames[end..]).into();
+        Self { cause, backtrace, memory_bytes }
+    }
+}

@@ -1,0 +1,215 @@
+//! Calls of a guest's exports.
+
+mod call;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use cowrt_abi::host::{mode, state};
+use wasmtime::{AsContextMut, StoreContextMut};
+
+pub use self::call::Call;
+use crate::clock::{FOR_EVER, nanoseconds};
+use crate::pending::Pending;
+use crate::raw::{Function, Slots};
+use crate::values::{self, Loans, Reader};
+use crate::{CowrtView, GuestError, PassAs, Shared, Value, driver, entry};
+
+/// A function of the guest's with parameters `P` and results `R`, both [`Value`]s.
+/// [`Guest::export`](crate::Guest::export) gives one. Using it with another store panics.
+///
+/// | | Waits | Other goroutines run meanwhile |
+/// |---|---|---|
+/// | [`try_call`](Self::try_call) | never | no |
+/// | [`call`](Self::call) | by blocking the thread | yes |
+/// | [`call_async`](Self::call_async) | as a future | yes |
+/// | [`start`](Self::start) | when you choose | yes |
+pub struct Export<P, R> {
+    function: Function,
+    /// Whether it is a command's `_start`, whose return is the guest's end.
+    is_main: bool,
+    types: PhantomData<fn(P) -> R>,
+}
+
+/// How far a call got on its first turn.
+enum Begun<R> {
+    Returned(R),
+    Pending { goroutine: u64, has_blocked: bool, loans: Loans },
+}
+
+impl<P: Value, R: Value> Export<P, R> {
+    pub(crate) fn find<T: CowrtView>(
+        store: &mut StoreContextMut<T>,
+        name: &str,
+    ) -> Result<Self, GuestError> {
+        let instance = store.data_mut().cowrt().instance;
+        let instance = instance.ok_or(GuestError::Usage("the store has no guest yet"))?;
+        let function = Function::find(store, instance, name, &values::signature::<P, R>())?;
+        Ok(Self { function, is_main: name == "_start", types: PhantomData })
+    }
+
+    /// Runs the export alone, to its end. If it has to wait, it is cancelled, and fails with
+    /// [`GuestError::WouldBlock`] after one slice in which its deferred calls can run.
+    #[inline]
+    pub fn try_call<T: CowrtView>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        arguments: impl PassAs<P>,
+    ) -> Result<R, GuestError> {
+        let store = &mut store.as_context_mut();
+        // With a slice, however long, the guest reads the clock, and so can be stopped.
+        let limit = store.data_mut().cowrt().options.time_limit;
+        let slice = limit.map_or(FOR_EVER, |limit| nanoseconds(limit).max(1));
+        match self.begin(store, arguments, mode::SYNC, slice)? {
+            Begun::Returned(results) => Ok(results),
+            Begun::Pending { goroutine, has_blocked, loans } => {
+                let cause = if has_blocked { GuestError::WouldBlock } else { GuestError::TimedOut };
+                self.register(store, goroutine, loans)?.give_up(store, cause)
+            }
+        }
+    }
+
+    /// Runs the export, and all other goroutines while it waits or is preempted, and blocks the
+    /// thread while none can run. From inside an import it is [`try_call`](Self::try_call).
+    #[inline]
+    pub fn call<T: CowrtView>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        arguments: impl PassAs<P>,
+    ) -> Result<R, GuestError> {
+        let store = &mut store.as_context_mut();
+        match self.begin_beside_others(store, arguments)? {
+            Begun::Returned(results) => Ok(results),
+            Begun::Pending { goroutine, loans, .. } => {
+                let call = self.register(store, goroutine, loans)?;
+                match store.data_mut().cowrt().depth {
+                    0 => call.wait(store),
+                    _ => call.give_up(store, GuestError::WouldBlock),
+                }
+            }
+        }
+    }
+
+    /// Gives the export its first turn, of at most a slice. If it has not returned by then, it goes
+    /// on whenever the guest runs. An import may start a call too.
+    pub fn start<T: CowrtView>(
+        &self,
+        mut store: impl AsContextMut<Data = T>,
+        arguments: impl PassAs<P>,
+    ) -> Result<Call<R>, GuestError> {
+        let store = &mut store.as_context_mut();
+        match self.begin_beside_others(store, arguments)? {
+            Begun::Returned(results) => Ok(Call::returned(results)),
+            Begun::Pending { goroutine, loans, .. } => self.register(store, goroutine, loans),
+        }
+    }
+
+    /// Calls the export of a guest that tasks share. Dropping the future cancels the call.
+    pub async fn call_async<T: CowrtView + Send>(
+        &self,
+        guest: &Shared<T>,
+        arguments: impl PassAs<P>,
+    ) -> Result<R, GuestError> {
+        let call = self.start(guest.lock().await, arguments)?;
+        call.await
+    }
+
+    #[inline]
+    fn begin_beside_others<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        arguments: impl PassAs<P>,
+    ) -> Result<Begun<R>, GuestError> {
+        let slice = store.data_mut().cowrt().slice_nanoseconds();
+        self.begin(store, arguments, if self.is_main { mode::MAIN } else { mode::ASYNC }, slice)
+    }
+
+    #[inline]
+    fn begin<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        arguments: impl PassAs<P>,
+        mode: u32,
+        slice_nanoseconds: u64,
+    ) -> Result<Begun<R>, GuestError> {
+        driver::read_any_mail(store)?;
+        let mut slots = Slots::new();
+        let loans = values::lend(store, arguments, &mut slots)?;
+        let port = store.data_mut().cowrt().port;
+        if let Some(port) = port {
+            port.open(store).set_mode(mode, slice_nanoseconds);
+        }
+        entry::call(store, self.function, &mut slots)?;
+        if let Some(port) = port {
+            let mut fields = port.open(store);
+            let state = fields.take_state();
+            if state != state::RETURNED {
+                let goroutine = fields.goroutine();
+                return Self::not_returned(store, state, goroutine, loans);
+            }
+        }
+        let results = R::lift(&mut Reader::new(slots.values(), store));
+        loans.end(store)?;
+        if self.is_main {
+            store.data_mut().cowrt().end(GuestError::Exit(0));
+        }
+        results.map(Begun::Returned)
+    }
+
+    #[cold]
+    fn not_returned<T: CowrtView>(
+        store: &mut StoreContextMut<T>,
+        state: u32,
+        goroutine: u64,
+        loans: Loans,
+    ) -> Result<Begun<R>, GuestError> {
+        match state {
+            state::RUNNABLE | state::WAITING => {
+                Ok(Begun::Pending { goroutine, has_blocked: state == state::WAITING, loans })
+            }
+            state::ENDED => loans.end(store).and(Err(GuestError::Ended)),
+            _ => Err(store.data_mut().cowrt().broke_protocol("a call ended in no known state")),
+        }
+    }
+
+    #[inline(never)]
+    fn register<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        goroutine: u64,
+        loans: Loans,
+    ) -> Result<Call<R>, GuestError> {
+        let ctx = store.data_mut().cowrt();
+        let deadline = ctx.options.time_limit.map(|limit| ctx.clock.peek() + nanoseconds(limit));
+        let (call, deliver) = Call::pending(goroutine, ctx.mailbox.address.clone());
+        let Self { function, is_main, .. } = *self;
+        let pending = Pending { function, is_main, loans, deadline, deliver: Some(deliver) };
+        if !ctx.calls.add(goroutine, pending) {
+            return Err(ctx.broke_protocol("it gave two calls one goroutine"));
+        }
+        Ok(call)
+    }
+}
+
+impl<P, R> Clone for Export<P, R> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P, R> Copy for Export<P, R> {}
+
+impl<P, R> fmt::Debug for Export<P, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Export").field(&self.function).finish()
+    }
+}
+
+/// A command's status, from the outcome of its `_start`.
+pub(crate) fn exit_status(outcome: Result<(), GuestError>) -> Result<i32, GuestError> {
+    match outcome {
+        Ok(()) => Ok(0),
+        Err(GuestError::Exit(status)) => Ok(status),
+        Err(error) => Err(error),
+    }
+}

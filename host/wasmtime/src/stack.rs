@@ -1,0 +1,57 @@
+//! A guest's stack at a failure.
+
+use std::fmt;
+use std::sync::Arc;
+
+use wasmtime::FrameInfo;
+
+/// The runtime's own functions say nothing about the program.
+const HIDDEN_PREFIXES: [&str; 4] = ["cowrt.", "cowrt::", "cowrt_", "<cowrt"];
+
+/// The pass's way into a goroutine that was suspended.
+const RESUME: &str = "cowrt.resume";
+
+const MAX_FRAMES: usize = 100;
+
+/// A goroutine's functions, innermost first. It displays each on a new line.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stack(Arc<[String]>);
+
+impl Stack {
+    /// A line for each of the innermost 100 frames. It has the function's name, and its file and
+    /// line if they are known. A function that calls itself may be there only once.
+    pub fn frames(&self) -> &[String] {
+        &self.0
+    }
+
+    /// From the engine's frames, and the guest's list of those that it had saved.
+    pub(crate) fn new(entered: &[FrameInfo], saved: &str) -> Self {
+        // A function goes on after a slow path by calling itself, which looks like recursion.
+        let mut entered: Vec<_> = entered.iter().collect();
+        entered.dedup_by_key(|frame| frame.func_index());
+        // Beyond that are the frames of whatever made a nested call.
+        let resumed = entered.iter().position(|frame| frame.func_name() == Some(RESUME));
+        let (inner, outer) = entered.split_at(resumed.unwrap_or(entered.len()));
+        let saved = saved.lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from);
+        let frames = inner.iter().filter_map(describe).chain(saved);
+        Self(frames.chain(outer.iter().filter_map(describe)).take(MAX_FRAMES).collect())
+    }
+}
+
+fn describe(frame: &&FrameInfo) -> Option<String> {
+    let index = frame.func_index();
+    let name = frame.func_name().map_or_else(|| format!("function {index}"), String::from);
+    if HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+        return None;
+    }
+    Some(match frame.symbols().last().and_then(|symbol| symbol.file().zip(symbol.line())) {
+        Some((file, line)) => format!("{name} at {file}:{line}"),
+        None => name,
+    })
+}
+
+impl fmt::Display for Stack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|frame| write!(f, "\n    {frame}"))
+    }
+}

@@ -1,0 +1,122 @@
+//! The goroutines that wait for imports.
+//!
+//! Each future is a task of its own, so none is polled while the store is held, and one may call
+//! the guest. A future cannot reach the guest's memory, so an import has stopped once it is
+//! forgotten here.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use wasmtime_wasi::runtime::AbortOnDropJoinHandle;
+
+use crate::background;
+use crate::error::Halt;
+use crate::mailbox::{Address, Letter};
+
+/// What an import's future gave.
+pub(crate) type Output = wasmtime::Result<Box<dyn Any + Send>>;
+
+pub(crate) struct Finished {
+    goroutine: u64,
+    ticket: u64,
+    output: Output,
+}
+
+enum Wait {
+    /// The ticket tells this wait from one that the same goroutine was cancelled in.
+    Running {
+        ticket: u64,
+        _task: AbortOnDropJoinHandle<()>,
+    },
+    Woken(Output),
+}
+
+#[derive(Default)]
+pub(crate) struct WaitingImports {
+    waits: HashMap<u64, Wait>,
+    tickets: u64,
+    /// Where the futures run, if not in the background.
+    pub runtime: Option<Handle>,
+    /// The error of the import that is failing, kept apart from what Wasmtime adds to it.
+    pub failure: Option<wasmtime::Error>,
+}
+
+impl WaitingImports {
+    pub fn runtime(&self) -> &Handle {
+        self.runtime.as_ref().unwrap_or_else(|| background::runtime())
+    }
+
+    pub fn len(&self) -> usize {
+        self.waits.len()
+    }
+
+    pub fn any_running(&self) -> bool {
+        self.waits.values().any(|wait| matches!(wait, Wait::Running { .. }))
+    }
+
+    pub fn start(
+        &mut self,
+        goroutine: u64,
+        address: Arc<Address>,
+        future: impl Future<Output = Output> + Send + 'static,
+    ) -> Result<(), Halt> {
+        if let Some(Wait::Running { .. }) = self.waits.get(&goroutine) {
+            return Err(Halt::Protocol("it parked a goroutine that already waits"));
+        }
+        self.tickets += 1;
+        let ticket = self.tickets;
+        let reply = Reply { address, goroutine, ticket, output: None };
+        let task = self.runtime().spawn(async move { reply.send(future.await) });
+        self.waits.insert(goroutine, Wait::Running { ticket, _task: task.into() });
+        Ok(())
+    }
+
+    /// Keeps an output, and gives the goroutine to wake if it still waits for that.
+    pub fn finish(&mut self, Finished { goroutine, ticket, output }: Finished) -> Option<u64> {
+        let wait = self.waits.get_mut(&goroutine)?;
+        matches!(wait, Wait::Running { ticket: own, .. } if *own == ticket).then(|| {
+            *wait = Wait::Woken(output);
+            goroutine
+        })
+    }
+
+    pub fn take_output(&mut self, goroutine: u64) -> Result<Output, Halt> {
+        match self.waits.remove(&goroutine) {
+            Some(Wait::Woken(output)) => Ok(output),
+            _ => Err(Halt::Protocol("it resumed a goroutine that was not woken")),
+        }
+    }
+
+    pub fn stop(&mut self, goroutine: u64) {
+        self.waits.remove(&goroutine);
+    }
+
+    pub fn stop_all(&mut self) {
+        self.waits = HashMap::new();
+    }
+}
+
+/// Sends its letter when it is dropped, so that a future that panics leaves nobody waiting.
+struct Reply {
+    address: Arc<Address>,
+    goroutine: u64,
+    ticket: u64,
+    output: Option<Output>,
+}
+
+impl Reply {
+    fn send(mut self, output: Output) {
+        self.output = Some(output);
+    }
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        let lost = || Err(wasmtime::Error::msg("its future panicked, or its runtime shut down"));
+        let output = self.output.take().unwrap_or_else(lost);
+        let Self { goroutine, ticket, .. } = *self;
+        self.address.send(Letter::Finished(Finished { goroutine, ticket, output }));
+    }
+}
