@@ -38,6 +38,11 @@ pub const STRUCT_RUNS_OFFSET_WORDS: usize = 528;
 /// The size of one of those: its cursor, its limit, the bytes of a slot, and a word of padding.
 pub const STRUCT_RUN_WORDS: usize = 4;
 
+/// The distance from the table of runs to the padding word of layout 0, which no layout is. It is 0
+/// while [padded](crate::intrinsic::PADS) allocators add their byte, and else [`GRANULE_BYTES`]:
+/// what an object then saves if its size is a multiple of that.
+pub const UNPADDED_OFFSET_WORDS: usize = STRUCT_RUNS_OFFSET_WORDS + STRUCT_RUN_WORDS - 1;
+
 /// The kinds of object that have an inline path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InlineKind {

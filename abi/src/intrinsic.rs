@@ -100,7 +100,8 @@ pub const IS_ALLOC_STRUCT: &str = "is_alloc_struct";
 pub const ONLY_IF_COLLECTING: &str = "only_if_collecting";
 
 /// `fn()`: does nothing. Beside [`IS_ALLOC`] or [`IS_ALLOC_NOSCAN`], it says that the function adds
-/// a byte to each size, so that a pointer to an object's end is also one into it.
+/// a byte to each size, so that a pointer to an object's end is also one into it, unless
+/// [that is turned off](crate::alloc::UNPADDED_OFFSET_WORDS).
 pub const PADS: &str = "pads";
 
 /// `fn()`: does nothing. Every way to an ordered finalizer calls it.

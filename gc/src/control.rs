@@ -52,6 +52,17 @@ impl<M: Memory> Heap<M> {
         self.pacer.outside_bytes = self.pacer.outside_bytes.saturating_add(bytes).clamp(0, MOST);
     }
 
+    /// Whether padded allocators add their byte. The heap only keeps this for their inline path.
+    #[inline(always)]
+    pub fn pads(&self) -> bool {
+        self.struct_runs[0].spare == 0
+    }
+
+    /// Sets [`pads`](Self::pads), which starts as true.
+    pub fn set_pads(&mut self, pads: bool) {
+        self.struct_runs[0].spare = if pads { 0 } else { cowrt_abi::alloc::GRANULE_BYTES };
+    }
+
     /// Makes a full collection due.
     pub fn notify_pressure(&mut self, pressure: Pressure) {
         if pressure == Pressure::Critical || !self.pacer.barriers {

@@ -22,13 +22,24 @@ pub fn try_alloc_aligned(kind: InlineKind, align: usize, size: usize) -> Option<
 }
 
 /// Marks its caller, which is never inlined, as a function whose fast path is that of an object
-/// one byte larger than it is asked for.
+/// one byte larger than it is asked for, while [`pads`] is true.
 #[doc(hidden)]
 #[inline(always)]
 pub fn mark_as_padded_alloc(kind: InlineKind) {
     mode::mark_allocator(kind);
     #[cfg(feature = "pass")]
     mode::mark_padded();
+}
+
+/// Whether such functions add their byte, as they do at first.
+#[inline(always)]
+pub fn pads() -> bool {
+    state::with(|runtime| runtime.heap.as_is().pads())
+}
+
+/// Sets [`pads`].
+pub fn set_pads(pads: bool) {
+    state::with(|runtime| runtime.heap.as_is().set_pads(pads));
 }
 
 /// As [`resize_object`](super::resize_object), but `None` if the size cannot be had.

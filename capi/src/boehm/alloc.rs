@@ -12,17 +12,15 @@ type OutOfMemory = extern "C" fn(usize) -> *mut u8;
 
 static OUT_OF_MEMORY: Global<OutOfMemory> = Global::new(give_up);
 
-/// With interior pointers, Boehm's collector makes each object a byte longer, so that a pointer to
-/// its end keeps it wherever that pointer is stored. cowrt alone does that only on stacks.
-static PADDING: Global<usize> = Global::new(1);
-
 extern "C" fn give_up(_: usize) -> *mut u8 {
     null_mut()
 }
 
+/// With interior pointers, Boehm's collector makes each object a byte longer, so that a pointer to
+/// its end keeps it wherever that pointer is stored. cowrt alone does that only on stacks.
 #[inline(always)]
 fn padded(size: usize) -> usize {
-    size.saturating_add(PADDING.get())
+    size.saturating_add(heap::pads().into())
 }
 
 #[inline(always)]
@@ -184,10 +182,10 @@ extern "C" fn GC_get_oom_fn() -> OutOfMemory {
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_all_interior_pointers(on: i32) {
-    PADDING.set((on != 0).into());
+    heap::set_pads(on != 0);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_get_all_interior_pointers() -> i32 {
-    (PADDING.get() != 0).into()
+    heap::pads().into()
 }

@@ -38,12 +38,12 @@ pub const STRUCT_RUNS_OFFSET: usize = POOLS * size_of::<Run>();
 pub struct StructRun {
     pub run: Run,
     pub slot_bytes: usize,
-    /// Makes the size a power of two.
-    unused: usize,
+    /// Makes the size a power of two. The first is [`cowrt_abi::alloc::UNPADDED_OFFSET_WORDS`].
+    pub spare: usize,
 }
 
 impl StructRun {
-    pub const EMPTY: Self = Self { run: EMPTY_RUN, slot_bytes: 0, unused: 0 };
+    pub const EMPTY: Self = Self { run: EMPTY_RUN, slot_bytes: 0, spare: 0 };
 }
 
 #[derive(Clone, Copy)]

@@ -23,7 +23,7 @@ impl Lowerer<'_, '_> {
         let (param, sized) = match allocator {
             Allocator::Sized(kind, padding) => {
                 match size.map(|size| size.saturating_add(padding)) {
-                    Some(size @ 1..=alloc::MAX_INLINE_BYTES) => (ty, Some((kind, size))),
+                    Some(size @ 1..=alloc::MAX_INLINE_BYTES) => (ty, Some((kind, size, padding))),
                     _ => return false,
                 }
             }
@@ -38,9 +38,13 @@ impl Lowerer<'_, '_> {
         let argument = self.operands[top].clone();
         let (done, slow) = (self.new_block(), self.new_block());
         match sized {
-            Some((kind, size)) => {
+            Some((kind, size, padding)) => {
                 self.pop(1);
-                self.take_slot(kind, size, object, slow);
+                if alloc::slot_bytes((size - padding).max(1)) == alloc::slot_bytes(size) {
+                    self.take_slot(kind, size, object, slow);
+                } else {
+                    self.take_padded_slot(kind, size, object, slow);
+                }
             }
             None => {
                 self.unpark(top);
@@ -79,6 +83,40 @@ impl Lowerer<'_, '_> {
         self.compute(word.constant(0), 0, ty);
         self.get(next);
         self.consume(memory.store(ty, cursor), 2);
+    }
+
+    /// For a size whose padding takes a granule of its own. While padding is off, the slot is that
+    /// much smaller, and comes from the run before.
+    fn take_padded_slot(&mut self, kind: InlineKind, size: usize, object: Local, slow: Label) {
+        let runtime = self.cx.runtime();
+        let (memory, word, ty) = (runtime.memory, runtime.memory.word, runtime.memory.word.ty());
+        let address = |words: usize| runtime.record.runs() + (words * word.bytes()) as u64;
+        let [next, run, saved] = [1, 2, 3].map(|n| self.temp(Temp::Scratch(n), ty));
+        self.compute(word.constant(address(2 * alloc::run_index(kind, size))), 0, ty);
+        self.compute(word.constant(0), 0, ty);
+        self.compute(memory.load(ty, address(alloc::UNPADDED_OFFSET_WORDS)), 1, ty);
+        self.tee(saved);
+        self.compute(word.sub(), 2, ty);
+        // A run is as long as a granule on wasm32, and as two on wasm64.
+        if 2 * word.bytes() > alloc::GRANULE_BYTES {
+            self.get(saved);
+            self.compute(word.sub(), 2, ty);
+        }
+        self.tee(run);
+        self.compute(memory.load(ty, 0), 1, ty);
+        self.tee(object);
+        self.compute(word.constant(alloc::slot_bytes(size) as u64), 0, ty);
+        self.get(saved);
+        self.compute(word.sub(), 2, ty);
+        self.compute(word.add(), 2, ty);
+        self.tee(next);
+        self.get(run);
+        self.compute(memory.load(ty, word.bytes() as u64), 1, ty);
+        self.compute(word.gt_u(), 2, I32);
+        self.branch_if(slow, Hint::Unlikely);
+        self.get(run);
+        self.get(next);
+        self.consume(memory.store(ty, 0), 2);
     }
 
     /// With the layout on the stack.
