@@ -4,6 +4,7 @@ import { join } from "node:path";
 import process from "node:process";
 
 import { execute, findProgram } from "./command.mjs";
+import { NIM_CONTENDERS } from "./nim.mjs";
 import { COWRT, LLGO_IR, ROOT, SOURCES } from "./paths.mjs";
 import { linkProgram, PROGRAMS } from "./programs.mjs";
 import { OWN_WORKLOADS, WORKLOADS } from "./workloads.mjs";
@@ -162,5 +163,6 @@ export const CONTENDERS = {
     workloads: ["trees"],
     build: (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
   },
+  ...NIM_CONTENDERS,
   "go-native": { title: "Go", format: "native", workloads: GO_WORKLOADS, ...goBuilder({}) },
 };

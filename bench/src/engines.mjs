@@ -22,5 +22,5 @@ export const ENGINES = {
       js: [process.execPath],
     },
   },
-  native: { title: "Native, one thread", runs: { native: ["env", "GOMAXPROCS=1"] } },
+  native: { title: "Native, one thread", runs: { native: ["env", "GOMAXPROCS=1", "GC_MARKERS=1"] } },
 };

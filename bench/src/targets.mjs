@@ -79,6 +79,7 @@ function targetsOn(engine) {
       over(own("trees-old", "barriers"), own("trees", "barriers")),
       1.3,
     ),
+    atMost("Nim's trees: time against ORC", times("trees", "nim", "nim-orc", engine), 1),
     atMost("sizes: memory", own("sizes", "cowrt", "memory"), 135e6, bytes),
     ...["pingpong", "pingpong-deep", "sieve", "spawn"].map((line) =>
       atMost(

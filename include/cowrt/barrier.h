@@ -17,6 +17,7 @@ void cowrt_write(void **slot, void *value);             /* *slot = value; the sl
 void cowrt_write_range(const void *start, size_t size); /* after a copy into one object */
 
 /* The fast path, and what it reads of the heap. */
+#define COWRT_BLOCK_SHIFT 13
 extern struct cowrt_heap_start {
   uintptr_t runs[1040], base, blocks;
   const uint8_t *guards;
@@ -26,7 +27,7 @@ void cowrt_write_slow(void **slot);
 static inline __attribute__((always_inline)) void cowrt_write_inline(void **slot, void *value) {
   typedef void *__attribute__((may_alias)) any_pointer;
   *(any_pointer *)slot = value;
-  uintptr_t block = ((uintptr_t)slot - cowrt_heap.base) >> 13;
+  uintptr_t block = ((uintptr_t)slot - cowrt_heap.base) >> COWRT_BLOCK_SHIFT;
   if (block < cowrt_heap.blocks && cowrt_heap.guards[block]) cowrt_write_slow(slot);
 }
 #define cowrt_write(slot, value) cowrt_write_inline(slot, value)
