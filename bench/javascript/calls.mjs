@@ -8,10 +8,14 @@ const [way, module, name] = process.argv.slice(2);
 
 /** @returns {Promise<Function>} */
 async function find() {
-  if (way === "bare") return /** @type {Function} */ ((await WebAssembly.instantiate(readFileSync(module))).instance.exports[name]);
+  if (way === "bare")
+    return /** @type {Function} */ (
+      (await WebAssembly.instantiate(readFileSync(module))).instance.exports[name]
+    );
   const app = await load(module);
   // A real host calls several exports through the package's code.
-  for (let call = 0; call < 10_000; call++) await app.exports.digits(app.sync.add(app.sync.digits(call, 10), 1), 10);
+  for (let call = 0; call < 10_000; call++)
+    await app.exports.digits(app.sync.add(app.sync.digits(call, 10), 1), 10);
   return way === "sync" ? app.sync[name] : app.exports[name];
 }
 

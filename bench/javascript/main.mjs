@@ -30,13 +30,18 @@ const [GUEST, BARE] = ["javascript.wasm", "javascript-bare.wasm"].map((name) => 
  */
 async function least(rounds, measure) {
   let best = await measure();
-  for (let round = 1; round < rounds; round++) best = (await measure()).map((each, at) => Math.min(each, best[at]));
+  for (let round = 1; round < rounds; round++)
+    best = (await measure()).map((each, at) => Math.min(each, best[at]));
   return best;
 }
 
 /** @type {Measurement} */
 async function blocks(rounds) {
-  const server = await serve({ "index.html": here("blank.html"), "blocks.js": here("blocks.mjs"), "guest.wasm": GUEST });
+  const server = await serve({
+    "index.html": here("blank.html"),
+    "blocks.js": here("blocks.mjs"),
+    "guest.wasm": GUEST,
+  });
   const browser = await launchChromium();
   try {
     const page = await browser.newPage();
@@ -52,7 +57,12 @@ async function blocks(rounds) {
     for (const [host, measure] of Object.entries(hosts)) {
       const [longest, typical] = await least(rounds, async () => Object.values(await measure()));
       const measured = `${duration(longest)}; the median is ${duration(typical)}`;
-      rows.push([`longest block of ${host} event loop`, "at most 8 ms", measured, verdict(longest <= 8000)]);
+      rows.push([
+        `longest block of ${host} event loop`,
+        "at most 8 ms",
+        measured,
+        verdict(longest <= 8000),
+      ]);
     }
     return rows;
   } finally {
@@ -69,9 +79,16 @@ async function work(rounds) {
     CONTENDERS.cowrt.build(workload, module);
     const time = (/** @type {string} */ host) =>
       parseOutput(workload, execute([process.execPath, host, module])).get(workload)?.us ?? NaN;
-    const [own, peer] = await least(rounds, () => [here("command.mjs"), "scripts/run-node.mjs"].map(time));
+    const [own, peer] = await least(rounds, () =>
+      [here("command.mjs"), "scripts/run-node.mjs"].map(time),
+    );
     const measured = `${ratio(own / peer)}: ${duration(own)} against ${duration(peer)}`;
-    rows.push([`${workload}: time against \`node:wasi\``, "at most 1.10x", measured, verdict(own <= 1.1 * peer)]);
+    rows.push([
+      `${workload}: time against \`node:wasi\``,
+      "at most 1.10x",
+      measured,
+      verdict(own <= 1.1 * peer),
+    ]);
   }
   return rows;
 }
@@ -79,13 +96,23 @@ async function work(rounds) {
 /** @type {Measurement} */
 async function calls(rounds) {
   const rows = [];
-  for (const [name, title] of [["add", "without polls"], ["digits", "with polls"]]) {
+  for (const [name, title] of [
+    ["add", "without polls"],
+    ["digits", "with polls"],
+  ]) {
     const time = (/** @type {string} */ way) =>
-      Number(execute([process.execPath, here("calls.mjs"), way, way === "bare" ? BARE : GUEST, name]));
+      Number(
+        execute([process.execPath, here("calls.mjs"), way, way === "bare" ? BARE : GUEST, name]),
+      );
     const [bare, sync, awaited] = await least(rounds, () => ["bare", "sync", "async"].map(time));
     const isMet = sync <= Math.max(3 * bare, bare + 100);
     const measured = `${sync.toFixed(0)} ns against ${bare.toFixed(0)} ns`;
-    rows.push([`a synchronous call ${title}, against a bare one`, "at most 3x, or 100 ns more", measured, verdict(isMet)]);
+    rows.push([
+      `a synchronous call ${title}, against a bare one`,
+      "at most 3x, or 100 ns more",
+      measured,
+      verdict(isMet),
+    ]);
     rows.push([`an awaited call ${title}`, "", `${awaited.toFixed(0)} ns`, ""]);
   }
   return rows;
@@ -94,7 +121,10 @@ async function calls(rounds) {
 /** @type {Record<string, Measurement>} */
 const MEASUREMENTS = { blocks, work, calls };
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: "string" } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: "string" } },
+});
 const rounds = Number(values.rounds ?? 3);
 if (!(rounds >= 1) || !positionals.every((name) => Object.hasOwn(MEASUREMENTS, name))) {
   console.error(USAGE);

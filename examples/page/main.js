@@ -23,7 +23,9 @@ function draw(x, y, size, pixels, samples) {
   samplesDrawn = Math.max(samplesDrawn, samples);
 }
 
-const app = await load(new URL("render.wasm", import.meta.url), { imports: { page: { draw } } }).catch((error) => {
+const app = await load(new URL("render.wasm", import.meta.url), {
+  imports: { page: { draw } },
+}).catch((error) => {
   show("status", error.message);
   throw error;
 });
@@ -43,10 +45,15 @@ let atLastCollection = { collections: 0, allocated: 0 };
 function sampleHeap(time) {
   // The fields of a `cowrt_stats`.
   const [collections, allocated, live, , owned] = app.callSync("stats", [], {
-    returns: (address, memory) => Array.from(new BigUint64Array(memory.bytes(address, 40).buffer), Number),
+    returns: (address, memory) =>
+      Array.from(new BigUint64Array(memory.bytes(address, 40).buffer), Number),
   });
   if (collections !== atLastCollection.collections) atLastCollection = { collections, allocated };
-  const sample = { time, used: (live + allocated - atLastCollection.allocated) / MEGABYTE, owned: owned / MEGABYTE };
+  const sample = {
+    time,
+    used: (live + allocated - atLastCollection.allocated) / MEGABYTE,
+    owned: owned / MEGABYTE,
+  };
   history.push(sample);
   while (history[0].time < time - HISTORY_MILLISECONDS) history.shift();
   show("collections", collections);

@@ -5,7 +5,9 @@
 export const HISTORY_MILLISECONDS = 12_000;
 
 const style = getComputedStyle(document.documentElement);
-const [WARM, COOL, LINE, FAINT] = ["warm", "cool", "line", "faint"].map((name) => style.getPropertyValue(`--${name}`));
+const [WARM, COOL, LINE, FAINT] = ["warm", "cool", "line", "faint"].map((name) =>
+  style.getPropertyValue(`--${name}`),
+);
 
 /**
  * Clears a canvas, and gives it as many pixels as it covers.
@@ -29,10 +31,15 @@ export function plotHeap(canvas, history) {
   const [first, last] = [history[0], history[history.length - 1]];
   const [left, top, bottom] = [46, 8, height - 8];
   const step = Math.ceil((last.owned + 1) / 16) * 4;
-  const x = (/** @type {number} */ time) => width - ((last.time - time) / HISTORY_MILLISECONDS) * (width - left);
+  const x = (/** @type {number} */ time) =>
+    width - ((last.time - time) / HISTORY_MILLISECONDS) * (width - left);
   const y = (/** @type {number} */ megabytes) => bottom - (megabytes / (4 * step)) * (bottom - top);
 
-  Object.assign(pen, { font: "11px system-ui, sans-serif", textAlign: "right", textBaseline: "middle" });
+  Object.assign(pen, {
+    font: "11px system-ui, sans-serif",
+    textAlign: "right",
+    textBaseline: "middle",
+  });
   for (let megabytes = 0; megabytes <= 4 * step; megabytes += step) {
     pen.fillStyle = LINE;
     pen.fillRect(left, Math.round(y(megabytes)), width, 1);
@@ -65,7 +72,8 @@ export function swingPendulums(canvas, time) {
   const count = 28;
   for (let index = 0; index < count; index++) {
     const x = ((index + 0.5) / count) * width;
-    const y = height / 2 + (height / 2 - 8) * Math.sin((time / 1000) * (2 + index / 28) + index / 3);
+    const y =
+      height / 2 + (height / 2 - 8) * Math.sin((time / 1000) * (2 + index / 28) + index / 3);
     pen.fillStyle = LINE;
     pen.fillRect(x - 0.5, height / 2, 1, y - height / 2);
     pen.fillStyle = `color-mix(in oklab, ${COOL}, ${WARM} ${Math.round((100 * index) / count)}%)`;

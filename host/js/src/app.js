@@ -61,7 +61,8 @@ export class App {
     checkOptions(options, RUN_OPTIONS);
     const guest = this.#guest;
     const start = guest.exports.get("_start");
-    if (start === undefined) throw new TypeError("the module has no _start: call a reactor through its exports");
+    if (start === undefined)
+      throw new TypeError("the module has no _start: call a reactor through its exports");
     if (this.#hasRun) throw new TypeError("a command runs only once: load it again");
     options.signal?.throwIfAborted();
     this.#hasRun = true;
@@ -117,7 +118,8 @@ export class App {
    */
   post(kind, value = 0n) {
     if (this.#guest.port === undefined) throw new CowrtError(needsRuntime("an event"));
-    if (kind !== kind >>> 0) throw new TypeError("an event's kind must be an unsigned 32-bit integer");
+    if (kind !== kind >>> 0)
+      throw new TypeError("an event's kind must be an unsigned 32-bit integer");
     const bits = typeof value === "bigint" || Number.isInteger(value) ? BigInt(value) : undefined;
     if (bits === undefined || bits >= 2n ** 64n || bits < -(2n ** 63n)) {
       throw new TypeError("an event's value must be a 64-bit integer");

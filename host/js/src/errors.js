@@ -1,8 +1,10 @@
 // Every error that the package makes, but the TypeError for a wrong argument.
 
 export class CowrtError extends Error {
-  /** @type {string} */
-  name = "CowrtError";
+  static {
+    this.prototype.name = "CowrtError";
+  }
+
   /**
    * The guest's calls at the time, innermost first; empty if it was not running.
    * @type {string[]}
@@ -12,17 +14,23 @@ export class CowrtError extends Error {
 
 /** The module cannot be read, compiled or linked. */
 export class LoadError extends CowrtError {
-  name = "LoadError";
+  static {
+    this.prototype.name = "LoadError";
+  }
 }
 
 /** The guest trapped, or overflowed the engine's stack. */
 export class TrapError extends CowrtError {
-  name = "TrapError";
+  static {
+    this.prototype.name = "TrapError";
+  }
 }
 
 /** The guest exited. */
 export class ExitError extends CowrtError {
-  name = "ExitError";
+  static {
+    this.prototype.name = "ExitError";
+  }
 
   /**
    * @param {number} status
@@ -36,42 +44,58 @@ export class ExitError extends CowrtError {
 
 /** The guest exited on a fatal condition, such as a panic, a deadlock or running out of memory. */
 export class FatalError extends ExitError {
-  name = "FatalError";
+  static {
+    this.prototype.name = "FatalError";
+  }
 }
 
 /** An import threw or rejected with `cause`, or gave what the guest cannot take. */
 export class ImportError extends CowrtError {
-  name = "ImportError";
+  static {
+    this.prototype.name = "ImportError";
+  }
 }
 
 /** An address lies outside the guest's memory, or that has no room for a copy. */
 export class MemoryError extends CowrtError {
-  name = "MemoryError";
+  static {
+    this.prototype.name = "MemoryError";
+  }
 }
 
 /** A synchronous call had to wait, and was cancelled. */
 export class WouldBlockError extends CowrtError {
-  name = "WouldBlockError";
+  static {
+    this.prototype.name = "WouldBlockError";
+  }
 }
 
 /** A call reached its time limit. */
 export class TimeoutError extends CowrtError {
-  name = "TimeoutError";
+  static {
+    this.prototype.name = "TimeoutError";
+  }
 }
 
 /** A call's goroutine exited without results. */
 export class EndedError extends CowrtError {
-  name = "EndedError";
+  static {
+    this.prototype.name = "EndedError";
+  }
 }
 
 /** The guest takes no more calls, because of `cause`. */
 export class PoisonedError extends CowrtError {
-  name = "PoisonedError";
+  static {
+    this.prototype.name = "PoisonedError";
+  }
 }
 
 /** The host has closed the guest. */
 export class ClosedError extends CowrtError {
-  name = "ClosedError";
+  static {
+    this.prototype.name = "ClosedError";
+  }
 }
 
 /** @param {unknown} thrown */

@@ -1,5 +1,6 @@
 // Puts the parts of a guest together.
 
+import { onAbort, unlessAborted } from "./abort.js";
 import { App } from "./app.js";
 import { Calls } from "./calls/calls.js";
 import { Driver } from "./calls/driver.js";
@@ -40,11 +41,20 @@ export async function load(source, options = {}) {
   const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
   const app = new App({ guest, driver, calls }, (path) => readFile(root, path));
   const system = createSystem({ guest, driver, watchdog: calls.watchdog, platform }, options);
-  if (signal) closeOnAbort(guest, signal);
+  if (signal) guest.onEnd(onAbort(signal, () => guest.close(signal.reason)));
 
   try {
-    const builtIn = { [WASI_MODULE]: wasiImports(system, stdin, root), [BARE_MODULE]: bareImports(system) };
-    await instantiate(module, guest, builtIn, options.imports ?? {}, driver.waits.adapt.bind(driver.waits, app));
+    const builtIn = {
+      [WASI_MODULE]: wasiImports(system, stdin, root),
+      [BARE_MODULE]: bareImports(system),
+    };
+    await instantiate(
+      module,
+      guest,
+      builtIn,
+      options.imports ?? {},
+      driver.waits.adapt.bind(driver.waits, app),
+    );
     if (guest.failure !== undefined) throw guest.failure;
     for (const [name, entry] of guest.exports) {
       if (name === "_start" || name === "_initialize") continue;
@@ -58,29 +68,4 @@ export async function load(source, options = {}) {
     throw error;
   }
   return app;
-}
-
-/**
- * @template T
- * @param {Promise<T>} promise
- * @param {AbortSignal | undefined} signal
- * @returns {Promise<T>}
- */
-function unlessAborted(promise, signal) {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason);
-    signal?.addEventListener("abort", abort);
-    promise.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-    if (signal?.aborted) abort();
-  });
-}
-
-/**
- * @param {Guest} guest
- * @param {AbortSignal} signal
- */
-function closeOnAbort(guest, signal) {
-  const close = () => guest.close(signal.reason);
-  signal.addEventListener("abort", close);
-  guest.onEnd(() => signal.removeEventListener("abort", close));
 }

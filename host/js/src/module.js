@@ -20,7 +20,8 @@ export async function compile(source, platform, signal) {
   const isPlace = typeof source === "string" || source instanceof URL;
   if (!isPlace && !isData(source)) {
     if (source instanceof WebAssembly.Module) return source;
-    if (!isResponse(source)) throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
+    if (!isResponse(source))
+      throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
   }
   const name = isPlace ? String(source) : (isResponse(source) && source.url) || "the module";
   try {
@@ -28,7 +29,8 @@ export async function compile(source, platform, signal) {
     if (!isResponse(found)) return await compileBytes(/** @type {ArrayBuffer} */ (found));
     if (!found.ok) throw new Error(`the server answered ${found.status}`);
     // Streaming insists on this type, which not every server sends.
-    if (found.headers.get("content-type") === "application/wasm") return await WebAssembly.compileStreaming(found);
+    if (found.headers.get("content-type") === "application/wasm")
+      return await WebAssembly.compileStreaming(found);
     return await compileBytes(await found.arrayBuffer());
   } catch (cause) {
     throw new LoadError(`cannot load ${name.slice(0, 500)}: ${messageOf(cause)}`, { cause });
@@ -58,7 +60,7 @@ function lookUp(object, name) {
 /**
  * @param {WebAssembly.Module} module
  * @param {Guest} guest
- * @param {Record<string, object>} system WASI's and the bare targets' functions, which `imports` may replace
+ * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
  * @param {(body: Import, isSystem: boolean) => (args: unknown[]) => unknown} adapt
  */
@@ -77,20 +79,29 @@ export async function instantiate(module, guest, system, imports, adapt) {
       missing.push(`${from}.${name}`);
     } else if (kind === "function") {
       const [body, isSystem] = [value, Object.hasOwn(system, from)];
-      value = guest.guard(`${from}.${name}`, given ? adapt(body, isSystem) : (args) => body(...args), isSystem);
+      value = guest.guard(
+        `${from}.${name}`,
+        given ? adapt(body, isSystem) : (args) => body(...args),
+        isSystem,
+      );
     } else if (value instanceof WebAssembly.Memory) {
       memory ??= value;
     }
     (linked[from] ??= Object.create(null))[name] = value;
   }
   if (missing.length > 0) {
-    throw new LoadError(`missing imports: ${missing.join(", ")}; give them as { imports: { module: { name } } }`);
+    throw new LoadError(
+      `missing imports: ${missing.join(", ")}; give them as { imports: { module: { name } } }`,
+    );
   }
   let instance;
   try {
     instance = await WebAssembly.instantiate(module, linked);
   } catch (cause) {
-    throw guest.failure ?? new LoadError(`cannot instantiate the module: ${messageOf(cause)}`, { cause });
+    throw (
+      guest.failure ??
+      new LoadError(`cannot instantiate the module: ${messageOf(cause)}`, { cause })
+    );
   }
   guest.attach(instance, memory);
 }

@@ -68,7 +68,8 @@ export function isData(value) {
 /** @param {unknown} value */
 const isFunction = (value) => typeof value === "function";
 /** @param {unknown} value */
-const isRecord = (value) => typeof value === "object" && value !== null && !(Symbol.iterator in value);
+const isRecord = (value) =>
+  typeof value === "object" && value !== null && !(Symbol.iterator in value);
 /** @param {unknown} value */
 const isCString = (value) => typeof value === "string" && !value.includes("\0");
 /** @param {[string, unknown]} variable */
@@ -94,7 +95,10 @@ export const CALL_OPTIONS = {
 
 /** @type {Rules} */
 export const LOAD_OPTIONS = {
-  args: ["an array of strings without NUL", (value) => Array.isArray(value) && value.every(isCString)],
+  args: [
+    "an array of strings without NUL",
+    (value) => Array.isArray(value) && value.every(isCString),
+  ],
   env: [
     "an object of strings, without NUL or a = in a name",
     (value) => isRecord(value) && Object.entries(value).every(isVariable),
@@ -125,7 +129,9 @@ export function checkOptions(options, rules) {
   if (!isRecord(options)) throw new TypeError("the options must be an object");
   for (const [name, value] of Object.entries(options)) {
     if (!Object.hasOwn(rules, name)) {
-      throw new TypeError(`unknown option ${name}; the known ones are ${Object.keys(rules).join(", ")}`);
+      throw new TypeError(
+        `unknown option ${name}; the known ones are ${Object.keys(rules).join(", ")}`,
+      );
     }
     const [expected, test] = rules[name];
     if (value !== undefined && !test(value)) throw new TypeError(`${name} must be ${expected}`);

@@ -19,9 +19,15 @@ const EXPECTED = {
 let browser, server;
 
 before(async () => {
-  const pages = ["blank.html", "checks.js", "worker.js"].map((name) => [name, new URL(`pages/${name}`, import.meta.url)]);
+  const pages = ["blank.html", "checks.js", "worker.js"].map((name) => [
+    name,
+    new URL(`pages/${name}`, import.meta.url),
+  ]);
   const guests = ["calls", "imports", "system"].map((name) => [`${name}.wasm`, build(name)]);
-  server = await serve({ ...pageFiles(build("examples/page/render")), ...Object.fromEntries([...pages, ...guests]) });
+  server = await serve({
+    ...pageFiles(build("examples/page/render")),
+    ...Object.fromEntries([...pages, ...guests]),
+  });
   browser = await launchChromium();
 });
 
@@ -43,7 +49,10 @@ async function visit(t, path) {
 
 test("guests run in a page, and print to its console", async (t) => {
   const { page, printed } = await visit(t, "blank.html");
-  assert.deepEqual(await page.evaluate(async () => (await import("./checks.js")).check()), EXPECTED);
+  assert.deepEqual(
+    await page.evaluate(async () => (await import("./checks.js")).check()),
+    EXPECTED,
+  );
   assert.deepEqual(printed, ["hello"]);
 });
 
@@ -51,7 +60,10 @@ test("guests run in a worker", async (t) => {
   const { page } = await visit(t, "blank.html");
   const inWorker = () =>
     new Promise((resolve, reject) => {
-      Object.assign(new Worker("worker.js", { type: "module" }), { onmessage: ({ data }) => resolve(data), onerror: reject });
+      Object.assign(new Worker("worker.js", { type: "module" }), {
+        onmessage: ({ data }) => resolve(data),
+        onerror: reject,
+      });
     });
   assert.deepEqual(await page.evaluate(inWorker), EXPECTED);
 });
@@ -75,7 +87,9 @@ test("the example finishes its picture", async (t) => {
   const { page } = await visit(t, "?samples=2");
   await page.getByText("Scene 1: finished").waitFor();
   const [unpainted, colours] = await page.locator("#picture").evaluate((canvas) => {
-    const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+    const pixels = new Uint32Array(
+      canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer,
+    );
     return [pixels.includes(0), new Set(pixels).size];
   });
   assert.ok(!unpainted && colours > 1000);

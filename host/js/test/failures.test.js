@@ -2,7 +2,15 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { ClosedError, ExitError, FatalError, ImportError, MemoryError, PoisonedError, TrapError } from "cowrt";
+import {
+  ClosedError,
+  ExitError,
+  FatalError,
+  ImportError,
+  MemoryError,
+  PoisonedError,
+  TrapError,
+} from "cowrt";
 import { VirtualClock } from "./support/clock.js";
 import { everyWay, open } from "./support/guests.js";
 
@@ -19,16 +27,19 @@ async function assertPoisoned(app, cause) {
   assert.throws(() => app.alloc(1), PoisonedError);
 }
 
-everyWay("a trap has the frames from before a suspension, and fails every call", async ({ start, clock }) => {
-  const app = await start("calls");
-  await app.exports.start_ticker();
-  const bystander = failureOf(app.exports.wait_at_gate(0), TrapError);
-  const error = await failureOf(app.exports.trap_after_sleep(), TrapError);
-  assert.match(error.guestStack.join("\n"), /inner_frame[^]*outer_frame/);
-  assert.equal(await bystander, error);
-  await assertPoisoned(app, error);
-  assert.equal(clock.armed, 0);
-});
+everyWay(
+  "a trap has the frames from before a suspension, and fails every call",
+  async ({ start, clock }) => {
+    const app = await start("calls");
+    await app.exports.start_ticker();
+    const bystander = failureOf(app.exports.wait_at_gate(0), TrapError);
+    const error = await failureOf(app.exports.trap_after_sleep(), TrapError);
+    assert.match(error.guestStack.join("\n"), /inner_frame[^]*outer_frame/);
+    assert.equal(await bystander, error);
+    await assertPoisoned(app, error);
+    assert.equal(clock.armed, 0);
+  },
+);
 
 everyWay("a panic is fatal, with its cause and stack", async ({ start }) => {
   const app = await start("calls");
@@ -38,12 +49,18 @@ everyWay("a panic is fatal, with its cause and stack", async ({ start }) => {
   await assertPoisoned(app, error);
 });
 
-everyWay("an exit with timers pending leaves none armed, and at most one ever was", async ({ start, clock }) => {
-  const app = await start("calls");
-  const error = await failureOf(app.call("exit_with_timers", [3], { timeout: 1000 }), ExitError);
-  assert.deepEqual([error.name, error.status, clock.armed, clock.mostArmed], ["ExitError", 3, 0, 1]);
-  await assertPoisoned(app, error);
-});
+everyWay(
+  "an exit with timers pending leaves none armed, and at most one ever was",
+  async ({ start, clock }) => {
+    const app = await start("calls");
+    const error = await failureOf(app.call("exit_with_timers", [3], { timeout: 1000 }), ExitError);
+    assert.deepEqual(
+      [error.name, error.status, clock.armed, clock.mostArmed],
+      ["ExitError", 3, 0, 1],
+    );
+    await assertPoisoned(app, error);
+  },
+);
 
 everyWay("an import that throws or rejects poisons the guest", async ({ start }) => {
   const cause = new Error("no such key");
@@ -53,23 +70,31 @@ everyWay("an import that throws or rejects poisons the guest", async ({ start })
   for (const fetch of [throwing, async () => throwing()]) {
     const app = await start("imports", { host: { fetch } });
     const error = await failureOf(app.exports.fetch_plus_one(1), ImportError);
-    assert.deepEqual([error.cause, error.message], [cause, "the import host.fetch failed: no such key"]);
+    assert.deepEqual(
+      [error.cause, error.message],
+      [cause, "the import host.fetch failed: no such key"],
+    );
     assert.match(error.guestStack.join("\n"), /fetch_plus_one/);
     await assertPoisoned(app, error);
   }
 });
 
-everyWay("a trap in a nested call ends the outer one, even if the import catches it", async ({ start }) => {
-  function reenter() {
-    assert.throws(() => app.sync.trap_now(), TrapError);
-    return 1;
-  }
-  const app = await start("imports", { host: { reenter } });
-  await assertPoisoned(app, await failureOf(app.exports.call_back(1), TrapError));
-});
+everyWay(
+  "a trap in a nested call ends the outer one, even if the import catches it",
+  async ({ start }) => {
+    function reenter() {
+      assert.throws(() => app.sync.trap_now(), TrapError);
+      return 1;
+    }
+    const app = await start("imports", { host: { reenter } });
+    await assertPoisoned(app, await failureOf(app.exports.call_back(1), TrapError));
+  },
+);
 
 test("an import may throw anything, or give what the guest cannot take", async (t) => {
-  const rejections = [undefined, null, "text", Object.create(null)].map((reason) => () => Promise.reject(reason));
+  const rejections = [undefined, null, "text", Object.create(null)].map(
+    (reason) => () => Promise.reject(reason),
+  );
   for (const fetch of [...rejections, () => 1n, async () => 1n, () => Symbol()]) {
     const app = await open(t, "imports", { host: { fetch } });
     await assertPoisoned(app, await failureOf(app.exports.fetch_plus_one(1), ImportError));
@@ -77,8 +102,16 @@ test("an import may throw anything, or give what the guest cannot take", async (
 });
 
 test("a false pointer given to an import harms only the guest", async (t) => {
-  const app = await open(t, "imports", { host: { fill(address, length) { this.memory.view(address, length).fill(1); } } });
-  assert.ok((await failureOf(app.exports.fill_at(-8, 100), ImportError)).cause instanceof MemoryError);
+  const app = await open(t, "imports", {
+    host: {
+      fill(address, length) {
+        this.memory.view(address, length).fill(1);
+      },
+    },
+  });
+  assert.ok(
+    (await failureOf(app.exports.fill_at(-8, 100), ImportError)).cause instanceof MemoryError,
+  );
 });
 
 test("endless recursion through the host ends the guest", async (t) => {
@@ -88,7 +121,13 @@ test("endless recursion through the host ends the guest", async (t) => {
 });
 
 test("an import can close its caller", async (t) => {
-  const app = await open(t, "imports", { host: { fetch() { this.app.close(); } } });
+  const app = await open(t, "imports", {
+    host: {
+      fetch() {
+        this.app.close();
+      },
+    },
+  });
   await assert.rejects(app.exports.fetch_plus_one(1), ClosedError);
 });
 
@@ -109,13 +148,18 @@ test("the end aborts the imports under way, whose promises may still settle", as
 
 test("a command that deadlocks prints why, and has status 2", async (t) => {
   const chunks = [];
-  const app = await open(t, "command", { args: ["command", "block"], stderr: (chunk) => chunks.push(chunk) });
+  const app = await open(t, "command", {
+    args: ["command", "block"],
+    stderr: (chunk) => chunks.push(chunk),
+  });
   assert.equal(await app.run(), 2);
   assert.match(Buffer.concat(chunks).toString(), /^cowrt: .*deadlock/);
   assert.match((await app.closed).message, /deadlock/);
 });
 
 test("a wrong setting is named", async (t) => {
-  const calling = open(t, "memory", { env: { COWRT: "quantom=1" } }).then((app) => app.exports.collect());
+  const calling = open(t, "memory", { env: { COWRT: "quantom=1" } }).then((app) =>
+    app.exports.collect(),
+  );
   await assert.rejects(calling, { name: "FatalError", message: /quantom/ });
 });

@@ -6,61 +6,86 @@ import { CowrtError, WouldBlockError } from "cowrt";
 import { VirtualClock } from "./support/clock.js";
 import { deferred, everyWay, open } from "./support/guests.js";
 
-everyWay("guest, host, guest, five deep: outer roots are intact, and nobody else runs", async ({ start }) => {
-  const app = await start("imports", { host: { reenter: (depth) => app.sync.descend(depth) } });
-  app.sync.start_bystander();
-  assert.equal(await app.exports.descend(5), 15);
-  assert.equal(app.sync.descend(2), 3);
-});
+everyWay(
+  "guest, host, guest, five deep: outer roots are intact, and nobody else runs",
+  async ({ start }) => {
+    const app = await start("imports", { host: { reenter: (depth) => app.sync.descend(depth) } });
+    app.sync.start_bystander();
+    assert.equal(await app.exports.descend(5), 15);
+    assert.equal(app.sync.descend(2), 3);
+  },
+);
 
 everyWay("an import can await a call of an export", async ({ start }) => {
-  const reenter = async (depth) => 1 + (await (depth > 1 ? app.exports.call_back(depth - 1) : app.exports.sleep_then_echo(100)));
+  const reenter = async (depth) =>
+    1 + (await (depth > 1 ? app.exports.call_back(depth - 1) : app.exports.sleep_then_echo(100)));
   const app = await start("imports", { host: { reenter } });
   assert.equal(await app.exports.call_back(5), 105);
 });
 
-everyWay("a nested call that would block throws in the import, which may go on", async ({ start, clock }) => {
-  function reenter(value) {
-    assert.throws(() => app.sync.sleep_then_echo(value), WouldBlockError);
-    return value + 1;
-  }
-  const app = await start("imports", { host: { reenter } });
-  assert.equal(await app.exports.call_back(1), 2);
-  await clock.sleep(10);
-  assert.equal(app.sync.goroutines(), 0);
-});
+everyWay(
+  "a nested call that would block throws in the import, which may go on",
+  async ({ start, clock }) => {
+    function reenter(value) {
+      assert.throws(() => app.sync.sleep_then_echo(value), WouldBlockError);
+      return value + 1;
+    }
+    const app = await start("imports", { host: { reenter } });
+    assert.equal(await app.exports.call_back(1), 2);
+    await clock.sleep(10);
+    assert.equal(app.sync.goroutines(), 0);
+  },
+);
 
-everyWay("an export that waits for a promise returns its value, or if called synchronously would block", async ({ start, clock }) => {
-  const app = await start("imports", { host: { fetch: (key) => clock.sleep(5).then(() => key * 2) } });
-  assert.equal(await app.exports.fetch_plus_one(20), 41);
-  assert.throws(() => app.sync.fetch_plus_one(1), { name: "WouldBlockError", message: /would block/ });
-  assert.equal(await app.exports.fetch_plus_one(3), 7);
-  assert.equal(app.sync.goroutines(), 0);
-});
+everyWay(
+  "an export that waits for a promise returns its value, or if called synchronously would block",
+  async ({ start, clock }) => {
+    const app = await start("imports", {
+      host: { fetch: (key) => clock.sleep(5).then(() => key * 2) },
+    });
+    assert.equal(await app.exports.fetch_plus_one(20), 41);
+    assert.throws(() => app.sync.fetch_plus_one(1), {
+      name: "WouldBlockError",
+      message: /would block/,
+    });
+    assert.equal(await app.exports.fetch_plus_one(3), 7);
+    assert.equal(app.sync.goroutines(), 0);
+  },
+);
 
-everyWay("a promise parks only its caller, and promises may settle in any order", async ({ start }) => {
-  const [waiting, all] = [[], deferred()];
-  const fetch = (key) => new Promise((resolve) => waiting.push(() => resolve(key * key)) === 50 && all.resolve());
-  const app = await start("imports", { host: { fetch } });
-  const sum = app.exports.fetch_all(50);
-  await all.promise;
-  await app.exports.collect();
-  waiting.reverse().forEach((resolve) => resolve());
-  assert.equal(await sum, 40425);
-});
+everyWay(
+  "a promise parks only its caller, and promises may settle in any order",
+  async ({ start }) => {
+    const [waiting, all] = [[], deferred()];
+    const fetch = (key) =>
+      new Promise((resolve) => waiting.push(() => resolve(key * key)) === 50 && all.resolve());
+    const app = await start("imports", { host: { fetch } });
+    const sum = app.exports.fetch_all(50);
+    await all.promise;
+    await app.exports.collect();
+    waiting.reverse().forEach((resolve) => resolve());
+    assert.equal(await sum, 40425);
+  },
+);
 
-everyWay("an import's buffer stays in place while it waits, and its text is the guest's to keep", async ({ start }) => {
-  const host = {
-    async fill(address, length) {
-      await app.exports.collect();
-      return this.memory.write(address, new Uint8Array([1, 2, 3]), length);
-    },
-    text: (key) => ["ünï", Promise.resolve("later"), new Uint8Array([65, 66])][key],
-  };
-  const app = await start("imports", { host });
-  assert.equal(await app.exports.sum_filled(4), 6);
-  assert.deepEqual(await Promise.all([0, 1, 2].map((key) => app.exports.text_length(key))), [5, 5, 2]);
-});
+everyWay(
+  "an import's buffer stays in place while it waits, and its text is the guest's to keep",
+  async ({ start }) => {
+    const host = {
+      async fill(address, length) {
+        await app.exports.collect();
+        return this.memory.write(address, new Uint8Array([1, 2, 3]), length);
+      },
+      text: (key) => ["ünï", Promise.resolve("later"), new Uint8Array([65, 66])][key],
+    };
+    const app = await start("imports", { host });
+    assert.equal(await app.exports.sum_filled(4), 6);
+    assert.deepEqual(
+      await Promise.all([0, 1, 2].map((key) => app.exports.text_length(key))),
+      [5, 5, 2],
+    );
+  },
+);
 
 everyWay("memory grows during an import, and addresses pass 2 GiB", async ({ start }) => {
   function fill(address, length) {
@@ -76,7 +101,10 @@ everyWay("memory grows during an import, and addresses pass 2 GiB", async ({ sta
   app.memory.write(high, "über");
   assert.equal(await app.exports.fill_at(high, 5), 5);
   assert.equal(app.memory.string(high), "ÜBER");
-  assert.deepEqual([...new Uint8Array(app.memory.data.buffer, 2 ** 32 + high, 5)], [...Buffer.from("ÜBER")]);
+  assert.deepEqual(
+    [...new Uint8Array(app.memory.data.buffer, 2 ** 32 + high, 5)],
+    [...Buffer.from("ÜBER")],
+  );
   // This is too large for what is left below 2 GiB.
   const buffer = app.alloc("x".repeat(4 << 20));
   assert.ok(buffer.address > 2 ** 31);
@@ -85,9 +113,24 @@ everyWay("memory grows during an import, and addresses pass 2 GiB", async ({ sta
 });
 
 test("an import may wait for an i64, for a float or for nothing, even during load", async (t) => {
-  const host = { wide: async (value) => value * 2n, real: async () => 0.5, nothing: () => new Promise(setImmediate) };
+  const host = {
+    wide: async (value) => value * 2n,
+    real: async () => 0.5,
+    nothing: () => new Promise(setImmediate),
+  };
   const app = await open(t, "types", { host });
   assert.equal(await app.exports.total(2n ** 40n), 2 ** 41 + 1);
+});
+
+test("an import's bytes are taken as they were when its promise resolved", async (t) => {
+  const scratch = new Uint8Array([65, 66, 67]);
+  function text() {
+    const promise = Promise.resolve(scratch);
+    queueMicrotask(() => queueMicrotask(() => scratch.fill(0)));
+    return promise;
+  }
+  const app = await open(t, "imports", { host: { text } });
+  assert.equal(await app.exports.text_length(0), 3);
 });
 
 test("output cannot call the guest synchronously, but can start a call", async (t) => {

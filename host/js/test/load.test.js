@@ -58,15 +58,31 @@ test("what cannot be loaded says why", async (t) => {
   ]) {
     await assert.rejects(load(source), { name: "LoadError", message });
   }
-  await assert.rejects(load(bytes, { imports: { host: { fetch: 1 } } }), /missing imports: host.fetch/);
+  await assert.rejects(
+    load(bytes, { imports: { host: { fetch: 1 } } }),
+    /missing imports: host.fetch/,
+  );
   await assert.rejects(load(undefined), /load takes a URL/);
 });
 
 test("a wrong option is named", async () => {
-  await assert.rejects(load(bytes, { argv: [] }), /unknown option argv; the known ones are args, env/);
-  const wrong = { args: "a b", env: ["A=1"], stdin: null, stdout: process.stdout, timeout: NaN, signal: {} };
+  await assert.rejects(
+    load(bytes, { argv: [] }),
+    /unknown option argv; the known ones are args, env/,
+  );
+  const wrong = {
+    args: "a b",
+    env: ["A=1"],
+    stdin: null,
+    stdout: process.stdout,
+    timeout: NaN,
+    signal: {},
+  };
   for (const [name, value] of Object.entries(wrong)) {
-    await assert.rejects(load(bytes, { [name]: value }), { name: "TypeError", message: RegExp(`^${name} must be`) });
+    await assert.rejects(load(bytes, { [name]: value }), {
+      name: "TypeError",
+      message: RegExp(`^${name} must be`),
+    });
   }
 });
 
@@ -86,7 +102,12 @@ test("a signal stops the loading, and later closes the guest", async (t) => {
 
 test("a module without the runtime is initialised once, and can be called", async (t) => {
   const app = await open(t, "plain");
-  assert.deepEqual(Object.keys(app.exports).sort(), ["add", "constructions", "fetch_plus_one", "spin"]);
+  assert.deepEqual(Object.keys(app.exports).sort(), [
+    "add",
+    "constructions",
+    "fetch_plus_one",
+    "spin",
+  ]);
   assert.equal(await app.exports.constructions(), 1);
   assert.equal(app.sync.add(40, 2), 42);
   await assert.rejects(app.run(), /no _start/);
@@ -95,7 +116,10 @@ test("a module without the runtime is initialised once, and can be called", asyn
 
 test("a wrong argument does not poison the guest", async (t) => {
   const app = await open(t, "plain");
-  assert.throws(() => app.sync.add(1), { name: "TypeError", message: "add takes 2 arguments, and got 1" });
+  assert.throws(() => app.sync.add(1), {
+    name: "TypeError",
+    message: "add takes 2 arguments, and got 1",
+  });
   assert.throws(() => app.sync.add(1n, 2), { name: "TypeError", message: /^add: .*BigInt/ });
   assert.throws(() => app.sync.add("text"), /--polls=all/);
   assert.throws(() => app.post(1), /--polls=all/);
@@ -103,7 +127,12 @@ test("a wrong argument does not poison the guest", async (t) => {
 });
 
 test("a promise for a module without the runtime says how to link it", async (t) => {
-  const app = await open(t, "plain", { host: { fetch: () => Promise.reject(new Error("unheard")) } });
-  await assert.rejects(app.exports.fetch_plus_one(1), { name: "ImportError", message: /host.fetch.*promise.*--polls=all/ });
+  const app = await open(t, "plain", {
+    host: { fetch: () => Promise.reject(new Error("unheard")) },
+  });
+  await assert.rejects(app.exports.fetch_plus_one(1), {
+    name: "ImportError",
+    message: /host.fetch.*promise.*--polls=all/,
+  });
   assert.throws(() => app.sync.add(1, 2), PoisonedError);
 });

@@ -27,15 +27,20 @@ async function watch(clock, work) {
 /** Two slices can fall between two tasks: one from the test's own task, and one from a turn. */
 const LONGEST_BLOCK = 6.5;
 
-everyWay("with timers clamped to a second, yields use none, and the host's tasks run", async ({ start, clock }) => {
-  clock.distort = (milliseconds) => Math.max(milliseconds, 1000);
-  clock.step = 0.1;
-  const app = await start("calls");
-  app.sync.start_spinner();
-  const { tasks, longest } = await watch(clock, async () => assert.equal(await app.exports.yield_times(1000), 1000));
-  assert.equal(clock.everArmed, 0);
-  assert.ok(tasks > 2 && longest < LONGEST_BLOCK, `${tasks} tasks, ${longest} ms`);
-});
+everyWay(
+  "with timers clamped to a second, yields use none, and the host's tasks run",
+  async ({ start, clock }) => {
+    clock.distort = (milliseconds) => Math.max(milliseconds, 1000);
+    clock.step = 0.1;
+    const app = await start("calls");
+    app.sync.start_spinner();
+    const { tasks, longest } = await watch(clock, async () =>
+      assert.equal(await app.exports.yield_times(1000), 1000),
+    );
+    assert.equal(clock.everArmed, 0);
+    assert.ok(tasks > 2 && longest < LONGEST_BLOCK, `${tasks} tasks, ${longest} ms`);
+  },
+);
 
 test("a long run of awaited short calls returns to the event loop", async (t) => {
   const clock = new VirtualClock();
@@ -68,7 +73,8 @@ test("a sleep takes one timer, and never ends early, however the host's timers e
   await app.exports.nap(1000);
   assert.equal(clock.everArmed, 1);
   clock.distort = (milliseconds) => milliseconds / 2;
-  for (const milliseconds of [0, -1, 1, 100]) assert.ok((await app.exports.nap(milliseconds)) >= milliseconds * 1e6);
+  for (const milliseconds of [0, -1, 1, 100])
+    assert.ok((await app.exports.nap(milliseconds)) >= milliseconds * 1e6);
   await assert.rejects(app.call("nap", [2 ** 31 - 1], { timeout: 1000 }), /timed out/);
   app.call("wait_at_gate", [0], { timeout: 2 ** 40 }).catch(() => {});
   await clock.sleep(10);
@@ -95,6 +101,9 @@ test("the first alarm is the earliest, whatever is set, moved and removed", () =
   for (let step = 0; step < 20_000; step++) {
     const alarm = random(4) === 0 && heap.first ? heap.first : alarms[random(alarms.length)];
     heap.set(alarm, random(3) === 0 ? Infinity : random(100));
-    assert.equal(heap.first?.deadline ?? Infinity, Math.min(...alarms.map((each) => each.deadline)));
+    assert.equal(
+      heap.first?.deadline ?? Infinity,
+      Math.min(...alarms.map((each) => each.deadline)),
+    );
   }
 });

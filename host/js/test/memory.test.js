@@ -12,37 +12,53 @@ everyWay("strings and bytes are copied both ways", async ({ start }) => {
   }
   const names = ["a", "b", "c"];
   const greetings = names.map((name) => app.call("greet_later", [name], { returns: "string" }));
-  assert.deepEqual(await Promise.all(greetings), names.map((name) => `hello, ${name}`));
-  const bytes = await app.call("greet", ["a"], { returns: (address, memory) => memory.bytes(address, 2) });
+  assert.deepEqual(
+    await Promise.all(greetings),
+    names.map((name) => `hello, ${name}`),
+  );
+  const bytes = await app.call("greet", ["a"], {
+    returns: (address, memory) => memory.bytes(address, 2),
+  });
   assert.deepEqual(bytes, new Uint8Array([104, 101]));
 
   const padded = new Uint8Array([9, 9, 1, 2, 3, 4]);
-  for (const data of [padded.subarray(2), new Uint16Array(padded.buffer, 2), padded.slice(2).buffer, "\x01\0\x09"]) {
+  for (const data of [
+    padded.subarray(2),
+    new Uint16Array(padded.buffer, 2),
+    padded.slice(2).buffer,
+    "\x01\0\x09",
+  ]) {
     assert.equal(await app.exports.sum_bytes_later(data), 10);
   }
   assert.equal(app.sync.sum_bytes(padded, 1), 9);
   assert.equal(app.sync.sum_bytes(new Uint8Array(0)), 0);
-  assert.throws(() => app.sync.greet("a", "b"), /greet takes 1 arguments, and got 2, or 4 with lengths/);
+  assert.throws(
+    () => app.sync.greet("a", "b"),
+    /greet takes 1 arguments, and got 2, or 4 with lengths/,
+  );
 });
 
-everyWay("a handle keeps its object until it is disposed of, and no call has it", async ({ start }) => {
-  const app = await start("memory");
-  const counter = await app.call("counter_new", [41], { returns: "handle" });
-  const second = app.pin(counter.address);
-  counter.dispose();
-  counter.dispose();
-  await app.exports.collect();
-  assert.equal(await app.exports.counter_next(second), 42);
-  assert.throws(() => app.sync.counter_next(counter), /disposed/);
+everyWay(
+  "a handle keeps its object until it is disposed of, and no call has it",
+  async ({ start }) => {
+    const app = await start("memory");
+    const counter = await app.call("counter_new", [41], { returns: "handle" });
+    const second = app.pin(counter.address);
+    counter.dispose();
+    counter.dispose();
+    await app.exports.collect();
+    assert.equal(await app.exports.counter_next(second), 42);
+    assert.throws(() => app.sync.counter_next(counter), /disposed/);
 
-  const live = app.sync.live_bytes();
-  const buffer = app.alloc(new Uint8Array(300).fill(1));
-  assert.deepEqual(buffer.bytes(), new Uint8Array(300).fill(1));
-  const sum = app.exports.sum_bytes_later(buffer, buffer.length);
-  buffer[Symbol.dispose]();
-  assert.equal(await sum, 300);
-  assert.ok(app.sync.live_bytes() < live + 300);
-});
+    const live = app.sync.live_bytes();
+    const buffer = app.alloc(new Uint8Array(300).fill(1));
+    assert.deepEqual(buffer.bytes(), new Uint8Array(300).fill(1));
+    const sum = app.exports.sum_bytes_later(buffer, buffer.length);
+    buffer[Symbol.dispose]();
+    assert.equal(await sum, 300);
+    assert.ok(app.sync.live_bytes() < live + 300);
+  },
+);
 
 test("a call that starts later has its bytes as they were", async (t) => {
   const bytes = new Uint8Array([1, 2]);
@@ -64,12 +80,19 @@ test("a million calls with pinned arguments leave memory flat", async (t) => {
   async function round() {
     for (let call = 0; call < 25_000; call++) {
       const counter = app.callSync("counter_new", [call], { returns: "handle" });
-      const sum = (await app.exports.counter_next(counter)) + app.sync.sum_bytes(bytes) + (await app.exports.sum_bytes("\x01"));
+      const sum =
+        (await app.exports.counter_next(counter)) +
+        app.sync.sum_bytes(bytes) +
+        (await app.exports.sum_bytes("\x01"));
       counter.dispose();
       if (sum !== call + 102) assert.fail(`${sum} at ${call}`);
     }
     globalThis.gc();
-    return { guest: app.memory.size, live: app.sync.live_bytes(), host: process.memoryUsage().heapUsed };
+    return {
+      guest: app.memory.size,
+      live: app.sync.live_bytes(),
+      host: process.memoryUsage().heapUsed,
+    };
   }
   await round();
   const early = await round();
@@ -98,10 +121,16 @@ test("a guest that lies about a pointer gets an error, and goes on", async (t) =
   }
   await assert.rejects(app.call("echo_address", [-16], { returns: "handle" }), MemoryError);
   assert.equal(await app.call("echo_address", [0], { returns: "string" }), null);
-  for (const [address, length] of [[end - 1, 2], [8, -1], [-1n, 1n], [2 ** 40, 0]]) {
+  for (const [address, length] of [
+    [end - 1, 2],
+    [8, -1],
+    [-1n, 1n],
+    [2 ** 40, 0],
+  ]) {
     assert.throws(() => app.memory.bytes(address, length), MemoryError);
   }
-  for (const address of [undefined, 1.5, NaN, "8", null]) assert.throws(() => app.memory.bytes(address, 1), TypeError);
+  for (const address of [undefined, 1.5, NaN, "8", null])
+    assert.throws(() => app.memory.bytes(address, 1), TypeError);
   assert.throws(() => app.memory.write(end - 2, "xyz"), MemoryError);
   assert.throws(() => app.memory.write(end - 2, "xy", 1), MemoryError);
   assert.equal(app.memory.string(end - 2, 2), "ab");
@@ -112,7 +141,8 @@ test("a guest that lies about a pointer gets an error, and goes on", async (t) =
 test("what does not fit in the guest is an error, and the guest goes on", async (t) => {
   const app = await open(t, "memory", { flags: ["-Wl,--max-memory=16777216"] });
   assert.throws(() => app.sync.sum_bytes(new Uint8Array(16 << 20)), MemoryError);
-  for (const length of [2 ** 32 - 2, 2 ** 32 - 1, 2 ** 32 + 5]) assert.throws(() => app.alloc(length), MemoryError);
+  for (const length of [2 ** 32 - 2, 2 ** 32 - 1, 2 ** 32 + 5])
+    assert.throws(() => app.alloc(length), MemoryError);
   for (const length of [-1, 0.5, undefined]) assert.throws(() => app.alloc(length), TypeError);
   assert.equal(app.sync.sum_bytes("\x05"), 5);
   await assert.rejects(app.exports.hoard(), { name: "FatalError", message: /out of memory/ });

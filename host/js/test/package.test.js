@@ -18,7 +18,14 @@ function scratch(t, files) {
 
 test("the Node example counts, stops its spinner, and ends", (t) => {
   const cwd = scratch(t, { a: "One fish, two FISH.", b: "fishes", c: "fish" });
-  const args = [join(ROOT, "examples/node/words.mjs"), build("examples/node/words"), "fish", "a", "b", "c"];
+  const args = [
+    join(ROOT, "examples/node/words.mjs"),
+    build("examples/node/words"),
+    "fish",
+    "a",
+    "b",
+    "c",
+  ];
   const { status, stdout, stderr } = runNode(args, { cwd });
   assert.deepEqual([status, stderr], [0, ""]);
   assert.match(stdout, /^fish: 3 times, in 2 of 3 documents\nspin timed out; /);
@@ -33,7 +40,13 @@ test("the manual's first program runs", (t) => {
 });
 
 test("the declarations take a right program and refuse a wrong one, without Node's types", (t) => {
-  const compilerOptions = { strict: true, noEmit: true, module: "nodenext", target: "es2022", types: [] };
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    module: "nodenext",
+    target: "es2022",
+    types: [],
+  };
   const cwd = scratch(t, {
     "tsconfig.json": JSON.stringify({ compilerOptions, files: ["user.ts"] }),
     "user.ts": `

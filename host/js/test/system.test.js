@@ -1,10 +1,13 @@
 // What a guest has of WASI.
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { ImportError, MemoryError, TimeoutError } from "cowrt";
 import { VirtualClock } from "./support/clock.js";
-import { build, open } from "./support/guests.js";
+import { ROOT, build, open } from "./support/guests.js";
 import { runProgram } from "./support/node.js";
 
 async function run(t, args, options) {
@@ -12,7 +15,12 @@ async function run(t, args, options) {
   const sinks = { stdout: (chunk) => out.push(chunk), stderr: (chunk) => err.push(chunk) };
   const app = await open(t, "system", { args: ["system", ...args], ...sinks, ...options });
   const status = await app.run();
-  return { app, status, stdout: Buffer.concat(out).toString(), stderr: Buffer.concat(err).toString() };
+  return {
+    app,
+    status,
+    stdout: Buffer.concat(out).toString(),
+    stderr: Buffer.concat(err).toString(),
+  };
 }
 
 test("a command's status is what main returns", async (t) => {
@@ -29,15 +37,15 @@ test("arguments and variables need not be ASCII, and none is inherited", async (
 });
 
 test("standard input is empty, text, bytes or a stream", async (t) => {
-  const text = "\ufeffnaïve\r\n".repeat(1000);
+  const input = "\ufeffnaïve\r\n".repeat(1000);
   async function* pieces() {
-    yield text.slice(0, 99);
+    yield input.slice(0, 99);
     yield "";
-    yield Buffer.from(text.slice(99));
+    yield Buffer.from(input.slice(99));
   }
   assert.equal((await run(t, ["cat"])).stdout, "");
-  for (const stdin of [text, Buffer.from(text), pieces(), new Blob([text]).stream()]) {
-    assert.equal((await run(t, ["cat"], { stdin })).stdout, text);
+  for (const stdin of [input, Buffer.from(input), pieces(), new Blob([input]).stream()]) {
+    assert.equal((await run(t, ["cat"], { stdin })).stdout, input);
   }
 });
 
@@ -72,7 +80,10 @@ test("a guest that lies to a system call harms only itself", async (t) => {
   const [INVAL, NOTSUP] = [28, 58];
   assert.equal((await run(t, ["many-vectors"])).status, INVAL);
   assert.equal((await run(t, ["socket"])).status, NOTSUP);
-  await assert.rejects(run(t, ["long-vector"]), (error) => error instanceof ImportError && error.cause instanceof MemoryError);
+  await assert.rejects(
+    run(t, ["long-vector"]),
+    (error) => error instanceof ImportError && error.cause instanceof MemoryError,
+  );
 });
 
 test("output that cannot be taken ends the guest", async (t) => {
@@ -92,4 +103,14 @@ test("by default, all output goes to the process's streams in order with the hos
   const lines = Array.from({ length: 20000 }, (_, line) => String(line).padStart(99, "0"));
   assert.deepEqual([status, stderr], [5, ""]);
   assert.ok(stdout === ["before", ...lines, "after", ""].join("\n"));
+});
+
+test("a reader that goes away ends the guest, and not its host", async () => {
+  const program = `import { load } from "cowrt";
+    const app = await load(${JSON.stringify(build("system", "--polls=all"))}, { args: ["", "lines", "100000000"] });
+    console.error(await app.run().catch((error) => error.cause.code));`;
+  const child = spawn(process.execPath, ["--input-type=module", "-e", program], { cwd: ROOT });
+  child.stdout.once("data", () => child.stdout.destroy());
+  const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, "exit")]);
+  assert.deepEqual([status, stderr], [0, "EPIPE\n"]);
 });

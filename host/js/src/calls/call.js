@@ -1,7 +1,7 @@
 // One call of an export: its arguments on their way in, and its result on its way out.
 
 import { Handle, Loan, loanFor } from "../guest/handle.js";
-import { toBytes, unsigned } from "../guest/memory.js";
+import { snapshot, unsigned } from "../guest/memory.js";
 import { isData } from "../options.js";
 
 /** @import { Entry, Guest } from "../guest/guest.js" */
@@ -26,7 +26,7 @@ export class Call {
   deadline = Infinity;
   /** Its goroutine, once it is pending. */
   goroutine = 0n;
-  /** @type {{ resolve(value: unknown): void, reject(reason: unknown): void } | undefined} who waits for it */
+  /** @type {{ resolve(value: unknown): void, reject(reason: unknown): void } | undefined} */
   waiter;
 
   #guest;
@@ -54,16 +54,18 @@ export class Call {
     this.#passesLengths = args.length + copies === entry.arity;
     if (!this.#passesLengths && args.length !== entry.arity) {
       const lengths = copies > 0 ? `, or ${args.length + copies} with lengths` : "";
-      throw new TypeError(`${entry.name} takes ${entry.arity} arguments, and got ${args.length}${lengths}`);
+      throw new TypeError(
+        `${entry.name} takes ${entry.arity} arguments, and got ${args.length}${lengths}`,
+      );
     }
     const loans = args.filter((arg) => arg instanceof Handle).map((arg) => loanFor(guest, arg));
     this.#loans = loans.map((loan) => loan.hold());
     this.args = args.map((arg) => (arg instanceof Handle ? guest.word(arg.address) : arg));
   }
 
-  /** For a call that starts later: the caller may change its arrays meanwhile. */
+  /** For a call that starts later. */
   snapshot() {
-    this.args = this.args.map((arg) => (typeof arg === "object" && isData(arg) ? toBytes(arg).slice() : arg));
+    this.args = this.args.map(snapshot);
   }
 
   /** Copies strings and bytes into the guest. */
@@ -93,11 +95,13 @@ export class Call {
     if (returns === undefined) return result;
     if (typeof returns === "function") return returns(result, this.#guest.memory);
     if (unsigned(result) === 0) return null;
-    return returns === "string" ? this.#guest.memory.string(result) : new Handle(Loan.pin(this.#guest, result));
+    return returns === "string"
+      ? this.#guest.memory.string(result)
+      : new Handle(Loan.pin(this.#guest, result));
   }
 
   /** The guest is done with the arguments. */
   release() {
-    for (let loan; (loan = this.#loans.pop()); ) loan.release();
+    for (let loan; (loan = this.#loans.pop());) loan.release();
   }
 }

@@ -1,5 +1,6 @@
 // Starts calls of exports, and gives up on them when a signal or a time limit says so.
 
+import { onAbort } from "../abort.js";
 import { TimeoutError, WouldBlockError } from "../errors.js";
 import { Mode, State } from "../guest/port.js";
 import { Alarm } from "../loop/alarms.js";
@@ -20,7 +21,7 @@ export class Calls {
   #driver;
   #loop;
   #timeout;
-  /** @type {Set<Call>} asynchronous calls that wait for a turn, in the order in which they were made */
+  /** @type {Set<Call>} asynchronous calls that wait for a turn, oldest first */
   #queue = new Set();
 
   /**
@@ -105,7 +106,8 @@ export class Calls {
         this.#loop.schedule(this.#startQueued);
       }
       const isUnderWay = call.goroutine !== 0n || left <= 0;
-      if (isUnderWay && this.#guest.failure === undefined) this.#limit(call, options.signal, resolve, reject);
+      if (isUnderWay && this.#guest.failure === undefined)
+        this.#limit(call, options.signal, resolve, reject);
     });
   }
 
@@ -141,9 +143,9 @@ export class Calls {
     try {
       const { state, value } = this.#start(call, milliseconds);
       if (state === State.RETURNED) call.waiter?.resolve(value);
-      else if (state === State.ENDED && call.mode !== Mode.MAIN) call.waiter?.reject(endedError(call));
+      else if (state === State.ENDED) call.waiter?.reject(endedError(call));
       else this.#driver.adopt(call);
-      // One of its own imports has aborted it.
+      // It was queued, and one of its own imports has just aborted it.
       if (call.waiter === undefined) this.#driver.cancel(call);
     } catch (error) {
       call.waiter?.reject(error);
@@ -173,7 +175,7 @@ export class Calls {
       const state = guest.port?.takeState() ?? State.RETURNED;
       if (state === State.RETURNED) return { state, value: call.lift(result) };
       isPending = state !== State.ENDED;
-      if (isPending || call.mode === Mode.MAIN) call.goroutine = guest.port?.goroutine ?? 0n;
+      if (isPending) call.goroutine = guest.port?.goroutine ?? 0n;
       return { state, value: undefined };
     } finally {
       if (!isPending) call.release();
@@ -191,15 +193,16 @@ export class Calls {
     if (signal === undefined && call.deadline === Infinity) return;
     const alarm = new Alarm(() => this.#abandon(call, timeoutError(call)));
     const abort = () => this.#abandon(call, signal?.reason);
+    const stopListening = signal && onAbort(signal, abort);
     /** @param {(outcome: unknown) => void} settle */
     const disarming = (settle) => (/** @type {unknown} */ outcome) => {
       this.#loop.setAlarm(alarm, Infinity);
-      signal?.removeEventListener("abort", abort);
+      stopListening?.();
       settle(outcome);
     };
     call.waiter = { resolve: disarming(resolve), reject: disarming(reject) };
     this.#loop.setAlarm(alarm, call.deadline);
-    signal?.addEventListener("abort", abort);
+    // One of its own imports may have aborted it.
     if (signal?.aborted) abort();
   }
 

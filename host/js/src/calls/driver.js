@@ -4,7 +4,7 @@
 // until then the guest may use its arguments.
 
 import { EndedError } from "../errors.js";
-import { Cancel, Mode, State, toSlice } from "../guest/port.js";
+import { Cancel, Mode, State, sliceNanoseconds } from "../guest/port.js";
 import { Alarm } from "../loop/alarms.js";
 import { Waits } from "./imports.js";
 
@@ -20,7 +20,7 @@ export class Driver {
   #loop;
   /** @type {Map<bigint, Call>} by goroutine */
   #pending = new Map();
-  /** @type {Map<Call, boolean>} calls that the guest is yet to end, and whether their import has stopped */
+  /** @type {Map<Call, boolean>} calls yet to be ended, and whether their import has stopped */
   #cancelling = new Map();
   #isScheduled = false;
   #holds = 0;
@@ -65,7 +65,8 @@ export class Driver {
 
   /** The calls that the guest should be working on, or ending. */
   *unfinished() {
-    for (const call of this.#pending.values()) if (call.waiter || this.#cancelling.has(call)) yield call;
+    for (const call of this.#pending.values())
+      if (call.waiter || this.#cancelling.has(call)) yield call;
   }
 
   /**
@@ -97,7 +98,7 @@ export class Driver {
     for (const [call, importStopped] of this.#cancelling) this.#askToEnd(call, importStopped);
   }
 
-  /** @param {() => void} work has no caller to throw to; those who wait learn that the guest has ended */
+  /** @param {() => void} work has no caller to throw to, so an error ends the guest */
   #contain(work) {
     try {
       work();
@@ -124,7 +125,7 @@ export class Driver {
     const loop = this.#loop;
     let left = loop.remaining();
     do {
-      const state = this.#guest.runtime("run", toSlice(left));
+      const state = this.#guest.runtime("run", BigInt(sliceNanoseconds(left)));
       if (state === State.RUNNABLE) break;
       if (state !== State.RETURNED && state !== State.ENDED) {
         const sleep = state === State.IDLE ? Infinity : port.millisecondsToTimer;
@@ -145,8 +146,6 @@ export class Driver {
     const { goroutine } = port;
     const call = this.#pending.get(goroutine);
     if (call === undefined) return;
-    // A command whose first goroutine has exited goes on.
-    if (state === State.ENDED && call.mode === Mode.MAIN) return;
     let result;
     if (state === State.RETURNED) {
       port.prepare(Mode.RESULTS, Infinity);

@@ -2,6 +2,7 @@
 
 import { CowrtError, needsRuntime } from "../errors.js";
 import { Handle, Loan, loanFor } from "../guest/handle.js";
+import { snapshot } from "../guest/memory.js";
 import { isData } from "../options.js";
 
 /** @import { App } from "../app.js" */
@@ -19,13 +20,31 @@ export function isThenable(value) {
   return typeof value === "object" && typeof value?.then === "function";
 }
 
+/**
+ * @param {unknown} value what a promise has resolved to
+ * @returns {() => unknown} gives it as it is now
+ */
+function keep(value) {
+  try {
+    const kept = snapshot(value);
+    return () => kept;
+  } catch (error) {
+    return throwing(error);
+  }
+}
+
+/** @param {unknown} reason */
+const throwing = (reason) => () => {
+  throw reason;
+};
+
 /** One call of an import. */
 class Wait {
   /** @type {AbortController | undefined} made when it is first needed */
   #controller;
-  /** @type {(() => unknown) | undefined} once the promise has settled, returns or throws as it did */
+  /** @type {(() => unknown) | undefined} returns or throws as the settled promise did */
   outcome;
-  /** @type {(() => void) | undefined} called in place of a wake, if the goroutine is being cancelled */
+  /** @type {(() => void) | undefined} replaces the wake, if the goroutine is being cancelled */
   onStopped;
 
   get controller() {
@@ -130,12 +149,16 @@ export class Waits {
     };
     // A rejection is thrown where the goroutine resumes, so that the error has its stack.
     Promise.resolve(promise).then(
-      (value) => settle(() => value),
-      (reason) => settle(() => { throw reason; }),
+      (value) => settle(keep(value)),
+      (reason) => settle(throwing(reason)),
     );
-    if (guest.port === undefined) throw new CowrtError(needsRuntime("it returned a promise; waiting"));
+    if (guest.port === undefined)
+      throw new CowrtError(needsRuntime("it returned a promise; waiting"));
     goroutine = guest.runtime("park");
-    if (goroutine === 0n) throw new CowrtError("it returned a promise, which a module that shares its function table cannot wait for");
+    if (goroutine === 0n)
+      throw new CowrtError(
+        "it returned a promise, which a module that shares its function table cannot wait for",
+      );
     this.#waits.set(goroutine, wait);
     return ANY_RESULT;
   }
@@ -143,7 +166,8 @@ export class Waits {
   /** @param {bigint} goroutine */
   #resume(goroutine) {
     const outcome = this.#waits.get(goroutine)?.outcome;
-    if (outcome === undefined) throw new CowrtError("the guest asked for results that it was not woken for");
+    if (outcome === undefined)
+      throw new CowrtError("the guest asked for results that it was not woken for");
     this.#waits.delete(goroutine);
     return outcome();
   }

@@ -1,5 +1,8 @@
 // Stops a guest that overruns a time limit where its slice cannot end: in a no-preempt region or
 // under a nested call. It still reads the clock there, and that import can fail.
+//
+// This poisons the guest, so it first gets a second to come out by itself. That is counted in
+// separate looks, since one leap of the clock may be a debugger, a slow import or a frozen tab.
 
 import { TimeoutError } from "../errors.js";
 
@@ -8,8 +11,8 @@ import { TimeoutError } from "../errors.js";
 /** @import { Call } from "./call.js" */
 /** @import { Driver } from "./driver.js" */
 
-/** This poisons the guest, so it first gets time to come out by itself. */
-const GRACE_MILLISECONDS = 1000;
+export const LOOK_MILLISECONDS = 100;
+const LOOKS_OF_GRACE = 10;
 
 export class Watchdog {
   /** @type {Call[]} the calls whose exports are on the stack */
@@ -22,6 +25,8 @@ export class Watchdog {
   #visit = 0;
   /** When the guest first read the clock in that visit. */
   #since = 0;
+  #lastLook = 0;
+  #overdueLooks = 0;
 
   /**
    * @param {Guest} guest
@@ -41,20 +46,21 @@ export class Watchdog {
     const now = this.#clock.now();
     if (this.#visit !== this.#guest.visits) {
       this.#visit = this.#guest.visits;
-      this.#since = now;
-    } else if (now - this.#since > GRACE_MILLISECONDS && now - this.#deadline() > GRACE_MILLISECONDS) {
-      throw this.#guest.end(new TimeoutError("the guest timed out where it cannot be preempted"));
+      this.#since = this.#lastLook = now;
+      this.#overdueLooks = 0;
+    } else if (now - this.#lastLook >= LOOK_MILLISECONDS) {
+      this.#lastLook = now;
+      if (now > this.#deadline() && ++this.#overdueLooks >= LOOKS_OF_GRACE) {
+        throw this.#guest.end(new TimeoutError("the guest timed out where it cannot be preempted"));
+      }
     }
     return now;
   }
 
   #deadline() {
-    const { starting } = this;
-    const isInSlice = this.#driver.isInSlice;
-    let deadline = isInSlice ? this.#since + this.#timeout : Infinity;
-    for (const call of isInSlice ? [...starting, ...this.#driver.unfinished()] : starting) {
-      deadline = Math.min(deadline, call.deadline);
-    }
-    return deadline;
+    const { isInSlice } = this.#driver;
+    const calls = [...this.starting, ...(isInSlice ? this.#driver.unfinished() : [])];
+    const own = isInSlice ? this.#since + this.#timeout : Infinity;
+    return calls.reduce((least, call) => Math.min(least, call.deadline), own);
   }
 }

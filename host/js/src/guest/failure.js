@@ -8,7 +8,9 @@ import { ExitError, FatalError, ImportError, TrapError, messageOf } from "../err
  */
 export function wasmFrames(thrown) {
   const lines = thrown instanceof Error ? String(thrown.stack).split("\n") : [];
-  return lines.filter((line) => line.includes("wasm-function[")).map((line) => line.replace(/^\s*at /, ""));
+  return lines
+    .filter((line) => line.includes("wasm-function["))
+    .map((line) => line.replace(/^\s*at /, ""));
 }
 
 /** @param {unknown} thrown what the engine threw out of the guest */
@@ -17,7 +19,9 @@ export function trapError(thrown) {
   if (thrown instanceof WebAssembly.RuntimeError) message = `trap: ${thrown.message}`;
   // The standard leaves open which error an overflow is, but the engine throws no other.
   else if (thrown instanceof Error) message = `stack overflow: ${thrown.message}`;
-  return Object.assign(new TrapError(message, { cause: thrown }), { guestStack: wasmFrames(thrown) });
+  return Object.assign(new TrapError(message, { cause: thrown }), {
+    guestStack: wasmFrames(thrown),
+  });
 }
 
 /**
@@ -25,7 +29,9 @@ export function trapError(thrown) {
  * @param {unknown} thrown
  */
 export function importError(name, thrown) {
-  const error = new ImportError(`the import ${name} failed: ${messageOf(thrown)}`, { cause: thrown });
+  const error = new ImportError(`the import ${name} failed: ${messageOf(thrown)}`, {
+    cause: thrown,
+  });
   const [own, engines] = [wasmFrames(error), wasmFrames(thrown)];
   error.guestStack = own.length > 0 ? own : engines;
   return error;

@@ -13,6 +13,28 @@ import { Port } from "./port.js";
 
 const RUNTIME_PREFIX = "cowrt.";
 
+/**
+ * Spelt out, the usual calls cost half as much as a spread.
+ * @param {Function} run
+ * @param {readonly unknown[]} args
+ */
+function apply(run, args) {
+  switch (args.length) {
+    case 0:
+      return run();
+    case 1:
+      return run(args[0]);
+    case 2:
+      return run(args[0], args[1]);
+    case 3:
+      return run(args[0], args[1], args[2]);
+    case 4:
+      return run(args[0], args[1], args[2], args[3]);
+    default:
+      return run(...args);
+  }
+}
+
 export class Guest {
   memory = new Memory(() => this.#buffer());
   /** @type {Port | undefined} none if the module has no scheduler */
@@ -46,11 +68,13 @@ export class Guest {
    * @param {WebAssembly.Memory | undefined} importedMemory
    */
   attach({ exports }, importedMemory) {
-    this.#wasmMemory = exports.memory instanceof WebAssembly.Memory ? exports.memory : importedMemory;
+    this.#wasmMemory =
+      exports.memory instanceof WebAssembly.Memory ? exports.memory : importedMemory;
     for (const [name, run] of Object.entries(exports)) {
       if (typeof run !== "function") continue;
       const entry = { name, arity: run.length, run };
-      if (name.startsWith(RUNTIME_PREFIX)) this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
+      if (name.startsWith(RUNTIME_PREFIX))
+        this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
     }
     if (!this.#runtime.has("attach")) return;
@@ -94,7 +118,7 @@ export class Guest {
     this.#lastImport = undefined;
     let result;
     try {
-      result = entry.run(...args);
+      result = apply(entry.run, args);
     } catch (thrown) {
       this.depth--;
       throw this.#caught(entry, thrown);
@@ -108,7 +132,8 @@ export class Guest {
   /** Why the guest cannot be entered. */
   refusal() {
     const cause = this.failure;
-    if (cause === undefined) return new CowrtError("the guest cannot be entered while it writes its output");
+    if (cause === undefined)
+      return new CowrtError("the guest cannot be entered while it writes its output");
     if (this.#isClosed) return new ClosedError("the guest is closed");
     return new PoisonedError(`the guest is poisoned: ${cause.message}`, { cause });
   }
@@ -191,6 +216,8 @@ export class Guest {
   /** @param {unknown} [reason] what pending calls fail with, if it is an error */
   close(reason) {
     this.#isClosed ||= this.failure === undefined;
-    this.end(reason instanceof Error ? reason : new ClosedError("the guest was closed", { cause: reason }));
+    this.end(
+      reason instanceof Error ? reason : new ClosedError("the guest was closed", { cause: reason }),
+    );
   }
 }

@@ -1,10 +1,11 @@
 // The guest's memory. Every address and length is checked, and no view outlives a growth.
 
 import { MemoryError } from "../errors.js";
+import { isData } from "../options.js";
 
 /** @import { Data } from "../options.js" */
 
-/** @typedef {number | bigint} Word An address or a length as wasm gives it, which may be negative. */
+/** @typedef {number | bigint} Word An address or a length as wasm gives it, perhaps negative. */
 
 /** Engines hold no longer string. */
 const LONGEST_STRING_BYTES = 2 ** 30;
@@ -18,9 +19,18 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
  */
 export function toBytes(data) {
   if (typeof data === "string") return encoder.encode(data);
-  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (ArrayBuffer.isView(data))
+    return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   if (data instanceof ArrayBuffer) return new Uint8Array(data);
   throw new TypeError(`expected a string or bytes, and got ${typeof data}`);
+}
+
+/**
+ * A value that is to enter the guest later, by when its owner may have changed an array.
+ * @param {unknown} value
+ */
+export function snapshot(value) {
+  return typeof value === "object" && isData(value) ? toBytes(value).slice() : value;
 }
 
 /** @param {Word} word */
@@ -35,7 +45,7 @@ export class Memory {
   #source;
   #data = new DataView(new ArrayBuffer(0));
   #size = 0;
-  /** Empty once the buffer is detached, which is far quicker to see than `memory.buffer` is to get. */
+  /** Empty once the buffer is detached, which is far quicker to see than to get the buffer. */
   #probe = new Uint8Array(0);
 
   /** @param {() => ArrayBuffer} source gives the current buffer */

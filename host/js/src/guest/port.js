@@ -19,20 +19,28 @@ const MESSAGE_LENGTH = 44;
 const MESSAGE = 48;
 
 export const Mode = Object.freeze({ SYNC: 0, ASYNC: 1, MAIN: 2, RESULTS: 3 });
-export const State = Object.freeze({ RETURNED: 0, RUNNABLE: 1, ASLEEP: 2, WAITING: 3, IDLE: 4, ENDED: 5 });
+export const State = Object.freeze({
+  RETURNED: 0,
+  RUNNABLE: 1,
+  ASLEEP: 2,
+  WAITING: 3,
+  IDLE: 4,
+  ENDED: 5,
+});
 export const Cancel = Object.freeze({ ENDING: 0, LATER: 1, IN_IMPORT: 2 });
 
 /** @param {number} milliseconds */
 export function toNanoseconds(milliseconds) {
-  return BigInt(Math.min(Math.round(milliseconds * 1e6), LONGEST_NANOSECONDS));
+  return BigInt(Math.round(milliseconds * 1e6));
 }
 
 /**
  * A time as the protocol has it, where 0 is no limit.
  * @param {number} milliseconds
  */
-export function toSlice(milliseconds) {
-  return milliseconds === Infinity ? 0n : toNanoseconds(Math.max(milliseconds, 1e-6));
+export function sliceNanoseconds(milliseconds) {
+  if (milliseconds === Infinity) return 0;
+  return Math.min(Math.max(Math.ceil(milliseconds * 1e6), 1), LONGEST_NANOSECONDS);
 }
 
 /** Between calls the mode is `SYNC` with no limit, so that the plainest call writes nothing. */
@@ -61,7 +69,10 @@ export class Port {
   prepare(mode, milliseconds) {
     const { data } = this.#memory;
     data.setUint32(this.#at + MODE, mode, true);
-    data.setBigUint64(this.#at + SLICE_NANOSECONDS, toSlice(milliseconds), true);
+    // In halves, which is much quicker than making a BigInt.
+    const nanoseconds = sliceNanoseconds(milliseconds);
+    data.setUint32(this.#at + SLICE_NANOSECONDS, nanoseconds, true);
+    data.setUint32(this.#at + SLICE_NANOSECONDS + 4, nanoseconds / 2 ** 32, true);
   }
 
   /** How the last call of an export came back. */
@@ -94,7 +105,13 @@ export class Port {
 
   /** The lines of a fatal condition's report or of a backtrace. */
   takeMessage() {
-    const text = this.#memory.string(this.#at + MESSAGE, Math.min(this.#take(MESSAGE_LENGTH), MESSAGE_BYTES));
-    return text.split("\n").map((line) => line.trim()).filter(Boolean);
+    const text = this.#memory.string(
+      this.#at + MESSAGE,
+      Math.min(this.#take(MESSAGE_LENGTH), MESSAGE_BYTES),
+    );
+    return text
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
   }
 }

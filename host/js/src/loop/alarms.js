@@ -48,7 +48,8 @@ export class Alarms {
       heap[index] = other;
       [index, other.index] = [other.index, index];
     };
-    while (index > 0 && alarm.deadline < heap[(index - 1) >> 1].deadline) swap(heap[(index - 1) >> 1]);
+    while (index > 0 && alarm.deadline < heap[(index - 1) >> 1].deadline)
+      swap(heap[(index - 1) >> 1]);
     while (2 * index + 1 < heap.length) {
       const [left, right = left] = heap.slice(2 * index + 1, 2 * index + 3);
       const child = right.deadline < left.deadline ? right : left;

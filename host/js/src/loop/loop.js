@@ -95,7 +95,7 @@ export class Loop {
 
   #ring() {
     const now = this.clock.now();
-    for (let alarm; (alarm = this.#alarms.first) && alarm.deadline <= now; ) {
+    for (let alarm; (alarm = this.#alarms.first) && alarm.deadline <= now;) {
       this.#alarms.set(alarm, Infinity);
       alarm.ring();
     }

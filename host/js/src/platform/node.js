@@ -25,7 +25,10 @@ export const node = {
   output: (fd) => (chunk) => {
     const stream = fd === 1 ? process.stdout : process.stderr;
     if (!stream.write(chunk) && !drains.has(stream)) {
-      drains.set(stream, once(stream, "drain").finally(() => drains.delete(stream)));
+      drains.set(
+        stream,
+        once(stream, "drain").finally(() => drains.delete(stream)),
+      );
     }
     return drains.get(stream);
   },

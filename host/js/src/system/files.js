@@ -23,8 +23,15 @@ export function createRoot(files) {
       if (!(parent instanceof Directory)) break;
       parent = parent.contents.get(part) ?? parent.create_entry_for_path(part, true).entry;
     }
-    if (!(parent instanceof Directory) || !name || parent.contents.has(name) || [...parts, name].includes("..")) {
-      throw new TypeError(`files: ${JSON.stringify(path)} cannot be a file's path, or clashes with another`);
+    if (
+      !(parent instanceof Directory) ||
+      !name ||
+      parent.contents.has(name) ||
+      [...parts, name].includes("..")
+    ) {
+      throw new TypeError(
+        `files: ${JSON.stringify(path)} cannot be a file's path, or clashes with another`,
+      );
     }
     parent.contents.set(name, new File(toBytes(data).slice()));
   }

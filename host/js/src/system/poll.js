@@ -1,4 +1,5 @@
-// WASI's `poll_oneoff`. Every descriptor is always ready, and only a guest without a scheduler waits here.
+// WASI's `poll_oneoff`. Every descriptor is always ready. A guest waits here only if its scheduler
+// cannot take the wait over.
 
 import { wasi } from "@bjorn3/browser_wasi_shim";
 
@@ -21,7 +22,8 @@ const MOST_SUBSCRIPTIONS = 1 << 16;
 function readSubscription(data, at, fds, now) {
   const [userdata, type] = [data.getBigUint64(at, true), data.getUint8(at + 8)];
   const id = data.getUint32(at + 16, true);
-  if (type !== wasi.EVENTTYPE_CLOCK) return { userdata, type, error: fds[id] ? 0 : wasi.ERRNO_BADF, due: now };
+  if (type !== wasi.EVENTTYPE_CLOCK)
+    return { userdata, type, error: fds[id] ? 0 : wasi.ERRNO_BADF, due: now };
   const time = Number(data.getBigUint64(at + 24, true)) / 1e6;
   const isAbsolute = data.getUint16(at + 40, true) & wasi.SUBCLOCKFLAGS_SUBSCRIPTION_CLOCK_ABSTIME;
   const origin = id === wasi.CLOCKID_REALTIME ? Date.now() : now;

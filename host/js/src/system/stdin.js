@@ -14,7 +14,7 @@ import { isData } from "../options.js";
 async function* chunksOf(stream) {
   const reader = stream.getReader();
   try {
-    for (let next; !(next = await reader.read()).done; ) yield next.value;
+    for (let next; !(next = await reader.read()).done;) yield next.value;
   } finally {
     reader.releaseLock();
   }
@@ -26,7 +26,11 @@ async function* chunksOf(stream) {
  */
 export async function openStdin(input, signal) {
   const chunks = [];
-  for await (const chunk of isData(input) ? [input] : "getReader" in input ? chunksOf(input) : input) {
+  for await (const chunk of isData(input)
+    ? [input]
+    : "getReader" in input
+      ? chunksOf(input)
+      : input) {
     signal?.throwIfAborted();
     chunks.push(new Uint8Array(toBytes(chunk)));
   }

@@ -1,6 +1,7 @@
 // What a guest has of the outside world, whichever imports it reaches that by.
 
 import { isThenable } from "../calls/imports.js";
+import { LOOK_MILLISECONDS } from "../calls/watchdog.js";
 import { importError } from "../guest/failure.js";
 
 /** @import { Driver } from "../calls/driver.js" */
@@ -20,9 +21,6 @@ import { importError } from "../guest/failure.js";
  * @property {(chunk: Uint8Array) => void} stderr
  */
 
-/** A blocked guest looks at the clock this often, so that a time limit can stop it. */
-const LONGEST_BLOCK_MILLISECONDS = 100;
-
 /**
  * @param {{ guest: Guest, driver: Driver, watchdog: Watchdog, platform: Platform }} parts
  * @param {Options} options
@@ -40,7 +38,9 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
       const result = chunk.length > 0 && sink(chunk);
       if (!isThenable(result) || result === awaited) return;
       awaited = result;
-      driver.holdUntil(Promise.resolve(result).catch((reason) => guest.end(importError(name, reason))));
+      driver.holdUntil(
+        Promise.resolve(result).catch((reason) => guest.end(importError(name, reason))),
+      );
     };
   }
 
@@ -50,8 +50,9 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
     env: { ...options.env },
     now: () => watchdog.now(),
     blockUntil(deadline) {
-      for (let left; (left = deadline - watchdog.now()) > 0; ) {
-        if (options.clock === undefined) platform.block(Math.min(left, LONGEST_BLOCK_MILLISECONDS));
+      for (let left; (left = deadline - watchdog.now()) > 0;) {
+        // A clock of the user's need not move while the thread sleeps.
+        if (options.clock === undefined) platform.block(Math.min(left, LOOK_MILLISECONDS));
       }
     },
     stdout: output("stdout"),

@@ -55,8 +55,15 @@ function withUnsignedArguments(call) {
 export function wasiImports(system, stdin, root) {
   const { guest } = system;
   const { memory } = guest;
-  const env = Object.entries(system.env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
-  const fds = [stdin, new ConsoleStdout(system.stdout), new ConsoleStdout(system.stderr), ...(root ? [root] : [])];
+  const env = Object.entries(system.env).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}=${value}`,
+  );
+  const fds = [
+    stdin,
+    new ConsoleStdout(system.stdout),
+    new ConsoleStdout(system.stderr),
+    ...(root ? [root] : []),
+  ];
   // Unless it is told not to, it logs.
   const shim = new WASI([...system.args], env, fds, { debug: false });
   const live = {
@@ -82,7 +89,8 @@ export function wasiImports(system, stdin, root) {
     random_get: (start, bytes) => own.random_get(memory.offset(start, bytes), bytes),
     proc_exit: (status) => guest.exit(status | 0),
   };
-  for (const name of ["fd_read", "fd_pread", "fd_write", "fd_pwrite"]) calls[name] = checkVectors(memory, own[name]);
+  for (const name of ["fd_read", "fd_pread", "fd_write", "fd_pwrite"])
+    calls[name] = checkVectors(memory, own[name]);
   // The shim throws.
   for (const name of ["proc_raise", "sock_accept", "sock_recv", "sock_send", "sock_shutdown"]) {
     calls[name] = () => wasi.ERRNO_NOTSUP;

@@ -27,17 +27,34 @@ export async function check() {
     seen.yields = await busy.exports.yield_times(1000);
     while (counts.tasks < 10) await busy.exports.add(1, 2);
   });
-  seen.stopped = await busy.call("spin", [], { signal: AbortSignal.timeout(20) }).catch((error) => error.name);
+  seen.stopped = await busy
+    .call("spin", [], { signal: AbortSignal.timeout(20) })
+    .catch((error) => error.name);
   busy.close();
 
-  const host = { fetch: async (key) => key, reenter: (depth) => nesting.sync.descend(depth), text: async () => "größe", fill() {} };
+  const host = {
+    fetch: async (key) => key,
+    reenter: (depth) => nesting.sync.descend(depth),
+    text: async () => "größe",
+    fill() {},
+  };
   const nesting = await load(new URL("imports.wasm", import.meta.url), { imports: { host } });
-  seen.imports = await Promise.all([nesting.exports.fetch_all(100), nesting.exports.descend(5), nesting.exports.text_length(0)]);
+  seen.imports = await Promise.all([
+    nesting.exports.fetch_all(100),
+    nesting.exports.descend(5),
+    nesting.exports.text_length(0),
+  ]);
 
   seen.output = "";
   const stdout = (chunk) => (seen.output += new TextDecoder().decode(chunk));
-  for (const args of [["日本", "echo"], ["", "cat"], ["", "high"]]) {
-    await (await load("system.wasm", { args, stdout, stdin: new Blob(["input\n"]).stream() })).run();
+  for (const args of [
+    ["日本", "echo"],
+    ["", "cat"],
+    ["", "high"],
+  ]) {
+    await (
+      await load("system.wasm", { args, stdout, stdin: new Blob(["input\n"]).stream() })
+    ).run();
   }
   return seen;
 }

@@ -24,7 +24,8 @@ export class VirtualClock {
   }
 
   setTimeout(callback, milliseconds) {
-    if (!(milliseconds >= 0 && milliseconds < 2 ** 31)) throw new RangeError(`a delay of ${milliseconds}`);
+    if (!(milliseconds >= 0 && milliseconds < 2 ** 31))
+      throw new RangeError(`a delay of ${milliseconds}`);
     this.everArmed++;
     this.mostArmed = Math.max(this.mostArmed, ++this.armed);
     return this.#add(this.distort(milliseconds), () => {
@@ -51,7 +52,7 @@ export class VirtualClock {
 
   async #tick() {
     this.#isTicking = true;
-    for (let quiet = 0; ; ) {
+    for (let quiet = 0; ;) {
       const before = this.time;
       await new Promise(setImmediate);
       quiet = this.time === before ? quiet + 1 : 0;

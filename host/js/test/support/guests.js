@@ -21,7 +21,12 @@ const DIRECTORIES = [join(ROOT, "host/js/test/guests"), SHARED, ROOT];
 export function build(name, ...flags) {
   const source = DIRECTORIES.map((directory) => join(directory, `${name}.c`)).find(existsSync);
   const text = readFileSync(source, "utf8");
-  const key = JSON.stringify([text, readFileSync(join(SHARED, "embedding.h"), "utf8"), flags, statSync(COWRT).mtimeMs]);
+  const key = JSON.stringify([
+    text,
+    readFileSync(join(SHARED, "embedding.h"), "utf8"),
+    flags,
+    statSync(COWRT).mtimeMs,
+  ]);
   const path = join(OUTPUT, `${createHash("sha1").update(key).digest("hex")}.wasm`);
   if (!existsSync(path)) {
     mkdirSync(OUTPUT, { recursive: true });
@@ -44,7 +49,12 @@ export async function open(t, name, { flags = [], host = {}, ...options } = {}) 
   const module = compiled(name, ...flags);
   const unexpected = WebAssembly.Module.imports(module)
     .filter((each) => each.module === "host")
-    .map((each) => [each.name, () => { throw new Error("the test did not expect this call"); }]);
+    .map((each) => [
+      each.name,
+      () => {
+        throw new Error("the test did not expect this call");
+      },
+    ]);
   const imports = { host: { ...Object.fromEntries(unexpected), ...host } };
   const app = await load(module, { imports, stderr() {}, ...options });
   t.after(() => app.close());
