@@ -136,6 +136,11 @@ impl Channel {
         !self.header().receivers.is_empty()
     }
 
+    /// Where the elements in its buffer are, oldest first.
+    pub fn buffered(self) -> impl Iterator<Item = *mut u8> {
+        (0..self.length()).map(move |offset| self.slot(offset))
+    }
+
     /// The channel on which a waiter sends or receives.
     #[inline]
     pub(crate) fn of(waiter: &WaiterNode, sends: bool) -> Option<Self> {

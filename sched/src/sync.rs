@@ -90,6 +90,12 @@ impl Once {
 }
 
 impl Semaphore {
+    /// One that has `permits`.
+    pub const fn new(permits: usize) -> Self {
+        // SAFETY: all zero bytes make an empty queue.
+        Self(Gate { waiters: unsafe { core::mem::zeroed() }, count: Cell::new(permits) })
+    }
+
     /// Takes `permits` if that needs no wait.
     #[inline]
     pub fn try_acquire(&self, permits: usize) -> bool {

@@ -124,6 +124,8 @@ pub fn run(
     idle_budget: u64,
     cause: Cause,
 ) {
+    #[cfg(feature = "api")]
+    let roots = &mut crate::api::WithOwners(roots);
     let before = settings.trace_gc.then(|| (heap.stats(), Clock.now()));
     let verifies = settings.verify || cause == Cause::Verification;
     let work = match (cause.is_whole(), verifies) {

@@ -18,7 +18,7 @@ pub mod malloc;
 mod platform;
 mod root_callbacks;
 mod roots;
-mod state;
+pub(crate) mod state;
 mod weak;
 
 #[cfg(not(feature = "pass"))]

@@ -7,7 +7,7 @@
 use super::goroutine::{start, stop_timer, with_room};
 use crate::guest::platform::Clock;
 use crate::guest::state::{self, Runtime};
-use crate::{Body, Channel, Id, alloc, new_channel};
+use crate::guest::{Body, Channel, Id, alloc, new_channel};
 use core::cell::Cell;
 use core::ptr::NonNull;
 use cowrt_sched::Host;

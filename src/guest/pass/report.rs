@@ -52,7 +52,7 @@ pub fn report_leaks() -> usize {
     // A heap that has no object would not ask for the roots.
     crate::alloc_noscan(1);
     state::with(|runtime| runtime.mode.finds_leaks = true);
-    crate::collect();
+    crate::guest::collect();
     report()
 }
 

@@ -1,13 +1,18 @@
 use super::{Chan, after, apart, go, new, read};
 use core::ptr::{NonNull, null_mut};
-use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::boxed::Box;
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
 /// Larger than all else that tests leave alive, so the live bytes tell whether it is.
 const LARGE: usize = 1 << 20;
 
 fn large() -> NonNull<u8> {
     crate::alloc_noscan(LARGE)
+}
+
+/// A word that keeps nothing alive.
+fn unscanned() -> &'static AtomicPtr<u8> {
+    // SAFETY: the object is zeroed, and lives while it is used.
+    std::hint::black_box(unsafe { crate::alloc_noscan(size_of::<usize>()).cast().as_ref() })
 }
 
 fn live_bytes() -> usize {
@@ -57,9 +62,7 @@ fn a_static_holds() {
 
 #[test]
 fn a_pin_holds() {
-    // Rust's allocator is not scanned.
-    let hidden = Box::new(AtomicPtr::default());
-    let hidden = std::hint::black_box(&*hidden);
+    let hidden = unscanned();
     let hold = |object: NonNull<u8>| {
         hidden.store(object.as_ptr(), Relaxed);
         crate::pin(object.as_ptr());
@@ -69,11 +72,11 @@ fn a_pin_holds() {
 
 #[test]
 fn a_registered_range_holds() {
-    let range = Box::new(AtomicUsize::new(0));
+    let range = unscanned();
     let start = range.as_ptr().cast();
     let hold = |object: NonNull<u8>| {
-        range.store(object.as_ptr() as usize, Relaxed);
-        // SAFETY: the box outlives the registration.
+        range.store(object.as_ptr(), Relaxed);
+        // SAFETY: the word outlives the registration.
         unsafe { crate::add_roots(start, size_of::<usize>()) };
     };
     lives_while_held(hold, || crate::remove_roots(start));
@@ -107,7 +110,7 @@ fn a_timer_holds() {
 fn a_collection_lets_nobody_else_run() {
     let log = Chan::new(2);
     go(move || log.send("other"));
-    crate::collect();
+    crate::guest::collect();
     log.send("collector");
     assert_eq!([log.receive(), log.receive()], [Some("collector"), Some("other")]);
 }

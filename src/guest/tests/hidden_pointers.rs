@@ -22,7 +22,7 @@ fn numbers() -> &'static mut [u32] {
 fn disturb(value: u32) -> u32 {
     // Any period turns poisoning on.
     state::with(|runtime| runtime.heap.ready().set_stress(u32::MAX));
-    crate::collect();
+    crate::guest::collect();
     state::with(|runtime| runtime.heap.ready().set_stress(runtime.settings.gc_stress));
     value
 }
@@ -69,13 +69,15 @@ shapes! {
     };
 }
 
-/// The shapes above prove something only if a lost array is poisoned.
+/// The shapes above prove something only if a lost array is poisoned. A stray word may keep one, and
+/// the next is then elsewhere.
 #[test]
 fn an_array_that_is_really_hidden_is_poisoned() {
-    let mut hidden = 0;
-    super::apart(|| hidden = black_box(!(numbers().as_ptr() as usize)));
-    disturb(0);
-    // SAFETY: linear memory stays readable.
-    let first = unsafe { (!black_box(hidden) as *const u32).read_volatile() };
-    assert_ne!(first, 1);
+    assert!((0..32).any(|_| {
+        let mut hidden = 0;
+        super::apart(|| hidden = black_box(!(numbers().as_ptr() as usize)));
+        disturb(0);
+        // SAFETY: linear memory stays readable.
+        unsafe { (!black_box(hidden) as *const u32).read_volatile() != 1 }
+    }));
 }

@@ -8,7 +8,7 @@ mod collection;
 mod goroutines;
 mod hidden_pointers;
 
-use crate::Channel;
+use crate::guest::Channel;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;

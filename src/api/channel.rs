@@ -1,0 +1,280 @@
+//! Typed channels. A value is moved by copying its bytes, so a channel whose elements have a
+//! destructor is an owner of those in its buffer.
+#![allow(unsafe_code)]
+
+use super::heap::{Class, allocate, census};
+use super::trace::is_owner;
+use super::{Pointers, Trace, Visitor, for_one_thread, select};
+use crate::guest;
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::time::Duration;
+
+/// A channel, with Go's meaning. It is collected and `Copy`, so to drop it does not close it.
+///
+/// ```
+/// use cowrt::Channel;
+///
+/// let lines = Channel::new(0);
+/// cowrt::spawn(move || {
+///     (1..=3).for_each(|number| lines.send(format!("line {number}")));
+///     lines.close();
+/// });
+/// assert_eq!(lines.into_iter().last().as_deref(), Some("line 3"));
+/// ```
+#[cfg_attr(target_pointer_width = "32", repr(align(4)))]
+#[cfg_attr(target_pointer_width = "64", repr(align(8)))]
+pub struct Channel<T> {
+    pub(super) raw: guest::Channel,
+    element: PhantomData<fn(T) -> T>,
+}
+
+/// A [`Channel`] that can only be sent on and closed.
+pub struct Sender<T>(pub(super) Channel<T>);
+
+/// A [`Channel`] that can only be received from. As an iterator, it ends when that is closed.
+pub struct Receiver<T>(pub(super) Channel<T>);
+
+for_one_thread!(Channel<T>);
+
+/// One copy serves every type.
+#[inline(never)]
+unsafe fn send(channel: guest::Channel, value: *const u8) {
+    // SAFETY: the caller's promise.
+    unsafe { guest::send(Some(channel), value) }
+}
+
+#[inline(never)]
+unsafe fn receive(channel: guest::Channel, out: *mut u8) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { guest::receive_as_word(Some(channel), out) }
+}
+
+impl<T: Trace> Channel<T> {
+    /// A channel that buffers `capacity` values. With 0, each send waits for its receiver.
+    pub fn new(capacity: usize) -> Self {
+        let owns = is_owner::<T>() && capacity != 0;
+        if owns {
+            census::before_owner();
+        }
+        let raw = allocate::channel(size_of::<T>(), capacity);
+        if owns {
+            let class = &Class {
+                // SAFETY: it is this channel, and tracing leaves the copies as they are.
+                trace: |start, _, visitor| unsafe {
+                    Self::buffered(start).for_each(|value| T::trace(&value, visitor))
+                },
+                // SAFETY: it is this channel, and is dropped once.
+                drop: |start, _| unsafe {
+                    Self::buffered(start).for_each(|value| drop(ManuallyDrop::into_inner(value)))
+                },
+            };
+            let extent = guest::object_extent(raw.address() as *const u8);
+            // SAFETY: the class is the channel's.
+            unsafe { census::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), 1, class) };
+        }
+        Self { raw, element: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// Its elements are values of `T`, which is no owner.
+    pub(super) unsafe fn from_raw(raw: guest::Channel) -> Self {
+        Self { raw, element: PhantomData }
+    }
+
+    /// Copies of the values in the buffer, where they are aligned only to a word.
+    ///
+    /// # Safety
+    ///
+    /// A channel of `T` is at `start`, and does not change while this is used.
+    unsafe fn buffered(start: *mut u8) -> impl Iterator<Item = ManuallyDrop<T>> {
+        // SAFETY: the caller's promise, and a channel is the address of its block.
+        let raw = unsafe { core::mem::transmute::<*mut u8, guest::Channel>(start) };
+        // SAFETY: as above.
+        raw.buffered().map(|slot| unsafe { slot.cast::<ManuallyDrop<T>>().read_unaligned() })
+    }
+
+    /// Sends a value, and blocks until there is room for it. If the channel is closed, the program
+    /// ends with a panic.
+    #[inline]
+    pub fn send(self, value: T) {
+        let value = ManuallyDrop::new(value);
+        // SAFETY: the value is an element, and is moved.
+        unsafe { send(self.raw, (&raw const value).cast()) }
+    }
+
+    /// Blocks until there is a value. Gives `None` once the channel is closed and empty.
+    #[inline]
+    pub fn recv(self) -> Option<T> {
+        let mut out = MaybeUninit::<T>::uninit();
+        // SAFETY: there is room for an element, and the answer says whether one was written.
+        unsafe { (receive(self.raw, out.as_mut_ptr().cast()) != 0).then(|| out.assume_init()) }
+    }
+
+    /// As [`send`](Self::send), but gives the value back if that would block.
+    ///
+    /// ```
+    /// let channel = cowrt::Channel::new(1);
+    /// assert_eq!((channel.try_send(1), channel.try_send(2)), (Ok(()), Err(2)));
+    /// assert_eq!((channel.try_recv(), channel.try_recv()), (Some(1), None));
+    /// ```
+    pub fn try_send(self, value: T) -> Result<(), T> {
+        let mut case = select::SendCase::new(self, value);
+        select::wait([case.offer()], Some(Duration::ZERO));
+        case.into_unsent().map_or(Ok(()), Err)
+    }
+
+    /// A value, if there is one now. [`select!`](crate::select!) tells empty from closed.
+    pub fn try_recv(self) -> Option<T> {
+        let mut case = select::RecvCase::new(self);
+        select::wait([case.offer()], Some(Duration::ZERO));
+        case.take().flatten()
+    }
+
+    /// Says that no more will be sent. To do so twice ends the program with a panic.
+    pub fn close(self) {
+        // SAFETY: it is reachable.
+        unsafe { guest::close(Some(self.raw)) }
+    }
+
+    /// How many values are in its buffer.
+    pub fn len(self) -> usize {
+        self.raw.length()
+    }
+
+    /// Whether no value is in its buffer.
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many values it buffers.
+    pub fn capacity(self) -> usize {
+        self.raw.capacity()
+    }
+
+    /// Its sending side.
+    pub fn sender(self) -> Sender<T> {
+        Sender(self)
+    }
+
+    /// Its receiving side.
+    pub fn receiver(self) -> Receiver<T> {
+        Receiver(self)
+    }
+}
+
+impl<T: Trace> Sender<T> {
+    /// As [`Channel::send`].
+    #[inline]
+    pub fn send(self, value: T) {
+        self.0.send(value);
+    }
+
+    /// As [`Channel::try_send`].
+    pub fn try_send(self, value: T) -> Result<(), T> {
+        self.0.try_send(value)
+    }
+
+    /// As [`Channel::close`].
+    pub fn close(self) {
+        self.0.close();
+    }
+}
+
+impl<T: Trace> Receiver<T> {
+    /// As [`Channel::recv`].
+    #[inline]
+    pub fn recv(self) -> Option<T> {
+        self.0.recv()
+    }
+
+    /// As [`Channel::try_recv`].
+    pub fn try_recv(self) -> Option<T> {
+        self.0.try_recv()
+    }
+}
+
+impl<T: Trace> Iterator for Receiver<T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.recv()
+    }
+}
+
+impl<T: Trace> IntoIterator for Channel<T> {
+    type Item = T;
+    type IntoIter = Receiver<T>;
+
+    fn into_iter(self) -> Receiver<T> {
+        Receiver(self)
+    }
+}
+
+macro_rules! handles {
+    ($($name:ident => $($raw:tt).*;)*) => {$(
+        // SAFETY: it is a pointer to a collected object.
+        unsafe impl<T: 'static> Trace for $name<T> {
+            const POINTERS: Pointers = Pointers::of_pointer::<Self>();
+
+            fn trace(&self, visitor: &mut Visitor) {
+                visitor.pointer(self, self.$($raw).*.address());
+            }
+        }
+
+        impl<T> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<T> {}
+
+        impl<T> PartialEq for $name<T> {
+            fn eq(&self, other: &Self) -> bool {
+                self.$($raw).* == other.$($raw).*
+            }
+        }
+
+        impl<T> Eq for $name<T> {}
+
+        impl<T> fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                write!(f, "{}({:#x})", stringify!($name), self.$($raw).*.address())
+            }
+        }
+    )*};
+}
+
+handles! {
+    Channel => raw;
+    Sender => 0 . raw;
+    Receiver => 0 . raw;
+}
+
+macro_rules! sides {
+    ($($side:ident),*) => {$(
+        impl<T> From<Channel<T>> for $side<T> {
+            fn from(channel: Channel<T>) -> Self {
+                Self(channel)
+            }
+        }
+
+        impl<T> From<&Channel<T>> for $side<T> {
+            fn from(channel: &Channel<T>) -> Self {
+                Self(*channel)
+            }
+        }
+
+        impl<T> From<&Self> for $side<T> {
+            fn from(side: &Self) -> Self {
+                *side
+            }
+        }
+    )*};
+}
+
+sides!(Sender, Receiver);

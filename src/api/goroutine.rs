@@ -1,0 +1,104 @@
+//! Starting and joining goroutines.
+#![allow(unsafe_code)]
+
+use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
+use crate::guest::{self, Body, Id};
+use alloc::boxed::Box;
+use alloc::rc::Rc;
+use core::cell::Cell;
+use core::fmt;
+
+/// What a goroutine shares with its handle. It is in a block, so it can hold any value.
+pub(super) struct Task<T> {
+    body: Cell<Option<Box<dyn FnOnce() -> T>>>,
+    result: Cell<Option<T>>,
+}
+
+impl<T: 'static> Task<T> {
+    pub fn new(body: impl FnOnce() -> T + 'static) -> Rc<Self> {
+        Rc::new(Self { body: Cell::new(Some(Box::new(body))), result: Cell::new(None) })
+    }
+
+    /// A goroutine's body, and its argument, which is a share of the task.
+    pub fn start(self: &Rc<Self>) -> (Body, *mut u8) {
+        (Self::run, Rc::into_raw(Rc::clone(self)).cast_mut().cast())
+    }
+
+    extern "C" fn run(share: *mut u8) {
+        // SAFETY: `start` made it, and a body is called once.
+        let task = unsafe { Rc::from_raw(share.cast::<Self>()) };
+        task.result.set(task.body.take().map(|body| body()));
+    }
+
+    /// Drops the body.
+    ///
+    /// # Safety
+    ///
+    /// A goroutine was to [`start`](Self::start) and never will. This is called once.
+    pub unsafe fn abandon(self: &Rc<Self>) {
+        // SAFETY: the caller's promise.
+        unsafe { Rc::decrement_strong_count(Rc::as_ptr(self)) };
+        self.body.take();
+    }
+}
+
+/// Starts a goroutine. It first runs when the caller blocks, yields or [polls](crate::poll), and
+/// the program does not wait for it at the end of `main`.
+///
+/// Goroutines share one thread, so the closure need not be `Send`.
+///
+/// ```
+/// use std::{cell::RefCell, rc::Rc};
+///
+/// let log = Rc::new(RefCell::new(vec!["spawned"]));
+/// let shared = Rc::clone(&log);
+/// let worker = cowrt::spawn(move || {
+///     shared.borrow_mut().push("ran");
+///     7
+/// });
+/// assert_eq!(worker.join(), 7);
+/// assert_eq!(*log.borrow(), ["spawned", "ran"]);
+/// ```
+pub fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> JoinHandle<T> {
+    let task = Task::new(body);
+    let (body, argument) = task.start();
+    JoinHandle { goroutine: guest::go(body, argument), task }
+}
+
+/// The right to wait for a goroutine's result. To drop it lets the goroutine run on.
+pub struct JoinHandle<T> {
+    goroutine: Id,
+    task: Rc<Task<T>>,
+}
+
+for_one_thread!(JoinHandle<T>);
+
+impl<T> JoinHandle<T> {
+    /// Blocks until the goroutine has returned, and gives its result. Panics if it was ended by
+    /// [`raw::exit`](crate::raw::exit) instead.
+    #[track_caller]
+    pub fn join(self) -> T {
+        guest::join(self.goroutine);
+        self.task.result.take().expect("the goroutine ended without a result")
+    }
+
+    /// Whether the goroutine has returned.
+    pub fn is_finished(&self) -> bool {
+        Rc::strong_count(&self.task) == 1
+    }
+}
+
+// SAFETY: as an `Opaque`.
+unsafe impl<T: 'static> Trace for JoinHandle<T> {
+    const POINTERS: Pointers = Pointers::NONE;
+
+    fn trace(&self, _: &mut Visitor) {}
+}
+// SAFETY: as above.
+unsafe impl<T: 'static> Leaf for JoinHandle<T> {}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("JoinHandle").field(&self.goroutine.number()).finish()
+    }
+}

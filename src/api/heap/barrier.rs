@@ -1,0 +1,91 @@
+//! The write barrier, for whole values and for mutable borrows.
+
+use super::ledger::{self, Lent};
+use crate::api::Trace;
+use crate::guest::{self, state};
+use cowrt_abi::barrier::{BLOCK_SHIFT, GUARDS_OFFSET_WORDS, Guards};
+
+/// Promises, for the whole module, that every pointer is stored in a collected object through the
+/// write barrier. Collection is then generational and incremental. Write it once, in the crate
+/// that is linked.
+///
+/// ```standalone_crate
+/// // SAFETY: no code here or in a dependency stores into collected objects through raw pointers.
+/// cowrt::promise_barriers!(unsafe);
+///
+/// fn main() {
+///     let cell = cowrt::Gc::new(cowrt::GcCell::new(None));
+///     while cowrt::stats().minor_collections == 0 {
+///         cell.set(Some(cowrt::Gc::new([7_u8; 100])));
+///     }
+///     assert_eq!(cell.get().map(|bytes| bytes[99]), Some(7));
+/// }
+/// ```
+///
+/// # Safety
+///
+/// Safe code keeps the promise. Code that uses [`raw`](crate::raw), and C that is linked in, must
+/// call [`raw::write`](crate::raw::write) or [`raw::write_range`](crate::raw::write_range).
+#[macro_export]
+macro_rules! promise_barriers {
+    (unsafe) => {
+        const _: () = {
+            #[unsafe(link_section = "cowrt.object")]
+            #[allow(dead_code)]
+            static PROMISE: [u8; 9] = *b"barriers ";
+        };
+    };
+}
+
+/// Follows the store of a value, anywhere in memory, with no safepoint between.
+#[inline(always)]
+pub fn wrote<T: Trace>(place: *const T) {
+    if const { T::POINTERS.is_none() } {
+        return;
+    }
+    // SAFETY: the test of `cowrt_abi::barrier`. A value lies within one object.
+    unsafe {
+        let guards = &*state::RUNS.cast::<usize>().add(GUARDS_OFFSET_WORDS).cast::<Guards>();
+        let block = place.addr().wrapping_sub(guards.base) >> BLOCK_SHIFT;
+        if block < guards.blocks && *((guards.bytes + block) as *const u8) != 0 {
+            guest::write_range(place.cast(), size_of::<T>());
+        }
+    }
+}
+
+/// Stores through a `&mut` have no barrier, and the borrow may span safepoints. So its memory is a
+/// root while it lasts, and gets the barrier at its end.
+pub struct Loan(Option<usize>);
+
+impl Loan {
+    #[inline(always)]
+    pub fn begin<T: Trace>(place: *const T) -> Self {
+        let matters = !T::POINTERS.is_none() && state::with(|runtime| runtime.heap.barriers);
+        Self(matters.then(|| lend(Lent { start: place as usize, bytes: size_of::<T>() })))
+    }
+
+    /// Is called once, with the same place.
+    #[inline(always)]
+    pub fn end<T: Trace>(&self, place: *const T) {
+        if let Some(index) = self.0 {
+            ledger::with(|ledger| {
+                ledger.loans[index] = Lent { start: ledger.free_loan, bytes: 0 };
+                ledger.free_loan = index + 1;
+            });
+            wrote(place);
+        }
+    }
+}
+
+fn lend(lent: Lent) -> usize {
+    ledger::with(|ledger| match ledger.free_loan.checked_sub(1) {
+        Some(index) => {
+            ledger.free_loan = core::mem::replace(&mut ledger.loans[index], lent).start;
+            index
+        }
+        None => {
+            ledger.loans.push(lent).unwrap_or_else(|_| guest::fatal("out of memory"));
+            ledger.loans.len() - 1
+        }
+    })
+}

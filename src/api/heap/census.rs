@@ -1,0 +1,182 @@
+//! When and how owners die.
+//!
+//! A block is a root, since nobody knows who has its address. That alone would leak every cycle
+//! through a `Vec`. And to drop an owner as soon as it is unreachable would free blocks that are
+//! still borrowed: LLVM keeps the `&str`, and not the `Gc` that it came from. So in an ordinary
+//! collection all owners are roots, and they die only in a census:
+//!
+//! 1. Each owner [claims](super::visitor) its blocks, and lists the pointers in them.
+//! 2. In one full collection, [claimed blocks are no roots](super::roots), and a root that points
+//!    into one keeps its owner. Weak references are cleared. Owners left unmarked are dead.
+//! 3. The goroutine that took the census drops the dead, and collects again to free them.
+//!
+//! A goroutine need never switch, so the one that allocates owners takes the census, a little
+//! before the heap would collect. For a program that has stopped allocating them, a *sentinel*
+//! object's finalizer takes one after a full collection, and so does running out of memory.
+
+use super::ledger::{self, Class, Owner, Standing};
+use super::visitor::{forget_visit, visit_owners};
+use crate::api::trace::{Trace, trace_all};
+use crate::guest::{self, state};
+use core::cell::Cell;
+use core::ptr::{NonNull, null, slice_from_raw_parts_mut};
+
+/// The second collection is worth its time if one owner in this many has died.
+const DEAD_SHARE: usize = 8;
+
+struct Timing {
+    /// [`collections`] at the end of the last census.
+    seen: Cell<u64>,
+    /// Owners to allocate before the next attempt, after one found collection disabled.
+    wait: Cell<usize>,
+    /// The program has allocated since the last census.
+    active: Cell<bool>,
+    has_sentinel: Cell<bool>,
+    /// [`watch`], from the first owner on. A guest without owners does not carry it.
+    watcher: Cell<Option<fn()>>,
+}
+crate::api::for_one_thread!(Timing);
+
+static TIMING: Timing = Timing {
+    seen: Cell::new(0),
+    wait: Cell::new(0),
+    active: Cell::new(false),
+    has_sentinel: Cell::new(false),
+    watcher: Cell::new(None),
+};
+
+/// Runs a full collection, and the destructors of what it finds dead.
+///
+/// ```
+/// let weak = cowrt::spawn(|| cowrt::Weak::new(cowrt::Gc::new(vec![1, 2, 3]))).join();
+/// cowrt::collect();
+/// assert!(weak.upgrade().is_none());
+/// ```
+pub fn collect() {
+    if ledger::with(|ledger| ledger.owners.is_empty()) {
+        guest::collect();
+    } else {
+        take(usize::MAX);
+    }
+}
+
+/// Comes before the allocation of an owner. A safepoint, at which destructors may run.
+#[inline(never)]
+pub fn before_owner() {
+    if TIMING.watcher.replace(Some(watch)).is_none() {
+        guest::on_out_of_memory(Some(make_room));
+        TIMING.seen.set(collections());
+    }
+    if let Some(left) = TIMING.wait.get().checked_sub(1) {
+        TIMING.wait.set(left);
+    } else if is_overdue() || state::with(|runtime| runtime.heap.as_is().is_nearly_due()) {
+        take(DEAD_SHARE);
+    }
+    watch();
+}
+
+/// Comes before the slow path of any allocation. A safepoint.
+#[inline]
+pub fn before_refill() {
+    if let Some(watch) = TIMING.watcher.get() {
+        watch();
+    }
+}
+
+/// Has the values of an object dropped when it dies.
+///
+/// # Safety
+///
+/// The object is `count` whole values, and no safepoint has passed since the last was written.
+#[inline]
+pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
+    let class = &Class {
+        // SAFETY: the promise made to `adopt_values`.
+        trace: |start, count, visitor| unsafe {
+            trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), visitor)
+        },
+        // SAFETY: as above, and an owner is dropped once.
+        drop: |start, count| unsafe {
+            slice_from_raw_parts_mut(start.cast::<T>(), count).drop_in_place()
+        },
+    };
+    // SAFETY: the class is that of the values.
+    unsafe { adopt(start.as_ptr() as usize, count * size_of::<T>(), count, class) }
+}
+
+/// Makes an object an owner.
+///
+/// # Safety
+///
+/// The class's functions can be called with `start` and `count`, and keep [`Trace`]'s rules.
+#[inline(never)]
+pub unsafe fn adopt(start: usize, bytes: usize, count: usize, class: &'static Class) {
+    let owner = Owner { start, bytes, count, class, standing: Standing::Plain };
+    ledger::with(|ledger| ledger.owners.push(owner))
+        .unwrap_or_else(|_| guest::fatal("out of memory"));
+}
+
+/// The collections that a census should follow. Under `gcstress` that is all of them.
+fn collections() -> u64 {
+    state::with(|runtime| {
+        let (full, minor) = runtime.heap.as_is().collections();
+        if runtime.settings.gc_stress == 0 { full } else { full + minor }
+    })
+}
+
+fn is_overdue() -> bool {
+    collections() != TIMING.seen.get()
+}
+
+/// Takes a census, and says whether any owner died. Collects again if one in `share` did.
+#[inline(never)]
+fn take(share: usize) -> bool {
+    guest::disable_preemption();
+    visit_owners();
+    guest::collect();
+    let taken = forget_visit();
+    let (dead, all) = ledger::with(|ledger| (ledger.dead, ledger.owners.len()));
+    TIMING.wait.set(if taken { 0 } else { all });
+    TIMING.seen.set(collections());
+    TIMING.active.set(false);
+    guest::enable_preemption();
+    drop_the_dead();
+    if taken && dead != 0 && dead.saturating_mul(share) >= all {
+        guest::collect();
+        TIMING.seen.set(collections());
+    }
+    dead != 0
+}
+
+/// A destructor may allocate, block, or never return: whoever takes the next census goes on.
+#[inline(never)]
+fn drop_the_dead() {
+    while let Some(owner) = ledger::with(|ledger| {
+        ledger.dead = ledger.dead.checked_sub(1)?;
+        Some(ledger.owners.swap_remove(ledger.dead))
+    }) {
+        // SAFETY: nothing reaches or borrows it, and it has left the ledger.
+        unsafe { (owner.class.drop)(owner.start as *mut u8, owner.count) };
+    }
+    ledger::with(|ledger| ledger.owners.shrink());
+}
+
+/// Sees to it that a census follows the next full collection.
+fn watch() {
+    TIMING.active.set(true);
+    if !TIMING.has_sentinel.replace(true) {
+        guest::set_finalizer(guest::alloc_noscan(1).as_ptr(), sentinel_died, null());
+    }
+}
+
+/// An idle program sets no new sentinel, which would have the heap collect again.
+extern "C" fn sentinel_died(_: *mut u8, _: *mut u8) {
+    TIMING.has_sentinel.set(false);
+    if TIMING.active.get() && ledger::with(|ledger| !ledger.owners.is_empty()) {
+        if is_overdue() { _ = take(DEAD_SHARE) } else { watch() }
+    }
+}
+
+extern "C" fn make_room() -> bool {
+    take(usize::MAX)
+}

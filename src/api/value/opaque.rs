@@ -1,0 +1,74 @@
+//! Values that the collector knows nothing about.
+
+use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
+use alloc::rc::Rc;
+use core::fmt;
+
+/// Lets any value be in a collected one, or in a channel: a file, a closure, another crate's type.
+///
+/// It is an `Rc` that lends nothing, so the value outlives every use of it, and its destructor may
+/// do anything. What the value points at is a root, so a cycle through an `Opaque` is never freed.
+///
+/// ```
+/// use cowrt::{Gc, Opaque, Trace};
+///
+/// #[derive(Trace)]
+/// struct Button {
+///     on_click: Opaque<Box<dyn Fn() -> u32>>,
+/// }
+///
+/// let answer = Gc::new(42);
+/// let button = Gc::new(Button { on_click: Opaque::new(Box::new(move || *answer)) });
+/// cowrt::collect();
+/// assert_eq!(button.on_click.get()(), 42);
+/// ```
+#[derive(Default)]
+pub struct Opaque<T: ?Sized>(Rc<T>);
+
+for_one_thread!(Opaque<T: ?Sized>);
+
+impl<T> Opaque<T> {
+    /// Wraps a value.
+    pub fn new(value: T) -> Self {
+        Self(Rc::new(value))
+    }
+
+    /// The value, unless it is shared.
+    pub fn into_inner(self) -> Option<T> {
+        Rc::into_inner(self.0)
+    }
+}
+
+impl<T: ?Sized> Opaque<T> {
+    /// A share of the value.
+    pub fn get(&self) -> Rc<T> {
+        Rc::clone(&self.0)
+    }
+}
+
+// SAFETY: it lends nothing, and its block stays a root until the value has been dropped.
+unsafe impl<T: ?Sized + 'static> Trace for Opaque<T> {
+    const POINTERS: Pointers = Pointers::NONE;
+
+    fn trace(&self, _: &mut Visitor) {}
+}
+// SAFETY: as above.
+unsafe impl<T: ?Sized + 'static> Leaf for Opaque<T> {}
+
+impl<T: ?Sized> From<Rc<T>> for Opaque<T> {
+    fn from(value: Rc<T>) -> Self {
+        Self(value)
+    }
+}
+
+impl<T: ?Sized> Clone for Opaque<T> {
+    fn clone(&self) -> Self {
+        Self(self.get())
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for Opaque<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.get().fmt(f)
+    }
+}

@@ -1,0 +1,81 @@
+//! Weak references.
+
+use super::Gc;
+use crate::api::{Pointers, Trace, Visitor};
+use crate::guest::{self, WeakId};
+use core::cell::Cell;
+use core::fmt;
+use core::ptr::null;
+
+/// A pointer that does not keep its object alive. It is `Copy`.
+///
+/// ```
+/// use cowrt::{Gc, Weak};
+///
+/// let kept = Gc::new(7);
+/// let weak = Weak::new(kept);
+/// let lost = cowrt::spawn(|| Weak::new(Gc::new(8))).join();
+/// cowrt::collect();
+/// assert_eq!((weak.upgrade(), lost.upgrade()), (Some(kept), None));
+/// ```
+pub struct Weak<T: ?Sized>(Gc<Target<T>>);
+
+/// It is not scanned. The heap's record is freed with it.
+struct Target<T: ?Sized> {
+    record: Cell<WeakId>,
+    object: Gc<T>,
+}
+
+/// A pointer to an object's start also keeps, from a stack, the object that ends there. That would
+/// often be the very one that a weak reference is to.
+#[derive(crate::Trace)]
+#[repr(C)]
+struct Padded<T: ?Sized>(u32, Target<T>);
+
+// SAFETY: its pointer is followed only while the record says that the object lives.
+unsafe impl<T: ?Sized + 'static> Trace for Target<T> {
+    const POINTERS: Pointers = Pointers::NONE;
+
+    fn trace(&self, _: &mut Visitor) {}
+}
+
+impl<T: ?Sized + 'static> Weak<T> {
+    /// A weak reference to an object. This allocates.
+    pub fn new(object: Gc<T>) -> Self {
+        let padded = Gc::new(Padded(0, Target { record: Cell::new(WeakId(0)), object }));
+        // SAFETY: a pointer into an object keeps it.
+        let target = unsafe { Gc::from_ptr(&raw const padded.1) };
+        let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
+        target.record.set(guest::new_weak(owner, key, null()));
+        Self(target)
+    }
+
+    /// The object, unless a collection has found it dead.
+    pub fn upgrade(self) -> Option<Gc<T>> {
+        let (key, _) = guest::read_weak(self.0.record.get());
+        Some(self.0.object).filter(|&object| core::ptr::addr_eq(Gc::as_ptr(object), key))
+    }
+}
+
+// SAFETY: it is a `Gc`.
+unsafe impl<T: ?Sized + 'static> Trace for Weak<T> {
+    const POINTERS: Pointers = Pointers::of_pointer::<Self>();
+
+    fn trace(&self, visitor: &mut Visitor) {
+        self.0.trace(visitor);
+    }
+}
+
+impl<T: ?Sized> Clone for Weak<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Weak<T> {}
+
+impl<T: ?Sized> fmt::Debug for Weak<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("(Weak)")
+    }
+}
