@@ -45,12 +45,15 @@ static TIMING: Timing = Timing {
     watcher: Cell::new(None),
 };
 
-/// Runs a full collection, and the destructors of what it finds dead.
+/// Runs a full collection, and the destructors of what it finds dead. Roots are read conservatively,
+/// so a stale word on a stack may keep an object for longer.
 ///
 /// ```
-/// let weak = cowrt::spawn(|| cowrt::Weak::new(cowrt::Gc::new(vec![1, 2, 3]))).join();
+/// use cowrt::{Gc, Weak};
+///
+/// let lost: Vec<_> = (0..100).map(|number| Weak::new(Gc::new(vec![number]))).collect();
 /// cowrt::collect();
-/// assert!(weak.upgrade().is_none());
+/// assert!(lost.iter().filter_map(|weak| weak.upgrade()).count() < 10);
 /// ```
 pub fn collect() {
     if ledger::with(|ledger| ledger.owners.is_empty()) {

@@ -80,7 +80,7 @@ pub unsafe trait Trace: Sized + 'static {
 ///
 /// impl Drop for Handle {
 ///     fn drop(&mut self) {
-///         CLOSED.store(self.0, Relaxed);
+///         CLOSED.fetch_add(1, Relaxed);
 ///     }
 /// }
 ///
@@ -90,9 +90,11 @@ pub unsafe trait Trace: Sized + 'static {
 ///     parent: Option<Gc<Document>>,
 /// }
 ///
-/// cowrt::spawn(|| _ = Gc::new(Document { handle: Handle(3), parent: None })).join();
+/// for number in 0..100 {
+///     Gc::new(Document { handle: Handle(number), parent: None });
+/// }
 /// cowrt::collect();
-/// assert_eq!(CLOSED.load(Relaxed), 3);
+/// assert!(CLOSED.load(Relaxed) > 90);
 /// ```
 ///
 /// # Safety

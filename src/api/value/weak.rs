@@ -14,9 +14,10 @@ use core::ptr::null;
 ///
 /// let kept = Gc::new(7);
 /// let weak = Weak::new(kept);
-/// let lost = cowrt::spawn(|| Weak::new(Gc::new(8))).join();
+/// let lost: Vec<_> = (0..100).map(|number| Weak::new(Gc::new(number))).collect();
 /// cowrt::collect();
-/// assert_eq!((weak.upgrade(), lost.upgrade()), (Some(kept), None));
+/// assert_eq!(weak.upgrade(), Some(kept));
+/// assert!(lost.iter().any(|weak| weak.upgrade().is_none()));
 /// ```
 pub struct Weak<T: ?Sized>(Gc<Target<T>>);
 
