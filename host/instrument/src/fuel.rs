@@ -37,6 +37,11 @@ pub const PLENTY: i32 = i32::MAX & !DEPTH_MASK | BASE_DEPTH;
 /// Wasmtime's default, which leaves room for a wrong estimate and for uninstrumented callees.
 pub const DEPTH_UNIT_BYTES: u32 = 128;
 
+/// A nested call lies on frames that cannot be unwound, so it may use only a quarter of the depth
+/// that the call below it could, though never less than this.
+pub const NESTED_SHIFT: i32 = 2;
+pub const LEAST_NESTED_DEPTH: i32 = 32;
+
 /// Two charges past the limit must not carry out of the depth field.
 pub const MAX_CHARGE: u32 = DEEP as u32 / 4;
 

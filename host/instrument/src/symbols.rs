@@ -23,6 +23,8 @@ pub enum Global {
     Fuel,
     /// The true fuel, while the fuel being passed says "unwinding" or "resuming".
     SavedFuel,
+    /// The depth with which the driver enters a goroutine.
+    BaseDepth,
     /// Where in the reserve the next frame is saved.
     Cursor,
     /// The frame being resumed.
@@ -179,7 +181,7 @@ impl Symbols {
         use Global::*;
         let (module, word) = (&cx.module, cx.runtime().memory.word.ty());
         self.globals.extend([Cursor, Frame, StackPointer, StackLimit, Result(I32, 0)]);
-        self.globals.extend([Result(word, 0), Reserve, SharedStack, Site]);
+        self.globals.extend([Result(word, 0), Reserve, SharedStack, Site, BaseDepth]);
         self.globals.extend((0..STAGED_CELLS).flat_map(|cell| [Saving(cell), Restoring(cell)]));
         self.support.extend([Support::LeaveStaged, Support::Stage, Support::CheckStack]);
         self.support.extend([Support::Leave, Support::GrowStack, Support::Start, Support::Enter]);
@@ -314,7 +316,7 @@ impl Global {
         use Global::*;
         match self {
             Fuel | SavedFuel | Thrown | Payload(_) | SideCount(_) | SideNext(_) => I32,
-            Saving(_) | Restoring(_) | Site => I32,
+            Saving(_) | Restoring(_) | Site | BaseDepth => I32,
             Cursor | Frame | Reserve | StackPointer | StackLimit | SharedStack => {
                 cx.runtime().memory.word.ty()
             }

@@ -251,7 +251,7 @@ impl<'a> Sections<'a> {
         for &global in &symbols.globals.added {
             let val_type = global.ty(cx);
             let value = match global {
-                Global::Fuel => ConstExpr::i32_const(fuel::BASE_DEPTH),
+                Global::Fuel | Global::BaseDepth => ConstExpr::i32_const(fuel::BASE_DEPTH),
                 _ => ConstExpr::extended([zero(val_type)]),
             };
             self.globals.global(GlobalType { val_type, mutable: true, shared: false }, &value);

@@ -8,7 +8,7 @@ use wasm_encoder::{BlockType, FuncType, Instruction::*};
 
 use super::Writer;
 use crate::emit::code::Code;
-use crate::fuel::{self, BASE_DEPTH, DEPTH_MASK};
+use crate::fuel::{self, DEPTH_MASK};
 use crate::input::Func;
 use crate::ir::Hint;
 use crate::symbols::{Global::*, RESUME_CHUNK, Support, numbered};
@@ -21,7 +21,7 @@ impl Writer<'_, '_> {
         self.code.ops([self.set(SavedFuel), I32Const(0), self.set(Thrown)]);
     }
 
-    /// Pushes the saved budget with the depth of an empty stack.
+    /// Pushes the saved budget with the depth of a goroutine that has no frames.
     fn begin_driving(&mut self) {
         if let Some(shared) =
             self.cx.runtime().stack_pointer.filter(|_| self.cx.planning.has_exceptions)
@@ -32,7 +32,7 @@ impl Writer<'_, '_> {
             self.get(SavedFuel),
             I32Const(!DEPTH_MASK),
             I32And,
-            I32Const(BASE_DEPTH),
+            self.get(BaseDepth),
             I32Or,
         ]);
     }

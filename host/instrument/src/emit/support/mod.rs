@@ -4,6 +4,9 @@ mod driving;
 mod leave;
 mod references;
 
+use std::mem::offset_of;
+
+use cowrt_abi::host::Port;
 use wasm_encoder::ValType::I32;
 use wasm_encoder::{Instruction, Instruction::*, ValType};
 
@@ -97,13 +100,28 @@ impl Writer<'_, '_> {
         // The call may be nested in another, whose handlers go back to its own driver's stack.
         let outer = self.local(self.cx.runtime().memory.word.ty());
         self.code.ops([self.get(SharedStack), LocalSet(outer)]);
+        let outer_depth = self.local(I32);
+        self.code.ops([self.get(BaseDepth), LocalSet(outer_depth)]);
+        self.deepen_if_nested();
         self.code.ops([I32Const(symbols.exports.index(&func) as i32), Call(hook)]);
+        self.code.ops([LocalGet(outer_depth), self.set(BaseDepth)]);
         self.code.ops([LocalGet(outer), self.set(SharedStack)]);
         // A call through the table from outside any goroutine then meets the slow path at once.
         self.code.ops([I32Const(BASE_DEPTH), self.set(Fuel)]);
         self.code.ops(
             numbered(signature.results()).into_iter().map(|(ty, n)| symbols.get(Result(ty, n))),
         );
+    }
+
+    fn deepen_if_nested(&mut self) {
+        let runtime = self.cx.runtime();
+        let Some(protocol) = runtime.hooks.protocol else { return };
+        let caller = runtime.memory.load(I32, offset_of!(Port, caller) as u64);
+        self.code.ops([runtime.memory.word.constant(protocol.port), caller]).if_(Hint::Unlikely);
+        self.code.ops([I32Const(fuel::DEEP), I32Const(fuel::DEEP), self.get(BaseDepth), I32Sub]);
+        self.code.ops([I32Const(fuel::NESTED_SHIFT), I32ShrU]);
+        self.code.ops([I32Const(fuel::LEAST_NESTED_DEPTH), I32Or, I32Sub, self.set(BaseDepth)]);
+        self.code.end();
     }
 
     /// Calls a function where nothing can be unwound, and traps if it unwinds.
