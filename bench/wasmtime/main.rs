@@ -1,0 +1,97 @@
+//! The figures of the Wasmtime library. `run` builds its two modules.
+
+use std::hint::black_box;
+use std::time::Instant;
+use std::{env, fs};
+
+use cowrt_wasmtime::wasmtime::error::Context;
+use cowrt_wasmtime::wasmtime::{Engine, Instance, Linker, Module, Result, Store, bail, ensure};
+use cowrt_wasmtime::{CowrtCtx, Guest, Shared};
+
+const INSTANCES: usize = 1000;
+
+/// Short enough that some batch has the processor to itself.
+const CALLS_IN_A_BATCH: i32 = 10_000;
+const BATCHES: usize = 200;
+
+fn main() -> Result<()> {
+    let [_, guest, bare] = &env::args().collect::<Vec<_>>()[..] else {
+        bail!("usage: bench GUEST.wasm BARE.wasm");
+    };
+    let engine = Engine::new(&cowrt_wasmtime::config())?;
+    let guest = Module::from_file(&engine, guest)?;
+    let mut linker = Linker::new(&engine);
+    cowrt_wasmtime::add_to_linker(&mut linker)?;
+    println!("| Figure | Measured | Must reach | |\n|---|---|---|---|");
+    calls(&linker, &guest, &Module::from_file(&Engine::default(), bare)?)?;
+    idle_instances(&linker, &guest)
+}
+
+fn start(linker: &Linker<CowrtCtx>, module: &Module) -> Result<Store<CowrtCtx>> {
+    let mut store = Store::new(module.engine(), CowrtCtx::default());
+    cowrt_wasmtime::instantiate(&mut store, linker, module)?;
+    Ok(store)
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "missed" }
+}
+
+/// The nanoseconds of one addition, in the best batch.
+fn time(mut add: impl FnMut((i32, i32)) -> Result<i32>) -> Result<f64> {
+    let mut best = f64::INFINITY;
+    for _ in 0..BATCHES {
+        let start = Instant::now();
+        let sum = (0..CALLS_IN_A_BATCH).try_fold(0, |sum, _| add((sum, black_box(1))))?;
+        best = best.min(start.elapsed().as_nanos() as f64 / f64::from(CALLS_IN_A_BATCH));
+        ensure!(sum == CALLS_IN_A_BATCH, "the sum is wrong");
+    }
+    Ok(best)
+}
+
+fn calls(linker: &Linker<CowrtCtx>, guest: &Module, bare: &Module) -> Result<()> {
+    let mut store = Store::new(bare.engine(), ());
+    let add = Instance::new(&mut store, bare, &[])?.get_typed_func(&mut store, "add")?;
+    let bare = time(|terms| add.call(&mut store, terms))?;
+    println!("| a bare call, by Wasmtime's `TypedFunc` | {bare:.0} ns | | |");
+
+    let bound = f64::max(3.0 * bare, bare + 100.0);
+    let store = &mut start(linker, guest)?;
+    for (name, kind) in [("add", "no polls"), ("add_with_poll", "a poll")] {
+        let add = store.export::<(i32, i32), i32>(name)?;
+        let tried = time(|terms| Ok(add.try_call(&mut *store, terms)?))?;
+        let called = time(|terms| Ok(add.call(&mut *store, terms)?))?;
+        for (method, each) in [("try_call", tried), ("call", called)] {
+            let measured = format!("{each:.0} ns, {:.1}x, {:.0} ns more", each / bare, each - bare);
+            let verdict = verdict(each <= bound);
+            println!("| `{method}`, {kind} | {measured} | 3x, or 100 ns more | {verdict} |");
+        }
+    }
+    Ok(())
+}
+
+/// A number from Linux's account of this process.
+fn status(field: &str) -> Result<usize> {
+    let text = fs::read_to_string("/proc/self/status")?;
+    let line = text.lines().find_map(|line| line.strip_prefix(field));
+    Ok(line.and_then(|rest| rest.split_whitespace().next()).context("no such field")?.parse()?)
+}
+
+fn idle_instances(linker: &Linker<CowrtCtx>, module: &Module) -> Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let before = (status("VmRSS:")?, status("Threads:")?);
+        let mut guests = Vec::new();
+        for number in 0..INSTANCES as i32 {
+            let mut store = start(linker, module)?;
+            let settle = store.export::<i32, i32>("settle")?;
+            let guest = Shared::spawn(store);
+            ensure!(settle.call_async(&guest, number).await? == number, "the answer is wrong");
+            guests.push(guest);
+        }
+        let each = (status("VmRSS:")? - before.0) * 1024 / INSTANCES / 1000;
+        let (threads, verdict) = (status("Threads:")? - before.1, verdict(each <= 256));
+        let measured = format!("{each} KB resident each; {threads} more threads in all");
+        println!("| {INSTANCES} idle instances, after a call | {measured} | 256 KB | {verdict} |");
+        Ok(())
+    })
+}

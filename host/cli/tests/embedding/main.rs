@@ -1,0 +1,15 @@
+//! The Wasmtime library, with guests that the command builds.
+
+mod calls;
+mod cancelling;
+mod events;
+mod failures;
+mod imports;
+mod liars;
+mod limits;
+mod memory;
+mod rig;
+#[path = "../../../../examples/server/server.rs"]
+mod server;
+mod tasks;
+mod wasi;
