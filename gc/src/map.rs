@@ -28,6 +28,10 @@ impl Map {
         Self { cells: Buffer::new(), len: 0 }
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     fn wrap(&self, index: usize) -> usize {
         index & self.cells.len().wrapping_sub(1)
     }

@@ -93,6 +93,12 @@ impl Pacer {
         self.claimed_bytes + self.carried_bytes + self.outside_bytes + explicit_growth as i64
     }
 
+    /// Takes back bytes that a call has freed. Their slots serve only their own size until the next
+    /// full collection, so they never put that off by more than they have hastened it.
+    pub fn discount(&mut self, bytes: usize) {
+        self.carried_bytes = (self.carried_bytes - bytes as i64).max(-self.claimed_bytes);
+    }
+
     pub fn headroom(&self) -> i64 {
         MIN_HEADROOM_BYTES as i64 + self.extra_headroom
     }

@@ -1,10 +1,10 @@
 //! What can be done to one collected object: find its start, free it, and change its size.
 
-use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::alloc::{GRANULE_BYTES, InlineKind};
 
 use super::{LayoutId, Request};
 use crate::raw::{self, WORD};
-use crate::space::Kind;
+use crate::space::{BLOCK_BYTES, Kind};
 use crate::{Error, Heap, Memory};
 
 /// The answer of [`Heap::resize`].
@@ -14,7 +14,7 @@ pub enum Resize {
     InPlace,
     /// The caller keeps the object alive while it allocates `request`, and then copies.
     Move {
-        /// An object of the same kind or layout.
+        /// An object of the same kind or layout, perhaps with room to grow.
         request: Request,
         /// The bytes to copy. With no safepoint after the allocation, they need no barrier.
         copy_bytes: usize,
@@ -62,31 +62,31 @@ impl<M: Memory> Heap<M> {
         if self.space.suspects.is_unswept(span) {
             return Ok(());
         }
-        let slot_bytes = span.slot_bytes.get() as i64;
+        let slot_bytes = span.slot_bytes.get();
         match self.pool_of(span) {
             Some((pool, _)) => pool.list(span),
             // The mark stack may hold a part of it, so the sweep frees the span.
             None if span.suspect.get() != 0 => return Ok(()),
             None => self.space.release_collected(object),
         }
-        self.pacer.carried_bytes -= slot_bytes;
+        self.pacer.discount(slot_bytes);
         Ok(())
     }
 
-    /// The first half of `realloc` for a collected object. Bytes that it gains are zero.
+    /// The first half of `realloc` for a collected object. Bytes that it gains are zero. Room
+    /// grows geometrically, so growing by small steps takes linear time.
     ///
     /// # Safety
     ///
     /// No byte of the object past `size` is used again.
     pub unsafe fn resize(&mut self, object: usize, size: usize) -> Result<Resize, Error> {
         let bytes = self.usable_bytes(object)?;
-        let aligned = object.is_multiple_of(16) || !size.is_multiple_of(16);
-        if aligned && (bytes / 2..=bytes).contains(&size) {
-            // SAFETY: within the object, and the caller's promise.
-            unsafe { raw::fill(object + size, bytes - size, 0) };
+        // SAFETY: the caller's promise.
+        if unsafe { self.fit(object, bytes, size) } {
             return Ok(Resize::InPlace);
         }
-        let span = self.space.table.span(object);
+        let (span, copy_bytes) = (self.space.table.span(object), size.min(bytes));
+        let size = if span.is_large() && size > bytes { size.max(bytes + bytes / 8) } else { size };
         let id = match span.kind.get() {
             // SAFETY: the tag follows the usable bytes.
             Kind::Tagged => (unsafe { raw::load(object + bytes) }) as u32,
@@ -94,12 +94,41 @@ impl<M: Memory> Heap<M> {
             kind => {
                 let kind = if kind == Kind::Scan { InlineKind::Scan } else { InlineKind::NoScan };
                 let request = Request::Bytes { kind, size, align: 1 };
-                return Ok(Resize::Move { request, copy_bytes: size.min(bytes) });
+                return Ok(Resize::Move { request, copy_bytes });
             }
         };
         let count =
             size.div_ceil(self.layouts.get_mut(id).ok_or(Error::UnknownLayout)?.size.max(1));
         let request = Request::Array { layout: LayoutId(id), count };
-        Ok(Resize::Move { request, copy_bytes: size.min(bytes) })
+        Ok(Resize::Move { request, copy_bytes })
+    }
+
+    /// Gives an object of `bytes` a new size where it is, unless that is more than its room or
+    /// under about half of it. Says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// As [`resize`](Self::resize).
+    unsafe fn fit(&mut self, object: usize, bytes: usize, size: usize) -> bool {
+        let span = self.space.table.span(object);
+        let mut end = bytes;
+        if span.is_large() {
+            let room = span.bytes.get();
+            if !((room / 2).saturating_sub(BLOCK_BYTES)..=room).contains(&size) {
+                return false;
+            }
+            end = size.max(1).next_multiple_of(GRANULE_BYTES);
+            span.slot_bytes.set(end);
+            self.pacer.claimed_bytes += end.saturating_sub(bytes) as i64;
+            self.pacer.discount(bytes.saturating_sub(end));
+        } else if !(bytes / 2..=bytes).contains(&size)
+            || (size.is_multiple_of(16) && !object.is_multiple_of(16))
+        {
+            return false;
+        }
+        let kept = size.min(bytes);
+        // SAFETY: within the object's room, and the caller's promise.
+        unsafe { raw::fill(object + kept, end - kept, 0) };
+        true
     }
 }

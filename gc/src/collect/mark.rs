@@ -60,11 +60,14 @@ pub struct Progress {
     overflow: usize,
     pub work: u64,
     pub scanned_bytes: usize,
+    /// The roots that the last attempt to end marking read, and those that were read in slices.
     pub root_bytes: usize,
+    pub sliced_bytes: usize,
 }
 
 impl Progress {
-    pub const NONE: Self = Self { depth: 0, overflow: 0, work: 0, scanned_bytes: 0, root_bytes: 0 };
+    pub const NONE: Self =
+        Self { depth: 0, overflow: 0, work: 0, scanned_bytes: 0, root_bytes: 0, sliced_bytes: 0 };
 }
 
 /// The marker's memory. It is part of the heap, so marking works when no other can be had.

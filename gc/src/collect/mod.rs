@@ -34,6 +34,9 @@ use crate::{Heap, Memory, Roots, weak};
 
 const UNBOUNDED: u64 = u64::MAX;
 
+/// A word of roots costs about what a lookup does.
+const ROOT_BYTE_WORK: u64 = 8;
+
 /// After this many pauses that tried to end marking, the next has no budget.
 const MAX_ATTEMPTS: u32 = 16;
 
@@ -72,6 +75,8 @@ pub struct Cycle {
     minor_gain: i64,
     /// The marking that the last full collection and the minor ones since have done.
     known_work: u64,
+    /// What else the last full collection visited: roots in slices, and weak records.
+    other_bytes: usize,
 }
 
 impl Cycle {
@@ -92,6 +97,7 @@ impl Cycle {
             young_bytes: 0,
             minor_gain: 0,
             known_work: 0,
+            other_bytes: 0,
         }
     }
 }
@@ -167,9 +173,16 @@ impl<M: Memory> Heap<M> {
             let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
             if budget != UNBOUNDED {
                 let mut marker = self.marker(budget).0;
-                // A root costs about what a lookup does.
-                let bytes = usize::try_from(budget / 8).unwrap_or(usize::MAX);
-                if !(marker.finish() && roots.trace_slice(&mut marker, bytes) && marker.finish()) {
+                let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
+                if !marker.finish() {
+                    return false;
+                }
+                if !roots.trace_slice(&mut marker, bytes) {
+                    marker.progress.sliced_bytes =
+                        marker.progress.sliced_bytes.saturating_add(bytes);
+                    return false;
+                }
+                if !marker.finish() {
                     return false;
                 }
             }

@@ -7,8 +7,8 @@ use super::{Fault, Phase, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
 use crate::{Heap, Memory, Roots};
 
-/// The work of one step: scanning 256 KiB, or marking about 7,000 small objects.
-pub const STEP_WORK: u64 = 256 << 10;
+/// The work of one step: scanning 128 KiB, or marking about 3,500 small objects.
+pub const STEP_WORK: u64 = 128 << 10;
 
 /// Under `gcstress`, steps are small, so that the program runs between many of them.
 const STRESS_WORK: u64 = 1 << 10;
@@ -17,18 +17,18 @@ const STRESS_WORK: u64 = 1 << 10;
 const STRESS_MINORS: u64 = 4;
 
 /// A step that stands in for several, before a large allocation, is at most this many.
-const MAX_STEPS_AT_ONCE: i64 = 3;
+const MAX_STEPS_AT_ONCE: i64 = 6;
 
 /// Small enough to stay in cache, and for all of it to be swept in one step.
 const NURSERY_BYTES: i64 = 4 << 20;
 
 /// The growth between steps. At the least, marking gains on any program: a byte allocated is at
 /// most 9 of work.
-const MIN_INTERVAL_BYTES: i64 = 16 << 10;
-const MAX_INTERVAL_BYTES: i64 = 256 << 10;
+const MIN_INTERVAL_BYTES: i64 = 8 << 10;
+const MAX_INTERVAL_BYTES: i64 = 128 << 10;
 
 /// The growth between steps that sweep or are part of a minor collection.
-const BRISK_INTERVAL_BYTES: i64 = 32 << 10;
+const BRISK_INTERVAL_BYTES: i64 = 16 << 10;
 
 /// In idle time, a new finalizer is worth a collection of this many live bytes.
 const IDLE_BYTES_PER_FINALIZER: usize = 1 << 20;
@@ -170,20 +170,32 @@ impl<M: Memory> Heap<M> {
             || self.growth() >= self.full_start()
             || pacer.carried_bytes + pacer.outside_bytes >= pacer.headroom() / 2
             || finalizers > stats.live_bytes.saturating_add(stats.root_bytes);
-        let whole = cycle.known_work + stats.root_bytes as u64 + pacer.claimed_bytes as u64;
+        let roots = stats.root_bytes as u64 + cycle.other_bytes as u64;
+        let whole = cycle.known_work + roots + pacer.claimed_bytes as u64;
         worthwhile && !pacer.is_disabled() && budget != 0 && (pacer.barriers || whole <= budget)
     }
 
     /// Spends up to `budget`, in the unit of [`STEP_WORK`], on a collection that is under way or
     /// nearly due, or that new finalizers justify. Says whether it has a use for as much again.
     pub fn idle_work(&mut self, roots: &mut impl Roots, budget: u64) -> bool {
-        if self.wants_idle_work(budget) {
-            match self.pacer.barriers {
-                true => _ = self.step(roots, true, budget, false),
-                false => self.collect(roots),
-            }
-        }
+        _ = self.idle_work_verified(roots, budget, false);
         self.wants_idle_work(budget)
+    }
+
+    /// As [`idle_work`](Self::idle_work), with the checks of [`verify`](Self::verify) if `check`.
+    pub fn idle_work_verified(
+        &mut self,
+        roots: &mut impl Roots,
+        budget: u64,
+        check: bool,
+    ) -> Result<(), Fault> {
+        match self.pacer.barriers {
+            _ if !self.wants_idle_work(budget) => {}
+            true => self.step(roots, true, budget, check)?,
+            false if check => self.verify(roots)?,
+            false => self.collect(roots),
+        }
+        Ok(())
     }
 
     /// Learns from a collection whose sweep has ended.
@@ -216,7 +228,8 @@ impl<M: Memory> Heap<M> {
     pub(crate) fn replan(&mut self) {
         let Self { stats, space, .. } = self;
         // Roots are marking work too.
-        let ample = headroom(stats.live_bytes.saturating_add(stats.root_bytes), stats.live_objects);
+        let roots = stats.root_bytes.saturating_add(self.cycle.other_bytes);
+        let ample = headroom(stats.live_bytes.saturating_add(roots), stats.live_objects);
         let needed_bytes = stats.live_bytes.saturating_add(space.explicit_bytes);
         if space.owned_bytes > self.pacer.ceiling {
             self.pacer.ceiling = 0;
@@ -241,7 +254,7 @@ impl<M: Memory> Heap<M> {
         let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.stats.root_bytes as i64;
         let trigger = match cycle.phase {
             _ if !self.pacer.barriers => headroom,
-            Phase::Idle if cycle.full_wanted => self.growth(),
+            Phase::Idle if cycle.full_wanted => i64::MIN / 2,
             Phase::Idle if cycle.remembering => self.full_start().min(growth + nursery),
             Phase::Idle => self.full_start(),
             _ => growth + interval,

@@ -150,7 +150,7 @@ fn idle_time_ends_a_collection_in_budgeted_parts() {
     let before = rig.heap.stats().collections;
     rig.heap.notify_pressure(Pressure::Moderate);
     let parts = (1..).find(|_| !rig.heap.idle_work(&mut rig.roots, STEP_WORK)).unwrap();
-    assert!((16..20).contains(&parts), "{parts}");
+    assert!((32..36).contains(&parts), "{parts}");
     assert_eq!((rig.heap.stats().collections, rig.heap.cycle.phase), (before + 1, Phase::Idle));
 }
 

@@ -1,5 +1,7 @@
 //! What keeps an object alive, and how much work finding it takes.
 
+use std::vec::Vec;
+
 use cowrt_abi::roots::RootMap;
 
 use super::rig::*;
@@ -108,5 +110,33 @@ fn a_layout_hides_the_words_that_are_not_pointers() {
         let array = rig.alloc_rooted(Request::Array { layout, count });
         words(array, 3 * count).fill_with(|| rig.alloc(no_scan(8)));
         assert_eq!(rig.survivors(), 1 + count);
+    }
+}
+
+/// Every slot size and kind of map that is traced within its block, with pointers that stay there,
+/// leave it, are interior, and hide in words that are not pointers.
+#[test]
+fn neighbours_in_a_block_are_each_scanned_once_by_their_layout() {
+    const NODES: usize = if cfg!(miri) { 150 } else { 6000 };
+    let mut random = fastrand::Rng::with_seed(3);
+    for count in (1..=18).step_by(if cfg!(miri) { 8 } else { 1 }) {
+        for pointers in [u64::MAX, random.u64(..) | 1 << (count - 1)] {
+            let mut rig = Rig::new(4 * MIB);
+            let request = Request::Array { layout: rig.layout(count, pointers), count: 1 };
+            let nodes: Vec<_> = (0..NODES).map(|_| rig.alloc(request)).collect();
+            let mut reached = std::vec![false; NODES];
+            (reached[NODES - 1], rig.roots.words) = (true, std::vec![nodes[NODES - 1]]);
+            for index in (1..NODES).rev() {
+                for (place, word) in words(nodes[index], count).iter_mut().enumerate() {
+                    let reach = if random.usize(..50) == 0 { 300 } else { 5 };
+                    let target = index.saturating_sub(random.usize(1..reach));
+                    *word = nodes[target] + random.usize(..count * WORD);
+                    reached[target] |= reached[index] && pointers >> place & 1 != 0;
+                }
+            }
+            assert_eq!(rig.survivors(), reached.iter().filter(|&&it| it).count());
+            assert!(nodes.iter().zip(reached).all(|(&node, lives)| rig.is_live(node) == lives));
+            assert_eq!(rig.heap.stats().scanned_bytes, rig.heap.stats().live_bytes);
+        }
     }
 }

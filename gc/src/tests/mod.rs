@@ -11,6 +11,7 @@ mod model;
 mod ordered;
 mod registry;
 mod rig;
+mod scaling;
 mod sizing;
 mod verifier;
 mod weak;

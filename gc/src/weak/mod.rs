@@ -15,7 +15,8 @@ use crate::raw::WORD;
 use crate::{Error, Heap, Memory};
 
 /// What a finalizer adds to the heap's growth. Its object is often a small stand-in for something
-/// scarce, so 4,096 of them fill the least headroom.
+/// scarce, so 4,096 of them fill the least headroom. Where there are many, each adds less, so that
+/// their number grows by half between two collections and the work stays linear.
 const FINALIZER_BYTES: i64 = 1 << 10;
 
 /// Names a weak reference or an ephemeron. It is never 0.
@@ -146,7 +147,8 @@ impl<M: Memory> Heap<M> {
         let record = Record { role, owner: 0, key, value: data, extra: function };
         self.register(key, record)?;
         self.records.new_finalizers = self.records.new_finalizers.saturating_add(1);
-        self.adjust_external(FINALIZER_BYTES);
+        let share = 2 * self.pacer.headroom() / self.records.by_address.len().max(1) as i64;
+        self.adjust_external(share.min(FINALIZER_BYTES));
         Ok(())
     }
 

@@ -79,6 +79,11 @@ impl Records {
         }
     }
 
+    /// The size of the table, all of which a full collection reads.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.entries)
+    }
+
     fn entry(&mut self, id: u32) -> Option<&mut Entry> {
         self.entries.get_mut((id as usize).wrapping_sub(1))
     }
