@@ -29,7 +29,10 @@ bool cowrt_link_remove(void **link);
  * finalizer(object, data) is called once, after the object has become unreachable and weak
  * references to it are cleared. `data` is a root until then. Finalizers run one at a time on a
  * goroutine of their own; without the pass, inside a poll or a sleep. They may allocate, block, and
- * resurrect the object. Those of an earlier collection come first, and no other order holds. */
+ * resurrect the object. Those of an earlier collection come first, and no other order holds.
+ *
+ * An allocation that would find no memory first lets those that are due run, and other goroutines
+ * with them, unless preemption is disabled. */
 
 void cowrt_finalizer_set(void *object, void (*finalizer)(void *, void *), void *data);
 bool cowrt_finalizer_remove(void *object); /* false if it has none, or that is already due */
@@ -57,7 +60,7 @@ void *cowrt_try_alloc_noscan(size_t size);
 void *cowrt_try_alloc_array(cowrt_layout layout, size_t count);
 
 /* A safepoint. Gives the object itself or a copy of the same kind or layout; new bytes are zero.
- * For null it is cowrt_alloc. */
+ * Stores into the result need the barrier, since it may be old. For null it is cowrt_alloc. */
 void *cowrt_realloc(void *object, size_t size);
 void cowrt_free(void *object); /* the object must not be used again; null is ignored */
 
@@ -84,8 +87,9 @@ void cowrt_collect_enable(void);
 /* A safepoint. Gives the collector about this long, and says whether it has a use for more. */
 bool cowrt_idle(int64_t nanoseconds);
 
-/* These two callbacks run inside the call that allocates, so any poll in them is a poll there.
- * They must return, and are not entered again until they have. Null removes one. */
+/* These two callbacks run inside the call that allocates, with preemption disabled. If one polls, a
+ * switch may follow in a call that allocates. They must return, and are not entered again until
+ * they have. Null removes one. */
 
 /* Called when a full collection has not made room for a collected object. It returns true if it
  * has dropped something or raised the limit, and cowrt then collects and tries again. */

@@ -1,9 +1,10 @@
 //! The program's callbacks from the slow path of allocation. They run in the goroutine that
-//! allocates, with the state not lent out, and neither is entered again while it runs.
+//! allocates, with the state not lent out, and neither is entered again while it runs. So
+//! that no other goroutine has to go without meanwhile, neither is preempted.
 
 use super::control::with_heap;
 use super::heap::or_fatal;
-use super::state;
+use super::{disable_preemption, enable_preemption, mode, state};
 
 /// Says whether it has let go of something, so that another attempt is worthwhile.
 pub type OutOfMemoryHandler = extern "C" fn() -> bool;
@@ -19,6 +20,8 @@ pub struct Callbacks {
     observing: bool,
     /// The sample that the observer is about to be given.
     sample: (usize, usize, u64),
+    /// Changes whenever a finalizer begins or ends.
+    pub finalizer_steps: u32,
 }
 
 impl Callbacks {
@@ -28,6 +31,7 @@ impl Callbacks {
         handling: false,
         observing: false,
         sample: (0, 0, 0),
+        finalizer_steps: 0,
     };
 }
 
@@ -51,12 +55,23 @@ pub(super) fn make_room() -> bool {
         return false;
     };
     state::with(|runtime| runtime.mode.must_finish(true));
+    disable_preemption();
     let again = handler();
     state::with(|runtime| {
         runtime.callbacks.handling = false;
         runtime.mode.must_finish(false);
     });
+    enable_preemption();
     again
+}
+
+/// Makes the switch that a poll in the observer has put off, before there is a new object.
+#[inline(always)]
+pub(super) fn catch_up() {
+    if state::with(|runtime| runtime.callbacks.observer.is_some()) {
+        disable_preemption();
+        enable_preemption();
+    }
 }
 
 /// Tells the observer of the object just allocated, if that is a sample.
@@ -72,7 +87,9 @@ pub(super) fn observe() {
 fn call_observer(observer: Observer) {
     if begin_observing() {
         let (object, size, weight) = state::with(|runtime| runtime.callbacks.sample);
+        disable_preemption();
         observer(object as *mut u8, size, weight);
+        mode::leave_region();
         state::with(|runtime| {
             runtime.callbacks.observing = false;
             runtime.mode.must_finish(false);

@@ -70,7 +70,7 @@ pub(super) fn idle_until(deadline: u64) {
 /// Says whether there is work that fits before `deadline`, and sets its budget.
 #[inline(never)]
 pub fn plan_idle_pause(runtime: &mut Runtime, deadline: u64) -> bool {
-    const STEP_NANOSECONDS: u64 = 300_000;
+    const STEP_NANOSECONDS: u64 = 200_000;
     // The clock is read only if there is work.
     if !runtime.heap.as_is().wants_idle_work(u64::MAX) {
         return false;
@@ -130,8 +130,7 @@ pub fn run(
     let verifies = settings.verify || cause == Cause::Verification;
     let work = match (cause.is_whole(), verifies) {
         _ if cause == Cause::Idle => {
-            heap.idle_work(roots, idle_budget);
-            Ok(Work::Step)
+            heap.idle_work_verified(roots, idle_budget, verifies).map(|()| Work::Step)
         }
         (true, true) => heap.verify(roots).map(|()| Work::Full),
         (true, false) => {

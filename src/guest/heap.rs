@@ -7,6 +7,9 @@ use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Error, Request};
 
+/// How often an allocation waits for finalizers, since those may set new ones for ever.
+const FINALIZER_ROUNDS: u32 = 16;
+
 /// A zeroed object, any word of which may be a pointer.
 #[inline(always)]
 pub fn alloc(size: usize) -> NonNull<u8> {
@@ -136,10 +139,12 @@ fn alloc_slowly(shape: Shape, amount: usize, detail: usize) -> NonNull<u8> {
 }
 
 /// Every way to a collected object has this as its slow path. Between attempts it does the work
-/// that is due, then a whole collection, and then asks the program to let go of something.
+/// that is due, then a whole collection, then waits for finalizers, which may keep much that is
+/// dead, and then asks the program to let go of something.
 #[inline(always)]
 fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
     mode::mark_collects();
+    callbacks::catch_up();
     let mut failures = 0u32;
     loop {
         let turn = if failures == 0 { Attempt::First } else { Attempt::Last };
@@ -147,7 +152,8 @@ fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Opt
             callbacks::observe();
             return Some(object);
         }
-        if failures >= 2 && !callbacks::make_room() {
+        let finalized = || failures < 2 + FINALIZER_ROUNDS && mode::await_finalizers();
+        if failures >= 2 && !finalized() && !callbacks::make_room() {
             return None;
         }
         mode::collect(if failures == 0 { Cause::AllocationLimit } else { Cause::LastResort });

@@ -97,15 +97,21 @@ pub fn set_finalizing(body: Body) {
     state::with(|runtime| runtime.mode.finalizing = Some(body));
 }
 
-/// Calls the finalizers that are due, as one callback.
-fn finalize() {
-    if let Some(body) = state::with(|Runtime { heap, mode, .. }| {
+pub fn leave_region() {
+    state::with(|Runtime { mode, .. }| mode.regions = mode.regions.saturating_sub(1));
+}
+
+/// Calls the finalizers that are due, as one callback. Says whether there were any.
+pub fn await_finalizers() -> bool {
+    let body = state::with(|Runtime { heap, mode, .. }| {
         let due = !mode.in_callback && mode.regions == 0 && heap.as_is().has_due_finalizers();
         mode.finalizing.filter(|_| due).inspect(|_| mode.in_callback = true)
-    }) {
+    });
+    if let Some(body) = body {
         body(core::ptr::null_mut());
         state::with(|runtime| runtime.mode.in_callback = false);
     }
+    body.is_some()
 }
 
 #[inline(never)]
@@ -190,7 +196,7 @@ pub mod api {
         if let Some(cause) = state::with(collection::due_at_slow_path) {
             collect(cause);
         }
-        finalize();
+        await_finalizers();
         dispatch_unless_in_region();
     }
 
@@ -231,7 +237,7 @@ pub mod api {
                 callback.map_or(deadline, |due| due.min(deadline))
             };
             collection::idle_until(next_event());
-            finalize();
+            await_finalizers();
             let now = wait_until(&mut Clock, next_event());
             dispatch(now);
             if now >= deadline {

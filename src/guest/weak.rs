@@ -3,7 +3,7 @@
 
 use super::control::with_heap;
 use super::heap::or_fatal;
-use super::{WeakId, mode};
+use super::{WeakId, mode, state};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -71,6 +71,7 @@ extern "C" fn run_finalizers(_: *mut u8) {
 
 #[inline(never)]
 fn hold_next() -> Option<Finalizer> {
+    state::with(|it| it.callbacks.finalizer_steps = it.callbacks.finalizer_steps.wrapping_add(1));
     let due = with_heap(|heap| heap.next_finalizer());
     let words = due.map_or([0; 2], |due| [due.object, due.data]);
     // The collector reads them unseen by the optimiser.

@@ -122,7 +122,44 @@ static void the_observer_sees_each_allocation(void) {
   CHECK_EQ(observed_bytes, 2400);
 }
 
-CASES(CASE(a_hard_limit_can_be_used_nearly_in_full), CASE(the_program_is_asked_before_memory_is_out),
+static void poll_for_long(void) {
+  for (int i = 0; i < 3000; i++) cowrt_poll();
+}
+
+static void observe_slowly(UNUSED void *object, size_t size, UNUSED uint64_t weight) {
+  poll_for_long();
+  observed_bytes += size;
+}
+
+static void allocate_ten(UNUSED void *unused) {
+  for (int i = 0; i < 10; i++) opaque(cowrt_alloc(24));
+}
+
+static void run_twice(void (*body)(void *)) {
+  cowrt_goroutine first = cowrt_spawn(body, NULL), second = cowrt_spawn(body, NULL);
+  cowrt_join(first), cowrt_join(second);
+}
+
+static void a_slow_observer_misses_no_other_goroutine(void) {
+  cowrt_observe_allocations(1, observe_slowly);
+  run_twice(allocate_ten);
+  CHECK_EQ(observed_bytes, 2 * 10 * 24);
+}
+
+static bool drop_slowly(void) { return poll_for_long(), drop_everything(); }
+
+static void allocate_much(UNUSED void *unused) { opaque(cowrt_alloc(MIB)); }
+
+static void a_slow_handler_makes_room_for_every_goroutine(void) {
+  cowrt_set_hard_limit(16 * MIB);
+  fill();
+  cowrt_on_out_of_memory(drop_slowly);
+  run_twice(allocate_much);
+}
+
+CASES(LARGE_CASE(a_slow_observer_misses_no_other_goroutine),
+      LARGE_CASE(a_slow_handler_makes_room_for_every_goroutine),
+      CASE(a_hard_limit_can_be_used_nearly_in_full), CASE(the_program_is_asked_before_memory_is_out),
       CASE(impossible_sizes_give_null), LARGE_CASE(a_soft_limit_is_kept),
       LARGE_CASE(a_frugal_heap_is_small), CASE(pressure_and_external_memory_collect),
       LARGE_CASE(idle_time_is_used), CASE(nothing_collects_while_disabled),

@@ -13,6 +13,8 @@ static void finalize(void *object, UNUSED void *data) {
   finalized++;
 }
 
+static void count(UNUSED void *object, UNUSED void *data) { finalized++; }
+
 int main(void) {
   old = cowrt_alloc(8), cowrt_collect();
   void *young = new_filled(1, 48);
@@ -24,5 +26,9 @@ int main(void) {
   CHECK_EQ(finalized, 0);
   for (int i = 0; i < 10000; i++) cowrt_poll();
   CHECK_EQ(finalized, 1);
+  /* With no poll, they run only because memory would be out. */
+  cowrt_set_hard_limit(8 * MIB);
+  for (int i = 0; i < 100; i++) cowrt_finalizer_set(cowrt_alloc_noscan(MIB), count, NULL);
+  CHECK_THAT(finalized, >, 90);
   puts("ok");
 }

@@ -76,5 +76,23 @@ static void idle_time_finds_dropped_handles(void) {
   CHECK_EQ(finalized, 100000);
 }
 
-CASES(CASE(references_follow_their_keys), CASE(finalizers_allocate_block_and_resurrect),
+static void set_again(void *object, UNUSED void *data) { cowrt_finalizer_set(object, set_again, NULL); }
+
+/* Nothing here polls, so only the allocation itself can let the finalizers run. */
+COWRT_NOSPLIT static void memory_is_not_out_while_finalizers_hold_it(void) {
+  cowrt_set_hard_limit(8 * MIB);
+  cowrt_finalizer_set(cowrt_alloc(8), set_again, NULL);
+  for (int i = 0; i < 100; i++) cowrt_finalizer_set(cowrt_alloc_noscan(MIB), count, NULL);
+  CHECK_THAT(finalized, >, 90);
+  CHECK(!cowrt_try_alloc(8 * MIB));
+
+  cowrt_preempt_disable();
+  int before = finalized;
+  for (void *block; (block = cowrt_try_alloc_noscan(MIB));) cowrt_finalizer_set(block, count, NULL);
+  CHECK_EQ(finalized, before);
+  cowrt_preempt_enable();
+}
+
+CASES(CASE(references_follow_their_keys), LARGE_CASE(memory_is_not_out_while_finalizers_hold_it),
+      CASE(finalizers_allocate_block_and_resurrect),
       LARGE_CASE(idle_time_finds_dropped_handles))

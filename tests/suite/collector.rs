@@ -1,5 +1,11 @@
 //! Barriers, weak references, finalizers and memory control.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+use std::time::Duration;
+
+use wait_timeout::ChildExt;
+
 use crate::harness::{
     DEFAULT, ENGINES, Engine, Guest, all_hold, every_case, every_case_at_both_levels,
 };
@@ -85,6 +91,26 @@ fn finalizers_and_barriers_without_the_pass() {
 }
 
 #[test]
+fn a_wait_for_input_is_idle_time() {
+    for promise in [&[][..], &[BARRIERS]] {
+        let guest = Guest::build(&[&["idle_input.c", "-O2"], promise].concat());
+        for (engine, args) in ENGINES.iter().flat_map(|&it| [(it, &[][..]), (it, &["company"])]) {
+            let mut command = guest.command(engine, &[], "verify=1", args);
+            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+            std::thread::spawn(move || {
+                for _ in BufReader::new(output).lines() {
+                    input.write_all(b"x").unwrap();
+                }
+            });
+            let status = child.wait_timeout(Duration::from_secs(60)).unwrap();
+            child.kill().unwrap();
+            assert!(child.wait().unwrap().success() && status.is_some(), "{command:?}");
+        }
+    }
+}
+
+#[test]
 fn root_callbacks() {
     every_case_at_both_levels(&["root_callbacks.c"]);
 }
@@ -130,8 +156,7 @@ fn a_limit_on_memory_can_be_used_nearly_in_full() {
             |options: &[&str]| Guest::build(&[&["capped.c", "-O2"], promise, options].concat());
         let (free, fixed) = (build(&[]), build(&[fixed]));
         let mut capped = free.command(Engine::Wasmtime, &["--max-memory", "128M"], DEFAULT, &[]);
-        let mut runs =
-            vec![(crate::harness::execute(&mut capped, std::time::Duration::from_secs(60)), 115)];
+        let mut runs = vec![(crate::harness::execute(&mut capped, Duration::from_secs(60)), 115)];
         for engine in ENGINES {
             runs.push((fixed.run(engine, DEFAULT, &[]), 24));
             runs.push((fixed.run(engine, DEFAULT, &["list"]), 8));

@@ -24,6 +24,20 @@ impl Scheduler {
         }
     }
 
+    /// Whether a goroutine is running, outside any region.
+    #[inline]
+    pub fn is_preemptible(&self) -> bool {
+        self.current.is_some_and(|goroutine| goroutine.regions.get() == 0)
+    }
+
+    /// Leaves a region where no switch may happen. The end of the next makes any that was put off.
+    #[inline]
+    pub fn leave_region(&mut self) {
+        if let Some(goroutine) = self.current {
+            goroutine.regions.update(|regions| regions.saturating_sub(1));
+        }
+    }
+
     /// Leaves a region. Returns whether the goroutine must suspend, for a preemption that was put
     /// off.
     #[inline]

@@ -78,6 +78,34 @@ pub fn set_finalizing(body: crate::Body) {
     state::with(|runtime| runtime.mode.finalizing = Some(body));
 }
 
+/// Gives way, for a bounded number of turns, until the finalizers that are due have run. Says
+/// whether any has begun or ended meanwhile. A turn takes no memory and reads no clock of its own.
+pub fn await_finalizers() -> bool {
+    const TURNS: u32 = 1024;
+    #[inline(never)]
+    fn is_worth_waiting() -> bool {
+        state::with(|state::Runtime { mode: State { scheduler, finalizer, .. }, .. }| {
+            scheduler.is_preemptible()
+                && scheduler.exists(*finalizer)
+                && scheduler.current() != Some(*finalizer)
+        })
+    }
+    let steps = || state::with(|runtime| runtime.callbacks.finalizer_steps);
+    let before = steps();
+    for _ in 0..TURNS {
+        if !is_worth_waiting() {
+            break;
+        }
+        goroutine::yield_now();
+    }
+    steps() != before
+}
+
+/// Leaves a no-preempt region without a switch.
+pub fn leave_region() {
+    state::with(|runtime| runtime.mode.scheduler.leave_region());
+}
+
 /// Unwinds, so that the collector sees every local. The driver collects and resumes the same
 /// goroutine.
 #[inline(always)]

@@ -141,7 +141,7 @@ fn take_turn(fd: u32) -> Option<&'static Turn> {
 /// `out` is writable.
 #[inline(never)]
 unsafe fn read_file(file: &File, out: Vector) -> usize {
-    let mut waits = must_wait(file.fd);
+    let mut waits = transfer::must_wait_to_read(file.fd);
     loop {
         if core::mem::take(&mut waits) {
             wait_for_descriptor(file.fd, false, -1);

@@ -1,13 +1,16 @@
 //! The goroutine that waits on the host for those that wait for descriptors.
 //!
 //! While others are runnable it probes now and then. When none is, it blocks in the host, but
-//! returns in time for the first timer. Under a host that drives the guest it never blocks.
+//! returns in time for the first timer, and the collector gets the time first. Under a host that
+//! drives the guest it never blocks.
 #![allow(unsafe_code)]
 
 use super::host::{self, MILLISECOND};
+use crate::guest::collection::{Cause, plan_idle_pause};
 use crate::guest::pass::goroutine::{go, sleep, with_room, yield_now};
 use crate::guest::pass::intrinsics::suspend;
 use crate::guest::pass::sync;
+use crate::guest::pass::{collect, only_if_collecting};
 use crate::guest::platform::Clock;
 use crate::guest::platform::stream::{self, Errno};
 use crate::guest::state::{self, Runtime};
@@ -138,7 +141,9 @@ fn unwatch() {
 }
 
 extern "C" fn run(_: *mut u8) {
-    while let Some(is_busy) = with(round) {
+    loop {
+        collect_until(any_is_ready);
+        let Some(is_busy) = with(round) else { return };
         if is_attached() {
             sleep(HOSTED_INTERVAL);
         } else if is_busy {
@@ -148,6 +153,37 @@ extern "C" fn run(_: *mut u8) {
             yield_now();
         }
     }
+}
+
+#[inline(never)]
+fn any_is_ready() -> bool {
+    with(|Poller { watched, .. }| watched.is_empty() || is_ready(watched))
+}
+
+/// An error counts, so that whoever waits learns of it.
+#[inline(never)]
+pub fn is_ready(wanted: &[Subscription]) -> bool {
+    probe(wanted, core::ptr::null_mut()) != Ok(0)
+}
+
+/// Lets the collector work, a pause at a time, while nothing else can run and no timer is near.
+/// What `is_ready` learns from the host decides nothing else.
+#[inline(always)]
+pub fn collect_until(is_ready: impl Fn() -> bool) {
+    while has_idle_work() && !is_ready() {
+        collect(Cause::Idle);
+    }
+}
+
+#[inline(never)]
+fn has_idle_work() -> bool {
+    only_if_collecting();
+    state::with(|runtime| {
+        let scheduler = &runtime.mode.scheduler;
+        let deadline = scheduler.first_deadline().unwrap_or(u64::MAX);
+        let is_idle = scheduler.current().is_some() && !scheduler.has_runnable();
+        is_idle && !scheduler.is_attached() && plan_idle_pause(runtime, deadline)
+    })
 }
 
 fn is_attached() -> bool {

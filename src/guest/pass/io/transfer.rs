@@ -20,6 +20,19 @@ pub fn must_wait(fd: u32) -> bool {
     !is_alone() && stream::may_block(fd)
 }
 
+/// As [`must_wait`], for a read. A goroutine that is alone first lends the collector its wait.
+#[inline]
+pub fn must_wait_to_read(fd: u32) -> bool {
+    #[inline(never)]
+    fn has_input(fd: u32) -> bool {
+        !stream::may_block(fd) || poller::is_ready(&[stream::descriptor_subscription(0, fd, false)])
+    }
+    if is_alone() {
+        poller::collect_until(move || has_input(fd));
+    }
+    must_wait(fd)
+}
+
 /// Node makes a descriptor non-blocking by polling it, which the program must not see.
 #[inline]
 pub fn is_spurious(error: Errno, fd: u32) -> bool {
@@ -32,7 +45,7 @@ pub fn is_spurious(error: Errno, fd: u32) -> bool {
 ///
 /// As [`stream::transfer`].
 pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
-    let mut waits = vectors.iter().any(|vector| vector.length != 0) && must_wait(fd);
+    let mut waits = vectors.iter().any(|vector| vector.length != 0) && must_wait_to_read(fd);
     loop {
         if waits {
             wait_for_descriptor(fd, false, -1);
