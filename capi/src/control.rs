@@ -90,3 +90,8 @@ extern "C" fn cowrt_on_out_of_memory(handler: Option<OutOfMemoryHandler>) {
 extern "C" fn cowrt_observe_allocations(period: usize, observer: Option<Observer>) {
     cowrt::raw::observe_allocations(period, observer);
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_scanned_bytes() -> usize {
+    cowrt::raw::stats().scanned_bytes
+}

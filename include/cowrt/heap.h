@@ -84,6 +84,10 @@ void cowrt_memory_pressure(bool critical);
 void cowrt_collect_disable(void);
 void cowrt_collect_enable(void);
 
+/* The bytes of objects that the last collection read for pointers. Those from
+ * cowrt_alloc_noscan are never among them. */
+size_t cowrt_scanned_bytes(void);
+
 /* A safepoint. Gives the collector about this long, and says whether it has a use for more. */
 bool cowrt_idle(int64_t nanoseconds);
 

@@ -17,6 +17,7 @@ int main(int argc, UNUSED char **argv) {
   while ((blocks[count] = cowrt_try_alloc_noscan(PAGE))) count++;
   cowrt_collect();
   CHECK_THAT(stats_now().live_objects, >=, 2 * links + count);
+  CHECK_EQ(cowrt_scanned_bytes(), cowrt_live_bytes() - count * PAGE); /* each object once */
   printf("held %d\n", count * PAGE / MIB);
   fflush(stdout);
   opaque(cowrt_alloc(PAGE));

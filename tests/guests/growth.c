@@ -101,7 +101,35 @@ static void long_list_and_wide_array(void) {
   opaque(array), opaque(list);
 }
 
-CASES(CASE(constant_table_of_false_pointers), CASE(two_big_sizes_do_not_fragment),
+static void **volatile pointers;
+static volatile int aims_high;
+
+static void aim_at_a_huge_object(void) {
+  char *huge = cowrt_alloc(16 * MIB);
+  pointers = cowrt_alloc(100000 * sizeof *pointers);
+  for (int i = 0; i < 100000; i++) pointers[i] = huge + (aims_high ? 16 * MIB - 1 - i % 64 : i % 64);
+}
+
+static void either_end_of_a_huge_object_is_as_much_to_scan(void) {
+  for (aims_high = 0; aims_high < 2; aims_high++) {
+    apart(aim_at_a_huge_object), cowrt_collect();
+    CHECK_EQ(cowrt_scanned_bytes(), 16 * MIB + 100000 * sizeof *pointers);
+  }
+}
+
+static void an_object_grows_by_small_steps(void) {
+  char *object = NULL, *before;
+  size_t copied = 0;
+  for (size_t size = 100; size <= 4 * MIB; size += 100) {
+    before = object, object = cowrt_realloc(object, size);
+    copied += object == before ? 0 : size;
+    CHECK(!object[size - 100] && !object[size - 1] && copied < 16 * size);
+    object[size - 100] = object[size - 1] = 0xEE;
+  }
+}
+
+CASES(LARGE_CASE(either_end_of_a_huge_object_is_as_much_to_scan),
+      LARGE_CASE(an_object_grows_by_small_steps), CASE(constant_table_of_false_pointers), CASE(two_big_sizes_do_not_fragment),
       CASE(nor_do_they_from_malloc), CASE(pages_of_another_allocator),
       LARGE_CASE(blocks_pass_between_sizes), LARGE_CASE(finished_goroutines_are_reused),
       LARGE_CASE(long_list_and_wide_array))

@@ -1,13 +1,14 @@
 //! Barriers, weak references, finalizers and memory control.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
 use crate::harness::{
-    DEFAULT, ENGINES, Engine, Guest, all_hold, every_case, every_case_at_both_levels,
+    DEFAULT, ENGINES, Engine, Guest, all_hold, every_case, every_case_at_both_levels, execute,
+    repository,
 };
 
 const BARRIERS: &str = "--promise=barriers";
@@ -155,8 +156,13 @@ fn a_limit_on_memory_can_be_used_nearly_in_full() {
         let build =
             |options: &[&str]| Guest::build(&[&["capped.c", "-O2"], promise, options].concat());
         let (free, fixed) = (build(&[]), build(&[fixed]));
-        let mut capped = free.command(Engine::Wasmtime, &["--max-memory", "128M"], DEFAULT, &[]);
-        let mut runs = vec![(crate::harness::execute(&mut capped, Duration::from_secs(60)), 115)];
+        let wasmtime = free.command(Engine::Wasmtime, &["--max-memory", "128M"], DEFAULT, &[]);
+        let mut node = Command::new("node");
+        node.arg("--wasm-max-mem-pages=2048").arg(repository().join("scripts/run-node.mjs"));
+        node.arg(free.path()).env_remove("COWRT");
+        let capped =
+            [wasmtime, node].map(|mut it| (execute(&mut it, Duration::from_secs(60)), 115));
+        let mut runs = Vec::from(capped);
         for engine in ENGINES {
             runs.push((fixed.run(engine, DEFAULT, &[]), 24));
             runs.push((fixed.run(engine, DEFAULT, &["list"]), 8));

@@ -15,3 +15,4 @@ mod scaling;
 mod sizing;
 mod verifier;
 mod weak;
+mod weak_model;

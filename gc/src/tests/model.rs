@@ -12,7 +12,7 @@ use cowrt_abi::alloc::InlineKind;
 
 use super::rig::*;
 use crate::raw::WORD;
-use crate::{Attempt, Error, Pressure, Request, WeakId, Work};
+use crate::{Attempt, Error, Pressure, Request, Resize, WeakId, Work};
 
 const ROOTS: usize = 48;
 
@@ -170,6 +170,16 @@ impl Model {
         unsafe { self.rig.heap.write_range(address + first * WORD, count * WORD) };
     }
 
+    /// Only a change in place is of interest: a move is an allocation and a copy.
+    fn resize(&mut self, address: usize) {
+        let words = &mut self.objects.get_mut(&address).unwrap().words;
+        let count = self.random.usize(words.len().div_ceil(2)..=words.len() + words.len() / 8 + 1);
+        // SAFETY: the model forgets the words that are cut off.
+        if let Resize::InPlace = unsafe { self.rig.heap.resize(address, count * WORD) }.unwrap() {
+            words.resize(count, 0);
+        }
+    }
+
     fn free_object(&mut self, address: usize) {
         let units = self.rig.roots.units.iter_mut().map(|(word, _)| word);
         for word in self.rig.roots.words.iter_mut().chain(units).filter(|it| **it == address) {
@@ -243,6 +253,7 @@ impl Model {
                 self.rig.heap.idle_work(&mut self.rig.roots, self.random.u64(1..20_000));
                 self.assert_intact();
             }
+            (440..470, Some(object)) if !self.objects[&object].from_malloc => self.resize(object),
             _ => self.allocate(),
         }
     }
