@@ -101,19 +101,13 @@ static void long_list_and_wide_array(void) {
   opaque(array), opaque(list);
 }
 
-static void **volatile pointers;
-static volatile int aims_high;
-
-static void aim_at_a_huge_object(void) {
-  char *huge = cowrt_alloc(16 * MIB);
-  pointers = cowrt_alloc(100000 * sizeof *pointers);
-  for (int i = 0; i < 100000; i++) pointers[i] = huge + (aims_high ? 16 * MIB - 1 - i % 64 : i % 64);
-}
-
 static void either_end_of_a_huge_object_is_as_much_to_scan(void) {
-  for (aims_high = 0; aims_high < 2; aims_high++) {
-    apart(aim_at_a_huge_object), cowrt_collect();
-    CHECK_EQ(cowrt_scanned_bytes(), 16 * MIB + 100000 * sizeof *pointers);
+  enum { COUNT = 100000 };
+  char *huge = cowrt_alloc(16 * MIB), **pointers = cowrt_alloc(COUNT * sizeof *pointers);
+  for (int high = 0; high < 2; high++) {
+    for (int i = 0; i < COUNT; i++) pointers[i] = huge + (high ? 16 * MIB - 1 - i % 64 : i % 64);
+    cowrt_collect(), opaque(pointers);
+    CHECK_EQ(cowrt_scanned_bytes(), 16 * MIB + COUNT * sizeof *pointers);
   }
 }
 
