@@ -71,3 +71,14 @@ need_node() {
     fail "$advice"
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
 }
+
+# Sets NODE_WITH_MEMORY64 to a Node that runs J64 guests: the one on the path, or conda-forge's.
+need_memory64() {
+  local prefix=$PWD/target/node
+  export NODE_WITH_MEMORY64=${NODE_WITH_MEMORY64:-node}
+  [ "$("$NODE_WITH_MEMORY64" -p 'parseInt(process.versions.node)')" -lt 24 ] || return 0
+  NODE_WITH_MEMORY64=$prefix/bin/node
+  [ ! -x "$NODE_WITH_MEMORY64" ] || return 0
+  have micromamba || fail "install micromamba or Node 24, or set NODE_WITH_MEMORY64 to such a Node"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge 'nodejs>=24' >&2
+}

@@ -6,8 +6,8 @@
 //!       └──────────┴──────┴──────────────┴──────────────────────────┘
 //! ```
 //!
-//! Unwinding writes frames to the reserve, innermost first, at rising addresses. Frames are
-//! aligned to four bytes and hold no pointer into themselves, so they may be moved.
+//! Unwinding writes frames to the reserve, innermost first, at rising addresses. A frame, its size
+//! and each word in it are aligned to a word. It holds no pointer into itself, so it may be moved.
 
 use static_assertions::const_assert_eq;
 

@@ -111,7 +111,7 @@ pub(crate) struct Record {
 #[repr(C)]
 struct Block {
     record: Record,
-    home: [u8; HOME_BYTES],
+    home: [usize; HOME_BYTES / size_of::<usize>()],
 }
 
 /// Points to a record that is not freed. The scheduler frees one only when no queue, timer or

@@ -1,7 +1,9 @@
 /* Alarms, deadlines and libc's sleeps. For the virtual clock: an event is the second that it is. */
+#ifdef __wasi__
 #include <poll.h>
 #include <time.h>
 #include <unistd.h>
+#endif
 
 #include "events.h"
 
@@ -101,6 +103,7 @@ static void deadlines_end_parks_and_selects(void) {
   CHECK_EQ(cowrt_timer_count(), 0);
 }
 
+#ifdef __wasi__
 static void sleeps_in_libc(void *second) {
   struct timespec time = {0};
   switch ((intptr_t)second) {
@@ -130,7 +133,13 @@ static void unless_the_program_says_otherwise(void) {
   CHECK_EQ(events[1], '4');
 }
 
+#define LIBC_CASES \
+  CASE(libc_sleeps_block_only_their_goroutine), CASE(unless_the_program_says_otherwise)
+#else
+#define LIBC_CASES
+#endif
+
 CASES(CASE(an_alarm_is_reset_and_stopped), CASE(slow_callbacks_skip_periods),
       CASE(a_stop_wins_over_a_ring_that_is_queued), CASE(a_ticker_drops_what_nobody_takes),
       LARGE_CASE(a_tick_does_not_wait_behind_the_run_queue), CASE(deadlines_end_parks_and_selects),
-      CASE(libc_sleeps_block_only_their_goroutine), CASE(unless_the_program_says_otherwise))
+      LIBC_CASES)

@@ -75,7 +75,7 @@ static void has_its_own(void *number) {
 }
 
 static void the_slot_and_swapped_globals_are_private_roots(void) {
-  cowrt_swap_global(&own, 7);
+  cowrt_swap_global(&own, sizeof own.object + sizeof own.tag);
   own.tag[0] = 'm';
   cowrt_goroutine ids[4];
   for (int i = 0; i < 4; i++) ids[i] = cowrt_spawn(has_its_own, WORD(i + 1));
@@ -110,7 +110,7 @@ static void rounds_of_goroutines_reuse_their_pages(void) {
 
 static void a_million_fit(void) {
   park_and_release(1000000);
-  CHECK_THAT(memory_bytes(), <, 512000000);
+  CHECK_THAT(memory_bytes(), <, 128000000 * sizeof(void *));
 }
 
 CASES(CASE(control_goes_where_it_is_sent), CASE(a_coroutine_is_a_root_until_it_is_destroyed),

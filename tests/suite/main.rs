@@ -10,6 +10,7 @@ mod collector;
 mod concurrency;
 mod fatal;
 mod footprint;
+mod freestanding;
 mod generated;
 mod heap;
 mod hidden_pointers;

@@ -134,7 +134,7 @@ pub struct FrameStack {
 impl FrameStack {
     /// # Safety
     ///
-    /// `home` is [`HOME_BYTES`] long, aligned to four, and the stack's for as long as it is used.
+    /// `home` is [`HOME_BYTES`] long, aligned to a word, and the stack's for as long as it is used.
     pub unsafe fn new(home: *mut u8) -> Self {
         // SAFETY: the caller's promise.
         let chunk = unsafe { Chunk::new(home, HOME_BYTES, 0) };

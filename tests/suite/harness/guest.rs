@@ -20,10 +20,19 @@ pub enum Engine {
     VirtualClock,
     /// The same clock, under a host that drives the guest in short slices.
     Attached,
+    /// The npm package, on a Node that has memory64.
+    Package,
+    /// The same, with a clock that only the guest moves.
+    PackageOnVirtualClock,
 }
 
 /// The engines that users have.
 pub const ENGINES: [Engine; 2] = [Engine::Wasmtime, Engine::Node];
+
+/// `scripts/test` finds or installs one.
+fn node_with_memory64() -> std::ffi::OsString {
+    std::env::var_os("NODE_WITH_MEMORY64").unwrap_or("node".into())
+}
 
 /// A module that has been validated.
 pub struct Guest {
@@ -41,7 +50,8 @@ impl Guest {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((test.name(), args));
         let path = scratch(&format!("{name}-{:08x}.wasm", key as u32));
         cc(&[&["-Wall", "-Wextra", "-Werror"], args].concat(), &path);
-        Self::validated(path)
+        let is_wide = args.iter().any(|arg| arg.starts_with("--target=wasm64"));
+        Self::validated(path, if is_wide { WasmFeatures::MEMORY64 } else { WasmFeatures::empty() })
     }
 
     /// This guest after `wasm-opt -O3`.
@@ -50,12 +60,12 @@ impl Guest {
         let mut command = Command::new(repository().join("node_modules/.bin/wasm-opt"));
         command.arg("-O3").arg(&self.path).arg("-o").arg(&path);
         execute(&mut command, Duration::from_secs(600)).output();
-        Self::validated(path)
+        Self::validated(path, WasmFeatures::empty())
     }
 
     /// Nothing later than WebAssembly 2.0 may be needed, so that any engine in use can run it.
-    fn validated(path: PathBuf) -> Self {
-        let mut validator = Validator::new_with_features(WasmFeatures::WASM2);
+    fn validated(path: PathBuf, extra: WasmFeatures) -> Self {
+        let mut validator = Validator::new_with_features(WasmFeatures::WASM2 | extra);
         if let Err(error) = validator.validate_all(&std::fs::read(&path).unwrap()) {
             panic!("{} is not valid: {error}", path.display());
         }
@@ -98,8 +108,13 @@ impl Guest {
             Engine::Node => (Command::new("node"), "scripts/run-node.mjs"),
             Engine::VirtualClock => (Command::new("node"), "tests/hosts/virtual-clock.mjs"),
             Engine::Attached => (Command::new("node"), "tests/hosts/attached.mjs"),
+            Engine::Package | Engine::PackageOnVirtualClock => {
+                (Command::new(node_with_memory64()), "tests/hosts/package.mjs")
+            }
         };
-        command.current_dir(repository()).arg(runner).args(options).arg(&self.path).args(args);
+        command.current_dir(repository()).arg(runner);
+        command.args(matches!(engine, Engine::PackageOnVirtualClock).then_some("--virtual-clock"));
+        command.args(options).arg(&self.path).args(args);
         // Node would read these at every start, which takes longer than most cases do.
         command.env_remove("NODE_EXTRA_CA_CERTS");
         if settings.is_empty() {

@@ -16,7 +16,7 @@ use wasm_encoder::ValType;
 
 use super::liveness::Liveness;
 use crate::ir::{Function, Local};
-use crate::word::cells;
+use crate::word::{Word, cells};
 
 /// The cells of a staged frame that have globals. Their indices then take one byte.
 pub const STAGED_CELLS: u32 = 32;
@@ -42,7 +42,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(function: &Function, liveness: &Liveness) -> Self {
+    pub fn of(function: &Function, liveness: &Liveness, word: Word) -> Self {
         let mut sites_of = vec![Vec::new(); function.locals.len()];
         for (site, live) in liveness.at_site.iter().enumerate() {
             if function.sites[site].saves() {
@@ -56,7 +56,7 @@ impl Layout {
             .collect();
         saved.sort_by_key(|&local| std::cmp::Reverse(sites_of[local as usize].len()));
 
-        let (offsets, bytes) = place(function, &saved, &sites_of);
+        let (offsets, bytes) = place(function, &saved, &sites_of, word);
         let (stubs, first_stub) = share(function, liveness);
         let staged = stubs.iter().map(|stub| stub.locals.len()).sum::<usize>() >= MANY_STORES;
         Layout { offsets, bytes, staged, stubs, first_stub }
@@ -70,9 +70,16 @@ impl Layout {
 }
 
 /// Gives each local the first cells that are free at all its sites.
-fn place(function: &Function, saved: &[Local], sites_of: &[Vec<usize>]) -> (Vec<Option<u32>>, u32) {
+fn place(
+    function: &Function,
+    saved: &[Local],
+    sites_of: &[Vec<usize>],
+    word: Word,
+) -> (Vec<Option<u32>>, u32) {
     let mut offsets = vec![None; function.locals.len()];
-    let offset_of = |cell: usize| (size_of::<Header>() + 4 * cell) as u32;
+    // The collector reads only aligned words.
+    let first = size_of::<Header>().next_multiple_of(word.bytes());
+    let offset_of = |cell: usize| (first + 4 * cell) as u32;
     let is_reference =
         |local: &&Local| matches!(function.locals[**local as usize], ValType::Ref(_));
     let mut taken_at: Vec<Vec<u64>> = vec![Vec::new(); function.sites.len()];
@@ -104,7 +111,7 @@ fn place(function: &Function, saved: &[Local], sites_of: &[Vec<usize>]) -> (Vec<
         offsets[local as usize] = Some(offset_of(end));
         end += 1;
     }
-    (offsets, offset_of(end))
+    (offsets, offset_of(end).next_multiple_of(word.bytes() as u32))
 }
 
 /// Each level of the tree counts its sites' locals again, so below this one groups are halved.

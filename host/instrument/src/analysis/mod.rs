@@ -68,7 +68,7 @@ pub fn analyse<'a>(
     if locals::compact(&mut function, &liveness) {
         liveness = Liveness::of(&function);
     }
-    let layout = Layout::of(&function, &liveness);
+    let layout = Layout::of(&function, &liveness, cx.runtime().memory.word);
     invariants::redefine(&mut function, &liveness);
     Ok(Analysed { func, function, liveness, layout })
 }
