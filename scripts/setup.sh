@@ -82,3 +82,30 @@ need_memory64() {
   have micromamba || fail "install micromamba or Node 24, or set NODE_WITH_MEMORY64 to such a Node"
   micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge 'nodejs>=24' >&2
 }
+
+# The tests of Boehm's interface also run natively, on his collector.
+need_boehm() {
+  echo '#include <gc.h>' | cc -E - >/dev/null 2>&1 || install "install libgc and its headers" libgc-dev
+}
+
+need_crystal() {
+  have crystal || install "install Crystal 1.6" crystal
+}
+
+need_nim() {
+  have nim || install "install Nim 1.6" nim
+}
+
+# It assembles the WAT in the docs.
+need_wabt() {
+  have wat2wasm || install "install wabt" wabt
+}
+
+# Puts Zig 0.15 on the path: the machine's, or else conda-forge's.
+need_zig() {
+  local prefix=$PWD/target/zig
+  PATH=$prefix/bin:$PATH
+  [[ $(zig version 2>/dev/null) != 0.15.* ]] || return 0
+  have micromamba || fail "install Zig 0.15, or micromamba"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge zig=0.15 >&2
+}

@@ -9,7 +9,7 @@ import { COWRT, ROOT, SOURCES } from "./paths.mjs";
 /** @param {string} workload */
 const source = (workload) => join(SOURCES, `nim/${workload}.nim`);
 
-const NIM = ["nim", "c", "--hints:off", "-d:release", "--exceptions:goto"];
+const NIM = ["nim", "c", "--hints:off", "-d:release"];
 const common = {
   workloads: ["trees"],
   missing: findProgram("nim") ? undefined : "nim is not on the PATH",

@@ -1,6 +1,9 @@
-## Goroutines and channels for Nim, with `--mm:boehm --exceptions:goto`.
+## Goroutines and channels for Nim, with `--mm:boehm`.
 
-from system {.all.} import currException, framePtr, nimInErrorMode
+from system {.all.} import currException, excHandler, framePtr
+
+when not compileOption("exceptions", "setjmp"):
+  {.error: "this swaps the state of Nim's default exceptions, --exceptions:setjmp".}
 
 type
   RawChan = distinct pointer
@@ -28,7 +31,7 @@ template perGoroutine*(variable: typed) =
 
 # What Nim would keep for each thread.
 perGoroutine currException
-perGoroutine nimInErrorMode
+perGoroutine excHandler
 perGoroutine localRaiseHook
 block:
   let frame = framePtr
@@ -37,10 +40,8 @@ block:
   framePtr = frame
 
 proc run(task: pointer) {.noconv.} =
-  try:
-    cast[Task](task).body()
-  except Exception as error:
-    quit "Error: unhandled exception in a goroutine: " & error.msg & " [" & $error.name & "]"
+  # The goroutine starts with no handler, so Nim reports an exception that leaves this.
+  cast[Task](task).body()
 
 proc go*(body: proc ()) =
   rawGo(run, cast[pointer](Task(body: body)))

@@ -7,7 +7,7 @@ proc order(id: int): JsonNode =
   for item in 0 ..< 10:
     result["items"].add %*{"name": "item " & $item, "price": id mod 100 + item}
 
-let rounds = if paramCount() > 0: parseInt(paramStr(1)) else: 60_000
+let rounds = if paramCount() > 0: parseInt(paramStr(1)) else: 64_000
 var
   latest = initTable[string, JsonNode]()
   spent = initCountTable[string]()

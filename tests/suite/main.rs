@@ -6,6 +6,8 @@
 
 mod harness;
 
+mod abi;
+mod boehm;
 mod collector;
 mod concurrency;
 mod fatal;
@@ -14,6 +16,7 @@ mod freestanding;
 mod generated;
 mod heap;
 mod hidden_pointers;
+mod languages;
 mod llgo;
 mod longjmp;
 mod panics;

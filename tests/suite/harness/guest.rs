@@ -63,6 +63,11 @@ impl Guest {
         Self::validated(path, WasmFeatures::empty())
     }
 
+    /// A module that was built in some other way.
+    pub fn at(path: PathBuf) -> Self {
+        Self::validated(path, WasmFeatures::empty())
+    }
+
     /// Nothing later than WebAssembly 2.0 may be needed, so that any engine in use can run it.
     fn validated(path: PathBuf, extra: WasmFeatures) -> Self {
         let mut validator = Validator::new_with_features(WasmFeatures::WASM2 | extra);
