@@ -24,6 +24,8 @@ before(async () => {
     new URL(`pages/${name}`, import.meta.url),
   ]);
   const guests = ["calls", "imports", "system"].map((name) => [`${name}.wasm`, build(name)]);
+  for (const bits of [32, 64])
+    guests.push([`j${bits}.wasm`, build("bare", `--target=wasm${bits}-unknown-unknown`)]);
   server = await serve({
     ...pageFiles(build("examples/page/render")),
     ...Object.fromEntries([...pages, ...guests]),
@@ -66,6 +68,14 @@ test("guests run in a worker", async (t) => {
       });
     });
   assert.deepEqual(await page.evaluate(inWorker), EXPECTED);
+});
+
+test("strings, handles, promises and errors cross to J32 and J64 guests", async (t) => {
+  const { page } = await visit(t, "blank.html");
+  const checkBare = async (module) => (await import("./checks.js")).checkBare(module);
+  const rest = ["GRÜN", [1, 2], "panic: no libc", "cowrt: panic: no libc"];
+  assert.deepEqual(await page.evaluate(checkBare, "j32.wasm"), ["number", ...rest]);
+  assert.deepEqual(await page.evaluate(checkBare, "j64.wasm"), ["bigint", ...rest]);
 });
 
 test("the example's animation and button stay live while it renders, and its heap is collected", async (t) => {

@@ -58,3 +58,25 @@ export async function check() {
   }
   return seen;
 }
+
+export async function checkBare(module) {
+  let report = "";
+  const app = await load(module, {
+    env: { COWRT: "gcstress=1" },
+    stderr: (chunk) => (report += new TextDecoder().decode(chunk)),
+    imports: {
+      host: {
+        async shout(text, length) {
+          return this.memory.string(text, length).toUpperCase();
+        },
+      },
+    },
+  });
+  const counter = app.callSync("counter_new", [], { returns: "handle" });
+  const text = await app.call("relay", ["grün"], { returns: "string" });
+  const counts = [app.sync.counter_next(counter), await app.exports.counter_next(counter)];
+  counter.dispose();
+  const word = typeof app.sync.counter_new();
+  const { message } = await app.exports.fail().catch((error) => error);
+  return [word, text, counts, message, report.split("\n")[0]];
+}
