@@ -10,6 +10,7 @@ pub mod frame;
 pub mod host;
 pub mod image;
 pub mod intrinsic;
+pub mod journal;
 pub mod object;
 pub mod poll;
 pub mod roots;

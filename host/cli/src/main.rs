@@ -3,7 +3,7 @@
 //! ```text
 //! cc, link ─► cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
 //! instrument ─► the pass
-//! run ─► the pass if needed ─► Wasmtime
+//! run, replay ─► the pass if needed ─► Wasmtime
 //! ```
 
 mod arguments;
@@ -17,6 +17,7 @@ mod link;
 mod module;
 mod object;
 mod pass;
+mod replay;
 mod run;
 mod size;
 mod target;
@@ -64,6 +65,9 @@ enum Command {
     },
     /// Run a WASI p1 command on Wasmtime, instrumenting it first if it needs that
     Run(run::Args),
+    /// Run a module again, on the inputs in a recording
+    #[command(after_help = replay::HELP)]
+    Replay(replay::Args),
 }
 
 fn main() -> ExitCode {
@@ -73,6 +77,7 @@ fn main() -> ExitCode {
         Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
         Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
         Command::Run(args) => run::run(args),
+        Command::Replay(args) => replay::replay(args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("cowrt: {error:#}");

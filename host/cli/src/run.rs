@@ -1,14 +1,14 @@
 //! `cowrt run`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use cowrt_abi::{FATAL_STATUS, SETTINGS_VARIABLE};
-use cowrt_wasmtime::{Command, Dir, Error};
+use cowrt_wasmtime::{Command, Dir, Error, Exit, RecordingError};
 
 use crate::{duration, exceptions, module, size};
 
@@ -17,59 +17,90 @@ pub struct Args {
     /// Let linear memory grow no further than this, such as 128M or 1G
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     max_memory: Option<usize>,
-    /// End the guest if it is still running after this long, such as 10s or 500ms
-    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
-    timeout: Option<Duration>,
     /// Give the guest a directory, under the same name or another
     #[arg(long, value_name = "HOST[::GUEST]")]
     dir: Vec<String>,
     /// Give the guest a variable; without a value, the one it has here. COWRT is always passed on
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// Record every input of the run, for `cowrt replay`
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+    /// The module, then its arguments, which it gets as they are
+    #[arg(value_names = ["MODULE", "ARGS"], required = true, trailing_var_arg = true, num_args = 1..)]
+    command: Vec<String>,
+}
+
+/// The options that a replay has too.
+#[derive(clap::Args)]
+pub struct Common {
+    /// End the guest if it is still running after this long, such as 10s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    timeout: Option<Duration>,
     /// Print the final size of linear memory on standard error
     #[arg(long)]
     stats: bool,
     /// Write a map of the compiled code for Linux's perf
     #[arg(long)]
     perfmap: bool,
-    /// The module, then its arguments, which it gets as they are
-    #[arg(value_names = ["MODULE", "ARGS"], required = true, trailing_var_arg = true, num_args = 1..)]
-    command: Vec<String>,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let path = args.command[0].clone();
-    let mut wasm = module::read(Path::new(&path))?;
-    if cowrt_instrument::needs_pass(&wasm) || exceptions::any_legacy(&wasm) {
-        wasm = cowrt_instrument::instrument(&wasm).with_context(|| path.clone())?;
-    }
+    let path = PathBuf::from(&args.command[0]);
+    let wasm = read(&path)?;
     let command = Command {
         args: args.command,
         env: environment(&args.env),
         dirs: args.dir.iter().map(|dir| directory(dir)).collect(),
         max_memory_bytes: args.max_memory,
-        timeout: args.timeout,
-        perfmap: args.perfmap,
+        record: args.record,
+        ..args.common.command()
     };
     // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
     _ = fs::write("/proc/self/timerslack_ns", "1");
-    let (status, memory_bytes) = match command.run(&wasm) {
-        // As on Unix, the low byte is the status.
-        Ok(exit) => (exit.status as u8, exit.memory_bytes),
-        Err(Error::Trap(trap)) => {
-            eprintln!("cowrt: {trap}");
-            (FATAL_STATUS, trap.memory_bytes)
-        }
-        Err(error @ Error::Blocked) => {
-            eprintln!("cowrt: {error}");
-            return Ok(FATAL_STATUS.into());
-        }
-        Err(error) => return Err(error).context(path),
-    };
-    if args.stats {
-        eprintln!("cowrt: memory {memory_bytes} bytes");
+    args.common.report(command.run(&wasm), &path)
+}
+
+/// Reads a module, and instruments it if it needs that.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let wasm = module::read(path)?;
+    if cowrt_instrument::needs_pass(&wasm) || exceptions::any_legacy(&wasm) {
+        return cowrt_instrument::instrument(&wasm).with_context(|| path.display().to_string());
     }
-    Ok(status.into())
+    Ok(wasm)
+}
+
+impl Common {
+    pub fn command(&self) -> Command {
+        Command { timeout: self.timeout, perfmap: self.perfmap, ..Command::default() }
+    }
+
+    /// Says how the module at `path` has ended, and gives the process's status.
+    pub fn report(&self, outcome: Result<Exit, Error>, path: &Path) -> Result<ExitCode> {
+        use RecordingError::{Cut, Diverged, Stopped};
+        let (status, memory_bytes) = match outcome {
+            // As on Unix, the low byte is the status.
+            Ok(exit) => (exit.status as u8, exit.memory_bytes),
+            Err(Error::Trap(trap)) => {
+                eprintln!("cowrt: {trap}");
+                (FATAL_STATUS, trap.memory_bytes)
+            }
+            Err(
+                error @ (Error::Blocked | Error::Recording(Diverged { .. } | Cut(_) | Stopped(_))),
+            ) => {
+                eprintln!("cowrt: {error}");
+                return Ok(FATAL_STATUS.into());
+            }
+            Err(Error::Recording(error)) => return Err(error.into()),
+            Err(error) => return Err(error).context(path.display().to_string()),
+        };
+        if self.stats {
+            eprintln!("cowrt: memory {memory_bytes} bytes");
+        }
+        Ok(status.into())
+    }
 }
 
 /// The guest's environment. Of two values for one name, the later wins.

@@ -2,6 +2,8 @@
 // The package's surface. docs/javascript.md is its manual, and says what each directory is for.
 
 export { load } from "./load.js";
+export { RecordingError } from "./recording/errors.js";
+export { replay } from "./recording/replay/replay.js";
 export {
   ClosedError,
   CowrtError,
@@ -25,4 +27,5 @@ export {
 /** @typedef {import("./options.js").Clock} Clock */
 /** @typedef {import("./options.js").Imports} Imports */
 /** @typedef {import("./options.js").Options} Options */
+/** @typedef {import("./options.js").ReplayOptions} ReplayOptions */
 /** @typedef {import("./options.js").Source} Source */

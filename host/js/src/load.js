@@ -6,9 +6,10 @@ import { Calls } from "./calls/calls.js";
 import { Driver } from "./calls/driver.js";
 import { Guest } from "./guest/guest.js";
 import { Loop } from "./loop/loop.js";
-import { compile, instantiate } from "./module.js";
+import { compile, instantiate, readBytes } from "./module.js";
 import { LOAD_OPTIONS, checkOptions } from "./options.js";
 import { findPlatform, hostClock } from "./platform/platform.js";
+import { Recorder } from "./recording/recorder.js";
 import { BARE_MODULE, bareImports } from "./system/bare.js";
 import { createRoot, readFile } from "./system/files.js";
 import { openStdin } from "./system/stdin.js";
@@ -28,10 +29,11 @@ const NO_OPTIONS = Object.freeze({});
  */
 export async function load(source, options = {}) {
   checkOptions(options, LOAD_OPTIONS);
-  const { signal } = options;
+  const { record, signal } = options;
   const root = options.files && createRoot(options.files);
   const [found, platform] = await unlessAborted(Promise.all([source, findPlatform()]), signal);
-  const module = await unlessAborted(compile(found, platform, signal), signal);
+  const wasm = record && (await unlessAborted(readBytes(found, platform, signal), signal));
+  const module = await unlessAborted(compile(wasm || found, platform, signal), signal);
   const stdin = await unlessAborted(openStdin(options.stdin ?? "", signal), signal);
   signal?.throwIfAborted();
 
@@ -44,6 +46,7 @@ export async function load(source, options = {}) {
   if (signal) guest.onEnd(onAbort(signal, () => guest.close(signal.reason)));
 
   try {
+    const recorder = record && wasm ? new Recorder(guest, wasm, record, platform) : undefined;
     const builtIn = {
       [WASI_MODULE]: wasiImports(system, stdin, root),
       [BARE_MODULE]: bareImports(system),
@@ -54,6 +57,7 @@ export async function load(source, options = {}) {
       builtIn,
       options.imports ?? {},
       driver.waits.adapt.bind(driver.waits, app),
+      recorder,
     );
     if (guest.failure !== undefined) throw guest.failure;
     for (const [name, entry] of guest.exports) {

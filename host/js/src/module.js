@@ -5,8 +5,9 @@ import { toBytes } from "./guest/memory.js";
 import { isData } from "./options.js";
 
 /** @import { Guest } from "./guest/guest.js" */
-/** @import { Import, Imports, Source } from "./options.js" */
+/** @import { Data, Import, Imports, Source } from "./options.js" */
 /** @import { Platform } from "./platform/platform.js" */
+/** @import { Recorder } from "./recording/recorder.js" */
 
 /** The module of the intrinsics that the pass replaces. */
 const PASS_MODULE = "cowrt";
@@ -17,27 +18,51 @@ const PASS_MODULE = "cowrt";
  * @param {AbortSignal | undefined} signal
  */
 export async function compile(source, platform, signal) {
+  if (source instanceof WebAssembly.Module) return source;
+  return open(source, platform, signal, async (found) => {
+    if (!isResponse(found)) return compileBytes(found);
+    // Streaming insists on this type, which not every server sends.
+    if (found.headers.get("content-type") === "application/wasm")
+      return WebAssembly.compileStreaming(found);
+    return compileBytes(await found.arrayBuffer());
+  });
+}
+
+/**
+ * @param {Source} source
+ * @param {Platform} platform
+ * @param {AbortSignal | undefined} signal
+ */
+export async function readBytes(source, platform, signal) {
+  if (source instanceof WebAssembly.Module)
+    throw new TypeError("to record or replay takes the module's bytes, which a Module has lost");
+  return open(source, platform, signal, async (found) =>
+    toBytes(isResponse(found) ? await found.arrayBuffer() : found),
+  );
+}
+
+/**
+ * @template T
+ * @param {unknown} source
+ * @param {Platform} platform
+ * @param {AbortSignal | undefined} signal
+ * @param {(found: Response | Data) => Promise<T>} use
+ */
+async function open(source, platform, signal, use) {
   const isPlace = typeof source === "string" || source instanceof URL;
-  if (!isPlace && !isData(source)) {
-    if (source instanceof WebAssembly.Module) return source;
-    if (!isResponse(source))
-      throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
-  }
+  if (!isPlace && !isData(source) && !isResponse(source))
+    throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
   const name = isPlace ? String(source) : (isResponse(source) && source.url) || "the module";
   try {
     const found = isPlace ? await platform.read(source, signal) : source;
-    if (!isResponse(found)) return await compileBytes(/** @type {ArrayBuffer} */ (found));
-    if (!found.ok) throw new Error(`the server answered ${found.status}`);
-    // Streaming insists on this type, which not every server sends.
-    if (found.headers.get("content-type") === "application/wasm")
-      return await WebAssembly.compileStreaming(found);
-    return await compileBytes(await found.arrayBuffer());
+    if (isResponse(found) && !found.ok) throw new Error(`the server answered ${found.status}`);
+    return await use(found);
   } catch (cause) {
     throw new LoadError(`cannot load ${name.slice(0, 500)}: ${messageOf(cause)}`, { cause });
   }
 }
 
-/** @param {ArrayBuffer} data */
+/** @param {Data} data */
 const compileBytes = (data) => WebAssembly.compile(/** @type {BufferSource} */ (toBytes(data)));
 
 /**
@@ -63,8 +88,9 @@ function lookUp(object, name) {
  * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
  * @param {(body: Import, isSystem: boolean) => (args: unknown[]) => unknown} adapt
+ * @param {Recorder} [recorder]
  */
-export async function instantiate(module, guest, system, imports, adapt) {
+export async function instantiate(module, guest, system, imports, adapt, recorder) {
   /** @type {WebAssembly.Imports} */
   const linked = Object.create(null);
   const missing = [];
@@ -84,6 +110,7 @@ export async function instantiate(module, guest, system, imports, adapt) {
         given ? adapt(body, isSystem) : (args) => body(...args),
         isSystem,
       );
+      value = recorder?.wrapImport(`${from}.${name}`, value) ?? value;
     } else if (value instanceof WebAssembly.Memory) {
       memory ??= value;
     }
@@ -103,5 +130,5 @@ export async function instantiate(module, guest, system, imports, adapt) {
       new LoadError(`cannot instantiate the module: ${messageOf(cause)}`, { cause })
     );
   }
-  guest.attach(instance, memory);
+  guest.attach(recorder ? { exports: recorder.wrapExports(instance.exports) } : instance, memory);
 }

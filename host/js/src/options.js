@@ -45,6 +45,15 @@
  * @property {number} [timeout] the time limit of each call, in milliseconds
  * @property {AbortSignal} [signal] stops the loading, and later closes the guest
  * @property {Clock} [clock] replaces the host's, as for a test
+ * @property {string | URL | ((chunk: Uint8Array) => unknown)} [record] takes a recording for
+ *   `replay`: on Node a file, and anywhere a function, which may keep each chunk
+ */
+
+/**
+ * @typedef {object} ReplayOptions
+ * @property {string} [settings] as `COWRT` has them; they are laid over the recorded ones
+ * @property {Sink} [stdout] by default the process's, or the console
+ * @property {Sink} [stderr] by default the process's, or the console
  */
 
 /**
@@ -119,6 +128,17 @@ export const LOAD_OPTIONS = {
     "an object with now, setTimeout and clearTimeout",
     (value) => [value?.now, value?.setTimeout, value?.clearTimeout].every(isFunction),
   ],
+  record: [
+    "a path or a function",
+    (value) => isFunction(value) || value instanceof URL || (isCString(value) && value !== ""),
+  ],
+};
+
+/** @type {Rules} */
+export const REPLAY_OPTIONS = {
+  settings: ["a string", isCString],
+  stdout: LOAD_OPTIONS.stdout,
+  stderr: LOAD_OPTIONS.stderr,
 };
 
 /**

@@ -14,6 +14,7 @@ use crate::limits::{MemoryLimit, Watch};
 use crate::mailbox::Mailbox;
 use crate::pending::PendingCalls;
 use crate::port::{Port, Protocol};
+use crate::recording::{Player, Recorder};
 use crate::waiting::WaitingImports;
 
 /// Wasmtime's defaults, with branch hints, which make polls cheaper; whole stacks, with lines; and
@@ -81,6 +82,8 @@ pub struct CowrtCtx {
     pub(crate) poison: Option<GuestError>,
     pub(crate) calls: PendingCalls,
     pub(crate) imports: WaitingImports,
+    pub(crate) recorder: Option<Box<Recorder>>,
+    pub(crate) player: Option<Box<Player>>,
 }
 
 impl CowrtCtx {
@@ -108,6 +111,8 @@ impl CowrtCtx {
             poison: None,
             calls: PendingCalls::default(),
             imports: WaitingImports::default(),
+            recorder: None,
+            player: None,
         }
     }
 
@@ -133,6 +138,7 @@ impl CowrtCtx {
     #[cold]
     pub(crate) fn end(&mut self, cause: GuestError) -> GuestError {
         let cause = self.poison.get_or_insert(cause).clone();
+        self.end_recording_for(&cause);
         self.calls.fail_all(&cause);
         self.imports.stop_all();
         self.mailbox.close();

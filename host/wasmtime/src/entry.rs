@@ -11,6 +11,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::error::Halt;
 use crate::raw::{Function, Slots};
+use crate::recording::hooks;
 use crate::{CowrtView, GuestError, Stack};
 
 /// Calls an export, the user's or the protocol's.
@@ -20,7 +21,10 @@ pub(crate) fn call<T: CowrtView>(
     function: Function,
     slots: &mut Slots,
 ) -> Result<(), GuestError> {
-    enter(store, |store| function.call(store, slots))
+    enter(store, |store| match store.data_mut().cowrt().recorder {
+        None => function.call(store, slots),
+        Some(_) => hooks::call(store, function, slots),
+    })
 }
 
 /// Runs guest code. Only instantiation, which may run a start function, is not a [`call`].

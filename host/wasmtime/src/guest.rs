@@ -6,6 +6,7 @@ use wasmtime::{AsContextMut, Instance, Linker, Module, Store, StoreContextMut};
 
 use crate::export::exit_status;
 use crate::mailbox::Event;
+use crate::recording::hooks;
 use crate::values::memory::{self, Access};
 use crate::{CowrtView, Export, GuestError, Handle, Remote, State, Value};
 use crate::{driver, entry, limits, port};
@@ -31,6 +32,7 @@ pub fn instantiate<T: CowrtView>(
     let memory = instance.get_memory(&mut *store, "memory");
     let ctx = store.data_mut().cowrt();
     (ctx.instance, ctx.memory) = (Some(instance), memory);
+    hooks::name_exports(store, instance);
     // A guest that is half set up must not be called.
     initialize(store, instance).map_err(|error| store.data_mut().cowrt().end(error))?;
     Ok(instance)
@@ -97,13 +99,14 @@ pub trait Guest: AsContextMut<Data: CowrtView> {
     /// Borrows bytes of the guest's memory, to read or write.
     fn bytes(&mut self, address: u32, length: usize) -> Result<&mut [u8], GuestError> {
         let mut store = self.as_context_mut();
+        hooks::touch(&mut store, (address, length), false);
         let memory = store.data_mut().cowrt().memory;
         memory::range(memory.map_or(&mut [], |memory| memory.data_mut(store)), address, length)
     }
 
     /// Copies bytes to the guest's memory.
     fn write_bytes(&mut self, address: u32, bytes: &[u8]) -> Result<(), GuestError> {
-        self.bytes(address, bytes.len()).map(|place| place.copy_from_slice(bytes))
+        self.as_context_mut().write(address, bytes)
     }
 
     /// Copies the UTF-8 from `address` up to the first zero byte.

@@ -7,6 +7,7 @@ use wasmtime::{AsContextMut, Caller, Linker, Result, ValRaw, bail};
 
 use crate::error::Halt;
 use crate::raw::{self, Signature, Slots};
+use crate::recording::hooks::{self, Callee};
 use crate::values::{self, Reader};
 use crate::{CowrtView, GuestError, PassAs, Value, limits, port};
 
@@ -108,9 +109,13 @@ pub(crate) fn define<T: CowrtView>(
     body: impl Fn(&mut Caller<T>, &[ValRaw], &mut Slots) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
     let label = format!("the import {module}.{name} failed");
+    let callee = Callee::import(module, name, signature.clone());
     raw::define(linker, module, name, signature, move |caller, arguments, results| {
         limits::check(caller.data_mut().cowrt())?;
-        let outcome = body(caller, arguments, results);
+        let outcome = match caller.data_mut().cowrt().recorder {
+            None => body(caller, arguments, results),
+            Some(_) => hooks::import(caller, &callee, (arguments, results), &body),
+        };
         let ctx = caller.data_mut().cowrt();
         match outcome {
             // The failure of a nested call was ignored, but the guest must not go on.

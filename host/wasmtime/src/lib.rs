@@ -23,6 +23,7 @@
 //! | call it, and use its memory | [`Guest`], [`Export`], [`Value`] |
 //! | call it from Tokio's tasks | [`Shared`] |
 //! | send it events, or stop it, from any thread | [`Remote`] |
+//! | record it, and replay that | [`CowrtCtx::record`], [`Replay`] |
 //! | just run a WASI command | [`Command`] |
 //!
 //! Control crosses the boundary in two places only: `entry::call` going in, and `imports::define`
@@ -43,6 +44,7 @@ mod mailbox;
 mod pending;
 mod port;
 mod raw;
+mod recording;
 mod shared;
 mod stack;
 mod values;
@@ -57,6 +59,7 @@ pub use export::{Call, Export};
 pub use guest::{Guest, instantiate};
 pub use imports::Imports;
 pub use mailbox::Remote;
+pub use recording::{RecordingError, Replay};
 pub use shared::{Locked, Shared};
 pub use stack::Stack;
 pub use values::{Handle, PassAs, Span, Value};

@@ -100,6 +100,10 @@ impl Function {
         Ok(Self { func, params, results })
     }
 
+    pub fn func(self) -> Func {
+        self.func
+    }
+
     /// Arguments that are left out are zero.
     #[inline]
     pub fn call<T>(

@@ -4,6 +4,7 @@ import { MemoryError } from "../errors.js";
 import { isData } from "../options.js";
 
 /** @import { Data } from "../options.js" */
+/** @import { Writes } from "../recording/writes.js" */
 
 /** @typedef {number | bigint} Word An address or a length as wasm gives it, perhaps negative. */
 
@@ -43,6 +44,8 @@ export function unsigned(word) {
 
 export class Memory {
   #source;
+  /** @type {Writes | undefined} is told of all that may be written, while the guest is recorded */
+  #writes;
   #data = new DataView(new ArrayBuffer(0));
   #size = 0;
   /** Empty once the buffer is detached, which is far quicker to see than to get the buffer. */
@@ -51,6 +54,14 @@ export class Memory {
   /** @param {() => ArrayBuffer} source gives the current buffer */
   constructor(source) {
     this.#source = source;
+  }
+
+  /**
+   * @param {Memory} memory one that has not been used yet
+   * @param {Writes} writes
+   */
+  static watch(memory, writes) {
+    memory.#writes = writes;
   }
 
   /** In bytes. */
@@ -68,7 +79,7 @@ export class Memory {
   #refresh() {
     const buffer = this.#source();
     if (buffer === this.#data.buffer) return;
-    this.#data = new DataView(buffer);
+    this.#data = this.#writes?.watch(buffer) ?? new DataView(buffer);
     this.#size = buffer.byteLength;
     this.#probe = new Uint8Array(buffer, 0, Math.min(this.#size, 1));
   }
@@ -94,6 +105,16 @@ export class Memory {
    * @param {Word} length
    */
   view(address, length) {
+    const view = this.#view(address, length);
+    this.#writes?.touch(view.byteOffset, view.length, false);
+    return view;
+  }
+
+  /**
+   * @param {Word} address
+   * @param {Word} length
+   */
+  #view(address, length) {
     const start = this.offset(address, length);
     return new Uint8Array(this.data.buffer, start, unsigned(length));
   }
@@ -104,7 +125,7 @@ export class Memory {
    * @param {Word} length
    */
   bytes(address, length) {
-    return this.view(address, length).slice();
+    return this.#view(address, length).slice();
   }
 
   /**
@@ -113,7 +134,7 @@ export class Memory {
    * @param {Word} [length] by default, up to the first NUL
    */
   string(address, length = this.#lengthAt(address)) {
-    const bytes = this.view(address, length);
+    const bytes = this.#view(address, length);
     try {
       if (bytes.length < LONGEST_STRING_BYTES) return decoder.decode(bytes);
     } catch {
@@ -125,7 +146,7 @@ export class Memory {
   /** @param {Word} address */
   #lengthAt(address) {
     const start = this.offset(address, 1);
-    const length = this.view(start, Math.min(this.size - start, LONGEST_STRING_BYTES)).indexOf(0);
+    const length = this.#view(start, Math.min(this.size - start, LONGEST_STRING_BYTES)).indexOf(0);
     if (length < 0) throw new MemoryError(`the string at 0x${start.toString(16)} has no end`);
     return length;
   }
@@ -142,7 +163,9 @@ export class Memory {
     if (capacity !== undefined && bytes.length > unsigned(capacity)) {
       throw new MemoryError(`${bytes.length} bytes do not fit in ${unsigned(capacity)}`);
     }
-    this.view(address, bytes.length).set(bytes);
+    const view = this.#view(address, bytes.length);
+    this.#writes?.touch(view.byteOffset, view.length, true);
+    view.set(bytes);
     return bytes.length;
   }
 }

@@ -2,6 +2,7 @@
 // streams, which makes pipes non-blocking.
 
 import { once } from "node:events";
+import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 
 /** @import { Platform } from "./platform.js" */
@@ -11,14 +12,37 @@ const neverNotified = new Int32Array(new SharedArrayBuffer(4));
 /** @type {Map<NodeJS.WriteStream, Promise<unknown>>} the streams that are full */
 const drains = new Map();
 
+/** @param {string | URL} place */
+const isFetched = (place) => /^(https?|data|blob):/i.test(String(place));
+
+/** @param {string | URL} place */
+const toPath = (place) => (/^file:/i.test(String(place)) ? new URL(place) : place);
+
 /** @type {Platform} */
 export const node = {
   // Node delivers a thousand messages of a MessageChannel before it looks at its timers.
   deferrer: (callback) => () => void setImmediate(callback),
 
   read(place, signal) {
-    if (/^(https?|data|blob):/i.test(String(place))) return fetch(place, { signal });
-    return readFile(/^file:/i.test(String(place)) ? new URL(place) : place, { signal });
+    return isFetched(place) ? fetch(place, { signal }) : readFile(toPath(place), { signal });
+  },
+
+  open(place) {
+    if (isFetched(place)) return undefined;
+    const fd = openSync(toPath(place), "r");
+    return {
+      readAt(offset, length) {
+        const bytes = new Uint8Array(length);
+        return bytes.subarray(0, readSync(fd, bytes, 0, length, offset));
+      },
+      close: () => closeSync(fd),
+    };
+  },
+
+  // A recording holds all that the guest reads, so only its owner may read a new one.
+  create(place) {
+    const fd = openSync(toPath(place), "w", 0o600);
+    return { write: (chunk) => writeFileSync(fd, chunk), close: () => closeSync(fd) };
   },
 
   // The process's own streams keep the guest's output in order with the host's.

@@ -5,10 +5,18 @@ import { web } from "./web.js";
 /** @import { Clock, Sink } from "../options.js" */
 
 /**
+ * @typedef {object} OpenFile
+ * @property {(offset: number, length: number) => Uint8Array} readAt gives fewer only at the end
+ * @property {() => void} [close]
+ */
+
+/**
  * @typedef {object} Platform
  * @property {(callback: () => void) => () => void} deferrer gives a function that has `callback`
  *   called in a new task, with no timer
  * @property {(place: string | URL, signal?: AbortSignal) => Promise<Response | Uint8Array>} read
+ * @property {(place: string | URL) => OpenFile | undefined} open nothing if it is no file
+ * @property {(place: string | URL) => { write(chunk: Uint8Array): unknown, close?(): void }} create
  * @property {(fd: 1 | 2) => Sink & { flush?: () => void }} output
  * @property {(milliseconds: number) => void} block waits for up to that long
  */

@@ -17,6 +17,12 @@ export const web = {
 
   read: (place, signal) => fetch(place, { signal }),
 
+  open: () => undefined,
+
+  create() {
+    throw new TypeError("there are no files here: give a function");
+  },
+
   output(fd) {
     const decoder = new TextDecoder();
     const print = (/** @type {string} */ line) => console[fd === 1 ? "log" : "error"](line);

@@ -32,6 +32,9 @@ pub enum Error {
     /// Its thread lives on until that call returns, and runs no further loop or call of the guest's.
     #[error("timed out while waiting in a call to the host")]
     Blocked,
+    /// A recording could not be written, or a replay stopped before the guest's end.
+    #[error(transparent)]
+    Recording(#[from] crate::RecordingError),
     /// The guest trapped, or its time ran out.
     #[error(transparent)]
     Trap(Trap),

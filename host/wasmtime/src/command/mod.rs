@@ -4,17 +4,21 @@ mod error;
 #[cfg(unix)]
 mod output;
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
-use std::{panic, thread};
+use std::{io, panic, thread};
 
-use wasmtime::WasmBacktraceDetails;
+use wasmtime::{AsContextMut, WasmBacktraceDetails};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Linker, Module, ProfilingStrategy, Store};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
 pub use self::error::{Error, Trap};
-use crate::{CowrtCtx, Options};
+use crate::raw::{Function, Signature, Slots};
+use crate::recording::hooks::{self, End};
+use crate::recording::{self, Player};
+use crate::{CowrtCtx, Options, RecordingError, Replay};
 
 /// The engine's stack. Only the pages that a guest touches cost anything.
 const WASM_STACK_BYTES: usize = 8 << 20;
@@ -51,6 +55,8 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// Whether to write a map of the compiled code for Linux's `perf`.
     pub perfmap: bool,
+    /// Where to write a recording of the run.
+    pub record: Option<PathBuf>,
 }
 
 /// A directory that is opened for the guest.
@@ -76,9 +82,31 @@ impl Command {
     ///
     /// The guest gets a thread of its own, so its depth does not depend on the caller's stack.
     pub fn run(&self, wasm: &[u8]) -> Result<Exit, Error> {
-        let engine = self.engine().map_err(Error::Engine)?;
-        let module = Module::new(&engine, wasm).map_err(Error::Compile)?;
-        let mut store = Store::new(&engine, self.context()?);
+        let module = self.compile(wasm)?;
+        let mut ctx = self.context()?;
+        if let Some(path) = &self.record {
+            ctx.record(create_recording(path)?, wasm)?;
+        }
+        self.launch(module, ctx)
+    }
+
+    /// As [`Replay::run`], under this command's time limit and tools. All else that the guest is
+    /// given comes from the recording.
+    pub fn replay(&self, replay: Replay, wasm: &[u8]) -> Result<Exit, Error> {
+        let player = Player::new(replay, wasm)?;
+        let max_memory_bytes = player.memory_limit();
+        let mut ctx = CowrtCtx::new(Options { max_memory_bytes, ..Options::default() });
+        ctx.player = Some(Box::new(player));
+        self.launch(self.compile(wasm)?, ctx)
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Module, Error> {
+        Module::new(&self.engine().map_err(Error::Engine)?, wasm).map_err(Error::Compile)
+    }
+
+    fn launch(&self, module: Module, ctx: CowrtCtx) -> Result<Exit, Error> {
+        let engine = module.engine().clone();
+        let mut store = Store::new(&engine, ctx);
         store.limiter(|ctx| &mut ctx.memory_limit);
         store.set_epoch_deadline(1);
 
@@ -103,19 +131,43 @@ impl Command {
     }
 
     fn run_here(mut store: Store<CowrtCtx>, module: &Module) -> Result<Exit, Error> {
+        let is_replay = store.data().player.is_some();
         let mut linker = Linker::new(module.engine());
-        crate::add_to_linker(&mut linker).map_err(Error::Engine)?;
-        let instance = linker.instantiate(&mut store, module).map_err(Error::Instantiate)?;
-        let start = instance.get_typed_func::<(), ()>(&mut store, "_start");
+        match is_replay {
+            true => recording::add_to_linker(&mut linker, module),
+            false => crate::add_to_linker(&mut linker),
+        }
+        .map_err(Error::Engine)?;
+        let instance = linker.instantiate(&mut store, module);
+        store.data_mut().check_replay()?;
+        let instance = instance.map_err(Error::Instantiate)?;
         let memory = instance.get_memory(&mut store, "memory");
-        store.data_mut().memory = memory;
+        let ctx = store.data_mut();
+        (ctx.instance, ctx.memory) = (Some(instance), memory);
 
-        let outcome = start.map_err(|_| Error::NotACommand)?.call(&mut store, ());
-        let memory_bytes = memory.map_or(0, |memory| memory.data_size(&store));
+        let store = &mut store.as_context_mut();
+        let outcome = if is_replay {
+            recording::drive(store)
+        } else {
+            let start = Function::find(store, instance, "_start", &Signature::default());
+            hooks::name_exports(store, instance);
+            hooks::call(store, start.map_err(|_| Error::NotACommand)?, &mut Slots::new())
+        };
+        store.data_mut().check_replay()?;
+        let memory_bytes = memory.map_or(0, |memory| memory.data_size(&*store));
         let status = outcome.map(|()| 0).or_else(|error| match error.downcast_ref() {
             Some(&I32Exit(status)) => Ok(status),
-            None => Err(Error::Trap(Trap::new(&error, memory_bytes))),
+            None => {
+                let trap = Trap::new(&error, memory_bytes);
+                let is_own =
+                    !matches!(error.downcast_ref(), None | Some(wasmtime::Trap::Interrupt));
+                let how = if is_own { End::Trap(&trap.cause) } else { End::Stopped(&trap.cause) };
+                // The trap is the more pressing news.
+                _ = store.data_mut().end_recording(how);
+                Err(Error::Trap(trap))
+            }
         })?;
+        store.data_mut().end_recording(End::Exit(status))?;
         Ok(Exit { status, memory_bytes })
     }
 
@@ -149,4 +201,14 @@ impl Command {
         let options = Options { max_memory_bytes: self.max_memory_bytes, ..Options::default() };
         Ok(CowrtCtx::with_wasi(options, &mut wasi))
     }
+}
+
+/// A recording holds all that the guest reads, so only its owner may read a new one.
+fn create_recording(path: &Path) -> Result<File, RecordingError> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true).open(path).map_err(|error| {
+        RecordingError::Write(io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    })
 }

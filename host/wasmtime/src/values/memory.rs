@@ -7,6 +7,7 @@ use std::sync::Arc;
 use wasmtime::StoreContextMut;
 
 use crate::mailbox::{Address, Letter};
+use crate::recording::hooks;
 use crate::{CowrtView, GuestError, driver, port};
 
 /// A place in the guest's memory, passed as an address and a length. An import takes one for a
@@ -53,6 +54,7 @@ impl fmt::Debug for Handle {
 pub(crate) trait Access {
     /// All of memory; nothing if the module exports none.
     fn memory(&mut self) -> &mut [u8];
+    fn write(&mut self, address: u32, content: &[u8]) -> Result<(), GuestError>;
     fn owner(&mut self) -> &Arc<Address>;
     fn pin(&mut self, address: u32) -> Result<Handle, GuestError>;
     /// Zeroed memory that is to be released or given away.
@@ -65,6 +67,11 @@ impl<T: CowrtView> Access for StoreContextMut<'_, T> {
             Some(memory) => memory.data_mut(self),
             None => &mut [],
         }
+    }
+
+    fn write(&mut self, address: u32, content: &[u8]) -> Result<(), GuestError> {
+        hooks::touch(self, (address, content.len()), true);
+        bytes(self, address, content.len()).map(|place| place.copy_from_slice(content))
     }
 
     fn owner(&mut self) -> &Arc<Address> {
@@ -138,6 +145,5 @@ pub(crate) fn copy_in(
     padding: usize,
 ) -> Result<u32, GuestError> {
     let address = guest.new_buffer(content.len() + padding)?;
-    bytes(guest, address, content.len())?.copy_from_slice(content);
-    Ok(address)
+    guest.write(address, content).map(|()| address)
 }

@@ -1,0 +1,119 @@
+// Runs a guest against a recording. It needs no imports, files or arguments.
+
+import { ExitError, LoadError, messageOf } from "../../errors.js";
+import { toBytes } from "../../guest/memory.js";
+import { compile, readBytes } from "../../module.js";
+import { REPLAY_OPTIONS, checkOptions, isData } from "../../options.js";
+import { findPlatform } from "../../platform/platform.js";
+import { RecordingError } from "../errors.js";
+import { mayHaveJournal } from "../journal.js";
+import { readSignatures, withMemoryLimit } from "../types.js";
+import { Player } from "./player.js";
+import { Script } from "./script.js";
+import { World } from "./world.js";
+
+/** @import { ReplayOptions, Source } from "../../options.js" */
+/** @import { OpenFile, Platform } from "../../platform/platform.js" */
+
+/** The event loop gets a turn this often, if the recorded host had control in between. */
+const TURN_MILLISECONDS = 50;
+
+/**
+ * Replays a recording to its end.
+ * @param {string | URL | ArrayBuffer | ArrayBufferView} recording on Node, a file is not held in memory
+ * @param {Exclude<Source, WebAssembly.Module>} source the module
+ * @param {ReplayOptions} [options]
+ * @returns {Promise<number>} the guest's exit status, or 0 if its host closed it
+ */
+export async function replay(recording, source, options = {}) {
+  checkOptions(options, REPLAY_OPTIONS);
+  const platform = await findPlatform();
+  const wasm = await readBytes(source, platform, undefined);
+  const file = await open(recording, platform);
+  /** @type {ReturnType<Platform["output"]>[]} */
+  const sinks = [options.stdout ?? platform.output(1), options.stderr ?? platform.output(2)];
+  /** @type {Set<unknown>} */
+  const written = new Set();
+  const outputs = sinks.map((sink) => (/** @type {Uint8Array} */ chunk) => {
+    const result = chunk.length > 0 && sink(chunk);
+    if (result instanceof Promise) written.add(result);
+  });
+  const drain = () => Promise.all([...written].filter((each) => written.delete(each)));
+  try {
+    const script = new Script(file.readAt, wasm);
+    const player = await start(
+      script,
+      new World(script, outputs),
+      wasm,
+      options.settings ?? "",
+      platform,
+    );
+    for (let turn = performance.now(); ; player.step()) {
+      if (written.size > 0) await drain();
+      if (performance.now() - turn < TURN_MILLISECONDS) continue;
+      await new Promise((resolve) => setTimeout(resolve));
+      turn = performance.now();
+    }
+  } catch (error) {
+    if (error instanceof ExitError) return error.status;
+    throw error;
+  } finally {
+    file.close?.();
+    for (const sink of sinks) sink.flush?.();
+    await drain();
+  }
+}
+
+/**
+ * @param {Parameters<typeof replay>[0]} recording
+ * @param {Platform} platform
+ * @returns {Promise<OpenFile>}
+ */
+async function open(recording, platform) {
+  const isPlace = typeof recording === "string" || recording instanceof URL;
+  if (!isPlace && !isData(recording)) throw new TypeError("a recording is a URL, a path or bytes");
+  try {
+    const file = isPlace ? platform.open(recording) : undefined;
+    if (file) return file;
+    const bytes = isPlace ? await readBytes(recording, platform, undefined) : toBytes(recording);
+    return { readAt: (offset, length) => bytes.subarray(offset, offset + length) };
+  } catch (cause) {
+    throw new RecordingError("unreadable", `cannot read the recording: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
+}
+
+/**
+ * @param {Script} script
+ * @param {World} world
+ * @param {Uint8Array} wasm
+ * @param {string} settings
+ * @param {Platform} platform
+ */
+async function start(script, world, wasm, settings, platform) {
+  let module = await compile(wasm, platform, undefined);
+  const hasJournal = mayHaveJournal(wasm);
+  // A limit cannot be lifted once the guest has read its settings.
+  const isLoose =
+    script.isOtherModule || (script.memoryLimit > 0 && hasJournal && settings.trim() !== "");
+  if (script.memoryLimit > 0 && !isLoose)
+    module = await compile(withMemoryLimit(wasm, script.memoryLimit), platform, undefined);
+  const player = new Player(script, world, settings, isLoose);
+  const signatures = readSignatures(wasm);
+  /** @type {WebAssembly.Imports} */
+  const imports = Object.create(null);
+  for (const { module: from, name } of WebAssembly.Module.imports(module)) {
+    const signature = signatures.imports.get(`${from}.${name}`);
+    if (from === "cowrt")
+      throw new LoadError("the module needs the pass: run cowrt instrument on it");
+    if (signature)
+      (imports[from] ??= Object.create(null))[name] = player.makeImport(
+        `${from}.${name}`,
+        signature,
+      );
+  }
+  const { exports } = await WebAssembly.instantiate(module, imports);
+  player.attach(exports, signatures.exports, hasJournal);
+  return player;
+}
