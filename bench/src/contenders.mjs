@@ -137,7 +137,7 @@ export const CONTENDERS = {
   malloc: {
     title: "C, malloc and free",
     format: "wasm",
-    workloads: ["trees", "churn"],
+    workloads: ["trees", "churn", "phases"],
     build: (workload, file) => buildPlainC(`c/${workload}.c`, file),
   },
   go: {

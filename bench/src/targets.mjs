@@ -81,6 +81,16 @@ function targetsOn(engine) {
     ),
     atMost("Nim's trees: time against ORC", times("trees", "nim", "nim-orc", engine), 1),
     atMost("sizes: memory", own("sizes", "cowrt", "memory"), 135e6, bytes),
+    atMost(
+      "phases: memory against malloc and free",
+      over(own("phases", "cowrt", "memory"), own("phases", "malloc", "memory")),
+      2,
+    ),
+    atMost(
+      "interior: time for an object's last bytes against its first",
+      over(own("interior-last", "cowrt"), own("interior-first", "cowrt")),
+      1.5,
+    ),
     ...["pingpong", "pingpong-deep", "sieve", "spawn"].map((line) =>
       atMost(
         `${line}: time against native Go`,

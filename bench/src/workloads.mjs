@@ -10,6 +10,8 @@ export const CHECKS = {
   trees: { trees: 34847678 },
   "trees-old": { "trees-old": 34847678 },
   sizes: { sizes: 2084397 },
+  phases: { phases: 3584 },
+  interior: { "interior-first": 17177216, "interior-last": 17177216 },
   churn: { churn: 3185620894 },
   pingpong: { pingpong: 1000000, "pingpong-deep": 1000072 },
   sieve: { sieve: 27449 },
@@ -25,7 +27,7 @@ export const CHECKS = {
 export const WORKLOADS = Object.keys(CHECKS);
 
 /** These have no version in Go. */
-export const OWN_WORKLOADS = ["trees-old", "sizes", "million", "preempted"];
+export const OWN_WORKLOADS = ["trees-old", "sizes", "phases", "interior", "million", "preempted"];
 
 /** How many goroutines `million` has parked at once. */
 export const MILLION = 1_000_000;

@@ -18,3 +18,10 @@ unsafe extern "C" fn cowrt_write_range(start: *const u8, size: usize) {
     // SAFETY: the caller gives a range within one object.
     unsafe { cowrt::raw::write_range(start, size) }
 }
+
+#[cfg(feature = "pass")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_promise_private_stacks() {
+    // SAFETY: the call is the promise.
+    unsafe { cowrt::raw::promise_private_stacks() }
+}

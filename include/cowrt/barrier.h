@@ -16,6 +16,11 @@
 void cowrt_write(void **slot, void *value);             /* *slot = value; the slot is aligned */
 void cowrt_write_range(const void *start, size_t size); /* after a copy into one object */
 
+/* Needs the pass. Promises that from now on no goroutine stores a pointer into the stack of another,
+ * frames of roots included, except by sending to it. Pauses then skip every goroutine that has not
+ * run since it was scanned, and not only those without a linear stack. */
+void cowrt_promise_private_stacks(void);
+
 /* The fast path, and what it reads of the heap. */
 #define COWRT_BLOCK_SHIFT 13
 extern struct cowrt_heap_start {

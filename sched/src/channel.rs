@@ -347,6 +347,7 @@ impl Scheduler {
         unsafe {
             if let Some(receiver) = channel.header().receivers.pop() {
                 self.take_out(receiver);
+                self.soil(receiver.goroutine);
                 self.wake_urgently(receiver.goroutine, State::Delivered);
                 channel.deliver(memory, value, receiver.value.get());
             } else if is_ready && !channel.header().closed.get() {
@@ -400,17 +401,18 @@ impl Scheduler {
         let goroutine = waiter.goroutine;
         // SAFETY: the caller's promise.
         unsafe {
-            if waiter != goroutine.as_waiter() {
-                return self.meet_select(memory, channel, waiter, value, out, state);
+            if waiter != goroutine.as_waiter() || goroutine.clean.get() {
+                return self.meet_rarely(memory, channel, waiter, value, out, state);
             }
             self.wake(goroutine, state);
             channel.deliver(memory, value, out);
         }
     }
 
+    /// As [`meet`](Self::meet), for a case of a select or a goroutine that the collector skips.
     #[cold]
     #[inline(never)]
-    unsafe fn meet_select(
+    unsafe fn meet_rarely(
         &mut self,
         memory: &mut impl Memory,
         channel: Channel,
@@ -420,6 +422,9 @@ impl Scheduler {
         state: State,
     ) {
         self.complete(waiter, state);
+        if waiter.goroutine.clean.get() {
+            self.soil(waiter.goroutine);
+        }
         // SAFETY: the promise made to `meet`.
         unsafe { channel.deliver(memory, value, out) };
     }

@@ -76,6 +76,16 @@ static void receiver(void *chan) {
   }
 }
 
+/* Receives into its stack, from a sender that then ends. It is woken behind all the others. */
+static void stack_receiver(void *chan) {
+  for (node *n = NULL;; n = NULL) {
+    cowrt_case only = {chan, &n, false};
+    if (below(2)) cowrt_chan_recv(chan, &n);
+    else cowrt_select(&only, 1, COWRT_FOREVER, &(bool){0});
+    CHECK(id_of(n));
+  }
+}
+
 /* Holds a node in nothing but a saved frame, and changes it for a new one whenever it is woken. */
 static void keeper(UNUSED void *unused) {
   for (;;) {
@@ -116,6 +126,7 @@ static void play(uint32_t seed) {
   for (int i = 0; i < PLACES; i++) set_place(i, new_node());
   buffered = cowrt_chan_new(sizeof(node *), 3), unbuffered = cowrt_chan_new(sizeof(node *), 0);
   cowrt_go(receiver, buffered), cowrt_go(receiver, unbuffered);
+  cowrt_go(stack_receiver, unbuffered);
   for (int i = 0; i < KEEPERS; i++) keepers[i] = cowrt_spawn(keeper, NULL);
   cowrt_goroutine workers[WORKERS];
   for (int i = 0; i < WORKERS; i++) workers[i] = cowrt_spawn(worker, NULL);
@@ -126,6 +137,6 @@ static void play(uint32_t seed) {
 }
 
 static void first_seed(void) { play(2463534242u); }
-static void second_seed(void) { play(88675123u); }
+static void second_seed(void) { cowrt_promise_private_stacks(), play(88675123u); }
 
 CASES(CASE(first_seed), CASE(second_seed))

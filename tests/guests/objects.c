@@ -146,6 +146,18 @@ static void equal_descriptions_share_a_layout(void) {
   CHECK_EQ(cowrt_layout_new(12, (uint8_t[]){0x05}), first);
 }
 
+/* The marker skips words by the chunk, with vector instructions. */
+static void one_pointer_among_zeros_is_found(void) {
+  enum { COUNT = 70 };
+  void **arrays[COUNT];
+  for (int i = 0; i < COUNT; i++) {
+    arrays[i] = cowrt_alloc(COUNT * sizeof(void *));
+    arrays[i][i] = new_filled(i, 24);
+  }
+  trample(24);
+  for (int i = 0; i < COUNT; i++) CHECK(all_bytes_are(arrays[i][i], i, 24));
+}
+
 static void *kept[100];
 
 static void allocate_and_keep_half(void) {
@@ -168,7 +180,8 @@ static void statistics(void) {
   CHECK_THAT(after.heap_bytes, <=, memory_bytes());
 }
 
-CASES(CASE(every_size_is_whole_aligned_and_zeroed), CASE(constant_sizes),
+CASES(CASE(one_pointer_among_zeros_is_found),
+      CASE(every_size_is_whole_aligned_and_zeroed), CASE(constant_sizes),
       CASE(empty_objects_are_distinct), CASE(aligned_objects),
       CASE(last_word_of_big_and_aligned_objects_is_scanned), CASE(precise_structs),
       CASE(precise_arrays), LARGE_CASE(big_precise_arrays), CASE(equal_descriptions_share_a_layout),

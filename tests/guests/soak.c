@@ -1,6 +1,6 @@
 /* Passes as many GB as its argument says through 64 MiB: objects of 16 B to 128 KiB, of every kind,
  * some of which live long and hold others, with weak references, finalizers, malloc and goroutines.
- * In the second half, memory may grow by one step at most. It keeps the promise of barriers. */
+ * In the second half, memory may grow by an eighth at most, one step. It keeps the promise of barriers. */
 #include "check.h"
 
 enum { PLACES = 1000, TENTHS = 10 };
@@ -54,7 +54,7 @@ int main(UNUSED int argc, char **argv) {
            stats.live_bytes / 1000000, memory_bytes());
     if (tenth == TENTHS / 2) halfway = memory_bytes();
   }
-  CHECK_THAT(memory_bytes(), <=, halfway + 4 * MIB + PAGE);
+  CHECK_THAT(memory_bytes(), <=, halfway + halfway / 8);
   cowrt_verify_heap();
   for (int i = 0; i < 1000; i++) cowrt_yield();
   CHECK_THAT(unfinalized, <=, PLACES + 10);

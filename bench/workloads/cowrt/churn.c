@@ -38,6 +38,7 @@ static entry *new_entry(void) {
 }
 
 int main(void) {
+  warm_the_clock();
   long long start = microseconds();
   entry **table = cowrt_alloc(SLOTS * sizeof *table);
   for (int i = 0; i < SLOTS; i++) STORE(table[i], new_entry());

@@ -45,6 +45,58 @@ pub unsafe fn gather_range(
     }
 }
 
+/// The words that [`gather_long`] rejects at a time.
+const CHUNK_BYTES: usize = 16 * WORD;
+
+/// An entry of this size gains by [`gather_long`].
+pub const LONG_BYTES: usize = 2 * CHUNK_BYTES;
+
+/// As [`gather_range`] of every word, but skips the chunks in which none falls in the heap. Zeros
+/// and small numbers, which fill most static data and buffers, then take an eighth of the time.
+///
+/// # Safety
+///
+/// As [`gather_range`].
+#[inline(never)]
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
+pub unsafe fn gather_long(table: &Table, entry: Entry, mut out: *mut usize) -> *mut usize {
+    let (table, mut start) = (*table, entry.start());
+    let extent = table.end() - table.base();
+    while start != entry.end {
+        let end = start + CHUNK_BYTES.min(entry.end - start);
+        // SAFETY: the caller's promise; the chunk is part of the entry.
+        unsafe {
+            if end - start < CHUNK_BYTES || any_within(start, table.base(), extent) {
+                out = gather_range(&table, Entry::new(start, end, false), out, || true);
+            }
+        }
+        start = end;
+    }
+    out
+}
+
+/// Whether a word of the readable chunk at `start` is less than `extent` above `base`.
+#[cfg(target_arch = "wasm32")]
+#[inline]
+#[target_feature(enable = "simd128")]
+unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
+    use core::arch::wasm32::*;
+    // SAFETY: the caller's promise.
+    let [a, b, c, d] = unsafe { raw::pointer::<[v128; 4]>(start).read_unaligned() };
+    let base = u32x4_splat(base as u32);
+    let lower = u32x4_min(u32x4_sub(a, base), u32x4_sub(b, base));
+    let upper = u32x4_min(u32x4_sub(c, base), u32x4_sub(d, base));
+    v128_any_true(u32x4_lt(u32x4_min(lower, upper), u32x4_splat(extent as u32)))
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+#[inline(always)]
+unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
+    // SAFETY: the caller's promise.
+    let words = unsafe { raw::pointer::<[usize; CHUNK_BYTES / WORD]>(start).read() };
+    words.iter().any(|word| word.wrapping_sub(base) < extent)
+}
+
 /// Moves to the front the words of `first..end` that pass the filter, and returns their end.
 ///
 /// # Safety

@@ -16,7 +16,7 @@
 //!
 //! The stack and that list outlast a [`Marker`], which stops when it has spent its budget of work.
 
-use super::gather::{gather_precise, gather_range};
+use super::gather::{LONG_BYTES, gather_long, gather_precise, gather_range};
 use super::local::{Block, Pending, suitable_span};
 use super::stack::{Entry, Stack};
 use crate::alloc::Layouts;
@@ -60,14 +60,25 @@ pub struct Progress {
     overflow: usize,
     pub work: u64,
     pub scanned_bytes: usize,
+    pub marked_bytes: usize,
+    /// Of those, the bytes that are kept only for finalizers that have just become due.
+    pub doomed_bytes: usize,
     /// The roots that the last attempt to end marking read, and those that were read in slices.
     pub root_bytes: usize,
     pub sliced_bytes: usize,
 }
 
 impl Progress {
-    pub const NONE: Self =
-        Self { depth: 0, overflow: 0, work: 0, scanned_bytes: 0, root_bytes: 0, sliced_bytes: 0 };
+    pub const NONE: Self = Self {
+        depth: 0,
+        overflow: 0,
+        work: 0,
+        scanned_bytes: 0,
+        marked_bytes: 0,
+        doomed_bytes: 0,
+        root_bytes: 0,
+        sliced_bytes: 0,
+    };
 }
 
 /// The marker's memory. It is part of the heap, so marking works when no other can be had.
@@ -214,6 +225,9 @@ impl Marker<'_> {
             // of one block. In a suitable span, an entry from the stack is a whole slot.
             unsafe {
                 out = match entry.has_layout() {
+                    false if entry.end - entry.start() >= LONG_BYTES => {
+                        gather_long(&self.table, entry, out)
+                    }
                     false => gather_range(&table, entry, out, || true),
                     true => gather_precise(&self.table, self.layouts, entry, out),
                 };
@@ -231,6 +245,7 @@ impl Marker<'_> {
                         .trace(entry.start(), before);
                     let bytes = marked * span.slot_bytes.get();
                     progress.scanned_bytes = progress.scanned_bytes.wrapping_add(bytes);
+                    progress.marked_bytes = progress.marked_bytes.wrapping_add(bytes);
                     progress.work += (bytes + marked * LOOKUP_WORK) as u64;
                     local_work = local_work.saturating_sub(bytes + marked * LOOKUP_WORK);
                 }
@@ -248,7 +263,7 @@ impl Marker<'_> {
     /// Marks the objects that the first of `words` point into. They have passed the filter.
     #[inline(never)]
     fn mark(&mut self, words: usize) {
-        let (table, mut stack) = (self.table, self.stack.reborrow());
+        let (table, mut stack, mut bytes) = (self.table, self.stack.reborrow(), 0);
         for &word in self.words[1..].iter().take(words) {
             let span = table.span(word);
             if !span.kind.get().is_collected() {
@@ -277,12 +292,14 @@ impl Marker<'_> {
                     guard(&self.table, span, self.barriers);
                 }
             }
+            bytes += span.slot_bytes.get();
             span.unreached.update(|unreached| unreached - 1);
             if span.unreached.get() == 0 {
                 self.table.set_filter(span, 0);
             }
         }
         self.stack.top = stack.top;
+        self.progress.marked_bytes = self.progress.marked_bytes.wrapping_add(bytes);
     }
 
     /// Moves waiting objects to the stack until it is half full.

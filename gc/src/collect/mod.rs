@@ -77,6 +77,8 @@ pub struct Cycle {
     known_work: u64,
     /// What else the last full collection visited: roots in slices, and weak records.
     other_bytes: usize,
+    /// What it kept only for finalizers. That earns no headroom, or such garbage would feed itself.
+    doomed_bytes: usize,
 }
 
 impl Cycle {
@@ -98,6 +100,7 @@ impl Cycle {
             minor_gain: 0,
             known_work: 0,
             other_bytes: 0,
+            doomed_bytes: 0,
         }
     }
 }

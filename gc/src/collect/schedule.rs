@@ -229,7 +229,8 @@ impl<M: Memory> Heap<M> {
         let Self { stats, space, .. } = self;
         // Roots are marking work too.
         let roots = stats.root_bytes.saturating_add(self.cycle.other_bytes);
-        let ample = headroom(stats.live_bytes.saturating_add(roots), stats.live_objects);
+        let lasting = stats.live_bytes.saturating_sub(self.cycle.doomed_bytes);
+        let ample = headroom(lasting.saturating_add(roots), stats.live_objects);
         let needed_bytes = stats.live_bytes.saturating_add(space.explicit_bytes);
         if space.owned_bytes > self.pacer.ceiling {
             self.pacer.ceiling = 0;

@@ -79,6 +79,7 @@ impl<M: Memory> Heap<M> {
         self.pacer.carried_bytes += cycle.young_bytes;
         if cycle.full {
             cycle.other_bytes = progress.sliced_bytes.saturating_add(self.records.bytes());
+            cycle.doomed_bytes = progress.doomed_bytes;
             self.forget_pool_lists();
             self.trim_arena();
             self.pacer.restart(self.space.explicit_bytes);

@@ -140,3 +140,15 @@ fn neighbours_in_a_block_are_each_scanned_once_by_their_layout() {
         }
     }
 }
+
+#[test]
+fn one_pointer_among_zeros_is_found_wherever_it_is() {
+    const COUNT: usize = 70;
+    let mut rig = Rig::new(2 * MIB);
+    for place in (0..COUNT).step_by(if cfg!(miri) { 23 } else { 1 }) {
+        rig.roots.words = std::vec![0; COUNT];
+        let array = rig.alloc(scan(COUNT * WORD));
+        (rig.roots.words[place], words(array, COUNT)[place]) = (array, rig.alloc(no_scan(8)));
+        assert_eq!(rig.survivors(), 2);
+    }
+}

@@ -17,7 +17,7 @@ use crate::{Attempt, Error, Pressure, Request, Resize, WeakId, Work};
 const ROOTS: usize = 48;
 
 /// Miri plays one short game of each kind.
-const SCALE: usize = if cfg!(miri) { 25 } else { 1 };
+const SCALE: usize = if cfg!(miri) { 80 } else { 1 };
 
 struct Object {
     words: Vec<usize>,
@@ -295,7 +295,7 @@ impl Model {
 
     fn work(&mut self) -> Work {
         self.forget_unreachable();
-        let work = self.rig.heap.work_verified(&mut self.rig.roots).unwrap();
+        let work = self.rig.work();
         self.assert_intact();
         work
     }

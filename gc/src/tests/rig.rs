@@ -175,6 +175,14 @@ impl Rig {
         unsafe { self.heap.write(object + index * WORD, value) };
     }
 
+    /// One pause. It is checked, except under Miri, where the slow trace is too slow.
+    pub fn work(&mut self) -> Work {
+        match cfg!(miri) {
+            true => self.heap.work(&mut self.roots),
+            false => self.heap.work_verified(&mut self.roots).unwrap(),
+        }
+    }
+
     /// Does checked work until no collection is under way, and returns how many pauses that took.
     pub fn run_cycle(&mut self) -> usize {
         let pauses = (1..).find(|_| {
@@ -234,9 +242,12 @@ impl Rig {
         self.heap.new_layout(count * WORD, &pointers.to_le_bytes()).unwrap()
     }
 
-    /// Collects with the verifier, and returns how many objects are live.
+    /// Collects, checked as [`work`](Self::work) is, and returns how many objects are live.
     pub fn survivors(&mut self) -> usize {
-        self.heap.verify(&mut self.roots).unwrap();
+        match cfg!(miri) {
+            true => self.heap.collect(&mut self.roots),
+            false => self.heap.verify(&mut self.roots).unwrap(),
+        }
         self.heap.stats().live_objects
     }
 

@@ -93,3 +93,15 @@ fn blocks_that_calls_have_emptied_soon_serve_another_size() {
     (0..32 * KIB).for_each(|_| _ = rig.alloc(no_scan(4 * KIB)));
     assert!(rig.heap.stats().heap_bytes < before + 4 * MIB);
 }
+
+#[test]
+fn garbage_that_waits_for_its_finalizer_earns_no_headroom() {
+    for mut rig in Rig::both(256 * MIB) {
+        for _ in 0..20_000 {
+            let object = rig.alloc(no_scan(16 * KIB));
+            rig.heap.set_finalizer(object, 1, 0).unwrap();
+            while rig.heap.next_finalizer().is_some() {}
+        }
+        assert!(rig.memory().bytes() < 16 * MIB, "{}", rig.memory().bytes());
+    }
+}

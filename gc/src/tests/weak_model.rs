@@ -81,7 +81,7 @@ impl Model {
 
     fn pause(&mut self) {
         let (reached, holding) = self.reach();
-        self.rig.heap.work_verified(&mut self.rig.roots).unwrap();
+        self.rig.work();
         assert!(holding.into_iter().all(|each| self.is_set(each)));
         for (number, node) in self.nodes.iter().enumerate().skip(1).filter(|it| reached[it.0]) {
             let [first, second] = node.edges.map(|edge| self.nodes[edge].address);

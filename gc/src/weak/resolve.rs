@@ -20,12 +20,14 @@ pub fn resolve<R: Roots>(marker: &mut Marker, all: bool) -> bool {
         marker.work_limit = u64::MAX;
         for_each(marker, all, judge);
         order::<R>(marker, all);
+        let before = marker.progress.marked_bytes;
         for_each(marker, all, |marker, _, record| {
             if matches!(record.role, Role::Dying { .. }) {
                 marker.word(record.key);
             }
         });
         settle(marker);
+        marker.progress.doomed_bytes = marker.progress.marked_bytes.wrapping_sub(before);
     }
     marker.records.stop_waiting(all);
     settled

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! A goroutine stops being clean when it gets a turn. One that has a live linear stack, or a value
-//! in a channel operation, is never clean: any code may store there, and no barrier tells.
+//! in a channel operation, is never clean: any code may store there, and no barrier tells. Once
+//! stacks are promised to be *private*, only a channel stores there, and that does tell.
 #![allow(unsafe_code)]
 
 use super::{RootPolicy, Scheduler};
@@ -21,16 +22,22 @@ const RECORD_BYTES: usize = 64;
 pub struct Scan {
     clean: usize,
     pub seen: usize,
+    private_stacks: bool,
 }
 
 impl Scan {
-    pub const NONE: Self = Self { clean: 0, seen: 0 };
+    pub const NONE: Self = Self { clean: 0, seen: 0, private_stacks: false };
 }
 
 impl Scheduler {
     /// Takes every goroutine as not yet reported.
     pub fn restart_scan(&mut self) {
-        self.scan = Scan::NONE;
+        (self.scan.clean, self.scan.seen) = (0, 0);
+    }
+
+    /// From now on, only channels store pointers into the stack of a goroutine that is not running.
+    pub fn promise_private_stacks(&mut self) {
+        self.scan.private_stacks = true;
     }
 
     /// Reports about `bytes` of the goroutines not yet reported, and says whether none is left.
@@ -63,11 +70,8 @@ impl Scheduler {
                 }
                 state => state == State::Selecting,
             };
-            if linear == 0
-                && context.root_chain == 0
-                && !has_value
-                && self.current != Some(goroutine)
-            {
+            let is_exposed = linear != 0 || context.root_chain != 0 || has_value;
+            if (self.scan.private_stacks || !is_exposed) && self.current != Some(goroutine) {
                 goroutine.clean.set(true);
                 self.all.swap(self.scan.clean, self.scan.seen);
                 self.scan.clean += 1;
@@ -96,7 +100,7 @@ impl Scheduler {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn soil(&mut self, goroutine: Goroutine) {
+    pub(crate) fn soil(&mut self, goroutine: Goroutine) {
         goroutine.clean.set(false);
         if let Some(position) = self.all.position(goroutine.id.get()) {
             step_out(&mut self.all, &mut self.scan.clean, position);

@@ -149,3 +149,28 @@ fn a_goroutine_is_reported_again_only_if_it_has_run() {
     world.scheduler.restart_scan();
     assert_eq!(world.rescan(None), [50, 101, 300, 400]);
 }
+
+#[test]
+#[allow(unsafe_code)]
+fn a_private_stack_is_reported_again_only_once_a_channel_has_stored_there() {
+    for is_offer in [false, true] {
+        let mut world = World::new(2);
+        let channel = world.channel(size_of::<usize>(), 0);
+        let (out, value) = (world.element(&[0; 8]), world.element(&OBJECT.to_ne_bytes()));
+        world.grow(32).unwrap();
+        assert_eq!(world.receive(channel, Some(out)), Received::Blocked);
+        world.next();
+        assert!((0..2).all(|_| !world.rescan(None).is_empty()));
+
+        world.scheduler.promise_private_stacks();
+        world.rescan(None);
+        assert_eq!(world.rescan(None), []);
+        if is_offer {
+            // SAFETY: the value is an element.
+            unsafe { world.scheduler.offer(&mut world.memory, channel.unwrap(), value.start) };
+        } else {
+            world.send(channel, value);
+        }
+        assert!(world.rescan(None).contains(&OBJECT));
+    }
+}

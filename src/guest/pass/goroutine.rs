@@ -64,6 +64,15 @@ pub unsafe fn swap_global(address: *mut u8, size: usize) {
     .unwrap_or_else(|_| fatal("out of memory"));
 }
 
+/// Lets the collector skip the stacks of goroutines that have not run since it scanned them.
+///
+/// # Safety
+///
+/// From now on, only channels store a pointer into the stack of a goroutine that is not running.
+pub unsafe fn promise_private_stacks() {
+    state::with(|runtime| runtime.mode.scheduler.promise_private_stacks());
+}
+
 /// How many goroutines and coroutines there are.
 pub fn goroutine_count() -> usize {
     state::with(|runtime| runtime.mode.scheduler.goroutine_count())
