@@ -15,6 +15,13 @@ COWRT_EXPORT("add_with_poll") int add_with_poll(int a, int b) {
 }
 
 #ifndef BARE
+/* It also needs a segment of linear stack. */
+COWRT_EXPORT("add_with_frame") int add_with_frame(int a, int b) {
+  volatile int term = a;
+  cowrt_poll();
+  return term + b;
+}
+
 static cowrt_chan *requests;
 
 static void serve(void *answers) {

@@ -57,7 +57,12 @@ fn calls(linker: &Linker<CowrtCtx>, guest: &Module, bare: &Module) -> Result<()>
 
     let bound = f64::max(3.0 * bare, bare + 100.0);
     let store = &mut start(linker, guest)?;
-    for (name, kind) in [("add", "no polls"), ("add_with_poll", "a poll")] {
+    let exports = [
+        ("add", "no polls"),
+        ("add_with_poll", "a poll"),
+        ("add_with_frame", "a poll and a frame"),
+    ];
+    for (name, kind) in exports {
         let add = store.export::<(i32, i32), i32>(name)?;
         let tried = time(|terms| Ok(add.try_call(&mut *store, terms)?))?;
         let called = time(|terms| Ok(add.call(&mut *store, terms)?))?;

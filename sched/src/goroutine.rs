@@ -122,8 +122,28 @@ pub(crate) struct Goroutine(NonNull<Record>);
 impl Goroutine {
     pub fn allocate(memory: &mut impl Memory, start: Start) -> Result<Self, NoRoom> {
         let block = memory.allocate(Layout::new::<Block>())?.cast::<Block>();
+        // SAFETY: the block is fresh.
+        Ok(unsafe { Self::write(block, start, Segments::default()) })
+    }
+
+    /// Makes a new goroutine of the record, with the segments that it has.
+    ///
+    /// # Safety
+    ///
+    /// It was never saved and has been [emptied](Self::empty), and nothing holds it.
+    #[inline]
+    pub unsafe fn renew(self, start: Start) -> Self {
+        // SAFETY: the caller's promise; the segments are moved out of what is overwritten.
+        unsafe { Self::write(self.0.cast(), start, (&raw const self.segments).read()) }
+    }
+
+    /// # Safety
+    ///
+    /// The block is allocated, and nothing in it is needed.
+    #[inline(always)]
+    unsafe fn write(block: NonNull<Block>, start: Start, segments: Segments) -> Self {
         let goroutine = Self(block.cast());
-        // SAFETY: the block is fresh, and its home lives as long as its record.
+        // SAFETY: the caller's promise, and the block's home lives as long as its record.
         unsafe {
             goroutine.0.write(Record {
                 id: Cell::new(Id(0)),
@@ -148,11 +168,25 @@ impl Goroutine {
                 next: Cell::new(None),
                 waiter: WaiterNode::new(goroutine),
                 context: Cell::default(),
-                segments: Segments::default(),
+                segments,
                 frames: FrameStack::new((&raw mut (*block.as_ptr()).home).cast()),
             });
         }
-        Ok(goroutine)
+        goroutine
+    }
+
+    /// Releases what a goroutine that has ended and was never saved owns, but for a small segment.
+    #[inline]
+    pub fn empty(self, memory: &mut impl Memory) {
+        self.release_tables(memory);
+        self.segments.recycle(memory);
+    }
+
+    #[inline(always)]
+    fn release_tables(self, memory: &mut impl Memory) {
+        self.offers.release(memory);
+        self.globals.lend(|words| words.release(memory));
+        self.defers.lend(|entries| entries.release(memory));
     }
 
     /// Releases the record and both stacks.
@@ -161,9 +195,7 @@ impl Goroutine {
     ///
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
-        self.offers.release(memory);
-        self.globals.lend(|words| words.release(memory));
-        self.defers.lend(|entries| entries.release(memory));
+        self.release_tables(memory);
         // SAFETY: the caller's promise; the block was allocated with this layout.
         unsafe {
             self.segments.trim(memory, 0, false);

@@ -19,13 +19,18 @@ impl Scheduler {
 
     /// Gives the turn to a new goroutine for a call from the host, ahead of all others. None has the
     /// turn now.
+    #[inline]
     pub fn spawn_running(
         &mut self,
         memory: &mut impl Memory,
         start: Start,
     ) -> Result<Turn, NoRoom> {
         assert!(self.current.is_none(), "no goroutine is running");
-        let goroutine = self.create(memory, start)?;
+        let goroutine = match self.spare.take() {
+            // SAFETY: nothing holds it, and it was emptied when it was kept.
+            Some(spare) => unsafe { self.list(memory, spare.renew(start))? },
+            None => self.create(memory, start)?,
+        };
         goroutine.call.set(HostCall::Wanted);
         self.give_turn(goroutine);
         if !self.pieces.is_empty() {
@@ -85,31 +90,70 @@ impl Scheduler {
         }
     }
 
+    /// As [`exit`](Self::exit), for a call that has returned on its first turn, as most do. The next
+    /// call then needs no memory.
+    ///
+    /// # Safety
+    ///
+    /// The running goroutine has never been saved.
+    #[inline]
+    pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
+        let Some(goroutine) = self.current.take() else { return };
+        if self.spare.is_some() {
+            // SAFETY: a goroutine that has not blocked is in no queue.
+            return unsafe { self.destroy(memory, goroutine) };
+        }
+        self.unlist(goroutine);
+        goroutine.empty(memory);
+        self.spare = Some(goroutine);
+    }
+
     pub(super) fn create(
         &mut self,
         memory: &mut impl Memory,
         start: Start,
     ) -> Result<Goroutine, NoRoom> {
         let goroutine = Goroutine::allocate(memory, start)?;
-        // SAFETY: nothing holds it if it could not be listed.
-        let id =
-            self.all.push(memory, goroutine).inspect_err(|_| unsafe { goroutine.free(memory) });
-        goroutine.id.set(id?);
+        // SAFETY: it is new.
+        unsafe { self.list(memory, goroutine)? };
         if start.argument != 0 {
             self.note_sharing();
         }
         Ok(goroutine)
     }
 
+    /// Gives a goroutine its id, or else frees it.
+    ///
     /// # Safety
     ///
-    /// Only the list of all goroutines holds it.
-    pub(super) unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
+    /// Nothing holds it.
+    #[inline(always)]
+    unsafe fn list(
+        &mut self,
+        memory: &mut impl Memory,
+        goroutine: Goroutine,
+    ) -> Result<Goroutine, NoRoom> {
+        // SAFETY: the caller's promise.
+        let id =
+            self.all.push(memory, goroutine).inspect_err(|_| unsafe { goroutine.free(memory) });
+        goroutine.id.set(id?);
+        Ok(goroutine)
+    }
+
+    #[inline(always)]
+    fn unlist(&mut self, goroutine: Goroutine) {
         self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {
             let position = if position < self.scan.seen { self.unsee(position) } else { position };
             self.all.swap_remove(position);
         }
+    }
+
+    /// # Safety
+    ///
+    /// Only the list of all goroutines holds it.
+    pub(super) unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
+        self.unlist(goroutine);
         // SAFETY: the caller's promise.
         unsafe { goroutine.free(memory) };
     }

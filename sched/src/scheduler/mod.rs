@@ -83,6 +83,8 @@ pub struct Scheduler {
     /// A sleeper that wakes as soon as nothing else is runnable.
     idler: Option<Goroutine>,
     all: Slots<Goroutine>,
+    /// The record of a call that has returned, kept for the next. It is in no list.
+    spare: Option<Goroutine>,
     scan: slices::Scan,
     /// How many of those a timer will start.
     timed: usize,
@@ -107,6 +109,7 @@ impl Scheduler {
             hosting: hosting::Hosting::NONE,
             idler: None,
             all: Slots::new(),
+            spare: None,
             scan: slices::Scan::NONE,
             timed: 0,
             pieces: Table::new(),

@@ -228,6 +228,25 @@ impl Segments {
         self.release_after(memory, kept.or(current));
     }
 
+    /// Readies the segments of a goroutine that has ended for another: keeps the first if it is
+    /// small, as it was when new.
+    #[inline]
+    pub fn recycle(&self, memory: &mut impl Memory) {
+        if let Some(first) = self.first.get() {
+            self.recycle_from(memory, first);
+        }
+    }
+
+    #[inline(never)]
+    fn recycle_from(&self, memory: &mut impl Memory, first: Segment) {
+        let kept = Some(first).filter(|first| first.header().bytes <= ZEROED_BYTES);
+        self.release_after(memory, kept);
+        if let Some(kept) = kept {
+            // SAFETY: that many bytes follow the header.
+            unsafe { zero(kept.0.add(1).as_ptr().cast(), kept.header().bytes) };
+        }
+    }
+
     /// The live bytes.
     ///
     /// # Safety

@@ -108,3 +108,14 @@ fn cancelled_calls_leave_their_queues_and_the_others_keep_their_order() {
         assert_eq!(woken, receivers, "seed {seed}");
     }
 }
+
+#[test]
+fn a_call_after_one_that_never_unwound_needs_no_memory_and_inherits_nothing() {
+    let mut world = attached(1);
+    world.scheduler.exit(&mut world.memory);
+    let (first, _) = world.short_call();
+    let allocations = world.memory.allocations;
+    let (second, found) = world.short_call();
+    assert_ne!(first, second);
+    assert_eq!((found, world.memory.allocations), (0, allocations));
+}

@@ -48,6 +48,20 @@ impl World {
         world
     }
 
+    /// A call that overwrites a word of its linear stack and returns. Gives its id and that word.
+    pub fn short_call(&mut self) -> (Id, u32) {
+        let Self { scheduler, memory, .. } = self;
+        scheduler.spawn_running(memory, Start { body: 0, argument: 0 }).unwrap();
+        let id = scheduler.current().unwrap();
+        // SAFETY: the goroutine is in no segment, writes within the one it gets, and is not saved.
+        unsafe {
+            let room = scheduler.grow_stack(memory, Room { top: 0, limit: 0 }, 16).unwrap();
+            let found = ((room.top - 4) as *mut u32).replace(7);
+            scheduler.exit_unsaved(memory);
+            (id, found)
+        }
+    }
+
     pub fn spawn(&mut self, name: usize, argument: usize) -> Id {
         self.scheduler.spawn(&mut self.memory, Start { body: name, argument }).unwrap()
     }

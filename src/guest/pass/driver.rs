@@ -115,10 +115,32 @@ pub fn start(runtime: &mut Runtime) {
 
 /// Runs goroutines, starting with the current one, until a call from the host has ended or the host
 /// is to have control. Leaves none with the turn.
+#[inline(always)]
+pub fn drive(turn: Turn) {
+    drive_from(turn, 0);
+}
+
+/// As [`drive`] for a new call that runs apart, but one that returns without ever unwinding needs
+/// none of the driver's loop. Returns whether it did.
+#[inline(always)]
+pub fn drive_call(Start { body, argument }: Start) -> bool {
+    // SAFETY: the goroutine's context is loaded, and the state is not lent out.
+    let end = unsafe { intrinsics::enter(body, argument) };
+    let has_returned = end == 0 && intrinsics::thrown() == 0;
+    if has_returned {
+        // SAFETY: it has not unwound.
+        state::with(|Runtime { heap, mode, .. }| unsafe { mode.scheduler.exit_unsaved(heap) });
+    } else {
+        drive_from(Turn::Resume(0), end);
+    }
+    has_returned
+}
+
+/// Unless `end` is 0, the current goroutine has already unwound, and its frames end there.
 #[inline(never)]
-pub fn drive(mut turn: Turn) {
+fn drive_from(mut turn: Turn, mut end: usize) {
     loop {
-        match run(turn) {
+        match run(turn, core::mem::take(&mut end)) {
             Some(end) if state::with(|runtime| take_in(runtime, end)) => {
                 if let Some(next) = state::with(serve) {
                     turn = next;
@@ -142,11 +164,10 @@ pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
 /// Runs the current goroutine until it unwinds, which gives the end of its frames in the reserve,
 /// or returns.
 #[inline(always)]
-fn run(turn: Turn) -> Option<usize> {
+fn run(turn: Turn, mut end: usize) -> Option<usize> {
     // SAFETY: the goroutine's context is loaded, and the state is not lent out. A body is a
     // `Body`, and frames are resumed innermost first, each as soon as the last has returned.
     unsafe {
-        let mut end = 0;
         match turn {
             Turn::Resume(result) => intrinsics::set_result(result),
             Turn::Start(Start { body, argument }) => end = intrinsics::enter(body, argument),

@@ -7,7 +7,7 @@
 #![allow(unsafe_code)]
 
 use crate::guest::collection::Cause;
-use crate::guest::pass::driver::{drive, load_context, read_context};
+use crate::guest::pass::driver::{drive, drive_call, load_context, read_context};
 use crate::guest::pass::intrinsics;
 use crate::guest::platform::{fatal, linker, port};
 use crate::guest::state::{self, Runtime};
@@ -81,9 +81,14 @@ impl Calls {
         }
         if self.has_news() {
             port::with(|port| port.goroutine = id.0);
-            // Goroutines that a command leaves behind are no deadlock.
-            self.main = if id == self.main { Id(0) } else { self.main };
+            self.forget_main(id);
         }
+    }
+
+    /// Goroutines that a command leaves behind are no deadlock.
+    #[inline(always)]
+    fn forget_main(&mut self, ended: Id) {
+        self.main = if ended == self.main { Id(0) } else { self.main };
     }
 }
 
@@ -107,7 +112,7 @@ pub extern "C" fn run_export(export: u32) {
         let company = if mode == mode::SYNC { Company::Host } else { Company::All };
         run_apart(export, company, mode == mode::MAIN);
     } else {
-        drive(state::with(|runtime| begin(runtime, export, true)));
+        drive(Turn::Start(state::with(|runtime| begin(runtime, export, true))));
         state::with(|runtime| runtime.mode.calls.news = None);
     }
 }
@@ -120,13 +125,13 @@ extern "C" fn export_body(export: usize) {
 /// The export's goroutine takes over the root chain and `errno` as they are. If it returns before
 /// the host has control again it leaves them behind, just as an export that cannot suspend does.
 #[inline(never)]
-fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Turn {
+fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Start {
     runtime.configure();
     let Runtime { heap, mode, settings, .. } = runtime;
     let start = Start { body: export_body as *const () as usize, argument: export as usize };
-    let turn = mode.scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
+    mode.scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
     let mut room = Room { top: 0, limit: 0 };
-    // SAFETY: the goroutine has no segment yet, and then has the one that it is given.
+    // SAFETY: the goroutine is in no segment yet, and then has the one that it is given.
     unsafe {
         if is_main {
             let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
@@ -135,26 +140,30 @@ fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Turn {
         intrinsics::set_stack_pointer(room.top);
         intrinsics::set_stack_limit(room.limit);
     }
-    turn
+    start
 }
 
 /// Tells the host, and returns, whether the call has returned.
 #[inline(never)]
 fn run_apart(export: u32, company: Company, is_main: bool) -> bool {
     let root_chain = linker::root_chain();
-    let (turn, own, outer) = state::with(|runtime| {
-        let turn = begin(runtime, export, is_main);
+    let (start, own, outer) = state::with(|runtime| {
+        let start = begin(runtime, export, is_main);
         let (calls, scheduler) = (&mut runtime.mode.calls, &mut runtime.mode.scheduler);
         let own = scheduler.current().unwrap_or(Id(0));
         if is_main {
             calls.main = own;
         }
-        (turn, own, (core::mem::replace(&mut calls.apart, own), scheduler.set_company(company)))
+        (start, own, (core::mem::replace(&mut calls.apart, own), scheduler.set_company(company)))
     });
-    drive(turn);
+    let has_returned = drive_call(start);
     let answer = state::with(|Runtime { mode, .. }| {
         mode.calls.apart = outer.0;
         mode.scheduler.set_company(outer.1);
+        if has_returned {
+            mode.calls.forget_main(own);
+            return host::state::RETURNED;
+        }
         mode.calls.take_news().unwrap_or_else(|| match mode.scheduler.is_queued(own) {
             true => host::state::RUNNABLE,
             false => host::state::WAITING,
