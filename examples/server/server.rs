@@ -54,8 +54,9 @@ fn add_sockets(linker: &mut Linker<Server>) -> Result<()> {
     let read = |caller: &mut Caller<Server>, (id, buffer): (u32, Span)| {
         let connection = caller.data().connection(id);
         async move {
-            let mut bytes = Vec::with_capacity(buffer.length as usize);
-            _ = connection?.input.lock().await.read_buf(&mut bytes).await;
+            let mut bytes = vec![0; buffer.length as usize];
+            let length = connection?.input.lock().await.read(&mut bytes).await.unwrap_or(0);
+            bytes.truncate(length);
             Ok((buffer, bytes))
         }
     };

@@ -88,9 +88,9 @@ fn calls_nest_five_deep_with_their_roots_intact() {
 }
 
 #[test]
-fn busy_calls_nest_twelve_deep_in_the_engines_default_stack() {
+fn busy_calls_nest_to_the_limit_in_the_engines_default_stack() {
     let rig = Rig { settings: "quantum=1", ..Rig::of("imports.c") };
-    assert_eq!(with_reentry(rig, "descend").start().call::<_, i32>("descend", 12).unwrap(), 78);
+    assert_eq!(with_reentry(rig, "descend").start().call::<_, i32>("descend", 32).unwrap(), 528);
 }
 
 #[test]
@@ -113,10 +113,10 @@ fn a_nested_call_may_be_started_but_not_waited_for() {
 }
 
 #[test]
-fn endless_nesting_is_a_trap() {
+fn endless_nesting_is_refused() {
     let app = &mut with_reentry(Rig::of("imports.c"), "call_back").start();
-    fails!(app.call::<_, i32>("call_back", 0), Trap { trap, .. }
-        if trap == cowrt_wasmtime::wasmtime::Trap::StackOverflow);
+    let error = app.call::<_, i32>("call_back", 0).unwrap_err().to_string();
+    assert!(error.contains("nest at most 32 deep"), "{error}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::oneshot::{self, Receiver};
 use wasmtime::{AsContextMut, StoreContextMut};
 
@@ -55,9 +56,10 @@ impl<R: Value> Call<R> {
         }
         let mut last = Ok(State::Runnable);
         loop {
-            if let Ok(outcome) = self.outcome.try_recv() {
+            let outcome = self.outcome.try_recv();
+            if !matches!(outcome, Err(TryRecvError::Empty)) {
                 self.pending = None;
-                return outcome;
+                return outcome.unwrap_or(Err(GuestError::Usage("the call was already awaited")));
             }
             let ctx = store.data_mut().cowrt();
             match last? {

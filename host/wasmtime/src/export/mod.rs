@@ -15,6 +15,9 @@ use crate::raw::{Function, Slots};
 use crate::values::{self, Loans, Reader};
 use crate::{CowrtView, GuestError, PassAs, Shared, Value, driver, entry};
 
+/// Far more than a program needs, and few enough to fit the engine's stack and to unwind quickly.
+const MAX_NESTING: u32 = 32;
+
 /// A function of the guest's with parameters `P` and results `R`, both [`Value`]s.
 /// [`Guest::export`](crate::Guest::export) gives one. Using it with another store panics.
 ///
@@ -132,6 +135,9 @@ impl<P: Value, R: Value> Export<P, R> {
         mode: u32,
         slice_nanoseconds: u64,
     ) -> Result<Begun<R>, GuestError> {
+        if store.data_mut().cowrt().depth >= MAX_NESTING {
+            return Err(GuestError::Usage("calls into a guest nest at most 32 deep"));
+        }
         driver::read_any_mail(store)?;
         let mut slots = Slots::new();
         let loans = values::lend(store, arguments, &mut slots)?;
