@@ -31,7 +31,7 @@ use core::time::Duration;
 ///
 /// `recv(..) if condition` and `send(..) if condition` leave a case out while the condition is
 /// false. All arguments are evaluated first, in order. `timeout` or `default` comes last. There may
-/// be 60 arms, and more with a higher `recursion_limit`.
+/// be 40 arms, and more with a higher `recursion_limit`.
 ///
 /// ```
 /// use core::time::Duration;
@@ -67,17 +67,14 @@ macro_rules! select {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! select_arms {
-    (@arm $offers:tt $arms:tt $(,)?) => {
+    (@arm $offers:tt $arms:tt) => {
         $crate::select_arms!(@wait $offers $arms ::core::option::Option::None, ::core::unreachable!())
     };
-    (@arm $offers:tt $arms:tt $(,)? default => $body:expr $(,)?) => {
+    (@arm $offers:tt $arms:tt default => $body:expr $(,)?) => {
         $crate::select_arms!(@wait $offers $arms ::core::option::Option::Some(::core::time::Duration::ZERO), $body)
     };
-    (@arm $offers:tt $arms:tt $(,)? timeout($limit:expr) => $body:expr $(,)?) => {
+    (@arm $offers:tt $arms:tt timeout($limit:expr) => $body:expr $(,)?) => {
         $crate::select_arms!(@wait $offers $arms ::core::option::Option::Some($limit), $body)
-    };
-    (@arm $offers:tt $arms:tt , $($rest:tt)*) => {
-        ::core::compile_error!("in select!, each arm is followed by one comma at most")
     };
     (@arm $offers:tt $arms:tt send($channel:expr, $value:expr $(,)?) $(if $wanted:expr)? => $($rest:tt)*) => {
         $crate::select_arms!(@body $offers $arms
@@ -90,11 +87,11 @@ macro_rules! select_arms {
         $crate::select_arms!(@body $offers $arms
             ($crate::select::RecvCase::new($channel), true $(&& $wanted)?, $pattern, take) $($rest)*)
     };
-    (@body $offers:tt $arms:tt $case:tt $body:block , $($rest:tt)*) => {
-        $crate::select_arms!(@case $offers $arms $case $body, $($rest)*)
+    (@body $offers:tt $arms:tt $case:tt { $($body:tt)* } , $($rest:tt)*) => {
+        $crate::select_arms!(@case $offers $arms $case { $($body)* }, $($rest)*)
     };
-    (@body $offers:tt $arms:tt $case:tt $body:block $($rest:tt)*) => {
-        $crate::select_arms!(@case $offers $arms $case $body, $($rest)*)
+    (@body $offers:tt $arms:tt $case:tt { $($body:tt)* } $($rest:tt)*) => {
+        $crate::select_arms!(@case $offers $arms $case { $($body)* }, $($rest)*)
     };
     (@body $offers:tt $arms:tt $case:tt $body:expr $(, $($rest:tt)*)?) => {
         $crate::select_arms!(@case $offers $arms $case $body, $($($rest)*)?)

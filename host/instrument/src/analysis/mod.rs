@@ -19,6 +19,7 @@ use crate::input::{Func, NO_CROSSING};
 use crate::ir::Function;
 use crate::plan::Role;
 use crate::symbols::{Global, Support, Symbols};
+use companions::Hiding;
 use frame::Layout;
 use liveness::Liveness;
 
@@ -62,8 +63,13 @@ pub fn analyse<'a>(
         _ => false,
     };
     allocas::settle(&mut function, &liveness, is_stack);
-    if scanned && companions::add(&mut function, &liveness, cx.runtime().memory.word, is_stack) {
-        liveness = Liveness::of(&function);
+    for (hiding, happens) in [(Hiding::Sums, true), (Hiding::Pieces, cx.module.cuts_pointers)] {
+        if scanned
+            && happens
+            && companions::add(&mut function, &liveness, cx.runtime().memory, hiding, is_stack)
+        {
+            liveness = Liveness::of(&function);
+        }
     }
     if locals::compact(&mut function, &liveness) {
         liveness = Liveness::of(&function);

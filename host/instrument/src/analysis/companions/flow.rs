@@ -1,10 +1,13 @@
 //! How word-sized values flow between webs: each assignment as a signed sum of terms.
 
 use wasm_encoder::Instruction::{self, *};
+use wasm_encoder::ValType;
 
+use super::Hiding;
+use super::pieces::{self, Effect};
 use crate::analysis::liveness::{Liveness, Web};
 use crate::ir::{Function, Local, Op};
-use crate::word::Word;
+use crate::word::{Memory, Word};
 
 /// A mask below this leaves no address in the heap.
 const SMALL_MASK: i64 = 1 << 16;
@@ -25,6 +28,8 @@ impl Sign {
 pub enum Source {
     /// A load, a call's result or the like.
     Fresh,
+    /// The word that a load of part of one ends in.
+    LastWord,
     /// A local's value, or a `select`'s result, which is a web without a local.
     Read(Web),
 }
@@ -38,6 +43,14 @@ pub struct Term {
     pub local: Option<Local>,
     /// That local is assigned between the push and the sum's own assignment.
     pub overwritten: bool,
+    /// Known once the value is used.
+    ty: Option<ValType>,
+}
+
+impl Term {
+    pub fn ty(&self) -> ValType {
+        self.ty.expect("a term that reaches a local has a type")
+    }
 }
 
 /// An assignment or a `select`.
@@ -86,13 +99,18 @@ struct Value {
 
 impl Value {
     fn of(source: Source, op: usize, local: Option<Local>) -> Self {
-        let term = Term { source, sign: Sign::Plus, op, local, overwritten: false };
+        let term = Term { source, sign: Sign::Plus, op, local, overwritten: false, ty: None };
         Value { terms: vec![term], ..Value::default() }
     }
 
     fn plus(mut self, other: Value) -> Self {
         self.terms.extend(other.terms);
         Value { terms: self.terms, computed: true, constant: None }
+    }
+
+    fn typed(mut self, ty: ValType) -> Self {
+        self.terms.iter_mut().for_each(|term| _ = term.ty.get_or_insert(ty));
+        self
     }
 
     fn negated(mut self) -> Self {
@@ -104,6 +122,8 @@ impl Value {
 struct Walk<'w> {
     flow: Flow,
     liveness: &'w Liveness,
+    memory: Memory,
+    hiding: Hiding,
     operands: Vec<Value>,
     last_assigned: Vec<usize>,
     statement: usize,
@@ -116,7 +136,8 @@ impl Flow {
     pub fn of(
         function: &Function,
         liveness: &Liveness,
-        word: Word,
+        memory: Memory,
+        hiding: Hiding,
         is_stack: impl Fn(&Instruction) -> bool,
     ) -> Self {
         let mut walk = Walk {
@@ -125,6 +146,8 @@ impl Flow {
                 webs: vec![Facts::default(); liveness.web_limit()],
             },
             liveness,
+            memory,
+            hiding,
             operands: Vec::new(),
             last_assigned: vec![0; function.locals.len()],
             statement: 0,
@@ -132,7 +155,11 @@ impl Flow {
             computed: Vec::new(),
             fresh: Vec::new(),
         };
-        let is_word = |local: Local| function.locals[local as usize] == word.ty();
+        let ty = |local: Local| function.locals[local as usize];
+        let is_word = |local: Local| match hiding {
+            Hiding::Sums => ty(local) == memory.word.ty(),
+            Hiding::Pieces => matches!(ty(local), ValType::I32 | ValType::I64),
+        };
         for param in (0..function.params).filter(|&param| is_word(param)) {
             let web = liveness.web_at_entry(param);
             walk.flow.webs[web as usize].parameter = true;
@@ -143,7 +170,7 @@ impl Flow {
             match op {
                 &Op::Get(local) | &Op::Set(local) | &Op::Tee(local) => {
                     if !matches!(op, Op::Get(_)) {
-                        let value = walk.pop();
+                        let value = walk.pop().typed(ty(local));
                         if is_word(local) {
                             walk.define(index, Some(local), [value, Value::default()]);
                         }
@@ -156,7 +183,7 @@ impl Flow {
                 }
                 Op::Plain(instruction, pops, pushes) => {
                     let fresh = *pushes == 1 && !is_stack(instruction);
-                    walk.plain(index, instruction, (*pops, *pushes), word, fresh);
+                    walk.plain(index, instruction, (*pops, *pushes), fresh);
                 }
                 Op::Alloca(_) => {
                     walk.operands.truncate(walk.operands.len().saturating_sub(2));
@@ -247,7 +274,7 @@ impl Walk<'_> {
             term.overwritten =
                 term.local.is_some_and(|local| self.last_assigned[local as usize] > term.op);
             match term.source {
-                Source::Fresh => self.fresh.push(web),
+                Source::Fresh | Source::LastWord => self.fresh.push(web),
                 Source::Read(source) => {
                     self.flow.webs[source as usize].readers.push((web, term.sign))
                 }
@@ -265,15 +292,21 @@ impl Walk<'_> {
         op: usize,
         instruction: &Instruction,
         (pops, pushes): (u32, u32),
-        word: Word,
         fresh: bool,
     ) {
+        let (word, cuts) = (self.memory.word, self.hiding == Hiding::Pieces);
+        let constant = self.operands.last().and_then(|last| last.constant);
         let result = match (word, instruction) {
+            _ if cuts && let Some(effect) = pieces::effect(instruction, constant, self.memory) => {
+                self.piece(op, effect)
+            }
             (_, &I32Const(n)) => Value { constant: Some(n.into()), ..Value::default() },
             (_, &I64Const(n)) => Value { constant: Some(n), ..Value::default() },
             (Word::W32, I32Add | I32Sub | I32And | I32Or | I32Xor)
-            | (Word::W64, I64Add | I64Sub | I64And | I64Or | I64Xor) => {
-                let (right, left) = (self.pop(), self.pop());
+            | (Word::W64, I64Add | I64Sub | I64And | I64Or | I64Xor)
+                if !cuts =>
+            {
+                let (right, left) = (self.pop().typed(word.ty()), self.pop().typed(word.ty()));
                 match (instruction, right.constant) {
                     (I32Sub | I64Sub, _) => left.plus(right.negated()),
                     (I32Xor | I64Xor, Some(-1)) => left.negated().plus(right),
@@ -298,7 +331,9 @@ impl Walk<'_> {
                 } else {
                     self.use_as_pointers(pops as usize);
                 }
-                let origin = pushes > 1 || fresh && may_give_pointer(instruction);
+                let whole =
+                    may_give_pointer(instruction) || cuts && pieces::may_give_pointer(instruction);
+                let origin = pushes > 1 || fresh && whole;
                 let result =
                     |_| if origin { Value::of(Source::Fresh, op, None) } else { Value::default() };
                 self.operands.extend((0..pushes).map(result));
@@ -308,7 +343,40 @@ impl Walk<'_> {
         self.operands.push(result);
     }
 
+    fn piece(&mut self, op: usize, effect: Effect) -> Value {
+        match effect {
+            Effect::Load { wide } => {
+                self.use_as_pointers(1);
+                let whole =
+                    if wide { Value::of(Source::Fresh, op, None) } else { Value::default() };
+                Value::of(Source::LastWord, op, None).typed(self.memory.word.ty()).plus(whole)
+            }
+            Effect::Cut { of, operands } => {
+                (1..operands).for_each(|_| drop(self.pop()));
+                self.pop().typed(of).plus(Value::default())
+            }
+            Effect::Join { of, operands } => (0..operands).fold(Value::default(), |all, _| {
+                let next = self.pop().typed(of);
+                Value { computed: all.computed || next.computed, ..all.plus(next) }
+            }),
+        }
+    }
+
+    /// The arms of a `select` have the type that its result is used as.
+    fn type_arms(&mut self) {
+        let mut types = vec![None; self.flow.webs.len()];
+        for definition in self.flow.definitions.iter_mut().rev() {
+            for term in definition.arms.iter_mut().flatten() {
+                term.ty = term.ty.or(types[definition.web as usize]);
+                if let (Source::Read(select), None) = (term.source, term.local) {
+                    types[select as usize] = term.ty;
+                }
+            }
+        }
+    }
+
     fn finish(mut self) -> Flow {
+        self.type_arms();
         self.flow.spread(self.fresh, |facts| &mut facts.has_origin);
         self.flow.spread(self.computed, |facts| &mut facts.derived);
         while let Some((web, sign)) = self.used.pop() {

@@ -8,8 +8,11 @@
 //! Signs keep the number down. A value matters only if it can reach an address, a store, a call or
 //! a result; and there an origin can be the pointer only if it has been negated an even number of
 //! times. So `end - begin` keeps nothing of `begin`, unless it is subtracted in its turn.
+//!
+//! A module that asks for it gets a second round, for pointers that are cut into [`pieces`].
 
 mod flow;
+mod pieces;
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,16 +20,25 @@ use wasm_encoder::{Instruction, ValType};
 
 use super::liveness::{Liveness, Web};
 use crate::ir::{Function, Local, Op};
-use crate::word::Word;
+use crate::word::{self, Memory};
 use flow::{Definition, Flow, Sign, Source, Term};
 
-/// Where a value that may be a pointer came from, and its sign in a derived value.
-type Origin = (Root, Sign);
+/// A way in which a pointer gets lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hiding {
+    Sums,
+    Pieces,
+}
+
+/// Where a value that may be a pointer came from, its type, and its sign in a derived value.
+type Origin = ((Root, ValType), Sign);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Root {
     /// The result of the op at this index.
     Op(usize),
+    /// The word that the load at this index ends in.
+    LastWord(usize),
     /// A web that is not derived, or the entry value of a parameter whose web is.
     Web(Web),
 }
@@ -36,21 +48,22 @@ enum Root {
 pub fn add(
     function: &mut Function,
     liveness: &Liveness,
-    word: Word,
+    memory: Memory,
+    hiding: Hiding,
     is_stack: impl Fn(&Instruction) -> bool,
 ) -> bool {
-    let flow = Flow::of(function, liveness, word, is_stack);
+    let flow = Flow::of(function, liveness, memory, hiding, is_stack);
     let origins = find_origins(function, liveness, &flow);
     if origins.is_empty() {
         return false;
     }
     let mut writer = Writer {
         function,
-        word,
+        memory,
         flow: &flow,
         origins: &origins,
         companions: HashMap::new(),
-        temps: Vec::new(),
+        temps: HashMap::new(),
         statement: (0, 0),
         select_temps: HashMap::new(),
         insertions: Vec::new(),
@@ -69,6 +82,11 @@ fn find_origins(
 ) -> HashMap<Web, Vec<Origin>> {
     let sites = function.sites.iter().zip(&liveness.at_site).filter(|(site, _)| site.saves());
     let mut pending: Vec<Web> = sites.flat_map(|(_, live)| live).map(|&(_, web)| web).collect();
+    // The companions of an earlier round belong to no web.
+    pending.retain(|&web| (web as usize) < liveness.web_limit());
+    let parameters: HashMap<Web, ValType> = (0..function.params)
+        .map(|param| (liveness.web_at_entry(param), function.locals[param as usize]))
+        .collect();
     let mut wanted = HashSet::new();
     let mut found: Vec<(Web, Origin)> = Vec::new();
     while let Some(web) = pending.pop() {
@@ -76,7 +94,7 @@ fn find_origins(
             continue;
         }
         if flow.is_parameter(web) {
-            found.push((web, (Root::Web(web), Sign::Plus)));
+            found.push((web, ((Root::Web(web), parameters[&web]), Sign::Plus)));
         }
         for term in flow.definitions_of(web).flat_map(Definition::terms) {
             match term.source {
@@ -100,21 +118,22 @@ fn find_origins(
 fn own_origin(flow: &Flow, term: &Term) -> Option<Origin> {
     let root = match term.source {
         Source::Fresh => Root::Op(term.op),
+        Source::LastWord => Root::LastWord(term.op),
         Source::Read(web) if !flow.is_derived(web) && flow.has_origin(web) => Root::Web(web),
         Source::Read(_) => return None,
     };
-    Some((root, term.sign))
+    Some(((root, term.ty()), term.sign))
 }
 
 struct Writer<'w, 'a> {
     function: &'w mut Function<'a>,
-    word: Word,
+    memory: Memory,
     flow: &'w Flow,
     origins: &'w HashMap<Web, Vec<Origin>>,
     /// The nth companion of whichever web a local holds.
-    companions: HashMap<(Local, usize), Local>,
+    companions: HashMap<(Local, usize, ValType), Local>,
     /// Locals that live within one statement.
-    temps: Vec<Local>,
+    temps: HashMap<(usize, ValType), Local>,
     /// The current statement, and how many of `temps` it has used.
     statement: (usize, usize),
     /// The nth companion of a `select`'s result.
@@ -127,8 +146,9 @@ impl<'a> Writer<'_, 'a> {
         for param in 0..self.function.params {
             let web = liveness.web_at_entry(param);
             let mut origins = self.origins.get(&web).into_iter().flatten();
-            if let Some(n) = origins.position(|&origin| origin == (Root::Web(web), Sign::Plus)) {
-                let companion = self.companion(param, n);
+            let ty = self.function.locals[param as usize];
+            if let Some(n) = origins.position(|&it| it == ((Root::Web(web), ty), Sign::Plus)) {
+                let companion = self.companion(param, n, ty);
                 self.insertions.extend([(1, Op::Get(param)), (1, Op::Set(companion))]);
             }
         }
@@ -145,8 +165,10 @@ impl<'a> Writer<'_, 'a> {
         for (site, live) in liveness.at_site.iter().enumerate().skip(1) {
             if self.function.sites[site].saves() {
                 for &(local, web) in live {
-                    for n in 0..self.origins.get(&web).map_or(0, Vec::len) {
-                        let companion = self.companion(local, n);
+                    for (n, &((_, ty), _)) in
+                        self.origins.get(&web).into_iter().flatten().enumerate()
+                    {
+                        let companion = self.companion(local, n, ty);
                         self.function.sites[site].keeps.push(companion);
                     }
                 }
@@ -154,19 +176,13 @@ impl<'a> Writer<'_, 'a> {
         }
     }
 
-    fn companion(&mut self, local: Local, n: usize) -> Local {
-        *self
-            .companions
-            .entry((local, n))
-            .or_insert_with(|| self.function.new_local(self.word.ty()))
+    fn companion(&mut self, local: Local, n: usize, ty: ValType) -> Local {
+        *self.companions.entry((local, n, ty)).or_insert_with(|| self.function.new_local(ty))
     }
 
-    fn temp(&mut self) -> Local {
-        if self.statement.1 == self.temps.len() {
-            self.temps.push(self.function.new_local(self.word.ty()));
-        }
+    fn temp(&mut self, ty: ValType) -> Local {
         self.statement.1 += 1;
-        self.temps[self.statement.1 - 1]
+        *self.temps.entry((self.statement.1, ty)).or_insert_with(|| self.function.new_local(ty))
     }
 
     /// The ops that go before an assignment or a `select`. All sources are read before any
@@ -178,16 +194,18 @@ impl<'a> Writer<'_, 'a> {
         let providers = |writer: &Self, arm| writer.providers(definition, arm);
         let (first, second) =
             (providers(self, &definition.arms[0]), providers(self, &definition.arms[1]));
-        let zero = self.word.constant(0);
-        let read = |local: Option<Local>| local.map_or(Op::Plain(zero.clone(), 0, 1), Op::Get);
         let (mut ops, mut writes) = (Vec::new(), Vec::new());
-        let condition = definition.local.is_none().then(|| self.condition_temp());
+        let condition =
+            definition.local.is_none().then(|| self.companion(Local::MAX, 0, ValType::I32));
         ops.extend(condition.map(Op::Tee));
         for (n, origin) in origins.iter().enumerate() {
-            let source = first.get(origin).map(|&provider| self.source(provider));
+            let ((_, ty), _) = *origin;
+            let read =
+                |local: Option<Local>| local.map_or(Op::Plain(word::zero(ty), 0, 1), Op::Get);
+            let source = first.get(origin).map(|&provider| self.source(provider, ty));
             if let Some(condition) = condition {
-                let other = second.get(origin).map(|&provider| self.source(provider));
-                let result = self.temp();
+                let other = second.get(origin).map(|&provider| self.source(provider, ty));
+                let result = self.temp(ty);
                 self.select_temps.insert((definition.op, n), result);
                 let select = Op::Plain(Instruction::Select, 3, 1);
                 ops.extend([
@@ -198,7 +216,7 @@ impl<'a> Writer<'_, 'a> {
                     Op::Set(result),
                 ]);
             } else if let Some(local) = definition.local {
-                let companion = self.companion(local, n);
+                let companion = self.companion(local, n, ty);
                 if source != Some(companion) {
                     ops.push(read(source));
                     writes.push(Op::Set(companion));
@@ -207,13 +225,6 @@ impl<'a> Writer<'_, 'a> {
         }
         ops.extend(writes.into_iter().rev());
         ops
-    }
-
-    fn condition_temp(&mut self) -> Local {
-        *self
-            .companions
-            .entry((Local::MAX, 0))
-            .or_insert_with(|| self.function.new_local(ValType::I32))
     }
 
     /// For each origin in a sum: the term that brings it and, if that term is derived, which of its
@@ -242,17 +253,23 @@ impl<'a> Writer<'_, 'a> {
     }
 
     /// A local that holds a term's value, or its nth companion, when the term's sum is assigned.
-    fn source(&mut self, (term, companion): (Term, Option<usize>)) -> Local {
+    fn source(&mut self, (term, companion): (Term, Option<usize>), ty: ValType) -> Local {
+        if let Source::LastWord = term.source {
+            let temp = self.temp(ty);
+            let ops = pieces::read_last_word(&self.function.ops[term.op].0, self.memory, temp);
+            self.insertions.extend(ops.expect("it is a load").into_iter().map(|op| (term.op, op)));
+            return temp;
+        }
         let holder = match (term.local, companion) {
             (None, Some(n)) => return self.select_temps[&(term.op, n)],
             (None, None) => None,
             (Some(local), None) => Some(local),
-            (Some(local), Some(n)) => Some(self.companion(local, n)),
+            (Some(local), Some(n)) => Some(self.companion(local, n, ty)),
         };
         if let Some(holder) = holder.filter(|_| !term.overwritten) {
             return holder;
         }
-        let (temp, after) = (self.temp(), term.op + 1);
+        let (temp, after) = (self.temp(ty), term.op + 1);
         match holder {
             Some(holder) => {
                 self.insertions.extend([(after, Op::Get(holder)), (after, Op::Set(temp))])

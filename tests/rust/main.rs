@@ -1,0 +1,17 @@
+//! The safe API, as a guest uses it. `tests/suite/rust.rs` also runs this optimised, on Node, with
+//! barriers and under `gcstress`, where it skips the tests whose names say `large`.
+//!
+//! All tests run on the first goroutine of one process. Roots are conservative, so a test that
+//! expects objects to die makes many, and allows for a few that stale words keep.
+#![cfg(target_family = "wasm")]
+#![forbid(unsafe_code)]
+
+mod cells;
+mod channels;
+mod goroutines;
+mod graph;
+mod holders;
+mod layouts;
+mod optimised;
+mod owners;
+mod support;

@@ -1,0 +1,194 @@
+//! Values that own memory or have destructors are dropped once, and not before their time.
+
+use crate::support::{Canary, Counted, Drops, MANY, STRAYS, apart, assert_freed, churn, disturb};
+use cowrt::time::{Duration, sleep};
+use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::hint::black_box;
+
+/// Makes a cycle through the collection that `collect` gives, in which it also has a canary.
+macro_rules! cycles {
+    ($($(#[$meta:meta])* $name:ident: $type:ty, |$it:ident| $make:expr, $first:expr;)*) => {$(
+        #[test]
+        $(#[$meta])*
+        fn $name() {
+            #[derive(Trace)]
+            struct Node(GcRefCell<Option<$type>>);
+            type Item = (Gc<Node>, Gc<Canary>);
+            fn cycle(number: usize) -> Gc<Node> {
+                let node = Gc::new(Node(None.into()));
+                let $it: Item = (node, Canary::new(number));
+                node.0.replace(Some($make));
+                node
+            }
+            let kept = apart(|| cycle(7));
+            assert_freed(cycle);
+            disturb();
+            let held = kept.0.borrow();
+            let $it = held.as_ref().unwrap();
+            let (node, canary): Item = $first;
+            assert!(Gc::ptr_eq(node, kept) && canary.number() == 7);
+        }
+    )*};
+}
+
+cycles! {
+    a_cycle_through_a_box: Box<Item>, |it| Box::new(it), **it;
+    a_cycle_through_a_boxed_slice: Box<[Item]>, |it| vec![it; 20].into(), it[0];
+    a_cycle_through_vecs: Vec<Vec<Item>>, |it| vec![vec![], vec![it; 9]], it[1][8];
+    a_cycle_through_a_deque: VecDeque<Item>, |it| [it].into(), it[0];
+    a_cycle_through_a_tree_map: BTreeMap<u8, Item>, |it| (0..40).map(|key| (key, it)).collect(), it[&0];
+    a_cycle_through_a_ref_cell: RefCell<Vec<Item>>, |it| vec![it].into(), it.borrow()[0];
+    a_cycle_through_a_channel: Channel<Vec<Item>>, |it| {
+        let channel = Channel::new(1);
+        channel.send(vec![it]);
+        channel
+    }, it.recv().unwrap()[0];
+    #[cfg(feature = "std")]
+    a_cycle_through_a_hash_map: std::collections::HashMap<String, Item>, |it| [("key".into(), it)].into(), it["key"];
+}
+
+#[test]
+fn a_cycle_through_what_a_vec_no_longer_holds() {
+    #[derive(Trace)]
+    struct Node(GcRefCell<Vec<Gc<Node>>>);
+    assert_freed(|_| {
+        let node = Gc::new(Node(Vec::new().into()));
+        node.0.borrow_mut().push(node);
+        black_box(node).0.borrow_mut().pop();
+        node
+    });
+}
+
+#[test]
+fn sets_keep_their_keys() {
+    let keys = || (0..30).map(Gc::new);
+    let sets = apart(move || Gc::new((BTreeSet::from_iter(keys()), BinaryHeap::from_iter(keys()))));
+    disturb();
+    assert!(sets.0.iter().map(|key| **key).eq(0..30));
+    assert_eq!(sets.1.iter().map(|key| **key).sum::<u32>(), 435);
+}
+
+#[test]
+fn one_collection_frees_a_whole_chain() {
+    #[derive(Trace)]
+    struct Node(Vec<Gc<Node>>, Counted);
+    let drops = Drops::default();
+    let counter = drops.clone();
+    let chain =
+        move || (0..10).fold(Vec::new(), |next, _| vec![Gc::new(Node(next, counter.counted()))]);
+    apart(move || (0..MANY).for_each(|_| _ = chain()));
+    cowrt::collect();
+    assert!((10 * (MANY - STRAYS)..=10 * MANY).contains(&drops.count()));
+}
+
+#[test]
+fn every_kind_of_object_drops_each_value_once() {
+    let makers: [fn([Counted; 3]); 5] = [
+        |values| _ = Gc::new(values),
+        |values| _ = Gc::<[Counted]>::from(values),
+        |values| _ = Gc::<[_]>::from(Vec::from(values)),
+        |values| _ = Gc::new(GcCell::new(Opaque::new(values))),
+        |values| {
+            let channel = Channel::new(2);
+            for value in values {
+                if channel.len() == 2 {
+                    channel.recv();
+                }
+                channel.send(value);
+            }
+        },
+    ];
+    for make in makers {
+        let drops = Drops::default();
+        let counter = drops.clone();
+        apart(move || (0..MANY).for_each(|_| make([(); 3].map(|()| counter.counted()))));
+        cowrt::collect();
+        cowrt::collect();
+        assert!((3 * (MANY - STRAYS)..=3 * MANY).contains(&drops.count()), "{}", drops.count());
+    }
+}
+
+/// Runs a closure when it is dropped.
+struct Deferred(Box<dyn FnMut()>);
+
+impl Drop for Deferred {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+fn on_drop(body: impl FnMut() + 'static) -> Opaque<Deferred> {
+    Opaque::new(Deferred(Box::new(body)))
+}
+
+#[test]
+fn a_destructor_finds_what_it_holds_whole_and_may_do_anything() {
+    let seen = Channel::new(MANY);
+    apart(move || {
+        for number in 0..MANY {
+            let (text, own) = (Gc::new(number.to_string()), Gc::new(GcCell::new(None::<Weak<_>>)));
+            let object = Gc::new(on_drop(move || {
+                assert!(own.get().unwrap().upgrade().is_none());
+                Gc::new(vec![0]);
+                cowrt::yield_now();
+                if number % 20 == 0 {
+                    cowrt::collect();
+                }
+                seen.send(text.parse::<usize>() == Ok(number));
+            }));
+            own.set(Some(Weak::new(object)));
+        }
+    });
+    cowrt::collect();
+    let answers: Vec<_> = (0..MANY - STRAYS).map(|_| seen.recv()).collect();
+    assert!(answers.iter().all(|&answer| answer == Some(true)));
+}
+
+#[test]
+fn a_weak_reference_never_leads_to_a_dropped_value() {
+    let weaks: Vec<_> =
+        apart(|| (0..MANY).map(|at| Weak::new(Gc::new(Gc::new(at.to_string())))).collect());
+    for _ in 0..2 {
+        disturb();
+        for (at, outer) in weaks.iter().enumerate() {
+            assert!(outer.upgrade().is_none_or(|text| text.parse() == Ok(at)));
+        }
+    }
+}
+
+#[test]
+fn an_idle_program_drops_its_garbage() {
+    let drops = Drops::default();
+    let counter = drops.clone();
+    apart(move || (0..MANY).for_each(|_| _ = Gc::new(counter.counted())));
+    churn();
+    while drops.count() < MANY - STRAYS {
+        sleep(Duration::from_millis(1));
+    }
+    assert!(drops.count() <= MANY);
+}
+
+#[test]
+fn large_amounts_of_garbage_need_no_call_and_no_switch() {
+    #[derive(Trace)]
+    struct Node(GcRefCell<Vec<Gc<Node>>>, String);
+    let before = cowrt::stats().heap_bytes;
+    for _ in 0..100_000 {
+        let node = Gc::new(Node(Vec::new().into(), "x".repeat(2000)));
+        node.0.borrow_mut().push(node);
+    }
+    assert!(cowrt::stats().heap_bytes < before + (16 << 20));
+}
+
+#[test]
+fn large_lists_of_boxes_are_traced() {
+    #[derive(Trace)]
+    struct List(Option<Box<List>>, Gc<Canary>);
+    let list = (0..50_000).fold(None, |next, at| Some(Box::new(List(next, Canary::new(at)))));
+    let list = Gc::new(list);
+    disturb();
+    let nodes = std::iter::successors(list.as_deref(), |node| node.0.as_deref());
+    assert!(nodes.map(|node| node.1.number()).eq((0..50_000).rev()));
+}
