@@ -55,3 +55,7 @@ pub use {
     cowrt_derive::Trace,
     guest::{Stats, poll, stats, yield_now},
 };
+
+#[cfg(all(doctest, target_family = "wasm", feature = "api"))]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

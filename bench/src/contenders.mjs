@@ -5,7 +5,7 @@ import process from "node:process";
 
 import { execute, findProgram } from "./command.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
-import { COWRT, LLGO_IR, ROOT, SOURCES } from "./paths.mjs";
+import { COWRT, LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { linkProgram, PROGRAMS } from "./programs.mjs";
 import { OWN_WORKLOADS, WORKLOADS } from "./workloads.mjs";
 
@@ -96,6 +96,17 @@ export const CONTENDERS = {
     build(workload, file) {
       const source = join(SOURCES, `cowrt/${workload}.c`);
       cowrtCc("-DLAYOUTS", "-DBARRIERS", "--promise=barriers", source, "-o", file);
+    },
+  },
+  rust: {
+    title: "Rust on cowrt",
+    format: "wasm",
+    workloads: ["trees", "pingpong"],
+    build(workload, file) {
+      const directory = join(OUTPUT, "rust");
+      const build = ["cargo", "build", "--release", "--target=wasm32-wasip1", "--bin", workload];
+      execute([...build, "--target-dir", directory], { cwd: join(SOURCES, "rust") });
+      execute([COWRT, "instrument", join(directory, `wasm32-wasip1/release/${workload}.wasm`), "-o", file]);
     },
   },
   llgo: {

@@ -98,6 +98,9 @@ function targetsOn(engine) {
         1,
       ),
     ),
+    ...["trees", "pingpong", "pingpong-deep"].map((line) =>
+      atMost(`${line}: Rust's time against C's`, times(line, "rust", "cowrt", engine), 1.2),
+    ),
     atMost("million: memory", own("million", "cowrt", "memory"), 512e6, bytes),
     // Linear is 1. The rest is room for caches; quadratic would be 10.
     atMost(

@@ -1,0 +1,37 @@
+//! The ways in which a Rust guest ends badly, chosen by the argument.
+#![forbid(unsafe_code)]
+
+use cowrt::{Channel, Gc, spawn, yield_now};
+
+fn wait_for_nobody() {
+    Channel::<u8>::new(0).recv();
+}
+
+fn main() {
+    match std::env::args().nth(1).unwrap().as_str() {
+        "panic" => spawn(|| panic!("it broke")).join(),
+        "deadlock" => spawn(wait_for_nobody).join(),
+        "closed" => {
+            let channel = Channel::new(1);
+            channel.close();
+            channel.send(1);
+        }
+        "std-mutex" => {
+            static MUTEX: std::sync::Mutex<()> = std::sync::Mutex::new(());
+            let _held = MUTEX.lock();
+            spawn(|| drop(MUTEX.lock()));
+            yield_now();
+        }
+        "too-large" => _ = Gc::<[u64]>::from_fn(usize::MAX / 4, |_| 0),
+        // No failure: under a limit, only destructors can make room for the last objects.
+        "room" => {
+            let hoard = || (0..40).map(|_| Gc::new(vec![1_u8; 1 << 20])).collect::<Vec<_>>().len();
+            cowrt::raw::set_hard_limit(64 << 20);
+            let hoarded = spawn(hoard).join();
+            let kept: Vec<_> = (0..hoarded).map(|_| Gc::<[u64]>::from_fn(1 << 17, |_| 1)).collect();
+            assert_eq!(kept.iter().map(|slice| slice[9]).sum::<u64>(), 40);
+            println!("ok");
+        }
+        other => unreachable!("{other}"),
+    }
+}
