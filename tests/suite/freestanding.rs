@@ -147,3 +147,8 @@ fn signatures(wasm: &[u8]) -> HashMap<String, FuncType> {
     });
     functions.collect()
 }
+
+#[test]
+fn boehms_interface() {
+    every_case_passes(&["boehm/inline.c"], Engine::Package);
+}

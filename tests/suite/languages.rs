@@ -1,9 +1,12 @@
 //! The examples in other languages, built by their own scripts with the real compilers.
 
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
+
+use wait_timeout::ChildExt;
 
 use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, Verdict};
 use crate::harness::{all_hold, cowrt, execute, repository, scratch};
@@ -70,6 +73,14 @@ fn nims_goroutines_keep_their_own_exceptions() {
     }
 }
 
+#[test]
+fn an_exception_that_leaves_a_nim_goroutine_ends_the_program() {
+    let guest = build("nim", "tests/guests/nim_raises.nim", &[]);
+    let outcome = guest.run(Engine::Wasmtime, DEFAULT, &[]);
+    let reported = outcome.stdout.is_empty() && outcome.stderr.contains("in a goroutine");
+    outcome.expect(outcome.status == Some(1) && reported, "a report and status 1").unwrap();
+}
+
 fn crystal_output(rounds: u64) -> String {
     let total: u64 = (0..rounds).map(|round| round + 20).sum();
     format!(
@@ -85,6 +96,26 @@ fn crystals_fibers_channels_and_heap() {
         let real = prints_in_a_small_heap(&guest, &crystal_output(5000));
         all_hold([real, prints(&guest, STRESS, &["10"], &crystal_output(10))].concat());
     }
+}
+
+#[test]
+fn a_crystal_fiber_runs_while_another_waits_for_input() {
+    let guest = build("crystal", "tests/guests/crystal/input.cr", &[]);
+    let mut command = guest.command(Engine::Wasmtime, &[], STRESS, &[]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    std::thread::spawn(move || {
+        assert_eq!(BufReader::new(output).lines().next().unwrap().unwrap(), "waiting");
+        input.write_all(b"the input\n").unwrap();
+    });
+    if child.wait_timeout(LIMIT).unwrap().is_none() {
+        child.kill().unwrap();
+    }
+    let outcome = child.wait_with_output().unwrap();
+    let report = String::from_utf8_lossy(&outcome.stderr);
+    assert_eq!(report, "Unhandled exception: the input (Exception)\n");
+    assert_eq!(outcome.status.code(), Some(1));
 }
 
 #[test]
