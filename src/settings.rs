@@ -58,7 +58,13 @@ impl Settings {
 
     /// Reads a list. Case, spaces and empty items do not matter, and the last of a key counts.
     pub fn parse(list: &[u8]) -> Result<Self, BadSetting<'_>> {
-        let mut settings = Self::DEFAULT;
+        Self::DEFAULT.with(list)
+    }
+
+    /// As [`parse`](Self::parse), but what the list leaves out is as it is here.
+    #[inline(never)]
+    pub fn with(self, list: &[u8]) -> Result<Self, BadSetting<'_>> {
+        let mut settings = self;
         for item in list.split(|&byte| byte == b',').map(trim) {
             if !item.is_empty() {
                 settings.apply(item).map_err(|cause| BadSetting { item, cause })?;

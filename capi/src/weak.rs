@@ -62,3 +62,8 @@ extern "C" fn cowrt_finalizer_set(
 extern "C" fn cowrt_finalizer_remove(object: *const u8) -> bool {
     cowrt::raw::remove_finalizer(object)
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_identity_hash(object: *const u8) -> u32 {
+    cowrt::raw::identity_hash(object)
+}

@@ -57,4 +57,4 @@ pub use heap::{Heap, Stats};
 pub use memory::LinearMemory;
 pub use memory::{Memory, PAGE_BYTES};
 pub use roots::{Roots, Tracer};
-pub use weak::{Finalizer, Order, WeakId};
+pub use weak::{Fate, Finalizer, Order, WeakId};

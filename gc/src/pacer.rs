@@ -36,6 +36,8 @@ const TIGHT_HEADROOM_BYTES: usize = MIB;
 pub struct Pacer {
     /// Collected memory claimed since marking last ended, open runs included.
     pub claimed_bytes: i64,
+    /// The slots claimed since the start, less those given back unused.
+    pub claimed_slots: u64,
     /// What minor collections have kept, less what was freed by calls.
     pub carried_bytes: i64,
     /// Growth that is not in the heap: finalizers' weights, and external memory.
@@ -54,6 +56,7 @@ pub struct Pacer {
     pub barriers: bool,
     pub frugal: bool,
     pub observed_closely: bool,
+    pub counted_closely: bool,
     pub disabled: u32,
     /// 0 for none.
     pub soft_limit: usize,
@@ -68,6 +71,7 @@ impl Pacer {
     pub const fn new() -> Self {
         Self {
             claimed_bytes: 0,
+            claimed_slots: 0,
             carried_bytes: 0,
             outside_bytes: 0,
             extra_headroom: 0,
@@ -79,6 +83,7 @@ impl Pacer {
             barriers: false,
             frugal: false,
             observed_closely: false,
+            counted_closely: false,
             disabled: 0,
             soft_limit: 0,
             ceiling: 0,
@@ -176,7 +181,7 @@ impl Pacer {
 
     /// Whether every allocation must take the slow path.
     pub fn one_by_one(&self) -> bool {
-        self.stressed() || self.observed_closely
+        self.stressed() || self.observed_closely || self.counted_closely
     }
 
     pub fn set_stress(&mut self, period: u32) {

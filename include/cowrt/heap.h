@@ -67,6 +67,11 @@ void cowrt_free(void *object); /* the object must not be used again; null is ign
 void *cowrt_base(const void *address);  /* the start of the collected object there, or null */
 size_t cowrt_size(const void *address); /* its usable size, or 0 */
 
+/* A hash of the collected object there that does not depend on where it is, so a table keyed by it
+ * has the same order in every replay. The first call for an object takes some 50 bytes, until the
+ * object dies. Any other address is hashed as it is, and null gives 0. */
+uint32_t cowrt_identity_hash(const void *object);
+
 /* ---- Memory control ---- */
 
 /* Limits on all memory that cowrt owns; 0 is none. Live objects may pass the soft one. */

@@ -138,6 +138,7 @@ impl Scheduler {
         }
         goroutine.offers.reserve(memory, cases.len())?;
         if nanoseconds > 0 {
+            self.make_room_for_timer(memory)?;
             self.set_timer(memory, goroutine, deadline_after(host, nanoseconds))?;
         }
         for (index, &Case { channel, value, sends }) in cases.iter().enumerate() {

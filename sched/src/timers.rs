@@ -77,6 +77,11 @@ impl<T: Copy> Timers<T> {
         self.heap.iter().map(|timer| timer.payload)
     }
 
+    /// Sees to it that the next [`start`](Self::start) finds memory.
+    pub fn make_room(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        self.heap.make_room(memory)
+    }
+
     /// Adds a timer.
     pub fn start(
         &mut self,

@@ -4,7 +4,7 @@
 
 use super::control::with_heap;
 use super::heap::or_fatal;
-use super::{disable_preemption, enable_preemption, mode, state};
+use super::{disable_preemption, enable_preemption, mode, replay, state};
 
 /// Says whether it has let go of something, so that another attempt is worthwhile.
 pub type OutOfMemoryHandler = extern "C" fn() -> bool;
@@ -68,7 +68,7 @@ pub(super) fn make_room() -> bool {
 /// Makes the switch that a poll in the observer has put off, before there is a new object.
 #[inline(always)]
 pub(super) fn catch_up() {
-    if state::with(|runtime| runtime.callbacks.observer.is_some()) {
+    if state::with(|runtime| runtime.callbacks.observer.is_some()) && replay::takes_slow_path() {
         disable_preemption();
         enable_preemption();
     }
@@ -76,16 +76,16 @@ pub(super) fn catch_up() {
 
 /// Tells the observer of the object just allocated, if that is a sample.
 #[inline(always)]
-pub(super) fn observe() {
+pub(super) fn observe(object: usize) {
     if let Some(observer) = state::with(|runtime| runtime.callbacks.observer) {
-        call_observer(observer);
+        call_observer(observer, object);
     }
 }
 
 /// No collection runs meanwhile: the object is in no root yet, and must still need no barrier.
 #[inline(never)]
-fn call_observer(observer: Observer) {
-    if begin_observing() {
+fn call_observer(observer: Observer, object: usize) {
+    if begin_observing(object) {
         let (object, size, weight) = state::with(|runtime| runtime.callbacks.sample);
         disable_preemption();
         observer(object as *mut u8, size, weight);
@@ -99,12 +99,11 @@ fn call_observer(observer: Observer) {
 }
 
 #[inline(never)]
-fn begin_observing() -> bool {
+fn begin_observing(object: usize) -> bool {
     state::with(|runtime| {
+        let taken = runtime.heap.as_is().take_sample().filter(|_| !runtime.callbacks.observing);
+        let Some(sample) = replay::sample(runtime, object, taken) else { return false };
         let (heap, callbacks) = (runtime.heap.as_is(), &mut runtime.callbacks);
-        let Some(sample) = heap.take_sample().filter(|_| !callbacks.observing) else {
-            return false;
-        };
         callbacks.observing = true;
         callbacks.sample = (sample.object, sample.size, sample.weight);
         heap.disable();

@@ -1,11 +1,11 @@
 //! When a collection runs, and what is done around it.
 
-use super::platform::{Clock, Line, image};
+use super::platform::{Clock, Line, ToolClock, image};
+use super::replay::{self, Topic};
 use super::state::{self, Heap, Runtime};
 use super::{Stats, mode};
 use crate::settings::Settings;
 use cowrt_gc::{Fault, Roots, STEP_WORK, Work};
-use cowrt_sched::Host;
 
 /// Why a collection runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +44,7 @@ impl Cause {
 #[inline]
 pub fn collect() {
     mode::mark_collects();
+    replay::safepoint();
     mode::collect(Cause::Requested);
 }
 
@@ -51,6 +52,7 @@ pub fn collect() {
 #[inline]
 pub fn verify_heap() {
     mode::mark_collects();
+    replay::safepoint();
     mode::collect(Cause::Verification);
 }
 
@@ -58,10 +60,18 @@ pub fn verify_heap() {
 pub fn idle(nanoseconds: i64) -> bool {
     mode::mark_collects();
     idle_until(cowrt_sched::deadline_after(&mut Clock, nanoseconds));
-    state::with(|runtime| runtime.heap.as_is().wants_idle_work(u64::MAX))
+    state::with(wants_time)
+}
+
+/// Whether the collector has a use for idle time, as the program and the host are to see that.
+#[inline(never)]
+pub fn wants_time(runtime: &mut Runtime) -> bool {
+    let wants = runtime.heap.as_is().wants_idle_work(u64::MAX);
+    replay::seen_flag(runtime, Topic::WantsTime, wants)
 }
 
 pub(super) fn idle_until(deadline: u64) {
+    replay::safepoint();
     while state::with(|runtime| plan_idle_pause(runtime, deadline)) {
         mode::collect(Cause::Idle);
     }
@@ -75,7 +85,8 @@ pub fn plan_idle_pause(runtime: &mut Runtime, deadline: u64) -> bool {
     if !runtime.heap.as_is().wants_idle_work(u64::MAX) {
         return false;
     }
-    let steps = deadline.saturating_sub(Clock.now()) / STEP_NANOSECONDS;
+    let Some(now) = replay::idle_clock(runtime) else { return false };
+    let steps = deadline.saturating_sub(now) / STEP_NANOSECONDS;
     let steps = if runtime.heap.barriers { steps.min(1) } else { steps };
     runtime.idle_budget = steps.saturating_mul(STEP_WORK);
     runtime.heap.as_is().wants_idle_work(runtime.idle_budget)
@@ -98,7 +109,7 @@ pub fn set_up(Runtime { heap, settings, .. }: &mut Runtime) {
 
 /// The heap's statistics.
 pub fn stats() -> Stats {
-    state::with(|runtime| runtime.heap.ready().stats())
+    state::with(replay::statistics)
 }
 
 /// Counts a slow path, and says whether it is to collect.
@@ -126,7 +137,7 @@ pub fn run(
 ) {
     #[cfg(feature = "api")]
     let roots = &mut crate::api::WithOwners(roots);
-    let before = settings.trace_gc.then(|| (heap.stats(), Clock.now()));
+    let before = settings.trace_gc.then(|| (heap.stats(), ToolClock.now()));
     let verifies = settings.verify || cause == Cause::Verification;
     let work = match (cause.is_whole(), verifies) {
         _ if cause == Cause::Idle => {
@@ -142,7 +153,7 @@ pub fn run(
     };
     let work = work.unwrap_or_else(|fault| report(fault));
     if let Some((before, began)) = before {
-        let (after, ended) = (heap.stats(), Clock.now());
+        let (after, ended) = (heap.stats(), ToolClock.now());
         let mut line = Line::new("[1:0] ");
         line.number(began.saturating_sub(started_at) / MILLISECOND).text(" ms: ");
         line.text(match work {

@@ -4,6 +4,7 @@
 
 use super::control::with_heap;
 use super::heap::{or_fatal, try_alloc_request};
+use super::replay::{self, Topic};
 use super::{Finalizer, Order, mode, pin, state, unpin};
 use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
@@ -97,7 +98,8 @@ pub fn link_target(link: *mut *mut u8) -> Option<*const u8> {
 
 /// The collected memory handed out before the last collection, minor or full.
 pub fn allocated_before_collection() -> u64 {
-    with_heap(|heap| heap.allocated_before_collection())
+    let bytes = with_heap(|heap| heap.allocated_before_collection());
+    state::with(|runtime| replay::seen(runtime, Topic::Statistics, bytes))
 }
 
 /// Gives an object a finalizer that [`next_ordered_finalizer`] hands out, or with `None` takes its
@@ -124,6 +126,12 @@ pub fn replace_ordered_finalizer(
 #[inline(always)]
 pub fn has_due_ordered_finalizers() -> bool {
     state::with(|runtime| runtime.heap.as_is().has_due_ordered())
+}
+
+/// The same, at the start of an allocation's slow path, which a replay may take at other times.
+#[inline(always)]
+pub fn has_finalizers_for_slow_path() -> bool {
+    has_due_ordered_finalizers() && replay::takes_slow_path()
 }
 
 /// A finalizer that is due, with its object and its data. The heap keeps those no longer.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::heap::{alloc, alloc_request, or_fatal};
+use super::platform::journal;
 use super::state::{self, Heap};
 use super::{Pressure, mode, pin, unpin};
 use core::ptr::NonNull;
@@ -24,7 +25,8 @@ pub fn set_soft_limit(bytes: usize) {
 
 /// The heap never grows to own more than `bytes`. 0 is no limit.
 pub fn set_hard_limit(bytes: usize) {
-    with_heap(|heap| heap.set_hard_limit(bytes));
+    // A loose replay is refused what the recording was, and nothing else.
+    with_heap(|heap| heap.set_hard_limit(if journal::is_loose() { 0 } else { bytes }));
 }
 
 /// A frugal heap collects about four times as often.

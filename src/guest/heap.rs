@@ -2,7 +2,7 @@
 //! fatal unless the call says otherwise.
 
 use super::collection::Cause;
-use super::{LayoutId, callbacks, fatal, mode, state};
+use super::{LayoutId, callbacks, fatal, mode, replay, state};
 use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Error, Request};
@@ -149,13 +149,17 @@ fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Opt
     loop {
         let turn = if failures == 0 { Attempt::First } else { Attempt::Last };
         if let Some(object) = attempt(shape, amount, detail, turn, may_fail) {
-            callbacks::observe();
+            callbacks::observe(object.as_ptr() as usize);
             return Some(object);
+        }
+        if state::with(|runtime| replay::gives_up(runtime, failures >= 2)) {
+            failures = failures.max(2);
         }
         let finalized = || failures < 2 + FINALIZER_ROUNDS && mode::await_finalizers();
         if failures >= 2 && !finalized() && !callbacks::make_room() {
             return None;
         }
+        state::with(replay::before_pause_for_allocation);
         mode::collect(if failures == 0 { Cause::AllocationLimit } else { Cause::LastResort });
         failures = failures.saturating_add(1);
     }
@@ -176,6 +180,9 @@ fn attempt(
     };
     state::with(|runtime| {
         runtime.configure();
+        if replay::refuses_object(runtime) {
+            return None;
+        }
         match runtime.heap.ready().alloc(request, turn) {
             Err(Error::NeedsCollection | Error::OutOfMemory) => None,
             Err(Error::TooLarge) if may_fail => None,

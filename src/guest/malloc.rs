@@ -6,26 +6,29 @@
 #![allow(unsafe_code)]
 
 use super::heap::or_fatal;
+use super::replay::granted;
 use super::state;
 use core::ptr::{NonNull, null_mut};
 
 /// `size` bytes with any contents.
 #[inline]
 pub fn allocate(size: usize) -> *mut u8 {
-    state::with(|runtime| runtime.heap.ready().malloc(size))
+    granted(|| state::with(|runtime| runtime.heap.ready().malloc(size)))
 }
 
 /// `count * size` zeroed bytes.
 #[inline]
 pub fn allocate_zeroed(count: usize, size: usize) -> *mut u8 {
-    state::with(|runtime| runtime.heap.ready().calloc(count, size))
+    granted(|| state::with(|runtime| runtime.heap.ready().calloc(count, size)))
 }
 
 /// As [`allocate`], at a multiple of `align`. Null too if that is not a power of two.
 #[inline]
 pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
-    let block = state::with(|runtime| runtime.heap.ready().malloc_aligned(align, size));
-    block.map_or(null_mut(), NonNull::as_ptr)
+    granted(|| {
+        let block = state::with(|runtime| runtime.heap.ready().malloc_aligned(align, size));
+        block.map_or(null_mut(), NonNull::as_ptr)
+    })
 }
 
 /// Resizes a block, which may move. If the result is null, the block is as it was.
@@ -36,7 +39,7 @@ pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
 #[inline]
 pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
-    or_fatal(state::with(|runtime| unsafe { runtime.heap.ready().realloc(block, size) }))
+    granted(|| or_fatal(state::with(|it| unsafe { it.heap.ready().realloc(block, size) })))
 }
 
 /// Frees a block.

@@ -16,6 +16,7 @@ mod control;
 mod heap;
 pub mod malloc;
 mod platform;
+mod replay;
 mod root_callbacks;
 mod roots;
 pub(crate) mod state;

@@ -6,9 +6,9 @@
 
 use super::collection::{self, Cause};
 use super::platform::image::{self, Hooks};
-use super::platform::{Clock, linker};
+use super::platform::{Clock, journal, linker};
 use super::state::{self, Runtime};
-use super::{Body, roots};
+use super::{Body, replay, roots};
 use core::ptr::null;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Roots, Tracer};
@@ -93,6 +93,13 @@ pub fn mark_struct_allocator() {}
 
 pub fn only_if_collecting() {}
 
+/// Finalizers have no goroutine.
+pub fn start_finalizing(_: &mut Runtime) -> bool {
+    false
+}
+
+pub fn count_every_switch(_: &mut Runtime) {}
+
 pub fn set_finalizing(body: Body) {
     state::with(|runtime| runtime.mode.finalizing = Some(body));
 }
@@ -124,7 +131,10 @@ pub fn collect(cause: Cause) {
         let bottom = 0usize;
         let stack_bottom = core::hint::black_box(&raw const bottom) as usize;
         let mut roots = AllRoots { state: mode, stack_bottom };
-        collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause);
+        journal::in_pause(|| {
+            collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause)
+        });
+        replay::after_pause(runtime);
     });
 }
 
@@ -193,6 +203,7 @@ pub mod api {
         if !refill.ends_quantum {
             return;
         }
+        replay::safepoint();
         if let Some(cause) = state::with(collection::due_at_slow_path) {
             collect(cause);
         }

@@ -5,8 +5,8 @@
 #![allow(unsafe_code)]
 
 use super::callbacks::Callbacks;
-use super::mode;
-use super::platform::{Clock, Line, image, linker, with_settings};
+use super::platform::{Line, ToolClock, image, linker, with_settings};
+use super::{mode, replay};
 use crate::settings::{KNOWN_KEYS, Settings};
 use core::alloc::Layout;
 use core::ops::Range;
@@ -15,7 +15,7 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_gc::{LinearMemory, MallocMode};
 use cowrt_pollbudget::Budget;
-use cowrt_sched::{Host, Memory, NoRoom};
+use cowrt_sched::{Memory, NoRoom};
 
 pub type Heap = cowrt_gc::Heap<LinearMemory>;
 
@@ -120,6 +120,7 @@ pub struct Runtime {
     pub heap: LazyHeap,
     pub mode: mode::State,
     pub callbacks: Callbacks,
+    pub replay: replay::State,
     pub budget: Budget,
     pub settings: Settings,
     /// When the settings were read, if `tracegc` is on.
@@ -144,26 +145,32 @@ impl Runtime {
     #[inline(never)]
     fn read_settings(&mut self) {
         self.configured = true;
-        self.settings = with_settings(&mut self.heap, |list| {
-            Settings::parse(list).unwrap_or_else(|bad| {
-                let mut line = Line::fatal("bad setting \"");
-                line.bytes(bad.item).text("\" in ").text(SETTINGS_VARIABLE).text(": ");
-                line.text(bad.cause).text("; the known keys are ").text(KNOWN_KEYS).exit()
-            })
-        });
+        self.settings = with_settings(&mut self.heap, |list| parse_settings(self.settings, list));
+        let keeps_pace = replay::overlay(&mut self.settings);
         self.budget = Budget::new(self.settings.quantum);
         super::collection::set_up(self);
         if self.settings.trace_gc {
-            self.started_at = Clock.now();
+            self.started_at = ToolClock.now();
         }
         mode::start(self);
+        replay::start(self, keeps_pace);
     }
+}
+
+/// Lays a list over `settings`. A bad one is fatal.
+pub fn parse_settings(settings: Settings, list: &[u8]) -> Settings {
+    settings.with(list).unwrap_or_else(|bad| {
+        let mut line = Line::fatal("bad setting \"");
+        line.bytes(bad.item).text("\" in ").text(SETTINGS_VARIABLE).text(": ");
+        line.text(bad.cause).text("; the known keys are ").text(KNOWN_KEYS).exit()
+    })
 }
 
 static mut RUNTIME: Runtime = Runtime {
     heap: LazyHeap { barriers: false },
     mode: mode::State::new(),
     callbacks: Callbacks::NONE,
+    replay: replay::State::NEW,
     budget: Budget::new(Settings::DEFAULT.quantum),
     settings: Settings::DEFAULT,
     started_at: 0,

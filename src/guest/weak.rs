@@ -59,6 +59,12 @@ pub fn remove_finalizer(object: *const u8) -> bool {
     with_heap(|heap| heap.remove_finalizer(object as usize)).is_some()
 }
 
+/// A hash of the collected object that `address` is in. Unlike its address, it is the same in every
+/// replay. Any other address is hashed as it is.
+pub fn identity_hash(address: *const u8) -> u32 {
+    or_fatal(with_heap(|heap| heap.identity_hash(address as usize)))
+}
+
 /// The object and the data of the finalizer that runs. As static data, they are roots.
 static HELD: [AtomicPtr<u8>; 2] = [const { AtomicPtr::new(null_mut()) }; 2];
 

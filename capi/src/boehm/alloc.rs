@@ -34,7 +34,9 @@ fn allocate(kind: InlineKind, size: usize) -> *mut u8 {
 /// Finalizers go first: after the allocation they would be a safepoint that the caller cannot see.
 #[inline(never)]
 fn allocate_slowly(kind: InlineKind, align: usize, size: usize) -> *mut u8 {
-    finalizers::attend();
+    if heap::has_finalizers_for_slow_path() {
+        finalizers::attend();
+    }
     let object = heap::try_alloc_aligned(kind, align, padded(size));
     object.map_or_else(|| OUT_OF_MEMORY.get()(size), NonNull::as_ptr)
 }

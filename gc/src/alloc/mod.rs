@@ -132,7 +132,7 @@ impl<M: Memory> Heap<M> {
         if attempt == Attempt::First && self.pacer.stress_due() {
             return Err(Error::NeedsCollection);
         }
-        let mut own_pool = None;
+        let (mut own_pool, mut shared_bytes) = (None, 0);
         if let Some(layout) = self.layouts.get_mut(shape.layout) {
             // Room for the tag, which must not spoil an alignment of 16.
             let tagged_size = exact_size + if exact_size.is_multiple_of(16) { 16 } else { WORD };
@@ -143,7 +143,7 @@ impl<M: Memory> Heap<M> {
                 if shape.kind == Kind::Precise {
                     (shape.kind, size) = (Kind::Tagged, tagged_size);
                 }
-                layout.shared_bytes += if is_struct && exact_size != 0 { size } else { 0 };
+                shared_bytes = if is_struct && exact_size != 0 { size } else { 0 };
             }
         }
         let tag = shape.layout as usize;
@@ -167,8 +167,27 @@ impl<M: Memory> Heap<M> {
         } else {
             supply.large(size, align, shape)?
         };
+        // Only now, since how many attempts it took depends on when the heap collects.
+        if let Some(layout) = self.layouts.get_mut(tag as u32) {
+            layout.shared_bytes += shared_bytes;
+        }
         self.observe(object, exact_size);
         NonNull::new(raw::pointer(object)).ok_or(Error::OutOfMemory)
+    }
+
+    /// How many collected objects have been allocated since the start.
+    pub fn allocations(&self) -> u64 {
+        if self.pacer.one_by_one() {
+            return self.pacer.claimed_slots;
+        }
+        let idle = self.all_pools().map(|(pool, run)| pool.idle_slots(run, &self.space.table));
+        self.pacer.claimed_slots - idle.sum::<u64>()
+    }
+
+    /// From now on no allocation takes a fast path.
+    pub fn claim_one_by_one(&mut self) {
+        self.close_pools();
+        self.pacer.counted_closely = true;
     }
 
     /// Every pool with its run.
@@ -206,6 +225,7 @@ impl<M: Memory> Heap<M> {
             .map(|layout| (&mut layout.pool, &mut fixed.next().unwrap_or(&mut layout.run).run));
         for (pool, run) in self.pools.iter_mut().zip(&mut self.runs).chain(own) {
             self.pacer.claimed_bytes -= pool.idle_bytes(run, table) as i64;
+            self.pacer.claimed_slots -= pool.idle_slots(run, table);
             pool.close(run, table);
         }
     }

@@ -122,7 +122,7 @@ impl<M: Memory> Heap<M> {
             self.pacer.claimed_bytes += end.saturating_sub(bytes) as i64;
             self.pacer.discount(bytes.saturating_sub(end));
         } else if !(bytes / 2..=bytes).contains(&size)
-            || (size.is_multiple_of(16) && !object.is_multiple_of(16))
+            || (size.is_multiple_of(16) && !span.slot_bytes.get().is_multiple_of(16))
         {
             return false;
         }

@@ -179,6 +179,15 @@ impl Pool {
         run.limit - run.cursor + claimed_bytes
     }
 
+    /// How many slots those are.
+    pub fn idle_slots(&self, run: &Run, table: &Table) -> u64 {
+        let in_run = match run.limit - run.cursor {
+            0 => 0,
+            bytes => bytes / table.span(run.cursor).slot_bytes.get().max(1),
+        };
+        in_run as u64 + u64::from(self.claimed.count_ones())
+    }
+
     /// Frees the slots that are claimed but not handed out. A word could otherwise mark one, and the
     /// object later made there would be initialised without a barrier and never scanned.
     pub fn close(&mut self, run: &mut Run, table: &Table) {

@@ -6,6 +6,7 @@ mod barriers;
 mod control;
 mod explicit;
 mod false_pointers;
+mod fates;
 mod marking;
 mod model;
 mod ordered;

@@ -2,10 +2,13 @@
 //! and reading a weak reference needs no barrier, since all are cleared in one pause.
 #![allow(unsafe_code)]
 
+mod fates;
+mod identity;
 mod ordered;
 mod records;
 mod resolve;
 
+pub use fates::Fate;
 pub use ordered::Order;
 pub use records::Records;
 use records::{Record, Role};

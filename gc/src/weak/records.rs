@@ -4,6 +4,7 @@
 //! records name is marked, so a minor one looks only at the *fresh*: those set since.
 
 use super::Order;
+use super::fates::Judge;
 use crate::explicit::{Buffer, System};
 use crate::map::{Map, hash};
 use crate::space::{Space, Table};
@@ -29,6 +30,8 @@ pub enum Role {
     },
     /// A finalizer in the queue. Its object is a root again.
     Queued,
+    /// `extra` is the identity hash of `owner`.
+    Identity,
 }
 
 #[derive(Clone, Copy)]
@@ -49,14 +52,21 @@ struct Entry {
     next_fresh: u32,
     /// The first waiting record whose object hashes to this entry. So waiting needs no memory.
     bucket: u32,
+    /// Its place on the list of [fates](super::fates), or 0.
+    fate: u32,
 }
 
 pub struct Records {
     entries: Buffer<Entry>,
-    /// From a finalizer's object, or a link's address plus 1, to the record.
+    /// From a finalizer's object, a link's address plus 1, or a hashed object plus 2, to the record.
     pub by_address: Map,
     /// Finalizers registered since the last full collection.
     pub new_finalizers: usize,
+    /// How many objects have been given a hash.
+    pub(super) identities: u32,
+    pub(super) judge: Judge,
+    pub(super) first_fate: u32,
+    pub(super) last_fate: u32,
     first_free: u32,
     first_fresh: u32,
     first_woken: u32,
@@ -71,6 +81,10 @@ impl Records {
             entries: Buffer::new(),
             by_address: Map::new(),
             new_finalizers: 0,
+            identities: 0,
+            judge: Judge::Collector,
+            first_fate: 0,
+            last_fate: 0,
             first_free: 0,
             first_fresh: 0,
             first_woken: 0,
@@ -92,6 +106,10 @@ impl Records {
         self.entry(id).map(|entry| &mut entry.record)
     }
 
+    pub(super) fn fate(&mut self, id: u32) -> Option<&mut u32> {
+        self.entry(id).map(|entry| &mut entry.fate)
+    }
+
     /// Sets a record's link, and returns what it was.
     fn link(&mut self, id: u32, next: u32) -> u32 {
         self.entry(id).map_or(0, |entry| core::mem::replace(&mut entry.next, next))
@@ -106,7 +124,7 @@ impl Records {
         let mut id = self.first_free;
         if id == 0 {
             self.entries.push(
-                Entry { record, next: 0, next_fresh: 0, bucket: 0 },
+                Entry { record, next: 0, next_fresh: 0, bucket: 0, fate: 0 },
                 system,
                 space,
             )?;

@@ -7,6 +7,8 @@
 //!    finalizers that are still white are marked, with all that they reach.
 //! 4. Records whose owners are still white are freed.
 
+use super::fates::{CLEARED, Judge, RETIRED};
+use super::identity::KEY_OFFSET;
 use super::records::{Record, Role};
 use crate::collect::Marker;
 use crate::{Heap, Memory, Roots, Tracer, raw};
@@ -50,6 +52,9 @@ pub(super) fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marke
 /// Marks what a record keeps alive, or has it wait.
 fn examine(marker: &mut Marker, id: u32, record: Record) {
     match record.role {
+        _ if marker.records.judge == Judge::Embedder => {
+            [record.owner, record.key, record.value].into_iter().for_each(|it| marker.word(it));
+        }
         Role::Weak if record.value != 0 => {
             let white = |word| marker.table.white_object(word);
             match white(record.key).or_else(|| white(record.owner)) {
@@ -82,7 +87,10 @@ fn judge(marker: &mut Marker, id: u32, record: Record) {
     match record.role {
         Role::Finalizer => place.role = Role::Dying { ordered: false },
         Role::Ordered(_) => {}
-        _ => (place.key, place.value) = (0, 0),
+        _ => {
+            (place.key, place.value) = (0, 0);
+            marker.records.befall(id, CLEARED);
+        }
     }
     if record.role == Role::Link {
         // SAFETY: a link outside collected memory is writable while it is registered, and an owner
@@ -94,30 +102,42 @@ fn judge(marker: &mut Marker, id: u32, record: Record) {
 impl<M: Memory> Heap<M> {
     /// Step 4, and the upkeep of the queue and the map, which may move the block table.
     pub(crate) fn retire_records(&mut self, all: bool) {
-        let Self { records, system, space, .. } = self;
         let mut at = 0;
-        while let Some((id, record)) = records.after(at, all) {
-            let orphan = space.table.white_object(record.owner).is_some();
-            match record.role {
-                Role::Dying { ordered } => {
-                    records.by_address.remove(record.key, system, space);
-                    if let Some(place) = records.get(id) {
-                        place.role = Role::Queued;
-                    }
-                    records.enqueue(id, ordered);
-                }
-                Role::Link if orphan || record.key == 0 => {
-                    records.by_address.remove(record.extra + 1, system, space);
-                    records.free(id);
-                }
-                Role::Weak if orphan => records.free(id),
-                _ => {}
+        while self.records.judge != Judge::Embedder
+            && let Some((id, record)) = self.records.after(at, all)
+        {
+            if matches!(record.role, Role::Dying { .. })
+                || record.role == Role::Link && record.key == 0
+                || self.space.table.white_object(record.owner).is_some()
+            {
+                self.records.befall(id, RETIRED);
+                self.retire(id, record);
             }
+            self.records.list_fate(id);
             at = id;
         }
-        records.clear_fresh();
+        self.records.clear_fresh();
         if all {
-            records.new_finalizers = 0;
+            self.records.new_finalizers = 0;
+        }
+    }
+
+    /// Queues a finalizer that is dying, and frees any other record.
+    pub(super) fn retire(&mut self, id: u32, record: Record) {
+        let Self { records, system, space, .. } = self;
+        let address = match record.role {
+            Role::Dying { .. } => record.key,
+            Role::Link => record.extra + 1,
+            Role::Identity => record.owner + KEY_OFFSET,
+            _ => return records.free(id),
+        };
+        records.by_address.remove(address, system, space);
+        match (record.role, records.get(id)) {
+            (Role::Dying { ordered }, Some(place)) => {
+                place.role = Role::Queued;
+                records.enqueue(id, ordered);
+            }
+            _ => records.free(id),
         }
     }
 }

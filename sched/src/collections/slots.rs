@@ -53,6 +53,14 @@ impl<T: Copy> Slots<T> {
         self.items.iter().map(|(item, _)| item)
     }
 
+    /// Sees to it that the next push finds memory.
+    pub fn make_room(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        if self.free == 0 {
+            self.slots.make_room(memory)?;
+        }
+        self.items.make_room(memory)
+    }
+
     /// Adds `item` in the last position.
     pub fn push(&mut self, memory: &mut impl Memory, item: T) -> Result<Id, NoRoom> {
         if self.free == 0 {

@@ -32,13 +32,17 @@ impl<T: Copy> Table<T> {
     /// Changes nothing if there is no room.
     #[inline]
     pub fn push(&mut self, memory: &mut impl Memory, item: T) -> Result<(), NoRoom> {
-        if self.length == self.capacity {
-            self.grow(memory)?;
-        }
+        self.make_room(memory)?;
         // SAFETY: `length < capacity`.
         unsafe { self.items.add(self.length).write(item) };
         self.length += 1;
         Ok(())
+    }
+
+    /// Sees to it that the next push cannot fail.
+    #[inline]
+    pub fn make_room(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        if self.length == self.capacity { self.grow(memory) } else { Ok(()) }
     }
 
     /// Removes the last item.

@@ -21,6 +21,11 @@ pub struct Resumption {
 }
 
 impl Scheduler {
+    /// From now on no switch is a hand-over, so the embedder sees each.
+    pub fn forgo_hand_overs(&mut self) {
+        self.hand_over_turns = 0;
+    }
+
     /// Saves the running goroutine, which has unwound, and gives the turn to the next. Changes
     /// nothing and answers `None` if that takes more than the usual.
     ///

@@ -44,6 +44,12 @@ impl Scheduler {
         Ok(())
     }
 
+    /// Comes before an operation that sets a timer reads the clock or takes an id. If it is repeated
+    /// after a collection, it then still does each once.
+    pub fn make_room_for_timer(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        self.timers.make_room(memory)
+    }
+
     /// An id that has fired names nothing, so the record's need never be cleared.
     #[inline]
     pub(crate) fn cancel_timer(&mut self, goroutine: Goroutine) {
@@ -116,6 +122,7 @@ impl Scheduler {
         if nanoseconds <= 0 {
             return Ok(self.yield_now(host));
         }
+        self.make_room_for_timer(memory)?;
         self.wait(memory, Wait::Sleep, Some(deadline_after(host, nanoseconds))).map(|()| true)
     }
 

@@ -243,6 +243,9 @@ pub unsafe fn load_context(context: Context) {
 /// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
 fn take_in(runtime: &mut Runtime, end: usize) -> bool {
     let goes_on = runtime.mode.scheduler.keeps_running();
+    if !goes_on {
+        crate::guest::replay::tick(runtime);
+    }
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
     let mut at_safepoint = !goes_on || runtime.mode.collection.is_some();
     if runtime.mode.calls.is_nested() {

@@ -162,14 +162,19 @@ pub fn unpark(goroutine: Id) {
 #[inline]
 pub fn start_timer(nanoseconds: i64, callback: Body, argument: *mut u8) -> Id {
     #[inline(never)]
-    fn attempt(nanoseconds: i64, callback: Body, argument: *mut u8) -> Option<NonZeroU64> {
-        let deadline = deadline_after(&mut Clock, nanoseconds);
+    fn deadline(nanoseconds: i64) -> u64 {
+        deadline_after(&mut Clock, nanoseconds)
+    }
+    #[inline(never)]
+    fn attempt(deadline: u64, callback: Body, argument: *mut u8) -> Option<NonZeroU64> {
         let timer = state::with(|Runtime { heap, mode, .. }| {
+            mode.scheduler.make_room_for_timer(heap)?;
             mode.scheduler.start_timer(heap, deadline, start(callback, argument))
         });
         NonZeroU64::new(timer.ok()?.0)
     }
-    Id(with_room(false, || attempt(nanoseconds, callback, argument)).get())
+    let deadline = deadline(nanoseconds);
+    Id(with_room(false, || attempt(deadline, callback, argument)).get())
 }
 
 /// Returns false if the timer has fired or was stopped.
@@ -185,6 +190,7 @@ pub(super) fn start(body: Body, argument: *mut u8) -> Start {
 /// `safepoint`; automatic ones are wherever a goroutine unwinds.
 #[inline(always)]
 pub(super) fn with_room<T>(safepoint: bool, attempt: impl Fn() -> Option<T>) -> T {
+    crate::guest::replay::safepoint();
     if let Some(result) = attempt() {
         return result;
     }

@@ -29,6 +29,7 @@ extern "C" fn slow_path() -> u32 {
         }
         runtime.mode.collection = collection::due_at_slow_path(runtime);
         let yields = cowrt_pollbudget::slow_path(&mut runtime.mode.scheduler.events(&mut Clock));
+        crate::guest::replay::tick(runtime);
         if yields || runtime.mode.collection.is_some() {
             refill.polls | SUSPEND
         } else {

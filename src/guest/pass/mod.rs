@@ -21,6 +21,7 @@ mod trace;
 pub use aside::Aside;
 pub use driver::{State, start};
 pub use hooks::HOOKS;
+pub use roots::start_finalizing;
 
 use super::collection::Cause;
 use super::state;
@@ -71,6 +72,11 @@ pub fn mark_orders() {
 #[inline(always)]
 pub fn only_if_collecting() {
     intrinsics::only_if_collecting();
+}
+
+/// Has every switch go through the driver, where it is a tick.
+pub fn count_every_switch(runtime: &mut state::Runtime) {
+    runtime.mode.scheduler.forgo_hand_overs();
 }
 
 /// Sets the body of the goroutine that is started when finalizers are due.

@@ -6,6 +6,7 @@
 use super::driver::{Request, request};
 use super::trace;
 use crate::Line;
+use crate::guest::replay::{self, Topic};
 use crate::guest::state;
 use cowrt_sched::{Scheduler, Summary, Wait};
 
@@ -46,7 +47,7 @@ pub fn report_leaks() -> usize {
                 let mut line = Line::new("cowrt: leaked goroutines, which nothing can wake: ");
                 list(line.number(count as u64), scheduler, true).print();
             }
-            count
+            replay::seen(runtime, Topic::Leaks, count as u64) as usize
         })
     }
     // A heap that has no object would not ask for the roots.

@@ -7,7 +7,8 @@
 use super::goroutine::start;
 use super::only_if_collecting;
 use crate::guest::collection::{self, Cause};
-use crate::guest::platform::image;
+use crate::guest::platform::{image, journal};
+use crate::guest::replay;
 use crate::guest::roots::trace_data;
 use crate::guest::state::Runtime;
 use cowrt_gc::{Roots, Tracer, Work};
@@ -39,6 +40,7 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
     only_if_collecting();
     let deadline = runtime.mode.scheduler.first_deadline().unwrap_or(u64::MAX);
     start_finalizing(runtime);
+    replay::tick(runtime);
     while !runtime.mode.scheduler.has_runnable() && collection::plan_idle_pause(runtime, deadline) {
         // SAFETY: the caller's promise.
         unsafe { pause(runtime, Frames::NONE, Cause::Idle) };
@@ -68,24 +70,29 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
         finds_leaks: core::mem::take(&mut mode.finds_leaks),
         restarted: false,
     };
-    collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause);
+    journal::in_pause(|| {
+        collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause)
+    });
     if roots.restarted {
         // SAFETY: the caller's promise.
         unsafe { mode.scheduler.release_spare_segments(heap) };
     }
-    start_finalizing(runtime);
+    replay::after_pause(runtime);
 }
 
-/// Starts the goroutine for finalizers if it is needed. Without room, the next pause tries again.
+/// Starts the goroutine for finalizers if it is needed, and says whether it did. Without room, the
+/// next pause tries again.
 #[inline(never)]
-fn start_finalizing(Runtime { heap, mode, .. }: &mut Runtime) {
+pub fn start_finalizing(Runtime { heap, mode, .. }: &mut Runtime) -> bool {
     if let Some(body) = mode.finalizing
         && heap.as_is().has_due_finalizers()
         && !mode.scheduler.exists(mode.finalizer)
         && let Ok(id) = mode.scheduler.spawn(heap, start(body, core::ptr::null_mut()))
     {
         mode.finalizer = id;
+        return true;
     }
+    false
 }
 
 struct AllRoots<'a> {

@@ -3,6 +3,7 @@
 #[cfg(not(target_os = "wasi"))]
 mod bare;
 pub mod image;
+pub mod journal;
 pub mod linker;
 pub mod port;
 mod print;
@@ -20,6 +21,7 @@ use self::wasi as system;
 pub use core::arch::wasm32::unreachable as trap;
 #[cfg(target_arch = "wasm64")]
 pub use core::arch::wasm64::unreachable as trap;
+pub use journal::ToolClock;
 pub use linker::set_errno;
 pub use print::{Line, fatal};
 pub use system::{Clock, now, with_settings};

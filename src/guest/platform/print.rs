@@ -87,7 +87,7 @@ impl Line {
             super::port::add_to_message(bytes);
         }
         if self.to_error {
-            write_error(bytes);
+            super::journal::aside(|| write_error(bytes));
         }
         self.length = 0;
     }

@@ -7,6 +7,7 @@ use crate::guest::collection::Cause;
 use crate::guest::malloc;
 use crate::guest::pass::{only_if_collecting, roots};
 use crate::guest::platform::{fatal, image, linker};
+use crate::guest::replay;
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Error, Request};
@@ -29,6 +30,9 @@ fn pinned_object(runtime: &mut Runtime, size: usize) -> usize {
     let may_collect = runtime.mode.scheduler.current().is_none();
     let mut attempt = if may_collect { Attempt::First } else { Attempt::Last };
     for cause in [Some(Cause::AllocationLimit), Some(Cause::LastResort), None] {
+        if replay::refuses_object(runtime) {
+            break;
+        }
         let heap = runtime.heap.ready();
         if let Ok(object) = heap.alloc(request, attempt) {
             let address = object.as_ptr() as usize;
@@ -36,11 +40,13 @@ fn pinned_object(runtime: &mut Runtime, size: usize) -> usize {
         }
         let Some(cause) = cause.filter(|_| may_collect) else { break };
         runtime.mode.calls.root_chain = linker::root_chain();
+        replay::before_pause_for_allocation(runtime);
         // SAFETY: no goroutine is running.
         unsafe { roots::collect(runtime, Frames::NONE, cause) };
         runtime.mode.calls.root_chain = 0;
         attempt = Attempt::Last;
     }
+    replay::gives_up(runtime, true);
     0
 }
 

@@ -3,7 +3,8 @@
 use super::events;
 use crate::guest::pass::driver::{drive, first_turn};
 use crate::guest::pass::{report, trace};
-use crate::guest::platform::{Clock, Line, fatal, linker, port};
+use crate::guest::platform::{Clock, Line, fatal, image, linker, port};
+use crate::guest::replay::{self, Topic};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::host::{self, NO_TIMER, PROTOCOL};
 use cowrt_sched::{Frames, Host};
@@ -39,8 +40,8 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
 }
 
 /// What the guest needs of its host.
-fn what_next(Runtime { heap, mode, .. }: &mut Runtime, slice: u64) -> u32 {
-    let scheduler = &mode.scheduler;
+fn what_next(runtime: &mut Runtime, slice: u64) -> u32 {
+    let scheduler = &runtime.mode.scheduler;
     if scheduler.has_runnable() {
         return host::state::RUNNABLE;
     }
@@ -48,7 +49,13 @@ fn what_next(Runtime { heap, mode, .. }: &mut Runtime, slice: u64) -> u32 {
     let nanoseconds = timer.map_or(NO_TIMER, |due| due.saturating_sub(Clock.now()));
     port::with(|port| port.nanoseconds = nanoseconds);
     let has_time = slice.min(nanoseconds) >= LEAST_IDLE_NANOSECONDS;
-    if has_time && heap.barriers && heap.as_is().wants_idle_work(u64::MAX) {
+    let wants_time = has_time && image::barriers() && {
+        let wants = runtime.heap.barriers && runtime.heap.as_is().wants_idle_work(u64::MAX);
+        replay::seen_flag(runtime, Topic::WantsTime, wants)
+    };
+    let Runtime { mode, .. } = runtime;
+    let scheduler = &mode.scheduler;
+    if wants_time {
         host::state::RUNNABLE
     } else if scheduler.waits_for_imports() || events::has_receiver() {
         host::state::WAITING

@@ -11,8 +11,8 @@ use crate::guest::pass::goroutine::{go, sleep, with_room, yield_now};
 use crate::guest::pass::intrinsics::suspend;
 use crate::guest::pass::sync;
 use crate::guest::pass::{collect, only_if_collecting};
-use crate::guest::platform::Clock;
 use crate::guest::platform::stream::{self, Errno};
+use crate::guest::platform::{Clock, journal};
 use crate::guest::state::{self, Runtime};
 use crate::{Id, current};
 use cowrt_sched::{Host, Table, Wait, wait_until};
@@ -170,7 +170,8 @@ pub fn is_ready(wanted: &[Subscription]) -> bool {
 /// What `is_ready` learns from the host decides nothing else.
 #[inline(always)]
 pub fn collect_until(is_ready: impl Fn() -> bool) {
-    while has_idle_work() && !is_ready() {
+    // A recording could not tell these questions from the program's own.
+    while !journal::is_on() && has_idle_work() && !is_ready() {
         collect(Cause::Idle);
     }
 }
@@ -221,6 +222,7 @@ fn round(poller: &mut Poller) -> Option<bool> {
 
 #[inline(never)]
 fn rest() -> Option<()> {
+    state::with(|Runtime { heap, mode, .. }| mode.scheduler.make_room_for_timer(heap).ok())?;
     let deadline = Clock.now() + if host::is_coarse() { COARSE_INTERVAL } else { INTERVAL };
     state::with(|Runtime { heap, mode, .. }| mode.scheduler.sleep_while_busy(heap, deadline).ok())
 }

@@ -1,0 +1,125 @@
+//! The marks of allocation: pauses in it, refusals, and the samples that a program is told of.
+//!
+//! Inlined code allocates unseen, so a recording takes an allocation's number from the heap. A loose
+//! replay that has such marks sends every allocation down the slow path, where it looks for them.
+
+use super::{Topic, count_moment, fates};
+use crate::guest::mode;
+use crate::guest::platform::journal;
+use crate::guest::state::{self, Runtime};
+use cowrt_gc::Sample;
+
+/// The number of the allocation that is about to be made.
+fn next_allocation(runtime: &mut Runtime) -> u64 {
+    runtime.heap.as_is().allocations() + 1
+}
+
+/// The same in a loose replay, if the next mark may be in that allocation.
+fn awaited_allocation(runtime: &mut Runtime) -> Option<u64> {
+    (journal::due().allocation != 0).then(|| next_allocation(runtime))
+}
+
+/// The pause that follows is for an allocation.
+#[inline(always)]
+pub fn before_pause_for_allocation(runtime: &mut Runtime) {
+    if journal::is_on() {
+        runtime.replay.in_allocation = true;
+    }
+}
+
+/// Comes before each attempt at a collected object, and says whether that must fail.
+#[inline(always)]
+pub fn refuses_object(runtime: &mut Runtime) -> bool {
+    #[cold]
+    #[inline(never)]
+    fn refuses(runtime: &mut Runtime) -> bool {
+        let Some(allocation) = awaited_allocation(runtime) else { return false };
+        fates::carry_out(runtime, allocation);
+        runtime.replay.has_refused = runtime.replay.is_due(Topic::Refusal, allocation);
+        runtime.replay.has_refused
+    }
+    journal::is_loose() && refuses(runtime)
+}
+
+/// Comes after an attempt that failed, and says whether collecting has been of no use: because the
+/// heap `is_exhausted`, or was in the recording.
+#[inline(always)]
+pub fn gives_up(runtime: &mut Runtime, is_exhausted: bool) -> bool {
+    #[cold]
+    #[inline(never)]
+    fn refuses(runtime: &mut Runtime, is_exhausted: bool) -> bool {
+        let has_refused = core::mem::take(&mut runtime.replay.has_refused);
+        let refuses = if journal::is_loose() { has_refused } else { is_exhausted };
+        if refuses {
+            let allocation = next_allocation(runtime);
+            runtime.replay.mark(Topic::Refusal, allocation, &mut []);
+            // The next allocation has the same number.
+            count_moment(runtime);
+        }
+        refuses
+    }
+    journal::is_on() && refuses(runtime, is_exhausted) || is_exhausted
+}
+
+/// Makes a call of `malloc`'s family, which gives null where it did in the recording.
+#[inline(always)]
+pub fn granted(allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+    #[cold]
+    #[inline(never)]
+    fn is_refused() -> bool {
+        mode::only_if_collecting();
+        state::with(|runtime| {
+            count_moment(runtime);
+            journal::is_loose() && runtime.replay.is_due(Topic::Refusal, 0)
+        })
+    }
+    #[cold]
+    #[inline(never)]
+    fn note_refusal() {
+        mode::only_if_collecting();
+        state::with(|runtime| runtime.replay.mark(Topic::Refusal, 0, &mut []));
+    }
+    let block = if journal::is_on() && is_refused() { core::ptr::null_mut() } else { allocate() };
+    if block.is_null() && journal::is_on() {
+        note_refusal();
+    }
+    block
+}
+
+/// The sample that the program's observer is to be told of, now that `object` has been made.
+#[inline(always)]
+pub fn sample(runtime: &mut Runtime, object: usize, taken: Option<Sample>) -> Option<Sample> {
+    #[cold]
+    #[inline(never)]
+    fn exchange(runtime: &mut Runtime, object: usize, taken: Option<Sample>) -> Option<Sample> {
+        let (allocation, fields) = if journal::is_loose() {
+            let allocation = awaited_allocation(runtime)? - 1;
+            runtime.replay.is_due(Topic::Sample, allocation).then_some((allocation, [0; 2]))?
+        } else {
+            let Sample { size, weight, .. } = taken?;
+            (next_allocation(runtime) - 1, [size as u64, weight])
+        };
+        let mut bytes = fields.map(u64::to_le_bytes);
+        runtime.replay.mark(Topic::Sample, allocation, bytes.as_flattened_mut());
+        let [size, weight] = bytes.map(u64::from_le_bytes);
+        Some(Sample { object, size: size as usize, weight })
+    }
+    if journal::is_on() { exchange(runtime, object, taken) } else { taken }
+}
+
+/// Comes before an allocation that has missed the fast path, if the program would notice that it
+/// has. Says whether it did in the recording.
+#[inline(always)]
+pub fn takes_slow_path() -> bool {
+    #[cold]
+    #[inline(never)]
+    fn took_it(runtime: &mut Runtime) -> bool {
+        let allocation = match journal::is_loose() {
+            true => awaited_allocation(runtime)
+                .filter(|&allocation| runtime.replay.is_due(Topic::SlowPath, allocation)),
+            false => Some(next_allocation(runtime)),
+        };
+        allocation.map(|number| runtime.replay.mark(Topic::SlowPath, number, &mut [])).is_some()
+    }
+    !journal::is_on() || state::with(took_it)
+}
