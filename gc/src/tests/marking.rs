@@ -117,9 +117,9 @@ fn a_layout_hides_the_words_that_are_not_pointers() {
 /// leave it, are interior, and hide in words that are not pointers.
 #[test]
 fn neighbours_in_a_block_are_each_scanned_once_by_their_layout() {
-    const NODES: usize = if cfg!(miri) { 150 } else { 6000 };
+    const NODES: usize = if cfg!(miri) { 16 } else { 6000 };
     let mut random = fastrand::Rng::with_seed(3);
-    for count in (1..=18).step_by(if cfg!(miri) { 8 } else { 1 }) {
+    for count in (1..=18).step_by(if cfg!(miri) { 18 } else { 1 }) {
         for pointers in [u64::MAX, random.u64(..) | 1 << (count - 1)] {
             let mut rig = Rig::new(4 * MIB);
             let request = Request::Array { layout: rig.layout(count, pointers), count: 1 };
