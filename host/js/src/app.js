@@ -2,8 +2,9 @@
 
 import { CowrtError, ExitError, needsRuntime } from "./errors.js";
 import { Handle, Loan } from "./guest/handle.js";
+import { Log } from "./guest/log.js";
 import { Mode } from "./guest/port.js";
-import { CALL_OPTIONS, RUN_OPTIONS, checkOptions } from "./options.js";
+import { CALL_OPTIONS, LOG_OPTIONS, RUN_OPTIONS, checkOptions } from "./options.js";
 
 /** @import { Calls } from "./calls/calls.js" */
 /** @import { Driver } from "./calls/driver.js" */
@@ -152,6 +153,15 @@ export class App {
    */
   readFile(path) {
     return this.#readFile(path);
+  }
+
+  /**
+   * Starts a log, of which `cowrt view` makes timelines, profiles and heap snapshots.
+   * @param {import("./options.js").LogOptions} [options]
+   */
+  observe(options = {}) {
+    checkOptions(options, LOG_OPTIONS);
+    return new Log(this.#guest, options);
   }
 
   /** Ends the guest where it stands, and fails its pending calls. A second time does nothing. */

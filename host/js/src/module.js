@@ -1,6 +1,7 @@
 // From wherever a module is to its compiled form, and from its imports to what satisfies them.
 
 import { LoadError, messageOf } from "./errors.js";
+import { logged } from "./guest/log.js";
 import { toBytes } from "./guest/memory.js";
 import { isData } from "./options.js";
 
@@ -111,6 +112,7 @@ export async function instantiate(module, guest, system, imports, adapt, recorde
         isSystem,
       );
       value = recorder?.wrapImport(`${from}.${name}`, value) ?? value;
+      value = logged(guest, `${from}.${name}`, /** @type {Function} */ (value));
     } else if (value instanceof WebAssembly.Memory) {
       memory ??= value;
     }

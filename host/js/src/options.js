@@ -52,6 +52,7 @@
 /**
  * @typedef {object} ReplayOptions
  * @property {string} [settings] as `COWRT` has them; they are laid over the recorded ones
+ * @property {LogOptions} [observe] keeps a log of the replay, which goes to its `write`
  * @property {Sink} [stdout] by default the process's, or the console
  * @property {Sink} [stderr] by default the process's, or the console
  */
@@ -62,6 +63,16 @@
  *   what to make of the result, before the guest can collect it
  * @property {number} [timeout] in milliseconds
  * @property {AbortSignal} [signal] cancels the call
+ */
+
+/**
+ * @typedef {object} LogOptions
+ * @property {boolean} [timeline] each turn, pause and wait, and the heap's size
+ * @property {boolean | number} [cpu] samples of the stack, every millisecond or every so many
+ * @property {boolean} [allocations] samples of the stacks that allocate collected objects
+ * @property {boolean} [snapshots] a heap snapshot whenever the program calls `cowrt_heap_snapshot`
+ * @property {number} [snapshotAbove] one after the first collection that leaves this many bytes in use
+ * @property {(chunk: Uint8Array) => unknown} [write] takes the log in parts, and may keep them
  */
 
 /** @typedef {Record<string, [expected: string, test: (value: any) => boolean]>} Rules */
@@ -102,6 +113,22 @@ export const CALL_OPTIONS = {
   ...LIMITS,
 };
 
+/** @type {Rules[string]} */
+const FLAG = ["true or false", (value) => typeof value === "boolean"];
+
+/** @type {Rules} */
+export const LOG_OPTIONS = {
+  timeline: FLAG,
+  cpu: [
+    "true, false or a period of up to 4000 milliseconds",
+    (value) => typeof value === "boolean" || (typeof value === "number" && value > 0 && value <= 4000),
+  ],
+  allocations: FLAG,
+  snapshots: FLAG,
+  snapshotAbove: ["a positive number of bytes", (value) => Number.isSafeInteger(value) && value > 0],
+  write: ["a function", isFunction],
+};
+
 /** @type {Rules} */
 export const LOAD_OPTIONS = {
   args: [
@@ -139,6 +166,7 @@ export const REPLAY_OPTIONS = {
   settings: ["a string", isCString],
   stdout: LOAD_OPTIONS.stdout,
   stderr: LOAD_OPTIONS.stderr,
+  observe: ["an object with a function write", (value) => isFunction(value?.write)],
 };
 
 /**

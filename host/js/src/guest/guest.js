@@ -49,6 +49,10 @@ export class Guest {
   visits = 0;
   /** Whether a system import is running, from which the guest must not be entered. */
   inSystem = false;
+  /** @type {import("./log.js").Keeper | undefined} */
+  log;
+  /** @type {Function | undefined} the export by which it is asked for a log */
+  observe;
 
   /** @type {Map<string, Entry>} the protocol's functions */
   #runtime = new Map();
@@ -77,6 +81,7 @@ export class Guest {
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
     }
+    this.observe = this.#runtime.get("observe")?.run;
     if (!this.#runtime.has("attach")) return;
     const address = this.runtime("attach");
     this.#is64 = typeof address === "bigint";

@@ -1,9 +1,10 @@
 // Runs a guest against a recording. It needs no imports, files or arguments.
 
 import { ExitError, LoadError, messageOf } from "../../errors.js";
-import { toBytes } from "../../guest/memory.js";
+import { Log, logged } from "../../guest/log.js";
+import { Memory, toBytes } from "../../guest/memory.js";
 import { compile, readBytes } from "../../module.js";
-import { REPLAY_OPTIONS, checkOptions, isData } from "../../options.js";
+import { LOG_OPTIONS, REPLAY_OPTIONS, checkOptions, isData } from "../../options.js";
 import { findPlatform } from "../../platform/platform.js";
 import { RecordingError } from "../errors.js";
 import { mayHaveJournal } from "../journal.js";
@@ -27,6 +28,7 @@ const TURN_MILLISECONDS = 50;
  */
 export async function replay(recording, source, options = {}) {
   checkOptions(options, REPLAY_OPTIONS);
+  if (options.observe) checkOptions(options.observe, LOG_OPTIONS);
   const platform = await findPlatform();
   const wasm = await readBytes(source, platform, undefined);
   const file = await open(recording, platform);
@@ -39,15 +41,18 @@ export async function replay(recording, source, options = {}) {
     if (result instanceof Promise) written.add(result);
   });
   const drain = () => Promise.all([...written].filter((each) => written.delete(each)));
+  /** @type {Log | undefined} */
+  let log;
   try {
     const script = new Script(file.readAt, wasm);
-    const player = await start(
+    const { player, guest } = await start(
       script,
       new World(script, outputs),
       wasm,
       options.settings ?? "",
       platform,
     );
+    log = options.observe && new Log(guest, options.observe);
     for (let turn = performance.now(); ; player.step()) {
       if (written.size > 0) await drain();
       if (performance.now() - turn < TURN_MILLISECONDS) continue;
@@ -61,6 +66,7 @@ export async function replay(recording, source, options = {}) {
     file.close?.();
     for (const sink of sinks) sink.flush?.();
     await drain();
+    log?.end();
   }
 }
 
@@ -101,6 +107,9 @@ async function start(script, world, wasm, settings, platform) {
     module = await compile(withMemoryLimit(wasm, script.memoryLimit), platform, undefined);
   const player = new Player(script, world, settings, isLoose);
   const signatures = readSignatures(wasm);
+  const memory = new Memory(() => /** @type {WebAssembly.Memory} */ (exports.memory).buffer);
+  /** @type {import("../../guest/log.js").Guest} */
+  const guest = { log: undefined, observe: undefined, memory, depth: 0, inSystem: false };
   /** @type {WebAssembly.Imports} */
   const imports = Object.create(null);
   for (const { module: from, name } of WebAssembly.Module.imports(module)) {
@@ -108,12 +117,10 @@ async function start(script, world, wasm, settings, platform) {
     if (from === "cowrt")
       throw new LoadError("the module needs the pass: run cowrt instrument on it");
     if (signature)
-      (imports[from] ??= Object.create(null))[name] = player.makeImport(
-        `${from}.${name}`,
-        signature,
-      );
+      (imports[from] ??= Object.create(null))[name] = logged(guest, `${from}.${name}`, player.makeImport(`${from}.${name}`, signature));
   }
   const { exports } = await WebAssembly.instantiate(module, imports);
   player.attach(exports, signatures.exports, hasJournal);
-  return player;
+  guest.observe = /** @type {Function | undefined} */ (exports["cowrt.observe"]);
+  return { player, guest };
 }

@@ -1,0 +1,237 @@
+// Keeps the log of a guest, of which `cowrt view` makes timelines, profiles and heap snapshots.
+//
+// The guest's records arrive as writes to descriptors of their own. This adds what only the host
+// knows: the time, the engine's part of a stack, and how long imports take. `abi/src/observe.rs` has
+// the format. The time is always the real one, since reading a virtual clock would move it.
+
+import { CowrtError, MemoryError } from "../errors.js";
+import { toBytes, unsigned } from "./memory.js";
+
+/** @import { LogOptions } from "../options.js" */
+
+/**
+ * What a log needs of a guest, or of a replay.
+ * @typedef {Pick<import("./guest.js").Guest, "log" | "observe" | "memory" | "depth" | "inSystem">} Guest
+ */
+
+const HEADER = [...toBytes("cowrt events"), 1, 0, 0, 0];
+const FIRST_DESCRIPTOR = 0x7fffff00;
+const RECORD_HEADER_BYTES = 16;
+const MAX_RECORD_BYTES = 64 << 10;
+const MAX_ENGINE_FRAMES = 4096;
+const ALLOCATION_PERIOD = 32 << 10;
+const LEAST_IMPORT_NANOSECONDS = 10_000;
+
+const Want = Object.freeze({ TIMELINE: 1, SNAPSHOTS: 2, SNAPSHOT_NOW: 4 });
+const Kind = Object.freeze({ CLOCK: 0, SAMPLE: 1, ALLOCATION: 2, ENGINE_FRAMES: 256, IMPORT: 257, END: 258 });
+
+const WASI = "wasi_snapshot_preview1.";
+const WASI_WRITE = `${WASI}fd_write`;
+const BARE_WRITE = "cowrt_host.write";
+/** They are too quick and too frequent to time. */
+const CLOCKS = new Set([`${WASI}clock_time_get`, "cowrt_host.now"]);
+
+/** V8 and SpiderMonkey give an offset in the module, and JavaScriptCore none. */
+const WASM_FRAME = /wasm-function\[(\d+)\](?::(0x[\da-f]+))?\)?(?:@.*)?$/gm;
+
+/**
+ * Puts the log in front of an import, and so of a recorder, which then sees none of its records.
+ * @param {Guest} guest
+ * @param {string} name
+ * @param {Function} run
+ */
+export function logged(guest, name, run) {
+  return (/** @type {unknown[]} */ ...args) => (guest.log === undefined ? run(...args) : guest.log.call(name, args, run));
+}
+
+/** What `App.observe` gives. Its methods work on a guest that has trapped, exited or been closed, too. */
+export class Log {
+  #keeper;
+
+  /**
+   * @param {Guest} guest
+   * @param {LogOptions} options
+   */
+  constructor(guest, options) {
+    this.#keeper = new Keeper(guest, options);
+  }
+
+  /** Adds a heap snapshot, if the guest has collected objects. */
+  heapSnapshot() {
+    this.#keeper.ask(Want.SNAPSHOT_NOW);
+  }
+
+  /**
+   * Ends the log. If `write` has thrown, this throws the same.
+   * @returns {Uint8Array} all of it, unless it has gone to `write`
+   */
+  end() {
+    return this.#keeper.end();
+  }
+}
+
+export class Keeper {
+  #guest;
+  /** @type {Function | undefined} */
+  #export;
+  #write;
+  /** @type {Uint8Array[]} */
+  #chunks = [];
+  #buffer = new Uint8Array(2 * MAX_RECORD_BYTES);
+  #fields = new DataView(this.#buffer.buffer);
+  #length = HEADER.length;
+  /** @type {{ thrown: unknown } | undefined} */
+  #failure;
+  /** @type {DataView} a view of its own, which a recorder does not watch */
+  #memory = new DataView(new ArrayBuffer(0));
+  #start = performance.now();
+  /** The nanoseconds of the imports that it has told of. */
+  #inImports = 0;
+  /** How often the guest has come here. */
+  #writes = 0;
+
+  /**
+   * @param {Guest} guest
+   * @param {LogOptions} options
+   */
+  constructor(guest, { timeline, cpu, allocations, snapshots, snapshotAbove = 0, write }) {
+    if (guest.log !== undefined || guest.depth !== 0) {
+      throw new CowrtError("a log starts between calls, after the last has ended");
+    }
+    this.#guest = guest;
+    this.#export = guest.observe;
+    this.#write = write ?? ((/** @type {Uint8Array} */ chunk) => this.#chunks.push(chunk));
+    this.#buffer.set(HEADER);
+    guest.log = this;
+    const wants = (timeline ? Want.TIMELINE : 0) | (snapshots ? Want.SNAPSHOTS : 0);
+    const period = Math.ceil(Number(cpu ?? 0) * 1e6);
+    if (!this.#export?.(wants, period, allocations ? ALLOCATION_PERIOD : 0, BigInt(snapshotAbove))) {
+      guest.log = undefined;
+      throw new CowrtError("the module cannot be observed: it has no runtime, or was linked with --no-pass or --no-observe");
+    }
+  }
+
+  /**
+   * This is no call of the program's, so it goes into a guest that is poisoned, too.
+   * @param {number} wants
+   */
+  ask(wants) {
+    if (this.#guest.log !== this || this.#guest.depth !== 0) throw new CowrtError("the log has ended, or a call is under way");
+    this.#export?.(wants, 0, 0, 0n);
+  }
+
+  end() {
+    try {
+      this.ask(0);
+    } catch (thrown) {
+      // What a guest that is too damaged to answer has told so far is still good.
+      if (!(thrown instanceof WebAssembly.RuntimeError)) throw thrown;
+    }
+    this.#guest.log = undefined;
+    this.#add(Kind.END, this.#now(), new Uint8Array());
+    this.#flush();
+    if (this.#failure) throw this.#failure.thrown;
+    const whole = new Uint8Array(this.#chunks.reduce((sum, chunk) => sum + chunk.length, 0));
+    this.#chunks.splice(0).reduce((at, chunk) => (whole.set(chunk, at), at + chunk.length), 0);
+    return whole;
+  }
+
+  /**
+   * Stands in for an import while there is a log.
+   * @param {string} name
+   * @param {any[]} args
+   * @param {Function} run
+   */
+  call(name, args, run) {
+    if ((name === WASI_WRITE || name === BARE_WRITE) && args[0] >= FIRST_DESCRIPTOR) {
+      const { memory } = this.#guest;
+      const vector = name === WASI_WRITE ? memory.offset(args[1], 8) : undefined;
+      const start = vector === undefined ? args[1] : memory.data.getUint32(vector, true);
+      const length = unsigned(vector === undefined ? args[2] : memory.data.getUint32(vector + 4, true));
+      this.#receive(args[0] - FIRST_DESCRIPTOR, memory.offset(start, length), length);
+      return 0;
+    }
+    if (CLOCKS.has(name)) return run(...args);
+    const [writes, start] = [this.#writes, this.#now()];
+    const result = run(...args);
+    const time = this.#now() - start;
+    // If it has called the guest, the guest has told of that time.
+    if (time >= LEAST_IMPORT_NANOSECONDS && writes === this.#writes) {
+      this.#inImports += time;
+      const record = toBytes(" ".repeat(8) + name.replace(WASI, "").slice(0, 1024));
+      setNumber(new DataView(record.buffer), 0, time);
+      this.#add(Kind.IMPORT, start + time, record);
+    }
+    return result;
+  }
+
+  #now() {
+    return Math.round((performance.now() - this.#start) * 1e6);
+  }
+
+  /**
+   * @param {number} kind
+   * @param {number} start
+   * @param {number} length
+   */
+  #receive(kind, start, length) {
+    if (length > MAX_RECORD_BYTES) throw new MemoryError("a record of the log is too long");
+    this.#writes++;
+    const { buffer } = this.#guest.memory.data;
+    if (kind === Kind.CLOCK) {
+      if (this.#memory.buffer !== buffer) this.#memory = new DataView(buffer);
+      return setNumber(this.#memory, start, this.#now() - this.#inImports);
+    }
+    if (kind === Kind.SAMPLE || kind === Kind.ALLOCATION) this.#add(Kind.ENGINE_FRAMES, this.#now(), engineFrames());
+    this.#add(kind, this.#now(), new Uint8Array(buffer, start, length));
+  }
+
+  /**
+   * @param {number} kind
+   * @param {number} time
+   * @param {Uint8Array} bytes
+   */
+  #add(kind, time, bytes) {
+    if (this.#length + RECORD_HEADER_BYTES + bytes.length > this.#buffer.length) this.#flush();
+    const at = this.#length;
+    this.#fields.setUint32(at, kind, true);
+    this.#fields.setUint32(at + 4, bytes.length, true);
+    setNumber(this.#fields, at + 8, time);
+    this.#buffer.set(bytes, at + RECORD_HEADER_BYTES);
+    this.#length += RECORD_HEADER_BYTES + bytes.length;
+  }
+
+  /** The guest may be in the middle of anything, so it can be neither entered nor thrown through. */
+  #flush() {
+    const { inSystem } = this.#guest;
+    this.#guest.inSystem = true;
+    try {
+      if (!this.#failure) this.#write(this.#buffer.slice(0, this.#length));
+    } catch (thrown) {
+      this.#failure = { thrown };
+    }
+    this.#guest.inSystem = inSystem;
+    this.#length = 0;
+  }
+}
+
+/**
+ * Writes 64 bits, without the cost of a BigInt.
+ * @param {DataView} data
+ * @param {number} offset
+ * @param {number} value
+ */
+function setNumber(data, offset, value) {
+  data.setUint32(offset, value >>> 0, true);
+  data.setUint32(offset + 4, value / 2 ** 32, true);
+}
+
+function engineFrames() {
+  const limit = Reflect.get(Error, "stackTraceLimit");
+  Reflect.set(Error, "stackTraceLimit", MAX_ENGINE_FRAMES);
+  const { stack } = new Error();
+  Reflect.set(Error, "stackTraceLimit", limit);
+  const numbers = [];
+  for (const [, index, offset] of String(stack).matchAll(WASM_FRAME)) numbers.push(Number(index), Number(offset ?? 0));
+  return toBytes(Uint32Array.from(numbers.slice(0, 2 * MAX_ENGINE_FRAMES)));
+}
