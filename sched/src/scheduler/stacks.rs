@@ -63,6 +63,12 @@ impl Scheduler {
         self.running().frames.pop(memory)
     }
 
+    /// Where the linear stack of the running goroutine, which is new, may start.
+    #[inline]
+    pub fn first_room(&self) -> Room {
+        self.running().segments.first_room()
+    }
+
     /// Makes room for `bytes` on the running goroutine's linear stack, as
     /// [`Image::grow_stack`](cowrt_abi::image::Image::grow_stack) says. `from` has the true top of
     /// the stack and the current limit.

@@ -242,9 +242,19 @@ impl Segments {
         let kept = Some(first).filter(|first| first.header().bytes <= ZEROED_BYTES);
         self.release_after(memory, kept);
         if let Some(kept) = kept {
-            // SAFETY: that many bytes follow the header.
-            unsafe { zero(kept.0.add(1).as_ptr().cast(), kept.header().bytes) };
+            // Volatile, or it becomes `memory.fill`, which on Wasmtime is a call to the host.
+            for index in 0..kept.header().bytes / ALIGN {
+                // SAFETY: that many bytes follow the header, which is as aligned as they are.
+                unsafe { kept.0.add(1).cast::<u128>().add(index).write_volatile(0) };
+            }
         }
+    }
+
+    /// Where a stack that is empty goes on: at the top of its first segment, if it has one.
+    #[inline]
+    pub fn first_room(&self) -> Room {
+        let room = |first: Segment| Room { top: first.top(), limit: first.limit() };
+        self.first.get().map_or(Room { top: 0, limit: 0 }, room)
     }
 
     /// The live bytes.

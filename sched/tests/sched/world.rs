@@ -53,9 +53,9 @@ impl World {
         let Self { scheduler, memory, .. } = self;
         scheduler.spawn_running(memory, Start { body: 0, argument: 0 }).unwrap();
         let id = scheduler.current().unwrap();
-        // SAFETY: the goroutine is in no segment, writes within the one it gets, and is not saved.
+        // SAFETY: the goroutine's stack is empty, it writes within its segment, and is not saved.
         unsafe {
-            let room = scheduler.grow_stack(memory, Room { top: 0, limit: 0 }, 16).unwrap();
+            let room = scheduler.grow_stack(memory, scheduler.first_room(), 16).unwrap();
             let found = ((room.top - 4) as *mut u32).replace(7);
             scheduler.exit_unsaved(memory);
             (id, found)

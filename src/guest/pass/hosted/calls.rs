@@ -13,7 +13,7 @@ use crate::guest::platform::{fatal, linker, port};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_gc::Pressure;
-use cowrt_sched::{Cancel, Company, Id, Room, Scheduler, Start, Turn};
+use cowrt_sched::{Cancel, Company, Id, Scheduler, Start, Turn};
 
 /// A command's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
@@ -130,8 +130,8 @@ fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Start {
     let Runtime { heap, mode, settings, .. } = runtime;
     let start = Start { body: export_body as *const () as usize, argument: export as usize };
     mode.scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
-    let mut room = Room { top: 0, limit: 0 };
-    // SAFETY: the goroutine is in no segment yet, and then has the one that it is given.
+    let mut room = mode.scheduler.first_room();
+    // SAFETY: the room is the goroutine's, or is none.
     unsafe {
         if is_main {
             let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
