@@ -24,6 +24,9 @@ pub fn instantiate<T: CowrtView>(
     if store.data_mut().cowrt().instance.is_some() {
         return Err(GuestError::Usage("the store already has a guest"));
     }
+    if module.imports().any(|import| import.module() == cowrt_abi::intrinsic::MODULE) {
+        return Err(GuestError::Usage("the module needs the pass: run `cowrt instrument` on it"));
+    }
     limits::install(store);
     let store = &mut store.as_context_mut();
     let has_polls = module.get_export(cowrt_abi::host::export::ATTACH).is_some();

@@ -4,6 +4,7 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 
 use cowrt_wasmtime::wasmtime::{self, Caller};
+use cowrt_wasmtime::wasmtime_wasi::WasiCtxBuilder;
 use cowrt_wasmtime::{Guest, GuestError, Imports};
 use tokio::task::yield_now;
 
@@ -136,4 +137,10 @@ fn a_missing_import_is_named() {
     let store = &mut wasmtime::Store::new(&ENGINE, state);
     let error = cowrt_wasmtime::instantiate(store, &rig.linker, &rig.module).unwrap_err();
     assert!(matches!(error, GuestError::Instantiate(_)) && error.to_string().contains("host::"));
+}
+
+#[test]
+fn a_module_that_has_not_had_the_pass_is_told_so() {
+    let rig = Rig::of_text(r#"(module (import "cowrt" "poll" (func)))"#);
+    fails!(rig.try_start(&mut WasiCtxBuilder::new()), Usage(text) if text.contains("instrument"));
 }
