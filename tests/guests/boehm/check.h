@@ -1,5 +1,4 @@
 /* These guests are also built natively against Boehm's own collector, so they use nothing of cowrt.
- * Each is made of cases, and is run as those of ../cases.h are.
  *
  * A stale word may keep any one object, so a claim that objects die is made of most of many. */
 #include <gc.h>
@@ -8,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../case_list.h"
+
 #define NOINLINE __attribute__((noinline, unused))
 
 enum { MANY = 100, MOST = 90, MIB = 1 << 20 };
@@ -15,23 +16,7 @@ enum { MANY = 100, MOST = 90, MIB = 1 << 20 };
 #define CHECK(claim) \
   ((claim) ? (void)0 : (fprintf(stderr, "%s:%d: not %s\n", __FILE__, __LINE__, #claim), exit(1)))
 
-typedef struct {
-  const char *name, *size;
-  void (*run)(void);
-} test_case;
-
-#define CASE(name) {#name, "small", name}
-#define LARGE_CASE(name) {#name, "large", name}
-#define CASES(...)                                                                \
-  int main(int argc, char **argv) {                                               \
-    static const test_case cases[] = {__VA_ARGS__, {0}};                          \
-    GC_INIT();                                                                    \
-    for (const test_case *c = cases; c->name; c++) {                              \
-      if (argc < 2) printf("%s %s\n", c->name, c->size);                          \
-      else if (strcmp(argv[1], c->name) == 0) return c->run(), puts("ok"), 0;     \
-    }                                                                             \
-    return argc >= 2;                                                             \
-  }
+__attribute__((constructor)) static void initialize(void) { GC_INIT(); }
 
 NOINLINE static int all_bytes_are(const void *block, int byte, size_t size) {
   const unsigned char *bytes = block;
