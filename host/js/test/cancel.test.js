@@ -50,6 +50,45 @@ everyWay("a call that holds a lock ends once it has let go", async ({ start, clo
 });
 
 everyWay(
+  "a call that is cancelled just after it got a permit gives that back",
+  async ({ start, clock }) => {
+    const app = await start("cleanup");
+    for (const isChannel of [0, 1]) {
+      app.sync.take_now(isChannel);
+      const controller = new AbortController();
+      const call = app.call("borrow", [isChannel], { signal: controller.signal });
+      await clock.sleep(10);
+      app.sync.give_now(isChannel);
+      controller.abort(reason);
+      await assert.rejects(call, reason);
+      await clock.sleep(10);
+      assert.equal(app.sync.goroutines(), 0);
+      assert.doesNotThrow(() => app.sync.take_now(isChannel));
+    }
+  },
+);
+
+everyWay("a call that is woken again and again still ends", async ({ start, clock }) => {
+  const app = await start("cleanup");
+  await assert.rejects(app.call("receive_for_ever", [], { timeout: 10 }), TimeoutError);
+  await clock.sleep(20);
+  assert.equal(app.sync.goroutines(), 1);
+});
+
+everyWay("a deferred call that is under way is not cut short", async ({ start, clock }) => {
+  for (const exits of [0, 1]) {
+    const app = await start("cleanup");
+    await assert.rejects(
+      app.call("borrow_and_give_slowly", [exits], { timeout: 20 }),
+      TimeoutError,
+    );
+    await clock.sleep(100);
+    assert.equal(app.sync.goroutines(), 0);
+    assert.doesNotThrow(() => app.sync.take_now(0));
+  }
+});
+
+everyWay(
   "a call that waits for an import tells it, and ends once that has settled",
   async ({ start, clock }) => {
     const answer = deferred();

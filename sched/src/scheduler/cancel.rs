@@ -3,11 +3,16 @@
 //! That must not leave a lock held, nor free a linear stack that another goroutine still points
 //! into. So each goroutine counts what it holds, and notes whether it has ever passed anything on.
 //! Where either is in the way, the call goes on, and only learns that it is not wanted.
+//!
+//! A call that has been woken may have been given a value, a permit or a place in a channel, and has
+//! yet to defer giving that back. It gets one more turn. The scheduler itself then tries again: a
+//! host might find it just woken at the end of every slice.
 #![allow(unsafe_code)]
 
-use super::Scheduler;
+use super::{Scheduler, TIMER_CHECK_TURNS};
 use crate::Wait;
 use crate::collections::Id;
+use crate::defer::Entry;
 use crate::goroutine::{Goroutine, HostCall, State};
 use crate::sync::Semaphore;
 
@@ -54,11 +59,39 @@ impl Scheduler {
 
     /// Ends a call if that is safe. No goroutine has the turn.
     pub fn cancel(&mut self, id: Id, import_stopped: bool) -> Cancel {
+        self.try_to_end(id, import_stopped, false)
+    }
+
+    /// The goroutine's turn is beginning. If it is unwanted, the next turn is no plain one.
+    #[inline(always)]
+    pub(super) fn watch_turn(&mut self, goroutine: Goroutine) {
+        if goroutine.call.get() == HostCall::Unwanted {
+            (self.hosting.unwanted, self.turns) = (goroutine.id.get(), TIMER_CHECK_TURNS);
+        }
+    }
+
+    /// Ends the unwanted call whose turn has just ended, if there is one and that is safe.
+    #[inline(always)]
+    pub(super) fn end_unwanted(&mut self) {
+        let id = core::mem::replace(&mut self.hosting.unwanted, Id(0));
+        if id.0 != 0 {
+            self.try_to_end(id, false, true);
+        }
+    }
+
+    #[inline(never)]
+    fn try_to_end(&mut self, id: Id, import_stopped: bool, has_just_run: bool) -> Cancel {
         let is_live =
             |each: &Goroutine| matches!(each.call.get(), HostCall::Wanted | HostCall::Unwanted);
         let Some(goroutine) = self.find(id).filter(is_live) else { return Cancel::Ending };
         let asked_before = goroutine.call.replace(HostCall::Unwanted) == HostCall::Unwanted;
         let wait = goroutine.wait();
+        // The queue may be left from an earlier wait, which only costs a turn.
+        if wait == Wait::Turn && goroutine.waiter.object() != 0 && !has_just_run {
+            // Its next turn then starts in `soil`, off the hot path.
+            goroutine.clean.set(true);
+            return Cancel::Later;
+        }
         if !(wait == Wait::Import && import_stopped && asked_before) {
             if !self.can_end(goroutine, wait) {
                 return Cancel::Later;
@@ -76,7 +109,11 @@ impl Scheduler {
 
     fn can_end(&self, goroutine: Goroutine, wait: Wait) -> bool {
         // A deferred call may well unlock the mutex that a wait for a condition has given up.
-        let has_defers = goroutine.defers.lend(|entries| !entries.is_empty());
+        let (has_defers, is_cleaning_up) = goroutine.defers.lend(|entries| {
+            let is_under_way =
+                |entry: &Entry| matches!(entry, Entry::Running | Entry::Abort { .. });
+            (!entries.is_empty(), entries.iter().any(is_under_way))
+        });
         let not_yet_held =
             matches!(wait, Wait::Mutex | Wait::Import) || wait == Wait::Condition && !has_defers;
         let context = goroutine.context.get();
@@ -86,6 +123,7 @@ impl Scheduler {
         let may_be_pointed_at = linear != 0 && goroutine.has_shared.get() && self.all.len() > 1;
         goroutine.holds.get() == u8::from(not_yet_held)
             && goroutine.regions.get() == 0
+            && !is_cleaning_up
             && !may_be_pointed_at
             && !matches!(wait, Wait::Running | Wait::Switch)
     }

@@ -25,6 +25,8 @@ pub(super) struct Hosting {
     /// The first in the run queue was switched to as a coroutine. Stale outside a call's first run.
     pub has_successor: bool,
     pub import_waits: usize,
+    /// The call that is to be cancelled once its turn ends, or 0.
+    pub unwanted: Id,
     is_over: bool,
     /// The slice's length, or 0 if it has no limit.
     nanoseconds: u64,
@@ -38,6 +40,7 @@ impl Hosting {
         company: Company::All,
         has_successor: false,
         import_waits: 0,
+        unwanted: Id(0),
         is_over: false,
         nanoseconds: 0,
         end: 0,
@@ -92,10 +95,10 @@ impl Scheduler {
         if self.has_slice() {
             let end = self.slice_end().unwrap_or(now.saturating_add(self.hosting.nanoseconds));
             (self.hosting.end, self.hosting.is_over) = (end, now >= end);
-            if now >= end {
-                // The next turn is then no plain one, and no hand-over.
-                self.turns = TIMER_CHECK_TURNS;
-            }
+        }
+        if self.hosting.is_over || self.hosting.unwanted.0 != 0 {
+            // The next turn is then no plain one, and no hand-over.
+            self.turns = TIMER_CHECK_TURNS;
         }
     }
 

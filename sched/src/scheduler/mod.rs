@@ -206,6 +206,7 @@ impl Scheduler {
 
     #[inline(never)]
     fn choose(&mut self, host: &mut impl Host) -> Option<Goroutine> {
+        self.end_unwanted();
         if !self.has_runnable() {
             if let Some(idler) = self.idler.take() {
                 self.cancel_timer(idler);

@@ -102,6 +102,7 @@ impl Scheduler {
     #[inline(never)]
     pub(crate) fn soil(&mut self, goroutine: Goroutine) {
         goroutine.clean.set(false);
+        self.watch_turn(goroutine);
         if let Some(position) = self.all.position(goroutine.id.get()) {
             step_out(&mut self.all, &mut self.scan.clean, position);
         }
