@@ -101,7 +101,7 @@ test("a signal stops the loading, and later closes the guest", async (t) => {
 });
 
 test("a module without the runtime is initialised once, and can be called", async (t) => {
-  const app = await open(t, "plain");
+  const app = await open(t, "plain", { flags: ["--no-pass"] });
   assert.deepEqual(Object.keys(app.exports).sort(), [
     "add",
     "constructions",
@@ -115,7 +115,7 @@ test("a module without the runtime is initialised once, and can be called", asyn
 });
 
 test("a wrong argument does not poison the guest", async (t) => {
-  const app = await open(t, "plain");
+  const app = await open(t, "plain", { flags: ["--no-pass"] });
   assert.throws(() => app.sync.add(1), {
     name: "TypeError",
     message: "add takes 2 arguments, and got 1",
@@ -128,6 +128,7 @@ test("a wrong argument does not poison the guest", async (t) => {
 
 test("a promise for a module without the runtime says how to link it", async (t) => {
   const app = await open(t, "plain", {
+    flags: ["--no-pass"],
     host: { fetch: () => Promise.reject(new Error("unheard")) },
   });
   await assert.rejects(app.exports.fetch_plus_one(1), {

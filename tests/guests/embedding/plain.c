@@ -1,4 +1,4 @@
-/* Uses nothing of cowrt, so it has no scheduler unless it is built with --polls=all. */
+/* Uses nothing of cowrt, so it has a scheduler only for the sake of its import. */
 #define EXPORT(name) __attribute__((export_name(#name))) name
 
 __attribute__((import_module("host"), import_name("fetch"))) int host_fetch(int key);

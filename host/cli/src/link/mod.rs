@@ -2,10 +2,11 @@
 //!
 //! All work happens in a scratch directory, and the output is written last, once it is valid. A
 //! program that uses nothing of cowrt is linked with no runtime, and goes through the pass only to
-//! have its exceptions lowered.
+//! have its exceptions lowered. An import from the host counts as a use, since it may wait.
 
 mod args;
 mod entry;
+mod imports;
 mod inputs;
 mod map;
 mod plan;
@@ -68,21 +69,27 @@ struct Linked {
     map: String,
     /// The label of each object that was linked, among whatever else the linker printed.
     trace: String,
+    warnings: String,
 }
 
 impl Link<'_> {
     /// Links as the linker would with `args`, and adds cowrt.
     pub fn run(&self, args: Vec<String>) -> Result<()> {
+        self.link(&Args::parse(arguments::expand(args)?)?, false)
+    }
+
+    /// `for_imports` is set once a link without the runtime has shown that the module needs it.
+    fn link(&self, args: &Args, for_imports: bool) -> Result<()> {
         let mode = self.mode;
-        let args = Args::parse(arguments::expand(args)?)?;
-        let mut inputs = Inputs::read(&args, self)?;
+        let mut inputs = Inputs::read(args, self)?;
         mode.files.check(&inputs)?;
-        let needs_runtime = inputs.objects().any(Object::uses_cowrt)
+        let needs_runtime = for_imports
+            || inputs.objects().any(Object::uses_cowrt)
             || inputs.needs_boehm()
             || mode.polls.given(inputs.objects()) == Polls::All
             || mode.adds_polls()
             || !mode.target.has_libc();
-        entry::adapt(&mut inputs, &args, self)?;
+        entry::adapt(&mut inputs, args, self)?;
         if inputs.objects().any(Object::uses_setjmp) {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
@@ -91,9 +98,17 @@ impl Link<'_> {
             self.add_runtime(&mut inputs)?;
         }
 
-        let Some(Linked { wasm, map, trace }) = self.run_linker(&inputs, &args.output)? else {
+        let Some(Linked { wasm, map, trace, warnings }) = self.run_linker(&inputs, &args.output)?
+        else {
             return Ok(());
         };
+        let could_have_runtime = !mode.no_pass && inputs.definition("malloc").is_none();
+        if !needs_runtime && could_have_runtime && imports::may_wait(&wasm)? {
+            let scratch = &self.scratch.join("again");
+            fs::create_dir(scratch)?;
+            return Link { scratch, sources: self.sources.clone(), ..*self }.link(args, true);
+        }
+        eprint!("{warnings}");
         let mut linked = Vec::new();
         for line in trace.lines() {
             let origin = inputs.origin(line);
@@ -113,7 +128,7 @@ impl Link<'_> {
         if needs_runtime {
             plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
         }
-        let wasm = self.finish(wasm, needs_runtime, &args)?;
+        let wasm = self.finish(wasm, needs_runtime, args)?;
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
@@ -178,18 +193,21 @@ impl Link<'_> {
             .with_context(|| format!("cannot run {}", linker.display()))?;
 
         let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
-        eprint!("{diagnostics}");
+        let mismatch = signatures::check_diagnostics(&diagnostics);
+        if !result.status.success() || mismatch.is_err() || !wasm.exists() {
+            eprint!("{diagnostics}");
+        }
         if !result.status.success() {
             undefined::explain(&diagnostics, mode)?;
             bail!("the link failed ({})", result.status);
         }
-        signatures::check_diagnostics(&diagnostics)?;
+        mismatch?;
         let trace = String::from_utf8_lossy(&result.stdout).into();
         if !wasm.exists() {
             print!("{trace}");
             return Ok(None);
         }
         let map = String::from_utf8_lossy(&fs::read(map)?).into();
-        Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace }))
+        Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace, warnings: diagnostics }))
     }
 }

@@ -47,6 +47,9 @@ fn explain_one(name: &str, mode: &Mode) -> Result<()> {
         _ if name.starts_with(BOEHM_PREFIX) => {
             bail!("the program uses {name}, a part of Boehm's interface that cowrt does not have")
         }
+        "main" => bail!(
+            "nothing defines main: link a module that only has exports with -mexec-model=reactor"
+        ),
         "setjmp" | "longjmp" => bail!(
             "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or give \
              clang `-mllvm {SETJMP_LOWERING}`"

@@ -87,6 +87,24 @@ fn a_program_with_its_own_gc_symbols_gets_no_runtime() {
 }
 
 #[test]
+fn an_import_from_the_host_links_the_runtime_if_it_could_then_wait() {
+    let project = Project::new();
+    project.write(
+        "asks.c",
+        "__attribute__((import_name(\"ask\"))) int ask(void);\n\
+         __attribute__((export_name(\"twice\"))) int twice(void) { return 2 * ask(); }",
+    );
+    project.write("own.c", "void *malloc(unsigned long size) { return 0; }");
+    let with = ["", "-flto"].map(|flags| (flags, true));
+    let without = ["--no-pass", "-Wl,--export-table", "own.c"].map(|flags| (flags, false));
+    for (flags, has_runtime) in with.into_iter().chain(without) {
+        project.ok(&format!("cowrt cc -mexec-model=reactor asks.c {flags} -o app.wasm"));
+        assert_eq!(project.holds("app.wasm", "cowrt.attach"), has_runtime, "{flags}");
+    }
+    project.fails("cowrt cc asks.c -o out.wasm", &["-mexec-model=reactor"]);
+}
+
+#[test]
 fn an_object_of_another_version_is_refused_and_one_of_none_is_not() {
     let project = Project::new();
     let stamp =

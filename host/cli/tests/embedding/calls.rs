@@ -3,7 +3,7 @@
 use cowrt_wasmtime::wasmtime_wasi::WasiCtxBuilder;
 use cowrt_wasmtime::{Guest, Imports, State};
 
-use crate::rig::{ByName, Rig, each, fails, ms};
+use crate::rig::{ByName, ENGINE, Rig, each, fails, ms};
 
 #[test]
 fn numbers_of_every_type_cross_a_suspension() {
@@ -127,7 +127,7 @@ fn a_command_whose_main_returns_zero_has_ended() {
 
 #[test]
 fn a_module_without_a_scheduler_is_called_as_it_is() {
-    let mut rig = Rig::of("plain.c");
+    let mut rig = Rig::without_runtime(&ENGINE);
     rig.linker.import_async("host", "fetch", |_, key: i32| async move { Ok(2 * key) }).unwrap();
     let app = &mut rig.start();
     assert_eq!(app.count("constructions"), 1);

@@ -7,7 +7,7 @@ use cowrt_wasmtime::{Guest, GuestError, Imports};
 use tokio::sync::Barrier;
 use tokio::task::yield_now;
 
-use crate::rig::{ByName, ENGINE, Rig, State, build, each, fails, ms};
+use crate::rig::{ByName, ENGINE, Rig, State, each, fails, ms};
 
 /// `fetch` waits, and then doubles its key.
 pub fn with_slow_fetch(mut rig: Rig) -> Rig {
@@ -129,11 +129,12 @@ fn an_import_of_the_users_own_linker_may_call_back() {
 
 #[test]
 fn waiting_needs_a_scheduler() {
-    let error = with_slow_fetch(Rig::of("plain.c")).start().call::<_, i32>("fetch_plus_one", 1);
+    let rig = with_slow_fetch(Rig::without_runtime(&ENGINE));
+    let error = rig.start().call::<_, i32>("fetch_plus_one", 1);
     let error = error.unwrap_err().to_string();
     assert!(error.contains("host.fetch") && error.contains("link it with --polls=all"), "{error}");
 
-    let rig = with_slow_fetch(Rig::new(build(&ENGINE, "plain.c", "-O2 --polls=all")));
+    let rig = with_slow_fetch(Rig::of("plain.c"));
     let app = &mut rig.start();
     assert_eq!(app.count("constructions"), 1);
     assert_eq!(app.call::<_, i32>("fetch_plus_one", 1).unwrap(), 3);

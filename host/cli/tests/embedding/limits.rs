@@ -6,7 +6,7 @@ use cowrt_wasmtime::wasmtime::Caller;
 use cowrt_wasmtime::wasmtime_wasi::WasiCtxBuilder;
 use cowrt_wasmtime::{Guest, Imports};
 
-use crate::rig::{ByName, Rig, STOCK_ENGINE, State, build, each, fails, ms};
+use crate::rig::{ByName, ENGINE, Rig, STOCK_ENGINE, State, build, each, fails, ms};
 
 /// A stall is in real time. Only a guest that never returns comes twice to the host within this.
 fn impatient(mut rig: Rig) -> Rig {
@@ -62,7 +62,7 @@ fn a_nested_call_that_spins_is_ended_at_a_poll() {
 #[test]
 fn a_guest_without_polls_is_ended_by_epochs() {
     fails!(impatient(Rig::of("calls.c")).start().run("spin_without_polls", ()), Stalled { .. });
-    fails!(impatient(Rig::of("plain.c")).start().run("spin", ()), Stalled { .. });
+    fails!(impatient(Rig::without_runtime(&ENGINE)).start().run("spin", ()), Stalled { .. });
     let rig = impatient(Rig::of_text("(module (func $spin (loop (br 0))) (start $spin))"));
     fails!(rig.try_start(&mut WasiCtxBuilder::new()), Stalled { .. });
 }
@@ -76,7 +76,7 @@ fn a_limit_on_calls_implies_one_on_stalls() {
 
 #[test]
 fn a_limit_that_nothing_could_enforce_is_refused() {
-    let rig = impatient(without_epochs("plain.c"));
+    let rig = impatient(Rig::without_runtime(&STOCK_ENGINE));
     fails!(rig.try_start(&mut WasiCtxBuilder::new()), Usage(text) if text.contains("epochs"));
 }
 

@@ -73,6 +73,10 @@ pub fn each(source: &str, test: impl Fn(Rig)) {
 }
 
 impl Rig {
+    pub fn without_runtime(engine: &Engine) -> Self {
+        Self::new(build(engine, "plain.c", "-O2 --no-pass"))
+    }
+
     pub fn new(module: Module) -> Self {
         let mut linker = Linker::new(module.engine());
         cowrt_wasmtime::add_to_linker(&mut linker).unwrap();
