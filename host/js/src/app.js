@@ -14,8 +14,9 @@ import { CALL_OPTIONS, LOG_OPTIONS, RUN_OPTIONS, checkOptions } from "./options.
 
 export class App {
   /**
-   * The guest's functions. Each call is a goroutine, which may block.
-   * @type {Record<string, (...args: any[]) => Promise<any>>}
+   * The guest's functions. Each call is a goroutine, which may block. Its other exports are here as
+   * the engine gives them.
+   * @type {Record<string, (...args: any[]) => Promise<any>> & { memory: WebAssembly.Memory }}
    */
   exports = Object.create(null);
 

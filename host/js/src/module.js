@@ -88,7 +88,7 @@ function lookUp(object, name) {
  * @param {Guest} guest
  * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
- * @param {(body: Import, isSystem: boolean) => (args: unknown[]) => unknown} adapt
+ * @param {(body: Import, isSystem: boolean) => (args: unknown[], name: string) => unknown} adapt
  * @param {Recorder} [recorder]
  */
 export async function instantiate(module, guest, system, imports, adapt, recorder) {

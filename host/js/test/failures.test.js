@@ -35,6 +35,7 @@ everyWay(
     const bystander = failureOf(app.exports.wait_at_gate(0), TrapError);
     const error = await failureOf(app.exports.trap_after_sleep(), TrapError);
     assert.match(error.guestStack.join("\n"), /inner_frame[^]*outer_frame/);
+    assert.doesNotMatch(error.guestStack.join("\n"), /driver|cowrt\.resume/);
     assert.equal(await bystander, error);
     await assertPoisoned(app, error);
     assert.equal(clock.armed, 0);
@@ -162,4 +163,24 @@ test("a wrong setting is named", async (t) => {
     app.exports.collect(),
   );
   await assert.rejects(calling, { name: "FatalError", message: /quantom/ });
+});
+
+test("a failure is printed if, and only if, no caller learns of it", async (t) => {
+  let printed = "";
+  const options = {
+    host: { note: () => Promise.reject(new Error("no paper")) },
+    stderr: (chunk) => (printed += Buffer.from(chunk)),
+  };
+  await assert.rejects((await open(t, "notes", options)).exports.take_notes(1), ImportError);
+  assert.equal(printed, "");
+  const app = await open(t, "notes", options);
+  await app.exports.start();
+  await app.closed;
+  assert.match(printed, /^cowrt: the import host.note failed: no paper\n[^]*note_later/);
+});
+
+test("an object for an i64 does not poison the guest", async (t) => {
+  const app = await open(t, "notes");
+  assert.throws(() => app.sync.negate({}), TypeError);
+  assert.equal(app.sync.negate(1n), -1n);
 });

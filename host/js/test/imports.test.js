@@ -168,3 +168,26 @@ test("the runtime's reads, writes and sleeps work beside a ticker", async (t) =>
   assert.ok((await app.exports.cat_beside_ticker()) >= 5);
   assert.equal(Buffer.concat(chunks).toString(), stdin);
 });
+
+test("what an import without a result happens to give is not copied", async (t) => {
+  const text = "x".repeat(100_000);
+  for (const note of [() => text, async () => text]) {
+    const app = await open(t, "notes", { host: { note } });
+    await app.exports.take_notes(1);
+    const size = app.memory.size;
+    await app.exports.take_notes(100);
+    assert.equal(app.memory.size, size);
+  }
+});
+
+test("an import can wait in a module that names nothing of cowrt", async (t) => {
+  const app = await open(t, "plain", { host: { fetch: async (key) => key * 2 } });
+  assert.equal(await app.exports.fetch_plus_one(20), 41);
+});
+
+test("chunks of output join as text, even where they part a character", async (t) => {
+  let text = "";
+  const app = await open(t, "notes", { stdout: (chunk) => (text += chunk) });
+  await app.exports.print_bytewise("aü€😀z");
+  assert.equal(text, "aü€😀z");
+});

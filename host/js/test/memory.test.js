@@ -103,7 +103,7 @@ test("a million calls with pinned arguments leave memory flat", async (t) => {
 });
 
 test("copies for a guest that collects nothing are freed", async (t) => {
-  const app = await open(t, "plain", { flags: ["--polls=all"] });
+  const app = await open(t, "plain");
   const bytes = new Uint8Array(100_000);
   app.sync.add(bytes);
   const size = app.memory.size;
@@ -154,4 +154,10 @@ test("a handle is good for its own guest only", async (t) => {
   assert.throws(() => other.sync.counter_next(buffer), /another guest/);
   one.close();
   buffer.dispose();
+});
+
+test("the memory and the globals that a module exports are among its exports", async (t) => {
+  const app = await open(t, "plain", { flags: ["-Wl,--export=__heap_base"] });
+  assert.equal(app.exports.memory.buffer.byteLength, app.memory.size);
+  assert.ok(app.exports.__heap_base.value > 0);
 });

@@ -15,7 +15,10 @@ import { Waits } from "./imports.js";
 
 export class Driver {
   isInSlice = false;
+  /** @type {((failure: Error) => void) | undefined} is told of an end that fails nobody's call */
+  onUnheard;
 
+  #hasTold = false;
   #guest;
   #loop;
   /** @type {Map<bigint, Call>} by goroutine */
@@ -36,7 +39,10 @@ export class Driver {
     this.waits = new Waits(guest, () => this.soon());
     guest.onEnd((failure) => {
       loop.setAlarm(this.#alarm, Infinity);
-      for (const call of this.#pending.values()) call.waiter?.reject(failure);
+      for (const { waiter } of this.#pending.values()) {
+        this.#hasTold ||= waiter !== undefined;
+        waiter?.reject(failure);
+      }
       this.#pending.clear();
       this.#cancelling.clear();
     });
@@ -103,7 +109,9 @@ export class Driver {
     try {
       work();
     } catch (error) {
-      this.#guest.end(/** @type {Error} */ (error));
+      const failure = this.#guest.end(/** @type {Error} */ (error));
+      if (!this.#hasTold) this.onUnheard?.(failure);
+      this.#hasTold = true;
     }
   }
 

@@ -7,7 +7,7 @@ import { isData } from "../options.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Guest } from "../guest/guest.js" */
-/** @import { Import } from "../options.js" */
+/** @import { Data, Import } from "../options.js" */
 
 /** The engine turns this into a zero of any type of number, where 0 and 0n each fail for some. */
 const ANY_RESULT = false;
@@ -104,26 +104,39 @@ export class Waits {
    * @param {App} app
    * @param {Import} body
    * @param {boolean} isSystem whether it replaces a system call, which cannot wait
-   * @returns {(args: unknown[]) => unknown} what the guest calls in its place
+   * @returns {(args: unknown[], name: string) => unknown} what the guest calls in its place
    */
   adapt(app, body, isSystem) {
     const guest = this.#guest;
-    return (args) => {
-      if (guest.port?.takeResuming()) return this.#lower(this.#resume(guest.port.goroutine));
+    return (args, name) => {
+      if (guest.port?.takeResuming()) return this.#lower(this.#resume(guest.port.goroutine), name);
       const wait = new Wait();
       const result = body.apply(new Caller(app, wait), args);
       if (typeof result !== "object" && typeof result !== "string") return result;
       if (isSystem) throw new TypeError("a system call must give a number, at once");
-      return isThenable(result) ? this.#park(wait, result) : this.#lower(result);
+      return isThenable(result) ? this.#park(wait, result) : this.#lower(result, name);
     };
   }
 
-  /** @param {unknown} result */
-  #lower(result) {
+  /**
+   * @param {unknown} result
+   * @param {string} name the import's
+   */
+  #lower(result, name) {
     const guest = this.#guest;
     if (result instanceof Handle) return guest.word(loanFor(guest, result).address);
     if (!isData(result)) return result;
-    const address = guest.word(Loan.buffer(guest, result).address);
+    /** @type {number | bigint | undefined} */
+    let address;
+    // Only the engine knows whether the import has a result, and converts this only if so. A copy
+    // for one that has none, such as `() => (log += line)`, would never be freed.
+    return { valueOf: guest.guard(name, () => (address ??= this.#give(result)), false) };
+  }
+
+  /** @param {Data} data */
+  #give(data) {
+    const guest = this.#guest;
+    const address = guest.word(Loan.buffer(guest, data).address);
     guest.runtime("unpin", address);
     return address;
   }

@@ -1,6 +1,17 @@
 // Turns the ways in which a guest ends into errors.
 
-import { ExitError, FatalError, ImportError, TrapError, messageOf } from "../errors.js";
+import {
+  ExitError,
+  FatalError,
+  ImportError,
+  TimeoutError,
+  TrapError,
+  messageOf,
+} from "../errors.js";
+
+/** The runtime's ways into a goroutine, which are no calls of the program's. */
+const DRIVER_FRAME =
+  /\bcowrt(::guest::pass::(driver|hosted)::|\.(enter|resume|call_export|export)\b)/;
 
 /**
  * The wasm frames of an error's stack. V8 writes `at name (place)`, and other engines `name@place`.
@@ -9,7 +20,7 @@ import { ExitError, FatalError, ImportError, TrapError, messageOf } from "../err
 export function wasmFrames(thrown) {
   const lines = thrown instanceof Error ? String(thrown.stack).split("\n") : [];
   return lines
-    .filter((line) => line.includes("wasm-function["))
+    .filter((line) => line.includes("wasm-function[") && !DRIVER_FRAME.test(line))
     .map((line) => line.replace(/^\s*at /, ""));
 }
 
@@ -44,4 +55,19 @@ export function importError(name, thrown) {
 export function exitError(status, [cause, ...guestStack]) {
   if (cause === undefined) return new ExitError(status);
   return Object.assign(new FatalError(status, cause.replace(/^cowrt: /, "")), { guestStack });
+}
+
+/**
+ * What to print of an end that no caller learns of. An exit says what it has to by itself, and the
+ * host knows that it has closed the guest.
+ * @param {Error} failure
+ */
+export function reportOf(failure) {
+  if (!(
+    failure instanceof TrapError ||
+    failure instanceof ImportError ||
+    failure instanceof TimeoutError
+  ))
+    return "";
+  return `cowrt: ${[failure.message, ...failure.guestStack].join("\n    ")}\n`;
 }

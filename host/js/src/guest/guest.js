@@ -41,6 +41,8 @@ export class Guest {
   port;
   /** @type {Map<string, Entry>} the program's own functions */
   exports = new Map();
+  /** @type {Map<string, WebAssembly.ExportValue>} its memory, tables and globals */
+  values = new Map();
   /** @type {Error | undefined} why the guest has ended */
   failure;
   /** How many calls into the guest are on the stack. */
@@ -75,7 +77,10 @@ export class Guest {
     this.#wasmMemory =
       exports.memory instanceof WebAssembly.Memory ? exports.memory : importedMemory;
     for (const [name, run] of Object.entries(exports)) {
-      if (typeof run !== "function") continue;
+      if (typeof run !== "function") {
+        this.values.set(name, run);
+        continue;
+      }
       const entry = { name, arity: run.length, run };
       if (name.startsWith(RUNTIME_PREFIX))
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
@@ -148,7 +153,10 @@ export class Guest {
    * @param {unknown} thrown
    */
   #caught(entry, thrown) {
-    if (this.failure === undefined && thrown instanceof TypeError) {
+    if (
+      this.failure === undefined &&
+      (thrown instanceof TypeError || thrown instanceof SyntaxError)
+    ) {
       // The engine could not convert a value: an argument, before anything ran, or a result.
       if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
       this.end(importError(this.#lastImport, thrown));
@@ -176,7 +184,7 @@ export class Guest {
   /**
    * Makes `body` fit to be imported.
    * @param {string} name
-   * @param {(args: any[]) => unknown} body
+   * @param {(args: any[], name: string) => unknown} body
    * @param {boolean} isSystem whether it belongs to WASI or `cowrt_host`
    */
   guard(name, body, isSystem) {
@@ -185,7 +193,7 @@ export class Guest {
       let result;
       this.inSystem = isSystem;
       try {
-        result = body(args);
+        result = body(args, name);
       } catch (thrown) {
         if (this.failure === undefined) this.end(importError(name, thrown));
       }

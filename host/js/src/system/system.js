@@ -2,7 +2,9 @@
 
 import { isThenable } from "../calls/imports.js";
 import { LOOK_MILLISECONDS } from "../calls/watchdog.js";
-import { importError } from "../guest/failure.js";
+import { importError, reportOf } from "../guest/failure.js";
+import { toBytes } from "../guest/memory.js";
+import { withText } from "./chunks.js";
 
 /** @import { Driver } from "../calls/driver.js" */
 /** @import { Watchdog } from "../calls/watchdog.js" */
@@ -30,7 +32,9 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
   /** @param {"stdout" | "stderr"} name */
   function output(name) {
     /** @type {ReturnType<Platform["output"]>} */
-    const sink = options[name] ?? platform.output(name === "stdout" ? 1 : 2);
+    const sink = options[name]
+      ? withText(options[name])
+      : platform.output(name === "stdout" ? 1 : 2);
     if (options[name] === undefined) guest.onEnd(() => sink.flush?.());
     /** @type {unknown} */
     let awaited;
@@ -44,6 +48,15 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
     };
   }
 
+  const stderr = output("stderr");
+  driver.onUnheard = (failure) => {
+    try {
+      stderr(toBytes(reportOf(failure)));
+    } catch {
+      // There is nowhere else to say it, and `closed` has it.
+    }
+  };
+
   return {
     guest,
     args: options.args ?? ["app.wasm"],
@@ -56,6 +69,6 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
       }
     },
     stdout: output("stdout"),
-    stderr: output("stderr"),
+    stderr,
   };
 }
