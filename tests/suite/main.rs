@@ -24,6 +24,7 @@ mod pipes;
 mod programs;
 mod protocol;
 mod real_programs;
+mod replay;
 mod roots;
 mod scheduler;
 mod settings;

@@ -13,7 +13,7 @@ use cowrt_abi::journal::{mode, origin, request};
 use super::format::{Kind, Writer, end};
 use super::hooks::Callee;
 use super::journal::{Journal, Search};
-use super::system::{Role, SystemCall};
+use super::system::{MONOTONIC, Role, SystemCall};
 use super::{bytes, load};
 use crate::RecordingError::{self, Unrecordable};
 
@@ -22,8 +22,6 @@ const LONGEST_DELAY: Duration = Duration::from_millis(10);
 
 /// The fields of the port, which its message follows.
 const PORT_BYTES: usize = std::mem::offset_of!(Port, message);
-
-const MONOTONIC: u64 = 1;
 
 pub struct Recorder {
     writer: Writer<Box<dyn Write + Send>>,

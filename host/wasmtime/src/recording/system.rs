@@ -9,6 +9,9 @@ use cowrt_abi::host::{BARE_MODULE, WASI_MODULE};
 
 use super::{bytes, load, range, store};
 
+/// WASI's id of the clock that `cowrt_host.now` reads.
+pub const MONOTONIC: u64 = 1;
+
 const SUBSCRIPTION_BYTES: u64 = 48;
 const EVENT_BYTES: u64 = 32;
 

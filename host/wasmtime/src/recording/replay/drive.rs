@@ -83,7 +83,7 @@ fn call(
     });
     let Some((function, signature)) = found else {
         return with(store, |player, _| {
-            Err(player.diverged("the module has no such export".into()))
+            Err(player.script.diverged("the module has no such export".into()))
         });
     };
     let export = Callee { name, signature, system: None };

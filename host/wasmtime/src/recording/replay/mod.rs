@@ -4,6 +4,8 @@ mod addresses;
 mod describe;
 mod drive;
 mod player;
+mod script;
+mod world;
 
 use std::fmt;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -15,6 +17,8 @@ pub(crate) use self::player::Player;
 use super::RecordingError;
 use super::format::{Kind, Reader};
 use crate::{Command, Error, Exit};
+
+type Outcome<T = ()> = Result<T, RecordingError>;
 
 /// A recording that has been checked, and is ready to be replayed.
 ///
