@@ -10,7 +10,8 @@ use crate::guest::state::{self, Runtime};
 use cowrt_gc::Sample;
 
 /// The number of the allocation that is about to be made.
-fn next_allocation(runtime: &mut Runtime) -> u64 {
+#[inline(never)]
+pub(super) fn next_allocation(runtime: &mut Runtime) -> u64 {
     runtime.heap.as_is().allocations() + 1
 }
 

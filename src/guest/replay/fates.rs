@@ -1,6 +1,7 @@
 //! What pauses do to weak references, links and finalizers, as marks.
 
 use super::Topic;
+use super::allocation::next_allocation;
 use crate::guest::mode;
 use crate::guest::platform::journal;
 use crate::guest::state::Runtime;
@@ -22,12 +23,12 @@ pub fn after_pause(runtime: &mut Runtime) {
 
 #[cold]
 #[inline(never)]
-fn report(Runtime { heap, replay, .. }: &mut Runtime, has_started: bool) {
-    let heap = heap.as_is();
-    if !heap.has_fates() && !has_started {
+fn report(runtime: &mut Runtime, has_started: bool) {
+    if !runtime.heap.as_is().has_fates() && !has_started {
         return;
     }
-    let allocation = if replay.in_allocation { heap.allocations() + 1 } else { 0 };
+    let allocation = if runtime.replay.in_allocation { next_allocation(runtime) } else { 0 };
+    let (heap, replay) = (runtime.heap.as_is(), &runtime.replay);
     while heap.has_fates() {
         let (mut batch, mut count) = ([[0; 4]; BATCH], 0);
         while let Some(place) = batch.get_mut(count)

@@ -17,14 +17,12 @@ fn a_recording_that_was_killed_replays_up_to_there() {
                 tape.recorder(recorder, "", &[case]).stdout(Stdio::piped()).spawn().unwrap();
             let mut first = String::new();
             BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
-            // The write's event follows the write.
-            while first == line
-                && !fs::read(tape.path()).unwrap().windows(8).any(|it| it == b"fd_write")
-            {
-                std::thread::yield_now();
-            }
+            // A write's event follows the write, and then no more is needed to bring it to the file.
+            let is_there =
+                first == line && (0..50).any(|_| tape.replay(Wasmtime, "").stdout == line);
             child.kill().unwrap();
             child.wait().unwrap();
+            assert!(is_there, "{first:?} was printed, and not recorded");
             for host in HOSTS {
                 stops(&tape.replay(host, ""), line, &["cut short"]);
             }

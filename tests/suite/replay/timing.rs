@@ -46,7 +46,7 @@ fn under_the_recorded_settings_addresses_repeat_even_while_tracing() {
         let traced = tape.replay(host, "tracegc=1");
         hold(traced.expect(traced.stderr.contains("[idle]"), "idle pauses"));
         assert_eq!(traced.output(), recorded.stdout);
-        stops(&tape.replay(host, "gcstress=1"), "", &["diverged"]);
+        hold(tape.replay(host, "gcstress=1").was_fatal(&["diverged"]));
     }
 }
 
