@@ -43,7 +43,8 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         unsafe impl #parameters ::cowrt::Trace for #name #arguments #conditions {
             const POINTERS: ::cowrt::Pointers = #pointers;
 
-            #[inline]
+            // The pass bounds recursion only in functions that are not the crate `cowrt`'s.
+            #[inline(never)]
             fn trace(&self, __visitor: &mut ::cowrt::Visitor) {
                 match *self { #(#arms)* }
             }

@@ -61,6 +61,7 @@ impl<T: Trace> Channel<T> {
         let raw = allocate::channel(size_of::<T>(), capacity);
         if owns {
             let class = &Class {
+                value_bytes: 1,
                 // SAFETY: it is this channel, and tracing leaves the copies as they are.
                 trace: |start, _, visitor| unsafe {
                     Self::buffered(start).for_each(|value| T::trace(&value, visitor))
@@ -72,7 +73,7 @@ impl<T: Trace> Channel<T> {
             };
             let extent = guest::object_extent(raw.address() as *const u8);
             // SAFETY: the class is the channel's.
-            unsafe { census::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), 1, class) };
+            unsafe { census::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
         }
         Self { raw, element: PhantomData }
     }

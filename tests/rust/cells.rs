@@ -33,14 +33,14 @@ fn a_once_is_set() {
     assert_whole(cells.iter().map(|cell| cell.get().copied()));
 }
 
-fn fill(links: &mut [Link; MANY]) {
+fn fill(links: &mut [Link]) {
     links.iter_mut().zip(0..).for_each(|(link, at)| *link = Some(Canary::new(at)));
 }
 
 #[test]
 fn a_borrow_ends() {
     let cell = old(GcRefCell::new([None; MANY]));
-    apart(move || fill(&mut cell.borrow_mut()));
+    apart(move || fill(&mut *cell.borrow_mut()));
     assert_whole((0..MANY).map(|at| cell.borrow()[at]));
 }
 
@@ -48,7 +48,7 @@ fn a_borrow_ends() {
 fn a_borrow_spans_collections() {
     let mutex = old(Mutex::new([None; MANY]));
     let mut links = mutex.lock();
-    fill(&mut links);
+    fill(&mut *links);
     assert_whole((0..MANY).map(|at| links[at]));
 }
 
@@ -73,6 +73,13 @@ fn a_slice_grows_old_while_it_is_filled() {
         })
     });
     assert_whole(slice.iter().copied().map(Some));
+}
+
+#[test]
+fn a_borrow_of_unknown_size_ends() {
+    let cell = cowrt::unsize!(old(GcRefCell::new([None; MANY])) => GcRefCell<[Link]>);
+    apart(move || fill(&mut cell.borrow_mut()));
+    assert_whole((0..MANY).map(|at| cell.borrow()[at]));
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn every_shape_keeps_what_it_points_at() {
     keeps(|it| Spaced::<_, 5000>::new(it, 0), |it| it.middle);
     keeps(|it| (1_u128, it), |it| it.1);
     keeps(Aligned, |it| it.0);
-    keeps(|it| Behind(it), |it| it.0);
+    keeps(Behind, |it| it.0);
     keeps(|it| Some(Some((1_u8, it))), |it| it.unwrap().unwrap().1);
     keeps(Err::<f64, _>, |it| it.unwrap_err());
     keeps(

@@ -3,6 +3,8 @@
 use super::ledger::{self, Lent};
 use crate::api::Trace;
 use crate::guest::{self, state};
+use core::cell::UnsafeCell;
+use core::mem::replace;
 use cowrt_abi::barrier::{BLOCK_SHIFT, GUARDS_OFFSET_WORDS, Guards};
 
 /// Promises, for the whole module, that every pointer is stored in a collected object through the
@@ -40,15 +42,19 @@ macro_rules! promise_barriers {
 /// Follows the store of a value, anywhere in memory, with no safepoint between.
 #[inline(always)]
 pub fn wrote<T: Trace>(place: *const T) {
-    if const { T::POINTERS.is_none() } {
-        return;
+    if const { !T::POINTERS.is_none() } {
+        wrote_bytes(place as usize, size_of::<T>());
     }
+}
+
+#[inline(always)]
+fn wrote_bytes(start: usize, bytes: usize) {
     // SAFETY: the test of `cowrt_abi::barrier`. A value lies within one object.
     unsafe {
         let guards = &*state::RUNS.cast::<usize>().add(GUARDS_OFFSET_WORDS).cast::<Guards>();
-        let block = place.addr().wrapping_sub(guards.base) >> BLOCK_SHIFT;
+        let block = start.wrapping_sub(guards.base) >> BLOCK_SHIFT;
         if block < guards.blocks && *((guards.bytes + block) as *const u8) != 0 {
-            guest::write_range(place.cast(), size_of::<T>());
+            guest::write_range(start as *const u8, bytes);
         }
     }
 }
@@ -59,28 +65,36 @@ pub struct Loan(Option<usize>);
 
 impl Loan {
     #[inline(always)]
-    pub fn begin<T: Trace>(place: *const T) -> Self {
-        let matters = !T::POINTERS.is_none() && state::with(|runtime| runtime.heap.barriers);
-        Self(matters.then(|| lend(Lent { start: place as usize, bytes: size_of::<T>() })))
+    pub fn of<T: ?Sized>(place: &UnsafeCell<T>) -> Self {
+        let may_point = align_of_val(place) >= align_of::<usize>();
+        let matters = may_point && state::with(|runtime| runtime.heap.barriers);
+        Self(matters.then(|| {
+            lend(Lent { start: place.get().cast::<u8>() as usize, bytes: size_of_val(place) })
+        }))
     }
+}
 
-    /// Is called once, with the same place.
+impl Drop for Loan {
     #[inline(always)]
-    pub fn end<T: Trace>(&self, place: *const T) {
+    fn drop(&mut self) {
         if let Some(index) = self.0 {
-            ledger::with(|ledger| {
-                ledger.loans[index] = Lent { start: ledger.free_loan, bytes: 0 };
-                ledger.free_loan = index + 1;
-            });
-            wrote(place);
+            take_back(index);
         }
     }
+}
+
+fn take_back(index: usize) {
+    let Lent { start, bytes } = ledger::with(|ledger| {
+        let free = Lent { start: replace(&mut ledger.free_loan, index + 1), bytes: 0 };
+        replace(&mut ledger.loans[index], free)
+    });
+    wrote_bytes(start, bytes);
 }
 
 fn lend(lent: Lent) -> usize {
     ledger::with(|ledger| match ledger.free_loan.checked_sub(1) {
         Some(index) => {
-            ledger.free_loan = core::mem::replace(&mut ledger.loans[index], lent).start;
+            ledger.free_loan = replace(&mut ledger.loans[index], lent).start;
             index
         }
         None => {

@@ -94,6 +94,7 @@ pub fn before_refill() {
 #[inline]
 pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
     let class = &Class {
+        value_bytes: size_of::<T>(),
         // SAFETY: the promise made to `adopt_values`.
         trace: |start, count, visitor| unsafe {
             trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), visitor)
@@ -104,7 +105,7 @@ pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
         },
     };
     // SAFETY: the class is that of the values.
-    unsafe { adopt(start.as_ptr() as usize, count * size_of::<T>(), count, class) }
+    unsafe { adopt(start.as_ptr() as usize, count, class) }
 }
 
 /// Makes an object an owner.
@@ -113,8 +114,8 @@ pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
 ///
 /// The class's functions can be called with `start` and `count`, and keep [`Trace`]'s rules.
 #[inline(never)]
-pub unsafe fn adopt(start: usize, bytes: usize, count: usize, class: &'static Class) {
-    let owner = Owner { start, bytes, count, class, standing: Standing::Plain };
+pub unsafe fn adopt(start: usize, count: usize, class: &'static Class) {
+    let owner = Owner { start, count, class, standing: Standing::PLAIN };
     ledger::with(|ledger| ledger.owners.push(owner))
         .unwrap_or_else(|_| guest::fatal("out of memory"));
 }

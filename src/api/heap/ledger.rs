@@ -3,9 +3,11 @@
 use super::Visitor;
 use super::table::Table;
 use crate::raw::WeakId;
+use core::ops::Range;
 
 /// What can be done to an owner, given its address and its count of values.
 pub struct Class {
+    pub value_bytes: usize,
     pub trace: unsafe fn(*mut u8, usize, &mut Visitor),
     pub drop: unsafe fn(*mut u8, usize),
 }
@@ -13,21 +15,27 @@ pub struct Class {
 #[derive(Clone, Copy)]
 pub struct Owner {
     pub start: usize,
-    pub bytes: usize,
     pub count: usize,
     pub class: &'static Class,
     pub standing: Standing,
 }
 
-/// What a census has found out about an owner.
+impl Owner {
+    pub fn extent(&self) -> Range<usize> {
+        self.start..self.start + self.count * self.class.value_bytes
+    }
+}
+
+/// What a census has found out about an owner: one of the two constants, or the ephemeron that
+/// stands for the pointers in its blocks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub struct Standing(pub WeakId);
+
+impl Standing {
     /// Its blocks, if it has any, point at no object.
-    Plain,
-    /// This ephemeron stands for the pointers in its blocks.
-    Linked(WeakId),
+    pub const PLAIN: Self = Self(WeakId(0));
     /// It could not be looked into, so it and its blocks are roots.
-    Kept,
+    pub const KEPT: Self = Self(WeakId(u32::MAX));
 }
 
 #[derive(Clone, Copy)]

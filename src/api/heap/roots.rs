@@ -75,10 +75,10 @@ fn trace_ledger(ledger: &Ledger, inner: &mut impl Tracer) {
     for (index, owner) in ledger.owners.iter().enumerate() {
         if ledger.census == Census::None || index < ledger.dead {
             tracer.inner.word(owner.start);
-        } else if owner.standing == Standing::Kept {
+        } else if owner.standing == Standing::KEPT {
             tracer.inner.word(owner.start);
             // SAFETY: the object, which may hold references that were not reported.
-            unsafe { tracer.range(owner.start, owner.start + owner.bytes) };
+            unsafe { tracer.range(owner.start, owner.extent().end) };
         }
     }
     ledger.references.iter().for_each(|&reference| tracer.word(reference));

@@ -11,8 +11,8 @@ use core::ops::Range;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Request};
 
-/// The link to the chunk before, and pointers.
-const CHUNK_WORDS: usize = 8;
+/// A chunk is the link to the one before, and pointers. Each is twice the last, up to this.
+const MAX_CHUNK_WORDS: usize = 32;
 
 /// Is shown what a value holds. Only a [`Trace`](crate::Trace) that is written by hand uses it.
 pub struct Visitor {
@@ -24,6 +24,8 @@ pub struct Visitor {
     chain: usize,
     /// The words of that chunk that are still free.
     room: usize,
+    /// All its words, or 1.
+    chunk_words: usize,
     kept: bool,
 }
 
@@ -70,13 +72,14 @@ impl Visitor {
             return;
         }
         if self.room == 0 {
-            let size = size_of::<[usize; CHUNK_WORDS]>();
+            self.chunk_words = (2 * self.chunk_words).min(MAX_CHUNK_WORDS);
+            let size = self.chunk_words * size_of::<usize>();
             let request = Request::Bytes { kind: InlineKind::Scan, size, align: 1 };
             let chunk = state::with(|runtime| runtime.heap.as_is().alloc(request, Attempt::Last));
             let Ok(chunk) = chunk else { return self.keep() };
             // SAFETY: its first word.
             unsafe { chunk.cast::<usize>().write(self.chain) };
-            (self.chain, self.room) = (chunk.as_ptr() as usize, CHUNK_WORDS - 1);
+            (self.chain, self.room) = (chunk.as_ptr() as usize, self.chunk_words - 1);
         }
         // SAFETY: a word of the last chunk.
         unsafe { (self.chain as *mut usize).add(self.room).write(target) };
@@ -85,17 +88,17 @@ impl Visitor {
 
     fn visit(&mut self, owner: Owner) -> Standing {
         let earlier_claims = self.claims.len();
-        self.object = owner.start..owner.start + owner.bytes;
-        (self.chain, self.room, self.kept) = (0, 0, false);
+        self.object = owner.extent();
+        (self.chain, self.room, self.chunk_words, self.kept) = (0, 0, 1, false);
         // SAFETY: the owner is not dead, so its values are whole.
         unsafe { (owner.class.trace)(owner.start as *mut u8, owner.count, self) };
         let standing = match self.chain {
-            _ if self.kept => Standing::Kept,
-            0 => Standing::Plain,
+            _ if self.kept => Standing::KEPT,
+            0 => Standing::PLAIN,
             chain => state::with(|runtime| runtime.heap.as_is().new_weak(0, owner.start, chain))
-                .map_or(Standing::Kept, Standing::Linked),
+                .map_or(Standing::KEPT, Standing),
         };
-        if standing == Standing::Kept {
+        if standing == Standing::KEPT {
             self.claims.truncate(earlier_claims);
         }
         standing
@@ -107,7 +110,15 @@ impl Visitor {
 #[inline(never)]
 pub fn visit_owners() {
     let (claims, references) = (Table::EMPTY, Table::EMPTY);
-    let mut visitor = Visitor { claims, references, object: 0..0, chain: 0, room: 0, kept: false };
+    let mut visitor = Visitor {
+        claims,
+        references,
+        object: 0..0,
+        chain: 0,
+        room: 0,
+        chunk_words: 1,
+        kept: false,
+    };
     for index in ledger::with(|ledger| ledger.dead..ledger.owners.len()) {
         let standing = visitor.visit(ledger::with(|ledger| ledger.owners[index]));
         ledger::with(|ledger| ledger.owners[index].standing = standing);
@@ -126,9 +137,9 @@ pub fn forget_visit() -> bool {
         ledger.claims.clear();
         ledger.references.clear();
         for owner in ledger.owners.iter_mut() {
-            if let Standing::Linked(link) = core::mem::replace(&mut owner.standing, Standing::Plain)
-            {
-                crate::guest::free_weak(link);
+            match core::mem::replace(&mut owner.standing, Standing::PLAIN) {
+                Standing::PLAIN | Standing::KEPT => {}
+                Standing(link) => crate::guest::free_weak(link),
             }
         }
         core::mem::replace(&mut ledger.census, Census::None) == Census::Taken

@@ -32,14 +32,14 @@ unsafe impl<T: Leaf> Leaf for Mutex<T> {}
 
 /// Holds a [`Mutex`] until it is dropped.
 #[must_use]
-pub struct MutexGuard<'a, T: Trace> {
+pub struct MutexGuard<'a, T> {
     value: GcRefMut<'a, T>,
     held: Held<'a, T>,
 }
 
 struct Held<'a, T>(&'a Mutex<T>);
 
-impl<'a, T: Trace> Held<'a, T> {
+impl<'a, T> Held<'a, T> {
     fn guard(self) -> MutexGuard<'a, T> {
         MutexGuard { value: self.0.value.borrow_mut(), held: self }
     }
@@ -51,7 +51,7 @@ impl<T> Drop for Held<'_, T> {
     }
 }
 
-impl<T: Trace> Mutex<T> {
+impl<T> Mutex<T> {
     /// A mutex that nobody holds.
     pub const fn new(value: T) -> Self {
         Self { gate: Gate::<raw::Mutex>::new(), value: GcRefCell::new(value) }
@@ -75,7 +75,7 @@ impl<T: Trace> Mutex<T> {
     }
 }
 
-impl<T: Trace> Deref for MutexGuard<'_, T> {
+impl<T> Deref for MutexGuard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -83,7 +83,7 @@ impl<T: Trace> Deref for MutexGuard<'_, T> {
     }
 }
 
-impl<T: Trace> DerefMut for MutexGuard<'_, T> {
+impl<T> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }
@@ -114,7 +114,7 @@ impl Condvar {
     }
 
     /// Releases the mutex, blocks until it is notified, and takes the mutex again.
-    pub fn wait<'a, T: Trace>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
+    pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
         let MutexGuard { value, held } = guard;
         drop(value);
         // SAFETY: both are borrowed.
@@ -123,7 +123,7 @@ impl Condvar {
     }
 
     /// [Waits](Self::wait) for as long as `condition` holds.
-    pub fn wait_while<'a, T: Trace>(
+    pub fn wait_while<'a, T>(
         &self,
         mut guard: MutexGuard<'a, T>,
         mut condition: impl FnMut(&mut T) -> bool,

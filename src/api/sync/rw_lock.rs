@@ -32,7 +32,7 @@ pub struct RwLockReadGuard<'a, T> {
 
 /// Holds a [`RwLock`] for writing until it is dropped.
 #[must_use]
-pub struct RwLockWriteGuard<'a, T: Trace> {
+pub struct RwLockWriteGuard<'a, T> {
     value: GcRefMut<'a, T>,
     _held: Held<'a, true>,
 }
@@ -57,7 +57,7 @@ impl<const WRITES: bool> Drop for Held<'_, WRITES> {
     }
 }
 
-impl<T: Trace> RwLock<T> {
+impl<T> RwLock<T> {
     /// A lock that nobody holds.
     pub const fn new(value: T) -> Self {
         Self { gate: Gate::<raw::RwLock>::new(), value: GcRefCell::new(value) }
@@ -100,7 +100,7 @@ impl<T> Deref for RwLockReadGuard<'_, T> {
     }
 }
 
-impl<T: Trace> Deref for RwLockWriteGuard<'_, T> {
+impl<T> Deref for RwLockWriteGuard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -108,7 +108,7 @@ impl<T: Trace> Deref for RwLockWriteGuard<'_, T> {
     }
 }
 
-impl<T: Trace> DerefMut for RwLockWriteGuard<'_, T> {
+impl<T> DerefMut for RwLockWriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.value
     }

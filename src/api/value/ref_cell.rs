@@ -29,27 +29,45 @@ const WRITER: usize = usize::MAX;
 /// assert_eq!(child.borrow().parent.unwrap().borrow().children.len(), 1);
 /// ```
 #[derive(Default)]
-pub struct GcRefCell<T> {
+pub struct GcRefCell<T: ?Sized> {
     /// The readers, or [`WRITER`].
     borrows: Cell<usize>,
     value: UnsafeCell<T>,
 }
 
-for_one_thread!(GcRefCell<T>);
+for_one_thread!(GcRefCell<T: ?Sized>);
 
 /// A shared borrow of a [`GcRefCell`].
-pub struct GcRef<'a, T>(&'a GcRefCell<T>);
+pub struct GcRef<'a, T: ?Sized>(&'a GcRefCell<T>);
 
 /// A mutable borrow of a [`GcRefCell`].
-pub struct GcRefMut<'a, T: Trace>(&'a GcRefCell<T>, Loan);
+pub struct GcRefMut<'a, T: ?Sized> {
+    cell: &'a GcRefCell<T>,
+    _loan: Loan,
+}
 
-impl<T: Trace> GcRefCell<T> {
+impl<T> GcRefCell<T> {
     /// A cell that holds `value`.
     #[inline]
     pub const fn new(value: T) -> Self {
         Self { borrows: Cell::new(0), value: UnsafeCell::new(value) }
     }
 
+    /// Stores a value, and returns the old one. Panics if it is borrowed.
+    #[inline]
+    #[track_caller]
+    pub fn replace(&self, value: T) -> T {
+        core::mem::replace(&mut self.borrow_mut(), value)
+    }
+
+    /// The value itself.
+    #[inline]
+    pub fn into_inner(self) -> T {
+        self.value.into_inner()
+    }
+}
+
+impl<T: ?Sized> GcRefCell<T> {
     /// Borrows the value, unless it is borrowed mutably.
     #[inline]
     pub fn try_borrow(&self) -> Option<GcRef<'_, T>> {
@@ -64,7 +82,7 @@ impl<T: Trace> GcRefCell<T> {
     pub fn try_borrow_mut(&self) -> Option<GcRefMut<'_, T>> {
         (self.borrows.get() == 0).then(|| {
             self.borrows.set(WRITER);
-            GcRefMut(self, Loan::begin(self.value.get()))
+            GcRefMut { cell: self, _loan: Loan::of(&self.value) }
         })
     }
 
@@ -80,19 +98,6 @@ impl<T: Trace> GcRefCell<T> {
     #[track_caller]
     pub fn borrow_mut(&self) -> GcRefMut<'_, T> {
         self.try_borrow_mut().expect("a GcRefCell is already borrowed")
-    }
-
-    /// Stores a value, and returns the old one. Panics if it is borrowed.
-    #[inline]
-    #[track_caller]
-    pub fn replace(&self, value: T) -> T {
-        core::mem::replace(&mut self.borrow_mut(), value)
-    }
-
-    /// The value itself.
-    #[inline]
-    pub fn into_inner(self) -> T {
-        self.value.into_inner()
     }
 }
 
@@ -110,7 +115,7 @@ unsafe impl<T: Trace> Trace for GcRefCell<T> {
 // SAFETY: as its content.
 unsafe impl<T: Leaf> Leaf for GcRefCell<T> {}
 
-impl<T> Deref for GcRef<'_, T> {
+impl<T: ?Sized> Deref for GcRef<'_, T> {
     type Target = T;
 
     #[inline]
@@ -120,55 +125,54 @@ impl<T> Deref for GcRef<'_, T> {
     }
 }
 
-impl<T> Drop for GcRef<'_, T> {
+impl<T: ?Sized> Drop for GcRef<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.0.borrows.update(|readers| readers - 1);
     }
 }
 
-impl<T: Trace> Deref for GcRefMut<'_, T> {
+impl<T: ?Sized> Deref for GcRefMut<'_, T> {
     type Target = T;
 
     #[inline]
     fn deref(&self) -> &T {
         // SAFETY: this is the only borrow.
-        unsafe { &*self.0.value.get() }
+        unsafe { &*self.cell.value.get() }
     }
 }
 
-impl<T: Trace> DerefMut for GcRefMut<'_, T> {
+impl<T: ?Sized> DerefMut for GcRefMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as above.
-        unsafe { &mut *self.0.value.get() }
+        unsafe { &mut *self.cell.value.get() }
     }
 }
 
-impl<T: Trace> Drop for GcRefMut<'_, T> {
+impl<T: ?Sized> Drop for GcRefMut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.1.end(self.0.value.get());
-        self.0.borrows.set(0);
+        self.cell.borrows.set(0);
     }
 }
 
-impl<T: Trace> From<T> for GcRefCell<T> {
+impl<T> From<T> for GcRefCell<T> {
     fn from(value: T) -> Self {
         Self::new(value)
     }
 }
 
-impl<T: Trace + Clone> Clone for GcRefCell<T> {
+impl<T: Clone> Clone for GcRefCell<T> {
     fn clone(&self) -> Self {
         Self::new(T::clone(&self.borrow()))
     }
 }
 
-impl<T: Trace + fmt::Debug> fmt::Debug for GcRefCell<T> {
+impl<T: ?Sized + fmt::Debug> fmt::Debug for GcRefCell<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.try_borrow() {
-            Some(value) => f.debug_tuple("GcRefCell").field(&*value).finish(),
+            Some(value) => f.debug_tuple("GcRefCell").field(&&*value).finish(),
             None => f.write_str("GcRefCell(<borrowed>)"),
         }
     }
