@@ -6,6 +6,8 @@ use core::ops::Range;
 #[cfg(not(target_os = "wasi"))]
 use super::bare::ERRNO;
 
+// A Rust guest without `std` links no libc unless it is asked to.
+#[cfg_attr(target_os = "wasi", link(name = "c"))]
 unsafe extern "C" {
     static __global_base: u8;
     static __data_end: u8;
