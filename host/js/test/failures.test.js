@@ -184,3 +184,13 @@ test("an object for an i64 does not poison the guest", async (t) => {
   assert.throws(() => app.sync.negate({}), TypeError);
   assert.equal(app.sync.negate(1n), -1n);
 });
+
+test("a call from under a root callback is fatal", async (t) => {
+  const clock = new VirtualClock();
+  const app = await open(t, "rooted", { clock, host: { note: () => app.sync.pass() } });
+  const collecting = app.exports.collect();
+  await clock.sleep(10);
+  // This leaves a spare record, so that the nested call needs nothing of the heap.
+  app.sync.pass();
+  await assert.rejects(collecting, { name: "FatalError", message: /root callback/ });
+});

@@ -98,6 +98,8 @@ pub fn is_cancelled() -> bool {
 }
 
 pub extern "C" fn run_export(export: u32) {
+    // A root callback may call an import, and that an export.
+    state::refuse_if_marking();
     let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
     let (is_running, is_attached) = state::with(|Runtime { mode, .. }| {
         (mode.scheduler.current().is_some(), mode.scheduler.is_attached())
