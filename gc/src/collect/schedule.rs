@@ -1,7 +1,7 @@
 //! Which work is next, how much of it, and when the next is due.
 //!
 //! With barriers, a minor collection follows each nursery of growth, and a full one starts at three
-//! quarters of the headroom. Its steps come closer together as the last quarter is used up.
+//! quarters of the headroom. Its steps are spread over the last quarter by the work that is left.
 
 use super::{Fault, Phase, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
@@ -155,8 +155,17 @@ impl<M: Memory> Heap<M> {
             self.cycle.deadline = self.coming_growth().max(headroom) + headroom / 2;
             self.begin(full);
         }
+        let claimed_bytes = self.pacer.claimed_bytes;
+        if self.cycle.phase != Phase::Sweeping {
+            self.close_pools();
+        }
+        // The pools will claim about as much again at once, which must not bring on the next step.
+        let returned_bytes = (claimed_bytes - self.pacer.claimed_bytes).min(MAX_INTERVAL_BYTES);
         self.advance(roots, budget, check)?;
         self.schedule();
+        if self.cycle.phase != Phase::Idle {
+            self.pacer.set_trigger(self.pacer.trigger() + returned_bytes);
+        }
         Ok(())
     }
 
@@ -245,7 +254,9 @@ impl<M: Memory> Heap<M> {
         let cycle = &self.cycle;
         let interval = match cycle.phase {
             Phase::Whitening | Phase::Marking if cycle.full => {
-                let steps = (cycle.known_work / STEP_WORK + 16) as i64;
+                let expected = cycle.known_work + cycle.known_work / 4;
+                let left = expected.saturating_sub(self.mark_buffers.progress.total_work());
+                let steps = (left / STEP_WORK + 16) as i64;
                 // Each failure to end means that the program adds too much between steps.
                 let interval = ((headroom - growth) / steps.max(1)).min(MAX_INTERVAL_BYTES);
                 (interval >> cycle.attempts.saturating_sub(1).min(8)).max(MIN_INTERVAL_BYTES)

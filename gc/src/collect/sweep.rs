@@ -1,7 +1,7 @@
 //! The two phases that visit spans: whitening before a full collection, and sweeping after any.
 //! Neither reads an object, and the program may allocate and free between their slices.
 
-use super::{Phase, Progress, ROOT_BYTE_WORK};
+use super::{Phase, Progress};
 use crate::space::{BLOCK_BYTES, Kind, Span};
 use crate::{Heap, Memory, raw};
 
@@ -73,8 +73,7 @@ impl<M: Memory> Heap<M> {
         (cycle.live_bytes, cycle.live_objects, cycle.freed_bytes) = (0, 0, 0);
         cycle.phase = Phase::Sweeping;
         cycle.young_bytes = core::mem::take(&mut self.pacer.claimed_bytes);
-        let work = progress.work + progress.sliced_bytes as u64 * ROOT_BYTE_WORK;
-        cycle.known_work = work + if cycle.full { 0 } else { cycle.known_work };
+        cycle.known_work = progress.total_work() + if cycle.full { 0 } else { cycle.known_work };
         self.stats.allocated_bytes += cycle.young_bytes as u64;
         self.pacer.carried_bytes += cycle.young_bytes;
         if cycle.full {

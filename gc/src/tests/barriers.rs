@@ -128,6 +128,28 @@ fn pauses_are_bounded_and_useless_minor_collections_stop() {
     assert_eq!(rig.survivors(), SLOTS + 1);
 }
 
+/// Each step closes the pools, and with many sizes they claim much again at once.
+#[test]
+fn steps_do_not_come_in_bursts() {
+    const SLOTS: usize = 100_000;
+    let (mut rig, table) = with_old(SLOTS);
+    let mut random = fastrand::Rng::with_seed(5);
+    let (mut bytes, mut steps, mut early) = (0, 0, 0);
+    for round in 0..6 * SLOTS {
+        let size = random.usize(32..480);
+        let object = rig.attempt(no_scan(size), Attempt::First).unwrap_or_else(|_| {
+            let counts = round > 2 * SLOTS && rig.heap.cycle.phase == Phase::Marking;
+            steps += usize::from(counts);
+            early += usize::from(core::mem::take(&mut bytes) < 8 * KIB && counts);
+            rig.heap.work(&mut rig.roots);
+            rig.attempt(no_scan(size), Attempt::Last).unwrap()
+        });
+        bytes += size;
+        rig.write(table, if round < SLOTS { round } else { random.usize(..SLOTS) }, object);
+    }
+    assert!(steps > 50 && early < steps / 5, "{early} of {steps}");
+}
+
 #[test]
 fn young_garbage_beside_an_old_heap_needs_no_full_collection() {
     let (mut rig, old) = with_old(4000);

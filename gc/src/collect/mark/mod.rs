@@ -55,6 +55,11 @@ impl Progress {
         root_bytes: 0,
         sliced_bytes: 0,
     };
+
+    /// With that of the roots that were read in slices.
+    pub fn total_work(&self) -> u64 {
+        self.work + self.sliced_bytes as u64 * super::ROOT_BYTE_WORK
+    }
 }
 
 /// The marker's memory. It is part of the heap, so marking works when no other can be had.
