@@ -26,6 +26,7 @@ mod protocol;
 mod real_programs;
 mod replay;
 mod roots;
+mod rust;
 mod scheduler;
 mod settings;
 mod sqlite;

@@ -10,4 +10,4 @@ pub use cases::{DEFAULT, STRESS, all_hold, every_case, every_case_at_both_levels
 pub use guest::{ENGINES, Engine, Guest};
 pub use library::Library;
 pub use process::{Outcome, Verdict, execute};
-pub use tools::{cargo, cc, cowrt, repository, scratch};
+pub use tools::{cargo, cargo_command, cc, cowrt, repository, scratch};

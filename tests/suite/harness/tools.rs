@@ -23,10 +23,9 @@ pub fn scratch(name: &str) -> PathBuf {
     directory.join(name)
 }
 
-/// Runs cargo in the repository, and parses the JSON values that it prints.
-pub fn cargo(args: &[&str]) -> Vec<Value> {
+/// The cargo that built the tests.
+pub fn cargo_command() -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.current_dir(repository()).args(args);
     // Cargo describes this package to the tests. Build scripts that watch those variables would
     // see a change, and have everything above them built again.
     for (name, _) in std::env::vars_os() {
@@ -35,7 +34,13 @@ pub fn cargo(args: &[&str]) -> Vec<Value> {
             command.env_remove(name);
         }
     }
-    let output = execute(&mut command, BUILD_LIMIT).output();
+    command
+}
+
+/// Runs cargo in the repository, and parses the JSON values that it prints.
+pub fn cargo(args: &[&str]) -> Vec<Value> {
+    let output =
+        execute(cargo_command().current_dir(repository()).args(args), BUILD_LIMIT).output();
     output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
