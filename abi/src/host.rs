@@ -125,8 +125,11 @@ pub mod export {
     pub const UNPIN: &str = "cowrt.unpin";
     /// `()`: after a trap, writes the running goroutine's saved frames to the message.
     pub const BACKTRACE: &str = "cowrt.backtrace";
+    /// `(wants: i32, nanoseconds: i32, bytes: i32, snapshot_above: i64) -> i32`: says what to
+    /// [log](crate::observe), with the periods of the two profiles. Returns 0 if the guest cannot.
+    pub const OBSERVE: &str = "cowrt.observe";
 
     /// All of them, in the order of [`Image::exports`](crate::image::Image::exports).
-    pub const ALL: [&str; 11] =
-        [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN, BACKTRACE];
+    pub const ALL: [&str; 12] =
+        [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN, BACKTRACE, OBSERVE];
 }

@@ -76,5 +76,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 108);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 92);
+const_assert_eq!(size_of::<Image32>(), 112);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 96);

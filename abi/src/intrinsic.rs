@@ -109,3 +109,6 @@ pub const ORDERS: &str = "orders";
 
 /// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`ORDERS`].
 pub const ONLY_IF_ORDERING: &str = "only_if_ordering";
+
+/// `fn()`: as [`ONLY_IF_COLLECTING`], when the pass is told to leave observing out.
+pub const ONLY_IF_OBSERVING: &str = "only_if_observing";

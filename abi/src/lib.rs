@@ -12,6 +12,7 @@ pub mod image;
 pub mod intrinsic;
 pub mod journal;
 pub mod object;
+pub mod observe;
 pub mod poll;
 pub mod roots;
 

@@ -93,6 +93,11 @@ extern "C" fn cowrt_timer_count() -> usize {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cowrt_heap_snapshot() {
+    cowrt::raw::heap_snapshot();
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cowrt_dump_goroutines() {
     cowrt::raw::dump_goroutines();
 }

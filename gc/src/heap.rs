@@ -3,7 +3,7 @@
 use cowrt_abi::alloc::{Run, STRUCT_RUN_WORDS, STRUCT_RUNS_OFFSET_WORDS};
 
 use crate::Memory;
-use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun};
+use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun, Tripwire};
 use crate::collect::{Cycle, Log, MarkBuffers};
 use crate::explicit::{Malloc, System};
 use crate::pacer::Pacer;
@@ -70,6 +70,7 @@ pub struct Heap<M> {
     pub(crate) cycle: Cycle,
     pub(crate) records: Records,
     pub(crate) observer: Observer,
+    pub(crate) tripwire: Tripwire,
     pub(crate) mark_buffers: MarkBuffers,
     pub(crate) log: Log,
 }
@@ -101,6 +102,7 @@ impl<M: Memory> Heap<M> {
             cycle: Cycle::new(),
             records: Records::new(),
             observer: Observer::new(),
+            tripwire: Tripwire::NONE,
             mark_buffers: MarkBuffers::new(),
             log: Log::new(),
         }
@@ -125,7 +127,7 @@ impl<M: Memory> Heap<M> {
     }
 
     /// Collected memory claimed since the start.
-    pub(crate) fn total_claimed(&self) -> u64 {
+    pub fn total_claimed(&self) -> u64 {
         self.stats.allocated_bytes + self.pacer.claimed_bytes as u64
     }
 
@@ -139,7 +141,8 @@ impl<M: Memory> Heap<M> {
         let idle_bytes: usize =
             self.all_pools().map(|(pool, run)| pool.idle_bytes(run, &self.space.table)).sum();
         Stats {
-            allocated_bytes: self.total_claimed() - idle_bytes as u64,
+            allocated_bytes: self.total_claimed()
+                - (idle_bytes + self.tripwire.hidden_bytes()) as u64,
             used_bytes: self.space.used_bytes(),
             heap_bytes: self.space.owned_bytes,
             ..self.stats

@@ -37,6 +37,7 @@ mod control;
 mod error;
 mod explicit;
 mod heap;
+mod inspect;
 mod map;
 mod memory;
 mod pacer;
@@ -53,6 +54,7 @@ pub use control::Pressure;
 pub use error::Error;
 pub use explicit::MallocMode;
 pub use heap::{Heap, Stats};
+pub use inspect::Inspector;
 #[cfg(target_family = "wasm")]
 pub use memory::LinearMemory;
 pub use memory::{Memory, PAGE_BYTES};

@@ -98,6 +98,9 @@ pub trait Roots {
     /// Makes every unit dirty, because all marks were dropped. It should take constant time.
     fn restart(&mut self) {}
 
+    /// Marking has ended, and the sweep is about to begin.
+    fn marked(&mut self) {}
+
     /// Reports dirty units of about `bytes` in all. Says whether no dirty unit is left.
     fn trace_slice(&mut self, _tracer: &mut impl Tracer, _bytes: usize) -> bool {
         true
@@ -154,6 +157,18 @@ impl Registry {
         self.pins.get(object).is_some()
     }
 
+    /// Reports the pins and the ranges.
+    #[inline(always)]
+    pub fn trace_registered(&self, tracer: &mut impl Tracer) {
+        for (object, _) in self.pins.iter() {
+            tracer.word(object);
+        }
+        for (start, end) in self.ranges.iter() {
+            // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.
+            unsafe { tracer.range(start, end) };
+        }
+    }
+
     /// Reports the roots that the heap itself knows of. Its spans end at `top`.
     pub fn trace(
         &self,
@@ -162,13 +177,7 @@ impl Registry {
         roots: &mut impl Roots,
         tracer: &mut impl Tracer,
     ) {
-        for (object, _) in self.pins.iter() {
-            tracer.word(object);
-        }
-        for (start, end) in self.ranges.iter() {
-            // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.
-            unsafe { tracer.range(start, end) };
-        }
+        self.trace_registered(tracer);
         for span in table.malloc_spans(top) {
             // SAFETY: slots of one of the heap's spans.
             span.for_each_stretch(Bits::allocated, |start, end| unsafe {

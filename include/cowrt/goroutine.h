@@ -51,6 +51,9 @@ size_t cowrt_timer_count(void);     /* pending timers, alarms, sleeps and timeou
 /* Lists each goroutine on standard error, with what it waits for and its stack. A safepoint. */
 void cowrt_dump_goroutines(void);
 
+/* A safepoint. Takes a heap snapshot if the host has asked for those, as `cowrt run --heap-snapshot` does. */
+void cowrt_heap_snapshot(void);
+
 /* Collects, lists the goroutines that wait for ever because nothing else can reach what they wait
  * on, and returns their number. They stay as they are. */
 size_t cowrt_report_leaks(void);

@@ -50,6 +50,12 @@ pub trait Host {
 
 /// Is told what goroutines hold. Every range is readable while the visit lasts.
 pub trait RootVisitor {
+    /// What follows is this goroutine's. Only [`visit_roots`](crate::Scheduler::visit_roots) tells.
+    fn goroutine(&mut self, _number: u32, _wait: crate::Wait) {}
+
+    /// The next [`stack`](Self::stack) is this frame's locals.
+    fn frame(&mut self, _header: cowrt_abi::frame::Header) {}
+
     /// A word that may point into an object.
     fn word(&mut self, word: usize);
 

@@ -33,6 +33,12 @@ impl Callbacks {
         sample: (0, 0, 0),
         finalizer_steps: 0,
     };
+
+    /// Whether the program has an observer of its allocations.
+    #[cfg(feature = "pass")]
+    pub fn has_observer(&self) -> bool {
+        self.observer.is_some()
+    }
 }
 
 /// Sets what is called when a whole collection has not made room for a collected object.

@@ -1,11 +1,12 @@
 //! When a collection runs, and what is done around it.
 
-use super::platform::{Clock, Line, ToolClock, image};
+use super::observe::Tools;
+use super::platform::{Clock, Line, image};
 use super::replay::{self, Topic};
 use super::state::{self, Heap, Runtime};
 use super::{Stats, mode};
 use crate::settings::Settings;
-use cowrt_gc::{Fault, Roots, STEP_WORK, Work};
+use cowrt_gc::{Fault, Roots, STEP_WORK};
 
 /// Why a collection runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +28,7 @@ impl Cause {
         matches!(self, Self::LastResort | Self::Requested | Self::Verification)
     }
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::AllocationLimit => "allocation limit",
             Self::MemoryPressure => "memory pressure",
@@ -131,39 +132,29 @@ pub fn run(
     heap: &mut Heap,
     roots: &mut impl Roots,
     settings: &Settings,
-    started_at: u64,
+    tools: &mut Tools,
     idle_budget: u64,
     cause: Cause,
 ) {
     #[cfg(feature = "api")]
     let roots = &mut crate::api::WithOwners(roots);
-    let before = settings.trace_gc.then(|| (heap.stats(), ToolClock.now()));
+    if tools.watch_pauses() {
+        tools.begin_pause(heap, cause);
+    }
     let verifies = settings.verify || cause == Cause::Verification;
-    let work = match (cause.is_whole(), verifies) {
+    let mut checked = Ok(());
+    match (cause.is_whole(), verifies) {
         _ if cause == Cause::Idle => {
-            heap.idle_work_verified(roots, idle_budget, verifies).map(|()| Work::Step)
+            checked = heap.idle_work_verified(roots, idle_budget, verifies)
         }
-        (true, true) => heap.verify(roots).map(|()| Work::Full),
-        (true, false) => {
-            heap.collect(roots);
-            Ok(Work::Full)
-        }
-        (false, true) => heap.work_verified(roots),
-        (false, false) => Ok(heap.work(roots)),
-    };
-    let work = work.unwrap_or_else(|fault| report(fault));
-    if let Some((before, began)) = before {
-        let (after, ended) = (heap.stats(), ToolClock.now());
-        let mut line = Line::new("[1:0] ");
-        line.number(began.saturating_sub(started_at) / MILLISECOND).text(" ms: ");
-        line.text(match work {
-            Work::Minor => "Scavenge ",
-            _ if work == Work::Full || after.collections != before.collections => "Mark-sweep ",
-            _ => "Step ",
-        });
-        sizes(&mut line, &before).text(" -> ");
-        sizes(&mut line, &after).text(" MB, ").tenths(ended.saturating_sub(began), MILLISECOND);
-        line.text(" / 0.0 ms [").text(cause.name()).text("]").print();
+        (true, true) => checked = heap.verify(roots),
+        (true, false) => heap.collect(roots),
+        (false, true) => checked = heap.work_verified(roots).map(drop),
+        (false, false) => _ = heap.work(roots),
+    }
+    checked.unwrap_or_else(|fault| report(fault));
+    if tools.watch_pauses() {
+        tools.end_pause(heap, cause);
     }
 }
 
@@ -176,12 +167,4 @@ fn report(fault: Fault) -> ! {
         line.number(holder.offset as u64);
     }
     line.exit()
-}
-
-const MILLISECOND: u64 = 1_000_000;
-const MEGABYTE: u64 = 1 << 20;
-
-fn sizes<'a>(line: &'a mut Line, stats: &Stats) -> &'a mut Line {
-    line.tenths(stats.used_bytes as u64, MEGABYTE).text(" (");
-    line.tenths(stats.heap_bytes as u64, MEGABYTE).text(")")
 }

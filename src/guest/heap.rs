@@ -183,7 +183,7 @@ fn attempt(
         if replay::refuses_object(runtime) {
             return None;
         }
-        match runtime.heap.ready().alloc(request, turn) {
+        match super::observe::alloc(runtime, request, turn) {
             Err(Error::NeedsCollection | Error::OutOfMemory) => None,
             Err(Error::TooLarge) if may_fail => None,
             result => Some(or_fatal(result)),

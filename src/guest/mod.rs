@@ -15,6 +15,7 @@ pub mod conservative;
 mod control;
 mod heap;
 pub mod malloc;
+mod observe;
 mod platform;
 mod replay;
 mod root_callbacks;

@@ -93,6 +93,9 @@ pub fn mark_struct_allocator() {}
 
 pub fn only_if_collecting() {}
 
+#[inline(always)]
+pub fn only_if_observing() {}
+
 /// Finalizers have no goroutine.
 pub fn start_finalizing(_: &mut Runtime) -> bool {
     false
@@ -126,13 +129,13 @@ pub fn collect(cause: Cause) {
     state::refuse_if_marking();
     state::with(|runtime| {
         runtime.configure();
-        let Runtime { heap, mode, settings, started_at, idle_budget, .. } = runtime;
+        let Runtime { heap, mode, settings, tools, idle_budget, .. } = runtime;
         // The collector's own frames lie below this local, and change between two traces.
         let bottom = 0usize;
         let stack_bottom = core::hint::black_box(&raw const bottom) as usize;
         let mut roots = AllRoots { state: mode, stack_bottom };
         journal::in_pause(|| {
-            collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause)
+            collection::run(heap.ready(), &mut roots, settings, tools, *idle_budget, cause)
         });
         replay::after_pause(runtime);
     });

@@ -14,8 +14,8 @@ use cowrt_sched::Table;
 /// Is given the tracer and its data.
 pub type RootCallback = extern "C" fn(&mut RootTracer<'_, '_>, *mut u8);
 
-/// What a root callback reports to.
-pub struct RootTracer<'a, 'heap>(&'a mut Marker<'heap>);
+/// What a root callback reports to: the marker, or else a heap snapshot.
+pub struct RootTracer<'a, 'heap>(Option<&'a mut Marker<'heap>>);
 
 impl RootTracer<'_, '_> {
     /// Keeps what the aligned words of a range point at now.
@@ -27,8 +27,15 @@ impl RootTracer<'_, '_> {
     pub unsafe fn range(&mut self, start: *const u8, size: usize) {
         let end = (start as usize).checked_add(size);
         let end = end.unwrap_or_else(|| fatal(cowrt_gc::Error::BadRange.message()));
-        // SAFETY: the caller's promise.
-        unsafe { self.0.range(start as usize, end) }
+        match &mut self.0 {
+            // SAFETY: the caller's promise.
+            Some(marker) => unsafe { marker.range(start as usize, end) },
+            // SAFETY: as above.
+            #[cfg(feature = "pass")]
+            None => unsafe { super::observe::snapshot::report_range(start as usize, end) },
+            #[cfg(not(feature = "pass"))]
+            None => {}
+        }
     }
 }
 
@@ -77,12 +84,16 @@ pub fn remove_root_callback(callback: RootCallback, data: *mut u8) -> bool {
 /// Lets the callbacks report. Only a pause may call this.
 #[inline]
 pub(super) fn trace(tracer: &mut impl Tracer) {
+    tracer.as_marker(|marker| report_to(Some(marker)));
+}
+
+/// Without a marker, they report to the heap snapshot that is being taken.
+#[inline(never)]
+pub(super) fn report_to(marker: Option<&mut Marker>) {
     let Some((aside, body)) = with(|registered| registered.runner) else { return };
-    tracer.as_marker(|marker| {
-        let tracer: *mut _ = &mut RootTracer(marker);
-        // SAFETY: pauses run in the driver, and the hooks are told.
-        state::while_marking(|| unsafe { aside.call(body, tracer.cast()) });
-    });
+    let tracer: *mut _ = &mut RootTracer(marker);
+    // SAFETY: no goroutine runs meanwhile, and the hooks are told.
+    state::while_marking(|| unsafe { aside.call(body, tracer.cast()) });
 }
 
 extern "C" fn call_all(tracer: *mut u8) {
@@ -90,7 +101,8 @@ extern "C" fn call_all(tracer: *mut u8) {
     let tracer = unsafe { &mut *tracer.cast::<RootTracer>() };
     let mut index = 0;
     while let Some((callback, data)) = with(|registered| registered.all.get(index).copied()) {
-        tracer.0.word(data as usize);
+        // SAFETY: it is a local.
+        unsafe { tracer.range((&raw const data).cast(), size_of_val(&data)) };
         callback(tracer, data);
         index += 1;
     }

@@ -52,6 +52,11 @@ pub unsafe fn restore_root_chain(head: *mut u8) {
 /// Reports what root callbacks do, and static data, less what is read-only or the runtime's own.
 pub fn trace_data(tracer: &mut impl Tracer) {
     super::root_callbacks::trace(tracer);
+    trace_statics(tracer);
+}
+
+#[inline(always)]
+pub(super) fn trace_statics(tracer: &mut impl Tracer) {
     let [heap, runtime] = state::extents();
     let holes = [image::readonly(), image::extent(), heap, runtime];
     let mut rest = linker::data();

@@ -5,7 +5,8 @@
 #![allow(unsafe_code)]
 
 use super::callbacks::Callbacks;
-use super::platform::{Line, ToolClock, image, linker, with_settings};
+use super::observe::Tools;
+use super::platform::{Line, image, linker, with_settings};
 use super::{mode, replay};
 use crate::settings::{KNOWN_KEYS, Settings};
 use core::alloc::Layout;
@@ -123,8 +124,7 @@ pub struct Runtime {
     pub replay: replay::State,
     pub budget: Budget,
     pub settings: Settings,
-    /// When the settings were read, if `tracegc` is on.
-    pub started_at: u64,
+    pub tools: Tools,
     /// Slow paths since `gcstress` last made one collect.
     pub slow_paths: u32,
     /// The work that the next idle pause may do.
@@ -150,7 +150,7 @@ impl Runtime {
         self.budget = Budget::new(self.settings.quantum);
         super::collection::set_up(self);
         if self.settings.trace_gc {
-            self.started_at = ToolClock.now();
+            self.tools.start_tracing();
         }
         mode::start(self);
         replay::start(self, keeps_pace);
@@ -173,7 +173,7 @@ static mut RUNTIME: Runtime = Runtime {
     replay: replay::State::NEW,
     budget: Budget::new(Settings::DEFAULT.quantum),
     settings: Settings::DEFAULT,
-    started_at: 0,
+    tools: Tools::OFF,
     slow_paths: 0,
     idle_budget: 0,
     configured: false,

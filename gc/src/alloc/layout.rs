@@ -81,6 +81,11 @@ impl PointerMap<'_> {
             & !(!0 << words)
     }
 
+    /// The bytes that hold its bits.
+    pub fn bits(&self) -> &[u8] {
+        self.bits.get(..self.words.div_ceil(8)).unwrap_or(self.bits)
+    }
+
     /// The bits as given, with those past the last word cleared and missing ones filled in.
     fn bytes(&self) -> impl Iterator<Item = u8> {
         (0..self.words.div_ceil(8)).map(|index| {

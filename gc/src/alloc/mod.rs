@@ -6,6 +6,7 @@ mod object;
 mod observer;
 mod pool;
 mod supply;
+mod tripwire;
 
 use core::ptr::NonNull;
 
@@ -16,6 +17,7 @@ pub use observer::{Observer, Sample};
 pub use pool::{EMPTY_RUN, POOLS, Pool};
 use pool::{bump, pool_index};
 use supply::{Shape, Supply};
+pub use tripwire::Tripwire;
 
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
 use crate::raw::{self, WORD};
@@ -181,7 +183,7 @@ impl<M: Memory> Heap<M> {
             return self.pacer.claimed_slots;
         }
         let idle = self.all_pools().map(|(pool, run)| pool.idle_slots(run, &self.space.table));
-        self.pacer.claimed_slots - idle.sum::<u64>()
+        self.pacer.claimed_slots - idle.sum::<u64>() - self.tripwire.hidden_slots()
     }
 
     /// From now on no allocation takes a fast path.
@@ -199,16 +201,16 @@ impl<M: Memory> Heap<M> {
     }
 
     /// The pool that a small collected span belongs to, with its run.
-    pub(crate) fn pool_of(&mut self, span: &Span) -> Option<(&mut Pool, &Run)> {
+    pub(crate) fn pool_of(&mut self, span: &Span) -> Option<(&mut Pool, &mut Run)> {
         if span.is_large() {
             return None;
         }
         if span.layout.get() != 0 {
             let own = self.layouts.own_pool(span.layout.get(), &mut self.struct_runs);
-            return own.map(|(pool, own)| (pool, &own.run));
+            return own.map(|(pool, own)| (pool, &mut own.run));
         }
         let index = pool_index(span.kind.get(), SizeClass::of(span.slot_bytes.get()));
-        Some((&mut self.pools[index], &self.runs[index]))
+        Some((&mut self.pools[index], &mut self.runs[index]))
     }
 
     /// Empties every pool's list, for a sweep that visits all spans and lists them afresh.
@@ -219,6 +221,7 @@ impl<M: Memory> Heap<M> {
 
     /// Gives back every slot that is claimed but not handed out.
     pub(crate) fn close_pools(&mut self) {
+        self.lift_tripwire();
         let table: &Table = &self.space.table;
         let mut fixed = self.struct_runs.iter_mut().skip(1);
         let own = (self.layouts.all.iter_mut())

@@ -24,6 +24,7 @@ pub enum Resize {
 impl<M: Memory> Heap<M> {
     /// The start and the usable size of the collected object that `address` is in.
     pub fn object_extent(&mut self, address: usize) -> Option<(usize, usize)> {
+        self.lift_tripwire();
         let object = self.collected_object(address).ok()??;
         let table = self.space.table;
         let span = table.span(object);

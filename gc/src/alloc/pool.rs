@@ -74,6 +74,11 @@ impl Pool {
         self.first_span = span.next.get();
     }
 
+    /// Whether it has slots that are not in its run yet.
+    pub fn has_claimed(&self) -> bool {
+        self.claimed != 0
+    }
+
     /// Whether a slot of one of its spans is claimed but not handed out.
     pub fn is_idle(&self, run: &Run, span: &Span, object: usize) -> bool {
         let slot = span.slot_of(object);

@@ -208,6 +208,7 @@ impl<M: Memory> Heap<M> {
             }
         }
         self.retire_records(self.cycle.full);
+        roots.marked();
         true
     }
 }

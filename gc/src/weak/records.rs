@@ -8,7 +8,7 @@ use super::fates::Judge;
 use crate::explicit::{Buffer, System};
 use crate::map::{Map, hash};
 use crate::space::{Space, Table};
-use crate::{Error, Memory, Tracer};
+use crate::{Error, Inspector, Memory, Tracer};
 
 /// Ends the fresh list, in which 0 would mean that a record is not listed.
 const LAST: u32 = u32::MAX;
@@ -255,6 +255,19 @@ impl Records {
             at = id;
         }
         (self.waiting, self.first_woken) = (0, 0);
+    }
+
+    /// Tells of the weak references, and of what finalizers keep alive.
+    pub fn inspect(&self, inspector: &mut impl Inspector) {
+        for Entry { record, .. } in self.entries.iter() {
+            match record.role {
+                Role::Weak | Role::Link => inspector.weak(record.owner, record.key, record.value),
+                Role::Queued => {
+                    [record.key, record.value].into_iter().for_each(|it| inspector.word(it))
+                }
+                _ => inspector.word(record.value),
+            }
+        }
     }
 
     /// Reports every object that a record names, for the verifier.

@@ -3,7 +3,8 @@
 //! ```text
 //! cc, link ─► cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
 //! instrument ─► the pass
-//! run, replay ─► the pass if needed ─► Wasmtime
+//! run, replay ─► the pass if needed ─► Wasmtime ─► a log
+//! view: a log ─► timelines, profiles, heap snapshots ─► why
 //! ```
 
 mod arguments;
@@ -16,6 +17,7 @@ mod fuzz;
 mod link;
 mod module;
 mod object;
+mod observe;
 mod pass;
 mod replay;
 mod run;
@@ -65,6 +67,10 @@ enum Command {
     },
     /// Run a WASI p1 command on Wasmtime, instrumenting it first if it needs that
     Run(run::Args),
+    /// Make a timeline, a profile or heap snapshots of a guest's log
+    View(observe::ViewArgs),
+    /// Say what keeps an object of a heap snapshot alive
+    Why(observe::WhyArgs),
     /// Run a module again, on the inputs in a recording
     #[command(after_help = replay::HELP)]
     Replay(replay::Args),
@@ -77,6 +83,8 @@ fn main() -> ExitCode {
         Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
         Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
         Command::Run(args) => run::run(args),
+        Command::View(args) => observe::view(args),
+        Command::Why(args) => observe::why(args),
         Command::Replay(args) => replay::replay(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -52,19 +52,33 @@ pub fn write(path: &Path, wasm: &[u8]) -> Result<()> {
 
 /// Gives `path` these contents in one step. `mode` is its Unix permissions, before the umask.
 pub fn replace(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    replace_with(path, mode, |file| file.write_all(contents))
+}
+
+/// Whether `path` is a file, or will be one. Renaming over a device such as /dev/null would remove it.
+pub fn is_replaced(path: &Path) -> bool {
+    path != Path::new("-") && !fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// As [`replace`], with the contents that `write` gives.
+pub fn replace_with<E: From<io::Error>>(
+    path: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), E> {
     if path == Path::new("-") {
-        return io::stdout().write_all(contents);
+        return write(&mut io::stdout().lock());
     }
-    // Renaming over a device such as /dev/null would remove it.
-    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, contents);
+    if !is_replaced(path) {
+        return write(&mut fs::File::create(path)?);
     }
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
-    let mut file =
-        builder.tempfile_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
-    file.write_all(contents)?;
-    file.persist(path)?;
+    let mut file = builder
+        .tempfile_in(path.parent().unwrap_or(path))
+        .map_err(|error| io::Error::from(error.kind()))?;
+    write(&mut file)?;
+    file.persist(path).map_err(io::Error::from)?;
     Ok(())
 }

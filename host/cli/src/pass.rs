@@ -20,6 +20,9 @@ pub struct Args {
     /// Insert none in these, whatever else is asked
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]
     pub no_polls_in: Vec<String>,
+    /// Leave out tracing, profiling and heap snapshots
+    #[arg(long)]
+    pub no_observe: bool,
     /// Say for each function whether it polls or unwinds, and why
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "-")]
     pub report: Option<PathBuf>,
@@ -33,12 +36,15 @@ pub fn pattern(text: &str) -> Result<String> {
 
 impl Args {
     pub fn is_empty(&self) -> bool {
-        self.polls_in.is_empty() && self.no_polls_in.is_empty() && self.report.is_none()
+        self.polls_in.is_empty()
+            && self.no_polls_in.is_empty()
+            && self.report.is_none()
+            && !self.no_observe
     }
 
     fn options(&self, strip: bool) -> Options {
         let (polls_in, no_polls_in) = (self.polls_in.clone(), self.no_polls_in.clone());
-        Options { polls_in, no_polls_in, strip, ..Options::default() }
+        Options { polls_in, no_polls_in, strip, no_observe: self.no_observe, ..Options::default() }
     }
 
     pub fn instrument(&self, wasm: &[u8], strip: bool) -> Result<Vec<u8>> {

@@ -31,9 +31,13 @@ pub fn replay(args: Args) -> Result<ExitCode> {
     let wasm = run::read(&args.module)?;
     let is_same = replay.is_of(&wasm);
     let settings = env::var_os(SETTINGS_VARIABLE).unwrap_or_default();
-    let outcome = args.common.command().replay(replay.settings(&settings.to_string_lossy()), &wasm);
+    let session = args.common.observe(&args.module, Some(&args.recording), &wasm)?;
+    let outcome = args
+        .common
+        .command(session.as_ref())
+        .replay(replay.settings(&settings.to_string_lossy()), &wasm);
     if outcome.is_ok() && !is_same {
         eprintln!("cowrt: this is not the module that was recorded, but it did the same");
     }
-    args.common.report(outcome, &args.module)
+    args.common.report(outcome, &args.module, session)
 }

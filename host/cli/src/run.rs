@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use cowrt_abi::{FATAL_STATUS, SETTINGS_VARIABLE};
 use cowrt_wasmtime::{Command, Dir, Error, Exit, RecordingError};
 
-use crate::{duration, exceptions, module, size};
+use crate::observe::Session;
+use crate::{duration, exceptions, module, observe, size};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,11 +27,11 @@ pub struct Args {
     /// Record every input of the run, for `cowrt replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
-    #[command(flatten)]
-    common: Common,
     /// The module, then its arguments, which it gets as they are
     #[arg(value_names = ["MODULE", "ARGS"], required = true, trailing_var_arg = true, num_args = 1..)]
     command: Vec<String>,
+    #[command(flatten)]
+    common: Common,
 }
 
 /// The options that a replay has too.
@@ -45,22 +46,25 @@ pub struct Common {
     /// Write a map of the compiled code for Linux's perf
     #[arg(long)]
     perfmap: bool,
+    #[command(flatten)]
+    observe: observe::Args,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = PathBuf::from(&args.command[0]);
     let wasm = read(&path)?;
+    let session = args.common.observe(&path, args.record.as_deref(), &wasm)?;
     let command = Command {
         args: args.command,
         env: environment(&args.env),
         dirs: args.dir.iter().map(|dir| directory(dir)).collect(),
         max_memory_bytes: args.max_memory,
         record: args.record,
-        ..args.common.command()
+        ..args.common.command(session.as_ref())
     };
     // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
     _ = fs::write("/proc/self/timerslack_ns", "1");
-    args.common.report(command.run(&wasm), &path)
+    args.common.report(command.run(&wasm), &path, session)
 }
 
 /// Reads a module, and instruments it if it needs that.
@@ -73,32 +77,50 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 impl Common {
-    pub fn command(&self) -> Command {
-        Command { timeout: self.timeout, perfmap: self.perfmap, ..Command::default() }
+    /// Starts to observe `wasm`, if that is asked for. No file of that may replace the module or the
+    /// recording.
+    pub fn observe(
+        &self,
+        module: &Path,
+        recording: Option<&Path>,
+        wasm: &[u8],
+    ) -> Result<Option<Session>> {
+        self.observe.clone().begin(&Vec::from_iter([module].into_iter().chain(recording)), wasm)
+    }
+
+    pub fn command(&self, session: Option<&Session>) -> Command {
+        let log = session.map(|session| (session.what, session.log.clone()));
+        Command { timeout: self.timeout, perfmap: self.perfmap, log, ..Command::default() }
     }
 
     /// Says how the module at `path` has ended, and gives the process's status.
-    pub fn report(&self, outcome: Result<Exit, Error>, path: &Path) -> Result<ExitCode> {
+    pub fn report(
+        &self,
+        outcome: Result<Exit, Error>,
+        path: &Path,
+        session: Option<Session>,
+    ) -> Result<ExitCode> {
         use RecordingError::{Cut, Diverged, Stopped};
         let (status, memory_bytes) = match outcome {
             // As on Unix, the low byte is the status.
-            Ok(exit) => (exit.status as u8, exit.memory_bytes),
+            Ok(exit) => (exit.status as u8, Some(exit.memory_bytes)),
             Err(Error::Trap(trap)) => {
                 eprintln!("cowrt: {trap}");
-                (FATAL_STATUS, trap.memory_bytes)
+                (FATAL_STATUS, Some(trap.memory_bytes))
             }
             Err(
                 error @ (Error::Blocked | Error::Recording(Diverged { .. } | Cut(_) | Stopped(_))),
             ) => {
                 eprintln!("cowrt: {error}");
-                return Ok(FATAL_STATUS.into());
+                (FATAL_STATUS, None)
             }
             Err(Error::Recording(error)) => return Err(error.into()),
             Err(error) => return Err(error).context(path.display().to_string()),
         };
-        if self.stats {
+        if let Some(memory_bytes) = memory_bytes.filter(|_| self.stats) {
             eprintln!("cowrt: memory {memory_bytes} bytes");
         }
+        session.map_or(Ok(()), Session::finish)?;
         Ok(status.into())
     }
 }

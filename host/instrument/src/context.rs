@@ -84,7 +84,7 @@ impl<'a> Context<'a> {
         let surveys: Vec<_> = (0..module.defined().end).into_par_iter().map(survey).collect();
         let mut surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
         if runtime.is_some() {
-            prune::unused_parts(&module, &mut surveys);
+            prune::unused_parts(&module, &mut surveys, options);
         }
         let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks), options)?;
         Ok(Context { module, runtime, surveys, planning, strip: options.strip })

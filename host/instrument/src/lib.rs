@@ -9,7 +9,8 @@
 //! 4. `emit` writes it, the functions that the pass adds, and the module; `debug` carries source
 //!    positions over.
 //!
-//! `fuel` describes the one value that the rewritten functions pass around.
+//! `fuel` describes the one value that the rewritten functions pass around. `lookup` reads names back
+//! from the output.
 
 mod analysis;
 mod context;
@@ -18,6 +19,7 @@ mod emit;
 mod fuel;
 mod input;
 mod ir;
+mod lookup;
 mod lower;
 mod plan;
 mod planning;
@@ -33,6 +35,7 @@ use context::Context;
 use input::image::Record;
 use input::waits::AddedCode;
 use input::{Module, explain_invalid};
+pub use lookup::{Call, Lookup, STATICS_SECTION};
 pub use plan::{Plan, Role};
 pub use report::FunctionReport;
 
@@ -49,6 +52,8 @@ pub struct Options {
     pub no_polls_in: Vec<String>,
     /// Leave names and source positions out of what stack traces are printed from.
     pub strip: bool,
+    /// Leave out the runtime's tracing, profiling and heap snapshots.
+    pub no_observe: bool,
 }
 
 impl Default for Options {
@@ -60,6 +65,7 @@ impl Default for Options {
             polls_in: Vec::new(),
             no_polls_in: Vec::new(),
             strip: false,
+            no_observe: false,
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::GuestError;
 use crate::clock::Clock;
 use crate::limits::{MemoryLimit, Watch};
 use crate::mailbox::Mailbox;
+use crate::observe::Log;
 use crate::pending::PendingCalls;
 use crate::port::{Port, Protocol};
 use crate::recording::{Player, Recorder};
@@ -82,6 +83,7 @@ pub struct CowrtCtx {
     pub(crate) poison: Option<GuestError>,
     pub(crate) calls: PendingCalls,
     pub(crate) imports: WaitingImports,
+    pub(crate) log: Option<Box<Log>>,
     pub(crate) recorder: Option<Box<Recorder>>,
     pub(crate) player: Option<Box<Player>>,
 }
@@ -111,6 +113,7 @@ impl CowrtCtx {
             poison: None,
             calls: PendingCalls::default(),
             imports: WaitingImports::default(),
+            log: None,
             recorder: None,
             player: None,
         }

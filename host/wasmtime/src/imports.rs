@@ -9,7 +9,7 @@ use crate::error::Halt;
 use crate::raw::{self, Signature, Slots};
 use crate::recording::hooks::{self, Callee};
 use crate::values::{self, Reader};
-use crate::{CowrtView, GuestError, PassAs, Value, limits, port};
+use crate::{CowrtView, GuestError, PassAs, Value, limits, observe, port};
 
 /// Adds functions to a [`Linker`]. Their parameters and results are [`Value`]s.
 ///
@@ -110,11 +110,22 @@ pub(crate) fn define<T: CowrtView>(
 ) -> Result<()> {
     let label = format!("the import {module}.{name} failed");
     let callee = Callee::import(module, name, signature.clone());
+    let role = observe::Role::of(module, name);
     raw::define(linker, module, name, signature, move |caller, arguments, results| {
         limits::check(caller.data_mut().cowrt())?;
-        let outcome = match caller.data_mut().cowrt().recorder {
-            None => body(caller, arguments, results),
-            Some(_) => hooks::import(caller, &callee, (arguments, results), &body),
+        let import =
+            |caller: &mut Caller<T>, arguments: &[ValRaw], results: &mut Slots| match caller
+                .data_mut()
+                .cowrt()
+                .recorder
+            {
+                None => body(caller, arguments, results),
+                Some(_) => hooks::import(caller, &callee, (arguments, results), &body),
+            };
+        // The log comes first, so that a recording has none of its records.
+        let outcome = match caller.data_mut().cowrt().log {
+            None => import(caller, arguments, results),
+            Some(_) => role.call(caller, arguments, results, import),
         };
         let ctx = caller.data_mut().cowrt();
         match outcome {

@@ -24,6 +24,7 @@
 //! | call it from Tokio's tasks | [`Shared`] |
 //! | send it events, or stop it, from any thread | [`Remote`] |
 //! | record it, and replay that | [`CowrtCtx::record`], [`Replay`] |
+//! | trace it, profile it, or look at its heap | [`Observing`] |
 //! | just run a WASI command | [`Command`] |
 //!
 //! Control crosses the boundary in two places only: `entry::call` going in, and `imports::define`
@@ -41,6 +42,7 @@ mod guest;
 mod imports;
 mod limits;
 mod mailbox;
+mod observe;
 mod pending;
 mod port;
 mod raw;
@@ -59,6 +61,7 @@ pub use export::{Call, Export};
 pub use guest::{Guest, instantiate};
 pub use imports::Imports;
 pub use mailbox::Remote;
+pub use observe::{Observe, ObserveError, Observing};
 pub use recording::{RecordingError, Replay};
 pub use shared::{Locked, Shared};
 pub use stack::Stack;

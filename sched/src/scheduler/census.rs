@@ -36,6 +36,11 @@ impl Scheduler {
         })
     }
 
+    /// What the goroutine whose turn it is does now.
+    pub fn current_wait(&self) -> Option<Wait> {
+        self.current.map(|goroutine| goroutine.wait())
+    }
+
     /// How many goroutines and coroutines there are, not counting those that a timer will start.
     pub fn goroutine_count(&self) -> usize {
         self.all.len() - self.timed

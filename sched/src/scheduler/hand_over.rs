@@ -21,6 +21,11 @@ pub struct Resumption {
 }
 
 impl Scheduler {
+    /// Undoes [`forgo_hand_overs`](Self::forgo_hand_overs).
+    pub fn allow_hand_overs(&mut self) {
+        self.hand_over_turns = if self.pieces.is_empty() { super::TIMER_CHECK_TURNS } else { 0 };
+    }
+
     /// From now on no switch is a hand-over, so the embedder sees each.
     pub fn forgo_hand_overs(&mut self) {
         self.hand_over_turns = 0;

@@ -33,9 +33,19 @@ impl Scheduler {
     ) {
         self.pieces.iter().for_each(|piece| visitor.word(piece.initial));
         for &goroutine in self.all.iter() {
+            visitor.goroutine(goroutine.id.get().number(), goroutine.wait());
             // SAFETY: the caller's promise.
             unsafe { self.visit(goroutine, policy, unsaved, visitor) };
         }
+    }
+
+    /// Records the context of a running goroutine that has not unwound, for a visit of its roots.
+    ///
+    /// # Safety
+    ///
+    /// As [`save`](Self::save).
+    pub unsafe fn note_context(&mut self, context: crate::Context) {
+        self.current.inspect(|goroutine| goroutine.context.set(context));
     }
 
     /// As [`visit_roots`](Self::visit_roots), once all other roots have been reported. Also finds

@@ -63,6 +63,7 @@ impl Frames {
                 let header = frame.cast::<Header>().read();
                 if !(skip_published && header.size_and_flags & PUBLISHED != 0) {
                     let start = frame as usize;
+                    visitor.frame(header);
                     visitor.stack(start + size_of::<Header>(), start + header.bytes());
                 }
                 flags |= header.size_and_flags;

@@ -19,9 +19,11 @@ use super::hosted::Calls;
 use super::{abort, intrinsics, report, roots};
 use crate::Body;
 use crate::guest::collection::Cause;
+use crate::guest::observe::{snapshot, timeline};
 use crate::guest::platform::{Clock, Line, fatal, image, linker};
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
+use cowrt_abi::frame::Header;
 use cowrt_abi::poll::MAX_POLLS;
 use cowrt_sched::{Abort, Context, Frames, Halt, Id, Memory, Scheduler, StackError, Start, Turn};
 
@@ -34,6 +36,8 @@ pub enum Request {
     EndAbort,
     /// To list all goroutines.
     Dump,
+    /// To take a heap snapshot.
+    Snapshot,
 }
 
 /// Has the driver serve the running goroutine, with all its frames saved.
@@ -87,6 +91,13 @@ impl State {
         if must { self.scheduler.hold() } else { self.scheduler.let_go() }
     }
 
+    /// In the slow path, the header of the frame whose poll it is.
+    #[inline(always)]
+    pub fn polling_frame(&self) -> Header {
+        // SAFETY: the reserve is there once a goroutine runs, and has room for any frame.
+        unsafe { self.reserve.cast::<Header>().read() }
+    }
+
     /// # Safety
     ///
     /// A goroutine has just unwound, and its frames end at `end`.
@@ -117,19 +128,22 @@ pub fn start(runtime: &mut Runtime) {
 /// is to have control. Leaves none with the turn.
 #[inline(always)]
 pub fn drive(turn: Turn) {
+    state::with(|runtime| timeline::enter(runtime, turn));
     drive_from(turn, 0);
 }
 
 /// As [`drive`] for a new call that runs apart, but one that returns without ever unwinding needs
 /// none of the driver's loop. Returns whether it did.
 #[inline(always)]
-pub fn drive_call(Start { body, argument }: Start) -> bool {
+pub fn drive_call(start @ Start { body, argument }: Start) -> bool {
+    state::with(|runtime| timeline::enter(runtime, Turn::Start(start)));
     // SAFETY: the goroutine's context is loaded, and the state is not lent out.
     let end = unsafe { intrinsics::enter(body, argument) };
     let has_returned = end == 0 && intrinsics::thrown() == 0;
     if has_returned {
         // SAFETY: it has not unwound.
         state::with(|Runtime { heap, mode, .. }| unsafe { mode.scheduler.exit_unsaved(heap) });
+        state::with(timeline::leave);
     } else {
         drive_from(Turn::Resume(0), end);
     }
@@ -150,8 +164,10 @@ fn drive_from(mut turn: Turn, mut end: usize) {
             Some(_) => {}
             None => state::with(finish),
         }
-        let Some(next) = state::with(switch) else { return };
+        state::with(timeline::end_turn);
+        let Some(next) = state::with(switch) else { return state::with(timeline::leave) };
         turn = next;
+        state::with(|runtime| timeline::begin_turn(runtime, turn));
     }
 }
 
@@ -280,6 +296,13 @@ fn serve(runtime: &mut Runtime) -> Option<Turn> {
         (None, _) => Some(Turn::Resume(0)),
         (Some(Request::Dump), _) => {
             report::dump(&runtime.mode.scheduler);
+            Some(Turn::Resume(0))
+        }
+        (Some(Request::Snapshot), _) => {
+            if runtime.tools.logged.snapshots {
+                // SAFETY: the goroutine has just been saved.
+                unsafe { snapshot::take(runtime, Frames::NONE) };
+            }
             Some(Turn::Resume(0))
         }
         (Some(Request::BeginAbort), _) if let Some(handler) = runtime.mode.abort_handler => {

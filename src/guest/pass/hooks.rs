@@ -2,10 +2,10 @@
 #![allow(unsafe_code)]
 
 use super::{hosted, intrinsics, trace};
-use crate::guest::collection;
 use crate::guest::platform::image::Hooks;
 use crate::guest::platform::{Clock, Line, fatal};
 use crate::guest::state::{self, Runtime};
+use crate::guest::{collection, observe};
 use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
 use cowrt_sched::{Frames, Id, Room, StackError};
 
@@ -23,6 +23,7 @@ extern "C" fn slow_path() -> u32 {
     }
     state::with(|runtime| {
         require_goroutine(runtime);
+        observe::cpu::at_slow_path(runtime);
         let refill = runtime.budget.run_out();
         if !refill.ends_quantum {
             return refill.polls;

@@ -16,6 +16,7 @@ unsafe extern "C" {
     pub safe fn is_alloc_noscan();
     pub safe fn is_alloc_struct();
     pub safe fn only_if_collecting();
+    pub safe fn only_if_observing();
     pub safe fn pads();
     pub safe fn orders();
     pub safe fn only_if_ordering();

@@ -19,8 +19,10 @@ pub mod sync;
 mod trace;
 
 pub use aside::Aside;
-pub use driver::{State, start};
+pub use driver::{State, read_context, start};
 pub use hooks::HOOKS;
+pub use report::describe_wait;
+pub use roots::root_policy;
 pub use roots::start_finalizing;
 
 use super::collection::Cause;
@@ -34,7 +36,7 @@ pub mod api {
     pub use super::coroutine::*;
     pub use super::goroutine::*;
     pub use super::hosted::{Event, events, is_cancelled};
-    pub use super::report::{dump_goroutines, report_leaks};
+    pub use super::report::{dump_goroutines, heap_snapshot, report_leaks};
     pub use super::scope::*;
     pub use super::{io, sync};
     pub use cowrt_sched::Panic;
@@ -77,6 +79,12 @@ pub fn only_if_collecting() {
 /// Has every switch go through the driver, where it is a tick.
 pub fn count_every_switch(runtime: &mut state::Runtime) {
     runtime.mode.scheduler.forgo_hand_overs();
+}
+
+/// The same, in a module that was linked without observing.
+#[inline(always)]
+pub fn only_if_observing() {
+    intrinsics::only_if_observing();
 }
 
 /// Sets the body of the goroutine that is started when finalizers are due.

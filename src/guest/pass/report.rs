@@ -34,6 +34,12 @@ pub fn dump_goroutines() {
     request(Request::Dump);
 }
 
+/// Adds a heap snapshot to the log, if the host has asked for those. The program cannot tell.
+#[inline]
+pub fn heap_snapshot() {
+    request(Request::Snapshot);
+}
+
 /// Collects, lists on standard error the goroutines that nothing can ever wake, and returns how
 /// many they are.
 #[inline]
@@ -119,7 +125,18 @@ fn describe(line: &mut Line, group: &Group, wait: Wait) {
     if group.count > NUMBERS_SHOWN {
         line.text(" and ").number((group.count - NUMBERS_SHOWN) as u64).text(" more");
     }
-    line.text(": ").text(match wait {
+    line.text(": ").text(describe_wait(wait));
+    match group.object {
+        None => line.text(" (several)"),
+        Some(0) if matches!(wait, Wait::Send | Wait::Receive) => line.text(" null"),
+        Some(0) => line,
+        Some(object) => line.text(" ").address(object),
+    };
+}
+
+#[inline(never)]
+pub fn describe_wait(wait: Wait) -> &'static str {
+    match wait {
         Wait::Running => "running",
         Wait::Turn => "runnable",
         Wait::Timer => "to be started by a timer",
@@ -139,11 +156,5 @@ fn describe(line: &mut Line, group: &Group, wait: Wait) {
         Wait::Once => "waiting for once",
         Wait::Condition => "waiting for condition",
         Wait::Semaphore => "acquiring semaphore",
-    });
-    match group.object {
-        None => line.text(" (several)"),
-        Some(0) if matches!(wait, Wait::Send | Wait::Receive) => line.text(" null"),
-        Some(0) => line,
-        Some(object) => line.text(" ").address(object),
-    };
+    }
 }

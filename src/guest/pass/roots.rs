@@ -7,6 +7,7 @@
 use super::goroutine::start;
 use super::only_if_collecting;
 use crate::guest::collection::{self, Cause};
+use crate::guest::observe::{snapshot, timeline};
 use crate::guest::platform::{image, journal};
 use crate::guest::replay;
 use crate::guest::roots::trace_data;
@@ -53,31 +54,37 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
 #[inline(never)]
 unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     only_if_collecting();
-    let Runtime { heap, mode, settings, started_at, idle_budget, .. } = runtime;
+    let Runtime { heap, mode, settings, tools, idle_budget, .. } = runtime;
     if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
         // SAFETY: the caller's promise.
         unsafe { mode.scheduler.release_spare_segments(heap) };
     }
     let mut roots = AllRoots {
         scheduler: &mut mode.scheduler,
-        policy: if image::roots_published() {
-            RootPolicy::Published
-        } else {
-            RootPolicy::Automatic
-        },
+        policy: root_policy(),
         unsaved,
         host_chain: mode.calls.root_chain,
         finds_leaks: core::mem::take(&mut mode.finds_leaks),
         restarted: false,
+        is_timed: tools.logged.times,
     };
     journal::in_pause(|| {
-        collection::run(heap.ready(), &mut roots, settings, *started_at, *idle_budget, cause)
+        collection::run(heap.ready(), &mut roots, settings, tools, *idle_budget, cause)
     });
     if roots.restarted {
         // SAFETY: the caller's promise.
         unsafe { mode.scheduler.release_spare_segments(heap) };
     }
+    if runtime.tools.logged.snapshot_above != 0 {
+        // SAFETY: the caller's promise.
+        unsafe { snapshot::after_pause(runtime, unsaved) };
+    }
     replay::after_pause(runtime);
+}
+
+#[inline(always)]
+pub fn root_policy() -> RootPolicy {
+    if image::roots_published() { RootPolicy::Published } else { RootPolicy::Automatic }
 }
 
 /// Starts the goroutine for finalizers if it is needed, and says whether it did. Without room, the
@@ -103,6 +110,8 @@ struct AllRoots<'a> {
     finds_leaks: bool,
     /// An incremental full collection has begun to mark.
     restarted: bool,
+    /// The log wants to know when marking ends.
+    is_timed: bool,
 }
 
 impl AllRoots<'_> {
@@ -130,6 +139,12 @@ impl Roots for AllRoots<'_> {
     #[inline(always)]
     fn only_if_ordering() {
         super::intrinsics::only_if_ordering();
+    }
+
+    fn marked(&mut self) {
+        if self.is_timed {
+            timeline::marked();
+        }
     }
 
     fn restart(&mut self) {

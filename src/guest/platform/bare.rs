@@ -15,6 +15,8 @@ mod host {
     }
 }
 
+pub use host::write as write_once;
+
 /// There is no libc to define it.
 #[unsafe(export_name = "cowrt_errno")]
 pub(super) static mut ERRNO: i32 = 0;

@@ -24,4 +24,6 @@ pub use core::arch::wasm64::unreachable as trap;
 pub use journal::ToolClock;
 pub use linker::set_errno;
 pub use print::{Line, fatal};
+#[cfg(feature = "pass")]
+pub use system::write_once;
 pub use system::{Clock, now, with_settings};

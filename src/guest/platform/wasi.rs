@@ -60,6 +60,16 @@ pub fn write_error(mut bytes: &[u8]) {
     }
 }
 
+/// # Safety
+///
+/// The bytes are readable, and writable if the host writes to them.
+#[cfg(feature = "pass")]
+#[inline(always)]
+pub unsafe fn write_once(fd: u32, start: *const u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    _ = unsafe { wasi::fd_write(fd, &[wasi::Ciovec { buf: start, buf_len: bytes }]) };
+}
+
 pub fn exit(status: u8) -> ! {
     // SAFETY: the call touches no memory.
     unsafe { wasi::proc_exit(status.into()) };

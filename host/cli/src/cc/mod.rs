@@ -60,7 +60,9 @@ fn drive(options: &Options) -> Result<ExitCode> {
     }
     eprint!("{}", listing.diagnostics);
     if options.has_link_options() && !listing.jobs.iter().any(|job| job.kind() == Kind::Link) {
-        eprintln!("cowrt: warning: --polls-in, its kin and --report act only when linking");
+        eprintln!(
+            "cowrt: warning: --polls-in, its kin, --no-observe and --report act only when linking"
+        );
     }
 
     let mut succeeded = true;

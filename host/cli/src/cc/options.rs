@@ -21,6 +21,7 @@ When linking (* and ? are wildcards, and each option may be repeated):
       --no-polls-in PATTERN       Insert none in these, whatever else is asked
       --polls-in-file PATTERN     Insert polls in these sources, objects, archives or archive(member)s
       --no-polls-in-file PATTERN  Insert none in these
+      --no-observe                Leave out tracing, profiling and heap snapshots
       --report[=FILE]             Say for each function whether it polls or unwinds, and why";
 
 #[derive(Default)]
@@ -72,6 +73,7 @@ impl Options {
                     ensure!(joined != Some(""), "--report= needs a file");
                     options.mode.pass.report = Some(joined.unwrap_or("-").into());
                 }
+                "--no-observe" if joined.is_none() => options.mode.pass.no_observe = true,
                 "--no-pass" if joined.is_none() => options.mode.no_pass = true,
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
@@ -95,7 +97,7 @@ impl Options {
         );
         ensure!(
             !(options.mode.no_pass && options.has_link_options()),
-            "--polls-in, its kin and --report need the pass, so they cannot go with --no-pass"
+            "--polls-in, its kin, --no-observe and --report need the pass, so they cannot go with --no-pass"
         );
         ensure!(
             !options.mode.no_pass || options.mode.target.has_libc(),

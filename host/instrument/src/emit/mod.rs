@@ -6,7 +6,7 @@ mod module;
 mod plain;
 mod regions;
 mod support;
-mod trace_table;
+pub mod trace_table;
 
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;

@@ -72,6 +72,7 @@ pub fn plain_call(
         | Intrinsic::Pads
         | Intrinsic::Orders
         | Intrinsic::OnlyIfOrdering
+        | Intrinsic::OnlyIfObserving
         | Intrinsic::OnlyIfCollecting => return None,
         Intrinsic::Poll
         | Intrinsic::Suspend

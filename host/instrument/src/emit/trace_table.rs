@@ -61,6 +61,19 @@ pub fn build(
     Ok(fields.chain(text).collect())
 }
 
+/// The text that `describe` gives, if `table` has it.
+pub fn read(table: &[u8], function: u32, site: u32) -> Option<&str> {
+    let pair = |at: usize| {
+        let pair = u64::from_le_bytes(*table.get(at..)?.first_chunk()?);
+        Some((pair as u32 as usize, (pair >> 32) as usize))
+    };
+    let entry =
+        Some(function as usize * PAIR_BYTES).filter(|&at| Some(at) < pair(0).map(|it| it.0));
+    let (spans, stride) = pair(entry?)?;
+    let (start, length) = pair(spans.checked_add(stride.checked_mul(site as usize)?)?)?;
+    str::from_utf8(table.get(start..)?.get(..length)?).ok()
+}
+
 /// The outermost function goes by `name`, which the linker has demangled.
 fn describe(name: &str, chain: &[Position]) -> String {
     let line = |(n, position): (usize, &Position)| {

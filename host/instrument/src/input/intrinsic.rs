@@ -26,6 +26,7 @@ pub enum Intrinsic {
     IsAllocNoScan,
     IsAllocStruct,
     OnlyIfCollecting,
+    OnlyIfObserving,
     Pads,
     Orders,
     OnlyIfOrdering,
@@ -55,6 +56,7 @@ impl Intrinsic {
             name::IS_ALLOC_NOSCAN => Self::IsAllocNoScan,
             name::IS_ALLOC_STRUCT => Self::IsAllocStruct,
             name::ONLY_IF_COLLECTING => Self::OnlyIfCollecting,
+            name::ONLY_IF_OBSERVING => Self::OnlyIfObserving,
             name::PADS => Self::Pads,
             name::ORDERS => Self::Orders,
             name::ONLY_IF_ORDERING => Self::OnlyIfOrdering,
@@ -79,6 +81,7 @@ impl Intrinsic {
             | Self::Pads
             | Self::Orders
             | Self::OnlyIfOrdering
+            | Self::OnlyIfObserving
             | Self::OnlyIfCollecting => FuncType::new([], []),
             Self::Suspend | Self::StackPointer | Self::StackLimit => FuncType::new([], [word]),
             Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {

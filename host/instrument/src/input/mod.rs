@@ -103,11 +103,13 @@ pub struct Module<'a> {
     /// The offset of the code section's contents, which debug information counts from.
     pub code_offset: usize,
     pub data_segments: u32,
+    /// In the pass's output, this is the trace table.
+    pub last_passive_data: Option<&'a [u8]>,
 }
 
 impl<'a> Module<'a> {
-    /// Parses and validates all but the function bodies, which the survey validates.
-    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+    /// Reads and validates all but the function bodies.
+    pub fn read_sections(bytes: &'a [u8]) -> Result<Self> {
         features::check_preamble(bytes)?;
         let mut module = Module { bytes, ..Module::default() };
         let mut validator = Validator::new_with_features(features::ACCEPTED);
@@ -118,6 +120,12 @@ impl<'a> Module<'a> {
             }
             module.read(payload)?;
         }
+        Ok(module)
+    }
+
+    /// Reads the pass's input. The survey validates its function bodies.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let mut module = Self::read_sections(bytes)?;
         let mut first = HashMap::new();
         module.canonical_types =
             (0..).zip(&module.types).map(|(i, ty)| *first.entry(ty).or_insert(i)).collect();

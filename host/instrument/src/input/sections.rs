@@ -68,6 +68,9 @@ impl<'a> Module<'a> {
                 self.data_segments = segments.count();
                 for (index, segment) in (0..).zip(segments) {
                     let segment = segment?;
+                    if matches!(segment.kind, DataKind::Passive) {
+                        self.last_passive_data = Some(segment.data);
+                    }
                     if let DataKind::Active { memory_index: memory, offset_expr } = &segment.kind
                         && let Some(address) = constant_of(offset_expr)
                     {

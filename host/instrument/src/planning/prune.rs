@@ -3,6 +3,7 @@
 //!
 //! The linker cannot, because the driver names the collector whether or not anything allocates.
 
+use crate::Options;
 use crate::input::intrinsic::Intrinsic;
 use crate::input::survey::Survey;
 use crate::input::{Func, Module};
@@ -16,10 +17,12 @@ const PARTS: &[(Intrinsic, Intrinsic)] = &[
 
 /// Empties the functions that say they are only for an unused part, and the library functions that
 /// nothing else reaches.
-pub fn unused_parts(module: &Module, surveys: &mut [Survey]) {
+pub fn unused_parts(module: &Module, surveys: &mut [Survey], options: &Options) {
     let imports =
         |wanted| (0..module.defined().start).any(|func| module.intrinsic(func) == Some(wanted));
-    let unused: Vec<_> = PARTS.iter().filter(|part| !imports(part.0)).map(|part| part.1).collect();
+    let mut unused: Vec<_> =
+        PARTS.iter().filter(|part| !imports(part.0)).map(|part| part.1).collect();
+    unused.extend(options.no_observe.then_some(Intrinsic::OnlyIfObserving));
     let application = module.defined().filter(|&func| module.role(func) != Role::Library);
     let mut pending: Vec<Func> = application
         .chain([&module.entries, &module.referenced].into_iter().flatten().copied())

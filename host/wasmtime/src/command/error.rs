@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use wasmtime::WasmBacktrace;
 
+/// Wasmtime's usual 20 frames, each with its source line. A profile has the engine keep far more.
+const BACKTRACE_LINES: usize = 40;
+
 /// Why a command gave no exit status.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -35,6 +38,9 @@ pub enum Error {
     /// A recording could not be written, or a replay stopped before the guest's end.
     #[error(transparent)]
     Recording(#[from] crate::RecordingError),
+    /// The guest's log could not be kept.
+    #[error(transparent)]
+    Observe(#[from] crate::ObserveError),
     /// The guest trapped, or its time ran out.
     #[error(transparent)]
     Trap(Trap),
@@ -63,7 +69,8 @@ impl Trap {
         };
         let frames = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
         // The first line is a heading.
-        let backtrace = frames.find('\n').map_or("", |end| &frames[end..]).into();
+        let lines = frames.lines().skip(1).take(BACKTRACE_LINES);
+        let backtrace = lines.flat_map(|line| ["\n", line]).collect();
         Self { cause, backtrace, memory_bytes }
     }
 }

@@ -6,6 +6,7 @@ mod output;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, panic, thread};
@@ -18,7 +19,7 @@ pub use self::error::{Error, Trap};
 use crate::raw::{Function, Signature, Slots};
 use crate::recording::hooks::{self, End};
 use crate::recording::{self, Player};
-use crate::{CowrtCtx, Options, RecordingError, Replay};
+use crate::{CowrtCtx, Observe, Observing, Options, RecordingError, Replay, observe};
 
 /// The engine's stack. Only the pages that a guest touches cost anything.
 const WASM_STACK_BYTES: usize = 8 << 20;
@@ -55,6 +56,9 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// Whether to write a map of the compiled code for Linux's `perf`.
     pub perfmap: bool,
+    /// What the guest is to tell, and the file for that log. If snapshots are wanted and none is
+    /// taken, it gets one of the end.
+    pub log: Option<(Observe, Arc<File>)>,
     /// Where to write a recording of the run.
     pub record: Option<PathBuf>,
 }
@@ -112,12 +116,13 @@ impl Command {
 
         // Nothing is sent: the channel closes when the guest ends.
         let (running, ended) = mpsc::channel::<()>();
+        let log = self.log.clone();
         let guest = thread::Builder::new()
             .name("guest".into())
             .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .spawn(move || {
                 let _running = running;
-                Self::run_here(store, &module)
+                Self::run_here(store, &module, log)
             })
             .map_err(|error| Error::Engine(error.into()))?;
         let outlasts = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
@@ -130,7 +135,11 @@ impl Command {
         guest.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
-    fn run_here(mut store: Store<CowrtCtx>, module: &Module) -> Result<Exit, Error> {
+    fn run_here(
+        mut store: Store<CowrtCtx>,
+        module: &Module,
+        log: Option<(Observe, Arc<File>)>,
+    ) -> Result<Exit, Error> {
         let is_replay = store.data().player.is_some();
         let mut linker = Linker::new(module.engine());
         match is_replay {
@@ -145,6 +154,10 @@ impl Command {
         let ctx = store.data_mut();
         (ctx.instance, ctx.memory) = (Some(instance), memory);
 
+        if let Some((what, file)) = log.clone() {
+            store.start_log(what, file)?;
+        }
+
         let store = &mut store.as_context_mut();
         let outcome = if is_replay {
             recording::drive(store)
@@ -153,6 +166,7 @@ impl Command {
             hooks::name_exports(store, instance);
             hooks::call(store, start.map_err(|_| Error::NotACommand)?, &mut Slots::new())
         };
+        let logged = log.map_or(Ok(()), |(what, _)| observe::end_command(store, what));
         store.data_mut().check_replay()?;
         let memory_bytes = memory.map_or(0, |memory| memory.data_size(&*store));
         let status = outcome.map(|()| 0).or_else(|error| match error.downcast_ref() {
@@ -168,6 +182,7 @@ impl Command {
             }
         })?;
         store.data_mut().end_recording(End::Exit(status))?;
+        logged?;
         Ok(Exit { status, memory_bytes })
     }
 
@@ -182,6 +197,12 @@ impl Command {
             .wasm_backtrace_details(WasmBacktraceDetails::Enable)
             // A user with nowhere to keep a cache can still run programs.
             .cache(Cache::new(CacheConfig::new()).ok());
+        if self.log.as_ref().is_some_and(|(what, _)| what.cpu_period.is_some() || what.allocations)
+        {
+            // Looking up the line of each frame would make a sample ten times as dear.
+            config.wasm_backtrace_details(WasmBacktraceDetails::Disable);
+            config.wasm_backtrace_max_frames(observe::ENGINE_FRAMES);
+        }
         if self.perfmap {
             config.profiler(ProfilingStrategy::PerfMap);
         }

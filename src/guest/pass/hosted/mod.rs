@@ -26,4 +26,5 @@ pub const EXPORTS: [*const (); cowrt_abi::host::export::ALL.len()] = [
     memory::pin as _,
     memory::unpin as _,
     slices::backtrace as _,
+    crate::guest::observe::observe as _,
 ];

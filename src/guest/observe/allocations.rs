@@ -1,0 +1,79 @@
+//! The allocation profile's samples.
+//!
+//! Points lie at random among the bytes that the heap claims, a period apart on average. A claim
+//! that holds points is a sample, worth a period for each. A claim is a run of slots, and the slow
+//! path sees only the first. So that one's stack is sent, and a tripwire is set at a slot chosen
+//! evenly, whose stack replaces it if allocation gets there before the next sample.
+//!
+//! The period grows with what has been allocated, so a short run has samples and a long one few.
+
+use super::control::Logged;
+use super::log;
+use crate::guest::mode::{only_if_collecting, only_if_observing};
+use crate::guest::state::{Heap, Runtime};
+use core::ptr::NonNull;
+use cowrt_abi::observe::kind;
+use cowrt_gc::{Attempt, Error, Request};
+
+/// The period is what has been allocated over this. Each doubling of that then takes 700 samples.
+const PERIOD_SHIFT: u32 = 10;
+
+pub struct Sampler {
+    /// In bytes; 0 is off.
+    period: u32,
+    /// The bytes that samples have told of.
+    told: u64,
+    /// The next point, in bytes claimed since the start.
+    point: u64,
+    /// The slot that the last sample is to be about, or 0.
+    chosen: usize,
+}
+
+impl Sampler {
+    pub const OFF: Self = Self { period: 0, told: 0, point: 0, chosen: 0 };
+
+    #[inline(always)]
+    pub fn is_on(&self) -> bool {
+        self.period != 0
+    }
+}
+
+#[inline(never)]
+pub(super) fn set_period(logged: &mut Logged, heap: &mut Heap, period: u32) {
+    only_if_collecting();
+    heap.lift_tripwire();
+    let point = heap.total_claimed() + u64::from(period / 2);
+    logged.allocations = Sampler { period, point, ..Sampler::OFF };
+}
+
+/// Allocates as [`Heap::alloc`] does.
+#[inline(never)]
+pub fn alloc(runtime: &mut Runtime, request: Request, turn: Attempt) -> Result<NonNull<u8>, Error> {
+    only_if_observing();
+    let (logged, heap) = (&mut runtime.tools.logged, runtime.heap.ready());
+    heap.lift_tripwire();
+    let object = heap.alloc(request, turn)?;
+    let address = object.as_ptr() as usize;
+    let Sampler { period, told, point, mut chosen } = logged.allocations;
+    let (mut bytes, mut slot_bytes) = (0, 0);
+    if let Some(past) = heap.total_claimed().checked_sub(point) {
+        let period = period.max((told >> PERIOD_SHIFT).min(1 << 30) as u32);
+        let passed = past - past.checked_rem(period.into()).unwrap_or(0);
+        bytes = passed + u64::from(period);
+        logged.allocations.told += bytes;
+        logged.allocations.point += passed + u64::from(logged.around(period));
+        (chosen, slot_bytes) = heap.choose_in_run(address, logged.random() as usize);
+    }
+    if bytes != 0 || chosen == address {
+        logged.cpu.advance(-1);
+        log::send_saved_frames(&runtime.mode.scheduler);
+        log::send(kind::ALLOCATION, bytes, slot_bytes as u64, 0, 0);
+        logged.cpu.advance(1);
+    }
+    logged.allocations.chosen = if chosen == address { 0 } else { chosen };
+    // Safe Rust, ordered finalizers and the program's own observer all act when an allocation is slow.
+    if !(cfg!(feature = "api") || heap.has_due_ordered() || runtime.callbacks.has_observer()) {
+        heap.set_tripwire(logged.allocations.chosen);
+    }
+    Ok(object)
+}

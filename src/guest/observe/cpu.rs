@@ -1,0 +1,108 @@
+//! The CPU profile's samples.
+//!
+//! There are no signals, so a sample can only be taken in the slow path of a poll. To take one at
+//! every so many would weigh code by how often it polls. Instead the sampler *looks* at the clock
+//! about [`LOOKS_PER_SAMPLE`] times in each period, and each sample carries the time since the last.
+//! The number of slow paths between looks follows the code: it falls at once where polls are slow.
+//!
+//! It adds no slow path of its own. Each deepens the engine's stack, and so would move the next
+//! unwinding, and with it the memory that saved frames take.
+
+use super::control::Logged;
+use super::log;
+use crate::guest::mode::only_if_observing;
+use crate::guest::state::Runtime;
+use cowrt_abi::observe::kind;
+
+/// At the usual period that is every 10 µs, and a look takes a hundredth of that.
+const LOOKS_PER_SAMPLE: u32 = 100;
+
+/// The usual quanta that the tightest loop spends in those 10 µs. A clock that stands still leads here.
+const LONGEST_STRIDE: u32 = 16;
+
+/// With deep stacks samples are rarer, so that at most one part in this many of the time goes on walking them.
+const THRIFT: u64 = 50;
+
+pub struct Sampler {
+    /// In nanoseconds; 0 is off.
+    period: u32,
+    /// Calls of the driver that are under way, less pauses. Time counts while it is positive.
+    activity: i32,
+    read_at: u64,
+    /// The time that has counted since the last sample, at the last look, and when the next is due.
+    spent: u64,
+    spent_at_look: u64,
+    due: u64,
+    /// What the last sample took.
+    cost: u64,
+    /// The slow paths between the last look and the next, and those still to come; 0 is off.
+    stride: u32,
+    skips: u32,
+}
+
+impl Sampler {
+    pub const OFF: Self = Self {
+        period: 0,
+        activity: 0,
+        read_at: 0,
+        spent: 0,
+        spent_at_look: 0,
+        due: 0,
+        cost: 0,
+        stride: 0,
+        skips: 0,
+    };
+
+    /// Starts afresh, with no goroutine running. Returns the time that no sample has told of.
+    #[inline(always)]
+    pub(super) fn set_period(&mut self, period: u32) -> u64 {
+        self.advance(0);
+        let (due, skips) = (u64::from(period) / 2, (period != 0).into());
+        core::mem::replace(self, Self { period, due, skips, ..Self::OFF }).spent
+    }
+
+    /// Brings the time up to date, and changes whether it counts from here on.
+    #[inline(never)]
+    pub(super) fn advance(&mut self, activity: i32) {
+        if self.period != 0 {
+            let now = log::clock();
+            self.spent += if self.activity > 0 { now.saturating_sub(self.read_at) } else { 0 };
+            self.read_at = now;
+            self.activity += activity;
+        }
+    }
+}
+
+/// A poll's budget has run out.
+#[inline(always)]
+pub fn at_slow_path(runtime: &mut Runtime) {
+    let sampler = &mut runtime.tools.logged.cpu;
+    if sampler.skips != 0 {
+        sampler.skips -= 1;
+        if sampler.skips == 0 {
+            look(runtime);
+        }
+    }
+}
+
+#[inline(never)]
+fn look(Runtime { tools, mode, .. }: &mut Runtime) {
+    only_if_observing();
+    let logged: &mut Logged = &mut tools.logged;
+    logged.cpu.advance(0);
+    let Sampler { period, spent, spent_at_look, due, stride, read_at, .. } = logged.cpu;
+    let stretch = spent - spent_at_look;
+    let fitting = u64::from(stride) * u64::from(period / LOOKS_PER_SAMPLE) / stretch.max(1);
+    let stride = fitting.min((2 * stride).min(LONGEST_STRIDE).into()).max(1) as u32;
+    (logged.cpu.stride, logged.cpu.skips, logged.cpu.spent_at_look) = (stride, stride, spent);
+    if spent >= due {
+        let poll = mode.polling_frame();
+        log::send_saved_frames(&mode.scheduler);
+        log::send(kind::SAMPLE, spent, stretch, poll.function.into(), poll.site.into());
+        let (now, wait) = (log::clock(), logged.around(period));
+        let cost = now.saturating_sub(read_at).min(2 * u64::from(period));
+        // One dear sample may only mean that the machine was busy.
+        let due = (cost.min(logged.cpu.cost) * THRIFT).max(wait.into());
+        logged.cpu = Sampler { read_at: now, spent: 0, spent_at_look: 0, due, cost, ..logged.cpu };
+    }
+}
