@@ -22,7 +22,7 @@ pub fn alloc_noscan(size: usize) -> NonNull<u8> {
     alloc_kind(InlineKind::NoScan, size)
 }
 
-/// As [`alloc`], at a multiple of `align`, which is a power of two.
+/// As [`alloc`](alloc()), at a multiple of `align`, which is a power of two.
 pub fn alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
     alloc_bytes(InlineKind::Scan, size, align)
 }
@@ -34,7 +34,7 @@ pub fn alloc_array(layout: LayoutId, count: usize) -> NonNull<u8> {
         .unwrap_or_else(|| alloc_slowly(Shape::Array, count, layout.0 as usize))
 }
 
-/// As [`alloc`], or `None` if the size cannot be had.
+/// As [`alloc`](alloc()), or `None` if the size cannot be had.
 pub fn try_alloc(size: usize) -> Option<NonNull<u8>> {
     try_kind(InlineKind::Scan, size)
 }
@@ -56,7 +56,7 @@ pub fn new_layout(size: usize, pointer_bits: &[u8]) -> LayoutId {
     or_fatal(state::with(|runtime| runtime.heap.ready().new_layout(size, pointer_bits)))
 }
 
-/// Marks its caller, which is never inlined, as the function that does just what [`alloc`] does.
+/// Marks its caller, which is never inlined, as the function that does just what [`alloc`](alloc()) does.
 /// The pass then inlines its fast path where the size is constant.
 #[doc(hidden)]
 #[inline(always)]
