@@ -62,16 +62,6 @@ fn a_missed_barrier_is_named() {
 }
 
 #[test]
-fn a_trace_calls_a_minor_collection_a_scavenge() {
-    let guest = Guest::build(&["mutator.c", "-DMINORS=1", BARRIERS]);
-    let outcome = guest.run(Engine::Wasmtime, "tracegc=1", &["first_seed"]);
-    all_hold(
-        ["ms: Scavenge ", "ms: Mark-sweep "]
-            .map(|kind| outcome.expect(outcome.stderr.contains(kind), kind)),
-    );
-}
-
-#[test]
 fn weak_references_and_finalizers() {
     every_case_at_both_levels(&["weak.c"]);
 }

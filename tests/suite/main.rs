@@ -19,6 +19,7 @@ mod hidden_pointers;
 mod languages;
 mod llgo;
 mod longjmp;
+mod observing;
 mod panics;
 mod pipes;
 mod programs;

@@ -19,6 +19,10 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
         R::only_if_ordering();
     }
 
+    fn marked(&mut self) {
+        self.0.marked();
+    }
+
     fn restart(&mut self) {
         self.0.restart();
     }

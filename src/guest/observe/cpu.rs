@@ -14,14 +14,18 @@ use crate::guest::mode::only_if_observing;
 use crate::guest::state::Runtime;
 use cowrt_abi::observe::kind;
 
-/// At the usual period that is every 10 µs, and a look takes a hundredth of that.
-const LOOKS_PER_SAMPLE: u32 = 100;
+/// At the usual period that is every 25 µs, and a look takes under a hundredth of that.
+const LOOKS_PER_SAMPLE: u32 = 40;
 
-/// The usual quanta that the tightest loop spends in those 10 µs. A clock that stands still leads here.
-const LONGEST_STRIDE: u32 = 16;
+/// The usual quanta that the tightest loop spends in those 25 µs. A clock that stands still leads here.
+const LONGEST_STRIDE: u32 = 32;
 
-/// With deep stacks samples are rarer, so that at most one part in this many of the time goes on walking them.
-const THRIFT: u64 = 50;
+/// A period is meant for a sample that takes this long. A dearer one, of a deep stack, puts the next
+/// off in proportion, so at the usual period samples take about a hundredth of the time.
+const USUAL_COST_NANOSECONDS: u64 = 8 << 10;
+
+/// And no further than this, which is 2 ms of cost.
+const MOST_COST_NANOSECONDS: u64 = 256 * USUAL_COST_NANOSECONDS;
 
 pub struct Sampler {
     /// In nanoseconds; 0 is off.
@@ -100,9 +104,10 @@ fn look(Runtime { tools, mode, .. }: &mut Runtime) {
         log::send_saved_frames(&mode.scheduler);
         log::send(kind::SAMPLE, spent, stretch, poll.function.into(), poll.site.into());
         let (now, wait) = (log::clock(), logged.around(period));
-        let cost = now.saturating_sub(read_at).min(2 * u64::from(period));
+        let cost = now.saturating_sub(read_at).min(MOST_COST_NANOSECONDS);
         // One dear sample may only mean that the machine was busy.
-        let due = (cost.min(logged.cpu.cost) * THRIFT).max(wait.into());
+        let paid = cost.min(logged.cpu.cost).max(USUAL_COST_NANOSECONDS);
+        let due = u64::from(wait) * paid / USUAL_COST_NANOSECONDS;
         logged.cpu = Sampler { read_at: now, spent: 0, spent_at_look: 0, due, cost, ..logged.cpu };
     }
 }

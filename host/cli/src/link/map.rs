@@ -1,4 +1,4 @@
-//! wasm-ld's link map, which tells which object each function came from.
+//! wasm-ld's link map, which tells which object each function came from, and where variables lie.
 //!
 //! ```text
 //!     Addr      Off     Size Out     In      Symbol
@@ -12,13 +12,37 @@ const NUMBERS: usize = 27;
 
 const INDENT: &str = "        ";
 
+/// Each line's numbers, and the rest of it.
+fn rows(map: &str) -> impl Iterator<Item = (&str, &str)> {
+    // A line without the numbers is the rest of a name that has a line break in it.
+    let is_numbers =
+        |text: &str| text.bytes().all(|it| it.is_ascii_hexdigit() || b" -".contains(&it));
+    map.lines()
+        .filter_map(move |line| line.split_at_checked(NUMBERS).filter(|row| is_numbers(row.0)))
+}
+
+/// The program's writable variables, as the lines of
+/// [`STATICS_SECTION`](cowrt_instrument::STATICS_SECTION).
+pub fn statics(map: &str) -> String {
+    let (mut lines, mut is_writable) = (String::new(), false);
+    for (numbers, row) in rows(map).skip_while(|row| row.1 != "DATA") {
+        if !row.starts_with(INDENT) {
+            is_writable = row.starts_with('.') && !row.starts_with(".rodata");
+        }
+        let name = row.strip_prefix(INDENT).and_then(|row| row.strip_prefix(INDENT));
+        let name = name.filter(|name| is_writable && !name.starts_with("cowrt"));
+        if let (Some(name), [address, _, size]) =
+            (name, &*Vec::from_iter(numbers.split_whitespace()))
+        {
+            lines += &format!("{address} {size} {name}\n");
+        }
+    }
+    lines
+}
+
 /// `label:(name)` for each function of the code section, in order.
 pub fn functions(map: &str) -> impl Iterator<Item = &str> {
-    // A line without the numbers is the rest of a name that has a line break in it.
-    let rows = map.lines().filter_map(|line| {
-        let (numbers, row) = line.split_at_checked(NUMBERS)?;
-        numbers.bytes().all(|byte| byte.is_ascii_hexdigit() || b" -".contains(&byte)).then_some(row)
-    });
+    let rows = rows(map).map(|row| row.1);
     let code =
         rows.skip_while(|&row| row != "CODE").skip(1).map_while(|row| row.strip_prefix(INDENT));
     code.filter(|row| !row.starts_with(INDENT))

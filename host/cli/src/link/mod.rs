@@ -14,6 +14,7 @@ mod polls;
 mod private;
 mod setjmp;
 mod signatures;
+mod statics;
 mod strip;
 mod support;
 mod undefined;
@@ -127,6 +128,9 @@ impl Link<'_> {
         let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
         if needs_runtime {
             plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
+            if !(args.strip.all || mode.no_pass || mode.pass.no_observe) {
+                statics::append_to(&mut wasm, &map);
+            }
         }
         let wasm = self.finish(wasm, needs_runtime, args)?;
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
