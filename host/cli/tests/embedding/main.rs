@@ -8,6 +8,7 @@ mod imports;
 mod liars;
 mod limits;
 mod memory;
+mod recording;
 mod rig;
 #[path = "../../../../examples/server/server.rs"]
 mod server;
