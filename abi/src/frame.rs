@@ -19,22 +19,43 @@ pub struct Header {
     pub function: u32,
     /// Where in it to resume.
     pub site: u32,
-    /// The frame's size in bytes, header included, with flags in the two low bits.
+    /// The frame's size in bytes, header included, with its [`Scan`] in the two low bits.
     pub size_and_flags: u32,
 }
 
 const_assert_eq!(size_of::<Header>(), 12);
 
-/// The function's roots are on the root chain, so its saved locals are not scanned.
-pub const PUBLISHED: u32 = 1;
+/// Where the roots of a frame's function are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scan {
+    /// On the root chain, so its saved locals are not scanned.
+    Published = 0,
+    /// In its saved locals.
+    Locals = 1,
+    /// In its frame on the linear stack too, so the goroutine's linear stack is scanned even if
+    /// the module's roots are published.
+    LinearStack = 2,
+    /// In both, and perhaps at odd addresses: an optimiser that reads a small field of a struct may
+    /// keep the remaining bytes in a place of their own.
+    EveryByte = 3,
+}
 
-/// The function has a frame on the linear stack and does not publish its roots, so the
-/// goroutine's linear stack is scanned even if the module's roots are published.
-pub const SCAN_LINEAR_STACK: u32 = 2;
+/// The bits of [`Header::size_and_flags`] that are its [`Scan`].
+pub const SCAN_BITS: u32 = 3;
 
 impl Header {
     /// The frame's size, header included.
     pub const fn bytes(&self) -> usize {
-        (self.size_and_flags & !(PUBLISHED | SCAN_LINEAR_STACK)) as usize
+        (self.size_and_flags & !SCAN_BITS) as usize
+    }
+
+    /// Where its function's roots are.
+    pub const fn scan(&self) -> Scan {
+        match self.size_and_flags & SCAN_BITS {
+            0 => Scan::Published,
+            1 => Scan::Locals,
+            2 => Scan::LinearStack,
+            _ => Scan::EveryByte,
+        }
     }
 }

@@ -23,9 +23,6 @@ pub const NO_SPLIT_ANNOTATION: &str = "cowrt_nosplit";
 /// The object promises to call the [write barrier](crate::barrier) for each pointer that it stores.
 pub const PROMISES_BARRIERS: &str = "barriers";
 
-/// A module that was linked elsewhere asks for companions for pointers that are cut into bytes.
-pub const WANTS_PIECES: &str = "pieces";
-
 /// The version of all that an object's own code may depend on: the C functions, the root chain,
 /// layouts, these words and the inline fast paths. Additions do not change it.
 /// [`crate::VERSION`] is another matter: it binds the runtime to the pass.

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, all_hold};
+use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, all_hold, every_case};
 
 const SOURCE: &str = "hidden/main.c";
 
@@ -48,6 +48,14 @@ fn at_explicit_safepoints() {
         &["-O2", "--polls=explicit", "-DSTEP=cowrt_alloc(8)"],
         &["-Os", "--polls=explicit", "-DSTEP=cowrt_collect()"],
     ]);
+}
+
+#[test]
+fn in_values_that_are_moved_in_pieces() {
+    let builds: [&[&str]; 4] =
+        [&["-O1"], &["-O2"], &["-Oz"], &["-O3", "-msimd128", "-mbulk-memory"]];
+    let run = |flags| every_case(&[&["hidden/pieces.c"], flags].concat(), &[Engine::Wasmtime]);
+    all_hold(builds.into_iter().flat_map(run));
 }
 
 /// With a false promise nothing keeps the objects, so a digest that still holds proves nothing.

@@ -8,6 +8,7 @@ use super::Scheduler;
 use crate::goroutine::{Goroutine, State};
 use crate::wait::WaiterNode;
 use crate::{Channel, Frames, RootVisitor, Wait};
+use cowrt_abi::frame::Scan;
 
 /// How much of a goroutine's stacks is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,13 +137,13 @@ impl Scheduler {
         goroutine.globals.for_each(|word| visitor.word(word));
         goroutine.defers.for_each(|entry| entry.visit(visitor));
         let published = policy == RootPolicy::Published;
-        let wants_linear_stack =
-            goroutine.frames.visit(published, visitor) | unsaved.visit(published, visitor);
+        let scan =
+            goroutine.frames.visit(published, visitor).max(unsaved.visit(published, visitor));
         let context = goroutine.context.get();
         // SAFETY: every context is up to date, and is as promised to `save`.
         unsafe {
-            if wants_linear_stack || !published {
-                goroutine.segments.visit(context.stack_pointer, context.stack_limit, visitor);
+            if scan >= Scan::LinearStack || !published {
+                goroutine.segments.visit(context.stack_pointer, context.stack_limit, scan, visitor);
             }
             if context.root_chain != 0 {
                 visitor.chain(context.root_chain);

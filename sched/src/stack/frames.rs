@@ -19,7 +19,7 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
-use cowrt_abi::frame::{Header, PUBLISHED, SCAN_LINEAR_STACK};
+use cowrt_abi::frame::{Header, Scan};
 
 /// Holds one or two typical frames, which is all that most blocked goroutines have.
 pub const HOME_BYTES: usize = 64;
@@ -53,24 +53,28 @@ impl Frames {
         Self { start, bytes }
     }
 
-    /// Reports the frames' locals, and returns whether a frame asks for the linear stack.
-    pub(crate) fn visit(self, skip_published: bool, visitor: &mut impl RootVisitor) -> bool {
-        let (mut offset, mut flags) = (0, 0);
+    /// Reports the frames' locals, and returns the widest scan that any asks for.
+    pub(crate) fn visit(self, skip_published: bool, visitor: &mut impl RootVisitor) -> Scan {
+        let (mut offset, mut widest) = (0, Scan::Published);
         while offset < self.bytes {
             // SAFETY: a whole frame starts at `offset`.
             unsafe {
                 let frame = self.start.add(offset);
                 let header = frame.cast::<Header>().read();
-                if !(skip_published && header.size_and_flags & PUBLISHED != 0) {
+                if !(skip_published && header.scan() == Scan::Published) {
                     let start = frame as usize;
                     visitor.frame(header);
-                    visitor.stack(start + size_of::<Header>(), start + header.bytes());
+                    super::visit(
+                        start + size_of::<Header>()..start + header.bytes(),
+                        header.scan(),
+                        visitor,
+                    );
                 }
-                flags |= header.size_and_flags;
+                widest = widest.max(header.scan());
                 offset += header.bytes();
             }
         }
-        flags & SCAN_LINEAR_STACK != 0
+        widest
     }
 }
 
@@ -279,15 +283,15 @@ impl FrameStack {
     }
 
     /// As [`Frames::visit`], for all frames.
-    pub fn visit(&self, skip_published: bool, visitor: &mut impl RootVisitor) -> bool {
+    pub fn visit(&self, skip_published: bool, visitor: &mut impl RootVisitor) -> Scan {
         let mut next = Some(Below { chunk: self.chunk.get(), top: self.top.get() });
-        let mut scan_linear_stack = false;
+        let mut widest = Scan::Published;
         while let Some(Below { chunk, top }) = next {
             let frames = Frames { start: top, bytes: chunk.end as usize - top as usize };
-            scan_linear_stack |= frames.visit(skip_published, visitor);
+            widest = widest.max(frames.visit(skip_published, visitor));
             next = chunk.below();
         }
-        scan_linear_stack
+        widest
     }
 
     /// # Safety

@@ -22,6 +22,7 @@ use crate::{Memory, RootVisitor};
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
+use cowrt_abi::frame::Scan;
 
 const ALIGN: usize = 16;
 
@@ -272,14 +273,20 @@ impl Segments {
     /// # Safety
     ///
     /// See the type.
-    pub unsafe fn visit(&self, pointer: usize, limit: usize, visitor: &mut impl RootVisitor) {
+    pub unsafe fn visit(
+        &self,
+        pointer: usize,
+        limit: usize,
+        scan: Scan,
+        visitor: &mut impl RootVisitor,
+    ) {
         let mut pointer = Some(pointer);
         // SAFETY: the caller's promise.
         let current = pointer.and_then(|pointer| unsafe { Segment::holding(pointer, limit) });
         for segment in Segment::and_earlier(current) {
             let start = pointer.take().unwrap_or(segment.header().left_at.get());
             // SAFETY: the range lies in the segment.
-            unsafe { visitor.stack(start, segment.top()) };
+            unsafe { super::visit(start..segment.top(), scan, visitor) };
         }
     }
 }

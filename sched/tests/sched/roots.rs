@@ -1,7 +1,7 @@
 //! What is reported while it is held, and not afterwards.
 
 use crate::world::{World, frame, words_of};
-use cowrt_abi::frame::{PUBLISHED, SCAN_LINEAR_STACK};
+use cowrt_abi::frame::Scan;
 use cowrt_sched::RootPolicy::{Automatic, Published};
 use cowrt_sched::{ChannelShape, Received, Sent};
 
@@ -84,9 +84,9 @@ fn a_buffer_holds_odd_sized_elements_on_words_until_they_are_received() {
 #[test]
 fn published_frames_are_skipped_only_if_the_module_publishes() {
     let mut world = World::new(1);
-    world.save(&mut [frame(PUBLISHED, &[1, 2]), frame(0, &[3])].concat()).unwrap();
+    world.save(&mut [frame(Scan::Published, &[1, 2]), frame(Scan::Locals, &[3])].concat()).unwrap();
     let mut lanes = |policy| {
-        let mut unsaved = [frame(0, &[4]), frame(PUBLISHED, &[5])].concat();
+        let mut unsaved = [frame(Scan::Locals, &[4]), frame(Scan::Published, &[5])].concat();
         Vec::from_iter(world.roots(policy, &mut unsaved).lanes)
     };
     assert_eq!(lanes(Automatic), [1, 2, 3, 4, 5]);
@@ -97,7 +97,7 @@ fn published_frames_are_skipped_only_if_the_module_publishes() {
 fn the_linear_stack_is_scanned_unless_all_its_frames_publish() {
     let mut world = World::new(1);
     let start = world.grow(32).unwrap();
-    let asks = || frame(SCAN_LINEAR_STACK, &[]);
+    let asks = || frame(Scan::LinearStack, &[]);
     let scanned = |world: &mut World, policy, unsaved: &mut [u32]| {
         world.roots(policy, unsaved).stacks.contains(&(start, start + 32))
     };
@@ -106,7 +106,7 @@ fn the_linear_stack_is_scanned_unless_all_its_frames_publish() {
     assert!(scanned(&mut world, Published, &mut asks()));
     world.save(&mut asks()).unwrap();
     for _ in 0..10 {
-        world.save(&mut frame(PUBLISHED, &[0; 200])).unwrap();
+        world.save(&mut frame(Scan::Published, &[0; 200])).unwrap();
     }
     assert!(scanned(&mut world, Published, &mut []));
 }

@@ -1,6 +1,7 @@
 //! Exact orders of turns.
 
 use crate::world::{World, frame};
+use cowrt_abi::frame::Scan;
 use cowrt_sched::{Halt::Deadlock, Id, NoRoom, Received, Sent, Start, Turn, Wait};
 
 const MILLISECOND: u64 = 1_000_000;
@@ -265,7 +266,8 @@ fn turns(seed: u64, in_one_step: bool) -> (Vec<String>, usize) {
             _ => world.receive(channel, None) == Received::Blocked,
         };
         let locals = vec![step as u32; random.choice([0, 1, 2, 3, 5, 80]).unwrap()];
-        let mut frames = frame(0, &locals).repeat(random.choice([0, 1, 1, 1, 1, 2]).unwrap());
+        let mut frames =
+            frame(Scan::Locals, &locals).repeat(random.choice([0, 1, 1, 1, 1, 2]).unwrap());
         let quick = if in_one_step { world.hand_over(&mut frames) } else { None };
         handed_over += usize::from(quick.is_some());
         let (name, turn, frame) = quick.unwrap_or_else(|| {

@@ -1,6 +1,7 @@
 //! Saved frames and stack segments against plain stacks.
 
 use crate::world::{World, frame};
+use cowrt_abi::frame::Scan;
 use cowrt_sched::{RootPolicy, StackError};
 
 /// The scheduler's two tables of goroutines.
@@ -21,7 +22,7 @@ fn frames_come_back_as_they_were_saved() {
                 continue;
             }
             let frames: Vec<_> = (0..random.usize(0..=most))
-                .map(|_| frame(0, &vec![random.u32(1..); random.usize(0..12)]))
+                .map(|_| frame(Scan::Locals, &vec![random.u32(1..); random.usize(0..12)]))
                 .collect();
             let mut reserve = frames.concat();
             world.memory.remaining = random.bool().then_some(0);
@@ -44,12 +45,12 @@ fn a_switch_takes_no_memory_at_any_depth() {
     for depth in 0..300 {
         let mut world = World::new(1);
         for _ in 0..depth {
-            world.save(&mut frame(0, &[1; 5])).unwrap();
+            world.save(&mut frame(Scan::Locals, &[1; 5])).unwrap();
         }
         // The goroutine returns to its caller and calls down again between switches.
         let switches = |world: &mut World| {
             for _ in 0..10 {
-                world.save(&mut frame(0, &[2; 5]).repeat(2)).unwrap();
+                world.save(&mut frame(Scan::Locals, &[2; 5]).repeat(2)).unwrap();
                 assert!(world.pop_frame().and(world.pop_frame()).is_some());
             }
             world.memory.allocations
@@ -63,17 +64,17 @@ fn frames_shrink_after_deep_use() {
     let mut world = World::new(1);
     let before = world.memory.bytes();
     for _ in 0..10 {
-        world.save(&mut frame(0, &[1; 5]).repeat(10_000)).unwrap();
+        world.save(&mut frame(Scan::Locals, &[1; 5]).repeat(10_000)).unwrap();
     }
     assert!(world.memory.bytes() < 100_000 * 33);
     for _ in 1..100_000 {
         world.pop_frame().unwrap();
     }
-    world.save(&mut frame(0, &[2])).unwrap();
+    world.save(&mut frame(Scan::Locals, &[2])).unwrap();
     assert!(world.memory.bytes() - before < 256);
     assert_eq!(
         [(); 3].map(|()| world.pop_frame()),
-        [Some(frame(0, &[2])), Some(frame(0, &[1; 5])), None]
+        [Some(frame(Scan::Locals, &[2])), Some(frame(Scan::Locals, &[1; 5])), None]
     );
 }
 
@@ -162,7 +163,10 @@ fn both_stacks_count_against_one_limit() {
         world.scheduler.set_max_stack_bytes(LIMIT);
         let mut used = 0;
         let error = loop {
-            match world.grow(linear_bytes).and_then(|_| world.save(&mut frame(0, &[0; 5]))) {
+            match world
+                .grow(linear_bytes)
+                .and_then(|_| world.save(&mut frame(Scan::Locals, &[0; 5])))
+            {
                 Ok(()) => used += linear_bytes + 32,
                 Err(error) => break error,
             }

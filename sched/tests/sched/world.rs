@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use crate::fakes::{FakeHost, FakeMemory, Seen};
+use cowrt_abi::frame::Scan;
 use cowrt_sched::*;
 use std::alloc::Layout;
 
@@ -17,8 +18,8 @@ pub struct World {
 }
 
 /// A saved frame's words: the header, then `locals`.
-pub fn frame(flags: u32, locals: &[u32]) -> Vec<u32> {
-    [&[0, 0, (12 + 4 * locals.len() as u32) | flags], locals].concat()
+pub fn frame(scan: Scan, locals: &[u32]) -> Vec<u32> {
+    [&[0, 0, (12 + 4 * locals.len() as u32) | scan as u32], locals].concat()
 }
 
 /// # Safety

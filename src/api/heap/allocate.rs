@@ -10,12 +10,6 @@ use core::ptr::NonNull;
 use cowrt_abi::alloc::{self as abi, InlineKind, MAX_INLINE_BYTES, Run};
 use cowrt_gc::PAGE_BYTES;
 
-/// Asks the pass for the companions of pointers that LLVM cuts up. It is here because the linker
-/// takes this module's object for any allocation.
-#[unsafe(link_section = "cowrt.object")]
-#[expect(dead_code)]
-static PIECES: [u8; 7] = *b"pieces ";
-
 /// Every object has this alignment if its size is a multiple of it.
 const FREE_ALIGN: usize = 16;
 

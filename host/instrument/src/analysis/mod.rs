@@ -11,6 +11,7 @@ mod polls;
 pub mod stack;
 
 use anyhow::{Result, ensure};
+use cowrt_abi::frame::Scan;
 use cowrt_abi::image::COLLECTS;
 use wasm_encoder::Instruction;
 
@@ -29,6 +30,7 @@ pub struct Analysed<'a> {
     pub function: Function<'a>,
     pub liveness: Liveness,
     pub layout: Layout,
+    pub scan: Scan,
 }
 
 /// Gives a lowered function its polls and companions, and lays out its frame.
@@ -63,9 +65,17 @@ pub fn analyse<'a>(
         _ => false,
     };
     allocas::settle(&mut function, &liveness, is_stack);
-    for (hiding, happens) in [(Hiding::Sums, true), (Hiding::Pieces, cx.module.cuts_pointers)] {
+    let scan = if !plan.effects.suspends || cx.publishes_roots(func) {
+        Scan::Published
+    } else if scanned && companions::may_misalign(cx, func, &function) {
+        Scan::EveryByte
+    } else if function.entry_stack.is_some() {
+        Scan::LinearStack
+    } else {
+        Scan::Locals
+    };
+    for hiding in [Hiding::Sums, Hiding::Pieces] {
         if scanned
-            && happens
             && companions::add(&mut function, &liveness, cx.runtime().memory, hiding, is_stack)
         {
             liveness = Liveness::of(&function);
@@ -76,5 +86,5 @@ pub fn analyse<'a>(
     }
     let layout = Layout::of(&function, &liveness, cx.runtime().memory.word);
     invariants::redefine(&mut function, &liveness);
-    Ok(Analysed { func, function, liveness, layout })
+    Ok(Analysed { func, function, liveness, layout, scan })
 }

@@ -98,8 +98,6 @@ pub struct Module<'a> {
     /// The image record's flags for what the plan promises or, in a module that was linked elsewhere,
     /// what it promises for itself as a whole.
     pub promises: u32,
-    /// It was linked elsewhere, and asks for the companions of pieces.
-    pub cuts_pointers: bool,
     /// The offset of the code section's contents, which debug information counts from.
     pub code_offset: usize,
     pub data_segments: u32,
@@ -150,7 +148,6 @@ impl<'a> Module<'a> {
         let says = |promise: &str| {
             words.split(u8::is_ascii_whitespace).any(|word| word == promise.as_bytes())
         };
-        module.cuts_pointers = says(abi::object::WANTS_PIECES);
         let (roots, barriers) = match &module.plan {
             Some(plan) => (plan.roots_published, plan.barriers),
             None => (says(abi::object::PROMISES_ROOTS), says(abi::object::PROMISES_BARRIERS)),

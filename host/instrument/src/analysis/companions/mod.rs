@@ -9,7 +9,7 @@
 //! a result; and there an origin can be the pointer only if it has been negated an even number of
 //! times. So `end - begin` keeps nothing of `begin`, unless it is subtracted in its turn.
 //!
-//! A module that asks for it gets a second round, for pointers that are cut into [`pieces`].
+//! A second round is for pointers that are cut into [`pieces`].
 
 mod flow;
 mod pieces;
@@ -22,6 +22,7 @@ use super::liveness::{Liveness, Web};
 use crate::ir::{Function, Local, Op};
 use crate::word::{self, Memory};
 use flow::{Definition, Flow, Sign, Source, Term};
+pub use pieces::may_misalign;
 
 /// A way in which a pointer gets lost.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,13 +6,15 @@
 //! bytes. Its companion is the aligned word that the load ended in, or the value that was cut.
 //!
 //! The last word is enough. Each piece but a pointer's last ends inside the pointer, and a pointer
-//! that is whole in a wider local is found by reading frames at every byte.
+//! that is whole in a wider local, or on the linear stack, is found by reading those at every byte.
 
 use wasm_encoder::Instruction::{self, *};
-use wasm_encoder::MemArg;
 use wasm_encoder::ValType::{self, I32, I64};
+use wasm_encoder::{FuncType, MemArg};
 
-use crate::ir::{Local, Op};
+use crate::context::Context;
+use crate::input::Func;
+use crate::ir::{Function, Local, Op};
 use crate::word::{Memory, Word};
 
 pub enum Effect {
@@ -53,6 +55,24 @@ pub fn effect(instruction: &Instruction, constant: Option<i64>, memory: Memory) 
         I64Or => Effect::Join { of: I64, operands: 2 },
         _ => return None,
     })
+}
+
+/// Whether a whole pointer may come to lie at an odd place in the function's locals or linear frame:
+/// it loads a word or more that is not aligned, or has a frame and moves memory.
+pub fn may_misalign(cx: &Context, func: Func, function: &Function) -> bool {
+    let (word, has_frame) = (cx.runtime().memory.word, function.entry_stack.is_some());
+    let is_odd = |at: &MemArg| 1 << at.align < word.bytes();
+    let moves_oddly = function.ops.iter().any(|(op, _)| match op {
+        Op::Plain(I64Load(at) | F64Load(at) | V128Load(at), ..) => is_odd(at),
+        Op::Plain(I32Load(at), ..) => has_frame && is_odd(at),
+        Op::Plain(I32Store(at) | I64Store(at) | V128Store(at), ..) => has_frame && is_odd(at),
+        Op::Plain(MemoryCopy { .. }, ..) => has_frame,
+        _ => false,
+    });
+    // Names may have been stripped, so this goes by the type of `memcpy`.
+    let copy = FuncType::new([word.ty(); 3], [word.ty()]);
+    let copies = |callee| *cx.module.signature(callee) == copy && cx.survey(callee).stack.is_none();
+    moves_oddly || has_frame && cx.survey(func).calls.iter().any(|call| copies(call.callee))
 }
 
 /// Whether it may compute a whole pointer, which may then be cut.

@@ -20,7 +20,7 @@ mod resume;
 mod sites;
 
 use anyhow::{Result, ensure};
-use cowrt_abi::frame::{PUBLISHED, SCAN_LINEAR_STACK};
+use cowrt_abi::frame::Scan;
 use wasm_encoder::{BlockType, Instruction, Instruction::*, ValType};
 
 use super::code::{Body, Code};
@@ -48,6 +48,7 @@ struct Emitter<'e, 'a> {
     function: &'e Function<'a>,
     liveness: &'e Liveness,
     layout: &'e Layout,
+    scan: Scan,
     regions: Regions,
     code: Code,
     /// The fuel local, which follows the parameters.
@@ -60,7 +61,7 @@ struct Emitter<'e, 'a> {
 }
 
 pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) -> Result<Body> {
-    let Analysed { func, function, liveness, layout } = analysed;
+    let Analysed { func, function, liveness, layout, scan } = analysed;
     let mut code = Code::new(function.labels, cx.has_debug_info());
     let plan = cx.plan(*func);
     let mut emitter = Emitter {
@@ -71,6 +72,7 @@ pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) ->
         function,
         liveness,
         layout,
+        scan: *scan,
         regions: Regions::of(function, cx.attends_throws(*func), &mut code),
         fuel: function.params,
         exit: code.new_label(),
@@ -272,16 +274,11 @@ impl<'e> Emitter<'e, '_> {
     }
 
     fn emit_leave(&mut self) {
-        let flags = match (self.cx.publishes_roots(self.func), self.function.entry_stack) {
-            (true, _) => PUBLISHED,
-            (false, Some(_)) => SCAN_LINEAR_STACK,
-            (false, None) => 0,
-        };
         let number = self.symbols.resumable.index(&self.func);
         self.code.ops([
             LocalGet(self.fuel),
             I32Const(number as i32),
-            I32Const((self.layout.bytes | flags) as i32),
+            I32Const((self.layout.bytes | self.scan as u32) as i32),
         ]);
         self.code.op(&self.symbols.call(if self.layout.staged {
             Support::LeaveStaged

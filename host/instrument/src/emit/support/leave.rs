@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cowrt_abi::frame::{Header, PUBLISHED, SCAN_LINEAR_STACK};
+use cowrt_abi::frame::{Header, SCAN_BITS};
 use cowrt_abi::poll::SUSPEND;
 use wasm_encoder::ValType::I32;
 use wasm_encoder::{BlockType, Instruction::*};
@@ -30,12 +30,7 @@ impl Writer<'_, '_> {
         for (local, offset) in header {
             self.code.ops([self.get(Cursor), LocalGet(local), memory.store(I32, offset as u64)]);
         }
-        self.code.ops([
-            self.get(Cursor),
-            LocalGet(size),
-            I32Const(!(PUBLISHED | SCAN_LINEAR_STACK) as i32),
-            I32And,
-        ]);
+        self.code.ops([self.get(Cursor), LocalGet(size), I32Const(!SCAN_BITS as i32), I32And]);
         self.code.ops(Word::W32.convert_to(word)).ops([word.add(), LocalSet(end)]);
 
         let (take_back, keep) =
