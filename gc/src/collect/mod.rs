@@ -174,6 +174,7 @@ impl<M: Memory> Heap<M> {
         // With nothing white there is nothing to find, however much `malloc` holds.
         if !self.space.suspects.is_empty() {
             let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
+            let limit = self.mark_buffers.progress.work.saturating_add(budget);
             if budget != UNBOUNDED {
                 let mut marker = self.marker(budget).0;
                 let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
@@ -193,7 +194,8 @@ impl<M: Memory> Heap<M> {
             self.mark_log();
             let (top, full) = (self.space.top, self.cycle.full);
             let (mut marker, registry) = self.marker(budget);
-            marker.progress.root_bytes = 0;
+            // What this pause has done already, for the stack and the log, is part of its budget.
+            (marker.work_limit, marker.progress.root_bytes) = (limit, 0);
             // First, so that `Tracer::reaches` counts them.
             registry.trace(&{ marker.table }, top, roots, &mut marker);
             match at_once {

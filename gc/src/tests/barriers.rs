@@ -115,7 +115,7 @@ fn pauses_are_bounded_and_useless_minor_collections_stop() {
             assert_eq!(error, Error::NeedsCollection);
             let before = rig.heap.mark_buffers.progress.work;
             assert!(matches!(rig.heap.work(&mut rig.roots), Work::Minor | Work::Step));
-            assert!(rig.heap.mark_buffers.progress.work < before + 3 * STEP_WORK);
+            assert!(rig.heap.mark_buffers.progress.work < before + 2 * STEP_WORK);
             rig.attempt(request, Attempt::Last).unwrap()
         });
         rig.write(table, if round < SLOTS { round } else { random.usize(..SLOTS) }, object);
