@@ -44,7 +44,7 @@ pub enum Event<'a> {
         end: u64,
         activity: Activity<'a>,
     },
-    /// The bytes in use and the bytes owned have changed.
+    /// The bytes in use and the bytes owned, where those change.
     Heap {
         time: u64,
         sizes: [u64; 2],
@@ -124,6 +124,8 @@ impl Reader<'_, '_> {
                 self.state.pause.iter_mut().for_each(|pause| pause.1 = false);
                 self.cut(time, None)?;
                 self.state.pause.iter_mut().for_each(|pause| pause.1 = true);
+                // Nothing is freed before this.
+                (self.sink)(Event::Heap { time, sizes: self.state.sizes })?;
             }
             kind::PAUSE_END => {
                 self.cut(time, None)?;
