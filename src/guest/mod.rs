@@ -17,7 +17,7 @@ mod heap;
 pub mod malloc;
 mod observe;
 mod platform;
-mod replay;
+pub(crate) mod replay;
 mod root_callbacks;
 mod roots;
 pub(crate) mod state;

@@ -14,9 +14,10 @@
 //! before the heap would collect. For a program that has stopped allocating them, a *sentinel*
 //! object's finalizer takes one after a full collection, and so does running out of memory.
 
-use super::ledger::{self, Class, Owner, Standing};
+use super::ledger::{self, Class, Ledger, Owner, Standing};
 use super::visitor::{forget_visit, visit_owners};
 use crate::api::trace::{Trace, trace_all};
+use crate::guest::replay::{self, Topic};
 use crate::guest::{self, state};
 use core::cell::Cell;
 use core::ptr::{NonNull, null, slice_from_raw_parts_mut};
@@ -72,8 +73,11 @@ pub fn before_owner() {
     }
     if let Some(left) = TIMING.wait.get().checked_sub(1) {
         TIMING.wait.set(left);
-    } else if is_overdue() || state::with(|runtime| runtime.heap.as_is().is_nearly_due()) {
-        take(DEAD_SHARE);
+    } else {
+        let is_time = is_overdue() || state::with(|runtime| runtime.heap.as_is().is_nearly_due());
+        if replay::happens_first(Topic::Census, is_time) {
+            take(DEAD_SHARE);
+        }
     }
     watch();
 }
@@ -81,7 +85,10 @@ pub fn before_owner() {
 /// Comes before the slow path of any allocation. A safepoint.
 #[inline]
 pub fn before_refill() {
-    if let Some(watch) = TIMING.watcher.get() {
+    if let Some(watch) = TIMING.watcher.get()
+        && !(TIMING.active.get() && TIMING.has_sentinel.get())
+        && replay::takes_slow_path()
+    {
         watch();
     }
 }
@@ -139,6 +146,9 @@ fn take(share: usize) -> bool {
     visit_owners();
     guest::collect();
     let taken = forget_visit();
+    if taken {
+        gather_the_dead();
+    }
     let (dead, all) = ledger::with(|ledger| (ledger.dead, ledger.owners.len()));
     TIMING.wait.set(if taken { 0 } else { all });
     TIMING.seen.set(collections());
@@ -150,6 +160,27 @@ fn take(share: usize) -> bool {
         TIMING.seen.set(collections());
     }
     dead != 0
+}
+
+/// Moves the owners that were not reached, or in a replay were not then, to the ledger's start.
+#[inline(never)]
+fn gather_the_dead() {
+    const BATCH_BYTES: usize = 256;
+    ledger::with(|Ledger { owners, dead, .. }| {
+        for first in (*dead..owners.len()).step_by(8 * BATCH_BYTES) {
+            let count = (owners.len() - first).min(8 * BATCH_BYTES);
+            let bits = &mut [0; BATCH_BYTES][..count.div_ceil(8)];
+            for (index, owner) in owners[first..][..count].iter_mut().enumerate() {
+                bits[index / 8] |= u8::from(owner.start & Owner::UNREACHED != 0) << (index % 8);
+                owner.start &= !Owner::UNREACHED;
+            }
+            state::with(|runtime| replay::see(runtime, Topic::Owners, bits));
+            for index in (0..count).filter(|index| bits[index / 8] >> (index % 8) & 1 != 0) {
+                owners.swap(first + index, *dead);
+                *dead += 1;
+            }
+        }
+    });
 }
 
 /// A destructor may allocate, block, or never return: whoever takes the next census goes on.
@@ -177,7 +208,9 @@ fn watch() {
 extern "C" fn sentinel_died(_: *mut u8, _: *mut u8) {
     TIMING.has_sentinel.set(false);
     if TIMING.active.get() && ledger::with(|ledger| !ledger.owners.is_empty()) {
-        if is_overdue() { _ = take(DEAD_SHARE) } else { watch() }
+        let is_overdue = is_overdue();
+        let is_time = state::with(|runtime| replay::seen_flag(runtime, Topic::Owners, is_overdue));
+        if is_time { _ = take(DEAD_SHARE) } else { watch() }
     }
 }
 

@@ -21,6 +21,9 @@ pub struct Owner {
 }
 
 impl Owner {
+    /// Is added to the start of one that a census has not reached, until the dead are gathered.
+    pub const UNREACHED: usize = 1;
+
     pub fn extent(&self) -> Range<usize> {
         self.start..self.start + self.count * self.class.value_bytes
     }

@@ -1,6 +1,6 @@
 //! The roots of a Rust guest. This runs inside a pause, so it makes no indirect call.
 
-use super::ledger::{self, Census, Claim, Ledger, Standing};
+use super::ledger::{self, Census, Claim, Ledger, Owner, Standing};
 use cowrt_gc::{Marker, Roots, Tracer};
 
 const WORD: usize = size_of::<usize>();
@@ -57,13 +57,11 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
                 return false;
             }
             *census = Census::Taken;
-            for index in *dead..owners.len() {
-                if !tracer.reaches(owners[index].start) {
-                    owners.swap(index, *dead);
-                    *dead += 1;
-                }
+            for owner in &mut owners[*dead..] {
+                owner.start += if tracer.reaches(owner.start) { 0 } else { Owner::UNREACHED };
             }
-            owners[..*dead].iter().for_each(|owner| tracer.word(owner.start));
+            let unreached = owners[*dead..].iter().filter(|it| it.start & Owner::UNREACHED != 0);
+            unreached.for_each(|owner| tracer.word(owner.start));
             true
         })
     }

@@ -43,8 +43,11 @@ pub enum Topic {
     Refusal,
     /// The program's observer was told of an object.
     Sample,
-    /// An allocation took the slow path while ordered finalizers were due.
+    /// An allocation took the slow path, and the program had work waiting for that.
     SlowPath,
+    /// The Rust API began a census.
+    #[cfg(feature = "api")]
+    Census,
     /// Values: the heap's counters.
     Statistics,
     /// Whether the collector has a use for more time.
@@ -52,6 +55,9 @@ pub enum Topic {
     /// How many goroutines have leaked.
     #[cfg(feature = "pass")]
     Leaks,
+    /// Whether a census is overdue, and who has died in one.
+    #[cfg(feature = "api")]
+    Owners,
     /// The time by which idle work is planned.
     IdleClock,
 }
@@ -112,35 +118,37 @@ fn count_moment(runtime: &mut Runtime) {
     }
 }
 
-/// What the program is to see in place of a number: itself, or what it was in the recording.
+/// Leaves what the program is to see in place of some bytes: they, or what they were in the recording.
+#[inline(always)]
+pub fn see(runtime: &Runtime, topic: Topic, bytes: &mut [u8]) {
+    if journal::is_on() {
+        exchange(runtime, request::VALUE, topic, bytes);
+    }
+}
+
+/// As [`see`], for a number.
 #[inline(always)]
 pub fn seen(runtime: &Runtime, topic: Topic, number: u64) -> u64 {
     let mut bytes = number.to_le_bytes();
-    if journal::is_on() {
-        exchange(runtime, request::VALUE, topic, &mut bytes);
-    }
+    see(runtime, topic, &mut bytes);
     u64::from_le_bytes(bytes)
 }
 
-/// As [`seen`], for a flag.
+/// As [`see`], for a flag.
 #[inline(always)]
 pub fn seen_flag(runtime: &Runtime, topic: Topic, flag: bool) -> bool {
     let mut bytes = [flag.into()];
-    if journal::is_on() {
-        exchange(runtime, request::VALUE, topic, &mut bytes);
-    }
+    see(runtime, topic, &mut bytes);
     bytes != [0]
 }
 
-/// As [`seen`], for the heap's statistics.
+/// As [`see`], for the heap's statistics.
 #[inline(never)]
 pub fn statistics(runtime: &mut Runtime) -> Stats {
     let mut stats = runtime.heap.ready().stats();
-    if journal::is_on() {
-        // SAFETY: they are all integers, and only the host reads the bytes.
-        let bytes = unsafe { from_raw_parts_mut((&raw mut stats).cast(), size_of::<Stats>()) };
-        exchange(runtime, request::VALUE, Topic::Statistics, bytes);
-    }
+    // SAFETY: they are all integers, and only the host reads the bytes.
+    let bytes = unsafe { from_raw_parts_mut((&raw mut stats).cast(), size_of::<Stats>()) };
+    see(runtime, Topic::Statistics, bytes);
     stats
 }
 

@@ -51,6 +51,20 @@ fn under_the_recorded_settings_addresses_repeat_even_while_tracing() {
 }
 
 #[test]
+fn tools_disturb_neither_a_recording_nor_a_replay() {
+    let tape = Tape::new(Guest::build(&["replay/racy.c", "-O2"]).path());
+    let options = ["trace", "cpu-profile", "alloc-profile", "heap-snapshot"]
+        .map(|tool| format!("--{tool}={}", tape.directory.path().join(tool).display()));
+    let options = options.each_ref().map(String::as_str);
+    for (recording, replaying) in [(&options[..], &[][..]), (&[], &options)] {
+        let words = [&["run"], recording, &["--record"]].concat();
+        let output = execute(tape.command(Wasmtime, &words, "").arg("addresses"), LIMIT).output();
+        let mut replay = tape.command(Wasmtime, &[&["replay"], replaying].concat(), "");
+        assert_eq!(execute(&mut replay, LIMIT).output(), output);
+    }
+}
+
+#[test]
 fn a_collection_spends_no_poll_and_moves_no_turn() {
     for level in ["-O0", "-O2"] {
         let tape = Tape::new(Guest::build(&["replay/cases.c", level]).path());

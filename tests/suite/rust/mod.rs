@@ -155,3 +155,19 @@ fn a_reactor_without_std_waits_takes_events_and_is_cancelled() {
         })
     }));
 }
+
+#[test]
+fn destructors_run_in_a_replay_when_they_did() {
+    let guest = build_guest(P1, &["--bin", "racy"], "racy");
+    let recording = scratch("rust-racy.rec");
+    let option = format!("--record={}", recording.display());
+    let output =
+        execute(&mut guest.command(Engine::Wasmtime, &[&option], DEFAULT, &[]), LIMIT).output();
+    assert!(output.contains("dropped") && output.contains("gone"), "{output}");
+    all_hold([DEFAULT, "frugal=1", "gcstress=5,verify=1"].map(|settings| {
+        let mut replay = cowrt();
+        replay.arg("replay").arg(&recording).arg(guest.path()).env("COWRT", settings);
+        let outcome = execute(&mut replay, LIMIT);
+        outcome.succeeded().and(outcome.expect(outcome.stdout == output, &output))
+    }));
+}
