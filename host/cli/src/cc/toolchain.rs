@@ -36,22 +36,27 @@ impl Toolchain {
         if !target.has_libc() {
             return Ok(Self { clang, sysroot: None, target: target.triple() });
         }
-        let sysroot = sysroot.map_or(own_sysroot, PathBuf::from);
-        let target = wasi_target(&sysroot).ok_or_else(|| {
+        let sysroot = sysroot.map_or(own_sysroot.clone(), PathBuf::from);
+        // clang has its builtins under the name that its own sysroot has, and perhaps no other.
+        let names = wasi_target(&own_sysroot, TARGETS).into_iter().chain(TARGETS);
+        let target = wasi_target(&sysroot, names).ok_or_else(|| {
             missing(&format!("there is no WASI sysroot in {}", sysroot.display()))
         })?;
         Ok(Self { clang, sysroot: Some(sysroot), target })
     }
 }
 
-fn wasi_target(sysroot: &Path) -> Option<&'static str> {
-    TARGETS.into_iter().find(|target| sysroot.join("lib").join(target).join("libc.a").is_file())
+fn wasi_target(
+    sysroot: &Path,
+    names: impl IntoIterator<Item = &'static str>,
+) -> Option<&'static str> {
+    names.into_iter().find(|target| sysroot.join("lib").join(target).join("libc.a").is_file())
 }
 
 /// The system's own clang and sysroot if it has both, else the SDK's.
 fn installed(sdk: &Path, sysroot: &Path, clang: Option<PathBuf>) -> Result<(PathBuf, PathBuf)> {
     match (clang, in_sdk(sdk)) {
-        (Some(clang), sdk) if sdk.is_err() || wasi_target(sysroot).is_some() => {
+        (Some(clang), sdk) if sdk.is_err() || wasi_target(sysroot, TARGETS).is_some() => {
             Ok((clang, sysroot.into()))
         }
         (_, sdk) => sdk.map_err(|_| missing("cannot find clang")),

@@ -47,7 +47,7 @@ impl Inputs {
     pub fn read(args: &Args, link: &Link) -> Result<Self> {
         let libraries = vec!["<internal>".into()];
         let mut inputs = Self { args: Vec::new(), application: HashMap::new(), libraries };
-        let sysroot_lib = link.sysroot.map(|dir| dir.join("lib").canonicalize()).transpose()?;
+        let sysroot_dirs = link.sysroot.map(library_dirs).transpose()?.unwrap_or_default();
         let mut whole_archive = false;
         for arg in &args.list {
             let path = match arg {
@@ -68,9 +68,7 @@ impl Inputs {
                     continue;
                 }
             };
-            if is_builtins(&path)
-                || sysroot_lib.as_ref().is_some_and(|lib| is_in_sysroot(&path, lib))
-            {
+            if is_builtins(&path) || is_below(&path, &sysroot_dirs) {
                 inputs.add_library(inputs.args.len(), &choose_variant(path));
             } else {
                 let added = inputs.add_application(&path, whole_archive, link);
@@ -105,7 +103,7 @@ impl Inputs {
             && boehm().any(|symbol| !defined.contains(&symbol.name))
     }
 
-    fn symbols(&self) -> impl Iterator<Item = &Symbol> {
+    pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {
         self.objects().flat_map(|object| &object.symbols)
     }
 
@@ -197,10 +195,16 @@ fn find_library(name: &str, dirs: &[PathBuf]) -> Result<PathBuf> {
     })
 }
 
-/// Whether the file is below `lib/wasm32-*`. The rest of Debian's sysroot, /usr, is anyone's.
-fn is_in_sysroot(path: &Path, sysroot_lib: &Path) -> bool {
-    let dir = path.parent().and_then(|dir| dir.canonicalize().ok()).unwrap_or_default();
-    dir.strip_prefix(sysroot_lib).is_ok_and(|rest| rest.to_string_lossy().starts_with("wasm32-"))
+/// Where its `lib/wasm32-*` really are. The rest of Debian's sysroot, /usr, is anyone's.
+fn library_dirs(sysroot: &Path) -> Result<Vec<PathBuf>> {
+    let entries = sysroot.join("lib").read_dir()?.flatten();
+    let ours = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"wasm32-"));
+    Ok(ours.flat_map(|entry| entry.path().canonicalize()).collect())
+}
+
+fn is_below(path: &Path, dirs: &[PathBuf]) -> bool {
+    let parent = path.parent().and_then(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    dirs.iter().any(|dir| parent.starts_with(dir))
 }
 
 /// Of the forms in which a sysroot has a file, the one that suits cowrt.

@@ -47,3 +47,25 @@ fn an_old_or_partial_toolchain_says_what_to_install() {
         project.fails("WASI_SDK_PATH=sdk cowrt cc hello.c -o out.wasm", &[cause, INSTALL[0]]);
     }
 }
+
+/// Rust ships wasi-sdk's own build of libc, which starts a program otherwise than Debian's does.
+#[test]
+fn the_libc_of_wasi_sdk_serves_through_links_under_both_names() {
+    let project = Project::new();
+    let libc = std::process::Command::new("rustc")
+        .args(["--print", "target-libdir", "--target", "wasm32-wasip1"])
+        .output()
+        .unwrap();
+    project.write("libdir", libc.stdout);
+    project.ok("mkdir -p root/lib root/include; libc=$(cowrt cc -print-file-name=libc.a); \
+         for name in wasm32-wasi wasm32-wasip1; do \
+           ln -s \"$(cat libdir)/self-contained\" root/lib/$name; \
+           ln -s \"$(dirname \"$libc\" | sed 's|/lib/wasm32-|/include/wasm32-|')\" root/include/$name; \
+         done");
+    project.write("three.c", "int main(int argc, char **argv, char **envp) { return *envp != 0; }");
+    for (sources, output) in
+        [("race.c spin.c", "preempted"), ("-DCOLLECT constructor.c", "1"), ("three.c", "")]
+    {
+        assert_eq!(project.prints(&format!("cc -O2 --sysroot=root {sources}")), output);
+    }
+}
