@@ -1,11 +1,15 @@
 //! The run-time settings: a comma-separated list of `key=value` in the variable `COWRT`.
 
 use core::num::NonZeroU32;
+use cowrt_abi::image::LEAN;
 use cowrt_pollbudget::DEFAULT_QUANTUM;
 
 /// The keys, as an error lists them.
-pub const KNOWN_KEYS: &str =
-    "quantum, gcstress, tracegc, verify, maxstack, seed, barriers, softlimit, hardlimit, frugal";
+pub const KNOWN_KEYS: &str = if LEAN {
+    "quantum, gcstress"
+} else {
+    "quantum, gcstress, tracegc, verify, maxstack, seed, barriers, softlimit, hardlimit, frugal"
+};
 
 /// The value of every setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,22 +83,24 @@ impl Settings {
         let is = |name: &str| is_named(key, name);
         let count = number(value).and_then(|number| u32::try_from(number).ok());
         let flag = count.filter(|&n| n <= 1).map(|n| n == 1).ok_or("the value must be 0 or 1");
-        let bytes = size(value).ok_or("the value must be a size such as 64M");
+        let bytes = || size(value).ok_or("the value must be a size such as 64M");
         if is("quantum") {
             let quantum = count.and_then(NonZeroU32::new);
             self.quantum = quantum.ok_or("the value must be a number from 1 to 4294967295")?;
         } else if is("gcstress") {
             self.gc_stress = count.ok_or("the value must be a number from 0 to 4294967295")?;
+        } else if LEAN {
+            return Err("unknown key");
         } else if is("tracegc") {
             self.trace_gc = flag?;
         } else if is("verify") {
             self.verify = flag?;
         } else if is("maxstack") {
-            self.max_stack_bytes = bytes?;
+            self.max_stack_bytes = bytes()?;
         } else if is("softlimit") {
-            self.soft_limit = bytes?;
+            self.soft_limit = bytes()?;
         } else if is("hardlimit") {
-            self.hard_limit = bytes?;
+            self.hard_limit = bytes()?;
         } else if is("barriers") {
             self.barriers = flag?;
         } else if is("frugal") {

@@ -78,3 +78,9 @@ pub type Image32 = Image<u32, u32>;
 
 const_assert_eq!(size_of::<Image32>(), 112);
 const_assert_eq!(core::mem::offset_of!(Image32, flags), 96);
+
+/// Whether this is the build of the runtime that is made for size. It has no barriers, weak
+/// references, layouts, `malloc`, callbacks or tools, and is linked only into programs that call
+/// nothing that needs them. A test of this drops such a part's share of the code that all use.
+#[allow(unexpected_cfgs, reason = "the command's build script sets it")]
+pub const LEAN: bool = cfg!(cowrt_lean);

@@ -1,5 +1,6 @@
 //! What can go wrong, each with a fixed message so that a guest needs no formatting code.
 
+use cowrt_abi::image::LEAN;
 /// Why a request was not served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -47,10 +48,11 @@ impl Error {
             Self::OutOfMemory => "out of memory",
             Self::TooLarge => "out of memory: the size is too large",
             Self::BadAlignment => "the alignment is not a power of two",
-            Self::UnknownLayout => "the layout did not come from cowrt_layout_new",
-            Self::BadLayout => "the size of a layout with pointers must be a multiple of a word",
             Self::NotAnObject => "pin of an address that is in no live object",
             Self::NotPinned => "unpin of an object that is not pinned",
+            _ if LEAN => "internal error",
+            Self::UnknownLayout => "the layout did not come from cowrt_layout_new",
+            Self::BadLayout => "the size of a layout with pointers must be a multiple of a word",
             Self::BadRange => "the root range starts at null or wraps around memory",
             Self::RangeExists => "a root range with this start is already registered",
             Self::UnknownRange => "no root range with this start is registered",

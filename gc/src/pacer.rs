@@ -7,6 +7,7 @@
 
 use crate::class::MAX_SMALL_BYTES;
 use crate::space::BLOCK_BYTES;
+use cowrt_abi::image::LEAN;
 
 const MIB: usize = 1 << 20;
 
@@ -25,7 +26,7 @@ const BALANCE_BYTES: usize = 60 * MIB;
 pub fn headroom(live_bytes: usize, live_objects: usize) -> usize {
     // Past four times the balance, half of the live size is more than the root.
     let live_blocks = live_bytes.min(4 * BALANCE_BYTES) / BLOCK_BYTES;
-    let balanced = (live_blocks * (BALANCE_BYTES / BLOCK_BYTES)).isqrt() * BLOCK_BYTES;
+    let balanced = root(live_blocks * (BALANCE_BYTES / BLOCK_BYTES)) * BLOCK_BYTES;
     let most = live_bytes.saturating_mul(3).saturating_add(live_objects * 8);
     balanced.min(most).max(live_bytes / 2).max(MIN_HEADROOM_BYTES)
 }
@@ -131,8 +132,8 @@ impl Pacer {
     /// little early, or a steady program would creep upwards with every change in its live size.
     pub fn prefers_collecting(&self, owned_bytes: usize, explicit_bytes: usize) -> bool {
         let growth = self.growth(explicit_bytes);
-        let at_limit = self.soft_limit != 0 && owned_bytes >= self.soft_limit;
-        match self.barriers {
+        let at_limit = !LEAN && self.soft_limit != 0 && owned_bytes >= self.soft_limit;
+        match !LEAN && self.barriers {
             true => at_limit && growth > self.headroom(),
             false => growth > self.headroom() - self.headroom() / if at_limit { 2 } else { 8 },
         }
@@ -165,7 +166,7 @@ impl Pacer {
         // Without barriers, running into a cap costs only the collection that was due anyway.
         let caps = if self.barriers { [hard_limit, self.ceiling] } else { [0, 0] };
         for limit in [self.soft_limit, caps[0], caps[1]] {
-            if limit != 0 {
+            if !LEAN && limit != 0 {
                 // The eighth is for the table and for slots of the wrong size.
                 bytes = bytes.min((limit - limit / 8).saturating_sub(needed_bytes));
             }
@@ -203,4 +204,11 @@ impl Pacer {
         }
         self.stress_count == 0
     }
+}
+
+/// The square root, rounded down. `isqrt` would add a table to every guest.
+fn root(square: usize) -> usize {
+    let with_bit =
+        |root: usize, bit: u32| Some(root | 1usize << bit).filter(|it| it * it <= square);
+    (0..16).rev().fold(0, |root, bit| with_bit(root, bit).unwrap_or(root))
 }

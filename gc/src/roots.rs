@@ -1,6 +1,7 @@
 //! Roots: how the embedder reports its own, and the registry of pins and ranges.
 #![allow(unsafe_code)]
 
+use cowrt_abi::image::LEAN;
 use cowrt_abi::roots::{RootFrame, RootMap};
 
 use crate::map::Map;
@@ -162,6 +163,9 @@ impl Registry {
     pub fn trace_registered(&self, tracer: &mut impl Tracer) {
         for (object, _) in self.pins.iter() {
             tracer.word(object);
+        }
+        if LEAN {
+            return;
         }
         for (start, end) in self.ranges.iter() {
             // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.

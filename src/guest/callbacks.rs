@@ -5,6 +5,7 @@
 use super::control::with_heap;
 use super::heap::or_fatal;
 use super::{disable_preemption, enable_preemption, mode, replay, state};
+use cowrt_abi::image::LEAN;
 
 /// Says whether it has let go of something, so that another attempt is worthwhile.
 pub type OutOfMemoryHandler = extern "C" fn() -> bool;
@@ -54,6 +55,9 @@ pub fn observe_allocations(period: usize, observer: Option<Observer>) {
 
 #[inline(never)]
 pub(super) fn make_room() -> bool {
+    if LEAN {
+        return false;
+    }
     let Some(handler) = state::with(|runtime| {
         let callbacks = &mut runtime.callbacks;
         callbacks.handler.filter(|_| !core::mem::replace(&mut callbacks.handling, true))
@@ -74,6 +78,9 @@ pub(super) fn make_room() -> bool {
 /// Makes the switch that a poll in the observer has put off, before there is a new object.
 #[inline(always)]
 pub(super) fn catch_up() {
+    if LEAN {
+        return;
+    }
     if state::with(|runtime| runtime.callbacks.observer.is_some()) && replay::takes_slow_path() {
         disable_preemption();
         enable_preemption();
@@ -83,6 +90,9 @@ pub(super) fn catch_up() {
 /// Tells the observer of the object just allocated, if that is a sample.
 #[inline(always)]
 pub(super) fn observe(object: usize) {
+    if LEAN {
+        return;
+    }
     if let Some(observer) = state::with(|runtime| runtime.callbacks.observer) {
         call_observer(observer, object);
     }

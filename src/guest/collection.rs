@@ -6,6 +6,7 @@ use super::replay::{self, Topic};
 use super::state::{self, Heap, Runtime};
 use super::{Stats, mode};
 use crate::settings::Settings;
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{Fault, Roots, STEP_WORK};
 
 /// Why a collection runs.
@@ -96,6 +97,9 @@ pub fn plan_idle_pause(runtime: &mut Runtime, deadline: u64) -> bool {
 /// Gives the heap its settings, before the first collected object.
 #[inline(never)]
 pub fn set_up(Runtime { heap, settings, .. }: &mut Runtime) {
+    if LEAN {
+        return heap.ready().set_stress(settings.gc_stress);
+    }
     mode::only_if_collecting();
     heap.barriers = settings.barriers && image::barriers();
     if heap.barriers {
@@ -136,6 +140,9 @@ pub fn run(
     idle_budget: u64,
     cause: Cause,
 ) {
+    if LEAN {
+        return heap.collect(roots);
+    }
     #[cfg(feature = "api")]
     let roots = &mut crate::api::WithOwners(roots);
     if tools.watch_pauses() {

@@ -5,6 +5,7 @@ use super::collection::Cause;
 use super::{LayoutId, callbacks, fatal, mode, replay, state};
 use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{Attempt, Error, Request};
 
 /// How often an allocation waits for finalizers, since those may set new ones for ever.
@@ -176,6 +177,7 @@ fn attempt(
     let request = match shape {
         Shape::Scan => Request::Bytes { kind: InlineKind::Scan, size: amount, align: detail },
         Shape::NoScan => Request::Bytes { kind: InlineKind::NoScan, size: amount, align: detail },
+        Shape::Array if LEAN => return None,
         Shape::Array => Request::Array { layout: LayoutId(detail as u32), count: amount },
     };
     state::with(|runtime| {

@@ -8,6 +8,7 @@
 use super::mode::Aside;
 use super::platform::fatal;
 use super::{Body, mode, state};
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{Marker, Tracer};
 use cowrt_sched::Table;
 
@@ -84,6 +85,9 @@ pub fn remove_root_callback(callback: RootCallback, data: *mut u8) -> bool {
 /// Lets the callbacks report. Only a pause may call this.
 #[inline]
 pub(super) fn trace(tracer: &mut impl Tracer) {
+    if LEAN {
+        return;
+    }
     tracer.as_marker(|marker| report_to(Some(marker)));
 }
 

@@ -14,6 +14,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use cowrt_abi::SETTINGS_VARIABLE;
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{LinearMemory, MallocMode};
 use cowrt_pollbudget::Budget;
 use cowrt_sched::{Memory, NoRoom};
@@ -34,7 +35,7 @@ const MARKING: u8 = 2;
 /// Whether a root callback is running.
 #[inline(always)]
 pub fn is_marking() -> bool {
-    STAGE.load(Relaxed) == MARKING
+    !LEAN && STAGE.load(Relaxed) == MARKING
 }
 
 #[inline(always)]
@@ -82,7 +83,9 @@ impl LazyHeap {
         STAGE.store(READY, Relaxed);
         let heap = self.as_is();
         let scanned = image::collects() && !image::roots_published();
-        heap.set_malloc_mode(if scanned { MallocMode::Scanned } else { MallocMode::Unscanned });
+        if !LEAN {
+            heap.set_malloc_mode(if scanned { MallocMode::Scanned } else { MallocMode::Unscanned });
+        }
         #[cfg(feature = "initial-memory")]
         {
             let Range { start, end } = linker::initial_memory();
@@ -107,11 +110,14 @@ unsafe impl Memory for LazyHeap {
 
     #[inline(always)]
     fn has_barriers(&self) -> bool {
-        self.barriers
+        !LEAN && self.barriers
     }
 
     #[inline(never)]
     unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
+        if LEAN {
+            return;
+        }
         // SAFETY: the caller's promise.
         unsafe { self.ready().write_range(start as usize, bytes) }
     }
@@ -149,7 +155,7 @@ impl Runtime {
         let keeps_pace = replay::overlay(&mut self.settings);
         self.budget = Budget::new(self.settings.quantum);
         super::collection::set_up(self);
-        if self.settings.trace_gc {
+        if !LEAN && self.settings.trace_gc {
             self.tools.start_tracing();
         }
         mode::start(self);

@@ -2,9 +2,7 @@
 import assert from "node:assert/strict";
 import process from "node:process";
 import { load } from "cowrt";
-import { load as loadByBundle } from "cowrt/bundle";
-import { readFile } from "node:fs/promises";
 
 const [command, reactor] = process.argv.slice(2);
 assert.equal(await (await load(command)).run(), 0);
-assert.equal(await (await loadByBundle(await readFile(reactor))).exports.total(4), 2_002_000);
+assert.equal(await (await load(reactor)).exports.total(4), 2_002_000);

@@ -9,6 +9,7 @@ mod supply;
 mod tripwire;
 
 use core::ptr::NonNull;
+use cowrt_abi::image::LEAN;
 
 use cowrt_abi::alloc::{InlineKind, Run};
 pub use layout::{LayoutId, Layouts, PointerMap, STRUCT_RUNS, STRUCT_RUNS_OFFSET, StructRun};
@@ -135,7 +136,7 @@ impl<M: Memory> Heap<M> {
             return Err(Error::NeedsCollection);
         }
         let (mut own_pool, mut shared_bytes) = (None, 0);
-        if let Some(layout) = self.layouts.get_mut(shape.layout) {
+        if !LEAN && let Some(layout) = self.layouts.get_mut(shape.layout) {
             // Room for the tag, which must not spoil an alignment of 16.
             let tagged_size = exact_size + if exact_size.is_multiple_of(16) { 16 } else { WORD };
             if is_struct && exact_size != 0 && layout.shared_bytes >= OWN_POOL_BYTES {
@@ -170,7 +171,7 @@ impl<M: Memory> Heap<M> {
             supply.large(size, align, shape)?
         };
         // Only now, since how many attempts it took depends on when the heap collects.
-        if let Some(layout) = self.layouts.get_mut(tag as u32) {
+        if !LEAN && let Some(layout) = self.layouts.get_mut(tag as u32) {
             layout.shared_bytes += shared_bytes;
         }
         self.observe(object, exact_size);
@@ -205,7 +206,7 @@ impl<M: Memory> Heap<M> {
         if span.is_large() {
             return None;
         }
-        if span.layout.get() != 0 {
+        if !LEAN && span.layout.get() != 0 {
             let own = self.layouts.own_pool(span.layout.get(), &mut self.struct_runs);
             return own.map(|(pool, own)| (pool, &mut own.run));
         }
@@ -224,7 +225,7 @@ impl<M: Memory> Heap<M> {
         self.lift_tripwire();
         let table: &Table = &self.space.table;
         let mut fixed = self.struct_runs.iter_mut().skip(1);
-        let own = (self.layouts.all.iter_mut())
+        let own = (self.layouts.all.iter_mut().take_while(|_| !LEAN))
             .map(|layout| (&mut layout.pool, &mut fixed.next().unwrap_or(&mut layout.run).run));
         for (pool, run) in self.pools.iter_mut().zip(&mut self.runs).chain(own) {
             self.pacer.claimed_bytes -= pool.idle_bytes(run, table) as i64;

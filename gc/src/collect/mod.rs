@@ -31,6 +31,7 @@ pub use schedule::{STEP_WORK, Work};
 pub use verify::{Fault, Holder};
 
 use crate::{Heap, Memory, Roots, weak};
+use cowrt_abi::image::LEAN;
 
 const UNBOUNDED: u64 = u64::MAX;
 
@@ -117,7 +118,7 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn whiten(&mut self) {
-        if self.cycle.phase == Phase::Sweeping {
+        if !LEAN && self.cycle.phase == Phase::Sweeping {
             self.sweep_some(UNBOUNDED);
         }
         self.begin(true);
@@ -144,7 +145,9 @@ impl<M: Memory> Heap<M> {
             (cycle.remembering, cycle.full_wanted) = (false, false);
             cycle.cursor = self.space.table.base();
             self.mark_buffers.progress = Progress::NONE;
-            self.log.clear();
+            if !LEAN {
+                self.log.clear();
+            }
             self.space.blacklist.survey.clear();
         }
     }
@@ -191,7 +194,9 @@ impl<M: Memory> Heap<M> {
                 }
             }
             self.cycle.attempts += 1;
-            self.mark_log();
+            if !LEAN {
+                self.mark_log();
+            }
             let (top, full) = (self.space.top, self.cycle.full);
             let (mut marker, registry) = self.marker(budget);
             // What this pause has done already, for the stack and the log, is part of its budget.
@@ -202,14 +207,16 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !(marker.finish() && weak::resolve::<R>(&mut marker, full)) {
+            if !(marker.finish() && (LEAN || weak::resolve::<R>(&mut marker, full))) {
                 return false;
             }
             if at_once && roots.spare(&mut marker) {
                 marker.finish();
             }
         }
-        self.retire_records(self.cycle.full);
+        if !LEAN {
+            self.retire_records(self.cycle.full);
+        }
         roots.marked();
         true
     }

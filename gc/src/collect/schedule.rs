@@ -6,6 +6,7 @@
 use super::{Fault, Phase, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
 use crate::{Heap, Memory, Roots};
+use cowrt_abi::image::LEAN;
 
 /// The work of one step: scanning 128 KiB, or marking about 3,500 small objects.
 pub const STEP_WORK: u64 = 128 << 10;
@@ -211,7 +212,7 @@ impl<M: Memory> Heap<M> {
     pub(super) fn conclude(&mut self) {
         let Self { cycle, stats, pacer, .. } = self;
         cycle.phase = Phase::Idle;
-        if cycle.full {
+        if LEAN || cycle.full {
             // While the live heap grows, minor collections keep much, and nothing would do better.
             let steady = cycle.live_bytes as i64 - (stats.live_bytes as i64) < cycle.freed_bytes;
             cycle.on_probation = steady && cycle.minor_gain < 0;
@@ -265,13 +266,15 @@ impl<M: Memory> Heap<M> {
         };
         let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.stats.root_bytes as i64;
         let trigger = match cycle.phase {
-            _ if !self.pacer.barriers => headroom,
+            _ if LEAN || !self.pacer.barriers => headroom,
             Phase::Idle if cycle.full_wanted => i64::MIN / 2,
             Phase::Idle if cycle.remembering => self.full_start().min(growth + nursery),
             Phase::Idle => self.full_start(),
             _ => growth + interval,
         };
-        self.cycle.interval = interval;
+        if !LEAN {
+            self.cycle.interval = interval;
+        }
         self.pacer.set_trigger(trigger);
     }
 }

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use runtime::{RUNTIMES, Runtime};
 
-/// Names the runtimes that the command is to go without, such as `j32,j32-small,j64`.
+/// Names the runtimes that the command is to go without, such as `j32,j32-lean,j64`.
 const SKIP_VARIABLE: &str = "COWRT_SKIP_RUNTIMES";
 
 fn main() {

@@ -19,15 +19,16 @@ pub struct Runtime {
     pub name: &'static str,
     target: &'static str,
     features: &'static str,
-    opt_level: &'static str,
+    /// Whether it is made for size. See `cowrt_abi::image::LEAN`.
+    is_lean: bool,
 }
 
 pub const RUNTIMES: [Runtime; 5] = [
-    Runtime { name: "runtime", target: P1, features: "pass", opt_level: "3" },
-    Runtime { name: "no-pass", target: P1, features: "", opt_level: "3" },
-    Runtime { name: "j32", target: J32, features: "pass", opt_level: "3" },
-    Runtime { name: "j32-small", target: J32, features: "pass", opt_level: "'z'" },
-    Runtime { name: "j64", target: J64, features: "pass", opt_level: "3" },
+    Runtime { name: "runtime", target: P1, features: "pass", is_lean: false },
+    Runtime { name: "no-pass", target: P1, features: "", is_lean: false },
+    Runtime { name: "j32", target: J32, features: "pass", is_lean: false },
+    Runtime { name: "j32-lean", target: J32, features: "pass", is_lean: true },
+    Runtime { name: "j64", target: J64, features: "pass", is_lean: false },
 ];
 
 #[derive(Default)]
@@ -73,9 +74,9 @@ impl Runtime {
         cargo.args(["rustc", "--crate-type=staticlib", "--profile=guest", "--target", self.target]);
         cargo.args(["--no-default-features", "--features", self.features]);
         cargo.arg("--manifest-path").arg(path_from("DEP_COWRT_MANIFEST"));
-        let opt_level = format!("opt-level={}", self.opt_level);
+        let opt_level = if self.is_lean { "opt-level='z'" } else { "opt-level=3" };
         let profile = ["inherits='release'", "codegen-units=1", "lto=true", "panic='abort'"];
-        for setting in profile.into_iter().chain([opt_level.as_str()]) {
+        for setting in profile.into_iter().chain([opt_level]) {
             cargo.arg(format!("--config=profile.guest.{setting}"));
         }
         if self.target == J64 {
@@ -94,6 +95,9 @@ impl Runtime {
         // cargo's configuration files, which an unset one would not.
         for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"] {
             cargo.env(name, "");
+        }
+        if self.is_lean {
+            cargo.env("CARGO_ENCODED_RUSTFLAGS", "--cfg=cowrt_lean");
         }
         cargo.env("CARGO_TARGET_DIR", target_dir).env("CARGO_BUILD_BUILD_DIR", target_dir);
         cargo

@@ -31,19 +31,19 @@ pub static NO_PASS: Runtime =
     Runtime { name: "no-pass", object: built!("no-pass.o"), builtins: None };
 static J32: Runtime =
     Runtime { name: "j32", object: built!("j32.o"), builtins: Some(built!("j32.a")) };
-static J32_SMALL: Runtime = Runtime {
-    name: "j32-small",
-    object: built!("j32-small.o"),
-    builtins: Some(built!("j32-small.a")),
+static J32_LEAN: Runtime = Runtime {
+    name: "j32-lean",
+    object: built!("j32-lean.o"),
+    builtins: Some(built!("j32-lean.a")),
 };
 static J64: Runtime =
     Runtime { name: "j64", object: built!("j64.o"), builtins: Some(built!("j64.a")) };
 
-pub fn runtime(mode: &Mode) -> Result<&'static Runtime> {
+pub fn runtime(mode: &Mode, is_lean: bool) -> Result<&'static Runtime> {
     let runtime = match mode.target {
         Target::P1 if mode.no_pass => &NO_PASS,
         Target::P1 => &P1,
-        Target::J32 if mode.small => &J32_SMALL,
+        Target::J32 if is_lean => &J32_LEAN,
         Target::J32 => &J32,
         Target::J64 => &J64,
     };

@@ -12,7 +12,7 @@ use crate::module;
 const MAX_NAME_WIDTH: usize = 48;
 
 /// The options that `cc`, `link` and `instrument` share.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Args {
     /// Insert polls in the functions whose names match; * and ? are wildcards
     #[arg(long, value_name = "PATTERN", value_parser = pattern)]

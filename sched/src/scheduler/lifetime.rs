@@ -8,6 +8,7 @@ use super::{Scheduler, Turn};
 use crate::collections::Id;
 use crate::goroutine::{Goroutine, HostCall, Start, State};
 use crate::{Memory, NoRoom, Wait};
+use cowrt_abi::image::LEAN;
 
 impl Scheduler {
     /// Queues a new goroutine behind those that are runnable.
@@ -144,7 +145,8 @@ impl Scheduler {
     fn unlist(&mut self, goroutine: Goroutine) {
         self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {
-            let position = if position < self.scan.seen { self.unsee(position) } else { position };
+            let position =
+                if !LEAN && position < self.scan.seen { self.unsee(position) } else { position };
             self.all.swap_remove(position);
         }
     }

@@ -7,6 +7,7 @@
 use super::Scheduler;
 use crate::copy::copy;
 use crate::{Memory, NoRoom};
+use cowrt_abi::image::LEAN;
 
 const WORD: usize = size_of::<usize>();
 
@@ -63,6 +64,9 @@ impl Scheduler {
 
     #[inline(never)]
     pub(super) fn save_globals(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
+        if LEAN {
+            return Ok(());
+        }
         self.running().globals.lend(|words| {
             words.truncate(0);
             self.pieces.iter().try_for_each(|piece| words.push(memory, piece.read()))
@@ -71,6 +75,9 @@ impl Scheduler {
 
     #[inline(never)]
     pub(super) fn load_globals(&mut self) {
+        if LEAN {
+            return;
+        }
         self.running().globals.lend(|words| {
             for (index, piece) in self.pieces.iter().enumerate() {
                 let word = words.get(index).unwrap_or(&piece.initial);

@@ -32,6 +32,7 @@ use crate::collections::{Id, Queue, Slots, Table};
 use crate::goroutine::{Goroutine, Start, State};
 use crate::timers::{Timers, wait_until};
 use crate::{Host, Wait};
+use cowrt_abi::image::LEAN;
 
 /// Ordinary goroutines get at least one turn in 17.
 const URGENT_STREAK: u32 = 16;
@@ -180,7 +181,7 @@ impl Scheduler {
     fn begin_turn(&mut self, goroutine: Goroutine) -> Result<Turn, Halt> {
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
-        if goroutine.clean.get() {
+        if !LEAN && goroutine.clean.get() {
             self.soil(goroutine);
         }
         if !self.pieces.is_empty() {

@@ -28,6 +28,7 @@ pub use roots::start_finalizing;
 use super::collection::Cause;
 use super::state;
 use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::image::LEAN;
 
 pub mod api {
     pub use super::abort::{exit, panic};
@@ -95,6 +96,9 @@ pub fn set_finalizing(body: crate::Body) {
 /// Gives way, for a bounded number of turns, until the finalizers that are due have run. Says
 /// whether any has begun or ended meanwhile. A turn takes no memory and reads no clock of its own.
 pub fn await_finalizers() -> bool {
+    if LEAN {
+        return false;
+    }
     const TURNS: u32 = 1024;
     #[inline(never)]
     fn is_worth_waiting() -> bool {

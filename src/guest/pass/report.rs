@@ -8,6 +8,7 @@ use super::trace;
 use crate::Line;
 use crate::guest::replay::{self, Topic};
 use crate::guest::state;
+use cowrt_abi::image::LEAN;
 use cowrt_sched::{Scheduler, Summary, Wait};
 
 /// Goroutines in further groups are only counted.
@@ -78,6 +79,9 @@ pub(super) fn dump(scheduler: &Scheduler) {
 
 #[inline(never)]
 fn list<'a>(line: &'a mut Line, scheduler: &Scheduler, only_leaked: bool) -> &'a mut Line {
+    if LEAN {
+        return line;
+    }
     let (mut groups, mut left_out) = ([Group::default(); GROUPS_SHOWN], 0);
     for (place, each) in scheduler.census().enumerate() {
         if only_leaked && !each.leaked {

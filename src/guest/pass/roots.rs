@@ -12,6 +12,7 @@ use crate::guest::platform::{image, journal};
 use crate::guest::replay;
 use crate::guest::roots::trace_data;
 use crate::guest::state::Runtime;
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{Roots, Tracer, Work};
 use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
 
@@ -38,6 +39,9 @@ pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
 /// As [`collect`], and all frames are saved.
 #[inline(never)]
 pub unsafe fn use_idle_time(runtime: &mut Runtime) {
+    if LEAN {
+        return;
+    }
     only_if_collecting();
     let deadline = runtime.mode.scheduler.first_deadline().unwrap_or(u64::MAX);
     start_finalizing(runtime);
@@ -55,7 +59,7 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
 unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     only_if_collecting();
     let Runtime { heap, mode, settings, tools, idle_budget, .. } = runtime;
-    if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
+    if !cause.is_whole() && (LEAN || heap.as_is().next_work() == Work::Full) {
         // SAFETY: the caller's promise.
         unsafe { mode.scheduler.release_spare_segments(heap) };
     }
@@ -91,6 +95,9 @@ pub fn root_policy() -> RootPolicy {
 /// next pause tries again.
 #[inline(never)]
 pub fn start_finalizing(Runtime { heap, mode, .. }: &mut Runtime) -> bool {
+    if LEAN {
+        return false;
+    }
     if let Some(body) = mode.finalizing
         && heap.as_is().has_due_finalizers()
         && !mode.scheduler.exists(mode.finalizer)
@@ -128,7 +135,7 @@ impl Roots for AllRoots<'_> {
         let visitor = &mut Visitor(tracer);
         // SAFETY: the promise made to `collect`.
         unsafe {
-            if core::mem::take(&mut self.finds_leaks) {
+            if !LEAN && core::mem::take(&mut self.finds_leaks) {
                 self.scheduler.visit_roots_finding_leaks(self.policy, self.unsaved, visitor);
             } else {
                 self.scheduler.visit_roots(self.policy, self.unsaved, visitor);

@@ -3,6 +3,7 @@
 use super::intrinsics;
 use crate::Line;
 use cowrt_abi::frame::Header;
+use cowrt_abi::image::LEAN;
 use cowrt_sched::Headers;
 
 /// The longest cycle of calls that is folded.
@@ -27,6 +28,9 @@ struct Entry<'a> {
 /// Adds a line for each frame, innermost first.
 #[inline(never)]
 pub fn print(line: &mut Line, frames: Headers) {
+    if LEAN {
+        return;
+    }
     let (mut counted, mut count) = (frames.clone(), 0);
     while next_entry(&mut counted).is_some() {
         count += 1;

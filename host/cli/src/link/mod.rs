@@ -8,6 +8,7 @@ mod args;
 mod entry;
 mod imports;
 mod inputs;
+mod lean;
 mod map;
 mod plan;
 mod polls;
@@ -95,8 +96,11 @@ impl Link<'_> {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
         inputs.args.splice(..0, setjmp::lto_args(&inputs));
+        let is_lean = mode.small
+            && mode.target == Target::J32
+            && lean::suffices(embedded::runtime(mode, true)?.object, &inputs)?;
         if needs_runtime {
-            self.add_runtime(&mut inputs)?;
+            self.add_runtime(&mut inputs, is_lean)?;
         }
 
         let Some(Linked { wasm, map, trace, warnings }) = self.run_linker(&inputs, &args.output)?
@@ -132,7 +136,7 @@ impl Link<'_> {
                 statics::append_to(&mut wasm, &map);
             }
         }
-        let wasm = self.finish(wasm, needs_runtime, args)?;
+        let wasm = self.finish(wasm, needs_runtime, is_lean, args)?;
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
@@ -141,8 +145,8 @@ impl Link<'_> {
         module::write(&args.output, &wasm)
     }
 
-    fn add_runtime(&self, inputs: &mut Inputs) -> Result<()> {
-        let runtime = embedded::runtime(self.mode)?;
+    fn add_runtime(&self, inputs: &mut Inputs, is_lean: bool) -> Result<()> {
+        let runtime = embedded::runtime(self.mode, is_lean)?;
         // First of all, so that its `malloc` and its root chain are the ones that count.
         let path = self.scratch.join("cowrt-runtime.o");
         fs::write(&path, private::hide(runtime.object, inputs)?)?;
@@ -157,8 +161,15 @@ impl Link<'_> {
     }
 
     /// Runs as much of the pass as the module needs.
-    fn finish(&self, wasm: Vec<u8>, has_runtime: bool, args: &Args) -> Result<Vec<u8>> {
+    fn finish(
+        &self,
+        wasm: Vec<u8>,
+        has_runtime: bool,
+        is_lean: bool,
+        args: &Args,
+    ) -> Result<Vec<u8>> {
         let Mode { pass, no_pass, .. } = self.mode;
+        let pass = pass::Args { no_observe: pass.no_observe || is_lean, ..pass.clone() };
         if *no_pass {
             ensure!(
                 !exceptions::any(&wasm),

@@ -1,6 +1,7 @@
 //! Memory that the host fills or holds.
 //!
 //! Nothing here makes a module one that collects. In one that does not, a buffer is from `malloc`.
+//! The lean runtime has no `malloc`, and so always collects.
 #![allow(unsafe_code)]
 
 use crate::guest::collection::Cause;
@@ -10,11 +11,15 @@ use crate::guest::platform::{fatal, image, linker};
 use crate::guest::replay;
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::image::LEAN;
 use cowrt_gc::{Attempt, Error, Request};
 use cowrt_sched::Frames;
 
 pub(super) extern "C" fn buffer(bytes: usize) -> usize {
-    if image::collects() {
+    if LEAN {
+        crate::guest::pass::mark_collects();
+    }
+    if LEAN || image::collects() {
         state::with(|runtime| pinned_object(runtime, bytes))
     } else {
         malloc::allocate_zeroed(bytes.max(1), 1) as usize
@@ -51,7 +56,7 @@ fn pinned_object(runtime: &mut Runtime, size: usize) -> usize {
 }
 
 pub(super) extern "C" fn release(buffer: *mut u8) {
-    if image::collects() {
+    if LEAN || image::collects() {
         unpin(buffer as usize);
     } else {
         // SAFETY: the host gives a buffer that it has only lent.

@@ -7,6 +7,7 @@ use crate::guest::platform::{Clock, Line, fatal, image, linker, port};
 use crate::guest::replay::{self, Topic};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::host::{self, NO_TIMER, PROTOCOL};
+use cowrt_abi::image::LEAN;
 use cowrt_sched::{Frames, Host};
 
 /// A shorter slice, or wait for a timer, may have no room for a step of the collector's.
@@ -49,7 +50,7 @@ fn what_next(runtime: &mut Runtime, slice: u64) -> u32 {
     let nanoseconds = timer.map_or(NO_TIMER, |due| due.saturating_sub(Clock.now()));
     port::with(|port| port.nanoseconds = nanoseconds);
     let has_time = slice.min(nanoseconds) >= LEAST_IDLE_NANOSECONDS;
-    let wants_time = has_time && image::barriers() && {
+    let wants_time = !LEAN && has_time && image::barriers() && {
         let wants = runtime.heap.barriers && runtime.heap.as_is().wants_idle_work(u64::MAX);
         replay::seen_flag(runtime, Topic::WantsTime, wants)
     };
