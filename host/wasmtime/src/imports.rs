@@ -112,6 +112,12 @@ pub(crate) fn define<T: CowrtView>(
     let callee = Callee::import(module, name, signature.clone());
     let role = observe::Role::of(module, name);
     raw::define(linker, module, name, signature, move |caller, arguments, results| {
+        // The log comes first, so that a recording has none of its records.
+        if caller.data_mut().cowrt().log.is_some()
+            && let Some(outcome) = role.take_record(caller, arguments, results)
+        {
+            return outcome;
+        }
         limits::check(caller.data_mut().cowrt())?;
         let import =
             |caller: &mut Caller<T>, arguments: &[ValRaw], results: &mut Slots| match caller
@@ -122,7 +128,6 @@ pub(crate) fn define<T: CowrtView>(
                 None => body(caller, arguments, results),
                 Some(_) => hooks::import(caller, &callee, (arguments, results), &body),
             };
-        // The log comes first, so that a recording has none of its records.
         let outcome = match caller.data_mut().cowrt().log {
             None => import(caller, arguments, results),
             Some(_) => role.call(caller, arguments, results, import),

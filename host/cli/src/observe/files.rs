@@ -80,14 +80,15 @@ impl Files {
                 outcome.and_then(|()| write(path, |file| timeline::draw(log, names, window, file))),
             );
         }
-        let profiles: [(_, _, _, fn(&mut Log, &mut Names) -> _); 2] = [
+        type Read = fn(&mut Log, &mut Names) -> Result<Profile>;
+        let profiles: [(_, _, _, Read); 2] = [
             (&self.cpu_profile, contents.cpu, "CPU samples", Profile::cpu),
             (&self.alloc_profile, contents.allocations, "allocation samples", Profile::allocations),
         ];
         for (path, is_there, what, read) in profiles {
             let Some(path) = path else { continue };
             outcomes.push(has(is_there, what).and_then(|()| {
-                let profile: Profile = read(log, names)?;
+                let profile = read(log, names)?;
                 eprint!("{}", profile.summary(names));
                 write(path, |file| profile.write_pprof(names, file))
             }));

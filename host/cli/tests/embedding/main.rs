@@ -8,6 +8,7 @@ mod imports;
 mod liars;
 mod limits;
 mod memory;
+mod observing;
 mod recording;
 mod rig;
 #[path = "../../../../examples/server/server.rs"]

@@ -1,0 +1,188 @@
+//! A log that is being kept.
+//!
+//! The guest's records arrive as writes to descriptors of their own. This adds what only the host
+//! knows: the time, the engine's part of a stack, and how long imports take.
+
+use std::io::{self, BufWriter, Write};
+
+use cowrt_abi::observe::{self as abi, kind};
+use wasmtime::error::Context;
+use wasmtime::{Caller, Result, TypedFunc, ValRaw, WasmBacktrace};
+
+use super::Arguments;
+use crate::CowrtView;
+use crate::raw::Slots;
+
+/// A process that is killed loses no more than this of its log.
+const FLUSH_NANOSECONDS: u64 = 100_000_000;
+
+pub(crate) struct Log {
+    pub(super) export: TypedFunc<Arguments, u32>,
+    output: BufWriter<Box<dyn Write + Send>>,
+    /// The first, after which nothing is written.
+    error: Option<io::Error>,
+    flushed_at: u64,
+    /// The nanoseconds of the imports that it has told of.
+    in_imports: u64,
+    /// How often the guest has come here.
+    writes: u64,
+    pub(super) snapshots: usize,
+}
+
+impl Log {
+    pub(super) fn new(
+        export: TypedFunc<Arguments, u32>,
+        output: Box<dyn Write + Send>,
+    ) -> io::Result<Self> {
+        let mut output = BufWriter::with_capacity(1 << 16, output);
+        output.write_all(&[&abi::MAGIC[..], &abi::VERSION.to_le_bytes()].concat())?;
+        Ok(Self {
+            export,
+            output,
+            error: None,
+            flushed_at: 0,
+            in_imports: 0,
+            writes: 0,
+            snapshots: 0,
+        })
+    }
+
+    pub(super) fn end(mut self, time: u64) -> io::Result<()> {
+        self.add(kind::END, time, &[]);
+        self.flush();
+        self.error.map_or(Ok(()), Err)
+    }
+
+    fn add(&mut self, kind: u32, time: u64, bytes: &[u8]) {
+        let header = u128::from(kind) | (bytes.len() as u128) << 32 | u128::from(time) << 64;
+        if self.error.is_none() {
+            let output = &mut self.output;
+            self.error = output
+                .write_all(&header.to_le_bytes())
+                .and_then(|()| output.write_all(bytes))
+                .err();
+        }
+        if time.saturating_sub(self.flushed_at) > FLUSH_NANOSECONDS {
+            self.flushed_at = time;
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.error.is_none() {
+            self.error = self.output.flush().err();
+        }
+    }
+}
+
+/// What the log makes of an import.
+pub(crate) enum Role {
+    /// It may be given a record.
+    Write,
+    /// It is too quick and too frequent to time.
+    Clock,
+    /// It may never return, so the log is flushed first.
+    Wait(&'static str),
+    Other(String),
+}
+
+impl Role {
+    pub fn of(module: &str, name: &str) -> Self {
+        match name {
+            _ if module != cowrt_abi::host::WASI_MODULE => Self::Other(format!("{module}.{name}")),
+            "fd_write" => Self::Write,
+            "clock_time_get" => Self::Clock,
+            "fd_read" => Self::Wait("fd_read"),
+            "poll_oneoff" => Self::Wait("poll_oneoff"),
+            _ => Self::Other(name.into()),
+        }
+    }
+
+    /// If this call of the import hands over a record, takes that. It works in a guest that is
+    /// poisoned, too.
+    #[inline(never)]
+    pub fn take_record<T: CowrtView>(
+        &self,
+        caller: &mut Caller<T>,
+        arguments: &[ValRaw],
+        results: &mut Slots,
+    ) -> Option<Result<()>> {
+        let (Self::Write, [descriptor, vector, ..]) = (self, arguments) else { return None };
+        let kind = descriptor
+            .get_u32()
+            .checked_sub(abi::FIRST_DESCRIPTOR)
+            .filter(|&kind| kind < kind::ENGINE_FRAMES)?;
+        results.push(ValRaw::i32(0));
+        Some(receive(caller, kind, vector.get_u32() as usize))
+    }
+
+    /// Makes any other call of the import while there is a log.
+    #[inline(never)]
+    pub fn call<T: CowrtView>(
+        &self,
+        caller: &mut Caller<T>,
+        arguments: &[ValRaw],
+        results: &mut Slots,
+        import: impl FnOnce(&mut Caller<T>, &[ValRaw], &mut Slots) -> Result<()>,
+    ) -> Result<()> {
+        let name = match self {
+            Self::Clock => return import(caller, arguments, results),
+            Self::Write => "fd_write",
+            Self::Wait(name) => name,
+            Self::Other(name) => name.as_str(),
+        };
+        let ctx = caller.data_mut().cowrt();
+        let writes = ctx.log.as_mut().map(|log| {
+            if matches!(self, Self::Wait(_)) {
+                log.flush();
+            }
+            log.writes
+        });
+        let start = ctx.clock.peek();
+        let outcome = import(caller, arguments, results);
+        let ctx = caller.data_mut().cowrt();
+        let end = ctx.clock.peek();
+        // If it has called the guest, the guest has told of that time.
+        let log = ctx.log.as_mut().filter(|log| Some(log.writes) == writes);
+        if let Some(log) = log.filter(|_| end - start >= abi::LEAST_IMPORT_NANOSECONDS) {
+            log.in_imports += end - start;
+            let name = &name.as_bytes()[..name.len().min(1024)];
+            log.add(kind::IMPORT, end, &[&(end - start).to_le_bytes(), name].concat());
+        }
+        outcome
+    }
+}
+
+/// Takes the record that WASI's vector at `vector` names.
+fn receive<T: CowrtView>(caller: &mut Caller<T>, kind: u32, vector: usize) -> Result<()> {
+    let frames = matches!(kind, kind::SAMPLE | kind::ALLOCATION).then(|| engine_frames(caller));
+    let memory = caller.data_mut().cowrt().memory.context("the module exports no memory")?;
+    let (memory, data) = memory.data_and_store_mut(caller);
+    let ctx = data.cowrt();
+    let (now, Some(log)) = (ctx.clock.peek(), &mut ctx.log) else { return Ok(()) };
+    let vector =
+        memory.get(vector..).and_then(<[u8]>::first_chunk).map(|&it| u64::from_le_bytes(it));
+    let record =
+        vector.and_then(|it| memory.get_mut(it as u32 as usize..)?.get_mut(..(it >> 32) as usize));
+    let record = record
+        .filter(|it| it.len() <= abi::MAX_RECORD_BYTES)
+        .context("a record of the log is not valid")?;
+    log.writes += 1;
+    log.snapshots += usize::from(kind == kind::SNAPSHOT_END);
+    if let Some(frames) = frames {
+        log.add(kind::ENGINE_FRAMES, now, &frames);
+    }
+    match record.first_chunk_mut().filter(|_| kind == kind::CLOCK) {
+        Some(time) => *time = (now - log.in_imports).to_le_bytes(),
+        None => log.add(kind, now, record),
+    }
+    Ok(())
+}
+
+fn engine_frames<T>(caller: &Caller<T>) -> Vec<u8> {
+    let backtrace = WasmBacktrace::force_capture(caller);
+    let frames = backtrace.frames().iter().take(abi::MAX_ENGINE_FRAMES);
+    let pairs =
+        frames.flat_map(|frame| [frame.func_index(), frame.module_offset().unwrap_or(0) as u32]);
+    pairs.flat_map(u32::to_le_bytes).collect()
+}
