@@ -136,6 +136,8 @@ fn past_small_numbers(
     /// A pointer's upper half is under this in the first 64 MiB.
     const NEAR_BYTES: usize = 1 << 10;
     while object.addr().get() % PAGE_BYTES < NEAR_BYTES
+        // A replay at other addresses must make the same allocations.
+        && !guest::replay::is_on()
         && let Some(further) = next()
     {
         object = further;

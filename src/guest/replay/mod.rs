@@ -23,6 +23,8 @@ mod settings;
 
 pub use allocation::*;
 pub use fates::after_pause;
+#[cfg(feature = "api")]
+pub use journal::is_on;
 pub use settings::{overlay, start};
 
 use super::mode;
