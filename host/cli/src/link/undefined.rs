@@ -32,7 +32,8 @@ pub fn check_imports(wasm: &[u8], mode: &Mode) -> Result<()> {
 
 fn explain_one(name: &str, mode: &Mode) -> Result<()> {
     let other = if mode.no_pass { &embedded::P1 } else { &embedded::NO_PASS };
-    let in_other = object::symbols(other.object)?.iter().any(|s| s.is_defined && s.name == name);
+    let in_other = !other.object.is_empty()
+        && object::symbols(other.object)?.iter().any(|s| s.is_defined && s.name == name);
     match name {
         _ if !mode.target.has_libc() && !name.starts_with(BOEHM_PREFIX) => bail!(
             "nothing defines {name}, and {} has no WASI and no libc: see <cowrt/freestanding.h>",
