@@ -12,6 +12,8 @@ import { COWRT, OUTPUT, ROOT } from "../src/paths.mjs";
 const TARGET_BYTES = 32_000;
 const MODULE = join(OUTPUT, "size.wasm");
 const J32 = "--target=wasm32-unknown-unknown";
+/** Stripping takes away the module's own list of the features that it uses. */
+const FEATURES = ["bulk-memory", "multivalue", "nontrapping-float-to-int"].map((it) => `--enable-${it}`);
 
 /** @param {string[]} flags */
 const compile = (...flags) =>
@@ -22,7 +24,7 @@ const BUILDS = {
   "J32, `-Oz`": () => compile(J32, "-Oz"),
   "J32, `-Oz`, then `wasm-opt -Oz`": () => {
     compile(J32, "-Oz");
-    execute([join(ROOT, "node_modules/.bin/wasm-opt"), "-Oz", "-all", MODULE, "-o", MODULE]);
+    execute([join(ROOT, "node_modules/.bin/wasm-opt"), "-Oz", ...FEATURES, MODULE, "-o", MODULE]);
   },
   "J32, `-O2`": () => compile(J32, "-O2"),
   "P1, `-O2`": () => compile("-O2"),
