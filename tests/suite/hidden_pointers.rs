@@ -54,7 +54,8 @@ fn at_explicit_safepoints() {
 fn in_values_that_are_moved_in_pieces() {
     let builds: [&[&str]; 4] =
         [&["-O1"], &["-O2"], &["-Oz"], &["-O3", "-msimd128", "-mbulk-memory"]];
-    let run = |flags| every_case(&[&["hidden/pieces.c"], flags].concat(), &[Engine::Wasmtime]);
+    let run =
+        |flags: &[&str]| every_case(&[&["hidden/pieces.c"], flags].concat(), &[Engine::Wasmtime]);
     all_hold(builds.into_iter().flat_map(run));
 }
 
