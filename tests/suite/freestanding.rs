@@ -68,7 +68,7 @@ fn only_a_program_that_needs_no_more_gets_the_lean_runtime() {
         outcome.stderr.ends_with("gcstress\n")
     };
     assert!(is_lean(&["fixture.c", "-Oz", "-DLEAN"]));
-    assert!(is_lean(&["sync.c", "-Oz", "-flto"]));
+    assert!(is_lean(&["sync.c", "-Oz", "-flto", "--polls=explicit"]));
     assert!(!is_lean(&["fixture.c", "-Os", "-DLEAN"]));
     assert!(!is_lean(&["fixture.c", "-Oz"]));
     assert!(!is_lean(&["fixture.c", "-Oz", "-DLEAN", "-Wl,--export=malloc"]));
