@@ -104,17 +104,22 @@ fn each_way_of_holding_an_object_is_told() {
 
 #[test]
 fn a_leak_is_found_above_a_size_or_when_memory_has_run_out() {
-    for (options, least) in
-        [("--max-memory 32M", 12_000), ("--max-memory 32M --snapshot-above 6M", 4_000)]
-    {
+    // The snapshot above a size is taken at a collection before the last.
+    let mut most = 32 << 10;
+    for (options, least) in [("", 12_000), ("--snapshot-above 3M", 1_500)] {
         let desk = Desk::new();
-        let outcome = desk.run(&story(), &format!("--heap-snapshot @heap {options}"), &["leak"]);
+        let outcome = desk.run(
+            &story(),
+            &format!("--max-memory 32M --heap-snapshot @heap {options}"),
+            &["leak"],
+        );
         outcome.was_fatal(&["out of memory"]).unwrap();
         let classes = classes(&desk, "heap", &["counts"]);
         let links =
             classes.lines().find(|line| line.ends_with("object of 1024 bytes (conservative)"));
         let count: u64 = links.and_then(|line| line.split(' ').next()?.parse().ok()).unwrap();
-        assert!((least..least * 4).contains(&count), "{classes}");
+        assert!((least..most).contains(&count), "{classes}");
+        most = count;
         let answer = why(&desk, "heap", &[]).output();
         assert!(
             path(&answer).contains(&"? +0 -> object of 1024 bytes") && answer.lines().count() < 20,
