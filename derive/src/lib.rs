@@ -22,7 +22,9 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let shapes = shapes(input)?;
     let is_leaf = read_attributes(input)?;
     let name = &input.ident;
-    let generics = bounded(&input.generics, &parse_quote!(::cowrt::Trace));
+    // A leaf's `Drop` runs whatever its parameters are, so it is `Trace` only where it is a leaf.
+    let bound = if is_leaf { parse_quote!(::cowrt::Leaf) } else { parse_quote!(::cowrt::Trace) };
+    let generics = bounded(&input.generics, &bound);
     let (parameters, arguments, conditions) = generics.split_for_impl();
     let pointers = pointers(input, &shapes);
     let arms = shapes.iter().map(|(path, fields)| {
@@ -30,7 +32,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
         quote!(#path { #(#members: ref #names),* } => { #(::cowrt::Trace::trace(#names, __visitor);)* })
     });
-    let destructor_rule = if is_leaf { leaf(input, &shapes) } else { no_drop(input) };
+    let destructor_rule = if is_leaf { leaf(input, &generics, &shapes) } else { no_drop(input) };
     // A generic type's layout is checked when it is used. Any other is, even by `cargo check`.
     let check = input
         .generics
@@ -137,9 +139,8 @@ fn pointers(input: &DeriveInput, shapes: &[Shape]) -> TokenStream {
 }
 
 /// The fields are checked in a function, since a bound on a type that holds itself would not end.
-fn leaf(input: &DeriveInput, shapes: &[Shape]) -> TokenStream {
+fn leaf(input: &DeriveInput, generics: &Generics, shapes: &[Shape]) -> TokenStream {
     let name = &input.ident;
-    let generics = bounded(&input.generics, &parse_quote!(::cowrt::Leaf));
     let (parameters, arguments, conditions) = generics.split_for_impl();
     let types = shapes.iter().flat_map(|(_, fields)| *fields).map(|field| &field.ty);
     quote! {

@@ -25,6 +25,11 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
         "cannot be in a `#[trace(leaf)]` type",
         "#[derive(Trace)] #[trace(leaf)] struct A(Vec<Gc<u8>>);",
     ),
+    (
+        "a_generic_leaf_with_a_pointer",
+        "cannot be in a `#[trace(leaf)]` type",
+        "#[derive(Trace)] #[trace(leaf)] struct A<T>(T); impl<T> Drop for A<T> { fn drop(&mut self) {} } fn f() { Gc::new(A(Gc::new(1))); }",
+    ),
     ("a_cell_of_std", "use `GcCell`", "#[derive(Trace)] struct A(std::cell::Cell<Option<Gc<A>>>);"),
     (
         "a_ref_cell_of_std",
