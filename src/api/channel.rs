@@ -62,6 +62,7 @@ impl<T: Trace> Channel<T> {
         if owns {
             let class = &Class {
                 value_bytes: 1,
+                has_references: const { T::POINTERS.has_references() },
                 // SAFETY: it is this channel, and tracing leaves the copies as they are.
                 trace: |start, _, visitor| unsafe {
                     Self::buffered(start).for_each(|value| T::trace(&value, visitor))

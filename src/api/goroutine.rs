@@ -1,6 +1,7 @@
 //! Starting and joining goroutines.
 #![allow(unsafe_code)]
 
+use super::value::read_now;
 use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use crate::guest::{self, Body, Id};
 use alloc::boxed::Box;
@@ -84,7 +85,7 @@ impl<T> JoinHandle<T> {
 
     /// Whether the goroutine has returned.
     pub fn is_finished(&self) -> bool {
-        Rc::strong_count(&self.task) == 1
+        Rc::strong_count(&read_now(&self.task)) == 1
     }
 }
 

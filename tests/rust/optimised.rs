@@ -1,7 +1,7 @@
 //! Shapes in which optimised code holds no plain pointer to an object that it still needs.
 
-use crate::support::{Canary, apart, disturb};
-use cowrt::{Gc, GcRefCell, Weak};
+use crate::support::{Canary, Drops, apart, disturb};
+use cowrt::{Gc, GcRefCell, Opaque, Trace, Weak};
 use std::collections::{BTreeMap, VecDeque};
 use std::hint::black_box;
 
@@ -128,4 +128,42 @@ borrows! {
         |it| black_box(it.iter().map(|boxed| &**boxed).collect::<Vec<_>>()).into_iter().copied();
     a_cell_whose_guard_is_forgotten: Gc::new(GcRefCell::new(vec![1, 2, 3, 4])),
         |it| std::mem::ManuallyDrop::new(it.borrow_mut()).iter().copied();
+}
+
+/// `look` collects and then looks at the value, in a loop out of which LLVM can take its loads.
+#[track_caller]
+fn outlives_its_uses<T: Trace>(make: fn() -> T, look: impl Fn(&T)) {
+    #[inline(never)]
+    fn repeat<T>(value: &T, drops: &Drops, look: &impl Fn(&T)) {
+        for _ in 0..black_box(2) {
+            disturb();
+            assert_eq!(drops.count(), 0, "a value in use was dropped");
+            look(value);
+        }
+    }
+    for _ in 0..4 {
+        let drops = Drops::default();
+        let counted = drops.counted();
+        repeat(&apart(move || Gc::new((make(), counted))).0, &drops, &look);
+    }
+}
+
+#[test]
+fn an_opaque_that_is_asked_again() {
+    outlives_its_uses(|| Opaque::new(7), |it| assert_eq!(*black_box(it.get()), 7));
+}
+
+#[test]
+fn a_join_handle_that_is_asked_again() {
+    outlives_its_uses(|| cowrt::spawn(|| ()), |it| _ = black_box(it.is_finished()));
+}
+
+#[test]
+fn an_emptied_map_that_is_searched_again() {
+    let emptied = || {
+        let mut map = BTreeMap::from([(1, 2)]);
+        map.remove(&1);
+        map
+    };
+    outlives_its_uses(emptied, |it| assert!(!it.contains_key(&1)));
 }

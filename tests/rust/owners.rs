@@ -61,6 +61,34 @@ fn a_cycle_through_what_a_vec_no_longer_holds() {
     });
 }
 
+/// The block that an empty map keeps is its owner's too.
+macro_rules! emptied {
+    ($($(#[$meta:meta])* $name:ident: $type:ty;)*) => {$(
+        #[test]
+        $(#[$meta])*
+        fn $name() {
+            #[derive(Trace, Default)]
+            struct Node(GcRefCell<$type>);
+            assert_freed(|_| {
+                let node = Gc::new(Node::default());
+                node.0.borrow_mut().insert(0, node);
+                black_box(node).0.borrow_mut().retain(|_, _| false);
+                node
+            });
+            assert_freed(|_| Gc::new(Node::default()));
+        }
+    )*};
+}
+
+emptied! {
+    a_cycle_through_an_emptied_tree_map: BTreeMap<u8, Gc<Node>>;
+    #[cfg(feature = "std")]
+    a_cycle_through_an_emptied_hash_map: std::collections::HashMap<u8, Gc<Node>>;
+    #[cfg(feature = "std")]
+    a_cycle_through_an_emptied_hash_map_without_a_seed:
+        std::collections::HashMap<u8, Gc<Node>, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;
+}
+
 #[test]
 fn sets_keep_their_keys() {
     let keys = || (0..30).map(Gc::new);
@@ -147,6 +175,43 @@ fn a_destructor_finds_what_it_holds_whole_and_may_do_anything() {
 }
 
 #[test]
+fn a_destructor_that_collects_keeps_what_the_dead_refer_to() {
+    #[derive(Trace)]
+    #[trace(leaf)]
+    struct Named(&'static str, Counted);
+    impl Drop for Named {
+        fn drop(&mut self) {
+            disturb();
+            assert_eq!(black_box(self).0, "a name");
+        }
+    }
+    // LLVM leaves out the box, so only the reference leads to the string.
+    let named = |counted| Named(Box::leak(Box::new(Gc::new("a name".to_owned()))), counted);
+    let drops = Drops::default();
+    let counter = drops.clone();
+    apart(move || {
+        let channel = Channel::new(10);
+        for _ in 0..10 {
+            Gc::new(named(counter.counted()));
+            channel.send(named(counter.counted()));
+        }
+    });
+    cowrt::collect();
+    assert!(drops.count() > 0);
+}
+
+#[test]
+fn a_generic_leaf_of_leaves_is_dropped() {
+    #[derive(Trace)]
+    #[trace(leaf)]
+    struct Guard<T>(T);
+    impl<T> Drop for Guard<T> {
+        fn drop(&mut self) {}
+    }
+    assert_freed(|number| Gc::new(Guard(number.to_string())));
+}
+
+#[test]
 fn a_weak_reference_never_leads_to_a_dropped_value() {
     let weaks: Vec<_> =
         apart(|| (0..MANY).map(|at| Weak::new(Gc::new(Gc::new(at.to_string())))).collect());
@@ -164,6 +229,8 @@ fn an_idle_program_drops_its_garbage() {
     let counter = drops.clone();
     apart(move || (0..MANY).for_each(|_| _ = Gc::new(counter.counted())));
     churn();
+    // With barriers those were minor ones, and an idle heap that is large need not collect again.
+    cowrt::raw::collect();
     while drops.count() < MANY - STRAYS {
         sleep(Duration::from_millis(1));
     }

@@ -5,6 +5,7 @@ use crate::api::Trace;
 use crate::guest::{self, state};
 use core::cell::UnsafeCell;
 use core::mem::replace;
+use core::ops::Range;
 use cowrt_abi::barrier::{BLOCK_SHIFT, GUARDS_OFFSET_WORDS, Guards};
 
 /// Promises, for the whole module, that every pointer is stored in a collected object through the
@@ -71,6 +72,11 @@ impl Loan {
         Self(matters.then(|| {
             lend(Lent { start: place.get().cast::<u8>() as usize, bytes: size_of_val(place) })
         }))
+    }
+
+    /// Makes a range a root, with barriers or without.
+    pub fn of_range(range: Range<usize>) -> Self {
+        Self(Some(lend(Lent { start: range.start, bytes: range.len() })))
     }
 }
 

@@ -14,6 +14,7 @@
 //! before the heap would collect. For a program that has stopped allocating them, a *sentinel*
 //! object's finalizer takes one after a full collection, and so does running out of memory.
 
+use super::barrier::Loan;
 use super::ledger::{self, Class, Ledger, Owner, Standing};
 use super::visitor::{forget_visit, visit_owners};
 use crate::api::trace::{Trace, trace_all};
@@ -102,6 +103,7 @@ pub fn before_refill() {
 pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
     let class = &Class {
         value_bytes: size_of::<T>(),
+        has_references: const { T::POINTERS.has_references() },
         // SAFETY: the promise made to `adopt_values`.
         trace: |start, count, visitor| unsafe {
             trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), visitor)
@@ -190,6 +192,8 @@ fn drop_the_dead() {
         ledger.dead = ledger.dead.checked_sub(1)?;
         Some(ledger.owners.swap_remove(ledger.dead))
     }) {
+        // A census that the destructor causes must see what the values still refer to.
+        let _loan = owner.class.has_references.then(|| Loan::of_range(owner.extent()));
         // SAFETY: nothing reaches or borrows it, and it has left the ledger.
         unsafe { (owner.class.drop)(owner.start as *mut u8, owner.count) };
     }

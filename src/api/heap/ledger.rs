@@ -8,6 +8,8 @@ use core::ops::Range;
 /// What can be done to an owner, given its address and its count of values.
 pub struct Class {
     pub value_bytes: usize,
+    /// Its own words may be `'static` references.
+    pub has_references: bool,
     pub trace: unsafe fn(*mut u8, usize, &mut Visitor),
     pub drop: unsafe fn(*mut u8, usize),
 }

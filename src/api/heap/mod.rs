@@ -6,7 +6,7 @@
 //! | owner | a collected object with a destructor, or with a `'static` reference |
 //! | census | the only kind of collection in which owners die |
 //! | claim | during a census, a block and the owner that holds it |
-//! | loan | a cell's content while it is borrowed mutably |
+//! | loan | a cell's content while it is borrowed mutably, or an owner while it is dropped |
 #![allow(unsafe_code)]
 
 pub mod allocate;

@@ -75,9 +75,9 @@ fn traced<T: Tracer, R>(inner: &mut T, work: impl FnOnce(&mut Borrows<T>) -> R) 
 fn trace_ledger(ledger: &Ledger, inner: &mut impl Tracer) {
     let tracer = &mut Borrows { inner, claims: &ledger.claims };
     for (index, owner) in ledger.owners.iter().enumerate() {
-        if ledger.census == Census::None || index < ledger.dead {
+        if ledger.census == Census::None {
             tracer.inner.word(owner.start);
-        } else if owner.standing == Standing::KEPT {
+        } else if index < ledger.dead || owner.standing == Standing::KEPT {
             tracer.inner.word(owner.start);
             // SAFETY: the object, which may hold references that were not reported.
             unsafe { tracer.range(owner.start, owner.extent().end) };

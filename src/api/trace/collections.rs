@@ -1,13 +1,17 @@
 //! [`Trace`] for the types that own blocks of the global allocator.
 //!
-//! A block is reported by an address in it. One that is not reported, such as an empty map's, stays
-//! a root, and nothing can be borrowed from it.
+//! A block is reported by an address in it. An emptied map gives out no address, and yet reads its
+//! block when it is searched or cloned. So that address is taken from the map's own words.
 
 use super::{Leaf, Pointers, Trace, Visitor, trace_all};
+use crate::guest::state;
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const WORD: usize = size_of::<usize>();
 
 /// A vector's block, and the `items` in it.
 fn buffer<'a, T: Trace>(
@@ -36,6 +40,39 @@ fn nodes<'a, K: 'a, V: 'a>(entries: impl Iterator<Item = (&'a K, &'a V)>, visito
     }
 }
 
+/// An empty map's block, if `address` is in one.
+///
+/// # Safety
+///
+/// It is the address that the map holds, or in no block.
+unsafe fn unused_block(address: usize, visitor: &mut Visitor) {
+    if state::with(|runtime| runtime.heap.as_is().scanned_block(address)).is_some() {
+        // SAFETY: the caller's promise, and nothing is in it.
+        unsafe { visitor.block(address as *const u8) };
+    }
+}
+
+/// The node that an empty `BTreeMap` or `BTreeSet` may have kept.
+fn empty_tree<T>(tree: &T, visitor: &mut Visitor) {
+    const { assert!(size_of::<T>() == 3 * WORD, "a tree is a root, a height and a length") };
+    // SAFETY: that word is null or the root, whatever the keys and values are.
+    unsafe { unused_block(*core::ptr::from_ref(tree).cast::<usize>().add(root_word()), visitor) }
+}
+
+/// Which word of a tree is its root. Without one the height is any number, so a sample must tell.
+fn root_word() -> usize {
+    const UNKNOWN: usize = usize::MAX;
+    static FOUND: AtomicUsize = AtomicUsize::new(UNKNOWN);
+    if FOUND.load(Relaxed) == UNKNOWN {
+        let mut sample = BTreeSet::new();
+        sample.insert(());
+        // SAFETY: a tree with a root has no padding.
+        let words: [usize; 3] = unsafe { core::mem::transmute_copy(&sample) };
+        FOUND.store(words.iter().take_while(|&&word| word <= sample.len()).count(), Relaxed);
+    }
+    FOUND.load(Relaxed)
+}
+
 macro_rules! owners {
     ($(<$($parameter:ident),*> $type:ty: |$it:ident, $visitor:ident| $trace:expr;)*) => {$(
         // SAFETY: it reports its blocks and traces what is in them. To drop it only drops those.
@@ -61,10 +98,16 @@ owners! {
     <T> BinaryHeap<T>: |it, visitor| buffer((it.as_slice().as_ptr(), it.capacity()), it, visitor);
     <T> VecDeque<T>: |it, visitor| buffer((it.as_slices().0.as_ptr(), it.capacity()), it, visitor);
     <K> BTreeSet<K>: |it, visitor| {
+        if it.is_empty() {
+            empty_tree(it, visitor);
+        }
         nodes(it.iter().map(|key| (key, &())), visitor);
         trace_all(it, visitor);
     };
     <K, V> BTreeMap<K, V>: |it, visitor| {
+        if it.is_empty() {
+            empty_tree(it, visitor);
+        }
         nodes(it.iter(), visitor);
         trace_all(it.keys(), visitor);
         trace_all(it.values(), visitor);
@@ -73,8 +116,29 @@ owners! {
 
 #[cfg(feature = "std")]
 mod hashed {
-    use super::{Leaf, Pointers, Trace, Visitor, nodes, trace_all};
+    use super::{Leaf, Pointers, Trace, Visitor, WORD, nodes, trace_all, unused_block};
+    use core::ptr::from_ref;
     use std::collections::{HashMap, HashSet};
+
+    /// The block that an empty `HashMap` or `HashSet` may have kept. Beside its hasher it has four
+    /// words: the address, an odd or zero mask, its capacity and its length.
+    fn empty_table<T, S>(table: &T, hasher: &S, capacity: usize, visitor: &mut Visitor) {
+        let (start, hasher) = (from_ref(table).cast::<usize>(), from_ref(hasher).addr());
+        let others =
+            (0..size_of::<T>() / WORD).map(|index| start.wrapping_add(index)).filter(|it| {
+                size_of::<S>() == 0
+                    || it.addr() + WORD <= hasher
+                    || it.addr() >= hasher + size_of::<S>()
+            });
+        if others.clone().count() != 4 {
+            return visitor.keep();
+        }
+        // SAFETY: none of the four is padding, and only the address or a zero passes the test.
+        unsafe {
+            let words = others.map(|place| *place).filter(|&it| it % 2 == 0 && it != capacity);
+            words.for_each(|word| unused_block(word, visitor));
+        }
+    }
 
     // SAFETY: all entries are in one block, and only the hasher is outside it.
     unsafe impl<K: Trace, V: Trace, S: Trace> Trace for HashMap<K, V, S> {
@@ -82,6 +146,9 @@ mod hashed {
             Pointers::NONE.with_field_anywhere(size_of::<Self>(), S::POINTERS);
 
         fn trace(&self, visitor: &mut Visitor) {
+            if self.is_empty() {
+                empty_table(self, self.hasher(), self.capacity(), visitor);
+            }
             nodes(self.iter().take(1), visitor);
             trace_all(self.keys(), visitor);
             trace_all(self.values(), visitor);
@@ -96,6 +163,9 @@ mod hashed {
         const POINTERS: Pointers = HashMap::<K, (), S>::POINTERS;
 
         fn trace(&self, visitor: &mut Visitor) {
+            if self.is_empty() {
+                empty_table(self, self.hasher(), self.capacity(), visitor);
+            }
             nodes(self.iter().take(1).map(|key| (key, &())), visitor);
             trace_all(self, visitor);
             self.hasher().trace(visitor);

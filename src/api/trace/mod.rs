@@ -27,8 +27,8 @@ pub use pointers::Pointers;
 /// ```
 ///
 /// The derive takes structs and enums without lifetimes, and not unions or `repr(packed)`. A type
-/// that implements `Drop` must also be a [`Leaf`]. Put a field that is not `Trace` in an
-/// [`Opaque`](crate::Opaque).
+/// that implements `Drop` must also be a [`Leaf`], and so must its type parameters. Put a field
+/// that is not `Trace` in an [`Opaque`](crate::Opaque).
 ///
 /// # Safety
 ///
@@ -36,7 +36,8 @@ pub use pointers::Pointers;
 /// 2. [`trace`](Self::trace) traces each field, reports the blocks that the value owns and traces
 ///    what is in them, and does nothing else.
 /// 3. Through `&Self`, pointers change only inside this crate's cells.
-/// 4. All that `&Self` lends lies in the value, or in a block that it reports.
+/// 4. All that is lent or read through `&Self`, and that dropping it frees, lies in the value or in
+///    a block that it reports.
 /// 5. Dropping it follows no `Gc`, [`Weak`](crate::Weak) or channel that it holds.
 ///
 /// A type of another crate that owns nothing and holds no pointer meets all that as it is:

@@ -10,6 +10,6 @@ mod weak;
 
 pub use cell::GcCell;
 pub use gc::Gc;
-pub use opaque::Opaque;
+pub use opaque::{Opaque, read_now};
 pub use ref_cell::{GcRef, GcRefCell, GcRefMut};
 pub use weak::Weak;

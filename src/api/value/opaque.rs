@@ -3,6 +3,7 @@
 use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use alloc::rc::Rc;
 use core::fmt;
+use core::mem::ManuallyDrop;
 
 /// Lets any value be in a collected one, or in a channel: a file, a closure, another crate's type.
 ///
@@ -42,8 +43,16 @@ impl<T> Opaque<T> {
 impl<T: ?Sized> Opaque<T> {
     /// A share of the value.
     pub fn get(&self) -> Rc<T> {
-        Rc::clone(&self.0)
+        Rc::clone(&read_now(&self.0))
     }
+}
+
+/// An `Rc` that may be in an owner, for use before the next safepoint. Its block does not keep the
+/// owner, so LLVM must not load its address early and let go of the place.
+#[inline]
+pub fn read_now<T: ?Sized>(place: &Rc<T>) -> ManuallyDrop<Rc<T>> {
+    // SAFETY: it is borrowed, and the copy is not dropped.
+    ManuallyDrop::new(unsafe { core::ptr::read_volatile(place) })
 }
 
 // SAFETY: it lends nothing, and its block stays a root until the value has been dropped.
