@@ -88,6 +88,8 @@ static void work(void *name) {
     for (unsigned polls = below(700); polls > 0; polls--) cowrt_poll();
     if (below(200) == 0) cowrt_collect();
     if (below(100) == 0) note(cowrt_idle(100000));
+    /* However slow the machine, some pauses are in idle time. */
+    if (round == 50) cowrt_memory_pressure(false), note(cowrt_idle(3600000ll * MILLISECOND));
     if (round % 20 == 0) printf("%s at %08x\n", (char *)name, trail);
   }
   cowrt_chan_send(done, &made);

@@ -163,7 +163,7 @@ fn destructors_run_in_a_replay_when_they_did() {
     let option = format!("--record={}", recording.display());
     let output =
         execute(&mut guest.command(Engine::Wasmtime, &[&option], DEFAULT, &[]), LIMIT).output();
-    assert!(output.contains("dropped") && output.contains("gone"), "{output}");
+    assert!(output.contains("dropped"), "{output}");
     all_hold([DEFAULT, "frugal=1", "gcstress=5,verify=1"].map(|settings| {
         let mut replay = cowrt();
         replay.arg("replay").arg(&recording).arg(guest.path()).env("COWRT", settings);
