@@ -110,5 +110,11 @@ pub const ORDERS: &str = "orders";
 /// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`ORDERS`].
 pub const ONLY_IF_ORDERING: &str = "only_if_ordering";
 
+/// `fn()`: does nothing. Every way to the host's events calls it.
+pub const LISTENS: &str = "listens";
+
+/// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`LISTENS`].
+pub const ONLY_IF_LISTENING: &str = "only_if_listening";
+
 /// `fn()`: as [`ONLY_IF_COLLECTING`], when the pass is told to leave observing out.
 pub const ONLY_IF_OBSERVING: &str = "only_if_observing";

@@ -115,6 +115,7 @@ unsafe impl Memory for LazyHeap {
 
     #[inline(never)]
     unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
+        mode::only_if_collecting();
         if LEAN {
             return;
         }

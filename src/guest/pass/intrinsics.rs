@@ -18,6 +18,8 @@ unsafe extern "C" {
     pub safe fn only_if_collecting();
     pub safe fn only_if_observing();
     pub safe fn pads();
+    pub safe fn listens();
+    pub safe fn only_if_listening();
     pub safe fn orders();
     pub safe fn only_if_ordering();
     pub safe fn stack_pointer() -> usize;

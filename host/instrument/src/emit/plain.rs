@@ -70,6 +70,8 @@ pub fn plain_call(
         | Intrinsic::IsAllocNoScan
         | Intrinsic::IsAllocStruct
         | Intrinsic::Pads
+        | Intrinsic::Listens
+        | Intrinsic::OnlyIfListening
         | Intrinsic::Orders
         | Intrinsic::OnlyIfOrdering
         | Intrinsic::OnlyIfObserving

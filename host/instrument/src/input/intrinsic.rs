@@ -28,6 +28,8 @@ pub enum Intrinsic {
     OnlyIfCollecting,
     OnlyIfObserving,
     Pads,
+    Listens,
+    OnlyIfListening,
     Orders,
     OnlyIfOrdering,
     Catch,
@@ -58,6 +60,8 @@ impl Intrinsic {
             name::ONLY_IF_COLLECTING => Self::OnlyIfCollecting,
             name::ONLY_IF_OBSERVING => Self::OnlyIfObserving,
             name::PADS => Self::Pads,
+            name::LISTENS => Self::Listens,
+            name::ONLY_IF_LISTENING => Self::OnlyIfListening,
             name::ORDERS => Self::Orders,
             name::ONLY_IF_ORDERING => Self::OnlyIfOrdering,
             name::CATCH => Self::Catch,
@@ -79,6 +83,8 @@ impl Intrinsic {
             | Self::IsAllocNoScan
             | Self::IsAllocStruct
             | Self::Pads
+            | Self::Listens
+            | Self::OnlyIfListening
             | Self::Orders
             | Self::OnlyIfOrdering
             | Self::OnlyIfObserving

@@ -12,6 +12,7 @@ use crate::plan::Role;
 /// For each part: what a module imports if it uses the part, and what marks the part's functions.
 const PARTS: &[(Intrinsic, Intrinsic)] = &[
     (Intrinsic::Collects, Intrinsic::OnlyIfCollecting),
+    (Intrinsic::Listens, Intrinsic::OnlyIfListening),
     (Intrinsic::Orders, Intrinsic::OnlyIfOrdering),
 ];
 

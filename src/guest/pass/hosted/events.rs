@@ -1,6 +1,7 @@
 //! The queue of host events: a buffered channel that lives as long as the guest.
 #![allow(unsafe_code)]
 
+use crate::guest::pass::intrinsics;
 use crate::guest::platform::fatal;
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
@@ -41,6 +42,7 @@ fn queue(runtime: &mut Runtime) -> Option<Channel> {
 
 /// The channel of [`Event`]s that the host posts to.
 pub fn events() -> Channel {
+    intrinsics::listens();
     state::with(queue).unwrap_or_else(|| fatal("out of memory"))
 }
 
@@ -48,7 +50,9 @@ pub(super) fn has_receiver() -> bool {
     existing().is_some_and(Channel::has_receiver)
 }
 
+/// A guest that has no use for events has no room for them.
 pub(super) extern "C" fn post(kind: u32, value: u64) -> u32 {
+    intrinsics::only_if_listening();
     // An event, with its padding set.
     let event = [u64::from(kind), value];
     state::with(|runtime| {
