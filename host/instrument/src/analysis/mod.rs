@@ -21,6 +21,7 @@ use crate::ir::Function;
 use crate::plan::Role;
 use crate::symbols::{Global, Support, Symbols};
 use companions::Hiding;
+use crate::word::Word;
 use frame::Layout;
 use liveness::Liveness;
 
@@ -84,7 +85,9 @@ pub fn analyse<'a>(
     if locals::compact(&mut function, &liveness) {
         liveness = Liveness::of(&function);
     }
-    let layout = Layout::of(&function, &liveness, cx.runtime().memory.word);
+    // Without the runtime no frame is saved.
+    let word = cx.runtime.as_ref().map_or(Word::W32, |runtime| runtime.memory.word);
+    let layout = Layout::of(&function, &liveness, word);
     invariants::redefine(&mut function, &liveness);
     Ok(Analysed { func, function, liveness, layout, scan })
 }
