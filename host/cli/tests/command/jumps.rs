@@ -1,6 +1,6 @@
 //! `setjmp` and exceptions, however a program is built.
 
-use wasmparser::{Validator, WasmFeatures};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
 use crate::project::{Project, RUNNERS};
 
@@ -45,7 +45,15 @@ fn a_program_that_never_jumps_is_as_clang_makes_it() {
     let project = Project::new();
     project.ok("cowrt cc -O2 --polls=explicit -include setjmp.h -c probe.c -o ours.o");
     project.by_clang("-O2 -Xclang -disable-red-zone -c probe.c");
-    assert_eq!(project.read("ours.o"), project.read("probe.o"));
+    let sections = |name: &str| {
+        let object = project.read(name);
+        let is_mark = |payload: &Payload| matches!(payload, Payload::CustomSection(section) if section.name() == "cowrt.object");
+        let payloads = Parser::new(0).parse_all(&object).map(Result::unwrap);
+        let sections =
+            payloads.filter(|payload| !is_mark(payload)).filter_map(|payload| payload.as_section());
+        sections.map(|(id, range)| (id, object[range].to_vec())).collect::<Vec<_>>()
+    };
+    assert_eq!(sections("ours.o"), sections("probe.o"));
 }
 
 #[test]

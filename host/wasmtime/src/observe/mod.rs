@@ -59,7 +59,7 @@ pub enum ObserveError {
 /// # use cowrt_wasmtime::{CowrtCtx, Guest, wasmtime::Store};
 /// use cowrt_wasmtime::{Observe, Observing};
 ///
-/// # fn example(store: &mut StoreContextMut<CowrtCtx>) -> Result<(), Box<dyn std::error::Error>> {
+/// # fn example(store: &mut Store<CowrtCtx>) -> Result<(), Box<dyn std::error::Error>> {
 /// let what = Observe { timeline: true, ..Observe::default() };
 /// store.start_log(what, std::fs::File::create("app.log")?)?;
 /// let status = store.run_main();
