@@ -231,10 +231,10 @@ fn an_idle_program_drops_its_garbage() {
     churn();
     // With barriers those were minor ones, and an idle heap that is large need not collect again.
     cowrt::raw::collect();
-    while drops.count() < MANY - STRAYS {
+    for _ in (0..1000).take_while(|_| drops.count() < MANY - STRAYS) {
         sleep(Duration::from_millis(1));
     }
-    assert!(drops.count() <= MANY);
+    assert!((MANY - STRAYS..=MANY).contains(&drops.count()), "{} were dropped", drops.count());
 }
 
 #[test]

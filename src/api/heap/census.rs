@@ -21,10 +21,16 @@ use crate::api::trace::{Trace, trace_all};
 use crate::guest::replay::{self, Topic};
 use crate::guest::{self, state};
 use core::cell::Cell;
-use core::ptr::{NonNull, null, slice_from_raw_parts_mut};
+use core::ptr::{NonNull, slice_from_raw_parts_mut, without_provenance};
 
 /// The second collection is worth its time if one owner in this many has died.
 const DEAD_SHARE: usize = 8;
+
+/// A stale word may keep one sentinel for good, so several are set, and the first to die counts.
+const SENTINELS: usize = 4;
+
+/// Keeps the number of a round, which its finalizers hold, from looking like an address.
+const ROUNDS: usize = 1 << 16;
 
 struct Timing {
     /// [`collections`] at the end of the last census.
@@ -34,6 +40,8 @@ struct Timing {
     /// The program has allocated since the last census.
     active: Cell<bool>,
     has_sentinel: Cell<bool>,
+    /// Numbers the current set of sentinels. Those of an earlier one mean nothing.
+    round: Cell<usize>,
     /// [`watch`], from the first owner on. A guest without owners does not carry it.
     watcher: Cell<Option<fn()>>,
 }
@@ -44,6 +52,7 @@ static TIMING: Timing = Timing {
     wait: Cell::new(0),
     active: Cell::new(false),
     has_sentinel: Cell::new(false),
+    round: Cell::new(0),
     watcher: Cell::new(None),
 };
 
@@ -204,12 +213,19 @@ fn drop_the_dead() {
 fn watch() {
     TIMING.active.set(true);
     if !TIMING.has_sentinel.replace(true) {
-        guest::set_finalizer(guest::alloc_noscan(1).as_ptr(), sentinel_died, null());
+        let round = without_provenance(TIMING.round.get());
+        for _ in 0..SENTINELS {
+            guest::set_finalizer(guest::alloc_noscan(1).as_ptr(), sentinel_died, round);
+        }
     }
 }
 
 /// An idle program sets no new sentinel, which would have the heap collect again.
-extern "C" fn sentinel_died(_: *mut u8, _: *mut u8) {
+extern "C" fn sentinel_died(_: *mut u8, round: *mut u8) {
+    if round.addr() != TIMING.round.get() {
+        return;
+    }
+    TIMING.round.update(|round| (round + 1) % ROUNDS);
     TIMING.has_sentinel.set(false);
     if TIMING.active.get() && ledger::with(|ledger| !ledger.owners.is_empty()) {
         let is_overdue = is_overdue();
