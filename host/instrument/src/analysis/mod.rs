@@ -20,8 +20,8 @@ use crate::input::{Func, NO_CROSSING};
 use crate::ir::Function;
 use crate::plan::Role;
 use crate::symbols::{Global, Support, Symbols};
-use companions::Hiding;
 use crate::word::Word;
+use companions::Hiding;
 use frame::Layout;
 use liveness::Liveness;
 
