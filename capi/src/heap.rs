@@ -7,14 +7,16 @@ use cowrt::raw::{LayoutId, RootCallback, RootTracer};
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc(size: usize) -> NonNull<u8> {
-    cowrt::raw::mark_as_alloc();
+    // SAFETY: it only allocates.
+    unsafe { cowrt::raw::mark_as_alloc() };
     cowrt::raw::alloc(size)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc_noscan(size: usize) -> NonNull<u8> {
-    cowrt::raw::mark_as_alloc_noscan();
+    // SAFETY: it only allocates.
+    unsafe { cowrt::raw::mark_as_alloc_noscan() };
     cowrt::raw::alloc_noscan(size)
 }
 
@@ -38,7 +40,8 @@ unsafe extern "C" fn cowrt_layout_new(size: usize, pointer_bits: *const u8) -> u
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn cowrt_alloc_struct(layout: u32) -> NonNull<u8> {
-    cowrt::raw::mark_as_alloc_struct();
+    // SAFETY: it only allocates.
+    unsafe { cowrt::raw::mark_as_alloc_struct() };
     cowrt::raw::alloc_array(LayoutId(layout), 1)
 }
 
@@ -112,7 +115,8 @@ extern "C" fn cowrt_remove_roots(start: *const u8) {
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_add_root_callback(callback: Option<RootCallback>, data: *mut u8) {
     let callback = callback.unwrap_or_else(|| cowrt::raw::fatal("a root callback is null"));
-    cowrt::raw::add_root_callback(callback, data);
+    // SAFETY: the program's callback only reports, as the header requires.
+    unsafe { cowrt::raw::add_root_callback(callback, data) };
 }
 
 #[unsafe(no_mangle)]

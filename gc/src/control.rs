@@ -79,6 +79,11 @@ impl<M: Memory> Heap<M> {
         self.pacer.disabled = self.pacer.disabled.saturating_add(1);
     }
 
+    /// Whether a [`disable`](Self::disable) is in force.
+    pub fn is_disabled(&self) -> bool {
+        self.pacer.is_disabled()
+    }
+
     /// Undoes one [`disable`](Self::disable).
     pub fn enable(&mut self) -> Result<(), Error> {
         self.pacer.disabled = self.pacer.disabled.checked_sub(1).ok_or(Error::NotDisabled)?;

@@ -14,6 +14,12 @@ pub trait Tracer {
     /// Keeps the object that `word` points into, if there is one.
     fn word(&mut self, word: usize);
 
+    /// As [`word`](Self::word), for one from a stack or a saved frame, which may be stale.
+    #[inline(always)]
+    fn stack_word(&mut self, word: usize) {
+        self.word(word);
+    }
+
     /// Whether the roots so far, with pins, ranges and `malloc`, lead to the object that `word`
     /// points into. Only [`Heap::collect`] can say no, and only of a collected object.
     fn reaches(&mut self, _word: usize) -> bool {
@@ -43,8 +49,15 @@ pub trait Tracer {
     ///
     /// The range is readable.
     unsafe fn stack(&mut self, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { trace_stack(self, start, end) }
+        for address in aligned_words(start, end).step_by(WORD) {
+            // SAFETY: aligned, and within the caller's range.
+            let word = unsafe { raw::load(address) };
+            self.stack_word(word);
+            // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
+            if word != 0 && word.is_multiple_of(8) {
+                self.stack_word(word - 1);
+            }
+        }
     }
 
     /// Takes the roots of every frame of a root chain.
@@ -64,23 +77,6 @@ pub trait Tracer {
                 }
                 address = frame.next;
             }
-        }
-    }
-}
-
-/// What [`Tracer::stack`] does by default.
-///
-/// # Safety
-///
-/// The range is readable.
-pub unsafe fn trace_stack(tracer: &mut (impl Tracer + ?Sized), start: usize, end: usize) {
-    for address in aligned_words(start, end).step_by(WORD) {
-        // SAFETY: aligned, and within the caller's range.
-        let word = unsafe { raw::load(address) };
-        tracer.word(word);
-        // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
-        if word != 0 && word.is_multiple_of(8) {
-            tracer.word(word - 1);
         }
     }
 }

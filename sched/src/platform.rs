@@ -59,6 +59,12 @@ pub trait RootVisitor {
     /// A word that may point into an object.
     fn word(&mut self, word: usize);
 
+    /// The same, read from an odd address of a stack.
+    #[inline(always)]
+    fn odd_word(&mut self, word: usize) {
+        self.word(word);
+    }
+
     /// Whether what has been reported so far leads to the object that holds `address`. In doubt,
     /// and for an address in no collected object, the answer is yes.
     fn reaches(&mut self, _address: usize) -> bool {

@@ -18,7 +18,7 @@ pub struct Callbacks {
     handler: Option<OutOfMemoryHandler>,
     observer: Option<Observer>,
     handling: bool,
-    observing: bool,
+    pub observing: bool,
     /// The sample that the observer is about to be given.
     sample: (usize, usize, u64),
     /// Changes whenever a finalizer begins or ends.
@@ -64,13 +64,11 @@ pub(super) fn make_room() -> bool {
     }) else {
         return false;
     };
-    state::with(|runtime| runtime.mode.must_finish(true));
+    mode::hold();
     disable_preemption();
     let again = handler();
-    state::with(|runtime| {
-        runtime.callbacks.handling = false;
-        runtime.mode.must_finish(false);
-    });
+    state::with(|runtime| runtime.callbacks.handling = false);
+    mode::let_go();
     enable_preemption();
     again
 }
@@ -103,12 +101,13 @@ pub(super) fn observe(object: usize) {
 fn call_observer(observer: Observer, object: usize) {
     if begin_observing(object) {
         let (object, size, weight) = state::with(|runtime| runtime.callbacks.sample);
+        mode::hold();
         disable_preemption();
         observer(object as *mut u8, size, weight);
         mode::leave_region();
+        mode::let_go();
         state::with(|runtime| {
             runtime.callbacks.observing = false;
-            runtime.mode.must_finish(false);
             or_fatal(runtime.heap.as_is().enable());
         });
     }
@@ -123,7 +122,6 @@ fn begin_observing(object: usize) -> bool {
         callbacks.observing = true;
         callbacks.sample = (sample.object, sample.size, sample.weight);
         heap.disable();
-        runtime.mode.must_finish(true);
         true
     })
 }

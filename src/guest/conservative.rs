@@ -24,9 +24,13 @@ pub fn try_alloc_aligned(kind: InlineKind, align: usize, size: usize) -> Option<
 
 /// Marks its caller, which is never inlined, as a function whose fast path is that of an object
 /// one byte larger than it is asked for, while [`pads`] is true.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
 #[doc(hidden)]
 #[inline(always)]
-pub fn mark_as_padded_alloc(kind: InlineKind) {
+pub unsafe fn mark_as_padded_alloc(kind: InlineKind) {
     mode::mark_allocator(kind);
     #[cfg(feature = "pass")]
     mode::mark_padded();

@@ -4,7 +4,7 @@
 use super::heap::{alloc, alloc_request, or_fatal};
 use super::platform::journal;
 use super::state::{self, Heap};
-use super::{Pressure, mode, pin, unpin};
+use super::{Pressure, fatal, mode, pin, unpin};
 use core::ptr::NonNull;
 use cowrt_gc::Resize;
 
@@ -47,13 +47,18 @@ pub fn notify_pressure(pressure: Pressure) {
 /// No collection runs until as many calls of [`enable_collection`].
 pub fn disable_collection() {
     with_heap(Heap::disable);
-    state::with(|runtime| runtime.mode.must_finish(true));
+    mode::hold();
 }
 
 /// Undoes one [`disable_collection`].
 pub fn enable_collection() {
     or_fatal(with_heap(Heap::enable));
-    state::with(|runtime| runtime.mode.must_finish(false));
+    // The runtime's own call, around an observer, is not the program's to undo.
+    let is_observing = state::with(|runtime| runtime.callbacks.observing);
+    if is_observing && !with_heap(|heap| heap.is_disabled()) {
+        fatal("collection was enabled while an allocation observer ran");
+    }
+    mode::let_go();
 }
 
 /// The start and the usable size of the collected object that `address` is in.

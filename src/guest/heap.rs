@@ -1,5 +1,6 @@
 //! Allocation of collected objects. Each call is a safepoint, and a size that cannot be had is
 //! fatal unless the call says otherwise.
+#![allow(unsafe_code)]
 
 use super::collection::Cause;
 use super::{LayoutId, callbacks, fatal, mode, replay, state};
@@ -59,23 +60,35 @@ pub fn new_layout(size: usize, pointer_bits: &[u8]) -> LayoutId {
 
 /// Marks its caller, which is never inlined, as the function that does just what [`alloc`](alloc()) does.
 /// The pass then inlines its fast path where the size is constant.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
 #[doc(hidden)]
 #[inline(always)]
-pub fn mark_as_alloc() {
+pub unsafe fn mark_as_alloc() {
     mode::mark_allocator(InlineKind::Scan);
 }
 
 /// As [`mark_as_alloc`], for [`alloc_noscan`].
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
 #[doc(hidden)]
 #[inline(always)]
-pub fn mark_as_alloc_noscan() {
+pub unsafe fn mark_as_alloc_noscan() {
     mode::mark_allocator(InlineKind::NoScan);
 }
 
 /// As [`mark_as_alloc`], for [`alloc_array`] of one struct.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
 #[doc(hidden)]
 #[inline(always)]
-pub fn mark_as_alloc_struct() {
+pub unsafe fn mark_as_alloc_struct() {
     mode::mark_struct_allocator();
 }
 

@@ -39,10 +39,6 @@ pub struct State {
 }
 
 impl State {
-    /// Nothing is cancelled without the pass.
-    #[inline(always)]
-    pub fn must_finish(&mut self, _must: bool) {}
-
     pub const fn new() -> Self {
         Self {
             timers: Timers::new(),
@@ -84,6 +80,11 @@ impl Aside {
         }
     }
 }
+
+/// Nothing is cancelled without the pass.
+pub fn hold() {}
+
+pub fn let_go() {}
 
 pub fn mark_collects() {}
 

@@ -57,7 +57,11 @@ fn with<T>(work: impl FnOnce(&mut Registered) -> T) -> T {
 }
 
 /// Has `callback` called whenever the collector reads its roots. Keeps `data` alive.
-pub fn add_root_callback(callback: RootCallback, data: *mut u8) {
+///
+/// # Safety
+///
+/// The callback runs in the middle of marking, so it must not move a pointer to a collected object.
+pub unsafe fn add_root_callback(callback: RootCallback, data: *mut u8) {
     mode::mark_collects();
     state::refuse_if_marking();
     let added = state::with(|runtime| {

@@ -32,6 +32,12 @@ pub fn free_weak(weak: WeakId) {
     or_fatal(with_heap(|heap| heap.free_weak(weak)));
 }
 
+/// The record of a [`Weak`](crate::Weak), which the calls above do not accept.
+#[cfg(feature = "api")]
+pub(crate) fn new_sealed_weak(owner: *const u8, key: *const u8) -> WeakId {
+    or_fatal(with_heap(|heap| heap.new_sealed(owner as usize, key as usize)))
+}
+
 /// Has the word at `link` set to null when `target` dies.
 ///
 /// # Safety

@@ -48,14 +48,16 @@ fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn GC_malloc(size: usize) -> *mut u8 {
-    heap::mark_as_padded_alloc(Scan);
+    // SAFETY: it only allocates.
+    unsafe { heap::mark_as_padded_alloc(Scan) };
     allocate(Scan, size)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
-    heap::mark_as_padded_alloc(NoScan);
+    // SAFETY: it only allocates.
+    unsafe { heap::mark_as_padded_alloc(NoScan) };
     allocate(NoScan, size)
 }
 

@@ -30,7 +30,8 @@ extern "C" fn call_back(tracer: &mut RootTracer, _: *mut u8) {
 fn install(place: &Global<Option<Callback>>, callback: Option<Callback>) {
     place.set(callback);
     if !IS_ADDED.0.replace(true) {
-        add_root_callback(call_back, null_mut());
+        // SAFETY: the program's callback only reports, as the header requires.
+        unsafe { add_root_callback(call_back, null_mut()) };
     }
 }
 

@@ -12,7 +12,6 @@
 use super::gather::pointer_map;
 use crate::class::SizeClass;
 use crate::raw::{self, WORD};
-use crate::roots::trace_stack;
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};
 use crate::{Heap, Memory, Roots, Tracer};
 
@@ -64,10 +63,9 @@ impl Tracer for Checker<'_> {
         }
     }
 
-    unsafe fn stack(&mut self, start: usize, end: usize) {
+    fn stack_word(&mut self, word: usize) {
         if self.at_once {
-            // SAFETY: the caller's promise.
-            unsafe { trace_stack(self, start, end) }
+            self.word(word);
         }
     }
 }

@@ -22,6 +22,9 @@ use crate::{Error, Heap, Memory};
 /// their number grows by half between two collections and the work stays linear.
 const FINALIZER_BYTES: i64 = 1 << 10;
 
+/// The `extra` of a sealed reference. It has no value, so it never waits for an object.
+const SEALED: usize = 1;
+
 /// Names a weak reference or an ephemeron. It is never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WeakId(pub u32);
@@ -57,8 +60,23 @@ impl<M: Memory> Heap<M> {
         self.records.add(record, &mut self.system, &mut self.space).map(WeakId)
     }
 
+    /// A plain weak reference that only [`read_sealed`](Self::read_sealed) accepts, so that no call
+    /// with a made-up number can change it. It is freed with its owner.
+    pub fn new_sealed(&mut self, owner: usize, key: usize) -> Result<WeakId, Error> {
+        let owner = self.watch(owner)?;
+        self.watch(key)?;
+        let record = Record { role: Role::Weak, owner, key, value: 0, extra: SEALED };
+        self.records.add(record, &mut self.system, &mut self.space).map(WeakId)
+    }
+
+    /// The key of a sealed reference whose owner lives, or 0 once that key has died.
+    pub fn read_sealed(&mut self, WeakId(id): WeakId) -> usize {
+        self.records.get(id).map_or(0, |record| record.key)
+    }
+
     fn weak(&mut self, WeakId(id): WeakId) -> Result<Record, Error> {
-        self.records.get(id).copied().filter(|it| it.role == Role::Weak).ok_or(Error::UnknownWeak)
+        let is_open = |it: &Record| it.role == Role::Weak && it.extra != SEALED;
+        self.records.get(id).copied().filter(is_open).ok_or(Error::UnknownWeak)
     }
 
     /// The key and the value. Both are 0 once the key has died.

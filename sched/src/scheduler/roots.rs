@@ -17,6 +17,8 @@ pub enum RootPolicy {
     Automatic,
     /// Only frames that do not publish their roots, and the linear stack only if one asks for it.
     Published,
+    /// As `Automatic`, and at every byte, whatever the frames ask for.
+    EveryByte,
 }
 
 impl Scheduler {
@@ -136,13 +138,16 @@ impl Scheduler {
         }
         goroutine.globals.for_each(|word| visitor.word(word));
         goroutine.defers.for_each(|entry| entry.visit(visitor));
-        let published = policy == RootPolicy::Published;
-        let scan =
-            goroutine.frames.visit(published, visitor).max(unsaved.visit(published, visitor));
+        let least = match policy {
+            RootPolicy::Published => Scan::Published,
+            RootPolicy::Automatic => Scan::LinearStack,
+            RootPolicy::EveryByte => Scan::EveryByte,
+        };
+        let scan = goroutine.frames.visit(least, visitor).max(unsaved.visit(least, visitor));
         let context = goroutine.context.get();
         // SAFETY: every context is up to date, and is as promised to `save`.
         unsafe {
-            if scan >= Scan::LinearStack || !published {
+            if scan >= Scan::LinearStack {
                 goroutine.segments.visit(context.stack_pointer, context.stack_limit, scan, visitor);
             }
             if context.root_chain != 0 {

@@ -53,24 +53,25 @@ impl Frames {
         Self { start, bytes }
     }
 
-    /// Reports the frames' locals, and returns the widest scan that any asks for.
-    pub(crate) fn visit(self, skip_published: bool, visitor: &mut impl RootVisitor) -> Scan {
-        let (mut offset, mut widest) = (0, Scan::Published);
+    /// Reports the frames' locals, with no less than the `least` scan. Returns the widest that it used.
+    pub(crate) fn visit(self, least: Scan, visitor: &mut impl RootVisitor) -> Scan {
+        let (mut offset, mut widest) = (0, least);
         while offset < self.bytes {
             // SAFETY: a whole frame starts at `offset`.
             unsafe {
                 let frame = self.start.add(offset);
                 let header = frame.cast::<Header>().read();
-                if !(skip_published && header.scan() == Scan::Published) {
+                let scan = header.scan().max(least);
+                if scan != Scan::Published {
                     let start = frame as usize;
                     visitor.frame(header);
                     super::visit(
                         start + size_of::<Header>()..start + header.bytes(),
-                        header.scan(),
+                        scan,
                         visitor,
                     );
                 }
-                widest = widest.max(header.scan());
+                widest = widest.max(scan);
                 offset += header.bytes();
             }
         }
@@ -283,12 +284,12 @@ impl FrameStack {
     }
 
     /// As [`Frames::visit`], for all frames.
-    pub fn visit(&self, skip_published: bool, visitor: &mut impl RootVisitor) -> Scan {
+    pub fn visit(&self, least: Scan, visitor: &mut impl RootVisitor) -> Scan {
         let mut next = Some(Below { chunk: self.chunk.get(), top: self.top.get() });
-        let mut widest = Scan::Published;
+        let mut widest = least;
         while let Some(Below { chunk, top }) = next {
             let frames = Frames { start: top, bytes: chunk.end as usize - top as usize };
-            widest = widest.max(frames.visit(skip_published, visitor));
+            widest = widest.max(frames.visit(least, visitor));
             next = chunk.below();
         }
         widest

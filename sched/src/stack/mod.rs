@@ -43,7 +43,7 @@ unsafe fn visit(Range { start, end }: Range<usize>, scan: Scan, visitor: &mut im
     if scan == Scan::EveryByte {
         for address in (start..end.saturating_sub(WORD)).filter(|address| address % WORD != 0) {
             // SAFETY: the word ends within the range.
-            visitor.word(unsafe { (address as *const usize).read_unaligned() });
+            visitor.odd_word(unsafe { (address as *const usize).read_unaligned() });
         }
     }
 }

@@ -90,8 +90,7 @@ fn trace_ledger(ledger: &Ledger, inner: &mut impl Tracer) {
     }
 }
 
-/// Takes a root that points into a claimed block as a borrow from its owner, and reads stacks at
-/// every byte.
+/// Takes a root that points into a claimed block as a borrow from its owner.
 struct Borrows<'a, T> {
     inner: &'a mut T,
     claims: &'a [Claim],
@@ -105,26 +104,6 @@ fn lender(claims: &[Claim], word: usize) -> Option<usize> {
     }
     let claim = claims.get(claims.partition_point(|claim| claim.end <= word))?;
     (claim.start <= word).then_some(claim.owner)
-}
-
-/// # Safety
-///
-/// The range is readable.
-#[inline(never)]
-unsafe fn mark_every_byte(marker: &mut Marker, claims: &[Claim], start: usize, end: usize) {
-    for address in start..(end + 1).saturating_sub(WORD) {
-        // SAFETY: the caller's promise.
-        let word = unsafe { (address as *const usize).read_unaligned() };
-        if !address.is_multiple_of(WORD) {
-            marker.word(word);
-        }
-        // As with objects, a loop may hold only the end of a block.
-        for inside in [word, word.wrapping_sub(1)] {
-            if let Some(owner) = lender(claims, inside) {
-                marker.word(owner);
-            }
-        }
-    }
 }
 
 impl<T: Tracer> Tracer for Borrows<'_, T> {
@@ -161,13 +140,10 @@ impl<T: Tracer> Tracer for Borrows<'_, T> {
         }
     }
 
-    /// When LLVM has looked at an enum's tag, it may keep the other bytes in a place of their own,
-    /// where the pointers among them are no longer aligned.
-    unsafe fn stack(&mut self, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.inner.stack(start, end);
-            self.inner.as_marker(|marker| mark_every_byte(marker, self.claims, start, end));
+    fn stack_word(&mut self, word: usize) {
+        self.inner.stack_word(word);
+        if let Some(owner) = lender(self.claims, word) {
+            self.inner.stack_word(owner);
         }
     }
 }

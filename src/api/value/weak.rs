@@ -2,10 +2,9 @@
 
 use super::Gc;
 use crate::api::{Pointers, Trace, Visitor};
-use crate::guest::{self, WeakId};
+use crate::guest::{self, WeakId, state};
 use core::cell::Cell;
 use core::fmt;
-use core::ptr::null;
 
 /// A pointer that does not keep its object alive. It is `Copy`.
 ///
@@ -47,14 +46,14 @@ impl<T: ?Sized + 'static> Weak<T> {
         // SAFETY: a pointer into an object keeps it.
         let target = unsafe { Gc::from_ptr(&raw const padded.1) };
         let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
-        target.record.set(guest::new_weak(owner, key, null()));
+        target.record.set(guest::new_sealed_weak(owner, key));
         Self(target)
     }
 
     /// The object, unless a collection has found it dead.
     pub fn upgrade(self) -> Option<Gc<T>> {
-        let (key, _) = guest::read_weak(self.0.record.get());
-        Some(self.0.object).filter(|&object| core::ptr::addr_eq(Gc::as_ptr(object), key))
+        let key = state::with(|runtime| runtime.heap.as_is().read_sealed(self.0.record.get()));
+        (key != 0).then_some(self.0.object)
     }
 }
 

@@ -85,12 +85,6 @@ impl State {
         }
     }
 
-    /// While the running goroutine has something to undo, no cancellation ends it. Calls nest.
-    #[inline(always)]
-    pub fn must_finish(&mut self, must: bool) {
-        if must { self.scheduler.hold() } else { self.scheduler.let_go() }
-    }
-
     /// In the slow path, the header of the frame whose poll it is.
     #[inline(always)]
     pub fn polling_frame(&self) -> Header {

@@ -24,6 +24,7 @@ pub use hooks::HOOKS;
 pub use report::describe_wait;
 pub use roots::root_policy;
 pub use roots::start_finalizing;
+pub(super) use sync::{hold, let_go};
 
 use super::collection::Cause;
 use super::state;

@@ -88,7 +88,12 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
 
 #[inline(always)]
 pub fn root_policy() -> RootPolicy {
-    if image::roots_published() { RootPolicy::Published } else { RootPolicy::Automatic }
+    match image::roots_published() {
+        true => RootPolicy::Published,
+        // Safe code can put a packed value on any stack.
+        false if cfg!(feature = "api") => RootPolicy::EveryByte,
+        false => RootPolicy::Automatic,
+    }
 }
 
 /// Starts the goroutine for finalizers if it is needed, and says whether it did. Without room, the
@@ -180,6 +185,11 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
     #[inline(never)]
     fn word(&mut self, word: usize) {
         self.0.word(word);
+    }
+
+    #[inline(always)]
+    fn odd_word(&mut self, word: usize) {
+        self.0.stack_word(word);
     }
 
     #[inline(never)]

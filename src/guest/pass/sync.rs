@@ -28,14 +28,14 @@ fn balanced(complaint: &str, operation: impl FnOnce(&mut Scheduler) -> Result<()
         .unwrap_or_else(|_| fatal(complaint));
 }
 
-/// Until [`let_go`], the running goroutine is not ended by a cancellation.
+/// Until [`let_go`], the running goroutine is not ended by a cancellation. Calls nest.
 #[inline(always)]
-pub(super) fn hold() {
+pub(in crate::guest) fn hold() {
     state::with(|runtime| runtime.mode.scheduler.hold());
 }
 
 #[inline(always)]
-pub(super) fn let_go() {
+pub(in crate::guest) fn let_go() {
     state::with(|runtime| runtime.mode.scheduler.let_go());
 }
 

@@ -131,6 +131,10 @@ fn failures_name_their_cause() {
         run("deadlock").was_fatal(&["deadlock", "receiving from channel"]),
         run("closed").was_fatal(&["send on a closed channel"]),
         run("too-large").was_fatal(&["too large"]),
+        run("free-weak").was_fatal(&["weak reference"]),
+        run("set-weak").was_fatal(&["weak reference"]),
+        run("unpin").was_fatal(&["not pinned"]),
+        run("enable").was_fatal(&["while an allocation observer ran"]),
         run("room").passed(),
     ]);
 }

@@ -66,6 +66,16 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
     ("a_borrow_past_its_gc", "cannot return", "fn f(a: Gc<u8>) -> &'static u8 { &*a }"),
     ("a_store_without_a_cell", "cannot assign", "fn f(mut a: Gc<Option<Gc<u8>>>) { *a = None; }"),
     ("a_cast", "mismatched types", "fn f(a: Gc<u8>) { unsize!(a => Gc<u8>); }"),
+    (
+        "a_callback_in_the_middle_of_marking",
+        "call to unsafe function",
+        "fn f(a: raw::RootCallback) { raw::add_root_callback(a, 0 as _); }",
+    ),
+    (
+        "a_function_passed_off_as_alloc",
+        "call to unsafe function",
+        "fn f() { raw::mark_as_alloc(); }",
+    ),
     ("a_promise_without_unsafe", "unexpected end of macro", "promise_barriers!();"),
 ];
 

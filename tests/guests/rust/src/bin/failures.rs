@@ -1,10 +1,19 @@
 //! The ways in which a Rust guest ends badly, chosen by the argument.
 #![forbid(unsafe_code)]
 
-use cowrt::{Channel, Gc, spawn, yield_now};
+use cowrt::{Channel, Gc, Weak, raw, spawn, yield_now};
 
 fn wait_for_nobody() {
     Channel::<u8>::new(0).recv();
+}
+
+/// A number that is freed is the next to be given out.
+fn number_of_a_weak() -> raw::WeakId {
+    let (object, null) = (Gc::new(1_u8), std::ptr::null());
+    let number = raw::new_weak(null, Gc::as_ptr(object), null);
+    raw::free_weak(number);
+    Weak::new(object);
+    number
 }
 
 fn main() {
@@ -23,10 +32,23 @@ fn main() {
             yield_now();
         }
         "too-large" => _ = Gc::<[u64]>::from_fn(usize::MAX / 4, |_| 0),
+        // Each of these would take from the safe API what it counts on.
+        "free-weak" => raw::free_weak(number_of_a_weak()),
+        "set-weak" => raw::set_weak_value(number_of_a_weak(), std::ptr::null()),
+        "unpin" => raw::unpin(Gc::as_ptr(Gc::new(1_u8))),
+        "enable" => {
+            extern "C" fn observer(_: *mut u8, _: usize, _: u64) {
+                raw::enable_collection();
+                raw::collect();
+                raw::disable_collection();
+            }
+            raw::observe_allocations(1, Some(observer));
+            (0..10_000).for_each(|number| _ = Gc::new(number));
+        }
         // No failure: under a limit, only destructors can make room for the last objects.
         "room" => {
             let hoard = || (0..40).map(|_| Gc::new(vec![1_u8; 1 << 20])).collect::<Vec<_>>().len();
-            cowrt::raw::set_hard_limit(64 << 20);
+            raw::set_hard_limit(64 << 20);
             let hoarded = spawn(hoard).join();
             let kept: Vec<_> = (0..hoarded).map(|_| Gc::<[u64]>::from_fn(1 << 17, |_| 1)).collect();
             assert_eq!(kept.iter().map(|slice| slice[9]).sum::<u64>(), 40);
