@@ -78,8 +78,8 @@ impl Settings {
     }
 
     fn apply(&mut self, item: &[u8]) -> Result<(), &'static str> {
-        let mut parts = item.splitn(2, |&byte| byte == b'=').map(trim);
-        let (key, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let (key, rest) = item.split_at(item.iter().take_while(|&&byte| byte != b'=').count());
+        let (key, value) = (trim(key), trim(rest.get(1..).unwrap_or_default()));
         let is = |name: &str| is_named(key, name);
         let count = number(value).and_then(|number| u32::try_from(number).ok());
         let flag = count.filter(|&n| n <= 1).map(|n| n == 1).ok_or("the value must be 0 or 1");
@@ -130,7 +130,8 @@ fn trim(text: &[u8]) -> &[u8] {
 fn number(digits: &[u8]) -> Option<u64> {
     digits.first()?;
     digits.iter().try_fold(0u64, |number, &byte| {
-        Some(number.saturating_mul(10).saturating_add(char::from(byte).to_digit(10)?.into()))
+        let digit = u64::from(char::from(byte).to_digit(10)?);
+        Some(if number < u64::MAX / 10 { number * 10 + digit } else { u64::MAX })
     })
 }
 

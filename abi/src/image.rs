@@ -81,6 +81,6 @@ const_assert_eq!(core::mem::offset_of!(Image32, flags), 96);
 
 /// Whether this is the build of the runtime that is made for size. It has no barriers, weak
 /// references, layouts, `malloc`, callbacks or tools, and is linked only into programs that call
-/// nothing that needs them. A test of this drops such a part's share of the code that all use.
-#[allow(unexpected_cfgs, reason = "the command's build script sets it")]
+/// nothing that needs them. A test of this drops such a part's share of the code that all use,
+/// or a path that is only there for speed. Large functions are inlined only in the other builds.
 pub const LEAN: bool = cfg!(cowrt_lean);

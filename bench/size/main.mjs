@@ -13,7 +13,7 @@ const TARGET_BYTES = 32_000;
 const MODULE = join(OUTPUT, "size.wasm");
 const J32 = "--target=wasm32-unknown-unknown";
 /** Stripping takes away the module's own list of the features that it uses. */
-const FEATURES = ["bulk-memory", "multivalue", "nontrapping-float-to-int"].map((it) => `--enable-${it}`);
+const FEATURES = ["bulk-memory", "multivalue", "nontrapping-float-to-int", "simd"].map((it) => `--enable-${it}`);
 
 /** @param {string[]} flags */
 const compile = (...flags) =>

@@ -7,7 +7,6 @@
 
 use crate::class::MAX_SMALL_BYTES;
 use crate::space::BLOCK_BYTES;
-use cowrt_abi::image::LEAN;
 
 const MIB: usize = 1 << 20;
 
@@ -132,8 +131,8 @@ impl Pacer {
     /// little early, or a steady program would creep upwards with every change in its live size.
     pub fn prefers_collecting(&self, owned_bytes: usize, explicit_bytes: usize) -> bool {
         let growth = self.growth(explicit_bytes);
-        let at_limit = !LEAN && self.soft_limit != 0 && owned_bytes >= self.soft_limit;
-        match !LEAN && self.barriers {
+        let at_limit = self.soft_limit != 0 && owned_bytes >= self.soft_limit;
+        match self.barriers {
             true => at_limit && growth > self.headroom(),
             false => growth > self.headroom() - self.headroom() / if at_limit { 2 } else { 8 },
         }
@@ -166,7 +165,7 @@ impl Pacer {
         // Without barriers, running into a cap costs only the collection that was due anyway.
         let caps = if self.barriers { [hard_limit, self.ceiling] } else { [0, 0] };
         for limit in [self.soft_limit, caps[0], caps[1]] {
-            if !LEAN && limit != 0 {
+            if limit != 0 {
                 // The eighth is for the table and for slots of the wrong size.
                 bytes = bytes.min((limit - limit / 8).saturating_sub(needed_bytes));
             }

@@ -16,6 +16,7 @@ use crate::{Memory, Scheduler};
 use core::cell::Cell;
 use core::mem::offset_of;
 use core::ptr::NonNull;
+use cowrt_abi::image::LEAN;
 
 const WORD: usize = size_of::<usize>();
 
@@ -401,7 +402,7 @@ impl Scheduler {
         let goroutine = waiter.goroutine;
         // SAFETY: the caller's promise.
         unsafe {
-            if waiter != goroutine.as_waiter() || goroutine.clean.get() {
+            if LEAN || waiter != goroutine.as_waiter() || goroutine.clean.get() {
                 return self.meet_rarely(memory, channel, waiter, value, out, state);
             }
             self.wake(goroutine, state);
@@ -430,7 +431,7 @@ impl Scheduler {
     }
 
     /// Wakes the goroutine of a waiter that has just left its queue.
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     fn complete(&mut self, waiter: Waiter, state: State) {
         self.take_out(waiter);
         self.wake(waiter.goroutine, state);

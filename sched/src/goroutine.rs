@@ -140,7 +140,7 @@ impl Goroutine {
     /// # Safety
     ///
     /// The block is allocated, and nothing in it is needed.
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     unsafe fn write(block: NonNull<Block>, start: Start, segments: Segments) -> Self {
         let goroutine = Self(block.cast());
         // SAFETY: the caller's promise, and the block's home lives as long as its record.
@@ -182,7 +182,7 @@ impl Goroutine {
         self.segments.recycle(memory);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     fn release_tables(self, memory: &mut impl Memory) {
         self.offers.release(memory);
         self.globals.lend(|words| words.release(memory));

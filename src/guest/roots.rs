@@ -61,13 +61,14 @@ pub(super) fn trace_statics(tracer: &mut impl Tracer) {
     let holes = [image::readonly(), image::extent(), heap, runtime];
     let mut rest = linker::data();
     while !rest.is_empty() {
-        let ahead = holes.iter().filter(|hole| !hole.is_empty() && hole.end > rest.start);
-        let hole = ahead.min_by_key(|hole| hole.start).cloned().unwrap_or(rest.end..rest.end);
-        let end = hole.start.min(rest.end);
-        if rest.start < end {
-            // SAFETY: the range is static data.
-            unsafe { tracer.range(rest.start, end) };
+        let mut next = rest.end..rest.end;
+        for hole in &holes {
+            if hole.end > rest.start && hole.start < next.start {
+                next = hole.clone();
+            }
         }
-        rest.start = hole.end;
+        // SAFETY: the range is static data, or empty.
+        unsafe { tracer.range(rest.start, next.start.max(rest.start)) };
+        rest.start = next.end;
     }
 }

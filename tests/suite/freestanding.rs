@@ -76,11 +76,11 @@ fn only_a_program_that_needs_no_more_gets_the_lean_runtime() {
 
 /// Whatever the driver comes to reach is in every guest, unless it tests `LEAN`.
 #[test]
-fn the_lean_runtime_does_not_grow_unseen() {
+fn a_small_guest_fits_in_32_kilobytes() {
     let guest = Guest::build(&["../../bench/size/guest.c", J32, "-Oz", "-s"]);
     guest.run(Engine::Package, DEFAULT, &[]).succeeded().unwrap();
     let bytes = fs::metadata(guest.path()).unwrap().len();
-    assert!(bytes < 52_000, "{bytes} bytes");
+    assert!(bytes <= 32_000, "{bytes} bytes");
 }
 
 #[test]

@@ -9,14 +9,13 @@ mod supply;
 mod tripwire;
 
 use core::ptr::NonNull;
-use cowrt_abi::image::LEAN;
 
 use cowrt_abi::alloc::{InlineKind, Run};
+use cowrt_abi::image::LEAN;
 pub use layout::{LayoutId, Layouts, PointerMap, STRUCT_RUNS, STRUCT_RUNS_OFFSET, StructRun};
 pub use object::Resize;
 pub use observer::{Observer, Sample};
-pub use pool::{EMPTY_RUN, POOLS, Pool};
-use pool::{bump, pool_index};
+pub use pool::{EMPTY_RUN, POOLS, Pool, bump, pool_index};
 use supply::{Shape, Supply};
 pub use tripwire::Tripwire;
 
@@ -61,7 +60,7 @@ pub enum Attempt {
 }
 
 #[inline(always)]
-fn span_kind(kind: InlineKind) -> Kind {
+pub fn span_kind(kind: InlineKind) -> Kind {
     match kind {
         InlineKind::Scan => Kind::Scan,
         InlineKind::NoScan => Kind::NoScan,
@@ -72,7 +71,7 @@ impl<M: Memory> Heap<M> {
     /// Allocates from slots that are already claimed. On `None`, call [`alloc`](Self::alloc).
     #[inline(always)]
     pub fn alloc_fast(&mut self, kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
-        self.bump_pooled(span_kind(kind), size)
+        if LEAN { None } else { self.bump_pooled(span_kind(kind), size) }
     }
 
     /// As [`alloc_fast`](Self::alloc_fast), for [`Request::Array`].
@@ -120,6 +119,9 @@ impl<M: Memory> Heap<M> {
     /// Allocates a collected object. Never collects, but may answer that the caller should.
     #[inline(never)]
     pub fn alloc(&mut self, request: Request, attempt: Attempt) -> Result<NonNull<u8>, Error> {
+        if LEAN {
+            return self.alloc_lean(request, attempt);
+        }
         let (mut shape, exact_size, align, is_struct) = match request {
             Request::Bytes { kind, size, align } => {
                 (Shape { kind: span_kind(kind), layout: 0 }, size, align, false)
@@ -136,7 +138,7 @@ impl<M: Memory> Heap<M> {
             return Err(Error::NeedsCollection);
         }
         let (mut own_pool, mut shared_bytes) = (None, 0);
-        if !LEAN && let Some(layout) = self.layouts.get_mut(shape.layout) {
+        if let Some(layout) = self.layouts.get_mut(shape.layout) {
             // Room for the tag, which must not spoil an alignment of 16.
             let tagged_size = exact_size + if exact_size.is_multiple_of(16) { 16 } else { WORD };
             if is_struct && exact_size != 0 && layout.shared_bytes >= OWN_POOL_BYTES {
@@ -171,7 +173,7 @@ impl<M: Memory> Heap<M> {
             supply.large(size, align, shape)?
         };
         // Only now, since how many attempts it took depends on when the heap collects.
-        if !LEAN && let Some(layout) = self.layouts.get_mut(tag as u32) {
+        if let Some(layout) = self.layouts.get_mut(tag as u32) {
             layout.shared_bytes += shared_bytes;
         }
         self.observe(object, exact_size);
@@ -206,7 +208,7 @@ impl<M: Memory> Heap<M> {
         if span.is_large() {
             return None;
         }
-        if !LEAN && span.layout.get() != 0 {
+        if span.layout.get() != 0 {
             let own = self.layouts.own_pool(span.layout.get(), &mut self.struct_runs);
             return own.map(|(pool, own)| (pool, &mut own.run));
         }
@@ -225,7 +227,10 @@ impl<M: Memory> Heap<M> {
         self.lift_tripwire();
         let table: &Table = &self.space.table;
         let mut fixed = self.struct_runs.iter_mut().skip(1);
-        let own = (self.layouts.all.iter_mut().take_while(|_| !LEAN))
+        let own = self
+            .layouts
+            .all
+            .iter_mut()
             .map(|layout| (&mut layout.pool, &mut fixed.next().unwrap_or(&mut layout.run).run));
         for (pool, run) in self.pools.iter_mut().zip(&mut self.runs).chain(own) {
             self.pacer.claimed_bytes -= pool.idle_bytes(run, table) as i64;

@@ -5,7 +5,6 @@
 
 use crate::space::BLOCK_BYTES;
 use crate::{Heap, Memory};
-use cowrt_abi::image::LEAN;
 
 /// Periods from here up span several claims.
 const LONG_PERIOD_BYTES: usize = 4 * BLOCK_BYTES;
@@ -54,9 +53,6 @@ impl<M: Memory> Heap<M> {
 
     #[inline(always)]
     pub(super) fn observe(&mut self, object: usize, size: usize) {
-        if LEAN {
-            return;
-        }
         if self.observer.period == 0 {
             return;
         }

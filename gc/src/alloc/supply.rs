@@ -4,7 +4,6 @@ use super::Attempt;
 use crate::pacer::Pacer;
 use crate::space::{Kind, Space, Span, Taken};
 use crate::{Error, Memory, raw};
-use cowrt_abi::image::LEAN;
 
 /// What to make a span of.
 #[derive(Clone, Copy)]
@@ -56,7 +55,7 @@ impl<M: Memory> Supply<'_, M> {
     /// All ones if new objects are white, and else zero.
     #[inline(always)]
     pub fn young_mask(&self) -> u64 {
-        u64::from(!LEAN && self.pacer.barriers).wrapping_neg()
+        u64::from(self.pacer.barriers).wrapping_neg()
     }
 
     /// Accounts for slots that were just claimed.
@@ -64,7 +63,7 @@ impl<M: Memory> Supply<'_, M> {
     pub fn count(&mut self, span: &Span, slots: u16) {
         self.pacer.claimed_bytes += (usize::from(slots) * span.slot_bytes.get()) as i64;
         self.pacer.claimed_slots += u64::from(slots);
-        if !LEAN && self.pacer.barriers {
+        if self.pacer.barriers {
             if span.unreached.replace(span.unreached.get() + slots) == 0 {
                 self.space.table.set_filter(span, 1);
             }

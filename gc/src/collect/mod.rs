@@ -30,8 +30,9 @@ pub use mark::{MarkBuffers, Marker};
 pub use schedule::{STEP_WORK, Work};
 pub use verify::{Fault, Holder};
 
-use crate::{Heap, Memory, Roots, weak};
 use cowrt_abi::image::LEAN;
+
+use crate::{Heap, Memory, Roots, weak};
 
 const UNBOUNDED: u64 = u64::MAX;
 
@@ -110,7 +111,9 @@ impl<M: Memory> Heap<M> {
     /// Frees every collected object that no root reaches, in one pause, whatever was under way.
     /// Needs no memory.
     pub fn collect(&mut self, roots: &mut impl Roots) {
-        if !self.pacer.is_disabled() {
+        if LEAN {
+            self.collect_lean(roots);
+        } else if !self.pacer.is_disabled() {
             self.whiten();
             self.mark(roots);
             self.sweep();
@@ -118,7 +121,7 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn whiten(&mut self) {
-        if !LEAN && self.cycle.phase == Phase::Sweeping {
+        if self.cycle.phase == Phase::Sweeping {
             self.sweep_some(UNBOUNDED);
         }
         self.begin(true);
@@ -145,9 +148,7 @@ impl<M: Memory> Heap<M> {
             (cycle.remembering, cycle.full_wanted) = (false, false);
             cycle.cursor = self.space.table.base();
             self.mark_buffers.progress = Progress::NONE;
-            if !LEAN {
-                self.log.clear();
-            }
+            self.log.clear();
             self.space.blacklist.survey.clear();
         }
     }
@@ -194,9 +195,7 @@ impl<M: Memory> Heap<M> {
                 }
             }
             self.cycle.attempts += 1;
-            if !LEAN {
-                self.mark_log();
-            }
+            self.mark_log();
             let (top, full) = (self.space.top, self.cycle.full);
             let (mut marker, registry) = self.marker(budget);
             // What this pause has done already, for the stack and the log, is part of its budget.
@@ -207,16 +206,14 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !(marker.finish() && (LEAN || weak::resolve::<R>(&mut marker, full))) {
+            if !(marker.finish() && weak::resolve::<R>(&mut marker, full)) {
                 return false;
             }
             if at_once && roots.spare(&mut marker) {
                 marker.finish();
             }
         }
-        if !LEAN {
-            self.retire_records(self.cycle.full);
-        }
+        self.retire_records(self.cycle.full);
         roots.marked();
         true
     }

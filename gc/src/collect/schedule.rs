@@ -3,10 +3,11 @@
 //! With barriers, a minor collection follows each nursery of growth, and a full one starts at three
 //! quarters of the headroom. Its steps are spread over the last quarter by the work that is left.
 
+use cowrt_abi::image::LEAN;
+
 use super::{Fault, Phase, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
 use crate::{Heap, Memory, Roots};
-use cowrt_abi::image::LEAN;
 
 /// The work of one step: scanning 128 KiB, or marking about 3,500 small objects.
 pub const STEP_WORK: u64 = 128 << 10;
@@ -77,6 +78,9 @@ impl<M: Memory> Heap<M> {
     /// explicit memory has run out, or something other than collected objects has grown.
     #[inline]
     pub fn wants_collection(&self) -> bool {
+        if LEAN {
+            return (self.space.starved || self.pacer.urgent) && !self.pacer.is_disabled();
+        }
         (self.space.starved || self.pacer.urgent || self.growth() >= self.pacer.trigger())
             && self.is_worth_collecting()
     }
@@ -212,7 +216,7 @@ impl<M: Memory> Heap<M> {
     pub(super) fn conclude(&mut self) {
         let Self { cycle, stats, pacer, .. } = self;
         cycle.phase = Phase::Idle;
-        if LEAN || cycle.full {
+        if cycle.full {
             // While the live heap grows, minor collections keep much, and nothing would do better.
             let steady = cycle.live_bytes as i64 - (stats.live_bytes as i64) < cycle.freed_bytes;
             cycle.on_probation = steady && cycle.minor_gain < 0;
@@ -266,15 +270,13 @@ impl<M: Memory> Heap<M> {
         };
         let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.stats.root_bytes as i64;
         let trigger = match cycle.phase {
-            _ if LEAN || !self.pacer.barriers => headroom,
+            _ if !self.pacer.barriers => headroom,
             Phase::Idle if cycle.full_wanted => i64::MIN / 2,
             Phase::Idle if cycle.remembering => self.full_start().min(growth + nursery),
             Phase::Idle => self.full_start(),
             _ => growth + interval,
         };
-        if !LEAN {
-            self.cycle.interval = interval;
-        }
+        self.cycle.interval = interval;
         self.pacer.set_trigger(trigger);
     }
 }

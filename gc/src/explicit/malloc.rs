@@ -5,7 +5,6 @@
 //! In scanned memory, every byte that the program has not written is zero.
 
 use core::ptr::{NonNull, null_mut};
-use cowrt_abi::image::LEAN;
 
 use super::arena::Arena;
 use super::slots::Slots;
@@ -125,9 +124,6 @@ impl<M: Memory> Heap<M> {
 
     /// Takes back the arena's free segments, and says whether there were any.
     pub(crate) fn trim_arena(&mut self) -> bool {
-        if LEAN {
-            return false;
-        }
         let before = self.space.explicit_bytes;
         if let Some(arena) = &mut self.malloc.arena {
             arena.trim(&mut self.space);

@@ -6,11 +6,13 @@
 use core::alloc::Layout;
 use core::ptr::{NonNull, null_mut};
 
+use cowrt_abi::image::LEAN;
 use talc::base::Talc;
 use talc::base::binning::Binning;
 use talc::source::Source;
 use talc::wasm::WasmBinning;
 
+use crate::lean::FreeLists;
 use crate::space::{BLOCK_BYTES, Kind, Space};
 use crate::{Heap, Memory, raw};
 
@@ -43,7 +45,10 @@ unsafe impl Source for Chunks {
     }
 }
 
-pub struct System(Talc<Chunks, WasmBinning>);
+pub struct System {
+    talc: Talc<Chunks, WasmBinning>,
+    lean: FreeLists,
+}
 
 fn gets_own_blocks(layout: Layout) -> bool {
     let unused = layout.size().wrapping_neg() % BLOCK_BYTES;
@@ -60,7 +65,7 @@ fn non_empty(layout: Layout) -> Layout {
 
 impl System {
     pub const fn new() -> Self {
-        Self(Talc::new(Chunks { emptied: 0 }))
+        Self { talc: Talc::new(Chunks { emptied: 0 }), lean: FreeLists::new() }
     }
 
     #[inline(never)]
@@ -69,6 +74,9 @@ impl System {
         layout: Layout,
         space: &mut Space<M>,
     ) -> Option<NonNull<u8>> {
+        if LEAN {
+            return self.lean.alloc(layout, space);
+        }
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             let taken = space.take_explicit(layout.size(), layout.align(), Kind::System)?;
@@ -76,7 +84,7 @@ impl System {
         }
         loop {
             // SAFETY: the size is not zero.
-            if let Some(memory) = unsafe { self.0.try_allocate(layout) } {
+            if let Some(memory) = unsafe { self.talc.try_allocate(layout) } {
                 return Some(memory);
             }
             self.add_chunk(layout, space)?;
@@ -88,7 +96,8 @@ impl System {
         let bytes = layout.size() + layout.align() + CHUNK_OVERHEAD_BYTES;
         let start = space.take_ample(bytes, CHUNK_BYTES.max(4 * bytes), Kind::System)?.start;
         // SAFETY: the span was just taken, and stays `talc`'s until it lets go.
-        unsafe { self.0.claim(raw::pointer(start), space.table.block(start).bytes.get()) }.map(drop)
+        unsafe { self.talc.claim(raw::pointer(start), space.table.block(start).bytes.get()) }
+            .map(drop)
     }
 
     /// # Safety
@@ -101,15 +110,19 @@ impl System {
         layout: Layout,
         space: &mut Space<M>,
     ) {
+        if LEAN {
+            // SAFETY: the caller's promise.
+            return unsafe { self.lean.free(memory.addr(), layout, space) };
+        }
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             space.release(memory.addr());
             return;
         }
         // SAFETY: with this layout, `alloc` had it from `talc`.
-        unsafe { self.0.deallocate(memory, layout) };
-        if self.0.source.emptied != 0 {
-            let emptied = core::mem::take(&mut self.0.source.emptied);
+        unsafe { self.talc.deallocate(memory, layout) };
+        if self.talc.source.emptied != 0 {
+            let emptied = core::mem::take(&mut self.talc.source.emptied);
             space.release(space.table.span(emptied).start.get());
         }
     }

@@ -7,6 +7,7 @@ mod control;
 mod explicit;
 mod false_pointers;
 mod fates;
+mod lean;
 mod marking;
 mod model;
 mod ordered;

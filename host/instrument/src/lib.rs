@@ -45,6 +45,9 @@ pub struct Options {
     /// A preemptible function gets a poll if it can run more operators than this without one,
     /// callees included. With 0, every one does.
     pub max_unpolled_operators: u32,
+    /// Frames pass through globals only if the functions that may suspend have this many operators.
+    /// In a smaller module, the code for that costs more than it saves.
+    pub min_staged_operators: u32,
     /// Patterns of names, with `*` and `?`. Application functions that match are preemptible
     /// whatever their objects say, unless those made a promise.
     pub polls_in: Vec<String>,
@@ -62,6 +65,7 @@ impl Default for Options {
         let max_unpolled_operators = 600;
         Options {
             max_unpolled_operators,
+            min_staged_operators: 4_000,
             polls_in: Vec::new(),
             no_polls_in: Vec::new(),
             strip: false,

@@ -182,11 +182,15 @@ impl Symbols {
         let (module, word) = (&cx.module, cx.runtime().memory.word.ty());
         self.globals.extend([Cursor, Frame, StackPointer, StackLimit, Result(I32, 0)]);
         self.globals.extend([Result(word, 0), Reserve, SharedStack, Site, BaseDepth]);
-        self.globals.extend((0..STAGED_CELLS).flat_map(|cell| [Saving(cell), Restoring(cell)]));
-        self.support.extend([Support::LeaveStaged, Support::Stage, Support::CheckStack]);
+        if cx.planning.stages {
+            self.globals.extend((0..STAGED_CELLS).flat_map(|cell| [Saving(cell), Restoring(cell)]));
+            self.support.extend([Support::LeaveStaged, Support::Stage]);
+        }
         self.support.extend([Support::Leave, Support::GrowStack, Support::Start, Support::Enter]);
-        self.support.add(Support::EnterAside);
-        self.support.extend([Support::Resume, Support::CallExport]);
+        self.support.extend([Support::CheckStack, Support::Resume, Support::CallExport]);
+        if module.imports.contains(&Some(Intrinsic::EnterAside)) {
+            self.support.add(Support::EnterAside);
+        }
         self.types.add(FuncType::new([word], []));
         if module.imports.contains(&Some(Intrinsic::Describe)) {
             self.support.add(Support::Describe);

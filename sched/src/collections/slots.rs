@@ -84,9 +84,8 @@ impl<T: Copy> Slots<T> {
 
     pub fn swap(&mut self, a: usize, b: usize) {
         self.items.swap(a, b);
-        for position in [a, b] {
-            self.slots[self.items[position].1 as usize].link = position as u32;
-        }
+        self.slots[self.items[a].1 as usize].link = a as u32;
+        self.slots[self.items[b].1 as usize].link = b as u32;
     }
 
     /// Removes the item at `position`, and moves the last one there.

@@ -166,12 +166,18 @@ impl Scheduler {
     /// [`put_back`](Self::put_back) its context is stale, so no roots may be visited.
     pub fn set_aside(&mut self, memory: &mut impl Memory) -> Result<Id, NoRoom> {
         let id = self.running().id.get();
-        self.save_globals(memory).map(|()| self.leave()).map(|()| id)
+        if self.swaps_globals() {
+            self.save_globals(memory)?;
+        }
+        self.leave();
+        Ok(id)
     }
 
     /// Gives the turn back.
     pub fn put_back(&mut self, id: Id) {
         self.current = self.find(id);
-        self.load_globals();
+        if self.swaps_globals() {
+            self.load_globals();
+        }
     }
 }

@@ -27,14 +27,14 @@ impl Scheduler {
         start: Start,
     ) -> Result<Turn, NoRoom> {
         assert!(self.current.is_none(), "no goroutine is running");
-        let goroutine = match self.spare.take() {
+        let goroutine = match self.spare.take_if(|_| !LEAN) {
             // SAFETY: nothing holds it, and it was emptied when it was kept.
             Some(spare) => unsafe { self.list(memory, spare.renew(start))? },
             None => self.create(memory, start)?,
         };
         goroutine.call.set(HostCall::Wanted);
         self.give_turn(goroutine);
-        if !self.pieces.is_empty() {
+        if self.swaps_globals() {
             self.load_globals();
         }
         Ok(Turn::Start(start))
@@ -100,7 +100,7 @@ impl Scheduler {
     #[inline]
     pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
         let Some(goroutine) = self.current.take() else { return };
-        if self.spare.is_some() {
+        if LEAN || self.spare.is_some() {
             // SAFETY: a goroutine that has not blocked is in no queue.
             return unsafe { self.destroy(memory, goroutine) };
         }
@@ -128,7 +128,7 @@ impl Scheduler {
     /// # Safety
     ///
     /// Nothing holds it.
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     unsafe fn list(
         &mut self,
         memory: &mut impl Memory,
@@ -141,7 +141,7 @@ impl Scheduler {
         Ok(goroutine)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     fn unlist(&mut self, goroutine: Goroutine) {
         self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {

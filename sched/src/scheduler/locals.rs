@@ -62,11 +62,13 @@ impl Scheduler {
         Ok(())
     }
 
+    #[inline(always)]
+    pub(super) fn swaps_globals(&self) -> bool {
+        !LEAN && !self.pieces.is_empty()
+    }
+
     #[inline(never)]
     pub(super) fn save_globals(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
-        if LEAN {
-            return Ok(());
-        }
         self.running().globals.lend(|words| {
             words.truncate(0);
             self.pieces.iter().try_for_each(|piece| words.push(memory, piece.read()))
@@ -75,9 +77,6 @@ impl Scheduler {
 
     #[inline(never)]
     pub(super) fn load_globals(&mut self) {
-        if LEAN {
-            return;
-        }
         self.running().globals.lend(|words| {
             for (index, piece) in self.pieces.iter().enumerate() {
                 let word = words.get(index).unwrap_or(&piece.initial);

@@ -177,14 +177,14 @@ impl Scheduler {
         self.begin_turn(goroutine)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     fn begin_turn(&mut self, goroutine: Goroutine) -> Result<Turn, Halt> {
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
         if !LEAN && goroutine.clean.get() {
             self.soil(goroutine);
         }
-        if !self.pieces.is_empty() {
+        if self.swaps_globals() {
             self.load_globals();
         }
         if state <= State::Delivered {
@@ -215,7 +215,7 @@ impl Scheduler {
                 return Some(idler);
             }
             let deadline = self.timers.first_deadline()?;
-            self.dispatch(wait_until(host, if self.is_attached() { 0 } else { deadline }));
+            self.dispatch(if self.is_attached() { host.now() } else { wait_until(host, deadline) });
         } else if self.turns >= TIMER_CHECK_TURNS {
             self.turns = 0;
             if self.watches_clock() {

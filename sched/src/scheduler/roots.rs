@@ -136,7 +136,9 @@ impl Scheduler {
         if goroutine.local.get() != 0 {
             visitor.word(goroutine.local.get());
         }
-        goroutine.globals.for_each(|word| visitor.word(word));
+        if self.swaps_globals() {
+            goroutine.globals.for_each(|word| visitor.word(word));
+        }
         goroutine.defers.for_each(|entry| entry.visit(visitor));
         let least = match policy {
             RootPolicy::Published => Scan::Published,

@@ -28,7 +28,7 @@ impl Scheduler {
     ///
     /// The context's stack limit is 0 or that of the goroutine's current segment, and its root
     /// chain is one that [`RootVisitor::chain`](crate::RootVisitor::chain) may be given.
-    #[inline(always)]
+    #[cfg_attr(not(cowrt_lean), inline(always))]
     pub unsafe fn save(
         &mut self,
         memory: &mut impl Memory,
@@ -41,7 +41,7 @@ impl Scheduler {
             // SAFETY: the caller's promise.
             unsafe { goroutine.segments.trim(memory, context.stack_limit, true) };
         }
-        if !self.pieces.is_empty() {
+        if self.swaps_globals() {
             self.save_globals(memory)?;
         }
         if goroutine.frames.try_push(frames) { Ok(()) } else { self.push_frames(memory, frames) }

@@ -107,7 +107,7 @@ impl Scheduler {
         let quantum =
             now.saturating_sub(self.stride.read_at) / u64::from(self.stride.passed.max(1));
         let ahead = self.first_deadline().map_or(0, |deadline| deadline.saturating_sub(now));
-        let skips = ahead / quantum.saturating_mul(MARGIN).max(LEAST_QUANTUM_NANOSECONDS);
+        let skips = ahead / MARGIN / quantum.max(LEAST_QUANTUM_NANOSECONDS / MARGIN);
         self.stride = Stride { read_at: now, passed: 0, skips: skips.min(MOST_SKIPS) as u32 };
     }
 

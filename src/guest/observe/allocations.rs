@@ -12,6 +12,7 @@ use super::log;
 use crate::guest::mode::{only_if_collecting, only_if_observing};
 use crate::guest::state::{Heap, Runtime};
 use core::ptr::NonNull;
+use cowrt_abi::image::LEAN;
 use cowrt_abi::observe::kind;
 use cowrt_gc::{Attempt, Error, Request};
 
@@ -34,7 +35,7 @@ impl Sampler {
 
     #[inline(always)]
     pub fn is_on(&self) -> bool {
-        self.period != 0
+        !LEAN && self.period != 0
     }
 }
 

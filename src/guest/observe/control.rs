@@ -4,6 +4,7 @@ use super::{allocations, cpu, log, snapshot};
 use crate::guest::mode::only_if_observing;
 use crate::guest::platform::journal;
 use crate::guest::state;
+use cowrt_abi::image::LEAN;
 use cowrt_abi::observe::{kind, want};
 
 pub struct Logged {
@@ -48,6 +49,9 @@ impl Logged {
 
 /// The export [`OBSERVE`](cowrt_abi::host::export::OBSERVE). Left out, it answers 0.
 pub extern "C" fn observe(wants: u32, nanoseconds: u32, bytes: u32, snapshot_above: u64) -> u32 {
+    if LEAN {
+        return 0;
+    }
     only_if_observing();
     state::with(|runtime| {
         if wants & want::SNAPSHOT_NOW != 0 {

@@ -12,6 +12,7 @@ use super::control::Logged;
 use super::log;
 use crate::guest::mode::only_if_observing;
 use crate::guest::state::Runtime;
+use cowrt_abi::image::LEAN;
 use cowrt_abi::observe::kind;
 
 /// At the usual period that is every 25 µs, and a look takes under a hundredth of that.
@@ -81,7 +82,7 @@ impl Sampler {
 #[inline(always)]
 pub fn at_slow_path(runtime: &mut Runtime) {
     let sampler = &mut runtime.tools.logged.cpu;
-    if sampler.skips != 0 {
+    if !LEAN && sampler.skips != 0 {
         sampler.skips -= 1;
         if sampler.skips == 0 {
             look(runtime);

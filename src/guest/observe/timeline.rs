@@ -6,6 +6,7 @@ use super::log;
 use crate::guest::collection::Cause;
 use crate::guest::mode::{describe_wait, only_if_observing};
 use crate::guest::state::{Heap, Runtime};
+use cowrt_abi::image::LEAN;
 use cowrt_abi::observe::kind;
 use cowrt_sched::{Id, Turn};
 
@@ -27,7 +28,7 @@ fn cross(Runtime { tools, heap, .. }: &mut Runtime, enters: bool) {
 /// The driver has got control from the host, and the current goroutine is about to run.
 #[inline(always)]
 pub fn enter(runtime: &mut Runtime, turn: Turn) {
-    if runtime.tools.logged.times {
+    if !LEAN && runtime.tools.logged.times {
         cross(runtime, true);
         begin_turn(runtime, turn);
     }
@@ -36,7 +37,7 @@ pub fn enter(runtime: &mut Runtime, turn: Turn) {
 /// The driver gives control back. If a turn has not been ended, its goroutine has.
 #[inline(always)]
 pub fn leave(runtime: &mut Runtime) {
-    if runtime.tools.logged.times {
+    if !LEAN && runtime.tools.logged.times {
         cross(runtime, false);
     }
 }
@@ -50,7 +51,7 @@ pub fn begin_turn(runtime: &mut Runtime, turn: Turn) {
         let number = mode.scheduler.current().map_or(0, Id::number);
         event(heap.as_is(), kind::TURN, number.into(), body as u64, "");
     }
-    if runtime.tools.logged.timeline {
+    if !LEAN && runtime.tools.logged.timeline {
         tell(runtime, if let Turn::Start(start) = turn { start.body } else { 0 });
     }
 }
@@ -64,7 +65,7 @@ pub fn end_turn(runtime: &mut Runtime) {
         let wait = mode.scheduler.current_wait().map_or("", describe_wait);
         event(heap.as_is(), kind::STOP, 0, 0, wait);
     }
-    if runtime.tools.logged.timeline {
+    if !LEAN && runtime.tools.logged.timeline {
         tell(runtime);
     }
 }

@@ -24,6 +24,7 @@ use crate::guest::platform::{Clock, Line, fatal, image, linker};
 use crate::guest::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::frame::Header;
+use cowrt_abi::image::LEAN;
 use cowrt_abi::poll::MAX_POLLS;
 use cowrt_sched::{Abort, Context, Frames, Halt, Id, Memory, Scheduler, StackError, Start, Turn};
 
@@ -185,8 +186,8 @@ fn run(turn: Turn, mut end: usize) -> Option<usize> {
         while end == 0 {
             let frame = state::with(|runtime| runtime.mode.scheduler.pop_frame(&mut runtime.heap))?;
             end = match state::with(|runtime| runtime.mode.calls.apart()) {
-                Some(_) => intrinsics::resume(frame as usize),
-                None => resume_and_switch(frame),
+                None if !LEAN => resume_and_switch(frame),
+                _ => intrinsics::resume(frame as usize),
             };
         }
         Some(end)
@@ -293,7 +294,7 @@ fn serve(runtime: &mut Runtime) -> Option<Turn> {
             Some(Turn::Resume(0))
         }
         (Some(Request::Snapshot), _) => {
-            if runtime.tools.logged.snapshots {
+            if !LEAN && runtime.tools.logged.snapshots {
                 // SAFETY: the goroutine has just been saved.
                 unsafe { snapshot::take(runtime, Frames::NONE) };
             }
@@ -329,7 +330,7 @@ fn end_goroutine(Runtime { heap, mode, .. }: &mut Runtime, has_returned: bool) {
 }
 
 /// Gives the turn to the next goroutine, unless the host is to have control.
-#[inline(always)]
+#[cfg_attr(not(cowrt_lean), inline(always))]
 fn switch(runtime: &mut Runtime) -> Option<Turn> {
     loop {
         let State { scheduler, calls, .. } = &mut runtime.mode;

@@ -79,7 +79,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
         // SAFETY: the caller's promise.
         unsafe { mode.scheduler.release_spare_segments(heap) };
     }
-    if runtime.tools.logged.snapshot_above != 0 {
+    if !LEAN && runtime.tools.logged.snapshot_above != 0 {
         // SAFETY: the caller's promise.
         unsafe { snapshot::after_pause(runtime, unsaved) };
     }

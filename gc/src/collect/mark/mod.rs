@@ -19,7 +19,6 @@ use crate::roots::{Tracer, aligned_words};
 use crate::space::{GROUP_SLOTS, Kind, Span, Survey, Table};
 use crate::weak::Records;
 use crate::{Heap, Memory};
-use cowrt_abi::image::LEAN;
 
 const STACK_ENTRIES: usize = 2048;
 
@@ -163,7 +162,7 @@ impl Marker<'_> {
     fn mark_and_wake(&mut self, words: usize) {
         self.mark(words);
         self.progress.work += (words * LOOKUP_WORK) as u64;
-        if !LEAN && self.records.any_waiting() {
+        if self.records.any_waiting() {
             self.records.wake(&self.table, self.words.get(1..=words).unwrap_or(&[]));
         }
     }

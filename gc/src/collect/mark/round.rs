@@ -16,7 +16,6 @@ use crate::collect::gather::{LONG_BYTES, gather_long, gather_precise, gather_ran
 use crate::collect::local::{Block, suitable_span};
 use crate::raw::{self, WORD};
 use crate::space::{BLOCK_BYTES, Kind, Span, Table};
-use cowrt_abi::image::LEAN;
 
 /// A round pops until it has this many ranges or this many bytes.
 pub const ROUND_ENTRIES: usize = 32;
@@ -75,15 +74,14 @@ impl Marker<'_> {
             // SAFETY: entries are readable, and `words` has room for all the words of a round and
             // of one block. In a suitable span, an entry from the stack is a whole slot.
             unsafe {
-                out = match !LEAN && entry.has_layout() {
-                    false if !LEAN && entry.end - entry.start() >= LONG_BYTES => {
+                out = match entry.has_layout() {
+                    false if entry.end - entry.start() >= LONG_BYTES => {
                         gather_long(&self.table, entry, out)
                     }
                     false => gather_range(&table, entry, out, || true),
                     true => gather_precise(&self.table, self.layouts, entry, out),
                 };
-                if !LEAN
-                    && out.sub(1).read() ^ entry.end.wrapping_sub(1) < BLOCK_BYTES
+                if out.sub(1).read() ^ entry.end.wrapping_sub(1) < BLOCK_BYTES
                     && local_work != 0
                     && before.offset_from_unsigned(first) <= ROUND_WORDS
                     && let Some(span) = suitable_span(&table, entry.start())
@@ -152,7 +150,7 @@ impl Marker<'_> {
                         self.progress.overflow = span.start.get();
                     }
                 }
-                if !LEAN && !span.guarded.get() {
+                if !span.guarded.get() {
                     guard(&self.table, span, self.barriers);
                 }
             }

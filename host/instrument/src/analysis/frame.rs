@@ -42,7 +42,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(function: &Function, liveness: &Liveness, word: Word) -> Self {
+    pub fn of(function: &Function, liveness: &Liveness, word: Word, may_stage: bool) -> Self {
         let mut sites_of = vec![Vec::new(); function.locals.len()];
         for (site, live) in liveness.at_site.iter().enumerate() {
             if function.sites[site].saves() {
@@ -58,7 +58,8 @@ impl Layout {
 
         let (offsets, bytes) = place(function, &saved, &sites_of, word);
         let (stubs, first_stub) = share(function, liveness);
-        let staged = stubs.iter().map(|stub| stub.locals.len()).sum::<usize>() >= MANY_STORES;
+        let stores: usize = stubs.iter().map(|stub| stub.locals.len()).sum();
+        let staged = may_stage && stores >= MANY_STORES;
         Layout { offsets, bytes, staged, stubs, first_stub }
     }
 

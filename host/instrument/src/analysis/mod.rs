@@ -87,7 +87,7 @@ pub fn analyse<'a>(
     }
     // Without the runtime no frame is saved.
     let word = cx.runtime.as_ref().map_or(Word::W32, |runtime| runtime.memory.word);
-    let layout = Layout::of(&function, &liveness, word);
+    let layout = Layout::of(&function, &liveness, word, cx.planning.stages);
     invariants::redefine(&mut function, &liveness);
     Ok(Analysed { func, function, liveness, layout, scan })
 }

@@ -74,6 +74,8 @@ pub struct Planning {
     /// What an indirect call may do, by canonical type.
     pub indirect: Vec<Effects>,
     pub has_exceptions: bool,
+    /// Whether functions may be [staged](crate::analysis::frame).
+    pub stages: bool,
 }
 
 impl Planning {
@@ -88,6 +90,7 @@ impl Planning {
             functions: vec![FunctionPlan::default(); surveys.len()],
             indirect: Vec::new(),
             has_exceptions: surveys.iter().any(|survey| survey.has_exceptions),
+            stages: false,
         };
         planning.read_surveys(module, surveys)?;
         if let Some(hooks) = hooks {
@@ -98,6 +101,9 @@ impl Planning {
         let graph = CallGraph::new(&planning, module, surveys);
         graph.weigh(&mut planning.functions, surveys, options.max_unpolled_operators);
         planning.spread_effects(&graph, module, surveys, hooks.is_some());
+        let suspending = planning.functions.iter().zip(surveys).filter(|it| it.0.effects.suspends);
+        let operators = suspending.map(|it| it.1.operators).fold(0, u32::saturating_add);
+        planning.stages = operators >= options.min_staged_operators;
         for func in module.defined() {
             planning.check(module, func)?;
         }

@@ -33,8 +33,9 @@ pub fn wat(text: &str) -> Vec<u8> {
 
 /// Instruments a module that has the test runtime, and checks that no exception handling is left.
 pub fn poll_everywhere(linked: &[u8]) -> anyhow::Result<Vec<u8>> {
-    let output =
-        instrument_with(linked, &Options { max_unpolled_operators: 0, ..Options::default() })?;
+    let options =
+        Options { max_unpolled_operators: 0, min_staged_operators: 0, ..Options::default() };
+    let output = instrument_with(linked, &options)?;
     let features =
         (WasmFeatures::default() - WasmFeatures::EXCEPTIONS) | WasmFeatures::WIDE_ARITHMETIC;
     if let Err(error) = Validator::new_with_features(features).validate_all(&output) {
