@@ -6,7 +6,7 @@ use wasmtime::{AsContextMut, Instance, Linker, Module, Store, StoreContextMut};
 
 use crate::export::exit_status;
 use crate::mailbox::Event;
-use crate::recording::hooks;
+use crate::recording::{self, hooks};
 use crate::values::memory::{self, Access};
 use crate::{CowrtView, Export, GuestError, Handle, Remote, State, Value};
 use crate::{driver, entry, limits, port};
@@ -31,14 +31,13 @@ pub fn instantiate<T: CowrtView>(
     let store = &mut store.as_context_mut();
     let has_polls = module.get_export(cowrt_abi::host::export::ATTACH).is_some();
     store.data_mut().cowrt().watch.check_enforceable(has_polls)?;
-    let instance = entry::enter(store, |store| linker.instantiate(store, module))?;
+    let (instance, shown) = entry::enter(store, |it| recording::instantiate(it, linker, module))?;
     let memory = instance.get_memory(&mut *store, "memory");
     let ctx = store.data_mut().cowrt();
     (ctx.instance, ctx.memory) = (Some(instance), memory);
-    hooks::name_exports(store, instance);
     // A guest that is half set up must not be called.
     initialize(store, instance).map_err(|error| store.data_mut().cowrt().end(error))?;
-    Ok(instance)
+    Ok(shown)
 }
 
 fn initialize<T: CowrtView>(

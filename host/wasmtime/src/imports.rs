@@ -7,7 +7,6 @@ use wasmtime::{AsContextMut, Caller, Linker, Result, ValRaw, bail};
 
 use crate::error::Halt;
 use crate::raw::{self, Signature, Slots};
-use crate::recording::hooks::{self, Callee};
 use crate::values::{self, Reader};
 use crate::{CowrtView, GuestError, PassAs, Value, limits, observe, port};
 
@@ -109,28 +108,20 @@ pub(crate) fn define<T: CowrtView>(
     body: impl Fn(&mut Caller<T>, &[ValRaw], &mut Slots) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
     let label = format!("the import {module}.{name} failed");
-    let callee = Callee::import(module, name, signature.clone());
     let role = observe::Role::of(module, name);
     raw::define(linker, module, name, signature, move |caller, arguments, results| {
-        // The log comes first, so that a recording has none of its records.
         if caller.data_mut().cowrt().log.is_some()
             && let Some(outcome) = role.take_record(caller, arguments, results)
         {
             return outcome;
         }
         limits::check(caller.data_mut().cowrt())?;
-        let import =
-            |caller: &mut Caller<T>, arguments: &[ValRaw], results: &mut Slots| match caller
-                .data_mut()
-                .cowrt()
-                .recorder
-            {
-                None => body(caller, arguments, results),
-                Some(_) => hooks::import(caller, &callee, (arguments, results), &body),
-            };
+        if let Some(recorder) = &mut caller.data_mut().cowrt().recorder {
+            recorder.meet_own_import();
+        }
         let outcome = match caller.data_mut().cowrt().log {
-            None => import(caller, arguments, results),
-            Some(_) => role.call(caller, arguments, results, import),
+            None => body(caller, arguments, results),
+            Some(_) => role.call(caller, arguments, results, &body),
         };
         let ctx = caller.data_mut().cowrt();
         match outcome {

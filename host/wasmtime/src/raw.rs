@@ -35,8 +35,12 @@ impl Signature {
         Self { params: params.into(), results: results.into() }
     }
 
+    pub fn fits(&self) -> bool {
+        self.params.len().max(self.results.len()) <= MAX_VALUES
+    }
+
     fn func_type(&self, engine: &Engine) -> Result<FuncType, GuestError> {
-        if self.params.len().max(self.results.len()) > MAX_VALUES {
+        if !self.fits() {
             return Err(GuestError::Usage("a function has at most 32 parameters and 32 results"));
         }
         let widen = |number: &Number| match number {

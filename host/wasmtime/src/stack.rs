@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use wasmtime::FrameInfo;
 
+use crate::recording::is_relay;
+
 /// The runtime's own functions say nothing about the program.
 const HIDDEN_PREFIXES: [&str; 4] = ["cowrt.", "cowrt::", "cowrt_", "<cowrt"];
 
@@ -27,7 +29,7 @@ impl Stack {
     /// From the engine's frames, and the guest's list of those that it had saved.
     pub(crate) fn new(entered: &[FrameInfo], saved: &str) -> Self {
         // A function goes on after a slow path by calling itself, which looks like recursion.
-        let mut entered: Vec<_> = entered.iter().collect();
+        let mut entered: Vec<_> = entered.iter().filter(|frame| !is_relay(frame)).collect();
         entered.dedup_by_key(|frame| frame.func_index());
         // Beyond that are the frames of whatever made a nested call.
         let resumed = entered.iter().position(|frame| frame.func_name() == Some(RESUME));

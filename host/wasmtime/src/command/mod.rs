@@ -147,9 +147,9 @@ impl Command {
             false => crate::add_to_linker(&mut linker),
         }
         .map_err(Error::Engine)?;
-        let instance = linker.instantiate(&mut store, module);
+        let instance = recording::instantiate(&mut store.as_context_mut(), &linker, module);
         store.data_mut().check_replay()?;
-        let instance = instance.map_err(Error::Instantiate)?;
+        let (instance, _) = instance.map_err(Error::Instantiate)?;
         let memory = instance.get_memory(&mut store, "memory");
         let ctx = store.data_mut();
         (ctx.instance, ctx.memory) = (Some(instance), memory);
@@ -163,7 +163,6 @@ impl Command {
             recording::drive(store)
         } else {
             let start = Function::find(store, instance, "_start", &Signature::default());
-            hooks::name_exports(store, instance);
             hooks::call(store, start.map_err(|_| Error::NotACommand)?, &mut Slots::new())
         };
         let logged = log.map_or(Ok(()), |(what, _)| observe::end_command(store, what));

@@ -12,6 +12,7 @@ use wasmtime::{Caller, Result, TypedFunc, ValRaw, WasmBacktrace};
 use super::Arguments;
 use crate::CowrtView;
 use crate::raw::Slots;
+use crate::recording::is_relay;
 
 /// A process that is killed loses no more than this of its log.
 const FLUSH_NANOSECONDS: u64 = 100_000_000;
@@ -181,7 +182,7 @@ fn receive<T: CowrtView>(caller: &mut Caller<T>, kind: u32, vector: usize) -> Re
 
 fn engine_frames<T>(caller: &Caller<T>) -> Vec<u8> {
     let backtrace = WasmBacktrace::force_capture(caller);
-    let frames = backtrace.frames().iter().take(abi::MAX_ENGINE_FRAMES);
+    let frames = backtrace.frames().iter().filter(|it| !is_relay(it)).take(abi::MAX_ENGINE_FRAMES);
     let pairs =
         frames.flat_map(|frame| [frame.func_index(), frame.module_offset().unwrap_or(0) as u32]);
     pairs.flat_map(u32::to_le_bytes).collect()

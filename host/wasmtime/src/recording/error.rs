@@ -24,7 +24,8 @@ pub enum RecordingError {
     /// A checksum is wrong, or what it covers makes no sense. Nothing has been run.
     #[error("the recording is damaged, after byte {0}")]
     Damaged(u64),
-    /// The guest did something that no recording can hold.
+    /// The guest or its host did something that no recording can hold, or the module cannot be
+    /// replayed as asked.
     #[error("{0}")]
     Unrecordable(String),
     /// The guest did something other than the next event.

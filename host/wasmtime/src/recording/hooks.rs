@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cowrt_abi::host::export;
 use wasmtime::{AsContextMut, Caller, Extern, Func, FuncType, Instance, StoreContextMut};
@@ -28,15 +29,18 @@ impl Callee {
     }
 }
 
-/// A function's type, if it is all numbers.
-pub(super) fn signature(ty: &FuncType) -> Option<Signature> {
-    let number = |ty| match ty {
+pub(super) fn number(ty: ValType) -> Option<Number> {
+    match ty {
         ValType::I32 => Some(Number::I32),
         ValType::I64 => Some(Number::I64),
         ValType::F32 => Some(Number::F32),
         ValType::F64 => Some(Number::F64),
         _ => None,
-    };
+    }
+}
+
+/// A function's type, if it is all numbers.
+pub(super) fn signature(ty: &FuncType) -> Option<Signature> {
     let params = ty.params().map(number).collect::<Option<_>>()?;
     Some(Signature { params, results: ty.results().map(number).collect::<Option<_>>()? })
 }
@@ -77,16 +81,20 @@ fn with<T: CowrtView, R>(
 ) -> Result<Option<R>, RecordingError> {
     let mut store = store.as_context_mut();
     let (memory, ctx) = open(&mut store);
-    let recorder = ctx.recorder.as_deref_mut().filter(|recorder| !recorder.has_ended());
-    recorder.map(|recorder| work(recorder, memory)).transpose()
+    let Some(recorder) = ctx.recorder.as_deref_mut() else { return Ok(None) };
+    if let Some(cause) = &recorder.refusal {
+        return Err(RecordingError::Unrecordable(cause.clone()));
+    }
+    let outcome = (!recorder.has_ended()).then(|| work(recorder, memory)).transpose();
+    if let Err(RecordingError::Unrecordable(cause)) = &outcome {
+        recorder.refusal = Some(cause.clone());
+    }
+    outcome
 }
 
-/// Tells the recorder, if there is one, what the instance's functions are called. Those of the
-/// runtime that are not part of the protocol belong to tools, and are not recorded.
-pub(crate) fn name_exports<T: CowrtView>(store: &mut StoreContextMut<T>, instance: Instance) {
-    if store.data_mut().cowrt().recorder.is_none() {
-        return;
-    }
+/// Tells the recorder what the instance's functions are called. Those of the runtime that are not
+/// part of the protocol belong to tools, and are not recorded.
+pub(super) fn name_exports<T: CowrtView>(store: &mut StoreContextMut<T>, instance: Instance) {
     let all = instance.exports(&mut *store);
     let all = all.filter_map(|each| Some((each.name().to_owned(), each.into_func()?)));
     let is_recorded = |name: &str| !name.starts_with("cowrt.") || PROTOCOL.contains(&name);
@@ -127,21 +135,24 @@ pub(crate) fn call<T: CowrtView>(
     Ok(())
 }
 
-/// Carries out an import of a guest that is being recorded.
-#[cold]
-pub(crate) fn import<T: CowrtView>(
+/// Carries out an import of a guest that is being recorded. `is_own` keeps whether it has turned out
+/// to be defined through this library, whose writes to memory are known without a search.
+pub(super) fn import<T: CowrtView>(
     caller: &mut Caller<T>,
-    import: &Callee,
+    (import, is_own): (&Callee, &AtomicBool),
     (values, slots): (&[ValRaw], &mut Slots),
-    body: impl Fn(&mut Caller<T>, &[ValRaw], &mut Slots) -> Result<()>,
+    body: impl FnOnce(&mut Caller<T>, &mut Slots) -> Result<()>,
 ) -> Result<()> {
     find_memory(caller);
     let arguments = bits(&import.signature.params, values);
-    let begun = with(caller, |recorder, memory| recorder.begin(memory, import, &arguments))?;
-    body(caller, values, slots)?;
+    let is_foreign = import.system.is_none() && !is_own.load(Relaxed);
+    let begun =
+        with(caller, |recorder, memory| recorder.begin(memory, (import, &arguments), is_foreign))?;
+    body(caller, slots)?;
     if let Some(begun) = begun {
         let results = bits(&import.signature.results, slots.values());
         with(caller, |recorder, memory| {
+            is_own.store(!recorder.is_in_foreign_import(), Relaxed);
             recorder.finish(memory, (import, &arguments), begun, &results)
         })?;
     }
@@ -174,8 +185,9 @@ impl CowrtCtx {
     /// Records all that the guest will be told, so that a [`Replay`](crate::Replay) can run it again.
     /// `wasm` is the module's bytes. The recording ends with the guest, or with the store.
     ///
-    /// The recorder sees imports that are defined through this library, and writes to memory that
-    /// are made through it. `out` needs no buffer.
+    /// Each call of an import that is neither WASI's nor from [`Imports`](crate::Imports) costs a
+    /// copy of memory and a comparison with that. Outside those, write memory through
+    /// [`Guest`](crate::Guest). `out` needs no buffer.
     pub fn record(
         &mut self,
         out: impl Write + Send + 'static,

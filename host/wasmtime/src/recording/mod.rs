@@ -2,22 +2,26 @@
 //!
 //! ```text
 //! entry::call ─────┐                                        ┌─► the guest's exports
-//! imports::define ─┴─► hooks ─► recorder ─► format ─► replay ┴─◄ its imports
+//! relay ───────────┴─► hooks ─► recorder ─► format ─► replay ┴─◄ its imports
 //! ```
 //!
 //! Both ends know a system call by its [meaning](system), and speak to the guest's runtime through
-//! its [journal]. Only `hooks` and `replay::drive` know of Wasmtime: the rest has numbers and memory.
+//! its [journal]. Only `hooks`, `relay` and `replay::drive` know of Wasmtime: the rest has numbers and
+//! memory.
 
+mod changes;
 mod error;
 mod format;
 pub(crate) mod hooks;
 mod journal;
 mod recorder;
+mod relay;
 mod replay;
 mod system;
 
 pub use error::RecordingError;
 pub(crate) use recorder::Recorder;
+pub(crate) use relay::{instantiate, is_relay};
 pub use replay::Replay;
 pub(crate) use replay::{Player, add_to_linker, drive};
 

@@ -14,7 +14,7 @@ use super::format::{Kind, Writer, end};
 use super::hooks::Callee;
 use super::journal::{Journal, Search};
 use super::system::{MONOTONIC, Role, SystemCall};
-use super::{bytes, load};
+use super::{bytes, changes, load};
 use crate::RecordingError::{self, Unrecordable};
 
 /// How long events without an effect may wait for the next, which bounds what a kill loses.
@@ -27,12 +27,19 @@ pub struct Recorder {
     writer: Writer<Box<dyn Write + Send>>,
     flushed_at: Instant,
     has_ended: bool,
+    /// Why the guest cannot be recorded any further. It is told again, in case an import ignores it.
+    pub(super) refusal: Option<String>,
     search: Search,
     /// The port's address, and its fields as the guest last had them.
     port: Option<(u64, [u8; PORT_BYTES])>,
     /// By address and length, the memory that the host has had since the guest last ran. Of what it
     /// may only have read, there is a copy.
     touched: BTreeMap<(u64, u64), Option<Vec<u8>>>,
+    guest_has_control: bool,
+    /// For each import that is under way, whether it is *foreign*: free to write memory unseen.
+    imports: Vec<bool>,
+    /// While the innermost is, all of memory as the guest last had it.
+    copy: Vec<u8>,
     /// The last reading of each.
     clocks: HashMap<u64, u64>,
     /// The bytes in the arguments and in the environment.
@@ -44,7 +51,7 @@ pub struct Recorder {
 /// What is known of a call of an import before it is made.
 pub enum Begun {
     NoEvent,
-    Own,
+    Plain,
     System { call: SystemCall, inputs: Vec<u64>, userdata: Vec<u64> },
 }
 
@@ -56,9 +63,13 @@ impl Recorder {
             writer: Writer::new(out).map_err(RecordingError::Write)?,
             flushed_at: Instant::now(),
             has_ended: false,
+            refusal: None,
             search: Search::new(wasm),
             port: None,
             touched: BTreeMap::new(),
+            guest_has_control: true,
+            imports: Vec::new(),
+            copy: Vec::new(),
             clocks: HashMap::new(),
             sizes: [None; 2],
             exports: HashMap::new(),
@@ -107,8 +118,24 @@ impl Recorder {
         copy.take_if(|_| is_sure);
     }
 
+    pub fn is_in_foreign_import(&self) -> bool {
+        self.imports.last() == Some(&true)
+    }
+
+    /// The import that has just begun is defined through this library.
+    #[cold]
+    pub fn meet_own_import(&mut self) {
+        if self.imports.last_mut().is_some_and(std::mem::take) {
+            self.copy = Vec::new();
+        }
+    }
+
     /// The host has control.
     fn leave_guest(&mut self, memory: &[u8]) {
+        self.guest_has_control = false;
+        if self.is_in_foreign_import() {
+            memory.clone_into(&mut self.copy);
+        }
         if let Some((address, fields)) = &mut self.port
             && let Ok(now) = bytes(memory, *address, PORT_BYTES as u64).try_into()
         {
@@ -118,6 +145,15 @@ impl Recorder {
 
     /// The guest is about to have control: records what the host has written.
     fn leave_host(&mut self, memory: &[u8]) -> Outcome {
+        self.guest_has_control = true;
+        if self.is_in_foreign_import() {
+            if memory.len() != self.copy.len() {
+                return Err(Unrecordable("an import that grows memory cannot be recorded".into()));
+            }
+            for range in changes::between(&self.copy, memory) {
+                self.emit(Kind::Write, &[range.start as u64], &memory[range])?;
+            }
+        }
         for ((start, length), before) in std::mem::take(&mut self.touched) {
             let now = bytes(memory, start, length);
             if !now.is_empty() && before.as_deref() != Some(now) {
@@ -135,6 +171,12 @@ impl Recorder {
     }
 
     pub fn enter(&mut self, memory: &mut [u8], export: &Callee, arguments: &[u64]) -> Outcome {
+        if self.guest_has_control && !self.imports.is_empty() {
+            let name = &export.name;
+            return Err(Unrecordable(format!(
+                "a system call that calls {name} cannot be recorded"
+            )));
+        }
         self.search.journal(memory, mode::EXACT)?;
         self.leave_host(memory)?;
         self.emit_named(Kind::Enter, &export.name, arguments, &[])
@@ -153,9 +195,10 @@ impl Recorder {
     pub fn begin(
         &mut self,
         memory: &mut [u8],
-        import: &Callee,
-        arguments: &[u64],
+        (import, arguments): (&Callee, &[u64]),
+        is_foreign: bool,
     ) -> Outcome<Begun> {
+        self.imports.push(is_foreign);
         if import.system.is_some_and(|call| call.role == Role::Exit) {
             self.end(end::EXIT, arguments.first().copied().unwrap_or(0), "")?;
             return Ok(Begun::NoEvent);
@@ -167,10 +210,16 @@ impl Recorder {
                 _ => {}
             }
         }
+        if !self.guest_has_control {
+            let (name, how) = (&import.name, "the host called the guest through a table");
+            return Err(Unrecordable(format!(
+                "{how}, which cannot be recorded; it reached {name}"
+            )));
+        }
         let Some(call) = import.system else {
             self.leave_guest(memory);
             self.emit_named(Kind::Import, &import.name, arguments, &[])?;
-            return Ok(Begun::Own);
+            return Ok(Begun::Plain);
         };
         let (inputs, userdata) = (call.inputs(memory, arguments), call.userdata(memory, arguments));
         Ok(Begun::System { call, inputs, userdata })
@@ -194,12 +243,13 @@ impl Recorder {
         results: &[u64],
     ) -> Outcome {
         let result = results.first().copied().unwrap_or(0);
+        if let Begun::Plain = begun {
+            self.leave_host(memory)?;
+        }
+        self.imports.pop();
         match begun {
             Begun::NoEvent => return Ok(()),
-            Begun::Own => {
-                self.leave_host(memory)?;
-                self.emit(Kind::Result, results, &[])?;
-            }
+            Begun::Plain => self.emit(Kind::Result, results, &[])?,
             Begun::System { call, inputs, userdata } => {
                 let outputs = match (call.role, arguments) {
                     _ if !call.has_succeeded(result) => Vec::new(),

@@ -16,6 +16,11 @@ use crate::recording::journal::{Journal, Search};
 use crate::recording::system::Role;
 use crate::recording::{bytes, store};
 
+/// By this a runtime without WASI reads its settings. One without a journal cannot be given others.
+const BARE_SETTINGS: &str = "cowrt_host.settings";
+const NO_OTHER_SETTINGS: &str = "this module replays only under its recorded settings: give none, \
+    or link it without -Oz and record again";
+
 pub(crate) struct Player {
     pub(super) script: Script,
     world: World,
@@ -235,6 +240,9 @@ impl Player {
             return Ok(Answer::Exit(numbers[1] as i32));
         }
         let journal = self.journal(memory)?;
+        if journal.is_none() && import.name == BARE_SETTINGS && !self.settings.trim().is_empty() {
+            return Err(RecordingError::Unrecordable(NO_OTHER_SETTINGS.into()));
+        }
         let origin = journal.map(|journal| journal.origin(memory, &import.name)).transpose()?;
         let result = match (import.system, journal.zip(origin)) {
             (Some(call), Some((_, origin::ASIDE))) => {
