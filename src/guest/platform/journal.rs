@@ -1,6 +1,6 @@
 //! The [record](Journal) that the guest shares with a host that records or replays it.
 //!
-//! Where size counts most, the mode is known to be off, and nothing of this is linked.
+//! In the lean runtime the mode is known to be off, and nothing of this is linked.
 #![allow(unsafe_code)]
 
 use super::Clock;
@@ -8,7 +8,7 @@ use cowrt_abi::journal::{Journal, MAGIC, Stamp, VERSION, mode, origin};
 use cowrt_sched::Host;
 
 /// A guest without a journal is recorded as any plain module is.
-const IS_LINKED: bool = cfg!(target_os = "wasi");
+const IS_LINKED: bool = !cowrt_abi::image::LEAN;
 
 static mut JOURNAL: Journal<*const ()> = Journal {
     magic: MAGIC,

@@ -2,7 +2,9 @@
  * on an address unless it is given an argument. It promises barriers, so it polls by itself.
  *
  * Every object carries its number, so a reference that outlives its target prints poison. */
+#ifdef __wasi__
 #include <unistd.h>
+#endif
 
 #include "../check.h"
 
@@ -39,7 +41,7 @@ static node *new_node(void) {
 }
 
 static void finalize(void *object, void *data) {
-  printf("finalized %u on %llu, at %08x\n", number_of(object), cowrt_current(), trail);
+  printf("finalized %d on %lld, at %d\n", number_of(object), cowrt_current(), trail);
   if (data) held[below(PLACES)] = object;
 }
 
@@ -90,14 +92,17 @@ static void work(void *name) {
     if (below(100) == 0) note(cowrt_idle(100000));
     /* However slow the machine, some pauses are in idle time. */
     if (round == 50) cowrt_memory_pressure(false), note(cowrt_idle(3600000ll * MILLISECOND));
-    if (round % 20 == 0) printf("%s at %08x\n", (char *)name, trail);
+    if (round % 20 == 0) printf("%s at %d\n", (char *)name, trail);
   }
   cowrt_chan_send(done, &made);
 }
 
 int main(int count, UNUSED char **arguments) {
   shows_addresses = count > 1;
+  state = cowrt_now();
+#ifdef __wasi__
   getentropy(&state, sizeof state);
+#endif
   layout = cowrt_layout_new(sizeof(node), (uint8_t[]){1});
   links = cowrt_alloc_noscan(PLACES * sizeof *links);
   done = cowrt_chan_new(sizeof made, 0);
@@ -106,5 +111,5 @@ int main(int count, UNUSED char **arguments) {
     cowrt_case receive = {done, &value, false};
     if (cowrt_select(&receive, 1, MILLISECOND, NULL) == 0) left--, note(value);
   }
-  printf("%u objects, %zu bytes live, at %08x\n", made, cowrt_live_bytes(), trail);
+  printf("%d objects, %d bytes live, at %d\n", made, (int)cowrt_live_bytes(), trail);
 }

@@ -30,7 +30,7 @@ pub enum Engine {
 pub const ENGINES: [Engine; 2] = [Engine::Wasmtime, Engine::Node];
 
 /// `scripts/test` finds or installs one.
-fn node_with_memory64() -> std::ffi::OsString {
+pub fn node_with_memory64() -> std::ffi::OsString {
     std::env::var_os("NODE_WITH_MEMORY64").unwrap_or("node".into())
 }
 

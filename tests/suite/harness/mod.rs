@@ -7,7 +7,7 @@ mod process;
 mod tools;
 
 pub use cases::{DEFAULT, STRESS, all_hold, every_case, every_case_at_both_levels};
-pub use guest::{ENGINES, Engine, Guest};
+pub use guest::{ENGINES, Engine, Guest, node_with_memory64};
 pub use library::Library;
 pub use process::{Outcome, Verdict, execute};
 pub use tools::{cargo, cargo_command, cc, cowrt, repository, scratch};

@@ -1,9 +1,11 @@
 //! Record and replay, by the command and by the npm package, each of what the other has recorded.
 
+mod bare;
 mod files;
 mod inputs;
 mod timing;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -34,11 +36,12 @@ fn cases() -> Guest {
 struct Tape {
     directory: TempDir,
     module: PathBuf,
+    node: OsString,
 }
 
 impl Tape {
     fn new(module: &Path) -> Self {
-        Self { directory: tempfile::tempdir().unwrap(), module: module.into() }
+        Self { directory: tempfile::tempdir().unwrap(), module: module.into(), node: "node".into() }
     }
 
     fn path(&self) -> PathBuf {
@@ -49,7 +52,7 @@ impl Tape {
     fn command(&self, host: Host, words: &[&str], settings: &str) -> Command {
         let mut command = match host {
             Host::Wasmtime => cowrt(),
-            Host::Node => Command::new("node"),
+            Host::Node => Command::new(&self.node),
         };
         command.args(matches!(host, Host::Node).then_some("tests/hosts/recording.mjs"));
         command.current_dir(repository()).args(words).arg(self.path()).arg(&self.module);
