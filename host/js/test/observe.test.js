@@ -1,31 +1,14 @@
 // Logs, as `cowrt view` reads them.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import { replay } from "cowrt";
 import { VirtualClock } from "./support/clock.js";
-import { COWRT, build, open } from "./support/guests.js";
+import { cowrt, save, shares, view } from "./support/files.js";
+import { build, open } from "./support/guests.js";
 
 const guest = (name) => `tests/guests/observing/${name}`;
-
-/** Makes a file of a log. Gives its path, and what the command said. */
-function view(t, log, module, option) {
-  const directory = mkdtempSync(join(tmpdir(), "cowrt-"));
-  t.after(() => rmSync(directory, { recursive: true }));
-  const [input, file] = ["log", "file"].map((name) => join(directory, name));
-  writeFileSync(input, log);
-  const { status, stderr } = spawnSync(COWRT, ["view", input, module, option, file], { encoding: "utf8" });
-  assert.equal(status, 0, stderr);
-  assert.doesNotMatch(stderr, /warning/);
-  return { file, stderr };
-}
-
-/** A function's own share of a summary, and its share with callees. */
-const shares = (summary, name) => new RegExp(`([\\d.]+)% .* ([\\d.]+)%  ${name}$`, "m").exec(summary).slice(1).map(Number);
 
 test("time is split as the program splits it, below whole stacks", async (t) => {
   const clock = new VirtualClock();
@@ -59,7 +42,7 @@ test("a guest that has trapped gives its timeline and its heap", async (t) => {
   for (const name of ["main", "mark", "sweep", "between calls", "heap", "heap snapshot"]) {
     assert.ok(traceEvents.some((event) => event.name === name), name);
   }
-  const { stdout } = spawnSync(COWRT, ["why", view(t, bytes, module, "--heap-snapshot").file], { encoding: "utf8" });
+  const { stdout } = cowrt("why", view(t, bytes, module, "--heap-snapshot").file);
   assert.match(stdout, /-> object of 1048576 bytes/);
 });
 
@@ -71,16 +54,14 @@ test("a guest without WASI is observed too", async (t) => {
   log.heapSnapshot();
   const [bytes, module] = [log.end(), build("bench/observing/list", ...flags)];
   assert.equal(shares(view(t, bytes, module, "--alloc-profile").stderr, "grow")[1], 100);
-  const { stdout } = spawnSync(COWRT, ["why", view(t, bytes, module, "--heap-snapshot").file], { encoding: "utf8" });
+  const { stdout } = cowrt("why", view(t, bytes, module, "--heap-snapshot").file);
   assert.match(stdout, / 100000 × object of 16 bytes/);
 });
 
 test("a replay is observed, and prints the same", async (t) => {
   const module = build(guest("timers"));
-  const directory = mkdtempSync(join(tmpdir(), "cowrt-"));
-  t.after(() => rmSync(directory, { recursive: true }));
-  const recording = join(directory, "run");
-  const { stdout } = spawnSync(COWRT, ["run", "--record", recording, module], { encoding: "utf8" });
+  const recording = save(t, "");
+  const { stdout } = cowrt("run", "--record", recording, module);
   const [printed, chunks] = [[], []];
   const observe = { timeline: true, cpu: true, allocations: true, snapshots: true, write: (it) => chunks.push(it) };
   assert.equal(await replay(recording, module, { stdout: (it) => printed.push(it), observe }), 0);

@@ -16,16 +16,21 @@ export function view(memory, start, length) {
 }
 
 /**
- * A little-endian number, or 0 outside memory.
+ * A little-endian number of at most 8 bytes, or 0 outside memory.
  * @param {Uint8Array} memory
  * @param {Integer} start
  * @param {number} length
  */
 export function load(memory, start, length) {
-  return view(memory, start, length).reduceRight(
-    (number, byte) => (number << 8n) | BigInt(byte),
-    0n,
-  );
+  const first = Number(start);
+  if (first + length > memory.length) return 0n;
+  // Each step on a BigInt would make another.
+  let [low, high] = [0, 0];
+  for (let at = first + length - 1; at >= first; at--) {
+    high = (high << 8) | (low >>> 24);
+    low = (low << 8) | memory[at];
+  }
+  return (BigInt(high >>> 0) << 32n) | BigInt(low >>> 0);
 }
 
 /**

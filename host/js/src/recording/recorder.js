@@ -238,11 +238,25 @@ export class Recorder {
       };
     }
     if (system.role === "now") return ([now]) => this.#clock(MONOTONIC, now);
+    if (system.role !== "clock") return this.#beginSystem(name, system, args);
+    // Its inputs are only numbers, and can wait until it has failed.
+    return (results) =>
+      results[0] === 0n
+        ? this.#clock(args[0], load(this.#memory(), args[2], 8))
+        : this.#beginSystem(name, system, args)(results);
+  }
+
+  /**
+   * @param {string} name
+   * @param {SystemCall} system
+   * @param {bigint[]} args
+   * @returns {(results: bigint[]) => void}
+   */
+  #beginSystem(name, system, args) {
+    const memory = this.#memory();
     const [inputs, userdata] = [system.inputs(memory, args), system.userdata(memory, args)];
     return ([result = 0n]) => {
       const hasSucceeded = system.hasSucceeded(result);
-      if (hasSucceeded && system.role === "clock")
-        return this.#clock(args[0], load(this.#memory(), args[2], 8));
       const outputs = hasSucceeded ? this.#outputs(name, system, args, result, userdata) : NOTHING;
       this.#emit(Kind.SYSTEM, [name, result, ...inputs], outputs);
       this.#flush();

@@ -73,9 +73,11 @@ export class Writer {
 
   /** @param {Integer} number */
   #number(number) {
-    let rest = BigInt(number);
-    for (; rest >= 128n; rest >>= 7n) this.#frames.writeByte(Number(rest & 127n) | 128);
-    this.#frames.writeByte(Number(rest));
+    let rest = Number(number);
+    for (; rest > Number.MAX_SAFE_INTEGER; rest = Number((number = BigInt(number) >> 7n)))
+      this.#frames.writeByte(Number(BigInt(number) & 127n) | 128);
+    for (; rest >= 128; rest = Math.floor(rest / 128)) this.#frames.writeByte((rest & 127) | 128);
+    this.#frames.writeByte(rest);
   }
 
   flush() {

@@ -19,6 +19,11 @@ import { isNote } from "./script.js";
 /** @import { Script } from "./script.js" */
 /** @import { World } from "./world.js" */
 
+/** By this a runtime without WASI reads its settings. One without a journal cannot be given others. */
+const BARE_SETTINGS = "cowrt_host.settings";
+const NO_OTHER_SETTINGS =
+  "this module replays only under its recorded settings: give none, or link it without -Oz and record again";
+
 /** @param {Event} end */
 function stopped({ bytes }) {
   const cause = printable(bytes) || "it was closed";
@@ -54,7 +59,7 @@ export class Player {
   constructor(script, world, settings, isLoose) {
     this.#script = script;
     this.#world = world;
-    this.#settings = toBytes(settings);
+    this.#settings = toBytes(settings.trim());
     this.#isLoose = isLoose;
   }
 
@@ -262,6 +267,8 @@ export class Player {
         ? new ExitError(Number(BigInt.asIntN(32, numbers[1])))
         : script.diverged({ kind: Kind.END, numbers });
     }
+    if (!journal && name === BARE_SETTINGS && this.#settings.length > 0)
+      throw new RecordingError("unrecordable", NO_OTHER_SETTINGS);
     const origin = journal?.origin(memory, name);
     if (origin === Origin.ASIDE) return this.#world.aside(memory, system, args);
     let result = 0n;
