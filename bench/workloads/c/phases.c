@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "random.h"
 #include "report.h"
 
 #ifndef ALLOCATE
@@ -13,15 +14,6 @@
 #endif
 
 enum { KEPT_BYTES = 40000000, LEAST_SIZE = 100, ONE_IN = 500 };
-
-static uint32_t state = 2463534242u;
-
-static uint32_t next_random(void) {
-  state ^= state << 13;
-  state ^= state >> 17;
-  state ^= state << 5;
-  return state;
-}
 
 int main(void) {
   static const size_t sizes[] = {100, 700, 5000, 40000, 200000, 250, 2000, 20000, 90000, 400};

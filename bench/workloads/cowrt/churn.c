@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "../c/random.h"
 #include "../c/report.h"
 
 enum { SLOTS = 440000, ROUNDS = 6230000, PER_SAMPLE = 64 };
@@ -18,15 +19,6 @@ typedef struct {
   uint32_t *words;
   uint32_t length, key;
 } entry;
-
-static uint32_t state = 2463534242u;
-
-static uint32_t next_random(void) {
-  state ^= state << 13;
-  state ^= state >> 17;
-  state ^= state << 5;
-  return state;
-}
 
 static entry *new_entry(void) {
   uint32_t key = next_random(), length = 8 + key % 113;
