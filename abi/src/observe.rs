@@ -60,8 +60,8 @@ pub mod kind {
     /// Nanoseconds of the running goroutine; how many of them passed since the clock was last read;
     /// and the function and site of the poll. The host puts [`ENGINE_FRAMES`] before it.
     pub const SAMPLE: u32 = 1;
-    /// Bytes allocated, and the size of an object. With 0 bytes, this stack replaces that of the
-    /// last one. The host puts [`ENGINE_FRAMES`] before it.
+    /// Bytes allocated, the size of an object, and 1 if that is from `malloc`. With 0 bytes, this
+    /// stack replaces that of the last collected one. The host puts [`ENGINE_FRAMES`] before it.
     pub const ALLOCATION: u32 = 2;
     /// Pairs of `u32`, a function and a site: more of the saved frames for the next record that has
     /// a stack, innermost first.

@@ -3,6 +3,7 @@
 // its interval is the sign test's, which assumes nothing of how the noise is distributed.
 import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
+import process from "node:process";
 import { promisify } from "node:util";
 
 import { ROOT } from "./paths.mjs";
@@ -39,6 +40,9 @@ export function estimate(ratios) {
   return { median, low: at(dropped), high: at(pairs - 1 - dropped), pairs };
 }
 
+/** @type {(pairs: number, end: number) => boolean} */
+const wantsMore = (pairs, end) => pairs < FEWEST_PAIRS || (Date.now() < end && pairs < MOST_PAIRS);
+
 /**
  * Measures pairs until the time is up.
  * @param {(pair: number) => number | Promise<number>} ratioOfPair
@@ -46,7 +50,7 @@ export function estimate(ratios) {
  */
 export async function repeat(ratioOfPair, seconds) {
   const [ratios, end] = [/** @type {number[]} */ ([]), Date.now() + seconds * 1000];
-  while (ratios.length < FEWEST_PAIRS || (Date.now() < end && ratios.length < MOST_PAIRS)) {
+  while (wantsMore(ratios.length, end)) {
     ratios.push(await ratioOfPair(ratios.length));
   }
   return estimate(ratios);
@@ -64,22 +68,54 @@ export async function repeat(ratioOfPair, seconds) {
 export const inTurns = (subject, base, seconds) =>
   repeat(async (pair) => (pair % 2 ? (await subject()) / (await base()) : 1 / ((await base()) / (await subject()))), seconds);
 
+/** The cores that this process may use. */
+function cores() {
+  const list = readFileSync("/proc/self/status", "utf8").match(/^Cpus_allowed_list:\s*(.*)/m)?.[1] ?? "0";
+  return list.split(",").flatMap((range) => {
+    const [first = 0, last = first] = range.split("-").map(Number);
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+  });
+}
+
 /**
  * Runs commands at once on one core, so that the kernel makes them take turns every few
- * milliseconds. This is for work that takes seconds and cannot be cut up. It needs GNU time.
+ * milliseconds. This is for work that takes a second or more and cannot be cut up.
  * @param {string[][]} commands
+ * @param {number} [core]
  * @returns {Promise<{ output: string, seconds: number }[]>} the CPU time of each, the kernel's part too
  */
-export function onOneCore(commands) {
-  const core = readFileSync("/proc/self/status", "utf8").match(/^Cpus_allowed_list:.*?(\d+)$/m)?.[1] ?? "0";
+export function onOneCore(commands, core = cores()[0]) {
+  const timed = ["-c", String(core), "bash", "-c", 'TIMEFORMAT="%3U %3S"; time "$@"', "-"];
+  const options = { cwd: ROOT, env: { ...process.env, LC_ALL: "C" } };
   return Promise.all(
     commands.map(async (command) => {
-      const args = ["-c", core, "time", "-f", "%U %S", ...command];
-      const { stdout, stderr } = await promisify(execFile)("taskset", args, { cwd: ROOT });
+      const { stdout, stderr } = await promisify(execFile)("taskset", [...timed, ...command], options);
       const [user = NaN, system = NaN] = stderr.trim().split(/\s+/).slice(-2).map(Number);
       return { output: stdout + stderr, seconds: user + system };
     }),
   );
+}
+
+/**
+ * The CPU time of one whole process over that of another, `onOneCore`. Two cores, the *lanes*,
+ * measure pairs of their own.
+ * @param {(lane: number) => [subject: string[], base: string[]]} commands each lane needs its own files
+ * @param {number} seconds
+ * @param {(subject: string, base: string, lane: number) => void} check is given their outputs
+ */
+export async function sideBySide(commands, seconds, check) {
+  const [ratios, end] = [/** @type {number[]} */ ([]), Date.now() + seconds * 1000];
+  let begun = 0;
+  /** @type {(core: number, lane: number) => Promise<void>} */
+  async function work(core, lane) {
+    while (wantsMore(begun++, end)) {
+      const [subject, base] = await onOneCore(commands(lane), core);
+      check(subject.output, base.output, lane);
+      ratios.push(subject.seconds / base.seconds);
+    }
+  }
+  await Promise.all(cores().slice(0, 2).map(work));
+  return estimate(ratios);
 }
 
 /** @param {Estimate} figure */

@@ -7,28 +7,30 @@
 
 use super::heap::or_fatal;
 use super::replay::granted;
-use super::state;
+use super::{observe, state};
 use core::ptr::{NonNull, null_mut};
 
 /// `size` bytes with any contents.
 #[inline]
 pub fn allocate(size: usize) -> *mut u8 {
-    granted(|| state::with(|runtime| runtime.heap.ready().malloc(size)))
+    observe::malloc(granted(|| state::with(|runtime| runtime.heap.ready().malloc(size))), size)
 }
 
 /// `count * size` zeroed bytes.
 #[inline]
 pub fn allocate_zeroed(count: usize, size: usize) -> *mut u8 {
-    granted(|| state::with(|runtime| runtime.heap.ready().calloc(count, size)))
+    let block = granted(|| state::with(|runtime| runtime.heap.ready().calloc(count, size)));
+    observe::malloc(block, count.wrapping_mul(size))
 }
 
 /// As [`allocate`], at a multiple of `align`. Null too if that is not a power of two.
 #[inline]
 pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
-    granted(|| {
+    let block = granted(|| {
         let block = state::with(|runtime| runtime.heap.ready().malloc_aligned(align, size));
         block.map_or(null_mut(), NonNull::as_ptr)
-    })
+    });
+    observe::malloc(block, size)
 }
 
 /// Resizes a block, which may move. If the result is null, the block is as it was.
@@ -39,7 +41,9 @@ pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
 #[inline]
 pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
     // SAFETY: the caller's promise.
-    granted(|| or_fatal(state::with(|it| unsafe { it.heap.ready().realloc(block, size) })))
+    let new =
+        granted(|| or_fatal(state::with(|it| unsafe { it.heap.ready().realloc(block, size) })));
+    if new == block { new } else { observe::malloc(new, size) }
 }
 
 /// Frees a block.

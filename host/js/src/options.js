@@ -69,7 +69,7 @@
  * @typedef {object} LogOptions
  * @property {boolean} [timeline] each turn, pause and wait, and the heap's size
  * @property {boolean | number} [cpu] samples of the stack, every millisecond or every so many
- * @property {boolean} [allocations] samples of the stacks that allocate collected objects
+ * @property {boolean} [allocations] samples of the stacks that allocate memory
  * @property {boolean} [snapshots] a heap snapshot whenever the program calls `cowrt_heap_snapshot`
  * @property {number} [snapshotAbove] one after the first collection that leaves this many bytes in use
  * @property {(chunk: Uint8Array) => unknown} [write] takes the log in parts, and may keep them

@@ -5,16 +5,19 @@
 //! path sees only the first. So that one's stack is sent, and a tripwire is set at a slot chosen
 //! evenly, whose stack replaces it if allocation gets there before the next sample.
 //!
+//! The bytes asked of `malloc` lie in the same row, and each call is seen.
+//!
 //! The period grows with what has been allocated, so a short run has samples and a long one few.
 
 use super::control::Logged;
 use super::log;
-use crate::guest::mode::{only_if_collecting, only_if_observing};
-use crate::guest::state::{Heap, Runtime};
+use crate::guest::mode::only_if_observing;
+use crate::guest::state::{self, Heap, Runtime};
 use core::ptr::NonNull;
 use cowrt_abi::image::LEAN;
 use cowrt_abi::observe::kind;
 use cowrt_gc::{Attempt, Error, Request};
+use cowrt_sched::Scheduler;
 
 /// The period is what has been allocated over this. Each doubling of that then takes 700 samples.
 const PERIOD_SHIFT: u32 = 10;
@@ -24,8 +27,8 @@ pub struct Sampler {
     period: u32,
     /// The bytes that samples have told of.
     told: u64,
-    /// The next point, in bytes claimed since the start.
-    point: u64,
+    /// The next point, in bytes claimed since the start. Each `malloc` brings it nearer.
+    point: i64,
     /// The slot that the last sample is to be about, or 0.
     chosen: usize,
 }
@@ -41,9 +44,9 @@ impl Sampler {
 
 #[inline(never)]
 pub(super) fn set_period(logged: &mut Logged, heap: &mut Heap, period: u32) {
-    only_if_collecting();
+    only_if_observing();
     heap.lift_tripwire();
-    let point = heap.total_claimed() + u64::from(period / 2);
+    let point = heap.total_claimed().cast_signed() + i64::from(period / 2);
     logged.allocations = Sampler { period, point, ..Sampler::OFF };
 }
 
@@ -55,21 +58,13 @@ pub fn alloc(runtime: &mut Runtime, request: Request, turn: Attempt) -> Result<N
     heap.lift_tripwire();
     let object = heap.alloc(request, turn)?;
     let address = object.as_ptr() as usize;
-    let Sampler { period, told, point, mut chosen } = logged.allocations;
-    let (mut bytes, mut slot_bytes) = (0, 0);
-    if let Some(past) = heap.total_claimed().checked_sub(point) {
-        let period = period.max((told >> PERIOD_SHIFT).min(1 << 30) as u32);
-        let passed = past - past.checked_rem(period.into()).unwrap_or(0);
-        bytes = passed + u64::from(period);
-        logged.allocations.told += bytes;
-        logged.allocations.point += passed + u64::from(logged.around(period));
+    let (bytes, mut slot_bytes, mut chosen) =
+        (pass_points(logged, heap), 0, logged.allocations.chosen);
+    if bytes != 0 {
         (chosen, slot_bytes) = heap.choose_in_run(address, logged.random() as usize);
     }
     if bytes != 0 || chosen == address {
-        logged.cpu.advance(-1);
-        log::send_saved_frames(&runtime.mode.scheduler);
-        log::send(kind::ALLOCATION, bytes, slot_bytes as u64, 0, 0);
-        logged.cpu.advance(1);
+        send(logged, &runtime.mode.scheduler, [bytes, slot_bytes as u64, 0]);
     }
     logged.allocations.chosen = if chosen == address { 0 } else { chosen };
     // Safe Rust, ordered finalizers and the program's own observer all act when an allocation is slow.
@@ -77,4 +72,37 @@ pub fn alloc(runtime: &mut Runtime, request: Request, turn: Attempt) -> Result<N
         heap.set_tripwire(logged.allocations.chosen);
     }
     Ok(object)
+}
+
+/// `malloc` has given a block of this size.
+#[inline(never)]
+pub fn count_malloc(size: usize) {
+    only_if_observing();
+    state::with(|Runtime { tools, heap, mode, .. }| {
+        tools.logged.allocations.point -= size as i64;
+        let bytes = pass_points(&mut tools.logged, heap.as_is());
+        if bytes != 0 {
+            send(&mut tools.logged, &mode.scheduler, [bytes, size as u64, 1]);
+        }
+    });
+}
+
+/// Moves past the points that have been reached, and gives the bytes that they stand for.
+#[inline(never)]
+fn pass_points(logged: &mut Logged, heap: &Heap) -> u64 {
+    let Sampler { period, told, point, .. } = logged.allocations;
+    let Ok(past) = u64::try_from(heap.total_claimed().cast_signed() - point) else { return 0 };
+    let period = period.max((told >> PERIOD_SHIFT).min(1 << 30) as u32);
+    let passed = past - past.checked_rem(period.into()).unwrap_or(0);
+    logged.allocations.told += passed + u64::from(period);
+    logged.allocations.point += passed.cast_signed() + i64::from(logged.around(period));
+    passed + u64::from(period)
+}
+
+#[inline(never)]
+fn send(logged: &mut Logged, scheduler: &Scheduler, [bytes, size, is_malloc]: [u64; 3]) {
+    logged.cpu.advance(-1);
+    log::send_saved_frames(scheduler);
+    log::send(kind::ALLOCATION, bytes, size, is_malloc, 0);
+    logged.cpu.advance(1);
 }

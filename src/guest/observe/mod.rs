@@ -42,6 +42,19 @@ pub fn alloc(runtime: &mut Runtime, request: Request, turn: Attempt) -> Result<N
     runtime.heap.ready().alloc(request, turn)
 }
 
+/// Passes on what a call of `malloc`'s family has given for `size` bytes.
+#[inline(always)]
+pub fn malloc(
+    block: *mut u8,
+    #[cfg_attr(not(feature = "pass"), expect(unused))] size: usize,
+) -> *mut u8 {
+    #[cfg(feature = "pass")]
+    if super::state::with(|runtime| runtime.tools.logged.allocations.is_on()) && !block.is_null() {
+        allocations::count_malloc(size);
+    }
+    block
+}
+
 /// Part of the runtime's state.
 pub struct Tools {
     tracegc: tracegc::Tracing,

@@ -46,6 +46,25 @@ fn allocations_are_split_as_the_program_splits_them() {
 }
 
 #[test]
+fn malloc_is_charged_to_its_callers_under_a_root_of_its_own() {
+    for (flag, collected) in [("-DCOLLECTS", 24.0), ("--polls=all", 0.0)] {
+        let desk = Desk::new();
+        let guest = Guest::build(&["observing/mallocs.c", "-O2", flag]);
+        desk.run(&guest, "--alloc-profile @alloc", &[]).output();
+        let traces = traces(&desk, "alloc", "MB");
+        let explicit =
+            ["plain", "zeroed", "aligned", "moved"].map(|it| ("(malloc) _start", it, 24.0));
+        for (root, function, expected) in
+            explicit.into_iter().chain([("_start", "collected", collected)])
+        {
+            let own = traces.iter().filter(|it| it.1.starts_with(root) && it.1.ends_with(function));
+            let found: f64 = own.map(|it| it.0).sum();
+            assert!((found - expected).abs() < 3.0, "{function} in {traces:#?}");
+        }
+    }
+}
+
+#[test]
 fn the_collectors_time_is_apart_and_every_stack_is_whole() {
     let desk = Desk::new();
     let guest = Guest::build(&["observing/allocates.c", "-O2"]);

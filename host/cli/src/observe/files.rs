@@ -29,7 +29,7 @@ pub struct Files {
     /// Write a CPU profile (pprof), and print the top functions
     #[arg(long, value_name = "FILE")]
     pub(super) cpu_profile: Option<PathBuf>,
-    /// Write a profile of where collected objects are allocated (pprof), and print the top functions
+    /// Write a profile of where memory is allocated (pprof), and print the top functions
     #[arg(long, value_name = "FILE")]
     pub(super) alloc_profile: Option<PathBuf>,
     /// Write heap snapshots for Chrome's DevTools: one for each cowrt_heap_snapshot(), or one of the end

@@ -16,7 +16,19 @@ use stacks::Frames;
 
 const COLLECTOR: &str = "(collector)";
 const HOST: &str = "(host)";
+const MALLOC: &str = "(malloc)";
 const NO_POLL: &str = "(after the last sample)";
+
+/// What they give is charged to their callers.
+const ALLOCATORS: [&str; 7] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "aligned_alloc",
+    "posix_memalign",
+    "__libc_malloc",
+    "__libc_calloc",
+];
 
 /// It only waits, so it is no part of a CPU profile.
 const WAITING_IMPORT: &str = "poll_oneoff";
@@ -102,7 +114,8 @@ impl Profile {
         Ok(profile)
     }
 
-    /// Where collected objects were allocated, whether or not they still live.
+    /// Where memory was allocated, whether or not it is still in use. That from `malloc` has a root of
+    /// its own.
     pub fn allocations(log: &mut Log, names: &mut Names) -> Result<Self> {
         let (mut profile, mut frames) = (Self::new(Measure::Memory), Frames::default());
         // The last sample, whose stack may yet be replaced.
@@ -118,6 +131,12 @@ impl Profile {
             let [first, second, third, _] = record.fields();
             match record.kind {
                 kind::SETTINGS => period = third.max(period),
+                kind::ALLOCATION if third != 0 => {
+                    let mut calls = frames.take(names, None)?;
+                    calls.retain(|&it| !ALLOCATORS.contains(&&*names.call(it).function));
+                    calls.push(names.label(MALLOC));
+                    add(calls, first, second.max(1));
+                }
                 kind::ALLOCATION => {
                     let last = std::mem::replace(&mut stack, frames.take(names, None)?);
                     if first != 0 {

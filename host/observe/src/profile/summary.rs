@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
 
-use super::{COLLECTOR, HOST, Measure, Profile};
+use super::{COLLECTOR, HOST, MALLOC, Measure, Profile};
 use crate::Names;
 use crate::text::{self, percent};
 
@@ -48,7 +48,13 @@ pub fn of(profile: &Profile, names: &Names) -> String {
         Measure::Memory if total == 0 => {
             return format!("Allocated: less than one sample's {}\n", show(profile.period));
         }
-        Measure::Memory => format!("Allocated: about {} in {count} objects\n", show(total)),
+        Measure::Memory => {
+            let malloc = functions.remove(MALLOC).unwrap_or_default().with_callees;
+            let [all, collected, malloc] = [total, total.saturating_sub(malloc), malloc].map(show);
+            format!(
+                "Allocated: about {all} in {count} objects: collected {collected}, malloc {malloc}\n"
+            )
+        }
     };
     let mut functions = Vec::from_iter(functions);
     functions.sort_by_key(|(_, sums)| Reverse((sums.own, sums.with_callees)));

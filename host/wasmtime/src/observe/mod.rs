@@ -24,7 +24,7 @@ pub struct Observe {
     pub timeline: bool,
     /// A sample of the running goroutine's stack about this often; 1 ms suits most.
     pub cpu_period: Option<Duration>,
-    /// Samples of the stacks that allocate collected objects.
+    /// Samples of the stacks that allocate collected objects or call `malloc`.
     pub allocations: bool,
     /// A heap snapshot whenever the program calls `cowrt_heap_snapshot`.
     pub snapshots: bool,
