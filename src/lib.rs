@@ -13,7 +13,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `api`, the default | the safe API, and a global allocator whose memory is scanned |
-//! | `std` | `Trace` for `HashMap` and `HashSet` |
+//! | `std` | `Trace` for `HashMap`, `HashSet` and other types of `std` |
 //! | `pass` | goroutines and automatic roots. Without it the program must publish its roots. |
 #![no_std]
 #![cfg_attr(target_arch = "wasm64", feature(simd_wasm64))]

@@ -7,7 +7,7 @@ import { execute, findProgram } from "./command.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { COWRT, LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { linkProgram, PROGRAMS } from "./programs.mjs";
-import { OWN_WORKLOADS, WORKLOADS } from "./workloads.mjs";
+import { OWN_WORKLOADS, RUST_WORKLOADS, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -22,8 +22,10 @@ import { OWN_WORKLOADS, WORKLOADS } from "./workloads.mjs";
 /** These use nothing of cowrt, and measure what polls alone cost. */
 const POLL_WORKLOADS = ["loop", "calls"];
 
+const C_WORKLOADS = WORKLOADS.filter((name) => !RUST_WORKLOADS.includes(name));
+
 /** The workloads that are defined in Go. */
-const GO_WORKLOADS = WORKLOADS.filter((name) => ![...PROGRAMS, ...OWN_WORKLOADS].includes(name));
+const GO_WORKLOADS = C_WORKLOADS.filter((name) => ![...PROGRAMS, ...OWN_WORKLOADS].includes(name));
 
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
@@ -46,6 +48,17 @@ function buildPlainC(source, file) {
   cowrtCc("-c", join(SOURCES, source), "-o", `${file}.o`);
   const target = sdk ? [] : ["--target=wasm32-wasi", "--sysroot=/usr"];
   execute([clang, ...target, `${file}.o`, "-o", file]);
+}
+
+/**
+ * @param {string} name of a program in the Rust crate
+ * @returns {string} its module
+ */
+function buildRust(name) {
+  const directory = join(OUTPUT, "rust");
+  const build = ["cargo", "build", "--release", "--target=wasm32-wasip1", "--bin", name];
+  execute([...build, "--target-dir", directory], { cwd: join(SOURCES, "rust") });
+  return join(directory, `wasm32-wasip1/release/${name}.wasm`);
 }
 
 /**
@@ -76,7 +89,7 @@ export const CONTENDERS = {
   cowrt: {
     title: "C on cowrt",
     format: "wasm",
-    workloads: WORKLOADS,
+    workloads: C_WORKLOADS,
     build(workload, file) {
       if (PROGRAMS.includes(workload)) return linkProgram(workload, file, "--polls=all");
       const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
@@ -101,13 +114,14 @@ export const CONTENDERS = {
   rust: {
     title: "Rust on cowrt",
     format: "wasm",
-    workloads: ["trees", "pingpong"],
-    build(workload, file) {
-      const directory = join(OUTPUT, "rust");
-      const build = ["cargo", "build", "--release", "--target=wasm32-wasip1", "--bin", workload];
-      execute([...build, "--target-dir", directory], { cwd: join(SOURCES, "rust") });
-      execute([COWRT, "instrument", join(directory, `wasm32-wasip1/release/${workload}.wasm`), "-o", file]);
-    },
+    workloads: ["trees", "pingpong", ...RUST_WORKLOADS],
+    build: (workload, file) => execute([COWRT, "instrument", buildRust(workload), "-o", file]),
+  },
+  rc: {
+    title: "Rust, Rc",
+    format: "wasm",
+    workloads: RUST_WORKLOADS,
+    build: (workload, file) => copyFileSync(buildRust(`${workload}-rc`), file),
   },
   llgo: {
     title: "LLGo on cowrt",

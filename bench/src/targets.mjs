@@ -101,6 +101,12 @@ function targetsOn(engine) {
     ...["trees", "pingpong", "pingpong-deep"].map((line) =>
       atMost(`${line}: Rust's time against C's`, times(line, "rust", "cowrt", engine), 1.2),
     ),
+    atMost("owners: time against Rc", times("owners-large", "rust", "rc", engine), 4),
+    atMost(
+      "owners: time for each node at ten times the size",
+      over(own("owners-large", "rust"), own("owners", "rust"), 1 / 10),
+      1.5,
+    ),
     atMost("million: memory", own("million", "cowrt", "memory"), 512e6, bytes),
     // Linear is 1. The rest is room for caches; quadratic would be 10.
     atMost(

@@ -12,6 +12,7 @@ export const CHECKS = {
   sizes: { sizes: 2084397 },
   phases: { phases: 3584 },
   interior: { "interior-first": 17177216, "interior-last": 17177216 },
+  owners: { owners: 5824504, "owners-large": 58391985 },
   churn: { churn: 3185620894 },
   pingpong: { pingpong: 1000000, "pingpong-deep": 1000072 },
   sieve: { sieve: 27449 },
@@ -28,6 +29,9 @@ export const WORKLOADS = Object.keys(CHECKS);
 
 /** These have no version in Go. */
 export const OWN_WORKLOADS = ["trees-old", "sizes", "phases", "interior", "million", "preempted"];
+
+/** These have a version only in Rust. */
+export const RUST_WORKLOADS = ["owners"];
 
 /** How many goroutines `million` has parked at once. */
 export const MILLION = 1_000_000;

@@ -108,8 +108,7 @@ pub trait Roots {
         self.trace(tracer);
     }
 
-    /// Reports adjacent blocks of scanned memory from `malloc`. An embedder that knows who holds
-    /// a block may leave it out.
+    /// Reports adjacent blocks of scanned memory from `malloc`. Claimed ones are left out.
     ///
     /// # Safety
     ///
@@ -180,7 +179,7 @@ impl Registry {
         self.trace_registered(tracer);
         for span in table.malloc_spans(top) {
             // SAFETY: slots of one of the heap's spans.
-            span.for_each_stretch(Bits::allocated, |start, end| unsafe {
+            span.for_each_stretch(Bits::marked, |start, end| unsafe {
                 roots.trace_malloc(tracer, start, end)
             });
         }

@@ -2,9 +2,10 @@
 //! destructor is an owner of those in its buffer.
 #![allow(unsafe_code)]
 
-use super::heap::{Class, allocate, census};
+use super::heap::owner::{self, Class, Words};
+use super::heap::{allocate, census};
 use super::trace::is_owner;
-use super::{Pointers, Trace, Visitor, for_one_thread, select};
+use super::{Gc, Pointers, Trace, Visitor, for_one_thread, select};
 use crate::guest;
 use core::fmt;
 use core::marker::PhantomData;
@@ -23,10 +24,8 @@ use core::time::Duration;
 /// });
 /// assert_eq!(lines.into_iter().last().as_deref(), Some("line 3"));
 /// ```
-#[cfg_attr(target_pointer_width = "32", repr(align(4)))]
-#[cfg_attr(target_pointer_width = "64", repr(align(8)))]
 pub struct Channel<T> {
-    pub(super) raw: guest::Channel,
+    object: Gc<()>,
     element: PhantomData<fn(T) -> T>,
 }
 
@@ -62,7 +61,8 @@ impl<T: Trace> Channel<T> {
         if owns {
             let class = &Class {
                 value_bytes: 1,
-                has_references: const { T::POINTERS.has_references() },
+                words: const { Words::of::<T>() },
+                link: None,
                 // SAFETY: it is this channel, and tracing leaves the copies as they are.
                 trace: |start, _, visitor| unsafe {
                     Self::buffered(start).for_each(|value| T::trace(&value, visitor))
@@ -74,16 +74,24 @@ impl<T: Trace> Channel<T> {
             };
             let extent = guest::object_extent(raw.address() as *const u8);
             // SAFETY: the class is the channel's.
-            unsafe { census::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
+            unsafe { owner::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
         }
-        Self { raw, element: PhantomData }
+        // SAFETY: it was made for them.
+        unsafe { Self::from_raw(raw) }
     }
 
     /// # Safety
     ///
-    /// Its elements are values of `T`, which is no owner.
+    /// Its elements are values of `T`, and it has been adopted if it is an owner.
     pub(super) unsafe fn from_raw(raw: guest::Channel) -> Self {
-        Self { raw, element: PhantomData }
+        // SAFETY: a channel is the address of its object, or of memory that is never freed.
+        Self { object: unsafe { Gc::from_ptr(raw.address() as *const ()) }, element: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(super) fn raw(self) -> guest::Channel {
+        // SAFETY: it undoes `from_raw`.
+        unsafe { core::mem::transmute::<*const (), guest::Channel>(Gc::as_ptr(self.object)) }
     }
 
     /// Copies of the values in the buffer, where they are aligned only to a word.
@@ -104,7 +112,7 @@ impl<T: Trace> Channel<T> {
     pub fn send(self, value: T) {
         let value = ManuallyDrop::new(value);
         // SAFETY: the value is an element, and is moved.
-        unsafe { send(self.raw, (&raw const value).cast()) }
+        unsafe { send(self.raw(), (&raw const value).cast()) }
     }
 
     /// Blocks until there is a value. Gives `None` once the channel is closed and empty.
@@ -112,7 +120,7 @@ impl<T: Trace> Channel<T> {
     pub fn recv(self) -> Option<T> {
         let mut out = MaybeUninit::<T>::uninit();
         // SAFETY: there is room for an element, and the answer says whether one was written.
-        unsafe { (receive(self.raw, out.as_mut_ptr().cast()) != 0).then(|| out.assume_init()) }
+        unsafe { (receive(self.raw(), out.as_mut_ptr().cast()) != 0).then(|| out.assume_init()) }
     }
 
     /// As [`send`](Self::send), but gives the value back if that would block.
@@ -138,12 +146,12 @@ impl<T: Trace> Channel<T> {
     /// Says that no more will be sent. To do so twice ends the program with a panic.
     pub fn close(self) {
         // SAFETY: it is reachable.
-        unsafe { guest::close(Some(self.raw)) }
+        unsafe { guest::close(Some(self.raw())) }
     }
 
     /// How many values are in its buffer.
     pub fn len(self) -> usize {
-        self.raw.length()
+        self.raw().length()
     }
 
     /// Whether no value is in its buffer.
@@ -153,7 +161,7 @@ impl<T: Trace> Channel<T> {
 
     /// How many values it buffers.
     pub fn capacity(self) -> usize {
-        self.raw.capacity()
+        self.raw().capacity()
     }
 
     /// Its sending side.
@@ -217,13 +225,13 @@ impl<T: Trace> IntoIterator for Channel<T> {
 }
 
 macro_rules! handles {
-    ($($name:ident => $($raw:tt).*;)*) => {$(
+    ($($name:ident => $($field:tt).*;)*) => {$(
         // SAFETY: it is a pointer to a collected object.
         unsafe impl<T: 'static> Trace for $name<T> {
             const POINTERS: Pointers = Pointers::of_pointer::<Self>();
 
             fn trace(&self, visitor: &mut Visitor) {
-                visitor.pointer(self, self.$($raw).*.address());
+                self.$($field).*.trace(visitor);
             }
         }
 
@@ -237,7 +245,7 @@ macro_rules! handles {
 
         impl<T> PartialEq for $name<T> {
             fn eq(&self, other: &Self) -> bool {
-                self.$($raw).* == other.$($raw).*
+                Gc::ptr_eq(self.$($field).*, other.$($field).*)
             }
         }
 
@@ -245,16 +253,16 @@ macro_rules! handles {
 
         impl<T> fmt::Debug for $name<T> {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                write!(f, "{}({:#x})", stringify!($name), self.$($raw).*.address())
+                write!(f, "{}({:p})", stringify!($name), self.$($field).*)
             }
         }
     )*};
 }
 
 handles! {
-    Channel => raw;
-    Sender => 0 . raw;
-    Receiver => 0 . raw;
+    Channel => object;
+    Sender => 0 . object;
+    Receiver => 0 . object;
 }
 
 macro_rules! sides {

@@ -12,8 +12,8 @@
 //!    that is all their words, and a niche or an integer there can only keep too much.
 //! 4. **Pointers are whole and aligned, or covered.** LLVM leaves pointers out of range, cuts them
 //!    into pieces, and copies them to odd addresses on the stack. The pass's companions cover the
-//!    first two, and stacks are read at every byte.
-//!    `repr(packed)` is refused where the compiler allows that; the rest of it is the user's part.
+//!    first two, and stacks are read at every byte. `repr(packed)` puts them at odd addresses in
+//!    any root, where `heap::handle` finds all but a plain reference. That one is the user's part.
 //! 5. **A reference keeps its object**, with or without the `Gc`: an interior pointer is a root, and
 //!    one into a block that the object owns counts as one into the object (`heap::census`). A
 //!    reference past the end reads nothing, and a value of no size has an object all the same.

@@ -164,7 +164,7 @@ impl<T: Trace> RecvCase<T> {
 
     /// Its offer. Once it has been chosen, it is not ready again before [`take`](Self::take).
     pub fn offer(&mut self) -> Offer<'_> {
-        self.1.offer(self.0.0.raw, false)
+        self.1.offer(self.0.0.raw(), false)
     }
 
     /// If it was chosen, what [`Channel::recv`](crate::Channel::recv) would have given.
@@ -184,7 +184,7 @@ impl<T: Trace> SendCase<T> {
 
     /// Its offer. Once it has been chosen, it is never ready again.
     pub fn offer(&mut self) -> Offer<'_> {
-        self.1.offer(self.0.0.raw, true)
+        self.1.offer(self.0.0.raw(), true)
     }
 
     /// The value, unless it was sent.

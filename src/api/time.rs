@@ -4,11 +4,10 @@
 #![allow(unsafe_code)]
 
 use super::goroutine::Task;
-use super::{Channel, Leaf, Pointers, Receiver, Trace, Visitor, for_one_thread};
+use super::{Channel, Gc, Leaf, Pointers, Receiver, Trace, Visitor, for_one_thread};
 use crate::guest::{self, Alarm, Id};
 use alloc::rc::Rc;
 use core::ops::{Add, Sub};
-use core::ptr::NonNull;
 pub use core::time::Duration;
 
 pub(super) fn nanoseconds(duration: Duration) -> i64 {
@@ -78,23 +77,19 @@ impl Sub for Instant {
 /// }
 /// assert!(deadline.stop());
 /// ```
-#[cfg_attr(target_pointer_width = "32", repr(align(4)))]
-#[cfg_attr(target_pointer_width = "64", repr(align(8)))]
-pub struct Timer(NonNull<Alarm>);
-
-for_one_thread!(Timer);
+pub struct Timer(Gc<Alarm>);
 
 impl Timer {
     /// One that rings once, after `delay`.
     pub fn after(delay: Duration) -> Self {
-        let timer = Self(Alarm::with_channel());
+        let timer = Self::stopped();
         timer.reset(delay, None);
         timer
     }
 
     /// One that rings after each `period`.
     pub fn every(period: Duration) -> Self {
-        let timer = Self(Alarm::with_channel());
+        let timer = Self::stopped();
         timer.reset(period, Some(period));
         timer
     }
@@ -107,24 +102,23 @@ impl Timer {
     /// Stops it, and has it ring after `delay`, and after each `period` from then on if there is
     /// one. Returns what [`stop`](Self::stop) did.
     pub fn reset(&self, delay: Duration, period: Option<Duration>) -> bool {
-        self.alarm()
-            .reset(nanoseconds(delay), period.map_or(0, |period| nanoseconds(period).max(1)))
+        self.0.reset(nanoseconds(delay), period.map_or(0, |period| nanoseconds(period).max(1)))
     }
 
     /// After this no ring is received. Returns whether one was to come, or was waiting.
     pub fn stop(&self) -> bool {
-        self.alarm().stop()
+        self.0.stop()
     }
 
-    fn alarm(&self) -> &Alarm {
-        // SAFETY: a timer is not `Trace`, so it is in a root, and keeps the object.
-        unsafe { self.0.as_ref() }
+    fn stopped() -> Self {
+        // SAFETY: it is a new object.
+        Self(unsafe { Gc::from_ptr(Alarm::with_channel().as_ptr()) })
     }
 }
 
 impl From<&Timer> for Receiver<Instant> {
     fn from(timer: &Timer) -> Self {
-        let channel = timer.alarm().channel().expect("it was made with one");
+        let channel = timer.0.channel().expect("it was made with one");
         // SAFETY: its elements are readings of the clock.
         unsafe { Channel::from_raw(channel) }.receiver()
     }

@@ -2,12 +2,14 @@
 //! collections.
 #![cfg(target_family = "wasm")]
 
+mod abandoned;
 mod cells;
 mod channels;
 mod graph;
 mod holders;
 mod layouts;
 mod owners;
+mod packed;
 mod support;
 
 // SAFETY: the tests are safe code.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 /// `hold` puts an object in a new holder, and `release` gives it back and ends the holder.
 #[track_caller]
-fn holds<H: 'static>(hold: fn(Gc<Canary>) -> H, release: fn(H) -> Gc<Canary>) {
+pub fn holds<H: 'static>(hold: fn(Gc<Canary>) -> H, release: fn(H) -> Gc<Canary>) {
     let (holders, weaks): (Vec<_>, Vec<_>) = apart(move || {
         (0..MANY).map(Canary::new).map(|canary| (hold(canary), Weak::new(canary))).unzip()
     });
@@ -37,6 +37,7 @@ macro_rules! holders {
         }
     )*};
 }
+pub(crate) use holders;
 
 #[repr(align(256))]
 struct Aligned(Gc<Canary>);
@@ -85,6 +86,7 @@ holders! {
         LOCAL.with_borrow_mut(|all| all[it.number()] = Some(it));
         it.number()
     }, |number| LOCAL.with_borrow_mut(|all| all[number].take().unwrap());
+    a_collected_closure: |it| cowrt::unsize!(Gc::from_copy(move || it) => dyn Fn() -> _), |it| it();
     an_object: Gc::new, |it| *it;
     a_slice: |it| Gc::<[_]>::from([(7_u8, it)]), |it| it[0].1;
     a_vec_in_an_object: |it| Gc::new(vec![vec![Box::new(it)]]), |it| *it[0][0];

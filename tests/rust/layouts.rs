@@ -144,6 +144,21 @@ fn values_of_no_size_have_objects() {
 }
 
 #[test]
+fn values_of_no_size_are_aligned() {
+    #[derive(Trace, Clone, Copy)]
+    #[repr(align(64))]
+    struct Wide;
+    for _ in 0..5 {
+        let (none, pairs) = (Gc::new([0_u128; 0]), Gc::<[(u128, Link)]>::from([]));
+        let (wide, copy, owner) = (Gc::new(Wide), Gc::from_copy(Wide), Gc::new((Wide, vec![1])));
+        let aligned = |address: *const (), align| black_box(address).addr().is_multiple_of(align);
+        assert!(aligned(Gc::as_ptr(none).cast(), 16) && aligned(pairs.as_ptr().cast(), 16));
+        let all = [Gc::as_ptr(wide), Gc::as_ptr(copy), Gc::as_ptr(owner).cast()];
+        assert!(all.into_iter().all(|address| aligned(address.cast(), 64)));
+    }
+}
+
+#[test]
 fn large_numbers_of_each_kind_take_the_inline_paths() {
     #[derive(Trace)]
     struct Mixed(usize, Option<Gc<Mixed>>, Gc<Gc<usize>>);

@@ -1,4 +1,4 @@
-//! The safe API, as a guest uses it. `tests/suite/rust.rs` also runs this optimised, on Node, with
+//! The safe API, as a guest uses it. `tests/suite/rust/` also runs this optimised, on Node, with
 //! barriers and under `gcstress`, where it skips the tests whose names say `large`.
 //!
 //! All tests run on the first goroutine of one process. Roots are conservative, so a test that
@@ -6,6 +6,7 @@
 #![cfg(target_family = "wasm")]
 #![forbid(unsafe_code)]
 
+mod abandoned;
 mod cells;
 mod channels;
 mod goroutines;
@@ -14,4 +15,5 @@ mod holders;
 mod layouts;
 mod optimised;
 mod owners;
+mod packed;
 mod support;

@@ -2,9 +2,10 @@
 
 use crate::support::{Canary, Counted, Drops, MANY, STRAYS, apart, assert_freed, churn, disturb};
 use cowrt::time::{Duration, sleep};
-use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak};
+use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak, unsize};
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
 use std::hint::black_box;
 
 /// Makes a cycle through the collection that `collect` gives, in which it also has a canary.
@@ -38,6 +39,11 @@ cycles! {
     a_cycle_through_a_boxed_slice: Box<[Item]>, |it| vec![it; 20].into(), it[0];
     a_cycle_through_vecs: Vec<Vec<Item>>, |it| vec![vec![], vec![it; 9]], it[1][8];
     a_cycle_through_a_deque: VecDeque<Item>, |it| [it].into(), it[0];
+    a_cycle_through_a_list: LinkedList<Item>, |it| [it; 3].into(), *it.back().unwrap();
+    a_cycle_through_a_cow: Cow<'static, [Item]>, |it| vec![it].into(), it[0];
+    a_cycle_through_a_closure: Gc<dyn Fn() -> Item>, |it| unsize!(Gc::from_copy(move || it) => dyn Fn() -> Item), it();
+    a_cycle_through_a_slice_of_vecs: Gc<[Vec<Item>]>, |it| [vec![], vec![it; 40]].into(), it[1][0];
+    a_cycle_through_a_long_owner: ([u64; 20], Vec<Item>), |it| ([0; 20], vec![it; 40]), it.1[0];
     a_cycle_through_a_tree_map: BTreeMap<u8, Item>, |it| (0..40).map(|key| (key, it)).collect(), it[&0];
     a_cycle_through_a_ref_cell: RefCell<Vec<Item>>, |it| vec![it].into(), it.borrow()[0];
     a_cycle_through_a_channel: Channel<Vec<Item>>, |it| {
@@ -87,6 +93,33 @@ emptied! {
     #[cfg(feature = "std")]
     a_cycle_through_an_emptied_hash_map_without_a_seed:
         std::collections::HashMap<u8, Gc<Node>, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;
+}
+
+#[test]
+fn every_pointer_of_a_vec_counts_whatever_its_length() {
+    let make = |length| Gc::new(Vec::from_iter((0..length).map(Canary::new)));
+    let all = apart(move || [0, 1, 2, 31, 32, 33, 63, 64, 65].map(make));
+    disturb();
+    assert!(all.iter().all(|it| it.iter().map(|canary| canary.number()).eq(0..it.len())));
+}
+
+#[test]
+fn a_closure_keeps_the_owner_that_it_borrows_from() {
+    let closures = apart(|| {
+        [0, 1, 2].map(|number| {
+            let text = Box::leak(Box::new(Gc::new(number.to_string()))).as_str();
+            Gc::from_copy(move || text.parse::<u32>())
+        })
+    });
+    disturb();
+    assert_eq!(closures.map(|closure| closure()), [Ok(0), Ok(1), Ok(2)]);
+}
+
+#[test]
+fn every_kind_of_text_is_dropped() {
+    assert_freed(|_| Gc::new((c"text".to_owned(), Cow::from("text"), Cow::from("a".repeat(9)))));
+    #[cfg(feature = "std")]
+    assert_freed(|_| Gc::new((std::path::PathBuf::from("a"), std::ffi::OsString::from("b"))));
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod arena;
 mod buffer;
+mod claims;
 mod malloc;
 mod slots;
 mod system;

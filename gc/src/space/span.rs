@@ -89,6 +89,11 @@ impl Bits {
         self.taken.get() | self.white.get()
     }
 
+    /// The slots that are taken and not white.
+    pub fn marked(&self) -> u64 {
+        self.taken.get() & !self.white.get()
+    }
+
     /// The slots that are in use and not marked.
     #[inline(always)]
     pub fn unmarked(&self) -> u64 {

@@ -59,6 +59,16 @@ pub fn many<T: Trace>(count: usize) -> NonNull<T> {
     .cast()
 }
 
+/// Zeroed memory for a value, any word of which may be a pointer. A safepoint.
+#[inline]
+pub fn scanned<T>() -> NonNull<T> {
+    match align_of::<T>() {
+        ..=FREE_ALIGN => uniform(InlineKind::Scan, size_of::<T>()),
+        align => guest::alloc_aligned(align, size_of::<T>()),
+    }
+    .cast()
+}
+
 /// A channel, whose buffer is scanned word by word. A safepoint.
 #[inline(never)]
 pub fn channel(element_bytes: usize, capacity: usize) -> guest::Channel {

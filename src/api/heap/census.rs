@@ -5,7 +5,7 @@
 //! still borrowed: LLVM keeps the `&str`, and not the `Gc` that it came from. So in an ordinary
 //! collection all owners are roots, and they die only in a census:
 //!
-//! 1. Each owner [claims](super::visitor) its blocks, and lists the pointers in them.
+//! 1. Each owner [claims](super::visitor) its blocks, and chains the pointers in them.
 //! 2. In one full collection, [claimed blocks are no roots](super::roots), and a root that points
 //!    into one keeps its owner. Weak references are cleared. Owners left unmarked are dead.
 //! 3. The goroutine that took the census drops the dead, and collects again to free them.
@@ -15,13 +15,13 @@
 //! object's finalizer takes one after a full collection, and so does running out of memory.
 
 use super::barrier::Loan;
-use super::ledger::{self, Class, Ledger, Owner, Standing};
+use super::ledger::{self, Ledger};
+use super::owner::{Owner, Words};
 use super::visitor::{forget_visit, visit_owners};
-use crate::api::trace::{Trace, trace_all};
 use crate::guest::replay::{self, Topic};
 use crate::guest::{self, state};
 use core::cell::Cell;
-use core::ptr::{NonNull, slice_from_raw_parts_mut, without_provenance};
+use core::ptr::without_provenance;
 
 /// The second collection is worth its time if one owner in this many has died.
 const DEAD_SHARE: usize = 8;
@@ -103,41 +103,6 @@ pub fn before_refill() {
     }
 }
 
-/// Has the values of an object dropped when it dies.
-///
-/// # Safety
-///
-/// The object is `count` whole values, and no safepoint has passed since the last was written.
-#[inline]
-pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
-    let class = &Class {
-        value_bytes: size_of::<T>(),
-        has_references: const { T::POINTERS.has_references() },
-        // SAFETY: the promise made to `adopt_values`.
-        trace: |start, count, visitor| unsafe {
-            trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), visitor)
-        },
-        // SAFETY: as above, and an owner is dropped once.
-        drop: |start, count| unsafe {
-            slice_from_raw_parts_mut(start.cast::<T>(), count).drop_in_place()
-        },
-    };
-    // SAFETY: the class is that of the values.
-    unsafe { adopt(start.as_ptr() as usize, count, class) }
-}
-
-/// Makes an object an owner.
-///
-/// # Safety
-///
-/// The class's functions can be called with `start` and `count`, and keep [`Trace`]'s rules.
-#[inline(never)]
-pub unsafe fn adopt(start: usize, count: usize, class: &'static Class) {
-    let owner = Owner { start, count, class, standing: Standing::PLAIN };
-    ledger::with(|ledger| ledger.owners.push(owner))
-        .unwrap_or_else(|_| guest::fatal("out of memory"));
-}
-
 /// The collections that a census should follow. Under `gcstress` that is all of them.
 fn collections() -> u64 {
     state::with(|runtime| {
@@ -202,7 +167,8 @@ fn drop_the_dead() {
         Some(ledger.owners.swap_remove(ledger.dead))
     }) {
         // A census that the destructor causes must see what the values still refer to.
-        let _loan = owner.class.has_references.then(|| Loan::of_range(owner.extent()));
+        let _loan =
+            (owner.class.words == Words::References).then(|| Loan::of_range(owner.extent()));
         // SAFETY: nothing reaches or borrows it, and it has left the ledger.
         unsafe { (owner.class.drop)(owner.start as *mut u8, owner.count) };
     }

@@ -1,52 +1,12 @@
 //! The API's global state, which the program writes and the collector's pauses read.
 
-use super::Visitor;
+use super::owner::Owner;
 use super::table::Table;
-use crate::raw::WeakId;
-use core::ops::Range;
 
-/// What can be done to an owner, given its address and its count of values.
-pub struct Class {
-    pub value_bytes: usize,
-    /// Its own words may be `'static` references.
-    pub has_references: bool,
-    pub trace: unsafe fn(*mut u8, usize, &mut Visitor),
-    pub drop: unsafe fn(*mut u8, usize),
-}
-
-#[derive(Clone, Copy)]
-pub struct Owner {
-    pub start: usize,
-    pub count: usize,
-    pub class: &'static Class,
-    pub standing: Standing,
-}
-
-impl Owner {
-    /// Is added to the start of one that a census has not reached, until the dead are gathered.
-    pub const UNREACHED: usize = 1;
-
-    pub fn extent(&self) -> Range<usize> {
-        self.start..self.start + self.count * self.class.value_bytes
-    }
-}
-
-/// What a census has found out about an owner: one of the two constants, or the ephemeron that
-/// stands for the pointers in its blocks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Standing(pub WeakId);
-
-impl Standing {
-    /// Its blocks, if it has any, point at no object.
-    pub const PLAIN: Self = Self(WeakId(0));
-    /// It could not be looked into, so it and its blocks are roots.
-    pub const KEPT: Self = Self(WeakId(u32::MAX));
-}
-
+/// An address in a claimed block, and the start of its owner.
 #[derive(Clone, Copy)]
 pub struct Claim {
-    pub start: usize,
-    pub end: usize,
+    pub block: usize,
     pub owner: usize,
 }
 
@@ -73,7 +33,6 @@ pub struct Ledger {
     /// How many owners are waiting to be dropped.
     pub dead: usize,
     pub census: Census,
-    /// In order of address.
     pub claims: Table<Claim>,
     /// The `'static` references that owners hold, during a census.
     pub references: Table<usize>,

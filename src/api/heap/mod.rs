@@ -3,9 +3,11 @@
 //! | Term | Meaning |
 //! |---|---|
 //! | block | memory from the global allocator: that of a `Box`, a `Vec` or a map |
-//! | owner | a collected object with a destructor, or with a `'static` reference |
+//! | owner | a collected object with a destructor, or that may hold a reference |
 //! | census | the only kind of collection in which owners die |
 //! | claim | during a census, a block and the owner that holds it |
+//! | chain | during a census, copies of the pointers in an owner's blocks |
+//! | handle | the word in a `Gc` |
 //! | loan | a cell's content while it is borrowed mutably, or an owner while it is dropped |
 #![allow(unsafe_code)]
 
@@ -13,11 +15,12 @@ pub mod allocate;
 pub mod barrier;
 pub mod census;
 mod global;
+pub mod handle;
 mod ledger;
+pub mod owner;
 pub mod roots;
 mod table;
 mod visitor;
 
 pub use census::collect;
-pub use ledger::Class;
 pub use visitor::Visitor;

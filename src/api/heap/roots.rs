@@ -1,6 +1,8 @@
 //! The roots of a Rust guest. This runs inside a pause, so it makes no indirect call.
 
-use super::ledger::{self, Census, Claim, Ledger, Owner, Standing};
+use super::handle::{self, TAG};
+use super::ledger::{self, Census, Ledger};
+use super::owner::{Owner, Standing, Words};
 use cowrt_gc::{Marker, Roots, Tracer};
 
 const WORD: usize = size_of::<usize>();
@@ -10,7 +12,8 @@ pub struct WithOwners<'a, R>(pub &'a mut R);
 
 impl<R: Roots> Roots for WithOwners<'_, R> {
     fn trace(&mut self, tracer: &mut impl Tracer) {
-        traced(tracer, |tracer| self.0.trace(tracer));
+        let tracer = &mut Thorough::new(tracer);
+        self.0.trace(tracer);
         ledger::with(|ledger| trace_ledger(ledger, tracer));
     }
 
@@ -28,27 +31,18 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
     }
 
     fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
-        traced(tracer, |tracer| self.0.trace_slice(tracer, bytes))
+        self.0.trace_slice(&mut Thorough::new(tracer), bytes)
     }
 
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
-        traced(tracer, |tracer| self.0.trace_changed(tracer));
+        let tracer = &mut Thorough::new(tracer);
+        self.0.trace_changed(tracer);
         ledger::with(|ledger| trace_ledger(ledger, tracer));
     }
 
-    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, mut start: usize, end: usize) {
-        traced(tracer, |tracer| {
-            let claims = tracer.claims;
-            let ahead = &claims[claims.partition_point(|claim| claim.end <= start)..];
-            // SAFETY: parts of the caller's range.
-            unsafe {
-                for claim in ahead.iter().take_while(|claim| claim.start < end) {
-                    tracer.range(start, claim.start);
-                    start = claim.end;
-                }
-                tracer.range(start, end);
-            }
-        });
+    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: usize, end: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { Thorough::new(tracer).range(start, end) }
     }
 
     fn spare(&mut self, tracer: &mut impl Tracer) -> bool {
@@ -57,9 +51,18 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
                 return false;
             }
             *census = Census::Taken;
-            for owner in &mut owners[*dead..] {
-                owner.start += if tracer.reaches(owner.start) { 0 } else { Owner::UNREACHED };
-            }
+            tracer.as_marker(|marker| {
+                for owner in &mut owners[*dead..] {
+                    if marker.unmarked_object(owner.start).is_some() {
+                        owner.start += Owner::UNREACHED;
+                        // No destructor follows a pointer, so the chain need not be kept.
+                        if owner.standing == Standing::LINKED {
+                            owner.set_link(0);
+                            owner.standing = Standing::PLAIN;
+                        }
+                    }
+                }
+            });
             let unreached = owners[*dead..].iter().filter(|it| it.start & Owner::UNREACHED != 0);
             unreached.for_each(|owner| tracer.word(owner.start));
             true
@@ -67,19 +70,17 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
     }
 }
 
-#[inline(always)]
-fn traced<T: Tracer, R>(inner: &mut T, work: impl FnOnce(&mut Borrows<T>) -> R) -> R {
-    ledger::with(|ledger| work(&mut Borrows { inner, claims: &ledger.claims }))
-}
-
-fn trace_ledger(ledger: &Ledger, inner: &mut impl Tracer) {
-    let tracer = &mut Borrows { inner, claims: &ledger.claims };
+/// Comes after all other roots, since it asks what they have borrowed.
+fn trace_ledger(ledger: &Ledger, tracer: &mut Thorough<impl Tracer>) {
     for (index, owner) in ledger.owners.iter().enumerate() {
-        if ledger.census == Census::None {
-            tracer.inner.word(owner.start);
-        } else if index < ledger.dead || owner.standing == Standing::KEPT {
-            tracer.inner.word(owner.start);
-            // SAFETY: the object, which may hold references that were not reported.
+        let reads_it = match ledger.census {
+            Census::None => owner.class.words == Words::Anything,
+            _ if index < ledger.dead || owner.standing == Standing::KEPT => true,
+            _ => continue,
+        };
+        tracer.inner.word(owner.start);
+        if reads_it {
+            // SAFETY: the object, which may hold what neither its layout nor a visit has shown.
             unsafe { tracer.range(owner.start, owner.extent().end) };
         }
     }
@@ -88,30 +89,57 @@ fn trace_ledger(ledger: &Ledger, inner: &mut impl Tracer) {
         // SAFETY: wasm memory stays readable, even if a loan was forgotten.
         unsafe { tracer.range(loan.start, loan.start + loan.bytes) };
     }
+    tracer.as_marker(|marker| {
+        for claim in ledger.claims.iter() {
+            if marker.is_borrowed(claim.block) {
+                marker.word(claim.owner);
+            }
+        }
+    });
 }
 
-/// Takes a root that points into a claimed block as a borrow from its owner.
-struct Borrows<'a, T> {
+/// Also finds [handles](handle) at odd addresses and, in a census, borrows from claimed blocks.
+struct Thorough<'a, T> {
     inner: &'a mut T,
-    claims: &'a [Claim],
+    has_claims: bool,
 }
 
-/// The owner of the block that `word` points into.
-#[inline]
-fn lender(claims: &[Claim], word: usize) -> Option<usize> {
-    if word < claims.first()?.start || word >= claims.last()?.end {
-        return None;
+impl<'a, T: Tracer> Thorough<'a, T> {
+    fn new(inner: &'a mut T) -> Self {
+        Self { inner, has_claims: ledger::with(|ledger| !ledger.claims.is_empty()) }
     }
-    let claim = claims.get(claims.partition_point(|claim| claim.end <= word))?;
-    (claim.start <= word).then_some(claim.owner)
+
+    #[inline]
+    fn borrow(&mut self, word: usize) {
+        if self.has_claims {
+            self.inner.as_marker(|marker| marker.borrow(word));
+        }
+    }
 }
 
-impl<T: Tracer> Tracer for Borrows<'_, T> {
+/// # Safety
+///
+/// The range is readable.
+#[inline(never)]
+unsafe fn mark_odd_handles(marker: &mut Marker, start: usize, end: usize) {
+    let mark = |word: usize| {
+        if marker.unmarked_object(word).is_some_and(|object| object + TAG == word) {
+            marker.word(word);
+        }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { handle::for_each_odd(start, end, mark) }
+}
+
+impl<T: Tracer> Tracer for Thorough<'_, T> {
     fn word(&mut self, word: usize) {
         self.inner.word(word);
-        if let Some(owner) = lender(self.claims, word) {
-            self.inner.word(owner);
-        }
+        self.borrow(word);
+    }
+
+    fn stack_word(&mut self, word: usize) {
+        self.inner.stack_word(word);
+        self.borrow(word);
     }
 
     fn reaches(&mut self, word: usize) -> bool {
@@ -128,22 +156,15 @@ impl<T: Tracer> Tracer for Borrows<'_, T> {
             return;
         }
         // SAFETY: the caller's promise.
-        unsafe { self.inner.range(start, end) };
-        if !self.claims.is_empty() {
+        unsafe {
+            self.inner.range(start, end);
+            self.inner.as_marker(|marker| mark_odd_handles(marker, start, end));
+        }
+        if self.has_claims {
             for index in start.div_ceil(WORD)..end / WORD {
                 // SAFETY: an aligned word of the range.
-                let word = unsafe { ((index * WORD) as *const usize).read() };
-                if let Some(owner) = lender(self.claims, word) {
-                    self.inner.word(owner);
-                }
+                self.borrow(unsafe { ((index * WORD) as *const usize).read() });
             }
-        }
-    }
-
-    fn stack_word(&mut self, word: usize) {
-        self.inner.stack_word(word);
-        if let Some(owner) = lender(self.claims, word) {
-            self.inner.stack_word(owner);
         }
     }
 }

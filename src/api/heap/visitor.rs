@@ -1,18 +1,22 @@
 //! The first half of a census: finding out what each owner holds.
 //!
-//! The pointers in an owner's blocks are copied to a chain of collected chunks, and an ephemeron
-//! keeps that chain while the owner lives. The collector then follows them as if they were the
+//! The pointers in an owner's blocks are copied to a chain of collected chunks, which hangs from the
+//! owner's link or else from an ephemeron. The collector then follows them as if they were the
 //! owner's own, and need not read the blocks.
 
-use super::ledger::{self, Census, Claim, Owner, Standing};
+use super::handle::{self, TAG};
+use super::ledger::{self, Census, Claim};
+use super::owner::{Owner, Standing};
 use super::table::Table;
-use crate::guest::state;
+use crate::guest::state::{self, Heap};
 use core::ops::Range;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Request};
 
-/// A chunk is the link to the one before, and pointers. Each is twice the last, up to this.
-const MAX_CHUNK_WORDS: usize = 32;
+const WORD: usize = size_of::<usize>();
+
+/// The most pointers in a chunk. The first may be to the chunk before.
+const CHUNK_WORDS: usize = 32;
 
 /// Is shown what a value holds. Only a [`Trace`](crate::Trace) that is written by hand uses it.
 pub struct Visitor {
@@ -20,13 +24,15 @@ pub struct Visitor {
     references: Table<usize>,
     /// The owner that is being visited.
     object: Range<usize>,
-    /// Its last chunk, its only pointer, or 0.
-    chain: usize,
-    /// The words of that chunk that are still free.
-    room: usize,
-    /// All its words, or 1.
-    chunk_words: usize,
+    /// The first `length` of these are its pointers that are in no chunk yet.
+    pending: [usize; CHUNK_WORDS],
+    length: usize,
     kept: bool,
+}
+
+#[inline(always)]
+fn with_heap<T>(work: impl FnOnce(&mut Heap) -> T) -> T {
+    state::with(|runtime| work(runtime.heap.as_is()))
 }
 
 impl Visitor {
@@ -35,15 +41,17 @@ impl Visitor {
     /// # Safety
     ///
     /// The value that is being traced alone owns the block, and traces all that is in it.
+    #[inline(never)]
     pub unsafe fn block(&mut self, address: *const u8) {
-        let address = address as usize;
-        if self.claims.last().is_some_and(|last| (last.start..last.end).contains(&address)) {
-            return;
+        let claim = Claim { block: address as usize, owner: self.object.start };
+        match with_heap(|heap| heap.set_claimed(claim.block, true)) {
+            Some(true) => {}
+            Some(false) if self.claims.push(claim).is_ok() => {}
+            _ => {
+                with_heap(|heap| heap.set_claimed(claim.block, false));
+                self.keep();
+            }
         }
-        let block = state::with(|runtime| runtime.heap.as_is().scanned_block(address));
-        let claim =
-            block.map(|Range { start, end }| Claim { start, end, owner: self.object.start });
-        self.kept |= claim.is_none_or(|claim| self.claims.push(claim).is_err());
     }
 
     /// Says that the value cannot be looked into now. Its object then survives this collection,
@@ -66,39 +74,70 @@ impl Visitor {
         self.kept |= self.references.push(target as usize).is_err();
     }
 
+    /// Reports what the collector would miss in an owner whose aligned words are all scanned.
+    pub(super) fn anything(&mut self) {
+        let Range { start, end } = self.object;
+        for index in start / WORD..end / WORD {
+            // SAFETY: a word of the object.
+            let word = unsafe { ((index * WORD) as *const usize).read() };
+            if with_heap(|heap| heap.scanned_block(word)).is_some() {
+                self.root(word as *const u8);
+            }
+        }
+        let link = |word: usize| {
+            if with_heap(|heap| heap.object_extent(word)).is_some_and(|it| it.0 + TAG == word) {
+                self.link(word);
+            }
+        };
+        // SAFETY: it is the object.
+        unsafe { handle::for_each_odd(start, end, link) }
+    }
+
+    #[inline]
     fn link(&mut self, target: usize) {
-        if self.chain == 0 {
-            self.chain = target;
-            return;
+        if self.length >= CHUNK_WORDS {
+            self.fill_chunk();
         }
-        if self.room == 0 {
-            self.chunk_words = (2 * self.chunk_words).min(MAX_CHUNK_WORDS);
-            let size = self.chunk_words * size_of::<usize>();
-            let request = Request::Bytes { kind: InlineKind::Scan, size, align: 1 };
-            let chunk = state::with(|runtime| runtime.heap.as_is().alloc(request, Attempt::Last));
-            let Ok(chunk) = chunk else { return self.keep() };
-            // SAFETY: its first word.
-            unsafe { chunk.cast::<usize>().write(self.chain) };
-            (self.chain, self.room) = (chunk.as_ptr() as usize, self.chunk_words - 1);
+        self.pending[self.length % CHUNK_WORDS] = target;
+        self.length += 1;
+    }
+
+    /// Puts one pointer to a new chunk in place of all that are pending.
+    #[inline(never)]
+    fn fill_chunk(&mut self) {
+        let (kind, size) = (InlineKind::Scan, self.length * WORD);
+        let chunk = with_heap(|heap| {
+            let request = Request::Bytes { kind, size, align: 1 };
+            heap.alloc_fast(kind, size).or_else(|| heap.alloc(request, Attempt::Last).ok())
+        });
+        let length = core::mem::replace(&mut self.length, 1);
+        let Some(chunk) = chunk else { return self.keep() };
+        for (index, word) in self.pending.iter().take(length).enumerate() {
+            // SAFETY: a word of the chunk. As a plain copy, this would be a call of the host.
+            unsafe { chunk.cast::<usize>().add(index).write_volatile(*word) };
         }
-        // SAFETY: a word of the last chunk.
-        unsafe { (self.chain as *mut usize).add(self.room).write(target) };
-        self.room -= 1;
+        self.pending[0] = chunk.as_ptr() as usize;
     }
 
     fn visit(&mut self, owner: Owner) -> Standing {
         let earlier_claims = self.claims.len();
-        self.object = owner.extent();
-        (self.chain, self.room, self.chunk_words, self.kept) = (0, 0, 1, false);
+        (self.object, self.length, self.kept) = (owner.extent(), 0, false);
         // SAFETY: the owner is not dead, so its values are whole.
         unsafe { (owner.class.trace)(owner.start as *mut u8, owner.count, self) };
-        let standing = match self.chain {
+        if self.length > 1 {
+            self.fill_chunk();
+        }
+        let standing = match self.pending[0] {
             _ if self.kept => Standing::KEPT,
-            0 => Standing::PLAIN,
-            chain => state::with(|runtime| runtime.heap.as_is().new_weak(0, owner.start, chain))
+            _ if self.length == 0 => Standing::PLAIN,
+            chain if owner.set_link(chain) => Standing::LINKED,
+            chain => with_heap(|heap| heap.new_weak(0, owner.start, chain))
                 .map_or(Standing::KEPT, Standing),
         };
         if standing == Standing::KEPT {
+            for claim in &self.claims[earlier_claims..] {
+                with_heap(|heap| heap.set_claimed(claim.block, false));
+            }
             self.claims.truncate(earlier_claims);
         }
         standing
@@ -109,21 +148,21 @@ impl Visitor {
 /// owner is kept. It is never inlined, so that its locals are gone by then.
 #[inline(never)]
 pub fn visit_owners() {
-    let (claims, references) = (Table::EMPTY, Table::EMPTY);
     let mut visitor = Visitor {
-        claims,
-        references,
+        claims: Table::EMPTY,
+        references: Table::EMPTY,
         object: 0..0,
-        chain: 0,
-        room: 0,
-        chunk_words: 1,
+        pending: [0; _],
+        length: 0,
         kept: false,
     };
     for index in ledger::with(|ledger| ledger.dead..ledger.owners.len()) {
         let standing = visitor.visit(ledger::with(|ledger| ledger.owners[index]));
         ledger::with(|ledger| ledger.owners[index].standing = standing);
     }
-    visitor.claims.sort_unstable_by_key(|claim| claim.start);
+    // Later frames will have this room, and not overwrite all of it.
+    visitor.pending.fill(0);
+    core::hint::black_box(&visitor.pending);
     ledger::with(|ledger| {
         (ledger.claims, ledger.references) = (visitor.claims, visitor.references);
         ledger.census = Census::Ready;
@@ -133,13 +172,15 @@ pub fn visit_owners() {
 /// Undoes [`visit_owners`], and says whether the census took place.
 #[inline(never)]
 pub fn forget_visit() -> bool {
+    with_heap(Heap::end_claims);
     ledger::with(|ledger| {
         ledger.claims.clear();
         ledger.references.clear();
         for owner in ledger.owners.iter_mut() {
             match core::mem::replace(&mut owner.standing, Standing::PLAIN) {
                 Standing::PLAIN | Standing::KEPT => {}
-                Standing(link) => crate::guest::free_weak(link),
+                Standing::LINKED => _ = owner.set_link(0),
+                Standing(ephemeron) => crate::guest::free_weak(ephemeron),
             }
         }
         core::mem::replace(&mut ledger.census, Census::None) == Census::Taken

@@ -5,8 +5,10 @@
 
 use super::{Leaf, Pointers, Trace, Visitor, trace_all};
 use crate::guest::state;
+use alloc::borrow::{Cow, ToOwned};
 use alloc::boxed::Box;
-use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
+use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -97,6 +99,11 @@ owners! {
     <T> Vec<T>: |it, visitor| buffer((it.as_ptr(), it.capacity()), it, visitor);
     <T> BinaryHeap<T>: |it, visitor| buffer((it.as_slice().as_ptr(), it.capacity()), it, visitor);
     <T> VecDeque<T>: |it, visitor| buffer((it.as_slices().0.as_ptr(), it.capacity()), it, visitor);
+    <> CString: |it, visitor| buffer((it.as_ptr(), 1), [], visitor);
+    <T> LinkedList<T>: |it, visitor| {
+        nodes(it.iter().map(|item| (item, &())), visitor);
+        trace_all(it, visitor);
+    };
     <K> BTreeSet<K>: |it, visitor| {
         if it.is_empty() {
             empty_tree(it, visitor);
@@ -113,6 +120,32 @@ owners! {
         trace_all(it.values(), visitor);
     };
 }
+
+#[cfg(feature = "std")]
+owners! {
+    <> std::ffi::OsString: |it, visitor| {
+        buffer((it.as_encoded_bytes().as_ptr(), it.capacity()), [], visitor)
+    };
+    <> std::path::PathBuf: |it, visitor| {
+        buffer((it.as_os_str().as_encoded_bytes().as_ptr(), it.capacity()), [], visitor)
+    };
+}
+
+// SAFETY: as the derive would have it.
+unsafe impl<B: ?Sized + ToOwned<Owned: Trace>> Trace for Cow<'static, B> {
+    const POINTERS: Pointers = Pointers::NONE
+        .with_field_anywhere(size_of::<Self>(), <&B>::POINTERS)
+        .with_field_anywhere(size_of::<Self>(), B::Owned::POINTERS);
+
+    fn trace(&self, visitor: &mut Visitor) {
+        match self {
+            Cow::Borrowed(borrowed) => Trace::trace(borrowed, visitor),
+            Cow::Owned(owned) => owned.trace(visitor),
+        }
+    }
+}
+// SAFETY: as its content.
+unsafe impl<B: ?Sized + ToOwned<Owned: Leaf>> Leaf for Cow<'static, B> {}
 
 #[cfg(feature = "std")]
 mod hashed {

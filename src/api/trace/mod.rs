@@ -43,15 +43,15 @@ pub use pointers::Pointers;
 /// A type of another crate that owns nothing and holds no pointer meets all that as it is:
 ///
 /// ```
-/// struct Address(core::net::Ipv4Addr);
+/// struct Request(core::alloc::Layout);
 ///
-/// // SAFETY: four bytes.
-/// unsafe impl cowrt::Trace for Address {
+/// // SAFETY: two numbers.
+/// unsafe impl cowrt::Trace for Request {
 ///     const POINTERS: cowrt::Pointers = cowrt::Pointers::NONE;
 ///     fn trace(&self, _: &mut cowrt::Visitor) {}
 /// }
 ///
-/// assert!(cowrt::Gc::new(Address(core::net::Ipv4Addr::LOCALHOST)).0.is_loopback());
+/// assert_eq!(cowrt::Gc::new(Request(core::alloc::Layout::new::<u64>())).0.size(), 8);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be in the collected heap",

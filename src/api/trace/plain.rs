@@ -4,6 +4,7 @@ use super::{Leaf, Pointers, Trace, Visitor, trace_all};
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
 use core::mem::offset_of;
+use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 use core::num::*;
 use core::ops::Range;
 use core::sync::atomic::*;
@@ -30,6 +31,7 @@ pointer_free! {
     [] AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, AtomicUsize;
     [] AtomicI8, AtomicI16, AtomicI32, AtomicI64, AtomicIsize;
     [] core::any::TypeId, core::cmp::Ordering, core::convert::Infallible, core::time::Duration;
+    [] IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6;
     [] crate::raw::Event;
     [T: ?Sized + 'static] PhantomData<T>;
     [R: 'static] fn() -> R;

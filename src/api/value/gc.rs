@@ -1,6 +1,6 @@
 //! The pointer to a collected value.
 
-use crate::api::heap::{allocate, census};
+use crate::api::heap::{allocate, handle::TAG, owner};
 use crate::api::trace::is_owner;
 use crate::api::{Pointers, Trace, Visitor, for_one_thread};
 use core::borrow::Borrow;
@@ -30,10 +30,10 @@ use core::ptr::NonNull;
 /// cowrt::collect();
 /// assert_eq!(first.next.get().map(|next| next.value), Some(2));
 /// ```
-// The alignment is its own anyway. To state it makes the compiler refuse it in a packed struct.
-#[cfg_attr(target_pointer_width = "32", repr(C, align(4)))]
-#[cfg_attr(target_pointer_width = "64", repr(C, align(8)))]
-pub struct Gc<T: ?Sized>(NonNull<T>);
+pub struct Gc<T: ?Sized>(
+    /// A [handle](crate::api::heap::handle).
+    NonNull<T>,
+);
 
 for_one_thread!(Gc<T: ?Sized>);
 
@@ -45,17 +45,42 @@ impl<T: Trace> Gc<T> {
     #[inline(always)]
     pub fn new(value: T) -> Self {
         if const { is_owner::<T>() } {
-            census::before_owner();
+            // SAFETY: it is a new object.
+            return unsafe { Self::from_ptr(owner::new(value).as_ptr()) };
         }
         let object = allocate::one::<T>();
         // SAFETY: the object is for a `T`, and is too new to need a barrier.
         unsafe {
             object.write(value);
-            if const { is_owner::<T>() } {
-                census::adopt_values(object, 1);
-            }
+            Self::from_ptr(object.as_ptr())
         }
-        Self(object)
+    }
+}
+
+impl<T: Copy + 'static> Gc<T> {
+    /// As [`new`](Self::new), for a `Copy` value that is not [`Trace`], such as a closure that
+    /// captures only `Gc`s, channels and numbers. All its words are scanned, and a cycle through it
+    /// is freed. It may run destructors.
+    ///
+    /// ```
+    /// use cowrt::{Gc, GcCell, Trace, unsize};
+    ///
+    /// #[derive(Trace, Default)]
+    /// struct Button {
+    ///     clicks: GcCell<u32>,
+    ///     on_click: GcCell<Option<Gc<dyn Fn()>>>,
+    /// }
+    ///
+    /// let button = Gc::new(Button::default());
+    /// let count = Gc::from_copy(move || button.clicks.update(|clicks| clicks + 1));
+    /// button.on_click.set(Some(unsize!(count => dyn Fn())));
+    /// button.on_click.get().unwrap()();
+    /// assert_eq!(button.clicks.get(), 1);
+    /// ```
+    #[inline]
+    pub fn from_copy(value: T) -> Self {
+        // SAFETY: it is a new object.
+        unsafe { Self::from_ptr(owner::new_copy(value).as_ptr()) }
     }
 }
 
@@ -76,7 +101,7 @@ impl<T: ?Sized> Gc<T> {
     /// The value's address, which never changes. A host that is given it must pin it.
     #[inline]
     pub fn as_ptr(this: Self) -> *const T {
-        this.0.as_ptr()
+        this.0.as_ptr().wrapping_byte_sub(TAG)
     }
 
     /// Undoes [`as_ptr`](Self::as_ptr).
@@ -94,7 +119,7 @@ impl<T: ?Sized> Gc<T> {
     #[inline]
     pub unsafe fn from_ptr(address: *const T) -> Self {
         // SAFETY: the caller's promise.
-        Self(unsafe { NonNull::new_unchecked(address.cast_mut()) })
+        Self(unsafe { NonNull::new_unchecked(address.cast_mut().wrapping_byte_add(TAG)) })
     }
 }
 
@@ -137,7 +162,7 @@ impl<T: ?Sized> Deref for Gc<T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         // SAFETY: the obligations in `crate::api`.
-        unsafe { self.0.as_ref() }
+        unsafe { &*Self::as_ptr(*self) }
     }
 }
 
@@ -213,6 +238,6 @@ impl<T: ?Sized + fmt::Display> fmt::Display for Gc<T> {
 
 impl<T: ?Sized> fmt::Pointer for Gc<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Pointer::fmt(&self.0, f)
+        fmt::Pointer::fmt(&Self::as_ptr(*self), f)
     }
 }

@@ -9,6 +9,7 @@ use core::mem::ManuallyDrop;
 ///
 /// It is an `Rc` that lends nothing, so the value outlives every use of it, and its destructor may
 /// do anything. What the value points at is a root, so a cycle through an `Opaque` is never freed.
+/// A closure that is `Copy` needs none: see [`Gc::from_copy`](crate::Gc::from_copy).
 ///
 /// ```
 /// use cowrt::{Gc, Opaque, Trace};

@@ -2,7 +2,7 @@
 
 use super::Gc;
 use crate::api::Trace;
-use crate::api::heap::{allocate, barrier, census};
+use crate::api::heap::{allocate, barrier, census, owner};
 use crate::api::trace::is_owner;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -51,7 +51,7 @@ impl<T: Trace> Gc<[T]> {
         // SAFETY: the caller's promise.
         unsafe {
             if const { is_owner::<T>() } {
-                census::adopt_values(start, length);
+                owner::adopt_values(start, length);
             }
             Self::from_ptr(slice_from_raw_parts(start.as_ptr(), length))
         }

@@ -26,12 +26,6 @@ struct Target<T: ?Sized> {
     object: Gc<T>,
 }
 
-/// A pointer to an object's start also keeps, from a stack, the object that ends there. That would
-/// often be the very one that a weak reference is to.
-#[derive(crate::Trace)]
-#[repr(C)]
-struct Padded<T: ?Sized>(u32, Target<T>);
-
 // SAFETY: its pointer is followed only while the record says that the object lives.
 unsafe impl<T: ?Sized + 'static> Trace for Target<T> {
     const POINTERS: Pointers = Pointers::NONE;
@@ -42,9 +36,7 @@ unsafe impl<T: ?Sized + 'static> Trace for Target<T> {
 impl<T: ?Sized + 'static> Weak<T> {
     /// A weak reference to an object. This allocates.
     pub fn new(object: Gc<T>) -> Self {
-        let padded = Gc::new(Padded(0, Target { record: Cell::new(WeakId(0)), object }));
-        // SAFETY: a pointer into an object keeps it.
-        let target = unsafe { Gc::from_ptr(&raw const padded.1) };
+        let target = Gc::new(Target { record: Cell::new(WeakId(0)), object });
         let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
         target.record.set(guest::new_sealed_weak(owner, key));
         Self(target)

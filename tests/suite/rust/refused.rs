@@ -46,15 +46,11 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
         "#[derive(Trace)] #[repr(C, packed(2))] struct A(u8);",
     ),
     (
-        "a_packed_pointer",
-        "packed type cannot transitively",
-        "#[repr(packed)] struct A(u8, Gc<u8>);",
+        "a_copy_with_a_destructor",
+        "Copy` is not satisfied",
+        "fn f(a: String) { Gc::from_copy(move || a.len()); }",
     ),
-    (
-        "a_packed_channel",
-        "packed type cannot transitively",
-        "#[repr(packed)] struct A(u8, Sender<u8>);",
-    ),
+    ("a_copy_that_borrows", "may outlive", "fn f() { let a = 1; Gc::from_copy(|| a + 1); }"),
     ("a_lifetime", "cannot borrow", "#[derive(Trace)] struct A<'a>(&'a u8);"),
     ("a_borrow_in_an_object", "does not live long enough", "fn f() { let a = 1; Gc::new(&a); }"),
     (

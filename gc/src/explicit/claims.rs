@@ -1,0 +1,62 @@
+//! Scanned blocks whose holder the embedder knows, and which are no roots for one collection.
+//!
+//! A block from `malloc` has no other use for its white bit:
+//!
+//! | taken | white | The block is |
+//! |---|---|---|
+//! | 1 | 0 | a root |
+//! | 1 | 1 | *claimed*: no root |
+//! | 0 | 1 | claimed and *borrowed*: a root points into it |
+//!
+//! No claimed block may be freed or resized, and nothing allocated while any is borrowed.
+
+use crate::space::{Bits, Kind, Table};
+use crate::{Heap, Marker, Memory};
+
+/// The bits of the scanned block that `address` is in.
+#[inline(always)]
+fn block(table: &Table, address: usize) -> Option<(&Bits, u64)> {
+    let span = table.find(address).filter(|span| span.kind.get() == Kind::Malloc)?;
+    Some(span.bit(span.slot_of(address))).filter(|(bits, mask)| bits.allocated() & mask != 0)
+}
+
+impl<M: Memory> Heap<M> {
+    /// Says whether the scanned block that `address` is in was claimed, if there is one.
+    #[inline(always)]
+    pub fn set_claimed(&mut self, address: usize, claimed: bool) -> Option<bool> {
+        let (bits, mask) = block(&self.space.table, address)?;
+        let white = bits.white.get();
+        bits.white.set(if claimed { white | mask } else { white & !mask });
+        Some(white & mask != 0)
+    }
+
+    /// Makes every scanned block a root again.
+    pub fn end_claims(&mut self) {
+        for bits in self.space.table.malloc_spans(self.space.top).flat_map(|span| span.groups()) {
+            bits.taken.set(bits.allocated());
+            bits.white.set(0);
+        }
+    }
+}
+
+impl Marker<'_> {
+    /// Notes a borrow if `word` points into a claimed block.
+    #[inline(always)]
+    pub fn borrow(&mut self, word: usize) {
+        if let Some((bits, mask)) = block(&self.table, word) {
+            bits.taken.update(|taken| taken & !(bits.white.get() & mask));
+        }
+    }
+
+    /// Whether `address` is in a borrowed block.
+    #[inline(always)]
+    pub fn is_borrowed(&self, address: usize) -> bool {
+        block(&self.table, address).is_some_and(|(bits, mask)| bits.taken.get() & mask == 0)
+    }
+
+    /// The start of the object that `word` points into, if that is yet to be marked.
+    #[inline(always)]
+    pub fn unmarked_object(&self, word: usize) -> Option<usize> {
+        self.table.white_object(word)
+    }
+}
