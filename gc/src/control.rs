@@ -79,6 +79,12 @@ impl<M: Memory> Heap<M> {
         self.pacer.disabled = self.pacer.disabled.saturating_add(1);
     }
 
+    /// Keeps all but small objects off the starts of pages where it can, for an embedder that reads
+    /// roots at odd addresses: there, a number is the upper half of such an address.
+    pub fn avoid_page_starts(&mut self) {
+        self.space.avoids_page_starts = true;
+    }
+
     /// Whether a [`disable`](Self::disable) is in force.
     pub fn is_disabled(&self) -> bool {
         self.pacer.is_disabled()

@@ -110,6 +110,8 @@ pub fn set_up(Runtime { heap, settings, .. }: &mut Runtime) {
     heap.set_soft_limit(settings.soft_limit);
     heap.set_hard_limit(settings.hard_limit);
     heap.set_frugal(settings.frugal);
+    #[cfg(feature = "api")]
+    heap.avoid_page_starts();
 }
 
 /// The heap's statistics.

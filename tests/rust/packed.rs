@@ -104,7 +104,9 @@ fn a_handle_or_a_reference_on_a_stack() {
 /// Read at odd addresses, these numbers point into every page of memory, and at every block's start.
 #[test]
 fn large_objects_are_not_kept_by_a_vector_of_indices() {
-    let indices: Vec<u32> = black_box((0..300_000).collect());
-    assert_freed(|_| Gc::<[u64]>::from_fn(24 << 10, |_| 0));
+    let indices: Vec<u32> = black_box((0..500_000).collect());
+    for bytes in [64 << 10, 200 << 10, 256 << 10] {
+        assert_freed(move |_| Gc::<[u64]>::from_fn(bytes / 8, |_| 0));
+    }
     black_box(indices);
 }

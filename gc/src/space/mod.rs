@@ -17,7 +17,8 @@ pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
 pub use suspects::Suspects;
 pub use table::Table;
 
-use crate::memory::Memory;
+use crate::memory::{Memory, PAGE_BYTES};
+use cowrt_abi::image::LEAN;
 
 pub const BLOCK_BYTES: usize = 1 << cowrt_abi::barrier::BLOCK_SHIFT;
 
@@ -50,6 +51,8 @@ pub struct Space<M> {
     pub explicit_bytes: usize,
     /// Explicit memory ran out since the last collection.
     pub starved: bool,
+    /// Collected spans of several blocks are to start on no page.
+    pub avoids_page_starts: bool,
     /// Free blocks from here up were never used.
     untouched: usize,
     /// The start of the reserve, or 0.
@@ -73,6 +76,7 @@ impl<M: Memory> Space<M> {
             owned_bytes: 0,
             explicit_bytes: 0,
             starved: false,
+            avoids_page_starts: false,
             untouched: 0,
             reserve: 0,
             reserve_sought: false,
@@ -109,11 +113,27 @@ impl<M: Memory> Space<M> {
                 break self.free.find(&self.table, padded, usize::MAX)?;
             }
         };
-        Some(self.carve(found, (found + mask) & !mask, bytes, kind))
+        Some(match align > BLOCK_BYTES {
+            true => self.carve_exactly(found, (found + mask) & !mask, bytes, kind),
+            false => self.carve(found, found, bytes, kind),
+        })
+    }
+
+    /// As [`carve_exactly`](Self::carve_exactly), but a block further if `start` is to be avoided
+    /// and there is room.
+    fn carve(&mut self, found: usize, mut start: usize, bytes: usize, kind: Kind) -> Taken {
+        let avoids = !LEAN && self.avoids_page_starts && kind.is_collected() && bytes > BLOCK_BYTES;
+        if avoids
+            && start.is_multiple_of(PAGE_BYTES)
+            && start + bytes < self.table.block(found).end()
+        {
+            start += BLOCK_BYTES;
+        }
+        self.carve_exactly(found, start, bytes, kind)
     }
 
     /// Takes the whole blocks `start..start + bytes` out of the free span at `found`.
-    fn carve(&mut self, found: usize, start: usize, bytes: usize, kind: Kind) -> Taken {
+    fn carve_exactly(&mut self, found: usize, start: usize, bytes: usize, kind: Kind) -> Taken {
         let found_end = self.free.remove(&self.table, found);
         self.free.insert(&self.table, found, start);
         self.free.insert(&self.table, start + bytes, found_end);
