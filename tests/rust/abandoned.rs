@@ -50,6 +50,8 @@ fn a_forgotten_drain_leaves_its_vec_sound() {
     forget(all.borrow_mut().drain(2..5));
     disturb();
     assert!(all.borrow().iter().map(|canary| canary.number()).eq(0..2));
+    // Its spare room still has addresses, which would keep the objects of later tests.
+    all.replace(Vec::new());
 }
 
 #[test]
