@@ -46,6 +46,7 @@ impl Sampler {
 pub(super) fn set_period(logged: &mut Logged, heap: &mut Heap, period: u32) {
     only_if_observing();
     heap.lift_tripwire();
+    crate::guest::malloc::watch();
     let point = heap.total_claimed().cast_signed() + i64::from(period / 2);
     logged.allocations = Sampler { period, point, ..Sampler::OFF };
 }

@@ -42,17 +42,15 @@ pub fn alloc(runtime: &mut Runtime, request: Request, turn: Attempt) -> Result<N
     runtime.heap.ready().alloc(request, turn)
 }
 
-/// Passes on what a call of `malloc`'s family has given for `size` bytes.
+/// Tells the allocation profile of a new block from `malloc`, and says whether there is such a profile.
 #[inline(always)]
-pub fn malloc(
-    block: *mut u8,
-    #[cfg_attr(not(feature = "pass"), expect(unused))] size: usize,
-) -> *mut u8 {
+pub fn count_block(_size: usize) -> bool {
     #[cfg(feature = "pass")]
-    if super::state::with(|runtime| runtime.tools.logged.allocations.is_on()) && !block.is_null() {
-        allocations::count_malloc(size);
+    if super::state::with(|runtime| runtime.tools.logged.allocations.is_on()) {
+        allocations::count_malloc(_size);
+        return true;
     }
-    block
+    false
 }
 
 /// Part of the runtime's state.

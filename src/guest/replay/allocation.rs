@@ -62,10 +62,9 @@ pub fn gives_up(runtime: &mut Runtime, is_exhausted: bool) -> bool {
     journal::is_on() && refuses(runtime, is_exhausted) || is_exhausted
 }
 
-/// Makes a call of `malloc`'s family, which gives null where it did in the recording.
+/// Comes before a call of `malloc`'s family, and says whether that gave null in the recording.
 #[inline(always)]
-pub fn granted(allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-    #[cold]
+pub fn refuses_block() -> bool {
     #[inline(never)]
     fn is_refused() -> bool {
         mode::only_if_collecting();
@@ -74,17 +73,20 @@ pub fn granted(allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
             journal::is_loose() && runtime.replay.is_due(Topic::Refusal, 0)
         })
     }
-    #[cold]
+    journal::is_on() && is_refused()
+}
+
+/// Such a call gives null.
+#[inline(always)]
+pub fn note_refused_block() {
     #[inline(never)]
-    fn note_refusal() {
+    fn note() {
         mode::only_if_collecting();
         state::with(|runtime| runtime.replay.mark(Topic::Refusal, 0, &mut []));
     }
-    let block = if journal::is_on() && is_refused() { core::ptr::null_mut() } else { allocate() };
-    if block.is_null() && journal::is_on() {
-        note_refusal();
+    if journal::is_on() {
+        note();
     }
-    block
 }
 
 /// The sample that the program's observer is to be told of, now that `object` has been made.

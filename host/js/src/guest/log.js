@@ -8,6 +8,7 @@ import { CowrtError, MemoryError } from "../errors.js";
 import { toBytes, unsigned } from "./memory.js";
 
 /** @import { LogOptions } from "../options.js" */
+/** @import { Word } from "./memory.js" */
 
 /**
  * What a log needs of a guest, or of a replay.
@@ -41,7 +42,16 @@ const WASM_FRAME = /wasm-function\[(\d+)\](?::(0x[\da-f]+))?\)?(?:@.*)?$/gm;
  * @param {Function} run
  */
 export function logged(guest, name, run) {
-  return (/** @type {unknown[]} */ ...args) => (guest.log === undefined ? run(...args) : guest.log.call(name, args, run));
+  if (CLOCKS.has(name)) return run;
+  const call = (/** @type {unknown[]} */ ...args) => (guest.log === undefined ? run(...args) : guest.log.call(name, args, run));
+  if (name !== WASI_WRITE && name !== BARE_WRITE) return call;
+  const hasVector = name === WASI_WRITE;
+  // A CPU profile comes here every 25 µs, so this way makes no garbage and few calls.
+  return (/** @type {number} */ fd, /** @type {Word} */ start, /** @type {Word} */ length, /** @type {unknown} */ count) => {
+    if (fd < FIRST_DESCRIPTOR || guest.log === undefined) return hasVector ? call(fd, start, length, count) : call(fd, start, length);
+    guest.log.receive(fd - FIRST_DESCRIPTOR, hasVector, start, length);
+    return 0;
+  };
 }
 
 /** What `App.observe` gives. Its methods work on a guest that has trapped, exited or been closed, too. */
@@ -82,8 +92,12 @@ export class Keeper {
   #length = HEADER.length;
   /** @type {{ thrown: unknown } | undefined} */
   #failure;
-  /** @type {DataView} a view of its own, which a recorder does not watch */
-  #memory = new DataView(new ArrayBuffer(0));
+  /** @type {Uint8Array} its own views of memory, which a recorder does not watch; growth empties them */
+  #bytes = new Uint8Array(0);
+  /** @type {DataView} */
+  #data = new DataView(this.#bytes.buffer);
+  /** On Node the global is a getter. */
+  #performance = performance;
   #start = performance.now();
   /** The nanoseconds of the imports that it has told of. */
   #inImports = 0;
@@ -143,15 +157,6 @@ export class Keeper {
    * @param {Function} run
    */
   call(name, args, run) {
-    if ((name === WASI_WRITE || name === BARE_WRITE) && args[0] >= FIRST_DESCRIPTOR) {
-      const { memory } = this.#guest;
-      const vector = name === WASI_WRITE ? memory.offset(args[1], 8) : undefined;
-      const start = vector === undefined ? args[1] : memory.data.getUint32(vector, true);
-      const length = unsigned(vector === undefined ? args[2] : memory.data.getUint32(vector + 4, true));
-      this.#receive(args[0] - FIRST_DESCRIPTOR, memory.offset(start, length), length);
-      return 0;
-    }
-    if (CLOCKS.has(name)) return run(...args);
     const [writes, start] = [this.#writes, this.#now()];
     const result = run(...args);
     const time = this.#now() - start;
@@ -166,24 +171,41 @@ export class Keeper {
   }
 
   #now() {
-    return Math.round((performance.now() - this.#start) * 1e6);
+    return Math.round((this.#performance.now() - this.#start) * 1e6);
+  }
+
+  /**
+   * Takes a record of the guest's.
+   * @param {number} kind
+   * @param {boolean} hasVector whether `address` is that of WASI's vector, and not of the record
+   * @param {Word} address
+   * @param {Word} size
+   */
+  receive(kind, hasVector, address, size) {
+    this.#writes++;
+    if (this.#bytes.length === 0) {
+      const { buffer } = this.#guest.memory.data;
+      [this.#bytes, this.#data] = [new Uint8Array(buffer), new DataView(buffer)];
+    }
+    let start = unsigned(address);
+    if (hasVector && start + 8 <= this.#bytes.length) {
+      size = this.#data.getUint32(start + 4, true);
+      start = this.#data.getUint32(start, true);
+    }
+    const end = start + (kind === Kind.CLOCK ? 8 : unsigned(size));
+    if (end > this.#bytes.length || end - start > MAX_RECORD_BYTES) throw new MemoryError("a record of the log is not valid");
+    if (kind === Kind.CLOCK) setNumber(this.#data, start, this.#now() - this.#inImports);
+    else this.#keep(kind, this.#bytes.subarray(start, end));
   }
 
   /**
    * @param {number} kind
-   * @param {number} start
-   * @param {number} length
+   * @param {Uint8Array} record
    */
-  #receive(kind, start, length) {
-    if (length > MAX_RECORD_BYTES) throw new MemoryError("a record of the log is too long");
-    this.#writes++;
-    const { buffer } = this.#guest.memory.data;
-    if (kind === Kind.CLOCK) {
-      if (this.#memory.buffer !== buffer) this.#memory = new DataView(buffer);
-      return setNumber(this.#memory, start, this.#now() - this.#inImports);
-    }
-    if (kind === Kind.SAMPLE || kind === Kind.ALLOCATION) this.#add(Kind.ENGINE_FRAMES, this.#now(), engineFrames());
-    this.#add(kind, this.#now(), new Uint8Array(buffer, start, length));
+  #keep(kind, record) {
+    const time = this.#now();
+    if (kind === Kind.SAMPLE || kind === Kind.ALLOCATION) this.#add(Kind.ENGINE_FRAMES, time, engineFrames());
+    this.#add(kind, time, record);
   }
 
   /**
@@ -232,6 +254,6 @@ function engineFrames() {
   const { stack } = new Error();
   Reflect.set(Error, "stackTraceLimit", limit);
   const numbers = [];
-  for (const [, index, offset] of String(stack).matchAll(WASM_FRAME)) numbers.push(Number(index), Number(offset ?? 0));
+  for (let frame; (frame = WASM_FRAME.exec(String(stack))); ) numbers.push(Number(frame[1]), Number(frame[2] ?? 0));
   return toBytes(Uint32Array.from(numbers.slice(0, 2 * MAX_ENGINE_FRAMES)));
 }
