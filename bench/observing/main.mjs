@@ -1,16 +1,21 @@
 // What observing costs, off and on, each figure against the same run without it.
-import { mkdirSync, rmSync, statSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
-import { parseArgs } from "node:util";
+import { parseArgs, promisify } from "node:util";
 
 import { execute } from "../src/command.mjs";
 import { bytes, duration, ratio, table } from "../src/format.mjs";
+import { describe, onOneCore, sideBySide, verdict } from "../src/pairs.mjs";
 import { COWRT, OUTPUT, ROOT, SOURCES } from "../src/paths.mjs";
 import { parseOutput } from "../src/workloads.mjs";
 
-const USAGE = "usage: bench/observing/run [--rounds N] [off] [cpu] [snapshots]";
-const WORKLOADS = ["loop", "calls", "trees", "pingpong", "sieve"];
+const USAGE = "usage: bench/observing/run [--seconds N] [off] [cpu] [snapshots]";
+const SNAPSHOT_ROUNDS = 2;
+
+/** Each with how many of its runs take about a second. */
+const WORKLOADS = { loop: 5, calls: 6, trees: 3, pingpong: 6, sieve: 4 };
 
 const here = (/** @type {string} */ name) => join(ROOT, "bench/observing", name);
 const output = (/** @type {string} */ name) => join(OUTPUT, `observing-${name}`);
@@ -25,60 +30,74 @@ function build(name, source, ...flags) {
   return output(`${name}.wasm`);
 }
 
-/** @type {(workload: string, ...flags: string[]) => string} */
-const buildWorkload = (workload, ...flags) =>
-  build(workload + flags.join(""), join(SOURCES, `cowrt/${workload}.c`), ...flags);
+/** @type {(workload: string, variant: string, ...flags: string[]) => string} */
+const buildWorkload = (workload, variant, ...flags) =>
+  build(`${workload}-${variant}`, join(SOURCES, `cowrt/${workload}.c`), ...flags);
 
 /**
- * The best time of the first command over that of the second, as the workload itself measures them.
+ * The instructions of a module's own machine code in a run on Wasmtime: those without a symbol.
  * @param {string} workload
- * @param {number} rounds
- * @param {string[][]} commands
+ * @param {string} module
  */
-function compare(workload, rounds, commands) {
-  const best = commands.map(() => Infinity);
-  for (let round = 0; round < rounds; round++) {
-    commands.forEach((command, at) => {
-      best[at] = Math.min(best[at], parseOutput(workload, execute(command)).get(workload)?.us ?? NaN);
-    });
-  }
-  return best[0] / best[1];
+async function instructions(workload, module) {
+  const counts = `${module}.counts`;
+  const options = ["--tool=cachegrind", "--cache-sim=no", `--cachegrind-out-file=${counts}`];
+  const { stdout } = await promisify(execFile)("valgrind", [...options, COWRT, "run", module]);
+  parseOutput(workload, stdout);
+  const unnamed = readFileSync(counts, "utf8").matchAll(/^fn=\?\?\?\n\d+ (\d+)$/gm);
+  return [...unnamed].reduce((sum, [, count]) => sum + Number(count), 0);
 }
 
-/** @typedef {(rounds: number) => string[][]} Measurement gives rows of the table */
+/** @typedef {(seconds: number) => Promise<string[][]>} Measurement gives rows of the table */
 
 /** @type {Measurement} */
-function off(rounds) {
-  const rows = WORKLOADS.map((workload) => {
-    const commands = [[], ["--no-observe"]].map((flags) => [COWRT, "run", buildWorkload(workload, ...flags)]);
-    return row(`${workload}: switched off, against left out`, compare(workload, rounds, commands), 1.01);
-  });
+async function off() {
+  const rows = [];
+  for (const workload of Object.keys(WORKLOADS)) {
+    const modules = [buildWorkload(workload, "whole"), buildWorkload(workload, "without", "--no-observe")];
+    const [whole, without] = await Promise.all(modules.map((module) => instructions(workload, module)));
+    const figure = whole / without;
+    const title = `${workload}: instructions switched off, against left out`;
+    rows.push([title, "at most 1.01x", `${figure.toFixed(4)}x`, figure <= 1.01 ? "met" : "**missed**"]);
+  }
   for (const [workload, title] of [["loop", "without"], ["trees", "with"]]) {
-    const [whole, without] = [["-s"], ["-s", "--no-observe"]].map((flags) => statSync(buildWorkload(workload, ...flags)).size);
+    const [whole, without] = [["-s"], ["-s", "--no-observe"]].map(
+      (flags) => statSync(buildWorkload(workload, "stripped", ...flags)).size,
+    );
     rows.push([`code that can be left out, ${title} collected objects`, "", bytes(whole - without), ""]);
   }
   return rows;
 }
 
 /** @type {Measurement} */
-const cpu = (rounds) =>
-  WORKLOADS.flatMap((workload) => {
-    const module = buildWorkload(workload);
+async function cpu(seconds) {
+  const rows = [];
+  for (const [workload, times] of Object.entries(WORKLOADS)) {
+    const repeats = ["-Dmain=workload", "-Wno-return-type", `-DTIMES=${times}`, here("repeat.c")];
+    const module = buildWorkload(workload, "repeated", ...repeats);
     const node = [process.execPath, here("command.mjs"), module];
+    /** @type {Record<string, (lane: number) => [string[], string[]]>} */
     const engines = {
-      Wasmtime: [[COWRT, "run", "--cpu-profile", output("cpu"), module], [COWRT, "run", module]],
-      Node: [[...node, "profiled"], node],
+      Wasmtime: (lane) => [[COWRT, "run", "--cpu-profile", output(`cpu-${lane}`), module], [COWRT, "run", module]],
+      Node: () => [[...node, "profiled"], node],
     };
-    return Object.entries(engines).map(([engine, commands]) =>
-      row(`${workload} on ${engine}: with a CPU profile`, compare(workload, rounds, commands), 1.05),
-    );
-  });
+    // Both fill Wasmtime's cache.
+    await onOneCore(engines.Wasmtime(0));
+    for (const [engine, commands] of Object.entries(engines)) {
+      const check = (/** @type {string} */ subject, /** @type {string} */ base) =>
+        [subject, base].forEach((each) => parseOutput(workload, each));
+      const figure = await sideBySide(commands, seconds, check);
+      rows.push([`${workload} on ${engine}: with a CPU profile`, "at most 1.05x", describe(figure), verdict(figure, 1.05)]);
+    }
+  }
+  return rows;
+}
 
 /** @type {Measurement} */
-function snapshots(rounds) {
+async function snapshots() {
   /** @type {(module: string, ...options: string[]) => { us: number, peak: number }} */
   function measure(module, ...options) {
-    const runs = Array.from({ length: rounds }, () =>
+    const runs = Array.from({ length: SNAPSHOT_ROUNDS }, () =>
       execute(["time", "-f", "%e %M", COWRT, "run", ...options, module]).trim().split(/\s+/).slice(-2).map(Number),
     );
     const [seconds, kibibytes] = [0, 1].map((at) => Math.min(...runs.map((run) => run[at])));
@@ -100,15 +119,15 @@ function snapshots(rounds) {
 /** @type {Record<string, Measurement>} */
 const MEASUREMENTS = { off, cpu, snapshots };
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { rounds: { type: "string" } } });
-const rounds = Number(values.rounds ?? 5);
-if (!(rounds >= 1) || !positionals.every((name) => Object.hasOwn(MEASUREMENTS, name))) {
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { seconds: { type: "string" } } });
+const seconds = Number(values.seconds ?? 10);
+if (!(seconds >= 0) || !positionals.every((name) => Object.hasOwn(MEASUREMENTS, name))) {
   console.error(USAGE);
   process.exit(2);
 }
 
 mkdirSync(OUTPUT, { recursive: true });
-const names = positionals.length > 0 ? positionals : Object.keys(MEASUREMENTS);
-const rows = names.flatMap((name) => MEASUREMENTS[name](rounds));
-console.log(`The best of ${rounds}.\n`);
+const rows = [];
+for (const name of positionals.length > 0 ? positionals : Object.keys(MEASUREMENTS))
+  rows.push(...(await MEASUREMENTS[name](seconds)));
 console.log(table(["Figure", "Target", "Measured", "Verdict"], rows));

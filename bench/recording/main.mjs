@@ -1,12 +1,13 @@
 // Churn while it is recorded, against its usual time on the same host, and the replays of that.
+import { execFile } from "node:child_process";
 import { mkdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
-import { parseArgs } from "node:util";
+import { parseArgs, promisify } from "node:util";
 
-import { execute } from "../src/command.mjs";
 import { CONTENDERS } from "../src/contenders.mjs";
-import { bytes, duration, ratio, table } from "../src/format.mjs";
+import { bytes, ratio, table } from "../src/format.mjs";
+import { describe, sideBySide, verdict } from "../src/pairs.mjs";
 import { COWRT, OUTPUT, ROOT } from "../src/paths.mjs";
 import { parseOutput } from "../src/workloads.mjs";
 
@@ -16,7 +17,7 @@ const MOST_MEMORY = 260e6;
 /** Each recording is replayed on Wasmtime under its own settings, and under others. */
 const REPLAYS = ["", "barriers=0,frugal=1"];
 
-const RECORDING = join(OUTPUT, "churn.rec");
+const recording = (/** @type {number} */ lane) => join(OUTPUT, `churn-${lane}.rec`);
 
 /** @type {Record<string, (module: string, file: string[]) => string[]>} `file` may be empty */
 const HOSTS = {
@@ -35,55 +36,54 @@ const HOSTS = {
   ],
 };
 
-/** @param {string} output */
-function figuresOf(output) {
-  const { us = NaN, memory = NaN } = parseOutput("churn", output).get("churn") ?? {};
-  return { us, memory };
-}
-
 /**
- * The best of each figure, over rounds in which plain and recorded runs take turns.
+ * Records churn beside a usual run, again and again. `line` is what the first lane's recording printed.
  * @param {(file: string[]) => string[]} command
- * @param {number} rounds
+ * @param {number} seconds
  */
-function measure(command, rounds) {
-  const best = { plain: Infinity, recorded: Infinity, memory: 0, line: "" };
-  for (let round = 0; round < rounds; round++) {
-    best.plain = Math.min(best.plain, figuresOf(execute(command([]))).us);
-    const output = execute(command([RECORDING]));
-    const { us, memory } = figuresOf(output);
-    best.recorded = Math.min(best.recorded, us);
-    best.memory = Math.max(best.memory, memory);
-    best.line = output.slice(0, output.indexOf("\n") + 1);
-  }
-  return best;
+async function measure(command, seconds) {
+  let [memory, line] = [0, ""];
+  const time = await sideBySide(
+    (lane) => [command([recording(lane)]), command([])],
+    seconds,
+    (recorded, usual, lane) => {
+      parseOutput("churn", usual);
+      memory = Math.max(memory, parseOutput("churn", recorded).get("churn")?.memory ?? NaN);
+      if (lane === 0) line = recorded.slice(0, recorded.indexOf("\n") + 1);
+    },
+  );
+  return { time, memory, line };
 }
 
-const { values } = parseArgs({ options: { rounds: { type: "string", default: "5" } } });
-const rounds = Number(values.rounds);
-if (!(rounds >= 1)) throw new Error("usage: bench/recording/run [--rounds N]");
+/** @type {(module: string, settings: string) => Promise<string>} gives what it prints */
+async function replay(module, settings) {
+  const env = { ...process.env, COWRT: settings };
+  return (await promisify(execFile)(COWRT, ["replay", recording(0), module], { env })).stdout;
+}
+
+const { values } = parseArgs({ options: { seconds: { type: "string", default: "0" } } });
+const seconds = Number(values.seconds);
+if (!(seconds >= 0)) throw new Error("usage: bench/recording/run [--seconds N]");
 mkdirSync(OUTPUT, { recursive: true });
 
-const rows = ["cowrt", "barriers"].flatMap((contender) => {
+const rows = [];
+for (const contender of ["cowrt", "barriers"]) {
   const module = join(OUTPUT, `churn-recorded-${contender}.wasm`);
   CONTENDERS[contender]?.build?.("churn", module);
-  return Object.entries(HOSTS).map(([host, command]) => {
-    const { plain, recorded, memory, line } = measure((file) => command(module, file), rounds);
-    const replays = REPLAYS.every((settings) => {
-      return execute([COWRT, "replay", RECORDING, module], { env: { COWRT: settings } }) === line;
-    });
-    const isMet = recorded <= MOST_TIME * plain && memory <= MOST_MEMORY && replays;
-    return [
+  for (const [host, command] of Object.entries(HOSTS)) {
+    const { time, memory, line } = await measure((file) => command(module, file), seconds);
+    const outputs = await Promise.all(REPLAYS.map((settings) => replay(module, settings)));
+    const replays = outputs.every((output) => output === line);
+    rows.push([
       contender === "barriers" ? "churn, barriers" : "churn",
       host,
-      duration(plain),
-      ratio(recorded / plain),
+      describe(time),
       bytes(memory),
-      bytes(statSync(RECORDING).size),
+      bytes(statSync(recording(0)).size),
       replays ? "the same" : "differ",
-      isMet ? "met" : "**missed**",
-    ];
-  });
-});
+      memory <= MOST_MEMORY && replays ? verdict(time, MOST_TIME) : "**missed**",
+    ]);
+  }
+}
 const targets = [`Recorded, at most ${ratio(MOST_TIME)}`, `Memory, at most ${bytes(MOST_MEMORY)}`];
-console.log(table(["Workload", "Host", "Usual", ...targets, "File", "Replays", "Verdict"], rows));
+console.log(table(["Workload", "Host", ...targets, "File", "Replays", "Verdict"], rows));
