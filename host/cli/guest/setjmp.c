@@ -14,6 +14,16 @@
 #include <cowrt.h>
 #endif
 
+/* Earlier versions of LLVM define the tag in each object that uses it. */
+#if __clang_major__ >= 22
+#ifdef __wasm64__
+__asm__(".tagtype __c_longjmp i64");
+#else
+__asm__(".tagtype __c_longjmp i32");
+#endif
+__asm__(".weak __c_longjmp\n__c_longjmp:");
+#endif
+
 enum { LONGJMP_TAG = 1, STANDARD_ERROR = 2 };
 
 typedef struct target {
