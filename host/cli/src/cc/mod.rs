@@ -75,7 +75,7 @@ fn drive(options: &Options) -> Result<ExitCode> {
             );
         }
         if kind == Kind::Generate {
-            add_generator_args(&mut job, options.marks(), scratch)?;
+            add_generator_args(&mut job, options.marks(), listing.version, scratch)?;
         } else if kind == Kind::Assemble {
             job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
         }
@@ -141,7 +141,12 @@ fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
     Ok(if output.status.success() { listing } else { Listing::default() })
 }
 
-fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()> {
+fn add_generator_args(
+    job: &mut Job,
+    marks: Marks,
+    clang: Option<u32>,
+    scratch: &Path,
+) -> Result<()> {
     // C gets the feature from setjmp.h. IR that comes through a pipe cannot be read twice.
     let source = job.args.last().filter(|_| job.reads_ir()).map(Path::new);
     let ir_jumps = match source {
@@ -157,6 +162,11 @@ fn add_generator_args(job: &mut Job, marks: Marks, scratch: &Path) -> Result<()>
     // In C this changes only code that jumps. With `gc "shadow-stack"` it crashes LLVM 19.
     if ir_jumps != Some(false) {
         job.args.extend(["-mllvm".into(), link::SETJMP_LOWERING.into()]);
+        // Later versions take neither the feature from a declaration nor the model from that.
+        if clang > Some(19) {
+            job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+            job.args.push(link::EXCEPTION_MODEL.into());
+        }
     }
     // A leaf may be suspended, so it must write the stack pointer back.
     job.args.push("-disable-red-zone".into());

@@ -34,7 +34,7 @@ use args::Args;
 pub use inputs::is_builtins;
 use inputs::{Inputs, Origin};
 pub use polls::{Files, Polls};
-pub use setjmp::LOWERING as SETJMP_LOWERING;
+pub use setjmp::{EXCEPTION_MODEL, LOWERING as SETJMP_LOWERING};
 
 /// What cowrt's own options ask of a link.
 #[derive(Default)]

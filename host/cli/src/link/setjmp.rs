@@ -12,6 +12,9 @@ use crate::embedded;
 /// The option with which LLVM's back end lowers `setjmp` and `longjmp` to wasm exceptions.
 pub const LOWERING: &str = "-wasm-enable-sjlj";
 
+/// The option with which it keeps handlers. It is an error where nothing is lowered to them.
+pub const EXCEPTION_MODEL: &str = "-exception-model=wasm";
+
 /// LTO runs the back end in the linker, which knows nothing of how the bitcode was compiled.
 pub fn lto_args(inputs: &Inputs) -> Vec<String> {
     let bitcode = || inputs.objects().filter(|object| object.is_bitcode());
@@ -23,6 +26,9 @@ pub fn lto_args(inputs: &Inputs) -> Vec<String> {
     if bitcode().any(|object| object.has_cxx_handlers()) {
         // Without this the handlers are dropped, and nothing says so.
         options.push("-wasm-enable-eh");
+    }
+    if !options.is_empty() {
+        options.push(EXCEPTION_MODEL);
     }
     options.iter().map(|option| format!("--mllvm={option}")).collect()
 }
