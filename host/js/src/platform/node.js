@@ -18,11 +18,8 @@ const isFetched = (place) => /^(https?|data|blob):/i.test(String(place));
 /** @param {string | URL} place */
 const toPath = (place) => (/^file:/i.test(String(place)) ? new URL(place) : place);
 
-/** @type {Platform} */
+/** @type {Omit<Platform, "deferrer">} */
 export const node = {
-  // Node delivers a thousand messages of a MessageChannel before it looks at its timers.
-  deferrer: (callback) => () => void setImmediate(callback),
-
   read(place, signal) {
     return isFetched(place) ? fetch(place, { signal }) : readFile(toPath(place), { signal });
   },

@@ -23,8 +23,11 @@ import { web } from "./web.js";
 
 /** @returns {Promise<Platform>} */
 export async function findPlatform() {
-  const { node } = globalThis.process?.versions?.node ? await import("./node.js") : {};
-  return node ?? web;
+  if (!globalThis.process?.versions?.node) return web;
+  // A bundle for the web may still be run by Node, whose loop it must share in Node's way: a
+  // MessageChannel would keep Node alive, and delivers a thousand messages before any timer.
+  const { node = web } = await import("./node.js");
+  return { ...node, deferrer: (callback) => () => void setImmediate(callback) };
 }
 
 /** @type {Clock} */
