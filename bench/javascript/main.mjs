@@ -9,13 +9,15 @@ import { launchChromium } from "../../host/js/test/support/browser.js";
 import { execute } from "../src/command.mjs";
 import { CONTENDERS } from "../src/contenders.mjs";
 import { duration, ratio, table } from "../src/format.mjs";
+import { describe, estimate, onOneCore, repeat, verdict as verdictOn } from "../src/pairs.mjs";
 import { COWRT, OUTPUT, ROOT } from "../src/paths.mjs";
-import { parseOutput } from "../src/workloads.mjs";
 import { measureBlocks } from "./blocks.mjs";
 
 const USAGE = "usage: bench/javascript/run [--rounds N] [blocks] [work] [calls]";
 const CPU_BOUND = ["loop", "calls", "trees", "preempted", "sieve"];
 const SPIN_MILLISECONDS = 2000;
+/** For each workload and round. */
+const SECONDS_OF_PAIRS = 5;
 
 const here = (/** @type {string} */ name) => join(ROOT, "bench/javascript", name);
 const verdict = (/** @type {boolean} */ isMet) => (isMet ? "met" : "**missed**");
@@ -77,17 +79,21 @@ async function work(rounds) {
   for (const workload of CPU_BOUND) {
     const module = join(OUTPUT, `javascript-${workload}.wasm`);
     CONTENDERS.cowrt.build(workload, module);
-    const time = (/** @type {string} */ host) =>
-      parseOutput(workload, execute([process.execPath, host, module])).get(workload)?.us ?? NaN;
-    const [own, peer] = await least(rounds, () =>
-      [here("command.mjs"), "scripts/run-node.mjs"].map(time),
-    );
-    const measured = `${ratio(own / peer)}: ${duration(own)} against ${duration(peer)}`;
+    const commands = ["cowrt", "wasi"].map((host) => [process.execPath, here("command.mjs"), host, module]);
+    /** @type {number[]} */
+    const firsts = [];
+    const figure = await repeat(async () => {
+      const [own, peer] = (await onOneCore(commands)).map(({ output }) =>
+        Array.from(output.matchAll(/^\w+ run (\d+)$/gm), (match) => Number(match[1])),
+      );
+      firsts.push(own[0] / peer[0]);
+      return own[1] / peer[1];
+    }, rounds * SECONDS_OF_PAIRS);
     rows.push([
-      `${workload}: time against \`node:wasi\``,
+      `${workload}: processor time against \`node:wasi\``,
       "at most 1.10x",
-      measured,
-      verdict(own <= 1.1 * peer),
+      `${describe(figure)}; ${ratio(estimate(firsts).median)} while the engine still compiles`,
+      verdictOn(figure, 1.1),
     ]);
   }
   return rows;
@@ -138,5 +144,5 @@ const rows = [];
 for (const name of positionals.length > 0 ? positionals : Object.keys(MEASUREMENTS)) {
   rows.push(...(await MEASUREMENTS[name](rounds)));
 }
-console.log(`Node ${process.versions.node}, the best of ${rounds}.\n`);
+console.log(`Node ${process.versions.node}, the best of ${rounds}; ratios are medians of pairs.\n`);
 console.log(table(["Figure", "Target", "Measured", "Verdict"], rows));

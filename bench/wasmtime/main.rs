@@ -10,9 +10,10 @@ use cowrt_wasmtime::{CowrtCtx, Guest, Shared};
 
 const INSTANCES: usize = 1000;
 
-/// Short enough that some batch has the processor to itself.
-const CALLS_IN_A_BATCH: i32 = 10_000;
-const BATCHES: usize = 200;
+/// Short enough that a slow spell of the machine falls on both batches of a pair.
+const CALLS_IN_A_BATCH: i32 = 2000;
+/// Every kind of call has a pair in each round, so all of them see the whole run.
+const ROUNDS: usize = 3000;
 
 fn main() -> Result<()> {
     let [_, guest, bare] = &env::args().collect::<Vec<_>>()[..] else {
@@ -37,40 +38,55 @@ fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "missed" }
 }
 
-/// The nanoseconds of one addition, in the best batch.
+/// The nanoseconds of one addition, in a batch.
 fn time(mut add: impl FnMut((i32, i32)) -> Result<i32>) -> Result<f64> {
-    let mut best = f64::INFINITY;
-    for _ in 0..BATCHES {
-        let start = Instant::now();
-        let sum = (0..CALLS_IN_A_BATCH).try_fold(0, |sum, _| add((sum, black_box(1))))?;
-        best = best.min(start.elapsed().as_nanos() as f64 / f64::from(CALLS_IN_A_BATCH));
-        ensure!(sum == CALLS_IN_A_BATCH, "the sum is wrong");
-    }
-    Ok(best)
+    let start = Instant::now();
+    let sum = (0..CALLS_IN_A_BATCH).try_fold(0, |sum, _| add((sum, black_box(1))))?;
+    ensure!(sum == CALLS_IN_A_BATCH, "the sum is wrong");
+    Ok(start.elapsed().as_nanos() as f64 / f64::from(CALLS_IN_A_BATCH))
+}
+
+/// The quartiles of a figure of each pair.
+fn quartiles(pairs: &[(f64, f64)], figure: impl Fn(f64, f64) -> f64) -> [f64; 3] {
+    let mut all: Vec<_> = pairs.iter().map(|&(own, bare)| figure(own, bare)).collect();
+    all.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarters| all[all.len() * quarters / 4])
 }
 
 fn calls(linker: &Linker<CowrtCtx>, guest: &Module, bare: &Module) -> Result<()> {
-    let mut store = Store::new(bare.engine(), ());
-    let add = Instance::new(&mut store, bare, &[])?.get_typed_func(&mut store, "add")?;
-    let bare = time(|terms| add.call(&mut store, terms))?;
-    println!("| a bare call, by Wasmtime's `TypedFunc` | {bare:.0} ns | | |");
-
-    let bound = f64::max(3.0 * bare, bare + 100.0);
+    let mut bare_store = Store::new(bare.engine(), ());
+    let bare = Instance::new(&mut bare_store, bare, &[])?.get_typed_func(&mut bare_store, "add")?;
     let store = &mut start(linker, guest)?;
     let exports = [
         ("add", "no polls"),
         ("add_with_poll", "a poll"),
         ("add_with_frame", "a poll and a frame"),
     ];
+    let mut rows = Vec::new();
     for (name, kind) in exports {
         let add = store.export::<(i32, i32), i32>(name)?;
-        let tried = time(|terms| Ok(add.try_call(&mut *store, terms)?))?;
-        let called = time(|terms| Ok(add.call(&mut *store, terms)?))?;
-        for (method, each) in [("try_call", tried), ("call", called)] {
-            let measured = format!("{each:.0} ns, {:.1}x, {:.0} ns more", each / bare, each - bare);
-            let verdict = verdict(each <= bound);
-            println!("| `{method}`, {kind} | {measured} | 3x, or 100 ns more | {verdict} |");
+        rows.extend(["try_call", "call"].map(|method| (method, kind, add, Vec::new())));
+    }
+    for _ in 0..ROUNDS {
+        for (method, _, add, pairs) in &mut rows {
+            let own = match *method {
+                "call" => time(|terms| Ok(add.call(&mut *store, terms)?))?,
+                _ => time(|terms| Ok(add.try_call(&mut *store, terms)?))?,
+            };
+            pairs.push((own, time(|terms| bare.call(&mut bare_store, terms))?));
         }
+    }
+    for (method, kind, _, pairs) in rows {
+        let [_, bare, _] = quartiles(&pairs, |_, bare| bare);
+        let [_, ratio, _] = quartiles(&pairs, |own, bare| own / bare);
+        let [low, more, high] = quartiles(&pairs, |own, bare| own - bare);
+        let measured = format!(
+            "{ratio:.1}x of {bare:.0} ns; {more:.0} ns more (quartiles {low:.0} and {high:.0})"
+        );
+        let verdict = verdict(ratio <= 3.0 || more <= 100.0);
+        println!(
+            "| `{method}`, {kind}, against `TypedFunc` | {measured} | 3x, or 100 ns more | {verdict} |"
+        );
     }
     Ok(())
 }
