@@ -11,6 +11,10 @@ pub const WASI_MODULE: &str = "wasi_snapshot_preview1";
 /// The import module of the J32 and J64 targets, whose functions never park one either.
 pub const BARE_MODULE: &str = "cowrt_host";
 
+/// Before `module.name` of an import that has several results, it names a custom section with the
+/// type of each, in a byte. A JavaScript host has no other way to know how many there are.
+pub const RESULTS_SECTION: &str = "cowrt.results:";
+
 /// How many events the guest holds until it receives them.
 pub const EVENT_CAPACITY: usize = 1024;
 
@@ -78,7 +82,8 @@ pub mod mode {
 pub mod state {
     /// A pending call has returned.
     pub const RETURNED: u32 = 0;
-    /// The slice is over, and there is more to do.
+    /// The slice is over, and there is more to do. The port names the goroutine that ran last, or
+    /// has 0.
     pub const RUNNABLE: u32 = 1;
     /// Only timers are pending.
     pub const ASLEEP: u32 = 2;

@@ -13,6 +13,9 @@ import { isData } from "./options.js";
 /** The module of the intrinsics that the pass replaces. */
 const PASS_MODULE = "cowrt";
 
+/** Before the name of an import that has several results, it names a section with a byte for each. */
+const RESULTS_SECTION = "cowrt.results:";
+
 /**
  * @param {Source} source
  * @param {Platform} platform
@@ -88,7 +91,7 @@ function lookUp(object, name) {
  * @param {Guest} guest
  * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
- * @param {(body: Import, isSystem: boolean) => (args: unknown[], name: string) => unknown} adapt
+ * @param {(body: Import, isSystem: boolean, results?: number) => (args: unknown[], name: string) => unknown} adapt
  * @param {Recorder} [recorder]
  */
 export async function instantiate(module, guest, system, imports, adapt, recorder) {
@@ -106,9 +109,10 @@ export async function instantiate(module, guest, system, imports, adapt, recorde
       missing.push(`${from}.${name}`);
     } else if (kind === "function") {
       const [body, isSystem] = [value, Object.hasOwn(system, from)];
+      const [results] = WebAssembly.Module.customSections(module, `${RESULTS_SECTION}${from}.${name}`);
       value = guest.guard(
         `${from}.${name}`,
-        given ? adapt(body, isSystem) : (args) => body(...args),
+        given ? adapt(body, isSystem, results?.byteLength) : (args) => body(...args),
         isSystem,
       );
       value = recorder?.wrapImport(`${from}.${name}`, value) ?? value;

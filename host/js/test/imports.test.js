@@ -191,3 +191,12 @@ test("chunks of output join as text, even where they part a character", async (t
   await app.exports.print_bytewise("aü€😀z");
   assert.equal(text, "aü€😀z");
 });
+
+everyWay("an import with several results gives an array, or a promise of one", async ({ start }) => {
+  const results = ["a", 2n ** 40n, 0.5];
+  const look_up = (key) => [results, Promise.resolve(results), Promise.resolve([1])][key];
+  const flags = ["-mmultivalue", "-Xclang", "-target-abi", "-Xclang", "experimental-mv"];
+  const app = await start("results", { flags, host: { look_up } });
+  for (const key of [0, 1]) assert.equal(await app.exports.sum(key), 2 ** 40 + 97.5);
+  await assert.rejects(app.exports.sum(2), { name: "ImportError", message: /host\.look_up/ });
+});

@@ -28,6 +28,8 @@ const TARGET_FEATURES: &str = "target_features";
 #[derive(Default)]
 struct Sections<'a> {
     imports: ImportSection,
+    /// One for each import that has several results and may wait.
+    results: Vec<CustomSection<'a>>,
     tables: TableSection,
     globals: GlobalSection,
     exports: ExportSection,
@@ -107,6 +109,7 @@ pub fn emit(
     for &(name, data) in cx.module.custom.iter().filter(|(name, _)| survives(name)) {
         module.section(&CustomSection { name: name.into(), data: data.into() });
     }
+    sections.results.iter().for_each(|section| _ = module.section(section));
     if let Some(data) = target_features(cx, has_trace_table) {
         module.section(&CustomSection { name: TARGET_FEATURES.into(), data: data.into() });
     }
@@ -153,6 +156,15 @@ fn target_features(cx: &Context, has_trace_table: bool) -> Option<Vec<u8>> {
     Some(data)
 }
 
+fn results_section(cx: &Context, import: &wasmparser::Import) -> Option<CustomSection<'static>> {
+    let wasmparser::TypeRef::Func(ty) = import.ty else { return None };
+    let (results, mut data) = (cx.module.types[ty as usize].results(), Vec::new());
+    results.iter().for_each(|result| result.encode(&mut data));
+    let name = format!("{}{}.{}", cowrt_abi::host::RESULTS_SECTION, import.module, import.name);
+    let is_needed = results.len() > 1 && !cx.module.stand_ins.is_empty();
+    is_needed.then(|| CustomSection { name: name.into(), data: data.into() })
+}
+
 /// What the host calls for an export or the start function.
 fn entry(symbols: &Symbols, func: Func) -> u32 {
     symbols.support.find(&Support::Export(func)).unwrap_or_else(|| symbols.function(func))
@@ -167,6 +179,7 @@ impl<'a> Sections<'a> {
                     for import in imports.into_imports() {
                         let import = import?;
                         let is_function = matches!(import.ty, wasmparser::TypeRef::Func(_));
+                        sections.results.extend(results_section(cx, &import));
                         if !(is_function && import.module == cowrt_abi::intrinsic::MODULE) {
                             sections.imports.import(
                                 import.module,

@@ -21,12 +21,21 @@ export function isThenable(value) {
 }
 
 /**
+ * @param {unknown} value what an import gives
+ * @param {number} results how many it has
+ * @param {(result: unknown) => unknown} convert
+ */
+const mapResults = (value, results, convert) =>
+  results > 1 && Array.isArray(value) ? value.map(convert) : convert(value);
+
+/**
  * @param {unknown} value what a promise has resolved to
+ * @param {number} results
  * @returns {() => unknown} gives it as it is now
  */
-function keep(value) {
+function keep(value, results) {
   try {
-    const kept = snapshot(value);
+    const kept = mapResults(value, results, snapshot);
     return () => kept;
   } catch (error) {
     return throwing(error);
@@ -104,17 +113,20 @@ export class Waits {
    * @param {App} app
    * @param {Import} body
    * @param {boolean} isSystem whether it replaces a system call, which cannot wait
+   * @param {number} [results] how many it has, if more than one
    * @returns {(args: unknown[], name: string) => unknown} what the guest calls in its place
    */
-  adapt(app, body, isSystem) {
+  adapt(app, body, isSystem, results = 1) {
     const guest = this.#guest;
+    /** @type {(value: unknown, name: string) => unknown} */
+    const lower = (value, name) => mapResults(value, results, (each) => this.#lower(each, name));
     return (args, name) => {
-      if (guest.port?.takeResuming()) return this.#lower(this.#resume(guest.port.goroutine), name);
+      if (guest.port?.takeResuming()) return lower(this.#resume(guest.port.goroutine), name);
       const wait = new Wait();
       const result = body.apply(new Caller(app, wait), args);
       if (typeof result !== "object" && typeof result !== "string") return result;
       if (isSystem) throw new TypeError("a system call must give a number, at once");
-      return isThenable(result) ? this.#park(wait, result) : this.#lower(result, name);
+      return isThenable(result) ? this.#park(wait, result, results) : lower(result, name);
     };
   }
 
@@ -144,8 +156,9 @@ export class Waits {
   /**
    * @param {Wait} wait
    * @param {PromiseLike<unknown>} promise
+   * @param {number} results
    */
-  #park(wait, promise) {
+  #park(wait, promise, results) {
     const guest = this.#guest;
     let goroutine = 0n;
     /** @param {() => unknown} outcome */
@@ -162,18 +175,15 @@ export class Waits {
     };
     // A rejection is thrown where the goroutine resumes, so that the error has its stack.
     Promise.resolve(promise).then(
-      (value) => settle(keep(value)),
+      (value) => settle(keep(value, results)),
       (reason) => settle(throwing(reason)),
     );
     if (guest.port === undefined)
       throw new CowrtError(needsRuntime("it returned a promise; waiting"));
     goroutine = guest.runtime("park");
-    if (goroutine === 0n)
-      throw new CowrtError(
-        "it returned a promise, which a module that shares its function table cannot wait for",
-      );
+    if (goroutine === 0n) throw new CowrtError("it returned a promise, and no goroutine is running");
     this.#waits.set(goroutine, wait);
-    return ANY_RESULT;
+    return results > 1 ? Array(results).fill(ANY_RESULT) : ANY_RESULT;
   }
 
   /** @param {bigint} goroutine */
@@ -196,6 +206,11 @@ export class Waits {
     if (wait === undefined || wait.outcome) return onStopped();
     wait.onStopped = onStopped;
     wait.controller.abort();
+  }
+
+  /** @param {bigint} goroutine */
+  isStopping(goroutine) {
+    return this.#waits.get(goroutine)?.onStopped !== undefined;
   }
 
   /** @param {bigint} goroutine one that has ended, perhaps without fetching its results */
