@@ -38,6 +38,10 @@ pub const ENTER_ASIDE: &str = "enter_aside";
 /// has returned.
 pub const RESUME: &str = "resume";
 
+/// `fn(frame: usize)`: lets go of the references of a saved frame that will never be resumed. In a
+/// module that holds no reference, the function that calls it is emptied.
+pub const DISCARD: &str = "discard";
+
 /// `fn() -> u32`: nonzero if an exception is in flight. Frames pass one on as they do results, so
 /// when a goroutine seems to have returned, this says whether nothing caught it.
 pub const THROWN: &str = "thrown";

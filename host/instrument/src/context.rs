@@ -73,7 +73,7 @@ impl<'a> Context<'a> {
         let runtime = Runtime::find(&module)?;
         if let Some(Runtime { memory, hooks: Hooks { protocol: Some(protocol), .. }, .. }) = runtime
         {
-            module.add_stand_ins(protocol, memory, added);
+            module.add_stand_ins(protocol, memory, added)?;
         }
         let stack_pointer = runtime.as_ref().and_then(|runtime| runtime.stack_pointer);
         let survey = |func| match module.defined().contains(&func) {
@@ -116,7 +116,6 @@ impl<'a> Context<'a> {
     /// exception, or have references in the side tables to release.
     pub fn attends_throws(&self, func: Func) -> bool {
         let survey = self.survey(func);
-        self.planning.has_exceptions
-            && (survey.has_exceptions || survey.holds_externref || survey.holds_funcref)
+        self.planning.has_exceptions && (survey.has_exceptions || survey.holds_references())
     }
 }

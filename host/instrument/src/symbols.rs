@@ -71,6 +71,7 @@ pub enum Support {
     Describe,
     Stash(RefType),
     Unstash(RefType),
+    Discard,
     /// What the host calls in place of an export.
     Export(Func),
     /// Traps, under a name that says why, for an exception that leaves an export.
@@ -121,7 +122,7 @@ pub struct Symbols {
     /// The tables that hold the references of saved frames.
     pub side_tables: Space<RefType>,
     /// The functions that save frames, by the number that their frames carry. Those that
-    /// [attend throws](Context::attends_throws) come first.
+    /// [attend throws](Context::attends_throws) come first, and those that hold references first of all.
     pub resumable: Space<Func>,
     /// The exports that run as goroutines, by the number that the runtime is given.
     pub exports: Space<Func>,
@@ -196,9 +197,15 @@ impl Symbols {
             self.support.add(Support::Describe);
         }
 
+        let mut calls = cx.surveys.iter().flat_map(|survey| &survey.calls);
+        if calls.any(|call| module.intrinsic(call.callee) == Some(Intrinsic::Discard)) {
+            self.support.add(Support::Discard);
+        }
+
         let mut resumable: Vec<Func> =
             module.defined().filter(|&func| cx.plan(func).effects.suspends).collect();
-        resumable.sort_by_key(|&func| !cx.attends_throws(func));
+        resumable
+            .sort_by_key(|&func| (!cx.attends_throws(func), !cx.survey(func).holds_references()));
         self.support.extend((0..resumable.len().div_ceil(RESUME_CHUNK)).map(Support::ResumeChunk));
         for func in resumable {
             self.resumable.add(func);
@@ -343,6 +350,7 @@ impl Support {
             Support::Resume => FuncType::new([word()], [word()]),
             Support::ResumeChunk(_) | Support::CallExport => FuncType::new([I32; 2], [I32]),
             Support::Describe => Intrinsic::Describe.signature(cx.runtime().memory.word),
+            Support::Discard => FuncType::new([word()], []),
             Support::Stash(ty) => FuncType::new([ValType::Ref(ty)], [I32]),
             Support::Unstash(ty) => FuncType::new([I32], [ValType::Ref(ty)]),
             Support::Export(func) | Support::Seal(func) => cx.module.signature(func).clone(),
@@ -365,6 +373,7 @@ impl Support {
             Support::ResumeChunk(chunk) => format!("cowrt.resume.{chunk}"),
             Support::CallExport => "cowrt.call_export".into(),
             Support::Describe => "cowrt.describe".into(),
+            Support::Discard => "cowrt.discard".into(),
             Support::Stash(_) => "cowrt.stash".into(),
             Support::Unstash(_) => "cowrt.unstash".into(),
             Support::Export(func) => format!("cowrt.export.{}", name(func)),

@@ -161,3 +161,27 @@ test("the memory and the globals that a module exports are among its exports", a
   assert.equal(app.exports.memory.buffer.byteLength, app.memory.size);
   assert.ok(app.exports.__heap_base.value > 0);
 });
+
+everyWay("a reference is let go, however the frames that held it end", async ({ start, clock }) => {
+  const [RETURN, SLEEP, EXIT, JUMP, PANIC] = [0, 1, 2, 4, 5];
+  const made = [];
+  const make = () => (made.push(new WeakRef({})), made.at(-1).deref());
+  const use = (value) => assert.ok(made.some((each) => each.deref() === value));
+  const flags = ["-mreference-types", "-mllvm", "-wasm-enable-sjlj"];
+  const app = await start("references", { flags, host: { make, use } });
+  const endings = {
+    returned: async () => use(await app.exports.echo(make(), RETURN)),
+    cancelled: () => assert.rejects(app.call("echo", [make(), SLEEP], { timeout: 10 }), /timed out/),
+    exited: () => app.exports.in_goroutine(EXIT),
+    destroyed: () => app.exports.in_coroutine(),
+    jumped: () => app.exports.in_goroutine(JUMP),
+    panicked: () => app.exports.in_goroutine(PANIC),
+  };
+  for (const [name, end] of Object.entries(endings)) {
+    await end();
+    await clock.sleep(10);
+    globalThis.gc();
+    assert.ok(made.length > 0);
+    assert.equal(made.splice(0).filter((each) => each.deref()).length, 0, name);
+  }
+});

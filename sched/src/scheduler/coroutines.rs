@@ -49,6 +49,11 @@ impl Scheduler {
         Ok(())
     }
 
+    /// As [`pop_frame`](Self::pop_frame), for any goroutine that is about to be ended.
+    pub fn pop_frame_of(&mut self, memory: &mut impl Memory, id: Id) -> Option<*const u8> {
+        self.find(id)?.frames.pop(memory)
+    }
+
     /// A coroutine that ends switches to the one that started it, if that is suspended.
     #[inline]
     pub(super) fn return_to_starter(&mut self, coroutine: Goroutine) {

@@ -1,6 +1,7 @@
 //! Coroutines, for a language with a scheduler of its own. [`current`](crate::current) names the
 //! running one.
 
+use super::driver::discard_frames;
 use super::goroutine::{start, with_room};
 use super::intrinsics::suspend;
 use crate::guest::state::{self, Runtime};
@@ -32,6 +33,7 @@ pub fn switch_to(coroutine: Id) {
 
 /// Frees a suspended coroutine. It makes no deferred call.
 pub fn destroy_coroutine(coroutine: Id) {
+    state::with(|runtime| discard_frames(runtime, coroutine));
     state::with(|Runtime { heap, mode, .. }| mode.scheduler.destroy_coroutine(heap, coroutine))
         .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
 }

@@ -305,9 +305,19 @@ fn serve(runtime: &mut Runtime) -> Option<Turn> {
         }
         (Some(_), Abort::Panic(panic)) => abort::report_panic(runtime, panic),
         (Some(_), Abort::Exit) => {
+            discard_frames(runtime, runtime.mode.scheduler.current().unwrap_or(Id(0)));
             end_goroutine(runtime, false);
             None
         }
+    }
+}
+
+/// Lets go of the references in the saved frames of a goroutine that will not go on.
+#[inline(never)]
+pub fn discard_frames(Runtime { heap, mode, .. }: &mut Runtime, goroutine: Id) {
+    while let Some(frame) = mode.scheduler.pop_frame_of(heap, goroutine) {
+        // SAFETY: the pass saved it, and it has just been popped.
+        unsafe { intrinsics::discard(frame as usize) };
     }
 }
 

@@ -29,6 +29,7 @@ unsafe extern "C" {
     pub fn enter(body: usize, argument: usize) -> usize;
     pub fn enter_aside(body: usize, argument: usize, reserve: usize) -> usize;
     pub fn resume(frame: usize) -> usize;
+    pub fn discard(frame: usize);
     pub fn set_result(value: usize);
     pub fn call_export(export: u32);
     pub fn set_stack_pointer(pointer: usize);

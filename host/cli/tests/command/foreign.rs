@@ -102,6 +102,8 @@ fn an_import_from_the_host_links_the_runtime_if_it_could_then_wait() {
         assert_eq!(project.holds("app.wasm", "cowrt.attach"), has_runtime, "{flags}");
     }
     project.fails("cowrt cc asks.c -o out.wasm", &["-mexec-model=reactor"]);
+    let shared = "cowrt cc -mexec-model=reactor --polls=all asks.c -Wl,--export-table -o out.wasm";
+    project.fails(shared, &["`__indirect_function_table`", "share no table"]);
 }
 
 #[test]

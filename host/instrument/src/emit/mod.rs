@@ -10,6 +10,7 @@ pub mod trace_table;
 
 use anyhow::{Context as _, Result};
 use rayon::prelude::*;
+use wasm_encoder::{RefType, ValType};
 
 pub use plain::{Translate, next_is_unreachable, plain_call};
 
@@ -26,6 +27,8 @@ pub use code::Body;
 struct Rewritten {
     body: Body,
     frame_bytes: u64,
+    /// The type and the offset of each reference in its saved frame.
+    handles: Vec<(RefType, u32)>,
 }
 
 pub fn emit(cx: &Context) -> Result<Vec<u8>> {
@@ -39,10 +42,10 @@ pub fn emit(cx: &Context) -> Result<Vec<u8>> {
 
     let largest_frame = functions.iter().map(|function| function.frame_bytes).max().unwrap_or(0);
     let scratch = most_saved_at_once(cx, &functions).next_multiple_of(16);
-    let added =
-        symbols.support.added.iter().map(|&support| support::emit(cx, &symbols, support, scratch));
-    let bodies: Vec<Body> =
-        functions.into_iter().map(|function| function.body).chain(added).collect();
+    let (mut bodies, handles): (Vec<_>, Vec<_>) =
+        functions.into_iter().map(|function| (function.body, function.handles)).unzip();
+    let added = symbols.support.added.iter();
+    bodies.extend(added.map(|&support| support::emit(cx, &symbols, support, scratch, &handles)));
     let sources = cx.has_debug_info().then(|| Sources::read(&cx.module)).transpose()?;
     module::emit(
         cx,
@@ -60,7 +63,11 @@ fn rewrite<'a>(cx: &Context<'a>, symbols: &Symbols, func: Func) -> Result<Rewrit
     }
     let analysed = analyse(cx, symbols, func, lower(cx, symbols, func)?)?;
     let frame_bytes = if plan.effects.suspends { analysed.layout.bytes.into() } else { 0 };
-    Ok(Rewritten { body: function::emit(cx, symbols, &analysed)?, frame_bytes })
+    let places = analysed.function.locals.iter().zip(&analysed.layout.offsets);
+    let handle =
+        |(&ty, &offset)| if let ValType::Ref(ty) = ty { Some(ty).zip(offset) } else { None };
+    let handles = places.filter_map(handle).collect();
+    Ok(Rewritten { body: function::emit(cx, symbols, &analysed)?, frame_bytes, handles })
 }
 
 /// The most that one unwinding can write. The depth limit bounds the frames of functions that are

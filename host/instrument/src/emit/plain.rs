@@ -58,6 +58,7 @@ pub fn plain_call(
         Intrinsic::Enter => symbols.call(Support::Enter),
         Intrinsic::EnterAside => symbols.call(Support::EnterAside),
         Intrinsic::Resume => symbols.call(Support::Resume),
+        Intrinsic::Discard => symbols.call(Support::Discard),
         Intrinsic::Describe => symbols.call(Support::Describe),
         Intrinsic::Thrown => symbols.get(Global::Thrown),
         Intrinsic::SetResult => symbols.set(Global::Result(cx.runtime().memory.word.ty(), 0)),

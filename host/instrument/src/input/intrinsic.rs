@@ -14,6 +14,7 @@ pub enum Intrinsic {
     Enter,
     EnterAside,
     Resume,
+    Discard,
     Thrown,
     SetResult,
     CallExport,
@@ -46,6 +47,7 @@ impl Intrinsic {
             name::ENTER => Self::Enter,
             name::ENTER_ASIDE => Self::EnterAside,
             name::RESUME => Self::Resume,
+            name::DISCARD => Self::Discard,
             name::THROWN => Self::Thrown,
             name::SET_RESULT => Self::SetResult,
             name::CALL_EXPORT => Self::CallExport,
@@ -90,7 +92,7 @@ impl Intrinsic {
             | Self::OnlyIfObserving
             | Self::OnlyIfCollecting => FuncType::new([], []),
             Self::Suspend | Self::StackPointer | Self::StackLimit => FuncType::new([], [word]),
-            Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
+            Self::Discard | Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
                 FuncType::new([word], [])
             }
             Self::Thrown => FuncType::new([], [I32]),

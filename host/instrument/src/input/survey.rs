@@ -123,6 +123,10 @@ impl Survey {
         Ok(survey)
     }
 
+    pub fn holds_references(&self) -> bool {
+        self.holds_externref || self.holds_funcref
+    }
+
     fn note_type(&mut self, ty: ValType) {
         if let ValType::Ref(reference) = ty {
             self.holds_exnref |= is_exnref(ty);

@@ -12,6 +12,7 @@
 use std::mem::offset_of;
 use std::sync::OnceLock;
 
+use anyhow::{Result, bail};
 use cowrt_abi::host::{Port, caller};
 use wasm_encoder::{BlockType, Function, Instruction::*, ValType::I32};
 use wasmparser::{BinaryReader, FuncToValidate, FunctionBody};
@@ -30,12 +31,21 @@ impl<'a> Module<'a> {
         self.stand_ins.get(&callee).copied().filter(|&each| each != caller).unwrap_or(callee)
     }
 
-    pub fn add_stand_ins(&mut self, protocol: Protocol, memory: Memory, code: &'a AddedCode) {
-        self.referenced.retain(|&func| func != protocol.await_import);
-        // The host could then call a stand-in by reference, where it cannot be unwound.
-        if self.shares_functions.is_some() {
-            return;
+    pub fn add_stand_ins(
+        &mut self,
+        protocol: Protocol,
+        memory: Memory,
+        code: &'a AddedCode,
+    ) -> Result<()> {
+        // The table has the bodies of goroutines, and the stand-ins.
+        if let Some(name) = self.shares_functions {
+            bail!(
+                "the host can reach the module's functions through `{name}`, and a call from the \
+                 host by reference cannot run as a goroutine: share no table or `funcref`, and \
+                 export a function that takes a function pointer and calls it"
+            );
         }
+        self.referenced.retain(|&func| func != protocol.await_import);
         let imports = self.host_imports.clone();
         let body = |&(import, _): &(Func, _)| self.stand_in(import, protocol, memory);
         let bodies = code.get_or_init(|| imports.iter().map(body).collect());
@@ -55,6 +65,7 @@ impl<'a> Module<'a> {
         for func in &mut self.referenced {
             *func = self.stand_ins.get(func).copied().unwrap_or(*func);
         }
+        Ok(())
     }
 
     fn stand_in(&self, import: Func, protocol: Protocol, memory: Memory) -> Vec<u8> {

@@ -15,6 +15,7 @@ use super::operands::Temp;
 use crate::input::Func;
 use crate::ir::{Hint, Label, Op};
 use crate::symbols::Global;
+use crate::word::zero;
 
 pub struct Try {
     /// Where an exception goes that no clause so far has taken; none after a `catch_all`.
@@ -126,6 +127,17 @@ impl Lowerer<'_, '_> {
         self.consume(self.symbols.set(Global::Thrown), 1);
     }
 
+    /// A clause has taken the exception, and what that carried is no longer kept alive for it.
+    fn end_flight(&mut self) {
+        self.set_thrown(0);
+        for global in self.exception_globals() {
+            if let Global::PayloadReference(ty, _) = global {
+                self.compute(zero(ty), 0, ty);
+                self.consume(self.symbols.set(global), 1);
+            }
+        }
+    }
+
     /// The globals that hold an exception in flight.
     fn exception_globals(&self) -> Vec<Global> {
         let holds = |global: &Global| {
@@ -140,7 +152,7 @@ impl Lowerer<'_, '_> {
             (0..2 * self.exception_globals().len()).for_each(|_| self.emit(Op::Nop));
             self.last_empty = self.function.ops.len();
             tag.into_iter().for_each(|tag| self.load_payload(tag));
-            self.set_thrown(0);
+            self.end_flight();
         }
     }
 
@@ -157,7 +169,7 @@ impl Lowerer<'_, '_> {
                 if as_ref {
                     self.load_exnref(tag)?;
                 }
-                self.set_thrown(0);
+                self.end_flight();
                 self.br(label + 1);
             }
         }

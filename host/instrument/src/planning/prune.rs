@@ -24,6 +24,7 @@ pub fn unused_parts(module: &Module, surveys: &mut [Survey], options: &Options) 
     let mut unused: Vec<_> =
         PARTS.iter().filter(|part| !imports(part.0)).map(|part| part.1).collect();
     unused.extend(options.no_observe.then_some(Intrinsic::OnlyIfObserving));
+    unused.extend((!surveys.iter().any(Survey::holds_references)).then_some(Intrinsic::Discard));
     let application = module.defined().filter(|&func| module.role(func) != Role::Library);
     let mut pending: Vec<Func> = application
         .chain([&module.entries, &module.referenced].into_iter().flatten().copied())

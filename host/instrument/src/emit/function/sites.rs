@@ -3,6 +3,7 @@
 use wasm_encoder::{Instruction::*, ValType};
 
 use super::Emitter;
+use crate::emit::support::forget;
 use crate::fuel;
 use crate::ir::{Call, Callee, Hint, Kind, Label, SiteId};
 use crate::symbols::{Global, numbered};
@@ -88,7 +89,7 @@ impl Emitter<'_, '_> {
         // Here a resume lands before the test, which it fails if the callee threw.
         self.code.op(&LocalSet(fuel)).ops(temps.iter().rev().map(|&temp| LocalSet(temp)));
         if saves {
-            self.code.end();
+            self.code.end().ops(forget(self.symbols, &call.results, Global::Result));
         }
         self.code.ops([LocalGet(fuel), I32Eqz]);
         self.code.if_(self.unwinding_hint());

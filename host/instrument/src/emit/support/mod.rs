@@ -4,11 +4,13 @@ mod driving;
 mod leave;
 mod references;
 
+pub use references::forget;
+
 use std::mem::offset_of;
 
 use cowrt_abi::host::Port;
 use wasm_encoder::ValType::I32;
-use wasm_encoder::{Instruction, Instruction::*, ValType};
+use wasm_encoder::{Instruction, Instruction::*, RefType, ValType};
 
 use super::code::{Body, Code};
 use crate::context::Context;
@@ -27,7 +29,14 @@ struct Writer<'w, 'a> {
 }
 
 /// `scratch` is the offset in the reserve of room for one frame, past all that unwinding writes.
-pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> Body {
+/// `handles` says where the saved frame of each of the module's own functions has references.
+pub fn emit(
+    cx: &Context,
+    symbols: &Symbols,
+    support: Support,
+    scratch: u64,
+    handles: &[Vec<(RefType, u32)>],
+) -> Body {
     let params = support.signature(cx).params().len() as u32;
     let mut writer = Writer { cx, symbols, code: Code::new(0, false), params, locals: Vec::new() };
     match support {
@@ -45,6 +54,7 @@ pub fn emit(cx: &Context, symbols: &Symbols, support: Support, scratch: u64) -> 
         Support::CallExport => writer.call_export(),
         Support::Stash(ty) => writer.stash(ty),
         Support::Unstash(ty) => writer.unstash(ty),
+        Support::Discard => writer.discard(handles),
         Support::Export(func) if symbols.exports.find(&func).is_some() => writer.run_export(func),
         Support::Export(func) | Support::Seal(func) => writer.call_to_the_end(func),
         Support::Describe => super::trace_table::emit_describe(cx, &mut writer.code),
@@ -111,6 +121,8 @@ impl Writer<'_, '_> {
         self.code.ops(
             numbered(signature.results()).into_iter().map(|(ty, n)| symbols.get(Result(ty, n))),
         );
+        self.code.ops(forget(symbols, signature.params(), Argument));
+        self.code.ops(forget(symbols, signature.results(), Result));
     }
 
     fn deepen_if_nested(&mut self) {

@@ -1,10 +1,25 @@
 //! The side tables, which hold the references of saved frames.
 
-use wasm_encoder::{Instruction::*, RefType};
+use std::mem::offset_of;
+
+use cowrt_abi::frame::Header;
+use wasm_encoder::{Instruction, Instruction::*, RefType, ValType};
 
 use super::Writer;
 use crate::ir::Hint;
-use crate::symbols::Global::*;
+use crate::symbols::Global::{self, *};
+use crate::symbols::{Support, Symbols, numbered};
+use crate::word::zero;
+
+/// Clears the globals through which references have passed, so that they keep nothing alive.
+pub fn forget(
+    symbols: &Symbols,
+    types: &[ValType],
+    global: fn(ValType, u32) -> Global,
+) -> Vec<Instruction<'static>> {
+    let references = numbered(types).into_iter().filter(|(ty, _)| ty.is_reference());
+    references.flat_map(|(ty, n)| [zero(ty), symbols.set(global(ty, n))]).collect()
+}
 
 impl Writer<'_, '_> {
     /// `(reference) -> handle`: puts a reference in a free entry of its side table. The handle is the
@@ -57,5 +72,22 @@ impl Writer<'_, '_> {
         self.code.ops([self.get(count), I32Const(1), I32Sub, self.set(count)]);
         self.code.ops([LocalGet(0), I32Const(1), I32Sub, LocalTee(0), TableGet(table)]);
         self.code.ops([LocalGet(0), null, TableSet(table)]);
+    }
+
+    /// `(frame)`: takes out all that a frame has put in, and drops it.
+    pub(super) fn discard(&mut self, handles: &[Vec<(RefType, u32)>]) {
+        let (cx, symbols, number) = (self.cx, self.symbols, self.local(ValType::I32));
+        let (memory, resumable) = (cx.runtime().memory, &symbols.resumable.added);
+        let holders = resumable.partition_point(|&func| cx.survey(func).holds_references());
+        let field = |offset: u64| [LocalGet(0), memory.load(ValType::I32, offset)];
+        self.code.ops(field(offset_of!(Header, function) as u64));
+        self.code.ops([LocalTee(number), I32Const(holders as i32), I32GeU]);
+        self.code.if_(Hint::None).op(&Return).end();
+        self.code.switch(number, holders, |code, case| {
+            for &(ty, offset) in &handles[(resumable[case] - cx.module.defined().start) as usize] {
+                code.ops(field(offset.into())).ops([symbols.call(Support::Unstash(ty)), Drop]);
+            }
+            code.op(&Return);
+        });
     }
 }
