@@ -185,8 +185,8 @@ impl Goroutine {
     #[cfg_attr(not(cowrt_lean), inline(always))]
     fn release_tables(self, memory: &mut impl Memory) {
         self.offers.release(memory);
-        self.globals.lend(|words| words.release(memory));
-        self.defers.lend(|entries| entries.release(memory));
+        self.globals.release(memory);
+        self.defers.release(memory);
     }
 
     /// Releases the record and both stacks.

@@ -170,14 +170,54 @@ test("where a slice cannot end, a time limit poisons the guest", async (t) => {
   }
 });
 
+const STUBBORN = ["spin_with_shared_local", "spin_with_lock", "trade_with_lock", "spin_in_deferred_call"];
+
+everyWay("a call that runs on past its time limit ends the guest", async ({ start, clock }) => {
+  // As on a real clock, the readings in a slice are not always as many.
+  let seed = 1;
+  clock.now = () => (clock.time += ((seed = (seed * 48271) % 2147483647) % 100) / 100);
+  for (const name of STUBBORN) {
+    const app = await start("stubborn");
+    const before = clock.time;
+    await assert.rejects(app.call(name, [], { timeout: 10 }), TimeoutError);
+    assert.equal(app.sync.add(1, 2), 3);
+    assert.match((await app.closed).message, new RegExp(`^${name} timed out, and runs on`));
+    assert.ok(clock.time - before > 1000);
+  }
+});
+
+test("a call that is only aborted, or that waits, does not end the guest", async (t) => {
+  const clock = Object.assign(new VirtualClock(), { step: 0.5 });
+  for (const [name, timeout] of [
+    ["spin_with_lock", Infinity],
+    ["sleep_with_lock", 10],
+  ]) {
+    const app = await open(t, "stubborn", { clock });
+    const controller = new AbortController();
+    const call = app.call(name, [], { signal: controller.signal, timeout });
+    controller.abort(reason);
+    await assert.rejects(call, reason);
+    await clock.sleep(10_000);
+    assert.equal(app.sync.add(1, 2), 3);
+    app.close();
+  }
+});
+
 test("a nested call's own time limit stops it", async (t) => {
-  const reenter = () => app.callSync("spin", [], { timeout: 10 });
-  const app = await open(t, "imports", {
-    clock: new VirtualClock(),
-    env: { COWRT: "quantum=1" },
-    host: { reenter },
-  });
-  await assert.rejects(app.exports.call_back(1), TimeoutError);
+  for (const kind of ["exports", "sync"]) {
+    const reenter = () => app.callSync("spin", [], { timeout: 10 });
+    const app = await open(t, "imports", {
+      clock: new VirtualClock(),
+      env: { COWRT: "quantum=1" },
+      host: { reenter },
+    });
+    await assert.rejects(async () => app[kind].call_back(1), TimeoutError);
+  }
+});
+
+test("a time limit stops a root callback", async (t) => {
+  const app = await open(t, "rooted", { clock: Object.assign(new VirtualClock(), { step: 100 }) });
+  assert.throws(() => app.callSync("collect_for_ever", [], { timeout: 10 }), /cannot be preempted/);
 });
 
 test("one leap of the clock past a time limit does not poison the guest", async (t) => {

@@ -37,7 +37,8 @@ pub struct Options {
     /// [`GuestError::TimedOut`]. The guest lives on.
     pub time_limit: Option<Duration>,
     /// A guest that keeps the thread for this long at once, in real time, is ended with
-    /// [`GuestError::Stalled`]. Left out, it is one second more than `time_limit`.
+    /// [`GuestError::Stalled`]. So is one with a call that has timed out, cannot be cancelled, and
+    /// computes for this long again. Left out, it is one second more than `time_limit`.
     pub stall_limit: Option<Duration>,
     /// The size beyond which linear memory fails to grow. It replaces the store's own limiter.
     pub max_memory_bytes: Option<usize>,
@@ -77,6 +78,8 @@ pub struct CowrtCtx {
     /// Both are there if the module has a scheduler.
     pub(crate) port: Option<Port>,
     pub(crate) protocol: Option<Box<Protocol>>,
+    /// The mode and the slice that the port has.
+    pub(crate) mode: (u32, u64),
     /// How many calls into the guest are on the stack.
     pub(crate) depth: u32,
     /// What ended the guest.
@@ -109,6 +112,7 @@ impl CowrtCtx {
             memory: None,
             port: None,
             protocol: None,
+            mode: (0, 0),
             depth: 0,
             poison: None,
             calls: PendingCalls::default(),

@@ -10,10 +10,10 @@ use wasmtime_wasi::HostMonotonicClock;
 
 use crate::clock::nanoseconds;
 use crate::mailbox::{Event, Letter};
-use crate::port::{Port, ask, ask_u32};
+use crate::port::{ask, ask_u32, set_mode};
 use crate::raw::Slots;
 use crate::values::Reader;
-use crate::{CowrtCtx, CowrtView, GuestError, background, entry};
+use crate::{CowrtCtx, CowrtView, GuestError, background, entry, limits};
 
 /// What a guest needs after a slice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +46,12 @@ pub(crate) fn run_slice<T: CowrtView>(store: &mut StoreContextMut<T>) -> Result<
     let mut fields = port.open(store);
     let (goroutine, timer) = (fields.goroutine(), fields.timer_nanoseconds());
     let (timer, otherwise) = match answer {
-        state::RUNNABLE => return Ok(State::Runnable),
+        state::RUNNABLE => {
+            limits::check_overrun(store.data_mut().cowrt(), goroutine, slice)?;
+            return Ok(State::Runnable);
+        }
         state::RETURNED | state::ENDED => {
-            finish_call(store, port, goroutine, answer == state::RETURNED)?;
+            finish_call(store, goroutine, answer == state::RETURNED)?;
             return Ok(State::Runnable);
         }
         state::ASLEEP | state::WAITING => (timer, State::Waiting),
@@ -115,7 +118,6 @@ pub(crate) fn run_for<T: CowrtView>(
 
 fn finish_call<T: CowrtView>(
     store: &mut StoreContextMut<T>,
-    port: Port,
     goroutine: u64,
     has_returned: bool,
 ) -> Result<(), GuestError> {
@@ -126,9 +128,9 @@ fn finish_call<T: CowrtView>(
     };
     let mut slots = Slots::new();
     let outcome = if has_returned {
-        port.open(store).set_mode(mode::RESULTS, 0);
+        set_mode(store, mode::RESULTS, 0);
         let fetched = entry::call(store, call.function, &mut slots);
-        port.open(store).set_mode(mode::SYNC, 0);
+        set_mode(store, mode::SYNC, 0);
         fetched
     } else {
         Err(GuestError::Ended)

@@ -85,7 +85,7 @@ pub enum GuestError {
         stack: Stack,
     },
     /// The guest outlasted [`stall_limit`](crate::Options::stall_limit).
-    #[error("the guest stalled: it kept the thread for longer than its limit{stack}")]
+    #[error("the guest stalled: it ran on for longer than its limit{stack}")]
     Stalled {
         /// Where it was.
         stack: Stack,

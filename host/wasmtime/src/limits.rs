@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use wasmtime::{Engine, ResourceLimiter, StoreContextMut, UpdateDeadline};
 
 use crate::error::Halt;
-use crate::{CowrtCtx, CowrtView, GuestError, Options};
+use crate::{CowrtCtx, CowrtView, GuestError, Options, Stack};
 
 /// How long a call that has timed out has to reach a place where it can be cancelled.
 const GRACE: Duration = Duration::from_secs(1);
@@ -61,6 +61,18 @@ pub(crate) fn check(ctx: &mut CowrtCtx) -> Result<(), Halt> {
     let Some(limit) = ctx.watch.limit else { return Ok(()) };
     let now = Instant::now();
     if now - *ctx.watch.since.get_or_insert(now) > limit { Err(Halt::Stalled) } else { Ok(()) }
+}
+
+/// A slice counts against the goroutine that was running at its end. A call that computes on and on
+/// past its time limit, where it cannot be cancelled, can only be ended with the guest.
+pub(crate) fn check_overrun(ctx: &mut CowrtCtx, last: u64, slice: u64) -> Result<(), GuestError> {
+    let overrun = ctx.calls.charge(last, slice, || ctx.clock.peek()).map(Duration::from_nanos);
+    match overrun.zip(ctx.watch.limit) {
+        Some((overrun, limit)) if overrun > limit => {
+            Err(ctx.end(GuestError::Stalled { stack: Stack::default() }))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Gives the store its limiter and its epoch callback, if they are called for.

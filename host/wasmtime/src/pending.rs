@@ -18,6 +18,8 @@ pub(crate) struct Pending {
     pub loans: Loans,
     /// On the guest's clock.
     pub deadline: Option<u64>,
+    /// The nanoseconds that it has run since then, because it could not be ended.
+    pub overrun: u64,
     /// Gone once the call is cancelled.
     pub deliver: Option<Deliver>,
 }
@@ -51,11 +53,20 @@ impl PendingCalls {
     /// Answers a call with `cause`, and has it cancelled, unless that has happened or it has ended.
     pub fn cancel(&mut self, goroutine: u64, cause: GuestError) {
         let Some(call) = self.calls.get_mut(&goroutine) else { return };
-        call.deadline.take().map(|deadline| self.deadlines.remove(&(deadline, goroutine)));
+        call.deadline.map(|deadline| self.deadlines.remove(&(deadline, goroutine)));
         if let Some(deliver) = call.deliver.take() {
             deliver(Err(cause));
             self.to_cancel.insert(goroutine);
         }
+    }
+
+    /// Counts a slice against the goroutine if it is a cancelled call whose deadline has passed, and
+    /// gives the sum so far.
+    pub fn charge(&mut self, goroutine: u64, slice: u64, now: impl Fn() -> u64) -> Option<u64> {
+        let call = self.calls.get_mut(&goroutine).filter(|call| call.deliver.is_none())?;
+        call.deadline.filter(|&deadline| deadline <= now())?;
+        call.overrun = call.overrun.saturating_add(slice);
+        Some(call.overrun)
     }
 
     pub fn first_deadline(&self) -> Option<u64> {

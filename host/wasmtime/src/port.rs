@@ -31,6 +31,20 @@ impl Port {
     }
 }
 
+/// Says what the next calls of exports mean. Finding the port takes as long as a quarter of a bare
+/// call, and the guest leaves these fields alone, so they are written only when they change.
+#[inline]
+pub(crate) fn set_mode<T: CowrtView>(store: &mut StoreContextMut<T>, mode: u32, slice: u64) {
+    let ctx = store.data_mut().cowrt();
+    if std::mem::replace(&mut ctx.mode, (mode, slice)) != (mode, slice)
+        && let Some(port) = ctx.port
+    {
+        let mut fields = port.open(store);
+        *fields.at(offset_of!(host::Port, mode)) = mode.to_le_bytes();
+        *fields.at(offset_of!(host::Port, slice_nanoseconds)) = slice.to_le_bytes();
+    }
+}
+
 impl Fields<'_> {
     #[inline]
     fn at<const N: usize>(&mut self, offset: usize) -> &mut [u8; N] {
@@ -40,12 +54,6 @@ impl Fields<'_> {
     #[inline]
     fn take(&mut self, offset: usize) -> u32 {
         u32::from_le_bytes(std::mem::take(self.at(offset)))
-    }
-
-    #[inline]
-    pub fn set_mode(&mut self, mode: u32, slice_nanoseconds: u64) {
-        *self.at(offset_of!(host::Port, mode)) = mode.to_le_bytes();
-        *self.at(offset_of!(host::Port, slice_nanoseconds)) = slice_nanoseconds.to_le_bytes();
     }
 
     /// What became of the export that was just called.

@@ -6,6 +6,7 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
+use cowrt_abi::image::LEAN;
 
 const FIRST_CAPACITY: usize = 8;
 
@@ -114,6 +115,15 @@ impl<T: Copy> TableCell<T> {
         // SAFETY: no reference into the cell ever exists.
         if unsafe { (*self.0.as_ptr()).length } != 0 {
             self.lend(|items| items.iter().for_each(|&item| visit(item)));
+        }
+    }
+
+    /// As [`Table::release`], but it writes nothing if the table has no memory.
+    #[inline(always)]
+    pub fn release(&self, memory: &mut impl Memory) {
+        // SAFETY: no reference into the cell ever exists.
+        if LEAN || unsafe { (*self.0.as_ptr()).capacity } != 0 {
+            self.0.replace(Table::new()).release(memory);
         }
     }
 

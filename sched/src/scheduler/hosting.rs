@@ -27,6 +27,8 @@ pub(super) struct Hosting {
     pub import_waits: usize,
     /// The call that is to be cancelled once its turn ends, or 0.
     pub unwanted: Id,
+    /// The goroutine that had the turn when the host got control, or 0.
+    last: Id,
     is_over: bool,
     /// The slice's length, or 0 if it has no limit.
     nanoseconds: u64,
@@ -41,6 +43,7 @@ impl Hosting {
         has_successor: false,
         import_waits: 0,
         unwanted: Id(0),
+        last: Id(0),
         is_over: false,
         nanoseconds: 0,
         end: 0,
@@ -65,6 +68,14 @@ impl Scheduler {
         (self.hosting.nanoseconds, self.hosting.end, self.hosting.is_over) =
             (nanoseconds, 0, false);
         self.break_stride();
+    }
+
+    /// Has the clock read for the rest of the slice, even if that has no limit.
+    #[inline]
+    pub fn watch_clock(&mut self) {
+        if !self.has_slice() {
+            self.hosting.nanoseconds = u64::MAX;
+        }
     }
 
     /// Starts the slice now, and wakes the goroutines whose timers are due.
@@ -159,7 +170,13 @@ impl Scheduler {
     /// Leaves no goroutine with the turn. The last to have it has been saved, or has ended.
     #[inline]
     pub fn leave(&mut self) {
-        self.current = None;
+        self.hosting.last = self.current.take().map_or(Id(0), |goroutine| goroutine.id.get());
+    }
+
+    /// The goroutine that had the turn then, or 0.
+    #[inline]
+    pub fn last_to_run(&self) -> Id {
+        self.hosting.last
     }
 
     /// Takes the turn from the running goroutine, which has not unwound, for a nested call. Until

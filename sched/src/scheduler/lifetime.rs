@@ -100,13 +100,16 @@ impl Scheduler {
     #[inline]
     pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
         let Some(goroutine) = self.current.take() else { return };
-        if LEAN || self.spare.is_some() {
+        if LEAN {
             // SAFETY: a goroutine that has not blocked is in no queue.
             return unsafe { self.destroy(memory, goroutine) };
         }
         self.unlist(goroutine);
         goroutine.empty(memory);
-        self.spare = Some(goroutine);
+        if let Some(older) = self.spare.replace(goroutine) {
+            // SAFETY: nothing holds a spare record.
+            unsafe { older.free(memory) };
+        }
     }
 
     pub(super) fn create(

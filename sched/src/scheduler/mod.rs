@@ -38,8 +38,9 @@ use cowrt_abi::image::LEAN;
 const URGENT_STREAK: u32 = 16;
 
 /// Reading the clock costs a few switches, so this adds a few percent to them while a timer is
-/// pending, and makes that timer late by a microsecond or two.
-const TIMER_CHECK_TURNS: u32 = 64;
+/// pending, and makes that timer late by a microsecond or two. It is prime, so that slices end at
+/// each of the goroutines that trade in a ring: a host counts a slice against the last to run.
+const TIMER_CHECK_TURNS: u32 = 61;
 
 /// What the driver is to do with the goroutine that now runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -218,7 +219,9 @@ impl Scheduler {
             self.dispatch(if self.is_attached() { host.now() } else { wait_until(host, deadline) });
         } else if self.turns >= TIMER_CHECK_TURNS {
             self.turns = 0;
-            if self.watches_clock() {
+            if !LEAN && self.has_slice() && self.timers.is_empty() {
+                self.dispatch_in_stride(host);
+            } else if self.watches_clock() {
                 self.dispatch(host.now());
             }
         }

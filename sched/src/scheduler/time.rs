@@ -95,7 +95,8 @@ impl Scheduler {
         }
     }
 
-    /// Dispatches at a slow path, unless no timer can be due yet.
+    /// Dispatches at a slow path, unless no timer can be due yet. With only a slice to end, a round
+    /// of turns counts as a slow path.
     #[inline]
     pub(super) fn dispatch_in_stride(&mut self, host: &mut impl Host) {
         self.stride.passed += 1;

@@ -3,7 +3,7 @@
 
 use super::{hosted, intrinsics, trace};
 use crate::guest::platform::image::Hooks;
-use crate::guest::platform::{Clock, Line, fatal};
+use crate::guest::platform::{Clock, Line, ToolClock, fatal};
 use crate::guest::state::{self, Runtime};
 use crate::guest::{collection, observe};
 use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
@@ -19,6 +19,8 @@ pub const HOOKS: Hooks = Hooks {
 
 extern "C" fn slow_path() -> u32 {
     if state::is_marking() {
+        // This is the host's chance to stop a root callback that never returns.
+        ToolClock.now();
         return MAX_POLLS;
     }
     state::with(|runtime| {

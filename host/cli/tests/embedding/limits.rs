@@ -43,6 +43,24 @@ fn a_call_that_is_late_is_cancelled_and_the_guest_lives() {
 }
 
 #[test]
+fn a_late_call_that_cannot_be_cancelled_ends_the_guest_only_if_it_runs_on() {
+    let spinning = ["spin_with_shared_local", "spin_with_lock", "spin_in_deferred_call"];
+    for level in ["-O0", "-O2"] {
+        let mut rig = Rig::new(build(&ENGINE, "stubborn.c", level));
+        (rig.options.time_limit, rig.settings) = (Some(ms(3)), "quantum=4");
+        for export in spinning {
+            let app = &mut rig.start();
+            fails!(app.run(export, ()), TimedOut);
+            app.run_for(ms(900)).unwrap();
+            fails!(app.run_for(ms(2000)), Stalled { .. });
+        }
+        let app = &mut rig.start();
+        fails!(app.run("sleep_with_lock", ()), TimedOut);
+        app.run_for(ms(2000)).unwrap();
+    }
+}
+
+#[test]
 fn a_guest_that_will_not_be_preempted_is_ended_at_a_poll() {
     let app = &mut impatient(without_epochs("calls.c")).start();
     let error = app.run("spin_unpreempted", ()).unwrap_err();
@@ -110,6 +128,17 @@ fn memory_ends_at_the_limit() {
         fails!(app.run("hoard", ()), Fatal { cause, .. } if cause.contains("out of memory"));
         assert!((LIMIT / 8 * 7..=LIMIT).contains(&app.memory_bytes()));
     });
+}
+
+/// The table for saved references counts against the limit, which a million of them would pass.
+#[test]
+fn frames_that_are_dropped_take_their_references_with_them() {
+    let mut rig = Rig::new(build(&ENGINE, "functions.c", "-O2 -mreference-types"));
+    rig.options.max_memory_bytes = Some(4 << 20);
+    let app = &mut rig.start();
+    for _ in 0..1000 {
+        fails!(app.run("exit_holding", 1000), Ended);
+    }
 }
 
 #[test]

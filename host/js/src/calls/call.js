@@ -22,8 +22,12 @@ export function arePlain(entry, args) {
 export class Call {
   /** @type {readonly unknown[]} as the guest takes them, once they are lowered */
   args;
-  /** When the host stops wanting the result. */
+  /** When its time limit passes. */
+  limit = Infinity;
+  /** When the host stops wanting the result, which an abort brings forward. */
   deadline = Infinity;
+  /** The milliseconds that it has run since its limit, because it could not be ended. */
+  overrun = 0;
   /** Its goroutine, once it is pending. */
   goroutine = 0n;
   /** @type {{ resolve(value: unknown): void, reject(reason: unknown): void } | undefined} */

@@ -121,7 +121,7 @@ export class Calls {
     if (this.#guest.failure !== undefined) throw this.#guest.refusal();
     signal?.throwIfAborted();
     const call = new Call(this.#guest, entry, args, mode, returns);
-    if (timeout !== Infinity) call.deadline = this.#loop.clock.now() + timeout;
+    if (timeout !== Infinity) call.limit = call.deadline = this.#loop.clock.now() + timeout;
     return call;
   }
 
@@ -158,7 +158,7 @@ export class Calls {
    */
   #start(call, milliseconds) {
     const guest = this.#guest;
-    const port = guest.depth === 0 ? guest.port : undefined;
+    const { port } = guest;
     let isPending = false;
     try {
       call.lower();

@@ -3,10 +3,11 @@
 // A pending call stays here until its goroutine has ended, even when nobody waits for it any more:
 // until then the guest may use its arguments.
 
-import { EndedError } from "../errors.js";
+import { EndedError, TimeoutError } from "../errors.js";
 import { Cancel, Mode, State, sliceNanoseconds } from "../guest/port.js";
 import { Alarm } from "../loop/alarms.js";
 import { Waits } from "./imports.js";
+import { GRACE_MILLISECONDS } from "./watchdog.js";
 
 /** @import { Guest } from "../guest/guest.js" */
 /** @import { Port } from "../guest/port.js" */
@@ -72,7 +73,7 @@ export class Driver {
   /** The calls that the guest should be working on, or ending. */
   *unfinished() {
     for (const call of this.#pending.values())
-      if (call.waiter || this.#cancelling.has(call)) yield call;
+      if (!this.waits.isStopping(call.goroutine)) yield call;
   }
 
   /**
@@ -134,7 +135,10 @@ export class Driver {
     let left = loop.remaining();
     do {
       const state = this.#guest.runtime("run", BigInt(sliceNanoseconds(left)));
-      if (state === State.RUNNABLE) break;
+      if (state === State.RUNNABLE) {
+        this.#charge(this.#pending.get(port.goroutine), Math.max(left, 0));
+        break;
+      }
       if (state !== State.RETURNED && state !== State.ENDED) {
         const sleep = state === State.IDLE ? Infinity : port.millisecondsToTimer;
         if (sleep === 0) break;
@@ -144,6 +148,18 @@ export class Driver {
       // The last call's caller need not wait for the rest of the slice.
     } while (this.#pending.size > 0 && (left = loop.remaining()) > 0);
     this.soon();
+  }
+
+  /**
+   * A slice counts against the call that was running at its end. One that computes on and on past
+   * its time limit, where it cannot be cancelled, can only be ended with the guest.
+   * @param {Call | undefined} call
+   * @param {number} milliseconds
+   */
+  #charge(call, milliseconds) {
+    if (call === undefined || call.waiter || this.#loop.clock.now() < call.limit) return;
+    if ((call.overrun += milliseconds) > GRACE_MILLISECONDS)
+      throw new TimeoutError(`${call.entry.name} timed out, and runs on where it cannot be cancelled`);
   }
 
   /**

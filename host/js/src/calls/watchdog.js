@@ -13,6 +13,7 @@ import { TimeoutError } from "../errors.js";
 
 export const LOOK_MILLISECONDS = 100;
 const LOOKS_OF_GRACE = 10;
+export const GRACE_MILLISECONDS = LOOKS_OF_GRACE * LOOK_MILLISECONDS;
 
 export class Watchdog {
   /** @type {Call[]} the calls whose exports are on the stack */

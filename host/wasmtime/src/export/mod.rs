@@ -13,7 +13,7 @@ use crate::clock::{FOR_EVER, nanoseconds};
 use crate::pending::Pending;
 use crate::raw::{Function, Slots};
 use crate::values::{self, Loans, Reader};
-use crate::{CowrtView, GuestError, PassAs, Shared, Value, driver, entry};
+use crate::{CowrtView, GuestError, PassAs, Shared, Value, driver, entry, port};
 
 /// Far more than a program needs, and few enough to fit the engine's stack and to unwind quickly.
 const MAX_NESTING: u32 = 32;
@@ -141,12 +141,9 @@ impl<P: Value, R: Value> Export<P, R> {
         driver::read_any_mail(store)?;
         let mut slots = Slots::new();
         let loans = values::lend(store, arguments, &mut slots)?;
-        let port = store.data_mut().cowrt().port;
-        if let Some(port) = port {
-            port.open(store).set_mode(mode, slice_nanoseconds);
-        }
+        port::set_mode(store, mode, slice_nanoseconds);
         entry::call(store, self.function, &mut slots)?;
-        if let Some(port) = port {
+        if let Some(port) = store.data_mut().cowrt().port {
             let mut fields = port.open(store);
             let state = fields.take_state();
             if state != state::RETURNED {
@@ -189,7 +186,8 @@ impl<P: Value, R: Value> Export<P, R> {
         let deadline = ctx.options.time_limit.map(|limit| ctx.clock.peek() + nanoseconds(limit));
         let (call, deliver) = Call::pending(goroutine, ctx.mailbox.address.clone());
         let Self { function, is_main, .. } = *self;
-        let pending = Pending { function, is_main, loans, deadline, deliver: Some(deliver) };
+        let deliver = Some(deliver);
+        let pending = Pending { function, is_main, loans, deadline, overrun: 0, deliver };
         if !ctx.calls.add(goroutine, pending) {
             return Err(ctx.broke_protocol("it gave two calls one goroutine"));
         }

@@ -13,7 +13,7 @@ use crate::guest::platform::{fatal, linker, port};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_gc::Pressure;
-use cowrt_sched::{Cancel, Company, Id, Scheduler, Start, Turn};
+use cowrt_sched::{Cancel, Company, Context, Id, Scheduler, Start, Turn};
 
 /// A command's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
@@ -107,15 +107,21 @@ pub extern "C" fn run_export(export: u32) {
     if mode == mode::RESULTS {
         return;
     }
-    if is_running {
-        run_nested(export, is_attached);
+    let outer = is_running.then(|| set_aside(nanoseconds));
+    let is_main = !is_running && (mode == mode::MAIN || !is_attached);
+    let start = state::with(|runtime| begin(runtime, export, is_main));
+    let company = if is_running {
+        Company::None
     } else if is_attached {
         state::with(|runtime| runtime.mode.scheduler.begin_slice(nanoseconds));
-        let company = if mode == mode::SYNC { Company::Host } else { Company::All };
-        run_apart(export, company, mode == mode::MAIN);
+        if mode == mode::SYNC { Company::Host } else { Company::All }
     } else {
-        drive(Turn::Start(state::with(|runtime| begin(runtime, export, true))));
-        state::with(|runtime| runtime.mode.calls.news = None);
+        drive(Turn::Start(start));
+        return state::with(|runtime| runtime.mode.calls.news = None);
+    };
+    let has_returned = run_apart(start, company, is_main);
+    if let Some(outer) = &outer {
+        put_back(outer, has_returned || is_attached);
     }
 }
 
@@ -126,7 +132,7 @@ extern "C" fn export_body(export: usize) {
 
 /// The export's goroutine takes over the root chain and `errno` as they are. If it returns before
 /// the host has control again it leaves them behind, just as an export that cannot suspend does.
-#[inline(never)]
+#[inline]
 fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Start {
     runtime.configure();
     let Runtime { heap, mode, settings, .. } = runtime;
@@ -146,17 +152,16 @@ fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Start {
 }
 
 /// Tells the host, and returns, whether the call has returned.
-#[inline(never)]
-fn run_apart(export: u32, company: Company, is_main: bool) -> bool {
+#[inline(always)]
+fn run_apart(start: Start, company: Company, is_main: bool) -> bool {
     let root_chain = linker::root_chain();
-    let (start, own, outer) = state::with(|runtime| {
-        let start = begin(runtime, export, is_main);
+    let (own, outer) = state::with(|runtime| {
         let (calls, scheduler) = (&mut runtime.mode.calls, &mut runtime.mode.scheduler);
         let own = scheduler.current().unwrap_or(Id(0));
         if is_main {
             calls.main = own;
         }
-        (start, own, (core::mem::replace(&mut calls.apart, own), scheduler.set_company(company)))
+        (own, (core::mem::replace(&mut calls.apart, own), scheduler.set_company(company)))
     });
     let has_returned = drive_call(start);
     let answer = state::with(|Runtime { mode, .. }| {
@@ -178,9 +183,9 @@ fn run_apart(export: u32, company: Company, is_main: bool) -> bool {
     answer == host::state::RETURNED
 }
 
-#[cold]
-#[inline(never)]
-fn run_nested(export: u32, is_attached: bool) {
+/// Makes way for a nested call, and gives the goroutine that has called the import.
+#[cfg_attr(not(cowrt_lean), cold, inline(never))]
+fn set_aside(nanoseconds: u64) -> (Id, Context) {
     if port::with(|port| core::mem::replace(&mut port.caller, caller::NONE)) != caller::CALLING {
         fatal(
             "the host called an export while another was running, and not from an import of its own, or after a trap",
@@ -189,12 +194,20 @@ fn run_nested(export: u32, is_attached: bool) {
     let context = read_context();
     let outer = state::with(|Runtime { heap, mode, .. }| {
         mode.calls.depth += 1;
+        if nanoseconds != 0 {
+            mode.scheduler.watch_clock();
+        }
         heap.as_is().disable();
         mode.scheduler.set_aside(heap).unwrap_or_else(|_| fatal("out of memory"))
     });
     // The call may outlive the frames below it, so it does not build on their roots.
     linker::set_root_chain(0);
-    if !run_apart(export, Company::None, false) && !is_attached {
+    (outer, context)
+}
+
+#[cfg_attr(not(cowrt_lean), cold, inline(never))]
+fn put_back(&(outer, context): &(Id, Context), can_go_on: bool) {
+    if !can_go_on {
         fatal("an export that an import called would block");
     }
     state::with(|Runtime { heap, mode, .. }| {

@@ -43,6 +43,7 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
 /// What the guest needs of its host.
 fn what_next(runtime: &mut Runtime, slice: u64) -> u32 {
     let scheduler = &runtime.mode.scheduler;
+    port::with(|port| port.goroutine = scheduler.last_to_run().0);
     if scheduler.has_runnable() {
         return host::state::RUNNABLE;
     }
