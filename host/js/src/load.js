@@ -65,7 +65,8 @@ export async function load(source, options = {}) {
       app.exports[name] = (...args) => calls.async(entry, args, NO_OPTIONS);
       app.sync[name] = (...args) => calls.quick(entry, args);
     }
-    for (const [name, value] of guest.values) Object.defineProperty(app.exports, name, { value });
+    for (const [name, value] of guest.values)
+      Object.defineProperty(app.exports, name, { value: recorder?.wrapValue(value) ?? value });
     const initialize = guest.exports.get("_initialize");
     if (initialize) await calls.async(initialize, [], NO_OPTIONS);
   } catch (error) {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { load, replay } from "cowrt";
-import { ROOT } from "./support/guests.js";
+import { ROOT, build } from "./support/guests.js";
 
 const file = (name) => readFileSync(join(ROOT, "tests/recordings/v1", name));
 const RACY = file("racy.wasm");
@@ -52,6 +52,28 @@ test("an argument of the wrong type leaves no event", async () => {
     app.close();
   });
   assert.equal(await replay(recording, wasm), 0);
+});
+
+test("writes to the raw buffer replay, in an import and between calls", async () => {
+  const wasm = build("tests/guests/replay/reactor");
+  let output;
+  const recording = await written(async (record) => {
+    output = await written(async (stdout) => {
+      const put = (address, text) => Buffer.from(app.exports.memory.buffer).write(text, address);
+      const host = { fetch: () => "value", fill: (buffer) => void put(buffer, "filled"), reenter: () => 0 };
+      const app = await load(wasm, { record, stdout, imports: { host } });
+      const box = await app.call("open", [1], { returns: "handle" });
+      put(box.address + 4, "between");
+      app.observe({ timeline: true });
+      await app.exports.show(box, "bytes");
+      await app.exports.load("key");
+      assert.throws(() => app.exports.memory.grow(1), /grows memory cannot be recorded/);
+      app.close();
+    });
+  });
+  assert.match(String(output), /box 1: between[^]*value, filled/);
+  for (const settings of ["", "gcstress=1"])
+    assert.deepEqual(await written((stdout) => replay(recording, wasm, { stdout, settings })), output);
 });
 
 test("what cannot be recorded or replayed is refused with its cause", async () => {

@@ -167,12 +167,30 @@ export class Recorder {
     if (this.#mayHaveJournal) this.#journal = Journal.find(this.#memory(), JournalMode.EXACT);
     const wrapped = Object.entries(exports).map(([name, value]) => {
       const signature = this.#signatures.exports.get(name);
-      if (signature === undefined || typeof value !== "function" || !RECORDED_EXPORT.test(name))
-        return [name, value];
-      const call = (/** @type {unknown[]} */ ...args) => this.#call(name, signature, value, args);
+      if (signature === undefined || typeof value !== "function") return [name, value];
+      const call = RECORDED_EXPORT.test(name)
+        ? (/** @type {unknown[]} */ ...args) => this.#call(name, signature, value, args)
+        : (/** @type {unknown[]} */ ...args) => this.#callTool(value, args);
       return [name, Object.defineProperty(call, "length", { value: value.length })];
     });
     return Object.fromEntries(wrapped);
+  }
+
+  /** @param {WebAssembly.ExportValue} value an export that is no function, as the host is to have it */
+  wrapValue(value) {
+    return value instanceof WebAssembly.Memory ? this.#writes.watchBuffer(value) : value;
+  }
+
+  /**
+   * This is no event, and what it writes is not the host's.
+   * @param {Function} run
+   * @param {unknown[]} args
+   */
+  #callTool(run, args) {
+    this.#leaveHost();
+    const returned = run(...args);
+    this.#writes.leaveGuest();
+    return returned;
   }
 
   /**

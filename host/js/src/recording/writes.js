@@ -1,10 +1,42 @@
 // What the host has written to the guest's memory since the guest last ran.
 
 import { NOTHING, areEqual, view } from "./bytes.js";
+import { RecordingError } from "./errors.js";
 
 /** The fields of the port, which its message follows. */
 const PORT_BYTES = 48;
 const PORT_STATE = 8;
+
+/**
+ * Fewer equal bytes than this between two changes hold no address of the guest's own, which would be
+ * wrong in a loose replay. So they count as written.
+ */
+const ADDRESS_BYTES = 4;
+
+/**
+ * The ranges in which memory differs from a copy.
+ * @param {Uint8Array} before
+ * @param {Uint8Array} now
+ */
+function changes(before, now) {
+  const [oldWords, words] = [new Int32Array(before.buffer), new Int32Array(now.buffer)];
+  /** @type {{ start: number, end: number }[]} */
+  const ranges = [];
+  for (let word = 0; word < oldWords.length; word++) {
+    if (oldWords[word] === words[word]) continue;
+    for (let at = 4 * word; at < 4 * word + 4; at++) {
+      if (before[at] === now[at]) continue;
+      const last = ranges.at(-1);
+      if (last && at - last.end < ADDRESS_BYTES) last.end = at + 1;
+      else ranges.push({ start: at, end: at + 1 });
+    }
+  }
+  return ranges;
+}
+
+function refuseGrowth() {
+  throw new RecordingError("unrecordable", "a host that grows memory cannot be recorded");
+}
 
 export class Writes {
   /** A system call's writes are its outputs. */
@@ -16,6 +48,8 @@ export class Writes {
    * @type {Map<string, { start: number, length: number, before?: Uint8Array }>}
    */
   #touched = new Map();
+  /** @type {Uint8Array | undefined} all of memory, from when the host took its raw buffer */
+  #copy;
   #port = -Infinity;
   /** The port's fields as the guest last had them. */
   #fields = new Uint32Array(0);
@@ -63,6 +97,19 @@ export class Writes {
     return data;
   }
 
+  /**
+   * The memory as the host is to have it: to take its buffer is to touch all of it.
+   * @param {WebAssembly.Memory} memory
+   */
+  watchBuffer(memory) {
+    return new Proxy(memory, {
+      get: (_, key) => {
+        if (key === "buffer" && !this.isIgnoring) this.#copy ??= this.#memory().slice();
+        return key === "grow" ? refuseGrowth : Reflect.get(memory, key);
+      },
+    });
+  }
+
   /** @param {number} address */
   setPort(address) {
     this.#port = address;
@@ -89,6 +136,11 @@ export class Writes {
    * @param {(offset: number, word: number) => void} onField
    */
   leaveHost(onRange, onField) {
+    if (this.#copy) {
+      const now = this.#memory();
+      for (const { start, end } of changes(this.#copy, now)) onRange(start, now.subarray(start, end));
+      this.#copy = undefined;
+    }
     for (const { start, length, before } of this.#touched.values()) {
       const now = view(this.#memory(), start, length);
       if (now.length > 0 && !(before && areEqual(before, now))) onRange(start, now);
