@@ -106,7 +106,8 @@ fn a_handle_or_a_reference_on_a_stack() {
 fn large_objects_are_not_kept_by_a_vector_of_indices() {
     let indices: Vec<u32> = black_box((0..500_000).collect());
     for bytes in [64 << 10, 200 << 10, 256 << 10] {
-        assert_freed(move |_| Gc::<[u64]>::from_fn(bytes / 8, |_| 0));
+        let text = "x".repeat(bytes);
+        assert_freed(move |_| Gc::<str>::from(text.as_str()));
     }
     black_box(indices);
 }
