@@ -28,6 +28,10 @@ pub const START: &str = "start";
 /// it at once, with no switch and no collection, since that place need not be a safepoint.
 pub const ENTER: &str = "enter";
 
+/// `fn(export: u32) -> usize`: as [`ENTER`] with a body that only calls [`CALL_EXPORT`], in two calls
+/// fewer.
+pub const ENTER_EXPORT: &str = "enter_export";
+
 /// `fn(body: extern "C" fn(usize), arg: usize, reserve: usize) -> usize`: as [`ENTER`], but with
 /// another zeroed reserve and a budget of its own. The goroutines' are left as they were.
 pub const ENTER_ASIDE: &str = "enter_aside";

@@ -64,6 +64,7 @@ pub enum Support {
     CheckStack,
     Start,
     Enter,
+    EnterExport,
     EnterAside,
     Resume,
     ResumeChunk(usize),
@@ -193,6 +194,9 @@ impl Symbols {
             self.support.add(Support::EnterAside);
         }
         self.types.add(FuncType::new([word], []));
+        if module.imports.contains(&Some(Intrinsic::EnterExport)) {
+            self.support.add(Support::EnterExport);
+        }
         if module.imports.contains(&Some(Intrinsic::Describe)) {
             self.support.add(Support::Describe);
         }
@@ -345,6 +349,7 @@ impl Support {
             Support::GrowStack | Support::CheckStack | Support::Enter => {
                 FuncType::new([word(); 2], [word()])
             }
+            Support::EnterExport => FuncType::new([I32], [word()]),
             Support::EnterAside => FuncType::new([word(); 3], [word()]),
             Support::Start => FuncType::new([word(), I32], []),
             Support::Resume => FuncType::new([word()], [word()]),
@@ -368,6 +373,7 @@ impl Support {
             Support::CheckStack => "cowrt.check_stack".into(),
             Support::Start => "cowrt.start".into(),
             Support::Enter => "cowrt.enter".into(),
+            Support::EnterExport => "cowrt.enter.export".into(),
             Support::EnterAside => "cowrt.enter_aside".into(),
             Support::Resume => "cowrt.resume".into(),
             Support::ResumeChunk(chunk) => format!("cowrt.resume.{chunk}"),

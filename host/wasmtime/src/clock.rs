@@ -55,6 +55,7 @@ impl HostMonotonicClock for Clock {
 /// 146 years, which can be added to any reading.
 pub(crate) const FOR_EVER: u64 = 1 << 62;
 
+#[inline]
 pub(crate) fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().min(FOR_EVER.into()) as u64
 }

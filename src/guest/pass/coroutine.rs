@@ -33,7 +33,7 @@ pub fn switch_to(coroutine: Id) {
 
 /// Frees a suspended coroutine. It makes no deferred call.
 pub fn destroy_coroutine(coroutine: Id) {
-    state::with(|runtime| discard_frames(runtime, coroutine));
+    state::with(|runtime| discard_frames(runtime, Some(&coroutine)));
     state::with(|Runtime { heap, mode, .. }| mode.scheduler.destroy_coroutine(heap, coroutine))
         .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
 }

@@ -133,7 +133,13 @@ pub fn drive(turn: Turn) {
 pub fn drive_call(start @ Start { body, argument }: Start) -> bool {
     state::with(|runtime| timeline::enter(runtime, Turn::Start(start)));
     // SAFETY: the goroutine's context is loaded, and the state is not lent out.
-    let end = unsafe { intrinsics::enter(body, argument) };
+    let end = unsafe {
+        if LEAN {
+            intrinsics::enter(body, argument)
+        } else {
+            intrinsics::enter_export(argument as u32)
+        }
+    };
     let has_returned = end == 0 && intrinsics::thrown() == 0;
     if has_returned {
         // SAFETY: it has not unwound.
@@ -305,16 +311,18 @@ fn serve(runtime: &mut Runtime) -> Option<Turn> {
         }
         (Some(_), Abort::Panic(panic)) => abort::report_panic(runtime, panic),
         (Some(_), Abort::Exit) => {
-            discard_frames(runtime, runtime.mode.scheduler.current().unwrap_or(Id(0)));
+            discard_frames(runtime, None);
             end_goroutine(runtime, false);
             None
         }
     }
 }
 
-/// Lets go of the references in the saved frames of a goroutine that will not go on.
+/// Lets go of the references in the saved frames of a goroutine that will not go on: by default,
+/// the current one.
 #[inline(never)]
-pub fn discard_frames(Runtime { heap, mode, .. }: &mut Runtime, goroutine: Id) {
+pub fn discard_frames(Runtime { heap, mode, .. }: &mut Runtime, goroutine: Option<&Id>) {
+    let Some(goroutine) = goroutine.copied().or(mode.scheduler.current()) else { return };
     while let Some(frame) = mode.scheduler.pop_frame_of(heap, goroutine) {
         // SAFETY: the pass saved it, and it has just been popped.
         unsafe { intrinsics::discard(frame as usize) };

@@ -27,6 +27,7 @@ unsafe extern "C" {
 
     pub fn start(reserve: usize, polls: u32);
     pub fn enter(body: usize, argument: usize) -> usize;
+    pub fn enter_export(export: u32) -> usize;
     pub fn enter_aside(body: usize, argument: usize, reserve: usize) -> usize;
     pub fn resume(frame: usize) -> usize;
     pub fn discard(frame: usize);

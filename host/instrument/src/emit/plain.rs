@@ -56,6 +56,7 @@ pub fn plain_call(
     Some(match intrinsic {
         Intrinsic::Start => symbols.call(Support::Start),
         Intrinsic::Enter => symbols.call(Support::Enter),
+        Intrinsic::EnterExport => symbols.call(Support::EnterExport),
         Intrinsic::EnterAside => symbols.call(Support::EnterAside),
         Intrinsic::Resume => symbols.call(Support::Resume),
         Intrinsic::Discard => symbols.call(Support::Discard),

@@ -7,13 +7,13 @@
 #![allow(unsafe_code)]
 
 use crate::guest::collection::Cause;
-use crate::guest::pass::driver::{drive, drive_call, load_context, read_context};
+use crate::guest::pass::driver::{State, drive, drive_call, load_context, read_context};
 use crate::guest::pass::intrinsics;
 use crate::guest::platform::{fatal, linker, port};
 use crate::guest::state::{self, Runtime};
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_gc::Pressure;
-use cowrt_sched::{Cancel, Company, Context, Id, Scheduler, Start, Turn};
+use cowrt_sched::{Cancel, Company, Id, Room, Scheduler, Start, Turn};
 
 /// A command's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
@@ -23,7 +23,7 @@ const MAIN_STACK_BYTES: usize = 32 << 10;
 pub struct Calls {
     /// The call that runs apart, or 0.
     apart: Id,
-    /// A command's `_start` under an attached host, or 0.
+    /// A command's `_start` under an attached host, any call on a stock one, or 0.
     pub(super) main: Id,
     /// How the call that the port names has ended, until the host is told.
     news: Option<u32>,
@@ -97,32 +97,60 @@ pub fn is_cancelled() -> bool {
     state::with(|runtime| runtime.mode.scheduler.is_cancelled())
 }
 
+/// The usual call, which returns without unwinding, is all in this one function: on Wasmtime each
+/// further one costs forty instructions.
+#[inline(never)]
 pub extern "C" fn run_export(export: u32) {
     // A root callback may call an import, and that an export.
     state::refuse_if_marking();
     let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
-    let (is_running, is_attached) = state::with(|Runtime { mode, .. }| {
-        (mode.scheduler.current().is_some(), mode.scheduler.is_attached())
-    });
     if mode == mode::RESULTS {
         return;
     }
-    let outer = is_running.then(|| set_aside(nanoseconds));
-    let is_main = !is_running && (mode == mode::MAIN || !is_attached);
-    let start = state::with(|runtime| begin(runtime, export, is_main));
-    let company = if is_running {
-        Company::None
-    } else if is_attached {
-        state::with(|runtime| runtime.mode.scheduler.begin_slice(nanoseconds));
-        if mode == mode::SYNC { Company::Host } else { Company::All }
-    } else {
+    if state::with(|runtime| runtime.mode.scheduler.current().is_some()) {
+        return run_nested(export);
+    }
+    let (start, root_chain) = (
+        Start { body: export_body as *const () as usize, argument: export as usize },
+        linker::root_chain(),
+    );
+    let runs_apart = state::with(
+        #[inline(always)]
+        |runtime| {
+            let own = begin(runtime, start);
+            let State { calls, scheduler, .. } = &mut runtime.mode;
+            if !calls.is_nested() {
+                if mode == mode::MAIN || !scheduler.is_attached() {
+                    begin_main(runtime, own);
+                }
+                let scheduler = &mut runtime.mode.scheduler;
+                if !scheduler.is_attached() {
+                    return false;
+                }
+                scheduler.begin_slice(nanoseconds);
+                scheduler.set_company(if mode == mode::SYNC {
+                    Company::Host
+                } else {
+                    Company::All
+                });
+            }
+            runtime.mode.calls.apart = own;
+            true
+        },
+    );
+    if !runs_apart {
         drive(Turn::Start(start));
         return state::with(|runtime| runtime.mode.calls.news = None);
-    };
-    let has_returned = run_apart(start, company, is_main);
-    if let Some(outer) = &outer {
-        put_back(outer, has_returned || is_attached);
     }
+    if drive_call(start) {
+        state::with(|Runtime { mode, .. }| mode.calls.forget_main(mode.calls.apart));
+    } else {
+        tell_host(root_chain);
+    }
+    state::with(|Runtime { mode, .. }| {
+        mode.calls.apart = Id(0);
+        mode.scheduler.set_company(Company::All);
+    });
 }
 
 extern "C" fn export_body(export: usize) {
@@ -132,86 +160,84 @@ extern "C" fn export_body(export: usize) {
 
 /// The export's goroutine takes over the root chain and `errno` as they are. If it returns before
 /// the host has control again it leaves them behind, just as an export that cannot suspend does.
-#[inline]
-fn begin(runtime: &mut Runtime, export: u32, is_main: bool) -> Start {
+#[inline(always)]
+fn begin(runtime: &mut Runtime, start: Start) -> Id {
     runtime.configure();
-    let Runtime { heap, mode, settings, .. } = runtime;
-    let start = Start { body: export_body as *const () as usize, argument: export as usize };
+    let Runtime { heap, mode, .. } = runtime;
     mode.scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
-    let mut room = mode.scheduler.first_room();
     // SAFETY: the room is the goroutine's, or is none.
-    unsafe {
-        if is_main {
-            let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
-            room = mode.scheduler.grow_stack(heap, room, bytes).unwrap_or(room);
-        }
-        intrinsics::set_stack_pointer(room.top);
-        intrinsics::set_stack_limit(room.limit);
-    }
-    start
+    unsafe { set_room(mode.scheduler.first_room()) };
+    mode.scheduler.current().unwrap_or(Id(0))
 }
 
-/// Tells the host, and returns, whether the call has returned.
+/// # Safety
+///
+/// The room is the running goroutine's, or is none.
 #[inline(always)]
-fn run_apart(start: Start, company: Company, is_main: bool) -> bool {
-    let root_chain = linker::root_chain();
-    let (own, outer) = state::with(|runtime| {
-        let (calls, scheduler) = (&mut runtime.mode.calls, &mut runtime.mode.scheduler);
-        let own = scheduler.current().unwrap_or(Id(0));
-        if is_main {
-            calls.main = own;
+unsafe fn set_room(Room { top, limit }: Room) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        intrinsics::set_stack_pointer(top);
+        intrinsics::set_stack_limit(limit);
+    }
+}
+
+/// For a command's `_start`, and any call on a stock host.
+#[cfg_attr(not(cowrt_lean), inline(never))]
+fn begin_main(Runtime { heap, mode, settings, .. }: &mut Runtime, own: Id) {
+    mode.calls.main = own;
+    let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
+    // SAFETY: both rooms are the goroutine's.
+    unsafe {
+        if let Ok(room) = mode.scheduler.grow_stack(heap, mode.scheduler.first_room(), bytes) {
+            set_room(room);
         }
-        (own, (core::mem::replace(&mut calls.apart, own), scheduler.set_company(company)))
-    });
-    let has_returned = drive_call(start);
-    let answer = state::with(|Runtime { mode, .. }| {
-        mode.calls.apart = outer.0;
-        mode.scheduler.set_company(outer.1);
-        if has_returned {
-            mode.calls.forget_main(own);
-            return host::state::RETURNED;
-        }
-        mode.calls.take_news().unwrap_or_else(|| match mode.scheduler.is_queued(own) {
+    }
+}
+
+/// Says what has become of the call that runs apart, which has unwound at least once.
+#[cfg_attr(not(cowrt_lean), inline(never))]
+fn tell_host(root_chain: usize) {
+    let (own, answer) = state::with(|Runtime { mode: State { calls, scheduler, .. }, .. }| {
+        let answer = calls.take_news().unwrap_or_else(|| match scheduler.is_queued(calls.apart) {
             true => host::state::RUNNABLE,
             false => host::state::WAITING,
-        })
+        });
+        (calls.apart, answer)
     });
     if answer != host::state::RETURNED {
         linker::set_root_chain(root_chain);
         port::with(|port| (port.state, port.goroutine) = (answer, own.0));
     }
-    answer == host::state::RETURNED
 }
 
-/// Makes way for a nested call, and gives the goroutine that has called the import.
-#[cfg_attr(not(cowrt_lean), cold, inline(never))]
-fn set_aside(nanoseconds: u64) -> (Id, Context) {
+/// Sets the goroutine that has called an import aside, and runs the export as if none had the turn.
+#[cold]
+#[inline(never)]
+fn run_nested(export: u32) {
     if port::with(|port| core::mem::replace(&mut port.caller, caller::NONE)) != caller::CALLING {
-        fatal(
-            "the host called an export while another was running, and not from an import of its own, or after a trap",
-        );
+        fatal("the host called an export inside another, outside its own imports or after a trap");
     }
     let context = read_context();
-    let outer = state::with(|Runtime { heap, mode, .. }| {
+    let (outer, apart, company) = state::with(|Runtime { heap, mode, .. }| {
         mode.calls.depth += 1;
-        if nanoseconds != 0 {
+        if port::with(|port| port.slice_nanoseconds) != 0 {
             mode.scheduler.watch_clock();
         }
         heap.as_is().disable();
-        mode.scheduler.set_aside(heap).unwrap_or_else(|_| fatal("out of memory"))
+        let outer = mode.scheduler.set_aside(heap).unwrap_or_else(|_| fatal("out of memory"));
+        (outer, mode.calls.apart, mode.scheduler.set_company(Company::None))
     });
     // The call may outlive the frames below it, so it does not build on their roots.
     linker::set_root_chain(0);
-    (outer, context)
-}
-
-#[cfg_attr(not(cowrt_lean), cold, inline(never))]
-fn put_back(&(outer, context): &(Id, Context), can_go_on: bool) {
-    if !can_go_on {
-        fatal("an export that an import called would block");
-    }
+    run_export(export);
     state::with(|Runtime { heap, mode, .. }| {
+        if !mode.scheduler.is_attached() && port::with(|port| port.state) != host::state::RETURNED {
+            fatal("an export that an import called would block");
+        }
         mode.scheduler.put_back(outer);
+        mode.scheduler.set_company(company);
+        mode.calls.apart = apart;
         mode.calls.depth -= 1;
         _ = heap.as_is().enable();
         if core::mem::take(&mut mode.calls.owes_collection) {

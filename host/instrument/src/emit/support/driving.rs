@@ -10,7 +10,7 @@ use super::Writer;
 use crate::emit::code::Code;
 use crate::fuel::{self, DEPTH_MASK};
 use crate::input::Func;
-use crate::ir::Hint;
+use crate::ir::{Hint, Label};
 use crate::symbols::{Global::*, RESUME_CHUNK, Support, numbered};
 use crate::word::zero;
 
@@ -60,6 +60,16 @@ impl Writer<'_, '_> {
             table_index: runtime.table,
         });
         self.code.op(&self.get(Fuel));
+        self.end_driving();
+    }
+
+    pub(super) fn enter_export(&mut self) {
+        let fuel = self.local(I32);
+        self.begin_driving();
+        self.code.op(&LocalSet(fuel));
+        let done = self.code.new_block(BlockType::Result(I32));
+        self.call_export(Some(done));
+        self.code.end();
         self.end_driving();
     }
 
@@ -119,25 +129,35 @@ impl Writer<'_, '_> {
     pub(super) fn resume_chunk(&mut self, chunk: usize) {
         let (cx, symbols) = (self.cx, self.symbols);
         let functions = symbols.resumable.added.chunks(RESUME_CHUNK).nth(chunk).unwrap_or_default();
-        self.switch_of_calls(functions, |code, func| {
+        self.switch_of_calls(functions, None, |code, func| {
             code.ops(cx.module.signature(func).params().iter().map(|&ty| zero(ty)));
         });
     }
 
     /// `(export, fuel) -> fuel`.
-    pub(super) fn call_export(&mut self) {
+    pub(super) fn call_export(&mut self, done: Option<Label>) {
         let (cx, symbols) = (self.cx, self.symbols);
-        self.switch_of_calls(&symbols.exports.added, |code, func| {
+        self.switch_of_calls(&symbols.exports.added, done, |code, func| {
             let params = numbered(cx.module.signature(func).params()).into_iter();
             code.ops(params.map(|(ty, n)| symbols.get(Argument(ty, n))));
         });
     }
 
     /// The body of a function `(case, fuel) -> fuel` that calls one of `functions` and leaves its
-    /// results in the globals. Cases that end alike share their ending.
-    fn switch_of_calls(&mut self, functions: &[Func], push_arguments: impl Fn(&mut Code, Func)) {
+    /// results in the globals. Cases that end alike share their ending. With `done`, the fuel goes
+    /// there instead of being returned.
+    fn switch_of_calls(
+        &mut self,
+        functions: &[Func],
+        done: Option<Label>,
+        push_arguments: impl Fn(&mut Code, Func),
+    ) {
         let (cx, symbols, fuel) = (self.cx, self.symbols, 1);
         let in_local = |func| cx.plan(func).effects.unwinds() && !cx.plan(func).fuel_in_global;
+        let leave = |code: &mut Code| match done {
+            Some(done) => _ = code.br(done),
+            None => _ = code.op(&Return),
+        };
         self.code.ops([LocalGet(fuel), self.set(Fuel)]);
         let word_done = self.code.new_block(BlockType::Result(I32));
         self.code.switch(0, functions.len(), |code, case| {
@@ -147,8 +167,7 @@ impl Writer<'_, '_> {
             if in_local(func) {
                 code.ops([LocalGet(fuel), Call(symbols.function(func))]);
                 if results.is_empty() {
-                    code.op(&Return);
-                    return;
+                    return leave(code);
                 }
                 code.op(&symbols.set(Fuel));
             } else {
@@ -160,7 +179,7 @@ impl Writer<'_, '_> {
                 code.ops(
                     numbered(results).into_iter().rev().map(|(ty, n)| symbols.set(Result(ty, n))),
                 );
-                code.ops([symbols.get(Fuel), Return]);
+                leave(code.op(&symbols.get(Fuel)));
             }
         });
         self.code.end();
