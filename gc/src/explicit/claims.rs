@@ -54,6 +54,17 @@ impl Marker<'_> {
         block(&self.table, address).is_some_and(|(bits, mask)| bits.taken.get() & mask == 0)
     }
 
+    /// Marks the object at `start`, which is yet to be marked, without reading it. It must hold no
+    /// pointer, and be given none.
+    #[inline(always)]
+    pub fn mark_unread(&mut self, start: usize) {
+        let span = self.table.span(start);
+        let (bits, mask) = span.bit(span.slot_of(start));
+        bits.white.update(|white| white & !mask);
+        self.progress.marked_bytes = self.progress.marked_bytes.wrapping_add(span.slot_bytes.get());
+        span.unreached.update(|unreached| unreached - 1);
+    }
+
     /// The start of the object that `word` points into, if that is yet to be marked.
     #[inline(always)]
     pub fn unmarked_object(&self, word: usize) -> Option<usize> {

@@ -23,6 +23,8 @@ pub struct Class {
 /// What an owner's own words may hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Words {
+    /// No pointer to an object.
+    Plain,
     /// Aligned handles.
     Handles,
     /// Also `'static` references.
@@ -33,7 +35,11 @@ pub enum Words {
 
 impl Words {
     pub const fn of<T: Trace>() -> Self {
-        if T::POINTERS.has_references() { Self::References } else { Self::Handles }
+        match T::POINTERS {
+            pointers if pointers.has_references() => Self::References,
+            pointers if pointers.is_none() => Self::Plain,
+            _ => Self::Handles,
+        }
     }
 }
 
@@ -51,6 +57,11 @@ impl Owner {
 
     pub fn extent(&self) -> Range<usize> {
         self.start..self.start + self.count * self.class.value_bytes
+    }
+
+    /// Whether it holds no pointer to an object, but for its chain.
+    pub fn is_plain(&self) -> bool {
+        self.class.words == Words::Plain && self.class.link.is_some()
     }
 
     /// Sets its link, and says whether it has one. Only a full collection may find a chain there.

@@ -60,11 +60,14 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
                             owner.set_link(0);
                             owner.standing = Standing::PLAIN;
                         }
+                        if owner.is_plain() {
+                            marker.mark_unread(owner.start - Owner::UNREACHED);
+                        }
                     }
                 }
             });
             let unreached = owners[*dead..].iter().filter(|it| it.start & Owner::UNREACHED != 0);
-            unreached.for_each(|owner| tracer.word(owner.start));
+            unreached.filter(|owner| !owner.is_plain()).for_each(|owner| tracer.word(owner.start));
             true
         })
     }
