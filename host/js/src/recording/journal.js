@@ -73,6 +73,14 @@ export class Journal {
   }
 
   /**
+   * Whether the call that is being made is not the program's.
+   * @param {Uint8Array} memory
+   */
+  isRuntime(memory) {
+    return memory[this.#at + ORIGIN] !== Origin.PROGRAM;
+  }
+
+  /**
    * Who calls the import `name`, unless that is the collector.
    * @param {Uint8Array} memory
    * @param {string} name

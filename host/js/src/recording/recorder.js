@@ -10,7 +10,7 @@ import { RecordingError } from "./errors.js";
 import { End, Kind, Writer } from "./format/events.js";
 import { Journal, JournalMode, Origin, Request, mayHaveJournal } from "./journal.js";
 import { SystemCall } from "./system.js";
-import { checkNumeric, listResults, readSignatures, toBits } from "./types.js";
+import { Type, checkNumeric, listResults, readSignatures, toBits } from "./types.js";
 import { Writes } from "./writes.js";
 
 /** @import { Guest } from "../guest/guest.js" */
@@ -45,6 +45,8 @@ export class Recorder {
   #signatures;
   #mayHaveJournal;
   #writer;
+  /** On Node the global is a getter. */
+  #performance = performance;
   #flushedAt = 0;
   #hasEnded = false;
   /** @type {() => Uint8Array} */
@@ -52,7 +54,7 @@ export class Recorder {
   /** @type {Journal | undefined} */
   #journal;
   #writes = new Writes(() => this.#memory());
-  /** @type {Map<bigint, bigint>} the last reading of each */
+  /** @type {Map<number, bigint>} the last reading of each */
   #clocks = new Map();
   /** @type {Map<string, bigint>} the bytes in the strings that each call gives */
   #sizes = new Map();
@@ -111,11 +113,11 @@ export class Recorder {
   #emit(kind, numbers, bytes = NOTHING) {
     if (this.#hasEnded) return;
     this.#writer.write(kind, numbers, bytes);
-    if (performance.now() - this.#flushedAt > LONGEST_DELAY_MILLISECONDS) this.#flush();
+    if (this.#performance.now() - this.#flushedAt > LONGEST_DELAY_MILLISECONDS) this.#flush();
   }
 
   #flush() {
-    this.#flushedAt = performance.now();
+    this.#flushedAt = this.#performance.now();
     this.#writer.flush();
   }
 
@@ -219,13 +221,42 @@ export class Recorder {
   wrapImport(name, run) {
     const { params, results } = this.#signatures.imports.get(name) ?? { params: [], results: [] };
     const system = SystemCall.find(name);
-    return (/** @type {unknown[]} */ ...args) => {
+    const wrapped = (/** @type {unknown[]} */ ...args) => {
       const finish = this.#guarded(() => this.#begin(name, system, toBits(params, args)));
       this.#writes.isIgnoring = system !== undefined;
       const returned = listResults(results, run(...args));
       this.#writes.isIgnoring = false;
       this.#guarded(() => finish?.(toBits(results, returned)));
       return results.length > 1 ? returned : returned[0];
+    };
+    const isClock = system?.role === "clock" && params.length === 3 && results.length === 1;
+    return isClock ? this.#wrapClock(name, system, run, wrapped) : wrapped;
+  }
+
+  /**
+   * Programs read WASI's clock millions of times, so that has a way of its own, with little garbage.
+   * @param {string} name
+   * @param {SystemCall} system
+   * @param {Function} run
+   * @param {Function} wrapped takes the runtime's own calls
+   */
+  #wrapClock(name, system, run, wrapped) {
+    /** @type {DataView} */
+    let data = new DataView(NOTHING.buffer);
+    return (/** @type {number} */ id, /** @type {bigint} */ precision, /** @type {number} */ out) => {
+      const memory = this.#memory();
+      if (memory.length === 0 || this.#journal?.isRuntime(memory)) return wrapped(id, precision, out);
+      this.#writes.isIgnoring = true;
+      const result = run(id, precision, out);
+      this.#writes.isIgnoring = false;
+      if (data.buffer !== memory.buffer) data = new DataView(memory.buffer);
+      if (result === 0) {
+        this.#clock(id >>> 0, data.getBigUint64(out >>> 0, true));
+      } else {
+        const finish = this.#beginSystem(name, system, toBits([Type.I32, Type.I64, Type.I32], [id, precision, out]));
+        finish(toBits([Type.I32], [result]));
+      }
+      return result;
     };
   }
 
@@ -255,13 +286,8 @@ export class Recorder {
         this.#flush();
       };
     }
-    if (system.role === "now") return ([now]) => this.#clock(MONOTONIC, now);
-    if (system.role !== "clock") return this.#beginSystem(name, system, args);
-    // Its inputs are only numbers, and can wait until it has failed.
-    return (results) =>
-      results[0] === 0n
-        ? this.#clock(args[0], load(this.#memory(), args[2], 8))
-        : this.#beginSystem(name, system, args)(results);
+    if (system.role === "now") return ([now]) => this.#clock(Number(MONOTONIC), now);
+    return this.#beginSystem(name, system, args);
   }
 
   /**
@@ -275,6 +301,8 @@ export class Recorder {
     const [inputs, userdata] = [system.inputs(memory, args), system.userdata(memory, args)];
     return ([result = 0n]) => {
       const hasSucceeded = system.hasSucceeded(result);
+      if (hasSucceeded && system.role === "clock")
+        return this.#clock(Number(args[0]), load(this.#memory(), args[2], 8));
       const outputs = hasSucceeded ? this.#outputs(name, system, args, result, userdata) : NOTHING;
       this.#emit(Kind.SYSTEM, [name, result, ...inputs], outputs);
       this.#flush();
@@ -300,7 +328,7 @@ export class Recorder {
   }
 
   /**
-   * @param {bigint} id
+   * @param {number} id
    * @param {bigint} now
    */
   #clock(id, now) {

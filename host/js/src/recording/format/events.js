@@ -56,10 +56,12 @@ export class Writer {
    * @param {Uint8Array} bytes
    */
   write(kind, numbers, bytes) {
-    const resolved = numbers.map((each) => (typeof each === "string" ? this.#indexOf(each) : each));
+    const first = typeof numbers[0] === "string" ? this.#indexOf(numbers[0]) : numbers[0];
     this.#number(kind + (bytes.length > 0 ? 16 : 0) + 32 * numbers.length);
-    for (const number of resolved) this.#number(number);
-    if (bytes.length > 0) this.#number(bytes.length);
+    for (let at = 0; at < numbers.length; at++)
+      this.#number(at === 0 ? first : /** @type {Integer} */ (numbers[at]));
+    if (bytes.length === 0) return;
+    this.#number(bytes.length);
     this.#frames.write(bytes);
   }
 
