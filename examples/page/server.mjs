@@ -29,9 +29,8 @@ export function pageFiles(module) {
  * @param {number} [port] by default, any that is free
  */
 export async function serve(files, port = 0) {
-  const served = new Map(
-    Object.entries({ ...files, "cowrt.js": new URL(import.meta.resolve("cowrt/bundle")) }),
-  );
+  const bundle = new URL("dist/cowrt.js", import.meta.resolve("cowrt/package.json"));
+  const served = new Map(Object.entries({ ...files, "cowrt.js": bundle }));
   const server = createServer(async (request, response) => {
     const name = request.url?.split("?")[0].slice(1) || "index.html";
     const body = await readFile(served.get(name) ?? "").catch(() => undefined);
