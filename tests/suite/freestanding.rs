@@ -125,6 +125,11 @@ fn coroutines() {
 }
 
 #[test]
+fn panics_and_regions() {
+    every_case_passes(&["panics.c"], Engine::Package);
+}
+
+#[test]
 fn a_program_has_memory_functions_constructors_builtins_and_output() {
     all_hold(BUILDS.iter().flat_map(|flags| {
         ["-fno-lto", "-flto"].map(|kind| {
