@@ -26,6 +26,7 @@ export class Driver {
   #pending = new Map();
   /** @type {Map<Call, boolean>} calls yet to be ended, and whether their import has stopped */
   #cancelling = new Map();
+  #hasCancelled = false;
   #isScheduled = false;
   #holds = 0;
   #alarm = new Alarm(() => this.soon());
@@ -84,6 +85,7 @@ export class Driver {
   cancel(call, importStopped = false) {
     if (this.#pending.get(call.goroutine) !== call) return;
     this.#cancelling.set(call, importStopped);
+    this.#hasCancelled = true;
     this.soon();
     // At once if possible, so that it takes nothing from a channel that is meant for another call.
     if (this.#guest.depth === 0) this.#contain(() => this.#askToEnd(call, importStopped));
@@ -102,6 +104,7 @@ export class Driver {
   }
 
   #askAllToEnd() {
+    if (this.#cancelling.size === 0) return;
     for (const [call, importStopped] of this.#cancelling) this.#askToEnd(call, importStopped);
   }
 
@@ -136,7 +139,7 @@ export class Driver {
     do {
       const state = this.#guest.runtime("run", BigInt(sliceNanoseconds(left)));
       if (state === State.RUNNABLE) {
-        this.#charge(this.#pending.get(port.goroutine), Math.max(left, 0));
+        if (this.#hasCancelled) this.#charge(this.#pending.get(port.goroutine), Math.max(left, 0));
         break;
       }
       if (state !== State.RETURNED && state !== State.ENDED) {

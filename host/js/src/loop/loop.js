@@ -11,8 +11,14 @@ import { Alarms } from "./alarms.js";
 /** @import { Platform } from "../platform/platform.js" */
 /** @import { Alarm } from "./alarms.js" */
 
-/** Leaves room, within half a frame at 60 Hz, for a slice to overrun by a collection. */
-const SLICE_MILLISECONDS = 3;
+/**
+ * A turn of the event loop finds the processor's caches cold, and takes about 0.1 ms: 2% of this.
+ * It still leaves room, within half a frame at 60 Hz, for a slice to overrun by a collection.
+ */
+const SLICE_MILLISECONDS = 5;
+
+/** The most of it that guests get outside a turn, since the next may come before the host's task. */
+const OUTSIDE_MILLISECONDS = 1;
 
 /** Hosts take a longer delay for none at all. */
 const LONGEST_DELAY = 2 ** 31 - 1;
@@ -25,8 +31,8 @@ export class Loop {
   /** @type {Set<() => void>} in the order of their turns */
   #jobs = new Set();
   #isRequested = false;
-  /** @type {number | undefined} */
-  #sliceEnd;
+  #isInTurn = false;
+  #sliceEnd = Infinity;
   #alarms = new Alarms();
   /** @type {unknown} */
   #timer;
@@ -55,7 +61,8 @@ export class Loop {
   /** The milliseconds that guests may still run before the next turn; negative if they overran. */
   remaining() {
     const now = this.clock.now();
-    this.#sliceEnd ??= now + SLICE_MILLISECONDS;
+    const most = this.#isInTurn ? SLICE_MILLISECONDS : OUTSIDE_MILLISECONDS;
+    this.#sliceEnd = Math.min(this.#sliceEnd, now + most);
     this.#request();
     return this.#sliceEnd - now;
   }
@@ -74,13 +81,16 @@ export class Loop {
 
   #turn() {
     this.#isRequested = false;
-    this.#sliceEnd = undefined;
+    this.#sliceEnd = Infinity;
     // While guests keep the loop busy, deadlines do not depend on a timer that may be throttled.
     if (this.#alarms.first) this.#ring();
-    const [job] = this.#jobs;
+    const job = this.#jobs.values().next().value;
+    if (job === undefined) return;
     this.#jobs.delete(job);
     if (this.#jobs.size > 0) this.#request();
-    job?.();
+    this.#isInTurn = true;
+    job();
+    this.#isInTurn = false;
   }
 
   /**
