@@ -40,17 +40,13 @@ test("the manual's first program runs", (t) => {
 });
 
 test("Node runs its timers beside the bundle, and then ends", () => {
-  const module = JSON.stringify(build("calls"));
-  for (const [from, source] of [
-    ["cowrt/bundle", module],
-    ["./host/js/dist/cowrt.js", `(await import("node:fs")).readFileSync(${module})`],
-  ]) {
-    const program = `const app = await (await import("${from}")).load(${source});
-      await app.call("spin", [], { timeout: 10 }).catch((error) => console.log(error.name));
-      console.log(await app.exports.add(1, 2));`;
-    const outcome = runNode(["--input-type=module", "-e", program]);
-    assert.deepEqual(outcome, { status: 0, stdout: "TimeoutError\n3\n", stderr: "" });
-  }
+  const program = `import { readFileSync } from "node:fs";
+    import { load } from "cowrt/bundle";
+    const app = await load(readFileSync(${JSON.stringify(build("calls"))}));
+    await app.call("spin", [], { timeout: 10 }).catch((error) => console.log(error.name));
+    console.log(await app.exports.add(1, 2), import.meta.resolve("cowrt/bundle").split("/").pop());`;
+  const outcome = runNode(["--input-type=module", "-e", program]);
+  assert.deepEqual(outcome, { status: 0, stdout: "TimeoutError\n3 cowrt.js\n", stderr: "" });
 });
 
 test("the declarations take a right program and refuse a wrong one, without Node's types", (t) => {
