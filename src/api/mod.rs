@@ -13,10 +13,11 @@
 //! 4. **Pointers are whole and aligned, or covered.** LLVM leaves pointers out of range, cuts them
 //!    into pieces, and copies them to odd addresses on the stack. The pass's companions cover the
 //!    first two, and stacks are read at every byte. `repr(packed)` puts them at odd addresses in
-//!    any root, where `heap::handle` finds all but a plain reference. That one is the user's part.
-//! 5. **A reference keeps its object**, with or without the `Gc`: an interior pointer is a root, and
-//!    one into a block that the object owns counts as one into the object (`heap::census`). A
-//!    reference past the end reads nothing, and a value of no size has an object all the same.
+//!    any root, where `heap::handle` finds all but a plain reference.
+//! 5. **A reference keeps its object**, wherever it is put. It borrows a `Gc`, which `deref` reads
+//!    with a volatile load: LLVM takes that address as escaped, and so keeps the `Gc` in memory until
+//!    its scope ends. An aligned interior pointer is a root as well, and one into a block that the
+//!    object owns counts as one into the object (`heap::census`).
 //! 6. **Stores have barriers.** A collected value changes only through this crate's cells
 //!    (`heap::barrier`), or in words that are no pointers.
 //! 7. **No destructor sees a dead object.** A `Trace` type has a `Drop` of its own only if it is a

@@ -101,6 +101,21 @@ fn a_handle_or_a_reference_on_a_stack() {
     }
 }
 
+#[test]
+fn a_reference_in_a_box_whose_gc_is_not_used_again() {
+    #[inline(never)]
+    fn boxed<T: ?Sized>(reference: &T) -> Box<Odd<&T>> {
+        black_box(Box::new(odd(reference)))
+    }
+    for number in 0..4 {
+        let (canary, text) = apart(move || (Canary::new(number), Gc::new(number.to_string())));
+        let (canary, text) = (boxed(&*canary), boxed(text.as_str()));
+        churn();
+        disturb();
+        assert_eq!((canary.get().number(), text.get().parse()), (number, Ok(number)));
+    }
+}
+
 /// Read at odd addresses, these numbers point into every page of memory, and at every block's start.
 #[test]
 fn large_objects_are_not_kept_by_a_vector_of_indices() {

@@ -12,7 +12,7 @@ use core::ptr::NonNull;
 
 /// A pointer to a value in the collected heap. It is `Copy`, and can be kept anywhere.
 ///
-/// The value lives as long as a `Gc` or a reference leads to it. It is shared, so it changes only
+/// The value lives as long as a `Gc` leads to it. It is shared, so it changes only
 /// through cells such as [`GcCell`](crate::GcCell). Comparing and hashing go by the value.
 ///
 /// ```
@@ -161,8 +161,9 @@ impl<T: ?Sized> Deref for Gc<T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
+        // Volatile, so that this `Gc` is in memory, and stays there for as long as it is borrowed.
         // SAFETY: the obligations in `crate::api`.
-        unsafe { &*Self::as_ptr(*self) }
+        unsafe { &*Self::as_ptr(core::ptr::read_volatile(self)) }
     }
 }
 
