@@ -19,8 +19,8 @@ fn build(depth: u32) -> Gc<Node> {
 }
 
 fn count(node: &Node) -> u32 {
-    match node.children {
-        Some((left, right)) => 1 + count(&left) + count(&right),
+    match &node.children {
+        Some((left, right)) => 1 + count(left) + count(right),
         None => 1,
     }
 }
