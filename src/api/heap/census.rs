@@ -119,7 +119,10 @@ fn is_overdue() -> bool {
 #[inline(never)]
 fn take(share: usize) -> bool {
     guest::disable_preemption();
+    // A `trace` may have been given a poll, and a claimed block is no root.
+    guest::disable_collection();
     visit_owners();
+    guest::enable_collection();
     guest::collect();
     let taken = forget_visit();
     if taken {

@@ -140,6 +140,12 @@ fn failures_name_their_cause() {
 }
 
 #[test]
+fn a_poll_in_a_trace_frees_nothing() {
+    let guest = build_guest(P1, &["--bin", "polled"], "polled");
+    all_hold([DEFAULT, STRESS].map(|settings| guest.run(Engine::Wasmtime, settings, &[]).passed()));
+}
+
+#[test]
 fn a_command_needs_no_std() {
     let guest = build_guest(P1, &["--bin", "bare"], "bare");
     all_hold(ENGINES.map(|engine| {
