@@ -85,6 +85,8 @@ fn drive(options: &Options) -> Result<ExitCode> {
         if kind == Kind::Link {
             if succeeded {
                 check_installed(&job)?;
+                // If clang finds a wasm-opt, it adds this for it, after all of the user's arguments.
+                job.args.pop_if(|arg| arg == "--keep-section=target_features");
                 let (clang, linker) = (&clang.program, &job.program);
                 let (sysroot, mode) = (toolchain.sysroot.as_deref(), &options.mode);
                 Link { clang, linker, sysroot, mode, scratch, sources }.run(job.args)?;

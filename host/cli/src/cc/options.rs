@@ -75,6 +75,8 @@ impl Options {
                 }
                 "--no-observe" if joined.is_none() => options.mode.pass.no_observe = true,
                 "--no-pass" if joined.is_none() => options.mode.no_pass = true,
+                // It is never run, and with this option clang 19 would not link either.
+                "--no-wasm-opt" => {}
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
                     let target = value();

@@ -126,8 +126,13 @@ fn builds_repeat_and_never_run_wasm_opt() {
     let project = Project::new();
     project.write("bin/wasm-opt", "#!/bin/sh\necho wasm-opt ran >&2\n");
     project.ok("chmod +x bin/wasm-opt; mkdir again");
-    project.ok("PATH=\"$PWD/bin:$PATH\" cowrt cc -O3 -g race.c spin.c -o app.wasm");
-    project.ok("cowrt cc -O3 -g race.c spin.c -o again/app.wasm; cmp app.wasm again/app.wasm");
+    for flag in ["-g", "-s"] {
+        let build = format!("cowrt cc -O3 {flag} race.c spin.c");
+        project.ok(&format!("PATH=\"$PWD/bin:$PATH\" {build} -o app.wasm"));
+        project.ok(&format!("{build} -o again/app.wasm; cmp app.wasm again/app.wasm"));
+        project.ok(&format!("rm app.wasm; {build} --no-wasm-opt -o app.wasm"));
+        project.ok("cmp app.wasm again/app.wasm");
+    }
 }
 
 #[test]
