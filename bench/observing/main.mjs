@@ -12,7 +12,7 @@ import { COWRT, OUTPUT, ROOT, SOURCES } from "../src/paths.mjs";
 import { parseOutput } from "../src/workloads.mjs";
 
 const USAGE = "usage: bench/observing/run [--seconds N] [off] [cpu] [snapshots]";
-const SNAPSHOT_ROUNDS = 2;
+const SNAPSHOT_ROUNDS = 5;
 
 /** Each with how many of its runs take about a second. */
 const WORKLOADS = { loop: 5, calls: 6, trees: 3, pingpong: 6, sieve: 4 };
