@@ -49,12 +49,16 @@ impl Block<'_> {
     pub unsafe fn trace(mut self, object: usize, out: *mut usize) -> (*mut usize, usize) {
         let (span, words) = (self.span, self.span.slot_bytes.get() / WORD);
         let unreached = span.unreached.get();
-        // SAFETY: the caller's promise.
+        let map = pointer_map(self.layouts, span, object);
+        let pointers = map.as_ref().map_or(!(!0 << words), |map| map.mask(words));
+        // SAFETY: the caller's promise. Such a slot has at least one word to scan.
         let end = unsafe {
-            match pointer_map(self.layouts, span, object) {
-                None if self.survey.is_due() => self.follow::<true>(object, !(!0 << words), out),
-                None => self.follow::<false>(object, !(!0 << words), out),
-                Some(map) => self.follow::<false>(object, map.mask(words), out),
+            if map.is_none() && self.survey.is_due() {
+                self.follow::<true, false>(object, pointers, out)
+            } else if raw::load(object + pointers.trailing_zeros() as usize * WORD) > object {
+                self.follow::<false, true>(object, pointers, out)
+            } else {
+                self.follow::<false, false>(object, pointers, out)
             }
         };
         if span.unreached.get() == 0 {
@@ -65,14 +69,19 @@ impl Block<'_> {
     }
 
     /// As [`trace`](Self::trace), with a bit in `pointers` for each word to scan, and no filter.
+    ///
+    /// Memory is read in order if the child that lies next to its parent is pushed last. That is the
+    /// last child, or the first where parents are allocated before their children.
     #[inline(never)]
-    unsafe fn follow<const SURVEYED: bool>(
+    unsafe fn follow<const SURVEYED: bool, const PARENTS_FIRST: bool>(
         &mut self,
         mut object: usize,
         pointers: u32,
         mut out: *mut usize,
     ) -> *mut usize {
         let slots = self.span.geometry();
+        let (pointers, flip) =
+            if PARENTS_FIRST { (pointers.reverse_bits(), u32::BITS - 1) } else { (pointers, 0) };
         let bottom = self.pending.as_mut_ptr();
         let (mut top, mut marked) = (bottom, 0);
         // SAFETY: the words are those of a slot. No slot is white twice, so each is pushed and
@@ -84,7 +93,7 @@ impl Block<'_> {
                 }
                 let mut left = pointers;
                 loop {
-                    let word = raw::load(object + left.trailing_zeros() as usize * WORD);
+                    let word = raw::load(object + (left.trailing_zeros() ^ flip) as usize * WORD);
                     if word.wrapping_sub(slots.start) >= BLOCK_BYTES {
                         out.write(word);
                         out = out.add(usize::from(word != 0));
