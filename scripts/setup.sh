@@ -46,6 +46,16 @@ need_cowrt() {
   fi
 }
 
+# The tests also compile C++, and compile with Debian's clang 22.
+need_more_compilers() {
+  local packages=(
+    "${C_PACKAGES[@]}" libc++-19-dev-wasm32 libc++abi-19-dev-wasm32
+    clang-22 lld-22 libclang-rt-22-dev-wasm32
+  )
+  dpkg --status "${packages[@]}" >/dev/null 2>&1 ||
+    install "the tests need Debian's ${packages[*]}" "${packages[@]}"
+}
+
 # The npm package is tested in a page and a worker.
 need_chromium() {
   have "${CHROMIUM:-chromium}" || install "install Chromium, or set CHROMIUM to its path" chromium

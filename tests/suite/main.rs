@@ -10,6 +10,7 @@ mod abi;
 mod boehm;
 mod collector;
 mod concurrency;
+mod coroutine_frames;
 mod fatal;
 mod footprint;
 mod freestanding;

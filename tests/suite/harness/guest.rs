@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use wasmparser::{Validator, WasmFeatures};
 
-use super::tools::cowrt;
-use super::{Outcome, cc, execute, repository, scratch};
+use super::tools::{cc_with, cowrt};
+use super::{Clang, Outcome, execute, repository, scratch};
 
 #[derive(Clone, Copy)]
 pub enum Engine {
@@ -44,12 +44,17 @@ impl Guest {
     /// Builds a guest with `cowrt cc`. Paths start from `tests/guests/`; the first is its name.
     #[track_caller]
     pub fn build(args: &[&str]) -> Self {
+        Self::build_with(Clang::Usual, args)
+    }
+
+    #[track_caller]
+    pub fn build_with(clang: Clang, args: &[&str]) -> Self {
         let name = Path::new(args[0]).file_stem().unwrap().display();
         // Tests run at once, so each has its own files.
         let test = std::thread::current();
-        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((test.name(), args));
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((test.name(), clang, args));
         let path = scratch(&format!("{name}-{:08x}.wasm", key as u32));
-        cc(&[&["-Wall", "-Wextra", "-Werror"], args].concat(), &path);
+        cc_with(clang, &[&["-Wall", "-Wextra", "-Werror"], args].concat(), &path);
         let is_wide = args.iter().any(|arg| arg.starts_with("--target=wasm64"));
         Self::validated(path, if is_wide { WasmFeatures::MEMORY64 } else { WasmFeatures::empty() })
     }

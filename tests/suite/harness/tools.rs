@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::execute;
+use super::{Clang, execute};
 
 /// Long enough to build Wasmtime on a small machine.
 const BUILD_LIMIT: Duration = Duration::from_secs(3600);
@@ -44,9 +44,12 @@ pub fn cargo(args: &[&str]) -> Vec<Value> {
     output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// The `cowrt` command, built from the sources as they are now.
+/// The `cowrt` command, built from the sources as they are now. `COWRT_COMMAND` names another.
 pub fn cowrt() -> Command {
     static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+        if let Ok(other) = std::env::var("COWRT_COMMAND") {
+            return other;
+        }
         let format = "--message-format=json-render-diagnostics";
         let messages = cargo(&["build", "--release", "-p", "cowrt-cli", format]);
         messages.iter().find_map(|message| message["executable"].as_str()).unwrap().to_owned()
@@ -57,7 +60,10 @@ pub fn cowrt() -> Command {
 /// Runs `cowrt cc` in the directory of the guests' sources.
 #[track_caller]
 pub fn cc(args: &[&str], output: &Path) {
-    let mut command = cowrt();
-    command.current_dir(repository().join("tests/guests"));
-    execute(command.arg("cc").args(args).arg("-o").arg(output), BUILD_LIMIT).output();
+    cc_with(Clang::Usual, args, output);
+}
+
+#[track_caller]
+pub fn cc_with(clang: Clang, args: &[&str], output: &Path) {
+    execute(clang.cc().args(args).arg("-o").arg(output), BUILD_LIMIT).output();
 }

@@ -47,8 +47,29 @@ impl Job {
         self.value_of("-x") == Some("ir")
     }
 
+    pub fn has(&self, flag: &str) -> bool {
+        self.args.iter().any(|arg| arg == flag)
+    }
+
     pub fn value_of(&self, option: &str) -> Option<&str> {
         self.args.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1].as_str())
+    }
+
+    /// This job without each option and value that `unwanted` picks.
+    pub fn without(&self, unwanted: impl Fn(&str, &str) -> bool) -> Self {
+        let (mut args, mut rest) = (Vec::new(), self.args.iter().peekable());
+        while let Some(arg) = rest.next() {
+            if rest.next_if(|value| unwanted(arg, value)).is_none() {
+                args.push(arg.clone());
+            }
+        }
+        Self { program: self.program.clone(), args }
+    }
+
+    /// Writes `values` over the arguments that follow `option`.
+    pub fn replace_after(&mut self, option: &str, values: &[&str]) {
+        let following = self.args.iter_mut().skip_while(|arg| *arg != option).skip(1);
+        following.zip(values).for_each(|(arg, &value)| *arg = value.into());
     }
 }
 

@@ -5,6 +5,7 @@
 //! keep in step. Jobs that generate code get the marks, the link goes to [`crate::link`], and
 //! what clang would run after it (any `wasm-opt` that is on the path) is dropped.
 
+mod coroutines;
 mod jobs;
 mod options;
 mod toolchain;
@@ -27,6 +28,8 @@ use toolchain::{OLDEST_CLANG, Toolchain, missing};
 
 /// The file, in the scratch directory, that is linked into what clang compiles.
 const MARKS: &str = "cowrt-marks.bc";
+
+const LINK_BITCODE: &str = "-mlink-bitcode-file";
 
 const EXCEPTIONS_FEATURE: [&str; 2] = ["-target-feature", "+exception-handling"];
 
@@ -94,11 +97,14 @@ fn drive(options: &Options) -> Result<ExitCode> {
             break;
         }
         // As in clang, one bad source does not keep the errors of the next from being seen.
-        let ran = run(&job, scratch)?;
+        let ran = match kind {
+            Kind::Generate => coroutines::generate(&job, scratch)?,
+            _ => run(&job, scratch)?,
+        };
         if ran && kind == Kind::Assemble {
             mark_assembled(&job, options.marks())?;
         }
-        if ran && kind == Kind::Generate && job.args.iter().any(|arg| arg == "-S") {
+        if ran && kind == Kind::Generate && job.has("-S") {
             share_longjmp_tag(&job)?;
         }
         succeeded &= ran;
@@ -181,7 +187,7 @@ fn add_generator_args(
     let path = scratch.join(MARKS);
     fs::write(&path, marks.to_bitcode())?;
     let path = path.display().to_string();
-    job.args.extend(["-mlink-bitcode-file".into(), path, "-Wno-linker-warnings".into()]);
+    job.args.extend([LINK_BITCODE.into(), path, "-Wno-linker-warnings".into()]);
     Ok(())
 }
 
