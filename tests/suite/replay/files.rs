@@ -1,4 +1,4 @@
-//! Recordings that are cut, damaged, or as old as the format.
+//! Recordings that are cut or damaged.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use super::Host::Wasmtime;
 use super::{HOSTS, SETTINGS, Tape, cases, hold, stops};
-use crate::harness::{Guest, repository};
+use crate::harness::Guest;
 
 #[test]
 fn a_recording_that_was_killed_replays_up_to_there() {
@@ -74,24 +74,5 @@ fn a_recording_that_cannot_be_written_stops_the_run() {
         let recorded = tape.record(host, "", &["addresses"]);
         let has_stopped = recorded.status != Some(0) && recorded.stdout.is_empty();
         hold(recorded.expect(has_stopped && recorded.stderr.contains("cannot write"), "an error"));
-    }
-}
-
-/// These files never change: users keep their like.
-#[test]
-fn recordings_of_the_first_version_replay() {
-    let directory = repository().join("tests/recordings/v1");
-    for (name, status) in [("racy", 0), ("inputs", 7), ("reactor", 0)] {
-        let file = |extension| directory.join(name).with_extension(extension);
-        let tape = Tape::new(&file("wasm"));
-        fs::copy(file("rec"), tape.path()).unwrap();
-        let output = fs::read_to_string(file("txt")).unwrap();
-        for (host, settings) in HOSTS.into_iter().flat_map(|host| SETTINGS.map(|it| (host, it))) {
-            let replayed = tape.replay(host, settings);
-            hold(
-                replayed
-                    .expect(replayed.status == Some(status) && replayed.stdout == output, &output),
-            );
-        }
     }
 }

@@ -3,6 +3,7 @@
 mod bare;
 mod files;
 mod inputs;
+mod stored;
 mod timing;
 
 use std::ffi::OsString;
