@@ -111,6 +111,8 @@ pub mod kind {
     pub const IMPORT: u32 = 257;
     /// From the host, empty. The log is whole.
     pub const END: u32 = 258;
+    /// From the host. The next bytes of the module that is running; none once it is whole.
+    pub const MODULE: u32 = 259;
 }
 
 /// How the objects of [`kind::SLOTS`] are scanned.

@@ -3,7 +3,7 @@
 //! ```text
 //! cc, link ─► cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
 //! instrument ─► the pass
-//! run, replay ─► the pass if needed ─► Wasmtime ─► a log
+//! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
 //! ```
 

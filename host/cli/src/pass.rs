@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cowrt_instrument::{FunctionReport, Options};
 
-use crate::module;
+use crate::{exceptions, module};
 
 /// A longer name shifts its own row, and does not widen all the others.
 const MAX_NAME_WIDTH: usize = 48;
@@ -32,6 +32,16 @@ pub struct Args {
 pub fn pattern(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "the pattern is empty");
     Ok(text.trim().into())
+}
+
+/// Whether Wasmtime can run a module only after the pass.
+pub fn is_needed(wasm: &[u8]) -> bool {
+    cowrt_instrument::needs_pass(wasm) || exceptions::any_legacy(wasm)
+}
+
+/// What `cowrt instrument` makes, without options, of the module that was read from `path`.
+pub fn by_default(wasm: &[u8], path: &Path) -> Result<Vec<u8>> {
+    Args::default().instrument(wasm, false).with_context(|| path.display().to_string())
 }
 
 impl Args {

@@ -8,10 +8,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use cowrt_abi::{FATAL_STATUS, SETTINGS_VARIABLE};
-use cowrt_wasmtime::{Command, Dir, Error, Exit, RecordingError};
+use cowrt_wasmtime::{Command, Dir, Error, Exit, Fingerprint, RecordingError};
 
 use crate::observe::Session;
-use crate::{duration, exceptions, module, observe, size};
+use crate::{duration, module, observe, pass, size};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,11 @@ pub struct Common {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = PathBuf::from(&args.command[0]);
-    let wasm = read(&path)?;
+    let (mut wasm, mut instrumented_from) = (module::read(&path)?, None);
+    if pass::is_needed(&wasm) {
+        instrumented_from = Some(Fingerprint::of(&wasm));
+        wasm = pass::by_default(&wasm, &path)?;
+    }
     let session = args.common.observe(&path, args.record.as_deref(), &wasm)?;
     let command = Command {
         args: args.command,
@@ -60,20 +64,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
         dirs: args.dir.iter().map(|dir| directory(dir)).collect(),
         max_memory_bytes: args.max_memory,
         record: args.record,
+        instrumented_from,
         ..args.common.command(session.as_ref())
     };
     // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
     _ = fs::write("/proc/self/timerslack_ns", "1");
     args.common.report(command.run(&wasm), &path, session)
-}
-
-/// Reads a module, and instruments it if it needs that.
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let wasm = module::read(path)?;
-    if cowrt_instrument::needs_pass(&wasm) || exceptions::any_legacy(&wasm) {
-        return cowrt_instrument::instrument(&wasm).with_context(|| path.display().to_string());
-    }
-    Ok(wasm)
 }
 
 impl Common {

@@ -90,6 +90,20 @@ impl<'a> Log<'a> {
         Ok(contents)
     }
 
+    /// The module that ran, if the log holds all of it. `cowrt run` adds one that it instrumented.
+    pub fn module(&mut self) -> Result<Option<Vec<u8>>> {
+        let mut wasm = Vec::new();
+        self.rewind()?;
+        while let Some(record) = self.next()? {
+            match record.kind {
+                kind::MODULE if record.bytes.is_empty() => return Ok(Some(wasm)),
+                kind::MODULE => wasm.extend_from_slice(record.bytes),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
     pub(crate) fn position(&self) -> u64 {
         self.position
     }
@@ -111,7 +125,7 @@ impl<'a> Log<'a> {
         let fields = u128::from_le_bytes(header);
         let (kind, length) = (fields as u32, (fields >> 32) as u32 as usize);
         let is_known = (kind::SAMPLE..=kind::SNAPSHOT_END).contains(&kind)
-            || (kind::ENGINE_FRAMES..=kind::END).contains(&kind);
+            || (kind::ENGINE_FRAMES..=kind::MODULE).contains(&kind);
         if !is_known || length > MAX_RECORD_BYTES {
             bail!("{DAMAGED} at byte {}", self.position);
         }

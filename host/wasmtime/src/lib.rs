@@ -62,7 +62,7 @@ pub use guest::{Guest, instantiate};
 pub use imports::Imports;
 pub use mailbox::Remote;
 pub use observe::{Observe, ObserveError, Observing};
-pub use recording::{RecordingError, Replay};
+pub use recording::{Fingerprint, RecordingError, Replay};
 pub use shared::{Locked, Shared};
 pub use stack::Stack;
 pub use values::{Handle, PassAs, Span, Value};

@@ -55,10 +55,9 @@ impl Files {
 
     /// Makes all that it can, and fails with the first reason for one that it cannot.
     pub(super) fn make(&self, path: &Path, wasm: &[u8]) -> Result<()> {
-        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let opened = Log::open(file).and_then(|mut log| Ok((log.contents()?, log)));
-        let (contents, mut log) = opened.with_context(|| path.display().to_string())?;
-        let (log, names) = (&mut log, &mut Names::of(wasm)?);
+        let log = &mut open_log(path)?;
+        let contents = log.contents().with_context(|| path.display().to_string())?;
+        let names = &mut Names::of(wasm)?;
         if !contents.is_whole {
             eprintln!("cowrt: warning: the log was cut short, so the files end where it does");
         }
@@ -113,6 +112,11 @@ impl Files {
         }
         outcomes.into_iter().collect()
     }
+}
+
+pub(super) fn open_log(path: &Path) -> Result<Log<'static>> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Log::open(file).with_context(|| path.display().to_string())
 }
 
 /// `app.heapsnapshot`, then `app.2.heapsnapshot`.

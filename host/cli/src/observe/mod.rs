@@ -15,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use cowrt_wasmtime::Observe;
 use tempfile::TempPath;
 
-use crate::{duration, module, size};
+use crate::{duration, module, pass, size};
 use files::Files;
 pub use why::{WhyArgs, why};
 
@@ -137,9 +137,21 @@ pub fn view(ViewArgs { log, module, files }: ViewArgs) -> Result<ExitCode> {
         "say what to make: --trace, --timeline, --cpu-profile, --alloc-profile or --heap-snapshot"
     );
     files::check(files.paths(), &[&log, &module])?;
-    let mut wasm = module::read(&module)?;
-    if cowrt_instrument::needs_pass(&wasm) {
-        wasm = cowrt_instrument::instrument(&wasm).with_context(|| module.display().to_string())?;
+    files.make(&log, &module_that_ran(&log, &module)?).map(|()| ExitCode::SUCCESS)
+}
+
+/// A log's numbers stand for places in the instrumented module, which differ from pass to pass.
+fn module_that_ran(log: &Path, path: &Path) -> Result<Vec<u8>> {
+    let given = module::read(path)?;
+    if !pass::is_needed(&given) {
+        return Ok(given);
     }
-    files.make(&log, &wasm).map(|()| ExitCode::SUCCESS)
+    if let Some(held) = files::open_log(log)?.module().with_context(|| log.display().to_string())? {
+        return Ok(held);
+    }
+    eprintln!(
+        "cowrt: warning: the log does not hold its instrumented module; if another release of \
+         cowrt made that, give what its `cowrt instrument` makes, or the names may be wrong"
+    );
+    pass::by_default(&given, path)
 }

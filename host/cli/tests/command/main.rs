@@ -4,6 +4,7 @@ mod choice;
 mod compile;
 mod foreign;
 mod hard_inputs;
+mod held_modules;
 mod jumps;
 mod link;
 mod polls;

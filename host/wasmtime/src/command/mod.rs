@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, panic, thread};
 
+use cowrt_abi::intrinsic;
 use wasmtime::{AsContextMut, WasmBacktraceDetails};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Linker, Module, ProfilingStrategy, Store};
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
@@ -19,7 +20,7 @@ pub use self::error::{Error, Trap};
 use crate::raw::{Function, Signature, Slots};
 use crate::recording::hooks::{self, End};
 use crate::recording::{self, Player};
-use crate::{CowrtCtx, Observe, Observing, Options, RecordingError, Replay, observe};
+use crate::{CowrtCtx, Fingerprint, Observe, Observing, Options, RecordingError, Replay, observe};
 
 /// The engine's stack. Only the pages that a guest touches cost anything.
 const WASM_STACK_BYTES: usize = 8 << 20;
@@ -61,6 +62,9 @@ pub struct Command {
     pub log: Option<(Observe, Arc<File>)>,
     /// Where to write a recording of the run.
     pub record: Option<PathBuf>,
+    /// What the pass was given, if the module was instrumented only for this run. The recording and
+    /// the log then hold the module, which a later pass would not make again.
+    pub instrumented_from: Option<Fingerprint>,
 }
 
 /// A directory that is opened for the guest.
@@ -89,26 +93,41 @@ impl Command {
         let module = self.compile(wasm)?;
         let mut ctx = self.context()?;
         if let Some(path) = &self.record {
-            ctx.record(create_recording(path)?, wasm)?;
+            ctx.record_from(create_recording(path)?, wasm, self.instrumented_from)?;
         }
-        self.launch(module, ctx)
+        self.launch(module, ctx, self.instrumented_from.map(|_| wasm))
     }
 
     /// As [`Replay::run`], under this command's time limit and tools. All else that the guest is
     /// given comes from the recording.
     pub fn replay(&self, replay: Replay, wasm: &[u8]) -> Result<Exit, Error> {
+        let held = replay.instrumented(wasm).map(<[u8]>::to_vec);
+        let is_transient = held.is_some() || self.instrumented_from.is_some();
+        let wasm = held.as_deref().unwrap_or(wasm);
+        let (is_recorded, advice) = (replay.is_of(wasm), replay.how_to_get_module());
+        let module = self.compile(wasm)?;
+        if !is_recorded && module.imports().any(|import| import.module() == intrinsic::MODULE) {
+            let cause = format!("the module needs the pass, and {advice}");
+            return Err(RecordingError::Unrecordable(cause).into());
+        }
         let player = Player::new(replay, wasm)?;
         let max_memory_bytes = player.memory_limit();
         let mut ctx = CowrtCtx::new(Options { max_memory_bytes, ..Options::default() });
         ctx.player = Some(Box::new(player));
-        self.launch(self.compile(wasm)?, ctx)
+        self.launch(module, ctx, is_transient.then_some(wasm))
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Module, Error> {
         Module::new(&self.engine().map_err(Error::Engine)?, wasm).map_err(Error::Compile)
     }
 
-    fn launch(&self, module: Module, ctx: CowrtCtx) -> Result<Exit, Error> {
+    /// `transient` is the module's bytes, if no file has them.
+    fn launch(
+        &self,
+        module: Module,
+        ctx: CowrtCtx,
+        transient: Option<&[u8]>,
+    ) -> Result<Exit, Error> {
         let engine = module.engine().clone();
         let mut store = Store::new(&engine, ctx);
         store.limiter(|ctx| &mut ctx.memory_limit);
@@ -117,12 +136,13 @@ impl Command {
         // Nothing is sent: the channel closes when the guest ends.
         let (running, ended) = mpsc::channel::<()>();
         let log = self.log.clone();
+        let logged_wasm = transient.filter(|_| log.is_some()).map(<[u8]>::to_vec);
         let guest = thread::Builder::new()
             .name("guest".into())
             .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .spawn(move || {
                 let _running = running;
-                Self::run_here(store, &module, log)
+                Self::run_here(store, &module, log, logged_wasm)
             })
             .map_err(|error| Error::Engine(error.into()))?;
         let outlasts = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
@@ -139,6 +159,7 @@ impl Command {
         mut store: Store<CowrtCtx>,
         module: &Module,
         log: Option<(Observe, Arc<File>)>,
+        logged_wasm: Option<Vec<u8>>,
     ) -> Result<Exit, Error> {
         let is_replay = store.data().player.is_some();
         let mut linker = Linker::new(module.engine());
@@ -156,6 +177,10 @@ impl Command {
 
         if let Some((what, file)) = log.clone() {
             store.start_log(what, file)?;
+        }
+        let ctx = store.data_mut();
+        if let (Some(log), Some(wasm)) = (&mut ctx.log, logged_wasm) {
+            log.add_module(ctx.clock.peek(), &wasm);
         }
 
         let store = &mut store.as_context_mut();

@@ -48,6 +48,14 @@ impl Log {
         })
     }
 
+    /// Adds the module that is running, for those who will have only the pass's input.
+    pub(crate) fn add_module(&mut self, time: u64, wasm: &[u8]) {
+        for piece in wasm.chunks(abi::MAX_RECORD_BYTES).chain([&[][..]]) {
+            self.add(kind::MODULE, time, piece);
+        }
+        self.flush();
+    }
+
     pub(super) fn end(mut self, time: u64) -> io::Result<()> {
         self.add(kind::END, time, &[]);
         self.flush();

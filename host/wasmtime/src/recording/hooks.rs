@@ -8,9 +8,9 @@ use cowrt_abi::host::export;
 use wasmtime::{AsContextMut, Caller, Extern, Func, FuncType, Instance, StoreContextMut};
 use wasmtime::{Result, ValRaw, ValType};
 
-use super::format::end;
+use super::format::{Start, end};
 use super::system::SystemCall;
-use super::{Recorder, RecordingError};
+use super::{Fingerprint, Recorder, RecordingError};
 use crate::raw::{Function, Number, Signature, Slots};
 use crate::{CowrtCtx, CowrtView, GuestError};
 
@@ -193,11 +193,22 @@ impl CowrtCtx {
         out: impl Write + Send + 'static,
         wasm: &[u8],
     ) -> Result<(), RecordingError> {
+        self.record_from(out, wasm, None)
+    }
+
+    /// The same. With the `input` that the pass made `wasm` of, the recording holds `wasm`.
+    pub(crate) fn record_from(
+        &mut self,
+        out: impl Write + Send + 'static,
+        wasm: &[u8],
+        input: Option<Fingerprint>,
+    ) -> Result<(), RecordingError> {
         if self.instance.is_some() || self.recorder.is_some() {
             let cause = "a guest is recorded once, and from before it is instantiated";
             return Err(RecordingError::Unrecordable(cause.into()));
         }
-        let recorder = Recorder::new(Box::new(out), wasm, self.options.max_memory_bytes)?;
+        let start = Start::new(wasm, input, self.options.max_memory_bytes.unwrap_or(0) as u64);
+        let recorder = Recorder::new(Box::new(out), wasm, start)?;
         self.recorder = Some(Box::new(recorder));
         Ok(())
     }

@@ -11,6 +11,7 @@
 
 mod changes;
 mod error;
+mod fingerprint;
 mod format;
 pub(crate) mod hooks;
 mod journal;
@@ -20,6 +21,7 @@ mod replay;
 mod system;
 
 pub use error::RecordingError;
+pub use fingerprint::Fingerprint;
 pub(crate) use recorder::Recorder;
 pub(crate) use relay::{instantiate, is_relay};
 pub use replay::Replay;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use cowrt_abi::host::{Port, export};
 use cowrt_abi::journal::{mode, origin, request};
 
-use super::format::{Kind, Writer, end};
+use super::format::{Kind, Start, Writer, end};
 use super::hooks::Callee;
 use super::journal::{Journal, Search};
 use super::system::{MONOTONIC, Role, SystemCall};
@@ -58,7 +58,7 @@ pub enum Begun {
 type Outcome<T = ()> = Result<T, RecordingError>;
 
 impl Recorder {
-    pub fn new(out: Box<dyn Write + Send>, wasm: &[u8], limit: Option<usize>) -> Outcome<Self> {
+    pub fn new(out: Box<dyn Write + Send>, wasm: &[u8], start: Start) -> Outcome<Self> {
         let mut recorder = Self {
             writer: Writer::new(out).map_err(RecordingError::Write)?,
             flushed_at: Instant::now(),
@@ -74,12 +74,8 @@ impl Recorder {
             sizes: [None; 2],
             exports: HashMap::new(),
         };
-        let limit = limit.unwrap_or(0) as u64;
-        recorder.emit(
-            Kind::Start,
-            &[wasm.len() as u64, crc32fast::hash(wasm).into(), limit],
-            &[],
-        )?;
+        let start = start.into_event();
+        recorder.emit(start.kind, &start.numbers, &start.bytes)?;
         recorder.flush()?;
         Ok(recorder)
     }

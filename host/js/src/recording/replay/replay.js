@@ -48,7 +48,6 @@ export async function replay(recording, source, options = {}) {
     const { player, guest } = await start(
       script,
       new World(script, outputs),
-      wasm,
       options.settings ?? "",
       platform,
     );
@@ -93,11 +92,11 @@ async function open(recording, platform) {
 /**
  * @param {Script} script
  * @param {World} world
- * @param {Uint8Array} wasm
  * @param {string} settings
  * @param {Platform} platform
  */
-async function start(script, world, wasm, settings, platform) {
+async function start(script, world, settings, platform) {
+  const { wasm } = script;
   let module = await compile(wasm, platform, undefined);
   const hasJournal = mayHaveJournal(wasm);
   // A limit cannot be lifted once the guest has read its settings.
@@ -115,7 +114,7 @@ async function start(script, world, wasm, settings, platform) {
   for (const { module: from, name } of WebAssembly.Module.imports(module)) {
     const signature = signatures.imports.get(`${from}.${name}`);
     if (from === "cowrt")
-      throw new LoadError("the module needs the pass: run cowrt instrument on it");
+      throw new LoadError(`the module needs the pass, and ${script.howToGetModule}`);
     if (signature)
       (imports[from] ??= Object.create(null))[name] = logged(guest, `${from}.${name}`, player.makeImport(`${from}.${name}`, signature));
   }

@@ -14,11 +14,30 @@ import { describe } from "./describe.js";
  */
 export const isNote = (event, request) => event.kind === Kind.NOTE && event.numbers[0] === request;
 
+/**
+ * @param {Uint8Array} wasm
+ * @param {number[]} fingerprint
+ */
+const hasFingerprint = (wasm, [length, sum]) => length === wasm.length && sum === checksum(wasm);
+
+const HOLDS_ANOTHER_MODULE =
+  "the recording holds what the pass made of another module: " +
+  "replay it with the very file that `cowrt run` was given";
+
+const HOLDS_NO_MODULE =
+  "the recording does not hold its instrumented module: to get that, run " +
+  "`cowrt instrument app.wasm -o recorded.wasm` with the release of cowrt that made the " +
+  "recording, and replay with recorded.wasm";
+
 export class Script {
   hasMarksInAllocations = false;
   /** The limit that the recorded guest's memory had, or 0. */
   memoryLimit;
+  /** The module to run: what the pass made of the given one, if the recording holds that. */
+  wasm;
   isOtherModule;
+  /** For a user who has a module that needs the pass. */
+  howToGetModule;
 
   #reader;
   /** @type {Event | undefined} none at the cut, and after the end */
@@ -27,26 +46,34 @@ export class Script {
   #taken = 0;
 
   /**
-   * Reads the whole recording once, to refuse one that is damaged, and keeps none of it.
+   * Reads the whole recording once, to refuse one that is damaged, and keeps only its start.
    * @param {import("../format/frames.js").ReadAt} readAt
-   * @param {Uint8Array} wasm
+   * @param {Uint8Array} given
    */
-  constructor(readAt, wasm) {
+  constructor(readAt, given) {
     const all = new Reader(readAt);
     for (let event; (event = all.next());) {
       this.hasMarksInAllocations ||= isNote(event, Request.MARK) && event.numbers[3] !== 0n;
     }
     this.#reader = new Reader(readAt);
-    const [length, sum, limit = 0] = this.#reader.next()?.numbers.map(Number) ?? [];
-    this.isOtherModule = length !== wasm.length || sum !== checksum(wasm);
+    const start = this.#reader.next();
+    if (!start) throw this.#cut();
+    const [length, sum, limit, ...input] = start.numbers.map(Number);
+    this.wasm = hasFingerprint(given, input) ? start.bytes : given;
+    this.isOtherModule = !hasFingerprint(this.wasm, [length, sum]);
+    this.howToGetModule = input.length > 0 ? HOLDS_ANOTHER_MODULE : HOLDS_NO_MODULE;
     this.memoryLimit = limit;
     this.#next = this.#reader.next();
   }
 
   get next() {
     if (this.#next) return this.#next;
+    throw this.#cut();
+  }
+
+  #cut() {
     const cause = `the recording is cut short after event ${this.#taken}; all up to there has been replayed`;
-    throw new RecordingError("cut", cause);
+    return new RecordingError("cut", cause);
   }
 
   take() {

@@ -16,7 +16,7 @@ const MAX_NUMBERS: u64 = 1024;
 /// What an event says, with its numbers and its bytes. A *name* is the index of a [`Kind::Name`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// The first: the module's length and CRC-32, and the limit on memory or 0.
+    /// The first: a [`Start`](super::Start).
     Start,
     /// The bytes are an export's name, or an import's `module.name`.
     Name,

@@ -2,5 +2,7 @@
 
 mod event;
 mod frames;
+mod start;
 
 pub use event::{Event, Kind, Reader, Writer, end};
+pub use start::Start;

@@ -14,8 +14,8 @@ use cowrt_abi::journal::request;
 
 pub(crate) use self::drive::{add_to_linker, drive};
 pub(crate) use self::player::Player;
-use super::RecordingError;
-use super::format::{Kind, Reader};
+use super::format::{Kind, Reader, Start};
+use super::{Fingerprint, RecordingError};
 use crate::{Command, Error, Exit};
 
 type Outcome<T = ()> = Result<T, RecordingError>;
@@ -34,8 +34,8 @@ type Outcome<T = ()> = Result<T, RecordingError>;
 /// ```
 pub struct Replay {
     reader: Reader<Box<dyn Read + Send>>,
-    /// The module's length and checksum, and the limit on its memory. None if the cut is before them.
-    start: Option<[u64; 3]>,
+    /// None if the cut is in it.
+    start: Option<Start>,
     has_marks_in_allocations: bool,
     settings: String,
     /// Standard output and error.
@@ -43,7 +43,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Reads the whole recording once, to refuse one that is damaged, and keeps none of it.
+    /// Reads the whole recording once, to refuse one that is damaged, and keeps only its start.
     pub fn open(mut source: impl Read + Seek + Send + 'static) -> Result<Self, RecordingError> {
         let first = source.stream_position().map_err(RecordingError::Read)?;
         let mut all = Reader::new(&mut source)?;
@@ -56,7 +56,7 @@ impl Replay {
         source.seek(SeekFrom::Start(first)).map_err(RecordingError::Read)?;
         let mut reader = Reader::new(Box::new(source) as Box<dyn Read + Send>)?;
         Ok(Self {
-            start: reader.next()?.and_then(|start| start.numbers.first_chunk().copied()),
+            start: reader.next()?.and_then(Start::from_event),
             reader,
             has_marks_in_allocations,
             settings: String::new(),
@@ -84,12 +84,30 @@ impl Replay {
 
     /// Whether this is the module that was recorded. Another replays for as long as it does the same.
     pub fn is_of(&self, wasm: &[u8]) -> bool {
-        self.start.is_none_or(|[length, checksum, _]| {
-            [length, checksum] == [wasm.len() as u64, crc32fast::hash(wasm).into()]
-        })
+        self.start.as_ref().is_none_or(|start| start.module == Fingerprint::of(wasm))
     }
 
-    /// Replays to the end. A guest that its host closed has the status 0.
+    /// What the pass made of `input` for the recorded run, if the recording
+    /// [holds that](Command::instrumented_from).
+    pub fn instrumented(&self, input: &[u8]) -> Option<&[u8]> {
+        let (recorded_input, wasm) = self.start.as_ref()?.instrumented.as_ref()?;
+        (*recorded_input == Fingerprint::of(input)).then_some(wasm)
+    }
+
+    /// Tells a user who has a module that needs the pass how to get the one that was recorded.
+    pub fn how_to_get_module(&self) -> &'static str {
+        if self.start.as_ref().is_some_and(|start| start.instrumented.is_some()) {
+            "the recording holds what the pass made of another module: \
+             replay it with the very file that `cowrt run` was given"
+        } else {
+            "the recording does not hold its instrumented module: to get that, run \
+             `cowrt instrument app.wasm -o recorded.wasm` with the release of cowrt that made the \
+             recording, and replay with recorded.wasm"
+        }
+    }
+
+    /// Replays to the end. A guest that its host closed has the status 0. If the recording holds
+    /// what the pass made of `wasm`, that runs in its place.
     pub fn run(self, wasm: &[u8]) -> Result<Exit, Error> {
         Command::default().replay(self, wasm)
     }

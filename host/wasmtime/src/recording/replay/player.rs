@@ -62,7 +62,7 @@ impl Player {
             script: Script::new(replay.reader, is_other_module)?,
             world: World::new(replay.outputs),
             settings: replay.settings,
-            memory_limit: replay.start.map_or(0, |[.., limit]| limit),
+            memory_limit: replay.start.map_or(0, |start| start.memory_limit),
             has_marks_in_allocations: replay.has_marks_in_allocations,
             is_loose: is_other_module,
             search: Search::new(wasm),
