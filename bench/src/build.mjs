@@ -1,11 +1,13 @@
 // Builds what was asked for and can be built, and lists the runs of one round.
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 
 import { execute } from "./command.mjs";
 import { CONTENDERS } from "./contenders.mjs";
-import { ENGINES } from "./engines.mjs";
+import { ENGINES, optimising } from "./engines.mjs";
 import { OUTPUT } from "./paths.mjs";
+import { strippedSize } from "./sizes.mjs";
+import { BASELINES } from "./workloads.mjs";
 
 /**
  * One built workload on one engine.
@@ -18,28 +20,6 @@ import { OUTPUT } from "./paths.mjs";
  */
 
 const EXTENSIONS = { wasm: ".wasm", js: ".mjs", native: "" };
-
-/**
- * A module's size without names and debug information, which toolchains keep or drop as they like.
- * @param {string} file
- */
-export function strippedSize(file) {
-  const bytes = readFileSync(file);
-  let size = bytes.length;
-  for (let start = 8; start < bytes.length; ) {
-    // A section is its id, its length in LEB128, and its contents.
-    let end = start + 1;
-    let length = 0;
-    for (let shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
-      byte = bytes.readUInt8(end++);
-      length += (byte & 0x7f) * 2 ** shift;
-    }
-    end += length;
-    if (bytes[start] === 0) size -= end - start;
-    start = end;
-  }
-  return size;
-}
 
 /**
  * @param {import("./options.mjs").Options} options
@@ -71,7 +51,9 @@ export function buildJobs({ workloads, contenders, engines }) {
       version.build(workload, file);
       const size = version.format === "wasm" ? strippedSize(file) : undefined;
       for (const { engine, command } of hosts) {
-        jobs.push({ workload, contender, engine, command: [...command, file], size });
+        // V8 cannot move a running call to optimised code, and these spend their time in one.
+        const runner = workload in BASELINES ? optimising(engine, command) : command;
+        jobs.push({ workload, contender, engine, command: [...runner, file], size });
       }
     }
   }

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { performance } from "node:perf_hooks";
 import process from "node:process";
 
 import { ROOT } from "./paths.mjs";
@@ -39,4 +40,14 @@ export function execute([program = "", ...args], { cwd = ROOT, env, timeoutSecon
   if (error) throw new Error(`cannot run ${program}: ${error.message}`);
   if (status !== 0) throw new Error(`${program} ended with ${signal ?? status}\n${stderr}`.trim());
   return stdout + stderr;
+}
+
+/**
+ * @template T
+ * @param {() => T} work
+ * @returns {{ value: T, us: number }} what it gave, and its wall time
+ */
+export function elapsed(work) {
+  const start = performance.now();
+  return { value: work(), us: Math.round((performance.now() - start) * 1e3) };
 }

@@ -7,7 +7,8 @@ import { execute, findProgram } from "./command.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { COWRT, LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { linkProgram, PROGRAMS } from "./programs.mjs";
-import { OWN_WORKLOADS, RUST_WORKLOADS, WORKLOADS } from "./workloads.mjs";
+import { vmLink } from "./vm.mjs";
+import { BASELINES, OWN_WORKLOADS, RUST_WORKLOADS, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -25,7 +26,9 @@ const POLL_WORKLOADS = ["loop", "calls"];
 const C_WORKLOADS = WORKLOADS.filter((name) => !RUST_WORKLOADS.includes(name));
 
 /** The workloads that are defined in Go. */
-const GO_WORKLOADS = C_WORKLOADS.filter((name) => ![...PROGRAMS, ...OWN_WORKLOADS].includes(name));
+const GO_WORKLOADS = C_WORKLOADS.filter(
+  (name) => ![...PROGRAMS, ...OWN_WORKLOADS, ...Object.keys(BASELINES)].includes(name),
+);
 
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
@@ -41,13 +44,17 @@ function cowrtCc(...args) {
 /**
  * Builds C without cowrt. `cowrt cc -c` compiles it, so its code is what the pass would be given.
  * The link has no -O, with which clang would run any wasm-opt on the PATH.
- * @param {string} source
+ * @param {string[]} sources
  * @param {string} file
+ * @param {string[]} options for the compiler
  */
-function buildPlainC(source, file) {
-  cowrtCc("-c", join(SOURCES, source), "-o", `${file}.o`);
+function buildPlainC(sources, file, ...options) {
+  const objects = sources.map((source, index) => {
+    cowrtCc(...options, "-c", join(SOURCES, source), "-o", `${file}.${index}.o`);
+    return `${file}.${index}.o`;
+  });
   const target = sdk ? [] : ["--target=wasm32-wasi", "--sysroot=/usr"];
-  execute([clang, ...target, `${file}.o`, "-o", file]);
+  execute([clang, ...target, ...objects, "-o", file]);
 }
 
 /**
@@ -92,6 +99,11 @@ export const CONTENDERS = {
     workloads: C_WORKLOADS,
     build(workload, file) {
       if (PROGRAMS.includes(workload)) return linkProgram(workload, file, "--polls=all");
+      if (workload === "vm") return execute(vmLink("cowrt", file));
+      if (workload in BASELINES) {
+        const simd = workload === "kernels" ? ["-msimd128"] : [];
+        return cowrtCc(...simd, "--polls=all", join(SOURCES, `pass/${workload}.c`), "-o", file);
+      }
       const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
       cowrtCc(...polls, join(SOURCES, `cowrt/${workload}.c`), "-o", file);
     },
@@ -136,11 +148,27 @@ export const CONTENDERS = {
   plain: {
     title: "C, uninstrumented",
     format: "wasm",
-    workloads: [...POLL_WORKLOADS, ...PROGRAMS],
+    workloads: [...POLL_WORKLOADS, ...PROGRAMS, "kernels"],
     build(workload, file) {
       if (PROGRAMS.includes(workload)) linkProgram(workload, file);
-      else buildPlainC(`cowrt/${workload}.c`, file);
+      else if (workload === "kernels") buildPlainC(["pass/kernels.c"], file, "-msimd128");
+      else buildPlainC([`cowrt/${workload}.c`], file);
     },
+  },
+  exceptions: {
+    title: "C, wasm exceptions",
+    format: "wasm",
+    workloads: ["jumps"],
+    // Wasmtime does not take the legacy encoding, so `cowrt run` would lower it.
+    only: { node: [] },
+    build: (_, file) =>
+      buildPlainC(["pass/jumps.c", "pass/sjlj.c"], file, "-mexception-handling", "-mllvm", "-wasm-enable-sjlj"),
+  },
+  nogc: {
+    title: "C on cowrt, no collector",
+    format: "wasm",
+    workloads: ["vm"],
+    build: (_, file) => execute(vmLink("nogc", file)),
   },
   asyncify: {
     title: "Asyncify",
@@ -163,7 +191,7 @@ export const CONTENDERS = {
     title: "C, malloc and free",
     format: "wasm",
     workloads: ["trees", "churn", "phases"],
-    build: (workload, file) => buildPlainC(`c/${workload}.c`, file),
+    build: (workload, file) => buildPlainC([`c/${workload}.c`], file),
   },
   go: {
     title: "Go, wasip1",

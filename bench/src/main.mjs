@@ -2,6 +2,7 @@
 import process from "node:process";
 
 import { buildJobs } from "./build.mjs";
+import { measureCompiling } from "./compiling.mjs";
 import { measureInstrumenting } from "./instrumenting.mjs";
 import { describeJob, measure } from "./measure.mjs";
 import { parseOptions, USAGE } from "./options.mjs";
@@ -17,7 +18,8 @@ function main() {
   const jobs = buildJobs(options);
   if (jobs.length === 0) throw new Error("no installed contender matches those options");
   const { results, failures } = measure(jobs, options);
-  console.log(report([...results, ...measureInstrumenting(options)], options.rounds));
+  results.push(...measureCompiling(results, options), ...measureInstrumenting(options, failures));
+  console.log(report(results, options.rounds));
   for (const [job, cause] of failures) console.log(`\nFailed: ${describeJob(job)}: ${cause}`);
   return failures.size > 0 ? 1 : 0;
 }

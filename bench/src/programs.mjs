@@ -45,6 +45,20 @@ function findSources({ crate, directory }) {
   return join(parent, name);
 }
 
+/**
+ * Compiles a source, unless an earlier run has.
+ * @param {string[]} cc the command, without its files
+ * @param {string} source
+ * @param {string} witness a fresh object that changes whenever this one would, as with the compiler
+ * @returns {string} the object
+ */
+export function compileOnce(cc, source, witness) {
+  const hash = createHash("sha256").update(cc.join()).update(readFileSync(witness));
+  const object = join(OUTPUT, `${basename(source)}.${hash.digest("hex").slice(0, 16)}.o`);
+  if (!existsSync(object)) execute([...cc, source, "-o", object]);
+  return object;
+}
+
 /** @type {Map<string, string[]>} */
 const compiled = new Map();
 
@@ -62,15 +76,9 @@ export function objectsOf(program) {
   const driver = join(OUTPUT, `${program}.driver.o`);
   execute([...cc, join(SOURCES, `c/${program}.c`), "-o", driver]);
 
-  // SQLite takes a minute. The driver's object changes with the compiler, so it stands for that.
-  const hash = createHash("sha256").update(cc.join()).update(readFileSync(driver));
-  const key = hash.digest("hex").slice(0, 16);
+  // SQLite takes a minute.
   const sources = readdirSync(directory).filter((name) => library.files.test(name));
-  const objects = sources.sort().map((name) => {
-    const object = join(OUTPUT, `${name}.${key}.o`);
-    if (!existsSync(object)) execute([...cc, join(directory, name), "-o", object]);
-    return object;
-  });
+  const objects = sources.sort().map((name) => compileOnce(cc, join(directory, name), driver));
   compiled.set(program, [driver, ...objects]);
   return [driver, ...objects];
 }

@@ -7,13 +7,16 @@ import { bytes, duration, ratio, table } from "./format.mjs";
 import { COPIES, TOOLS } from "./instrumenting.mjs";
 import { PROGRAMS } from "./programs.mjs";
 import { targetTable } from "./targets.mjs";
-import { CHECKS, PARKED_GOROUTINES } from "./workloads.mjs";
+import { BASELINES, CHECKS, PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
 
-const LINES = Object.values(CHECKS)
-  .flatMap(Object.keys)
-  .filter((line) => !PROGRAMS.includes(line));
+/** @param {string} workload */
+const measuresThePass = (workload) => PROGRAMS.includes(workload) || workload in BASELINES;
+
+const LINES = Object.entries(CHECKS).flatMap(([workload, checks]) =>
+  measuresThePass(workload) ? [] : Object.keys(checks),
+);
 
 /** @param {Result} result */
 const titleOf = ({ contender }) => CONTENDERS[contender]?.title ?? contender;
@@ -44,11 +47,15 @@ function engineTable(results) {
   return table(["Workload", "Contender", "Time", "Ratio", "Memory", "Size", "Also"], rows);
 }
 
-/** @param {Result[]} results of the real programs, from one engine */
+/** @param {Result[]} results of the workloads that measure the pass, from one engine */
 function programTable(results) {
-  const rows = results.map((result) => {
+  const byLine = [...new Set(results.map(({ line }) => line))].flatMap((line) =>
+    results.filter((result) => result.line === line),
+  );
+  const rows = byLine.map((result) => {
+    const baseline = BASELINES[result.workload] ?? "plain";
     const plain = results.find(
-      ({ line, contender }) => line === result.line && contender === "plain",
+      ({ line, contender }) => line === result.line && contender === baseline,
     );
     return [
       result.line,
@@ -62,11 +69,19 @@ function programTable(results) {
   return table(["Program", "Contender", "Time", "Against plain", "Size", "Against plain"], rows);
 }
 
+/** @type {Record<string, string>} by workload and contender */
+const TOOL_COMMANDS = {
+  "sqlite cowrt": "`cowrt link --polls=all`",
+  "sqlite asyncify": "`wasm-opt --asyncify -O2`",
+  "vm cowrt": "`cowrt link`",
+  "vm nogc": "`cowrt link`, no collector",
+};
+
 /** @param {Result[]} results of instrumenting */
 function toolTable(results) {
-  const rows = results.map(({ line, contender, us, size }) => [
+  const rows = results.map(({ workload, line, contender, us, size }) => [
     line.replace("copies", `${COPIES} copies`),
-    contender === "cowrt" ? "`cowrt link --polls=all`" : "`wasm-opt --asyncify -O2`",
+    TOOL_COMMANDS[`${workload} ${contender}`],
     duration(us),
     bytes(size ?? NaN),
   ]);
@@ -83,9 +98,9 @@ export function report(results, rounds) {
   parts.push("### Targets", "On Wasmtime, unless another engine is named.", targetTable(results));
   for (const [engine, { title }] of Object.entries(ENGINES)) {
     const own = results.filter((result) => result.engine === engine);
-    const programs = own.filter((result) => PROGRAMS.includes(result.line));
+    const programs = own.filter((result) => measuresThePass(result.workload));
     if (own.length > programs.length) parts.push(`### ${title}`, engineTable(own));
-    if (programs.length > 0) parts.push(`### Real programs, on ${title}`, programTable(programs));
+    if (programs.length > 0) parts.push(`### The pass, on ${title}`, programTable(programs));
   }
   const tools = results.filter((result) => result.engine === TOOLS);
   if (tools.length > 0) parts.push("### Instrumenting", toolTable(tools));

@@ -1,8 +1,10 @@
 // What cowrt must reach, each figure beside its peer from the same run.
+import { COMPILING } from "./compiling.mjs";
 import { bytes, duration, ratio, table } from "./format.mjs";
-import { TOOLS } from "./instrumenting.mjs";
+import { TOOLS, vmLine } from "./instrumenting.mjs";
 import { PROGRAMS } from "./programs.mjs";
-import { MILLION, PARKED_GOROUTINES } from "./workloads.mjs";
+import { OPCODES } from "./vm.mjs";
+import { CHECKS, MILLION, PARKED_GOROUTINES } from "./workloads.mjs";
 
 /** @typedef {import("./measure.mjs").Result} Result */
 /** @typedef {keyof import("./workloads.mjs").Figures | "size"} Figure */
@@ -38,6 +40,10 @@ const atLeast = (title, value, bound) => ({ ...atMost(title, value, bound), sens
 /** @type {(line: string, above: string, below: string, engine?: string) => Value} */
 const times = (line, above, below, engine) => (read) =>
   read(line, above, "us", engine) / read(line, below, "us", engine);
+
+/** @type {(line: string, below: string, engine?: string) => Value} */
+const sizes = (line, below, engine) => (read) =>
+  read(line, "cowrt", "size", engine) / read(line, below, "size", engine);
 
 /** @type {(read: Reader, line: string) => number} */
 const timePerByte = (read, line) =>
@@ -128,6 +134,41 @@ function targetsOn(engine) {
   ];
 }
 
+/**
+ * The pass's targets that hold on each engine.
+ * @param {string} engine
+ * @returns {Target[]}
+ */
+function passTargetsOn(engine) {
+  /** @type {(line: string) => Value} */
+  const againstPlain = (line) => times(line, "cowrt", "plain", engine);
+  const kernels = Object.keys(CHECKS.kernels);
+  /** @type {Value} */
+  const mean = (read) =>
+    kernels.reduce((product, line) => product * againstPlain(line)(read), 1) ** (1 / kernels.length);
+  return [
+    ...PROGRAMS.map((line) => atMost(`${line}: time against plain`, againstPlain(line), 1.2)),
+    atMost(`${COMPILING}: time against plain`, againstPlain(COMPILING), 1.6),
+    ...kernels.map((line) => atMost(`kernel ${line}: time against plain`, againstPlain(line), 1.3)),
+    atMost("kernels: geometric mean of those", mean, 1.15),
+    atMost("vm: time against no collector", times("vm", "cowrt", "nogc", engine), 1.15),
+  ];
+}
+
+/** @type {(targets: (engine: string) => Target[]) => Target[]} */
+const onBothEngines = (targets) => [
+  ...targets("wasmtime"),
+  ...targets("node").map((target) => ({ ...target, title: `${target.title}, on Node` })),
+];
+
+/** @type {(figure: Figure) => Value} */
+const growthOfVm = (figure) => (read) => {
+  const [smaller, larger] = OPCODES.slice(-2).map(
+    (count) => read(vmLine(count), "cowrt", figure, TOOLS) / count,
+  );
+  return larger / smaller;
+};
+
 const TARGETS = [
   atMost("loop: time against uninstrumented", times("loop", "cowrt", "plain"), 1.1),
   atMost("calls: time against uninstrumented", times("calls", "cowrt", "plain"), 1.3),
@@ -146,20 +187,18 @@ const TARGETS = [
     1e3,
     bytes,
   ),
-  ...targetsOn("wasmtime"),
-  ...targetsOn("node").map((target) => ({ ...target, title: `${target.title}, on Node` })),
+  ...onBothEngines(targetsOn),
   atLeast("LLGo trees: speed against Go's wasm port", times("trees", "go", "llgo"), 3),
   atMost("LLGo churn: time against Go's wasm port", times("churn", "llgo", "go"), 2),
   atMost("LLGo churn: memory", memory("churn", "llgo"), 700e6, bytes),
-  ...PROGRAMS.flatMap((line) => [
-    atMost(`${line}: time against plain`, times(line, "cowrt", "plain"), 1.35),
-    atMost(`${line}: time against plain, on Node`, times(line, "cowrt", "plain", "node"), 1.35),
-    atMost(
-      `${line}: size against Asyncify's`,
-      (read) => read(line, "cowrt", "size") / read(line, "asyncify", "size"),
-      1,
-    ),
-  ]),
+  ...onBothEngines(passTargetsOn),
+  atMost("setjmp: time against wasm exceptions, on Node", times("setjmp", "cowrt", "exceptions", "node"), 1.5),
+  atMost("sqlite: size against plain", sizes("sqlite", "plain"), 1.45),
+  ...PROGRAMS.map((line) => atMost(`${line}: size against Asyncify's`, sizes(line, "asyncify"), 1)),
+  ...OPCODES.map(vmLine).map((line) =>
+    atMost(`${line}: size against no collector`, sizes(line, "nogc", TOOLS), 1.5),
+  ),
+  atMost("instrumenting SQLite: time", (read) => read("SQLite", "cowrt", "us", TOOLS), 2e6, duration),
   atLeast(
     "instrumenting SQLite: speed of the whole link against wasm-opt",
     times("SQLite", "asyncify", "cowrt", TOOLS),
@@ -171,6 +210,9 @@ const TARGETS = [
     (read) => timePerByte(read, "copies of SQLite") / timePerByte(read, "all of SQLite"),
     1.25,
   ),
+  // Quadratic would be 4.
+  atMost("the VM's `run`: size for each opcode, at four times as many", growthOfVm("size"), 1.25),
+  atMost("instrumenting the VM: time for each opcode, at four times as many", growthOfVm("us"), 1.25),
 ];
 
 /** @param {Result[]} results */

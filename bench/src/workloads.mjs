@@ -23,9 +23,31 @@ export const CHECKS = {
   sqlite: { sqlite: 854040661 },
   lua: { lua: 513907084 },
   zlib: { zlib: 197617728 },
+  kernels: {
+    sum: 2690788672,
+    matmul: 126750,
+    copy: 191159624,
+    scan: 483948960,
+    bytesieve: 10536000,
+    indirect: 1383855104,
+    qsort: 1507841204,
+    tak: 270,
+    args4: 4179056304,
+    vla: 2499510336,
+    frames: 31456,
+    switch: 863874048,
+  },
+  jumps: { setjmp: 2372190720, longjmp: 2461463040 },
+  vm: { vm: 100000001 },
 };
 
 export const WORKLOADS = Object.keys(CHECKS);
+
+/**
+ * The small programs that measure the pass, each with the contender that it is compared with.
+ * @type {Record<string, string>}
+ */
+export const BASELINES = { kernels: "plain", jumps: "exceptions", vm: "nogc" };
 
 /** These have no version in Go. */
 export const OWN_WORKLOADS = ["trees-old", "sizes", "phases", "interior", "million", "preempted"];
