@@ -19,7 +19,8 @@ pub struct Header {
     pub function: u32,
     /// Where in it to resume.
     pub site: u32,
-    /// The frame's size in bytes, header included, with its [`Scan`] in the two low bits.
+    /// The frame's size in bytes, header included, in [`SIZE_BITS`]. The other bits are its [`Scan`],
+    /// its flags and its depth.
     pub size_and_flags: u32,
 }
 
@@ -43,10 +44,38 @@ pub enum Scan {
 /// The bits of [`Header::size_and_flags`] that are its [`Scan`].
 pub const SCAN_BITS: u32 = 3;
 
+/// The bits that are its size.
+pub const SIZE_BITS: u32 = AT_POLL - 1 - SCAN_BITS;
+
+/// Flag: it was saved at a poll. Only a module that may [retain](crate::image::Image::retain) sets it.
+pub const AT_POLL: u32 = 1 << 19;
+
+/// Flag: its site is in a loop that may have copied part of a pointer, and not yet the rest.
+pub const TORN: u32 = 1 << 20;
+
+/// Flag, for the pass: the frame's first cells pass through globals.
+pub const STAGED: u32 = 1 << 21;
+
+/// Flag, for the pass: the frame is resumed even to let an exception through.
+pub const ATTENDS_THROWS: u32 = 1 << 22;
+
+/// The bits from here up are the pass's estimate of the function's depth on the engine's stack.
+pub const DEPTH_SHIFT: u32 = 23;
+
 impl Header {
+    /// Whether it has the flag [`AT_POLL`].
+    pub const fn is_at_poll(&self) -> bool {
+        self.size_and_flags & AT_POLL != 0
+    }
+
+    /// Whether it has the flag [`TORN`].
+    pub const fn is_torn(&self) -> bool {
+        self.size_and_flags & TORN != 0
+    }
+
     /// The frame's size, header included.
     pub const fn bytes(&self) -> usize {
-        (self.size_and_flags & !SCAN_BITS) as usize
+        (self.size_and_flags & SIZE_BITS) as usize
     }
 
     /// Where its function's roots are.

@@ -56,6 +56,10 @@ pub struct Image<W, P> {
     /// in its segment, else the 16-aligned top of a following segment that holds them. Either way
     /// it sets the stack limit to that of the segment returned.
     pub grow_stack: P,
+    /// Hook `extern "C" fn(word: usize)`: part of this word is being copied. If it points into an
+    /// object, keeps that until the goroutine has no [torn](crate::frame::TORN) frame and has come to a
+    /// safepoint of the program's own. A word of 0 says that it is at one.
+    pub retain: P,
     /// The [`Port`](crate::host::Port).
     pub port: P,
     /// `extern "C" fn()`: what follows an import that has [parked](crate::host::caller::PARKED) its
@@ -76,8 +80,8 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 112);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 96);
+const_assert_eq!(size_of::<Image32>(), 116);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 100);
 
 /// Whether this is the build of the runtime that is made for size. It has no barriers, weak
 /// references, layouts, `malloc`, callbacks or tools, and is linked only into programs that call

@@ -126,3 +126,17 @@ pub const ONLY_IF_LISTENING: &str = "only_if_listening";
 
 /// `fn()`: as [`ONLY_IF_COLLECTING`], when the pass is told to leave observing out.
 pub const ONLY_IF_OBSERVING: &str = "only_if_observing";
+
+/// `fn() -> u32`: the number of words in the module's own mutable globals, but for the stack pointer.
+pub const GLOBAL_WORDS: &str = "global_words";
+
+/// `fn(number: u32) -> usize`: one of those words.
+pub const GLOBAL_WORD: &str = "global_word";
+
+/// `fn() -> bool`: whether the hook [`retain`](crate::image::Image::retain) has ever been called. In a
+/// module that never calls it, this is a constant, and the code that it guards is dropped.
+pub const HAS_RETAINED: &str = "has_retained";
+
+/// `fn()`: does nothing. The runtime calls it if it finds pointers at odd addresses in all roots and
+/// [frames](crate::frame), as it must for safe Rust, which can put one in a packed struct.
+pub const FINDS_UNALIGNED: &str = "finds_unaligned";

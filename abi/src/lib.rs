@@ -17,7 +17,7 @@ pub mod poll;
 pub mod roots;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The exit status after a fatal condition.
 pub const FATAL_STATUS: u8 = 2;

@@ -44,6 +44,7 @@ mod map;
 mod memory;
 mod pacer;
 mod raw;
+mod retained;
 mod roots;
 mod space;
 #[cfg(test)]

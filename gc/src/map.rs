@@ -40,13 +40,18 @@ impl Map {
         self.wrap(hash(key) as usize)
     }
 
-    /// The cell that holds `key`, or the empty one where it would go.
-    fn probe(&self, key: usize) -> usize {
+    /// The first cell for `key` that is empty or has a wanted entry.
+    fn search(&self, key: usize, is_wanted: impl Fn((usize, usize)) -> bool) -> usize {
         let mut index = self.home(key);
-        while self.cells.get(index).is_some_and(|cell| cell.0 != key && cell.0 != 0) {
+        while self.cells.get(index).is_some_and(|&cell| cell.0 != 0 && !is_wanted(cell)) {
             index = self.wrap(index + 1);
         }
         index
+    }
+
+    /// The cell that holds `key`, or the empty one where it would go.
+    fn probe(&self, key: usize) -> usize {
+        self.search(key, |cell| cell.0 == key)
     }
 
     fn put(&mut self, index: usize, entry: (usize, usize)) {
@@ -68,12 +73,26 @@ impl Map {
         space: &mut Space<M>,
     ) -> Result<(), Error> {
         if self.get(key).is_none() {
-            if 2 * self.len >= self.cells.len() {
-                self.resize(MIN_CELLS.max(2 * self.cells.len()), system, space)?;
-            }
-            self.len += 1;
+            return self.add_pair(key, value, system, space);
         }
         self.put(self.probe(key), (key, value));
+        Ok(())
+    }
+
+    /// Adds an entry unless it is there, whatever other values its key has.
+    pub fn add_pair<M: Memory>(
+        &mut self,
+        key: usize,
+        value: usize,
+        system: &mut System,
+        space: &mut Space<M>,
+    ) -> Result<(), Error> {
+        if 2 * self.len >= self.cells.len() {
+            self.resize(MIN_CELLS.max(2 * self.cells.len()), system, space)?;
+        }
+        let index = self.search(key, |cell| cell == (key, value));
+        self.len += usize::from(self.cells.get(index).is_some_and(|cell| cell.0 == 0));
+        self.put(index, (key, value));
         Ok(())
     }
 
@@ -87,7 +106,39 @@ impl Map {
         if self.get(key).is_none() {
             return false;
         }
-        let mut hole = self.probe(key);
+        self.remove_at(self.probe(key));
+        if self.len == self.cells.len() / 16 {
+            self.shrink(system, space);
+        }
+        true
+    }
+
+    /// Replaces each value, or removes its entry.
+    pub fn filter_map<M: Memory>(
+        &mut self,
+        change: impl Fn(usize) -> Option<usize>,
+        system: &mut System,
+        space: &mut Space<M>,
+    ) {
+        // From an empty cell on, a removal moves only entries that have not been seen yet.
+        let start = self.search(0, |_| false);
+        for step in 0..self.cells.len() {
+            let index = self.wrap(start + step);
+            while let Some(&(key @ 1.., value)) = self.cells.get(index) {
+                let Some(value) = change(value) else {
+                    self.remove_at(index);
+                    continue;
+                };
+                self.put(index, (key, value));
+                break;
+            }
+        }
+        if self.len <= self.cells.len() / 16 {
+            self.shrink(system, space);
+        }
+    }
+
+    fn remove_at(&mut self, mut hole: usize) {
         let mut index = self.wrap(hole + 1);
         while let Some(&entry) = self.cells.get(index).filter(|cell| cell.0 != 0) {
             let distance = |from: usize| self.wrap(index.wrapping_sub(from));
@@ -99,11 +150,13 @@ impl Map {
         }
         self.put(hole, (0, 0));
         self.len -= 1;
-        if self.cells.len() > MIN_CELLS && self.len == self.cells.len() / 16 {
-            // If memory is short the map just stays large.
-            _ = self.resize(MIN_CELLS.max(self.cells.len() / 4), system, space);
+    }
+
+    /// If memory is short the map just stays large.
+    fn shrink<M: Memory>(&mut self, system: &mut System, space: &mut Space<M>) {
+        if self.cells.len() > MIN_CELLS {
+            _ = self.resize(MIN_CELLS.max((4 * self.len).next_power_of_two()), system, space);
         }
-        true
     }
 
     fn resize<M: Memory>(
@@ -115,7 +168,7 @@ impl Map {
         let new = Buffer::filled((0, 0), cells, system, space)?;
         let old = core::mem::replace(&mut self.cells, new);
         for &entry in old.iter().filter(|cell| cell.0 != 0) {
-            self.put(self.probe(entry.0), entry);
+            self.put(self.search(entry.0, |_| false), entry);
         }
         old.free(system, space);
         Ok(())

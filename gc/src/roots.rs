@@ -142,22 +142,24 @@ pub struct Registry {
     pins: Map,
     /// From a range's start to its end.
     ranges: Map,
+    /// Pairs of an object and an owner that it is [retained](crate::retained) for.
+    pub retained: Map,
 }
 
 impl Registry {
     pub const fn new() -> Self {
-        Self { pins: Map::new(), ranges: Map::new() }
+        Self { pins: Map::new(), ranges: Map::new(), retained: Map::new() }
     }
 
     pub fn is_pinned(&self, object: usize) -> bool {
         self.pins.get(object).is_some()
     }
 
-    /// Reports the pins and the ranges.
+    /// Reports the pins, the retained objects and the ranges.
     #[inline(always)]
     pub fn trace_registered(&self, tracer: &mut impl Tracer) {
-        for (object, _) in self.pins.iter() {
-            tracer.word(object);
+        for objects in [&self.pins, &self.retained] {
+            objects.iter().for_each(|(object, _)| tracer.word(object));
         }
         if LEAN {
             return;

@@ -90,6 +90,10 @@ pub(crate) struct Record {
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
+    /// It has passed a safepoint of the program's own since the last review of its torn pointers.
+    pub has_settled: Cell<bool>,
+    /// What that review found.
+    pub tearing: Cell<Tearing>,
     /// It may be among the clean goroutines. If not set, it is not.
     pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
@@ -159,6 +163,8 @@ impl Goroutine {
                 owes_turn: Cell::new(false),
                 permit: Cell::new(false),
                 leaked: Cell::new(false),
+                has_settled: Cell::new(false),
+                tearing: Cell::new(Tearing::None),
                 clean: Cell::new(false),
                 reason: Cell::new(Wait::Running),
                 call: Cell::new(HostCall::No),
@@ -241,4 +247,12 @@ impl Linked for Goroutine {
     fn link(&self) -> &Cell<Option<Self>> {
         &self.next
     }
+}
+
+/// Which of the pointers that a goroutine has begun to copy may still be torn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tearing {
+    None,
+    SinceSettling,
+    All,
 }

@@ -18,6 +18,7 @@ pub const HOOKS: Hooks = Hooks {
     run_export: null(),
     slow_path: null(),
     grow_stack: null(),
+    retain: null(),
     await_import: null(),
     exports: [null(); _],
 };

@@ -5,7 +5,8 @@
 
 use std::sync::LazyLock;
 
-use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, all_hold, every_case};
+use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, all_hold};
+use crate::harness::{every_case, every_case_at_both_levels};
 
 const SOURCE: &str = "hidden/main.c";
 
@@ -57,6 +58,16 @@ fn in_values_that_are_moved_in_pieces() {
     let run =
         |flags: &[&str]| every_case(&[&["hidden/pieces.c"], flags].concat(), &[Engine::Wasmtime]);
     all_hold(builds.into_iter().flat_map(run));
+}
+
+#[test]
+fn in_pointers_that_are_torn() {
+    every_case_at_both_levels(&["hidden/torn.c"]);
+}
+
+#[test]
+fn in_wasm_globals() {
+    every_case_at_both_levels(&["hidden/globals.c"]);
 }
 
 /// With a false promise nothing keeps the objects, so a digest that still holds proves nothing.

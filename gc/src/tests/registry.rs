@@ -1,6 +1,6 @@
-//! Pins, registered ranges, and the map behind them.
+//! Pins, retained objects, registered ranges, and the map behind them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::vec::Vec;
 
 use super::rig::*;
@@ -81,5 +81,39 @@ fn the_map_agrees_with_a_plain_one() {
             assert_eq!(map.iter().collect::<BTreeMap<_, _>>(), model);
             assert!(model.iter().all(|(&key, &value)| map.get(key) == Some(value)));
         }
+    }
+}
+
+#[test]
+fn an_object_is_retained_until_its_last_owner_lets_go() {
+    let mut rig = Rig::new(8 * MIB);
+    let (shared, own, plain) = (rig.alloc(scan(64)), rig.alloc(scan(64)), rig.malloc(10));
+    for (word, owner) in [(shared, 1), (shared + 9, 1), (shared, 2), (own, 1), (plain, 1), (7, 1)] {
+        rig.heap.retain(word, owner).unwrap();
+    }
+    assert_eq!(rig.survivors(), 2);
+    rig.heap.review_retained(|owner| (owner == 2).then_some(3));
+    assert_eq!(rig.survivors(), 1);
+    rig.heap.review_retained(|owner| (owner != 3).then_some(owner));
+    assert_eq!((rig.survivors(), rig.heap.retains()), (0, false));
+}
+
+#[test]
+fn a_map_of_pairs_agrees_with_a_plain_set() {
+    let mut rig = Rig::new(MIB);
+    let heap = &mut *rig.heap;
+    let (mut map, mut model) = (Map::new(), BTreeSet::new());
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..200 {
+        for _ in 0..random.usize(..400) {
+            let (key, value) = (8 * random.usize(1..200), random.usize(..8));
+            map.add_pair(key, value, &mut heap.system, &mut heap.space).unwrap();
+            model.insert((key, value));
+        }
+        let dropped = random.usize(..9);
+        let change = |value: usize| (value >= dropped).then_some((value + 3) % 8);
+        map.filter_map(change, &mut heap.system, &mut heap.space);
+        model = model.into_iter().filter_map(|(key, value)| Some((key, change(value)?))).collect();
+        assert_eq!((map.len(), map.iter().collect::<BTreeSet<_>>()), (model.len(), model.clone()));
     }
 }

@@ -5,27 +5,14 @@ use cowrt_abi::image::{COLLECTS, ROOTS_PUBLISHED};
 use rayon::prelude::*;
 
 use crate::Options;
-use crate::input::image::{Hooks, Record};
-use crate::input::intrinsic::Intrinsic;
-use crate::input::survey::Survey;
-use crate::input::waits::AddedCode;
-use crate::input::{Func, Module};
+use crate::analysis::{Fate, Survey};
+use crate::input::{Module, NO_CROSSING, Runtime, word_of};
+use crate::ir::{Call, Callee, Function};
+use crate::lift::{Lifted, lift, stand_in};
 use crate::plan::Role;
 use crate::planning::{FunctionPlan, Planning, prune};
-use crate::word::Memory;
-
-/// The runtime, as it is linked into the module.
-pub struct Runtime<'a> {
-    pub record: Record<'a>,
-    pub memory: Memory,
-    /// The table that function pointers index.
-    pub table: u32,
-    pub hooks: Hooks,
-    /// The linker's stack pointer.
-    pub stack_pointer: Option<u32>,
-    /// The image record's flags.
-    pub flags: u32,
-}
+use crate::symbols::Func;
+use crate::word::Word;
 
 pub struct Context<'a> {
     pub module: Module<'a>,
@@ -36,63 +23,38 @@ pub struct Context<'a> {
     pub planning: Planning,
     /// Nothing that names a function or a source file goes into the output's data.
     pub strip: bool,
+    pub verify: bool,
 }
 
-impl<'a> Runtime<'a> {
-    fn find(module: &Module<'a>) -> Result<Option<Self>> {
-        let intrinsics = || (0..).zip(&module.imports).filter_map(|(func, i)| Some((func, (*i)?)));
-        let Some(record) = Record::find(module)? else {
-            ensure!(
-                intrinsics().next().is_none(),
-                "the module imports cowrt's intrinsics, but its data has no image record: \
-                 optimise the module after the pass, not before"
-            );
-            return Ok(None);
-        };
-        let memory = record.memory;
-        let mut flags = module.promises;
-        for (func, intrinsic) in intrinsics() {
-            ensure!(
-                *module.signature(func) == intrinsic.signature(memory.word),
-                "the intrinsic {intrinsic:?} is imported with the wrong type"
-            );
-            if intrinsic == Intrinsic::Collects {
-                flags |= COLLECTS;
-            }
-        }
-        let table = module.names.tables.get("__indirect_function_table").copied().unwrap_or(0);
-        let hooks = record.hooks(module, table)?;
-        let stack_pointer = module.stack_pointer(memory.word)?;
-        Ok(Some(Runtime { record, memory, table, hooks, stack_pointer, flags }))
-    }
-}
+/// The IR of each function that is kept, by the function's index.
+pub type Functions<'a> = Vec<Option<Function<'a>>>;
 
 impl<'a> Context<'a> {
-    pub fn new(wasm: &'a [u8], added: &'a AddedCode, options: &Options) -> Result<Self> {
+    pub fn new(wasm: &'a [u8], options: &Options) -> Result<(Self, Functions<'a>)> {
         let mut module = Module::parse(wasm)?;
-        let runtime = Runtime::find(&module)?;
-        if let Some(Runtime { memory, hooks: Hooks { protocol: Some(protocol), .. }, .. }) = runtime
-        {
-            module.add_stand_ins(protocol, memory, added)?;
-        }
-        let stack_pointer = runtime.as_ref().and_then(|runtime| runtime.stack_pointer);
-        let survey = |func| match module.defined().contains(&func) {
-            true => Survey::of(&module, func, stack_pointer),
-            false => Ok(Survey::default()),
-        };
+        let runtime = Runtime::find(&mut module)?;
+        let read = |func| read_function(&module, runtime.as_ref(), func);
         // Collected first, so that the error reported does not depend on which thread was faster.
-        let surveys: Vec<_> = (0..module.defined().end).into_par_iter().map(survey).collect();
-        let mut surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
-        if runtime.is_some() {
-            prune::unused_parts(&module, &mut surveys, options);
+        let all: Vec<_> = (0..module.defined().end).into_par_iter().map(read).collect();
+        let (mut surveys, mut functions): (Vec<_>, Vec<_>) =
+            all.into_iter().collect::<Result<_>>()?;
+        let hooks = runtime.as_ref().map(|runtime| runtime.hooks);
+        prune::unreachable(&module, &mut surveys, hooks, options);
+        for (survey, function) in surveys.iter().zip(&mut functions) {
+            function.take_if(|_| survey.fate != Fate::Kept);
         }
-        let planning = Planning::of(&module, &surveys, runtime.as_ref().map(|r| r.hooks), options)?;
-        Ok(Context { module, runtime, surveys, planning, strip: options.strip })
+        let planning = Planning::of(&module, &surveys, hooks, options)?;
+        let Options { strip, verify, .. } = *options;
+        Ok((Context { module, runtime, surveys, planning, strip, verify }, functions))
     }
 
     /// The runtime, for code that suspends, which no module without it has.
     pub fn runtime(&self) -> &Runtime<'a> {
         self.runtime.as_ref().expect("only the runtime's intrinsics and polls suspend")
+    }
+
+    pub fn word(&self) -> Word {
+        word_of(self.runtime.as_ref())
     }
 
     pub fn plan(&self, func: Func) -> &FunctionPlan {
@@ -107,15 +69,56 @@ impl<'a> Context<'a> {
         !self.strip && self.module.section(".debug_info").is_some()
     }
 
+    /// Checks a function's IR, if the options ask for that.
+    pub fn check(&self, func: Func, function: &Function) {
+        if let Some(Err(fault)) = self.verify.then(|| function.verify()) {
+            panic!("the pass has broken {}: {fault}\n{function}", self.module.describe(func));
+        }
+    }
+
+    /// Whether the module can allocate a collected object.
+    pub fn collects(&self) -> bool {
+        self.runtime.as_ref().is_some_and(|runtime| runtime.flags & COLLECTS != 0)
+    }
+
     /// Whether the function's own locals and linear frame need no scanning.
     pub fn publishes_roots(&self, func: Func) -> bool {
         self.runtime().flags & ROOTS_PUBLISHED != 0 && self.module.role(func) != Role::Library
     }
 
-    /// Whether its saved frame must be resumed even to let an exception through: it may catch the
-    /// exception, or have references in the side tables to release.
-    pub fn attends_throws(&self, func: Func) -> bool {
-        let survey = self.survey(func);
-        self.planning.has_exceptions && (survey.has_exceptions || survey.holds_references())
+    /// Whether a call [blocks](FunctionPlan::blocks).
+    pub fn blocks(&self, call: &Call) -> bool {
+        match call.callee {
+            Callee::Function(func) => self.plan(func).blocks,
+            Callee::Indirect { ty, .. } => {
+                self.planning.indirect_blocks[self.module.canonical_types[ty as usize] as usize]
+            }
+            Callee::Support(_) => call.effects.suspends,
+        }
     }
+}
+
+fn read_function<'a>(
+    module: &Module<'a>,
+    runtime: Option<&Runtime<'a>>,
+    func: Func,
+) -> Result<(Survey, Option<Function<'a>>)> {
+    if !module.defined().contains(&func) {
+        return Ok((Survey::default(), None));
+    }
+    let protocol = runtime.and_then(|runtime| Some((runtime.hooks.protocol?, runtime.memory)));
+    let lifted: Lifted = match module.import_behind(func).zip(protocol) {
+        Some((import, (protocol, memory))) => stand_in(module, import, protocol, memory),
+        None => lift(module, runtime, func)?,
+    };
+    if let Some((_, import)) = module.host_imports.first() {
+        ensure!(
+            !lifted.swallows_everything || module.role(func) == Role::Library,
+            "cannot instrument {}: a `catch_all` that could stop an exception from the import \
+             `{import}` is not supported: {NO_CROSSING}",
+            module.describe(func)
+        );
+    }
+    let survey = Survey::of(module, &lifted, runtime.and_then(|runtime| runtime.stack_pointer));
+    Ok((survey, Some(lifted.function)))
 }

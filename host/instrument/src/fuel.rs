@@ -8,8 +8,8 @@
 //! ```
 //!
 //! A poll subtracts from the high field, so the budget has run out when fuel is negative. A
-//! function that recurses or polls adds its charge to the depth and takes it back on return, so
-//! the engine's stack is too deep when the `deep` bit is set. One test at entry sees both.
+//! function that recurses or has a large frame adds its charge to the depth and takes it back on
+//! return, so the engine's stack is too deep when the `deep` bit is set. One test at entry sees both.
 //!
 //! Depth is at least 1, which leaves 0 to mean "unwinding". A call that resumes a frame passes
 //! [`RESUMING`], which fails the same tests and lies below any exhausted budget.
@@ -42,15 +42,21 @@ pub const DEPTH_UNIT_BYTES: u32 = 128;
 pub const NESTED_SHIFT: i32 = 2;
 pub const LEAST_NESTED_DEPTH: i32 = 32;
 
-/// Two charges past the limit must not carry out of the depth field.
-pub const MAX_CHARGE: u32 = DEEP as u32 / 4;
+/// Three charges past the limit must not carry out of the depth field.
+pub const MAX_CHARGE: u32 = DEEP as u32 / 4 - 1;
 
-/// The depth that a function is charged, from the four-byte cells of its locals and operands and
-/// from its length.
-pub fn charge(cells: u32, operators: u32) -> u32 {
+/// A function that does not recurse is on the stack at most once, so it is charged only from this on.
+pub const LEAST_CHARGE: u32 = 8;
+
+/// The depth of the pass's own calls by which a function goes on after a slow path.
+pub const PAUSE_CHARGE: i32 = 3;
+
+/// The depth that a function is charged, from the four-byte cells of its locals, companions among
+/// them, and from the steps of its code.
+pub fn charge(cells: u32, steps: u32) -> u32 {
     /// Return address, frame pointer, instance and saved registers.
     const OVERHEAD_BYTES: u32 = 64;
     // Engines give each value a slot of eight bytes or more. TurboFan seldom reuses one, and takes
-    // about a byte for every three operators of a large interpreter loop.
-    (OVERHEAD_BYTES + 8 * cells + operators / 2).div_ceil(DEPTH_UNIT_BYTES).min(MAX_CHARGE)
+    // about a byte for every three steps of a large interpreter loop.
+    (OVERHEAD_BYTES + 8 * cells + steps / 2).div_ceil(DEPTH_UNIT_BYTES).min(MAX_CHARGE)
 }

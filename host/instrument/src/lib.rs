@@ -1,13 +1,13 @@
 //! The pass: rewrites a linked module so that its goroutines can be preempted, suspended and
 //! scanned for roots.
 //!
-//! 1. `input` parses the module and surveys each function.
-//! 2. `planning` decides which functions poll and which can be unwound, and `symbols` numbers all
-//!    that the output will have.
-//! 3. Each function that can be unwound goes through `lower` to the flat form of `ir`, and
-//!    `analysis` adds its polls and companions and lays out its frame.
-//! 4. `emit` writes it, the functions that the pass adds, and the module; `debug` carries source
-//!    positions over.
+//! 1. `input` parses the module, and `lift` turns each function into the values and blocks of `ir`.
+//! 2. `analysis` surveys each function, and `planning` decides which are kept, which poll and which
+//!    can be unwound.
+//! 3. `transform` moves frames, expands intrinsics and places polls, and `provenance` keeps hidden
+//!    pointers' objects alive.
+//! 4. `emit` gives values their locals, writes each function with the code that saves and resumes it,
+//!    and links what is reached into a module; `debug` carries source positions over.
 //!
 //! `fuel` describes the one value that the rewritten functions pass around. `lookup` reads names back
 //! from the output.
@@ -19,21 +19,22 @@ mod emit;
 mod fuel;
 mod input;
 mod ir;
+mod lift;
 mod lookup;
-mod lower;
 mod plan;
 mod planning;
+mod provenance;
 mod report;
 mod symbols;
+mod transform;
 mod word;
 
 use anyhow::{Context as _, Result, ensure};
 use cowrt_abi::image::{COLLECTS, ROOTS_PUBLISHED};
 use wasmparser::{Parser, Payload};
 
-use context::Context;
+use context::{Context, Functions};
 use input::image::Record;
-use input::waits::AddedCode;
 use input::{Module, explain_invalid};
 pub use lookup::{Call, Lookup, STATICS_SECTION};
 pub use plan::{Plan, Role};
@@ -43,7 +44,7 @@ pub use report::FunctionReport;
 #[derive(Clone, Debug)]
 pub struct Options {
     /// A preemptible function gets a poll if it can run more operators than this without one,
-    /// callees included. With 0, every one does.
+    /// callees included. With 0, every one does, and no loop is unrolled.
     pub max_unpolled_operators: u32,
     /// Frames pass through globals only if the functions that may suspend have this many operators.
     /// In a smaller module, the code for that costs more than it saves.
@@ -57,6 +58,8 @@ pub struct Options {
     pub strip: bool,
     /// Leave out the runtime's tracing, profiling and heap snapshots.
     pub no_observe: bool,
+    /// Check each function's IR after every stage.
+    pub verify: bool,
 }
 
 impl Default for Options {
@@ -70,6 +73,7 @@ impl Default for Options {
             no_polls_in: Vec::new(),
             strip: false,
             no_observe: false,
+            verify: false,
         }
     }
 }
@@ -102,12 +106,27 @@ pub fn instrument(wasm: &[u8]) -> Result<Vec<u8>> {
 ///
 /// As for [`instrument`].
 pub fn instrument_with(wasm: &[u8], options: &Options) -> Result<Vec<u8>> {
-    with_context(wasm, options, emit::emit)
+    let (cx, mut functions) = read(wasm, options)?;
+    let scans = transform::run(&cx, &mut functions)?;
+    emit::emit(&cx, functions, &scans)
 }
 
-fn with_context<T>(wasm: &[u8], options: &Options, work: fn(&Context) -> Result<T>) -> Result<T> {
-    let added = AddedCode::new();
-    work(&Context::new(wasm, &added, options).map_err(|error| explain_invalid(wasm, error))?)
+fn read<'a>(wasm: &'a [u8], options: &Options) -> Result<(Context<'a>, Functions<'a>)> {
+    Context::new(wasm, options).map_err(|error| explain_invalid(wasm, error))
+}
+
+/// The IR of the application's functions as text, once [`instrument_with`] has transformed it.
+///
+/// # Errors
+///
+/// As for [`instrument`].
+pub fn print_ir(wasm: &[u8], options: &Options) -> Result<String> {
+    let (cx, mut functions) = read(wasm, options)?;
+    transform::run(&cx, &mut functions)?;
+    let own = (0..).zip(functions).filter(|&(func, _)| cx.module.role(func) != Role::Library);
+    Ok(own
+        .filter_map(|(func, function)| Some(format!("{}\n{}", cx.module.describe(func), function?)))
+        .collect())
 }
 
 /// Says what [`instrument_with`] does to each function that has a body, and why.
@@ -116,7 +135,7 @@ fn with_context<T>(wasm: &[u8], options: &Options, work: fn(&Context) -> Result<
 ///
 /// As for [`instrument`].
 pub fn report(wasm: &[u8], options: &Options) -> Result<Vec<FunctionReport>> {
-    with_context(wasm, options, |cx| Ok(report::of(cx)))
+    Ok(report::of(&read(wasm, options)?.0))
 }
 
 /// Finishes a module that publishes its roots and was linked to run without the pass.

@@ -1,12 +1,10 @@
 //! Names in a module that has been through the pass, for tools that have only numbers.
 
 use anyhow::{Result, ensure};
-use wasm_encoder::{Encode, Instruction};
-use wasmparser::{BinaryReader, Operator, OperatorsReader};
+use wasmparser::BinaryReader;
 
 use crate::debug::Sources;
 use crate::emit::trace_table;
-use crate::fuel;
 use crate::input::{INSTRUMENTED_SECTION, Module};
 
 /// The custom section that names a module's variables: for each a line of its address, its size and
@@ -100,20 +98,20 @@ impl<'a> Lookup<'a> {
         Ok(Some(calls))
     }
 
-    /// Whether the call at this offset, of a function by itself, is no recursion but its way of going
-    /// on after a slow path.
-    pub fn is_resumption(&self, offset: u32) -> bool {
-        let mut fuel = Vec::new();
-        Instruction::I32Const(fuel::RESUMING).encode(&mut fuel);
-        let before = self.module.bytes.get(..offset as usize).unwrap_or_default();
-        // The fuel is the last argument, or is put in a global, whose index takes up to five bytes.
-        let sets_global = |bytes: &[u8]| {
-            let mut operators = OperatorsReader::new(BinaryReader::new(bytes, 0));
-            matches!(operators.read(), Ok(Operator::GlobalSet { .. })) && operators.eof()
-        };
-        (before.len().saturating_sub(6)..=before.len())
-            .map(|at| before.split_at(at))
-            .any(|(head, tail)| head.ends_with(&fuel) && (tail.is_empty() || sets_global(tail)))
+    /// Takes out of an engine's frames, innermost first, those by which a function has gone on after a
+    /// slow path: the pass's own, and the function's earlier frame. `function` gives a frame's index.
+    pub fn skip_pauses<T>(&self, frames: &mut Vec<T>, function: impl Fn(&T) -> u32) {
+        let mut mark =
+            BinaryReader::new(self.module.section(INSTRUMENTED_SECTION).unwrap_or_default(), 0);
+        let [dispatches, pauses, end] = [(); 3].map(|()| mark.read_var_u32().unwrap_or(0));
+        let (mut after_dispatch, mut after_pause) = (false, false);
+        frames.retain(|frame| {
+            let is_dispatch = (dispatches..pauses).contains(&function(frame));
+            let is_pause = after_dispatch && (pauses..end).contains(&function(frame));
+            let is_skipped = is_dispatch || is_pause || after_pause;
+            (after_dispatch, after_pause) = (is_dispatch, is_pause);
+            !is_skipped
+        });
     }
 
     /// The calls of a [saved frame](cowrt_abi::frame).

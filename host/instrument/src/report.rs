@@ -1,9 +1,10 @@
 //! Puts the planning into words.
 
+use crate::analysis::Fate;
 use crate::context::Context;
-use crate::input::Func;
 use crate::input::intrinsic::Intrinsic;
 use crate::planning::{Cause, Exemption};
+use crate::symbols::Func;
 
 /// What the pass does to one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub fn of(cx: &Context) -> Vec<FunctionReport> {
         unwinds: cx.plan(func).effects.unwinds(),
         why_unwinds: why_unwinds(cx, func),
     };
-    cx.module.defined().filter(|&func| !cx.survey(func).pruned).map(report).collect()
+    cx.module.defined().filter(|&func| cx.survey(func).fate == Fate::Kept).map(report).collect()
 }
 
 fn why_polls(cx: &Context, func: Func) -> &'static str {

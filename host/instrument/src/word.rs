@@ -1,6 +1,8 @@
-//! Addresses, which are `i32` or `i64` as the memory is.
+//! Addresses, which are `i32` or `i64` as the memory is, and the instructions that take them.
 
 use wasm_encoder::{Instruction, Instruction::*, MemArg, ValType};
+
+pub const PAGE_SHIFT: i64 = 16;
 
 /// The type of an address in one memory, or of an index into one table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +59,13 @@ impl Word {
 
     by_width! {
         add: I32Add, I64Add;
+        mul: I32Mul, I64Mul;
         sub: I32Sub, I64Sub;
+        and: I32And, I64And;
+        shr_u: I32ShrU, I64ShrU;
+        eqz: I32Eqz, I64Eqz;
         eq: I32Eq, I64Eq;
+        ne: I32Ne, I64Ne;
         lt_u: I32LtU, I64LtU;
         gt_u: I32GtU, I64GtU;
     }
@@ -118,4 +125,54 @@ pub fn zero(ty: ValType) -> Instruction<'static> {
         ValType::V128 => V128Const(0),
         ValType::Ref(ty) => RefNull(ty.heap_type),
     }
+}
+
+/// What a load or a store touches. Its first operand is the address.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub at: MemArg,
+    pub bytes: u64,
+    pub stores: bool,
+    /// The bytes are the value's lowest, in order. If not, they are some of a vector's lanes.
+    pub in_order: bool,
+}
+
+impl Access {
+    /// Whether it touches only whole words, going by the alignment that the compiler has given.
+    pub fn is_whole(&self, word: Word) -> bool {
+        self.bytes.min(1 << self.at.align) >= word.bytes() as u64
+    }
+}
+
+pub fn access(instruction: &Instruction) -> Option<Access> {
+    let (at, bytes, stores, in_order) = match *instruction {
+        I32Load8U(at) | I32Load8S(at) | I64Load8U(at) | I64Load8S(at) => (at, 1, false, true),
+        I32Load16U(at) | I32Load16S(at) | I64Load16U(at) | I64Load16S(at) => (at, 2, false, true),
+        I32Load(at) | F32Load(at) | I64Load32U(at) | I64Load32S(at) => (at, 4, false, true),
+        V128Load32Zero(at) => (at, 4, false, true),
+        I64Load(at) | F64Load(at) | V128Load64Zero(at) => (at, 8, false, true),
+        V128Load(at) => (at, 16, false, true),
+        V128Load8Splat(at) | V128Load8Lane { memarg: at, .. } => (at, 1, false, false),
+        V128Load16Splat(at) | V128Load16Lane { memarg: at, .. } => (at, 2, false, false),
+        V128Load32Splat(at) | V128Load32Lane { memarg: at, .. } => (at, 4, false, false),
+        V128Load64Splat(at) | V128Load64Lane { memarg: at, .. } => (at, 8, false, false),
+        V128Load8x8S(at) | V128Load8x8U(at) | V128Load16x4S(at) => (at, 8, false, false),
+        V128Load16x4U(at) | V128Load32x2S(at) | V128Load32x2U(at) => (at, 8, false, false),
+        I32Store8(at) | I64Store8(at) => (at, 1, true, true),
+        I32Store16(at) | I64Store16(at) => (at, 2, true, true),
+        I32Store(at) | F32Store(at) | I64Store32(at) => (at, 4, true, true),
+        I64Store(at) | F64Store(at) => (at, 8, true, true),
+        V128Store(at) => (at, 16, true, true),
+        V128Store8Lane { memarg: at, .. } => (at, 1, true, false),
+        V128Store16Lane { memarg: at, .. } => (at, 2, true, false),
+        V128Store32Lane { memarg: at, .. } => (at, 4, true, false),
+        V128Store64Lane { memarg: at, .. } => (at, 8, true, false),
+        _ => return None,
+    };
+    Some(Access { at, bytes, stores, in_order })
+}
+
+/// A type's name, for people to read.
+pub fn type_name(ty: ValType) -> String {
+    if ty.is_reference() { "ref".into() } else { format!("{ty:?}").to_lowercase() }
 }

@@ -13,6 +13,9 @@ const HIDDEN_PREFIXES: [&str; 4] = ["cowrt.", "cowrt::", "cowrt_", "<cowrt"];
 /// The pass's way into a goroutine that was suspended.
 const RESUME: &str = "cowrt.resume";
 
+/// The pass's functions between two frames of one call.
+const GOING_ON: [&str; 2] = ["cowrt.pause", "cowrt.dispatch"];
+
 const MAX_FRAMES: usize = 100;
 
 /// A goroutine's functions, innermost first. It displays each on a new line.
@@ -28,8 +31,11 @@ impl Stack {
 
     /// From the engine's frames, and the guest's list of those that it had saved.
     pub(crate) fn new(entered: &[FrameInfo], saved: &str) -> Self {
-        // A function goes on after a slow path by calling itself, which looks like recursion.
-        let mut entered: Vec<_> = entered.iter().filter(|frame| !is_relay(frame)).collect();
+        // A function goes on after a slow path by having itself called, which looks like recursion.
+        let goes_on = |name: &str| GOING_ON.iter().any(|prefix| name.starts_with(prefix));
+        let is_shown =
+            |frame: &&FrameInfo| !is_relay(frame) && !frame.func_name().is_some_and(goes_on);
+        let mut entered: Vec<_> = entered.iter().filter(is_shown).collect();
         entered.dedup_by_key(|frame| frame.func_index());
         // Beyond that are the frames of whatever made a nested call.
         let resumed = entered.iter().position(|frame| frame.func_name() == Some(RESUME));

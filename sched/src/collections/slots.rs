@@ -84,6 +84,12 @@ impl<T: Copy> Slots<T> {
         (in_use && u64::from(slot.generation) == id.0 >> 32).then_some(slot.link as usize)
     }
 
+    /// The item whose id has this [number](Id::number).
+    pub fn by_number(&self, number: u32) -> Option<&T> {
+        let slot = self.slots.get(number.wrapping_sub(1) as usize)?;
+        self.get(slot.link as usize).filter(|_| slot.generation % 2 == 1)
+    }
+
     pub fn swap(&mut self, a: usize, b: usize) {
         self.items.swap(a, b);
         self.slots[self.items[a].1 as usize].link = a as u32;

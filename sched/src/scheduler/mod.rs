@@ -18,6 +18,7 @@ mod preemption;
 mod roots;
 mod slices;
 mod stacks;
+mod tearing;
 mod time;
 
 pub use cancel::Cancel;

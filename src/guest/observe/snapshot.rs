@@ -4,7 +4,7 @@
 
 use super::log::{send, send_contents, send_text};
 use crate::guest::mode::{describe_wait, only_if_collecting, only_if_observing};
-use crate::guest::mode::{read_context, root_policy};
+use crate::guest::mode::{read_context, root_policy, trace_globals};
 use crate::guest::platform::linker;
 use crate::guest::state::Runtime;
 use crate::guest::{root_callbacks, roots};
@@ -58,6 +58,7 @@ pub unsafe fn take(Runtime { heap, mode, tools, .. }: &mut Runtime, unsaved: Fra
     sender.holder(holder::CALLBACKS);
     root_callbacks::report_to(None);
     sender.holder(holder::RUNTIME);
+    trace_globals(sender);
     #[cfg(feature = "api")]
     cowrt_gc::Roots::trace(&mut crate::api::WithOwners(&mut NoRoots), sender);
     // SAFETY: a program keeps its chains valid, and the rest is the caller's promise.

@@ -13,6 +13,7 @@ pub const HOOKS: Hooks = Hooks {
     run_export: hosted::run_export as *const (),
     slow_path: slow_path as *const (),
     grow_stack: grow_stack as *const (),
+    retain: super::tearing::retain as *const (),
     await_import: hosted::await_import as *const (),
     exports: hosted::EXPORTS,
 };

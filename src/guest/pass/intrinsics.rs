@@ -17,6 +17,7 @@ unsafe extern "C" {
     pub safe fn is_alloc_struct();
     pub safe fn only_if_collecting();
     pub safe fn only_if_observing();
+    pub safe fn finds_unaligned();
     pub safe fn pads();
     pub safe fn listens();
     pub safe fn only_if_listening();
@@ -24,6 +25,9 @@ unsafe extern "C" {
     pub safe fn only_if_ordering();
     pub safe fn stack_pointer() -> usize;
     pub safe fn stack_limit() -> usize;
+    pub safe fn has_retained() -> bool;
+    pub safe fn global_words() -> u32;
+    pub safe fn global_word(number: u32) -> usize;
 
     pub fn start(reserve: usize, polls: u32);
     pub fn enter(body: usize, argument: usize) -> usize;

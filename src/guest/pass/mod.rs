@@ -16,14 +16,14 @@ mod report;
 mod roots;
 mod scope;
 pub mod sync;
+mod tearing;
 mod trace;
 
 pub use aside::Aside;
 pub use driver::{State, read_context, start};
 pub use hooks::HOOKS;
 pub use report::describe_wait;
-pub use roots::root_policy;
-pub use roots::start_finalizing;
+pub use roots::{root_policy, start_finalizing, trace_globals};
 pub(super) use sync::{hold, let_go};
 
 use super::collection::Cause;

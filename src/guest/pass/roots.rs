@@ -58,6 +58,7 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
 #[inline(never)]
 unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     only_if_collecting();
+    super::tearing::review(runtime, unsaved);
     let Runtime { heap, mode, settings, tools, idle_budget, .. } = runtime;
     if !cause.is_whole() && (LEAN || heap.as_is().next_work() == Work::Full) {
         // SAFETY: the caller's promise.
@@ -91,7 +92,10 @@ pub fn root_policy() -> RootPolicy {
     match image::roots_published() {
         true => RootPolicy::Published,
         // Safe code can put a packed value on any stack.
-        false if cfg!(feature = "api") => RootPolicy::EveryByte,
+        false if cfg!(feature = "api") => {
+            super::intrinsics::finds_unaligned();
+            RootPolicy::EveryByte
+        }
         false => RootPolicy::Automatic,
     }
 }
@@ -114,6 +118,13 @@ pub fn start_finalizing(Runtime { heap, mode, .. }: &mut Runtime) -> bool {
     false
 }
 
+/// Reports the words of the module's mutable wasm globals.
+#[inline(always)]
+pub fn trace_globals(tracer: &mut impl Tracer) {
+    use super::intrinsics::{global_word, global_words};
+    (0..global_words()).for_each(|number| tracer.word(global_word(number)));
+}
+
 struct AllRoots<'a> {
     scheduler: &'a mut Scheduler,
     policy: RootPolicy,
@@ -129,6 +140,7 @@ struct AllRoots<'a> {
 impl AllRoots<'_> {
     fn trace_outside_goroutines(&self, tracer: &mut impl Tracer) {
         trace_data(tracer);
+        trace_globals(tracer);
         // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
         unsafe { tracer.chain(self.host_chain) };
     }

@@ -11,6 +11,7 @@ pub struct Hooks {
     pub run_export: *const (),
     pub slow_path: *const (),
     pub grow_stack: *const (),
+    pub retain: *const (),
     pub await_import: *const (),
     pub exports: [*const (); cowrt_abi::host::export::ALL.len()],
 }
@@ -32,6 +33,7 @@ static RECORD: Record = Record(UnsafeCell::new(Image {
     run_export: mode::HOOKS.run_export,
     slow_path: mode::HOOKS.slow_path,
     grow_stack: mode::HOOKS.grow_stack,
+    retain: mode::HOOKS.retain,
     port: super::port::ADDRESS,
     await_import: mode::HOOKS.await_import,
     exports: mode::HOOKS.exports,

@@ -7,153 +7,109 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wasm_encoder::Instruction::{self, *};
+use wasm_encoder::Instruction::GlobalSet;
 
-use super::liveness::{Liveness, Web};
-use crate::ir::{Function, Op};
+use super::stack::{Action, Shape};
+use crate::ir::{Cfg, Definitions, Op, Place, Value};
 
 /// The room for `alloca`s of unknown total size: all the stack that a plain build has.
 const AMPLE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy)]
-enum Operand {
-    Other,
-    Constant,
-    /// A web's value, and the op that read it.
-    Read(Web, usize),
-    /// That, plus a constant.
-    Sum(Web, usize),
-}
-
 #[derive(Default)]
 struct Uses {
-    /// By web: the ops that read it for a copy to another web, or for any use but as the stack
-    /// pointer.
-    reads: HashMap<Web, Vec<(usize, Option<Web>)>>,
-    /// The webs that an epilogue adds a frame's size to.
-    frame_pointers: HashSet<Web>,
-    /// Each `alloca`'s op, its base, the first op that could fold its address, and whether it repeats.
-    allocas: Vec<(usize, Operand, usize, bool)>,
+    /// For each value: where it is used other than as the stack pointer, and the copy if that is one.
+    reads: HashMap<Value, Vec<(usize, Option<Value>)>>,
+    /// For each value, the parameters that it is passed to.
+    passes: HashMap<Value, Vec<Value>>,
+    /// The values that an epilogue adds a frame's size to.
+    frame_pointers: HashSet<Value>,
 }
 
-/// `sets_stack` tells the instructions whose first operand becomes the stack pointer.
-pub fn settle(
-    function: &mut Function,
-    liveness: &Liveness,
-    sets_stack: impl Fn(&Instruction) -> bool,
-) {
-    if !function.ops.iter().any(|(op, _)| matches!(op, Op::Alloca(_))) {
+pub fn settle(shape: &mut Shape, definitions: &Definitions, cfg: &Cfg, stack_pointer: u32) {
+    let is_take = |action: &Action| matches!(action, Action::Take { .. });
+    let mut takes: Vec<Place> =
+        shape.actions.iter().filter(|(_, action)| is_take(action)).map(|it| *it.0).collect();
+    if takes.is_empty() {
         return;
     }
-    let uses = Uses::of(function, liveness, sets_stack);
-    let mut room = 0u64;
-    for &(index, base, from, repeats) in &uses.allocas {
-        let Op::Alloca(alloca) = &mut function.ops[index].0 else { continue };
-        alloca.may_move = match base {
-            Operand::Read(web, _) => uses.is_only_stack_pointer(web, from),
-            Operand::Sum(..) => false,
-            Operand::Other | Operand::Constant => true,
+    takes.sort_unstable();
+    let uses = Uses::of(definitions, &takes, stack_pointer);
+    for place in takes {
+        let Some(Action::Take { size, slack, may_move }) = shape.actions.get_mut(&place) else {
+            continue;
         };
-        room = match alloca.size.filter(|_| !repeats) {
-            _ if alloca.may_move => room,
-            Some(size) => room.saturating_add(size).saturating_add(alloca.slack),
-            None => room.max(AMPLE_BYTES),
+        let base = definitions.function.blocks[place.0].insts[place.1].args[0];
+        let loops = std::iter::successors(cfg.loop_of[place.0], |&id| cfg.loops[id].parent);
+        let outermost = loops.last().map(|id| cfg.loops[id].header);
+        *may_move = !is_sum(definitions, base)
+            && uses.is_only_stack_pointer(base, outermost.unwrap_or(place.0));
+        shape.room = match size.filter(|_| outermost.is_none()) {
+            _ if *may_move => shape.room,
+            Some(size) => shape.room.saturating_add(size).saturating_add(*slack),
+            None => shape.room.max(AMPLE_BYTES),
         };
     }
-    for (op, _) in &mut function.ops {
-        match op {
-            Op::StackRoom(bytes) => *bytes = bytes.saturating_add(room),
-            Op::Alloca(alloca) if alloca.may_move => {
-                alloca.slack = alloca.slack.saturating_add(room)
-            }
-            _ => {}
+    for action in shape.actions.values_mut() {
+        if let Action::Take { slack, may_move: true, .. } = action {
+            *slack = slack.saturating_add(shape.room);
         }
     }
 }
 
+/// Whether a value is a constant added to another, and not a copy of such a sum.
+fn is_sum(definitions: &Definitions, value: Value) -> bool {
+    definitions.source(value) == value && definitions.sum(value).is_some()
+}
+
 impl Uses {
-    fn of(
-        function: &Function,
-        liveness: &Liveness,
-        sets_stack: impl Fn(&Instruction) -> bool,
-    ) -> Self {
-        let mut uses = Uses::default();
-        let (mut operands, mut loops, mut block_start) = (Vec::new(), Vec::new(), 0);
-        for (index, (op, _)) in function.ops.iter().enumerate() {
-            let (pops, pushes) = match *op {
-                Op::Plain(_, pops, pushes) => (pops as usize, pushes as usize),
-                Op::Site(site) => function
-                    .site(site)
-                    .call()
-                    .map_or((0, 0), |c| (c.params as usize, c.results.len())),
-                Op::Get(_) | Op::StackRoom(_) => (0, 1),
-                Op::Set(_) | Op::BrIf(..) => (1, 0),
-                Op::Tee(_) => (1, 1),
-                Op::Alloca(_) => (2, 1),
-                Op::Return | Op::Br(_) | Op::BrTable(_) | Op::Unreachable | Op::Escape => {
-                    (operands.len(), 0)
-                }
-                _ => (0, 0),
+    fn of(definitions: &Definitions, takes: &[Place], stack_pointer: u32) -> Self {
+        let (mut uses, blocks) = (Uses::default(), &definitions.function.blocks);
+        let addend = |value| definitions.sum(value).filter(|_| is_sum(definitions, value));
+        for (id, block) in blocks.iter().enumerate() {
+            let mut read = |value: Value, copy: Option<Value>| match addend(value) {
+                Some((base, _)) => uses.reads.entry(base).or_default().push((id, None)),
+                None => uses.reads.entry(value).or_default().push((id, copy)),
             };
-            let mut inputs = operands.split_off(operands.len().saturating_sub(pops));
-            let mut result = Operand::Other;
-            let own = Operand::Read(liveness.web_of(index), index);
-            match (op, inputs.as_slice()) {
-                (Op::Set(_) | Op::Tee(_), &[Operand::Read(web, read)]) => {
-                    uses.reads.entry(web).or_default().push((read, Some(liveness.web_of(index))));
-                    (inputs, result) = (Vec::new(), own);
-                }
-                (Op::Get(_) | Op::Tee(_), _) => result = own,
-                (Op::Plain(I32Const(_) | I64Const(_), ..), _) => result = Operand::Constant,
-                (
-                    Op::Plain(I32Add | I64Add, ..),
-                    &[Operand::Read(web, read), Operand::Constant],
-                ) => {
-                    (inputs, result) = (Vec::new(), Operand::Sum(web, read));
-                }
-                (Op::Plain(instruction, ..), &[first, ..])
-                    if matches!(instruction, Drop) || sets_stack(instruction) =>
-                {
-                    if let Operand::Sum(web, _) = first {
-                        uses.frame_pointers.insert(web);
+            for (number, inst) in block.insts.iter().enumerate() {
+                let is_take = takes.binary_search(&(id, number)).is_ok();
+                match inst.op {
+                    Op::Wasm(GlobalSet(global)) if global == stack_pointer => {
+                        uses.frame_pointers.extend(addend(inst.args[0]).map(|sum| sum.0))
                     }
-                    inputs.clear();
-                }
-                (Op::Alloca(_), &[base, _]) => {
-                    uses.allocas.push((
-                        index,
-                        base,
-                        loops.first().copied().unwrap_or(block_start),
-                        !loops.is_empty(),
-                    ));
-                    inputs.clear();
-                }
-                (Op::Loop(_), _) => loops.push(index),
-                (Op::EndLoop(_), _) => (_, block_start) = (loops.pop(), index),
-                (Op::End(_), _) => block_start = index,
-                _ => {}
-            }
-            for input in inputs {
-                if let Operand::Read(web, read) | Operand::Sum(web, read) = input {
-                    uses.reads.entry(web).or_default().push((read, None));
+                    _ if is_take || inst.results.iter().any(|&it| is_sum(definitions, it)) => {}
+                    Op::Copy => {
+                        let taken = matches!(definitions.place(inst.args[0]),
+                            crate::ir::Definition::Inst(block, at) if takes.contains(&(block, at)));
+                        if !taken {
+                            read(inst.args[0], Some(inst.results[0]))
+                        }
+                    }
+                    _ => inst.args.iter().for_each(|&arg| read(arg, None)),
                 }
             }
-            operands.extend(std::iter::repeat_n(result, pushes));
+            block.exit.args.iter().for_each(|&arg| read(arg, None));
+            for edge in &block.exit.edges {
+                for (&arg, &param) in edge.args.iter().zip(&blocks[edge.target].params) {
+                    uses.passes.entry(arg).or_default().push(param);
+                }
+            }
         }
         uses
     }
 
-    /// Whether `base` and its copies have no other use from the op `from` on. The frame pointer is
-    /// a copy too, but is never what an address is folded into.
-    fn is_only_stack_pointer(&self, base: Web, from: usize) -> bool {
+    /// Whether `base` and its copies have no other use from the block `from` on. The frame pointer
+    /// is a copy too, but is never what an address is folded into.
+    fn is_only_stack_pointer(&self, base: Value, from: usize) -> bool {
         let (mut pending, mut seen) = (vec![base], HashSet::new());
-        while let Some(web) = pending.pop() {
-            for &(_, copy) in
-                self.reads.get(&web).into_iter().flatten().filter(|&&(read, _)| read >= from)
+        while let Some(value) = pending.pop() {
+            let reads = self.reads.get(&value).into_iter().flatten();
+            let copies = reads.filter(|read| read.0 >= from).map(|read| read.1);
+            for next in
+                copies.chain(self.passes.get(&value).into_iter().flatten().copied().map(Some))
             {
-                let Some(copy) = copy else { return false };
-                if !self.frame_pointers.contains(&copy) && seen.insert(copy) {
-                    pending.push(copy);
+                let Some(next) = next else { return false };
+                if !self.frame_pointers.contains(&next) && seen.insert(next) {
+                    pending.push(next);
                 }
             }
         }

@@ -1,93 +1,99 @@
-//! What the pass works out about one function.
+//! What planning needs to know of each function, read from its IR as it was lifted.
 
 mod allocas;
-mod companions;
-pub mod frame;
-mod handlers;
-mod invariants;
-pub mod liveness;
-mod locals;
-mod polls;
 pub mod stack;
 
-use anyhow::{Result, ensure};
-use cowrt_abi::frame::Scan;
-use cowrt_abi::image::COLLECTS;
-use wasm_encoder::Instruction;
+use crate::input::Module;
+use crate::ir::{Callee, Function, Op, Transfer};
+use crate::lift::Lifted;
+use crate::symbols::Func;
 
-use crate::context::Context;
-use crate::input::{Func, NO_CROSSING};
-use crate::ir::Function;
-use crate::plan::Role;
-use crate::symbols::{Global, Support, Symbols};
-use crate::word::Word;
-use companions::Hiding;
-use frame::Layout;
-use liveness::Liveness;
-
-/// A function, analysed and ready to be written.
-pub struct Analysed<'a> {
-    pub func: Func,
-    pub function: Function<'a>,
-    pub liveness: Liveness,
-    pub layout: Layout,
-    pub scan: Scan,
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub callee: Func,
+    /// `unreachable` follows it.
+    pub no_return: bool,
+    pub tail: bool,
 }
 
-/// Gives a lowered function its polls and companions, and lays out its frame.
-pub fn analyse<'a>(
-    cx: &Context,
-    symbols: &Symbols,
-    func: Func,
-    mut function: Function<'a>,
-) -> Result<Analysed<'a>> {
-    let plan = cx.plan(func);
-    if let Some((_, import)) = cx.module.host_imports.first()
-        && cx.survey(func).has_exceptions
-        && cx.module.role(func) != Role::Library
-    {
-        ensure!(
-            !handlers::swallows_everything(&function),
-            "a `catch_all` that could stop an exception from the import `{import}` is not supported: {NO_CROSSING}"
-        );
-    }
-    let scanned =
-        plan.effects.suspends && cx.runtime().flags & COLLECTS != 0 && !cx.publishes_roots(func);
-    polls::place(&mut function, plan.polls, scanned);
-    function.tidy();
-    let mut liveness = Liveness::of(&function);
-    let is_stack = |instruction: &Instruction| match *instruction {
-        Instruction::GlobalGet(global) | Instruction::GlobalSet(global) => {
-            [Global::StackPointer, Global::StackLimit]
-                .iter()
-                .any(|ours| symbols.globals.find(ours) == Some(global))
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    #[default]
+    Kept,
+    /// It only returns zeros.
+    Emptied,
+    Dropped,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// Unless it is kept, nothing else here describes it.
+    pub fate: Fate,
+    pub calls: Vec<Call>,
+    /// The canonical types of its indirect calls.
+    pub indirect_calls: Vec<u32>,
+    /// Functions named by `ref.func`.
+    pub references: Vec<Func>,
+    /// The whole body passes the arguments on to this function.
+    pub forwards_to: Option<Func>,
+    pub operators: u32,
+    pub has_loop: bool,
+    pub has_tail_call: bool,
+    /// It throws or catches.
+    pub has_exceptions: bool,
+    pub holds_exnref: bool,
+    pub holds_references: bool,
+    /// What it does with the stack pointer, if anything.
+    pub stack: Option<stack::Shape>,
+}
+
+impl Survey {
+    pub fn of(module: &Module, lifted: &Lifted, stack_pointer: Option<u32>) -> Self {
+        let &Lifted { ref function, operators, has_exceptions, holds_exnref, .. } = lifted;
+        let lifted_call = |&callee: &Func| Call { callee, no_return: false, tail: false };
+        let mut survey = Survey {
+            calls: lifted.intrinsics.iter().map(lifted_call).collect(),
+            operators,
+            has_exceptions,
+            holds_exnref,
+            holds_references: function.types.values().any(|ty| ty.is_reference()),
+            forwards_to: forwards_to(module, function).filter(|_| !has_exceptions),
+            stack: stack_pointer.and_then(|it| stack::Shape::of(function, it, has_exceptions)),
+            ..Survey::default()
+        };
+        for (id, block) in function.blocks.iter().enumerate() {
+            survey.has_loop |= block.exit.edges.iter().any(|edge| edge.target <= id);
+            survey.has_tail_call |= block.exit.call().is_some();
+            let inner = block.insts.iter().filter_map(|inst| Some((inst.call()?, false)));
+            for (call, tail) in inner.chain(block.exit.call().map(|call| (call, true))) {
+                match call.callee {
+                    Callee::Function(callee) => {
+                        survey.calls.push(Call { callee, no_return: call.no_return, tail })
+                    }
+                    Callee::Indirect { ty, .. } => {
+                        survey.indirect_calls.push(module.canonical_types[ty as usize])
+                    }
+                    Callee::Support(_) => {}
+                }
+            }
+            for inst in &block.insts {
+                if let Op::RefFunc(func) = inst.op {
+                    survey.references.push(func);
+                }
+            }
         }
-        Instruction::Call(callee) => symbols.support.find(&Support::GrowStack) == Some(callee),
-        _ => false,
-    };
-    allocas::settle(&mut function, &liveness, is_stack);
-    let scan = if !plan.effects.suspends || cx.publishes_roots(func) {
-        Scan::Published
-    } else if scanned && companions::may_misalign(cx, func, &function) {
-        Scan::EveryByte
-    } else if function.entry_stack.is_some() {
-        Scan::LinearStack
-    } else {
-        Scan::Locals
-    };
-    for hiding in [Hiding::Sums, Hiding::Pieces] {
-        if scanned
-            && companions::add(&mut function, &liveness, cx.runtime().memory, hiding, is_stack)
-        {
-            liveness = Liveness::of(&function);
-        }
+        survey
     }
-    if locals::compact(&mut function, &liveness) {
-        liveness = Liveness::of(&function);
-    }
-    // Without the runtime no frame is saved.
-    let word = cx.runtime.as_ref().map_or(Word::W32, |runtime| runtime.memory.word);
-    let layout = Layout::of(&function, &liveness, word, cx.planning.stages);
-    invariants::redefine(&mut function, &liveness);
-    Ok(Analysed { func, function, liveness, layout, scan })
+}
+
+fn forwards_to(module: &Module, function: &Function) -> Option<Func> {
+    let [block] = &function.blocks[..] else { return None };
+    let (call, args) = match (&block.insts[..], &block.exit.transfer) {
+        ([inst], Transfer::Return) if inst.results == block.exit.args => (inst.call()?, &inst.args),
+        ([], Transfer::TailCall { call, .. }) => (call, &block.exit.args),
+        _ => return None,
+    };
+    let callee = call.function()?;
+    (args[..] == block.params && module.signature(callee).results() == function.results)
+        .then_some(callee)
 }

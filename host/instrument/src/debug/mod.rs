@@ -26,6 +26,14 @@ pub struct Position {
 /// Where some code comes from, then where each inlined call around it was made, innermost first.
 pub type Chain = Rc<[Position]>;
 
+/// A function of the output.
+pub struct Mapped {
+    /// The length of its body.
+    pub bytes: usize,
+    /// Pairs of an offset there and the offset in the input that the code from there on comes of.
+    pub origins: Vec<(u32, u32)>,
+}
+
 pub struct Sources<'a> {
     context: addr2line::Context<EndianSlice<'a, LittleEndian>>,
     code_offset: u32,

@@ -10,8 +10,7 @@ use gimli::write::{
 use gimli::{Encoding, Format, LittleEndian};
 use wasm_encoder::Encode;
 
-use super::{Chain, Position, Sources};
-use crate::emit::Body;
+use super::{Chain, Mapped, Position, Sources};
 
 const ENCODING: Encoding = Encoding { address_size: 4, format: Format::Dwarf32, version: 4 };
 
@@ -22,7 +21,7 @@ struct Writer {
 }
 
 /// The custom sections, by name. `bodies` are those of the code section.
-pub fn write(sources: &Sources, bodies: &[Body]) -> Result<Vec<(&'static str, Vec<u8>)>> {
+pub fn write(sources: &Sources, bodies: &[Mapped]) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let leb_bytes = |value: usize| {
         let mut bytes = Vec::new();
         value.encode(&mut bytes);
@@ -34,11 +33,11 @@ pub fn write(sources: &Sources, bodies: &[Body]) -> Result<Vec<(&'static str, Ve
         LineProgram::new(ENCODING, Default::default(), here(), None, here(), None);
     let mut end = leb_bytes(bodies.len());
     for body in bodies {
-        let start = end + leb_bytes(body.bytes.len());
-        end = start + body.bytes.len() as u64;
+        let start = end + leb_bytes(body.bytes);
+        end = start + body.bytes as u64;
         let runs = sources.runs(&body.origins)?;
         if runs.iter().any(|(_, chain)| !chain.is_empty()) {
-            writer.add_function(start, body.bytes.len() as u32, &runs);
+            writer.add_function(start, body.bytes as u32, &runs);
         }
     }
     writer.ranges.push((writer.dwarf.unit.root(), vec![(1, end)]));

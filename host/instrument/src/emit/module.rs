@@ -2,25 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use wasm_encoder::Encode;
-use wasm_encoder::reencode::Reencode;
+use std::convert::Infallible;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{
     BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,
-    ElementSection, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
-    ImportSection, NameMap, NameSection, RawSection, SectionId, StartSection, TableSection,
-    TableType, TypeSection,
+    ElementSection, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
+    ImportSection, Instruction, NameMap, NameSection, RawSection, SectionId, StartSection,
+    TableSection, TableType, TypeSection, ValType,
 };
-use wasmparser::{ExternalKind, KnownCustom, Name, Parser, Payload};
+use wasmparser::{ExternalKind, KnownCustom, Name, Operator, Parser, Payload};
 
-use super::code::Body;
-use super::{Translate, trace_table};
+use super::link::{Linked, entry};
+use super::{support, trace_table};
 use crate::context::Context;
 use crate::debug::{self, Sources};
-use crate::input::{Func, INSTRUMENTED_SECTION};
-use crate::symbols::{Global, Support, Symbols, signature_of};
+use crate::input::INSTRUMENTED_SECTION;
+use crate::input::retype::{Retype, is_exception};
+use crate::symbols::{Func, Global, Support, Symbol};
 use crate::word::zero;
 use crate::{fuel, plan};
+
+/// What the JavaScript API lets a function have, and so what every engine does.
+const MAX_BODY_BYTES: usize = 7_654_321;
 
 const TARGET_FEATURES: &str = "target_features";
 
@@ -41,15 +47,37 @@ struct Sections<'a> {
     names: Option<wasmparser::NameSectionReader<'a>>,
 }
 
-pub fn emit(
-    cx: &Context,
-    symbols: &Symbols,
-    bodies: &[Body],
-    sources: Option<&Sources>,
-    reserve_bytes: u64,
-) -> Result<Vec<u8>> {
-    let mut sections = Sections::read(cx, symbols, reserve_bytes)?;
-    sections.add_own(cx, symbols);
+/// Converts from the input's types and indices to the output's, outside code.
+struct Translate<'t, 'a>(&'t Context<'a>, &'t Linked);
+
+impl Reencode for Translate<'_, '_> {
+    type Error = Infallible;
+
+    fn function_index(&mut self, func: u32) -> Result<u32, Error> {
+        let func = self.0.module.stand_ins.get(&func).copied().unwrap_or(func);
+        let index = self.1.find(&Symbol::Function(func));
+        Ok(index.unwrap_or_else(|| self.1.index(&Symbol::Support(Support::Unused))))
+    }
+
+    fn type_index(&mut self, ty: u32) -> Result<u32, Error> {
+        Ok(self.1.index(&Symbol::Type(self.0.module.types[ty as usize].clone())))
+    }
+
+    fn val_type(&mut self, ty: wasmparser::ValType) -> Result<ValType, Error> {
+        Retype.val_type(ty)
+    }
+
+    fn instruction<'a>(&mut self, operator: Operator<'a>) -> Result<Instruction<'a>, Error> {
+        match operator {
+            Operator::RefNull { hty } if is_exception(hty) => Ok(Instruction::V128Const(0)),
+            _ => utils::instruction(self, operator),
+        }
+    }
+}
+
+pub fn emit(cx: &Context, linked: &Linked, sources: Option<&Sources>) -> Result<Vec<u8>> {
+    let mut sections = Sections::read(cx, linked)?;
+    sections.add_own(cx, linked);
     let mut module = wasm_encoder::Module::new();
     macro_rules! unless_empty {
         ($($section:expr),*) => {$(
@@ -61,25 +89,34 @@ pub fn emit(
     }
 
     let mut types = TypeSection::new();
-    cx.module.types.iter().chain(&symbols.types.added).for_each(|ty| types.ty().func_type(ty));
-    let mut functions = FunctionSection::new();
-    let own = cx.module.defined().map(|func| signature_of(cx, func));
-    for signature in own.chain(symbols.support.added.iter().map(|support| support.signature(cx))) {
-        functions.function(symbols.types.index(&signature));
-    }
-    let first_defined =
-        cx.module.imports.iter().filter(|intrinsic| intrinsic.is_none()).count() as u32;
-    let (mut code, mut hints) = (CodeSection::new(), BranchHints::new());
-    for (index, body) in (first_defined..).zip(bodies) {
+    linked.types.iter().for_each(|ty| types.ty().func_type(ty));
+    let (mut functions, mut code, mut hints) =
+        (FunctionSection::new(), CodeSection::new(), BranchHints::new());
+    let bodies: Vec<_> =
+        linked.functions.par_iter().map(|(.., body)| linked.finish(body)).collect();
+    for ((symbol, ty, _), body) in linked.functions.iter().zip(&bodies) {
+        if let &Symbol::Function(func) = symbol {
+            let bytes = body.bytes.len();
+            ensure!(
+                bytes <= MAX_BODY_BYTES,
+                "cannot instrument {}: it would grow to {bytes} bytes, and engines allow {MAX_BODY_BYTES}",
+                cx.module.describe(func)
+            );
+        }
+        functions.function(linked.index(&Symbol::Type(ty.clone())));
         code.raw(&body.bytes);
         let hint = |&(at, likely): &(u32, bool)| BranchHint {
             branch_func_offset: at,
             branch_hint_value: likely.into(),
         };
         if !body.hints.is_empty() {
-            hints.function_hints(index, body.hints.iter().map(hint).collect::<Vec<_>>());
+            hints.function_hints(
+                linked.index(symbol),
+                body.hints.iter().map(hint).collect::<Vec<_>>(),
+            );
         }
     }
+    let mapped: Vec<_> = bodies.into_iter().map(|body| body.mapped).collect();
 
     unless_empty!(&types, &sections.imports, &functions, &sections.tables);
     if let Some(data) = sections.memories {
@@ -87,34 +124,50 @@ pub fn emit(
     }
     unless_empty!(&sections.globals, &sections.exports);
     if let Some(func) = sections.start {
-        module.section(&StartSection { function_index: entry(symbols, func) });
+        module.section(&StartSection { function_index: linked.index(&entry(cx, func)) });
     }
     unless_empty!(&sections.elements);
-    let has_trace_table = symbols.support.find(&Support::Describe).is_some();
+    let has_trace_table = linked.find(&Symbol::Support(Support::Describe)).is_some();
     if has_trace_table {
-        sections.data.passive(trace_table::build(cx, symbols, bodies, sources)?);
+        sections.data.passive(trace_table::build(cx, linked, sources)?);
     }
     if sections.counts_data || has_trace_table {
         module.section(&DataCountSection { count: sections.data.len() });
     }
     unless_empty!(&hints, &code, &sections.data);
     for (name, data) in
-        sources.map(|sources| debug::write(sources, bodies)).transpose()?.unwrap_or_default()
+        sources.map(|sources| debug::write(sources, &mapped)).transpose()?.unwrap_or_default()
     {
         module.section(&CustomSection { name: name.into(), data: data.into() });
     }
     if let Some(names) = sections.names.clone() {
-        module.section(&name_section(cx, symbols, names));
+        module.section(&name_section(cx, linked, names));
     }
-    for &(name, data) in cx.module.custom.iter().filter(|(name, _)| survives(name)) {
+    for &(name, data) in
+        cx.module.custom.iter().filter(|(name, data)| survives(name) && !data.is_empty())
+    {
         module.section(&CustomSection { name: name.into(), data: data.into() });
     }
     sections.results.iter().for_each(|section| _ = module.section(section));
     if let Some(data) = target_features(cx, has_trace_table) {
         module.section(&CustomSection { name: TARGET_FEATURES.into(), data: data.into() });
     }
-    module.section(&CustomSection { name: INSTRUMENTED_SECTION.into(), data: (&[]).into() });
+    module.section(&CustomSection { name: INSTRUMENTED_SECTION.into(), data: mark(linked).into() });
     Ok(module.finish())
+}
+
+/// The contents of the section that marks the output: the index of the first function that dispatches
+/// a resume, of the first that pauses a function, and of the first after those.
+fn mark(linked: &Linked) -> Vec<u8> {
+    let symbols = || linked.functions.iter().map(|(symbol, ..)| symbol);
+    let first = symbols().next().map_or(0, |symbol| linked.index(symbol) as usize);
+    let dispatches =
+        symbols().filter(|it| matches!(it, Symbol::Support(Support::Dispatch(_)))).count();
+    let pauses =
+        symbols().filter(|it| matches!(it, Symbol::Support(Support::Pause { .. }))).count();
+    let mut data = Vec::new();
+    [0, dispatches, dispatches + pauses].iter().for_each(|count| (first + count).encode(&mut data));
+    data
 }
 
 /// Whether a custom section is still true of the output. Those that point into code are not,
@@ -165,14 +218,9 @@ fn results_section(cx: &Context, import: &wasmparser::Import) -> Option<CustomSe
     is_needed.then(|| CustomSection { name: name.into(), data: data.into() })
 }
 
-/// What the host calls for an export or the start function.
-fn entry(symbols: &Symbols, func: Func) -> u32 {
-    symbols.support.find(&Support::Export(func)).unwrap_or_else(|| symbols.function(func))
-}
-
 impl<'a> Sections<'a> {
-    fn read(cx: &Context<'a>, symbols: &Symbols, reserve_bytes: u64) -> Result<Self> {
-        let (mut sections, mut translate) = (Sections::default(), Translate(symbols));
+    fn read(cx: &Context<'a>, linked: &Linked) -> Result<Self> {
+        let (mut sections, mut translate) = (Sections::default(), Translate(cx, linked));
         for payload in Parser::new(0).parse_all(cx.module.bytes) {
             match payload? {
                 Payload::ImportSection(imports) => {
@@ -206,7 +254,7 @@ impl<'a> Sections<'a> {
                                 sections.exports.export(
                                     export.name,
                                     ExportKind::Func,
-                                    entry(symbols, export.index),
+                                    linked.index(&entry(cx, export.index)),
                                 );
                             }
                             _ => translate.parse_export(&mut sections.exports, export)?,
@@ -232,7 +280,12 @@ impl<'a> Sections<'a> {
                             && segment.range.contains(&runtime.record.file_offset)
                         {
                             let record = &mut data[runtime.record.file_offset - start..];
-                            runtime.record.fill(record, &cx.module, runtime.flags, reserve_bytes);
+                            runtime.record.fill(
+                                record,
+                                &cx.module,
+                                runtime.flags,
+                                linked.frames.reserve_bytes,
+                            );
                         }
                         translate.parse_data(
                             &mut sections.data,
@@ -246,13 +299,13 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
-    fn add_own(&mut self, cx: &Context, symbols: &Symbols) {
+    fn add_own(&mut self, cx: &Context, linked: &Linked) {
         let protocol = cx.runtime.as_ref().and_then(|runtime| runtime.hooks.protocol);
         let hooks = protocol.into_iter().flat_map(|protocol| protocol.exports);
         for (name, func) in cowrt_abi::host::export::ALL.into_iter().zip(hooks) {
-            self.exports.export(name, ExportKind::Func, symbols.function(func));
+            self.exports.export(name, ExportKind::Func, linked.index(&Symbol::Function(func)));
         }
-        for &element_type in &symbols.side_tables.added {
+        for &element_type in &linked.side_tables {
             self.tables.table(TableType {
                 element_type,
                 table64: false,
@@ -261,22 +314,17 @@ impl<'a> Sections<'a> {
                 shared: false,
             });
         }
-        for &global in &symbols.globals.added {
-            let val_type = global.ty(cx);
+        for &global in &linked.globals {
+            let val_type = global.ty(cx.word());
             let value = match global {
                 Global::Fuel | Global::BaseDepth => ConstExpr::i32_const(fuel::BASE_DEPTH),
                 _ => ConstExpr::extended([zero(val_type)]),
             };
             self.globals.global(GlobalType { val_type, mutable: true, shared: false }, &value);
         }
-        // An export declares its function for `ref.func`, and a wrapper has taken its place.
-        let wrapped = |func: &&Func| {
-            cx.plan(**func).address_taken && entry(symbols, **func) != symbols.function(**func)
-        };
-        let wrapped = cx.module.entries.iter().filter(wrapped);
-        let stand_ins = cx.module.entries.iter().filter_map(|func| cx.module.stand_ins.get(func));
+        // In the input an export may have declared one of these, and a wrapper has taken its place.
         let declared: Vec<u32> =
-            wrapped.chain(stand_ins).map(|&func| symbols.function(func)).collect();
+            linked.references.iter().map(|&func| linked.index(&Symbol::Function(func))).collect();
         if !declared.is_empty() {
             self.elements.declared(wasm_encoder::Elements::Functions(declared.into()));
         }
@@ -286,20 +334,20 @@ impl<'a> Sections<'a> {
 /// Names of locals and labels are dropped, since those of rewritten functions have moved.
 fn name_section(
     cx: &Context,
-    symbols: &Symbols,
+    linked: &Linked,
     input: wasmparser::NameSectionReader,
 ) -> NameSection {
-    let mut section = NameSection::new();
-    let mut functions = NameMap::new();
-    for func in (0..cx.module.defined().end).filter(|&func| !cx.survey(func).pruned) {
-        if let Some((index, name)) =
-            symbols.find_function(func).zip(cx.module.names.functions.get(&func))
-        {
-            functions.append(index, name);
+    let (mut section, mut functions) = (NameSection::new(), NameMap::new());
+    let imports = (0..cx.module.defined().start).map(Symbol::Function);
+    for symbol in imports.chain(linked.functions.iter().map(|(symbol, ..)| symbol.clone())) {
+        let name = match &symbol {
+            Symbol::Support(support) => Some(support::name(cx, support)),
+            Symbol::Function(func) => cx.module.names.functions.get(func).map(|&name| name.into()),
+            _ => None,
+        };
+        if let Some((index, name)) = linked.find(&symbol).zip(name) {
+            functions.append(index, &name);
         }
-    }
-    for support in &symbols.support.added {
-        functions.append(symbols.support.index(support), &support.name(cx));
     }
     let subsections: Vec<Name> = input.map_while(Result::ok).collect();
     if let Some(Name::Module { name, .. }) = subsections.first() {
@@ -310,7 +358,7 @@ fn name_section(
         if matches!(subsection, Name::Table(_) | Name::Memory(_) | Name::Global(_) | Name::Data(_))
         {
             // A damaged subsection is left out.
-            _ = Translate(symbols).parse_custom_name_subsection(&mut section, subsection);
+            _ = Translate(cx, linked).parse_custom_name_subsection(&mut section, subsection);
         }
     }
     section

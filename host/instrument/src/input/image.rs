@@ -7,7 +7,8 @@ use cowrt_abi::host::export;
 use cowrt_abi::image::{self, Image};
 use wasm_encoder::{FuncType, ValType::I32};
 
-use super::{Func, Module};
+use super::Module;
+use crate::symbols::Func;
 use crate::word::{Memory, Word};
 
 /// A field's offset in a record of this word size.
@@ -26,6 +27,7 @@ pub struct Hooks {
     pub run_export: Func,
     pub slow_path: Func,
     pub grow_stack: Func,
+    pub retain: Func,
     pub protocol: Option<Protocol>,
 }
 
@@ -43,7 +45,12 @@ impl Hooks {
     /// Those that must never unwind.
     pub fn all(&self) -> impl Iterator<Item = Func> {
         let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
-        [self.run_export, self.slow_path, self.grow_stack].into_iter().chain(exports)
+        [self.run_export, self.slow_path, self.grow_stack, self.retain].into_iter().chain(exports)
+    }
+
+    /// Those that must never unwind, and the one that may. Nothing calls them through the table.
+    pub fn in_table(&self) -> impl Iterator<Item = Func> {
+        self.all().chain(self.protocol.map(|protocol| protocol.await_import))
     }
 }
 
@@ -138,6 +145,7 @@ impl<'a> Record<'a> {
         Ok(Hooks {
             protocol: port.map(protocol).transpose()?,
             run_export: hook(field!(word, run_export), FuncType::new([I32], []))?,
+            retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
             slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,
             grow_stack: hook(field!(word, grow_stack), FuncType::new([word.ty(); 2], [word.ty()]))?,
         })

@@ -37,6 +37,10 @@ pub enum Intrinsic {
     Catch,
     Throw,
     Describe,
+    GlobalWords,
+    GlobalWord,
+    HasRetained,
+    FindsUnaligned,
 }
 
 impl Intrinsic {
@@ -71,6 +75,10 @@ impl Intrinsic {
             name::CATCH => Self::Catch,
             name::THROW => Self::Throw,
             name::DESCRIBE => Self::Describe,
+            name::GLOBAL_WORDS => Self::GlobalWords,
+            name::GLOBAL_WORD => Self::GlobalWord,
+            name::HAS_RETAINED => Self::HasRetained,
+            name::FINDS_UNALIGNED => Self::FindsUnaligned,
             _ => bail!(
                 "the module imports `{}.{import}`, which this version of the pass does not supply",
                 name::MODULE
@@ -87,6 +95,7 @@ impl Intrinsic {
             | Self::IsAllocNoScan
             | Self::IsAllocStruct
             | Self::Pads
+            | Self::FindsUnaligned
             | Self::Listens
             | Self::OnlyIfListening
             | Self::Orders
@@ -97,10 +106,10 @@ impl Intrinsic {
             Self::Discard | Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
                 FuncType::new([word], [])
             }
-            Self::Thrown => FuncType::new([], [I32]),
+            Self::Thrown | Self::GlobalWords | Self::HasRetained => FuncType::new([], [I32]),
             Self::Start => FuncType::new([word, I32], []),
             Self::Enter => FuncType::new([word, word], [word]),
-            Self::EnterExport => FuncType::new([I32], [word]),
+            Self::EnterExport | Self::GlobalWord => FuncType::new([I32], [word]),
             Self::EnterAside => FuncType::new([word; 3], [word]),
             Self::Resume => FuncType::new([word], [word]),
             Self::CallExport | Self::Throw => FuncType::new([I32], []),
@@ -111,10 +120,5 @@ impl Intrinsic {
 
     pub fn suspends(self) -> bool {
         matches!(self, Self::Poll | Self::Suspend | Self::CallExport | Self::Catch)
-    }
-
-    /// Whether it is lowered as exception handling in the function that calls it.
-    pub fn is_exceptional(self) -> bool {
-        matches!(self, Self::Catch | Self::Throw)
     }
 }

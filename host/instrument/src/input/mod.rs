@@ -5,9 +5,8 @@ pub mod image;
 pub mod intrinsic;
 pub mod names;
 pub mod retype;
+mod runtime;
 mod sections;
-pub mod survey;
-pub mod waits;
 
 use std::collections::HashMap;
 
@@ -20,8 +19,10 @@ use wasmparser::{
 };
 
 pub use features::explain_invalid;
+pub use runtime::{Runtime, word_of};
 
 use crate::plan::{self, Plan, Role};
+use crate::symbols::Func;
 use crate::word::Word;
 use intrinsic::Intrinsic;
 use names::Names;
@@ -31,9 +32,6 @@ pub const INSTRUMENTED_SECTION: &str = "cowrt.instrumented";
 
 pub const NO_CROSSING: &str =
     "exceptions are lowered to plain code, so they cannot cross the module's boundary";
-
-/// An index in the input's function space.
-pub type Func = u32;
 
 pub struct Body<'a> {
     pub code: FunctionBody<'a>,
@@ -89,7 +87,8 @@ pub struct Module<'a> {
     pub shares_functions: Option<&'a str>,
     /// The imported functions that may throw or wait, as the system's and the intrinsics do not.
     pub host_imports: Vec<(Func, &'a str)>,
-    /// What [stands in](waits) for each of those.
+    /// The function that [stands in](crate::lift::stand_in) for each of those. They follow the
+    /// module's own, in the same order.
     pub stand_ins: HashMap<Func, Func>,
     pub segments: Vec<Segment<'a>>,
     pub names: Names<'a>,
@@ -121,7 +120,7 @@ impl<'a> Module<'a> {
         Ok(module)
     }
 
-    /// Reads the pass's input. The survey validates its function bodies.
+    /// Reads the pass's input. Its function bodies are validated as they are lifted.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         let mut module = Self::read_sections(bytes)?;
         let mut first = HashMap::new();
@@ -177,6 +176,17 @@ impl<'a> Module<'a> {
 
     pub fn intrinsic(&self, func: Func) -> Option<Intrinsic> {
         self.imports.get(func as usize).copied().flatten()
+    }
+
+    /// The function that runs when `caller` names `callee`.
+    pub fn callee(&self, caller: Func, callee: Func) -> Func {
+        self.stand_ins.get(&callee).copied().filter(|&each| each != caller).unwrap_or(callee)
+    }
+
+    /// The import that a function stands in for.
+    pub fn import_behind(&self, func: Func) -> Option<Func> {
+        let number = (func as usize).checked_sub(self.imports.len() + self.bodies.len())?;
+        Some(self.host_imports[number].0)
     }
 
     /// The type of the bodies that the intrinsic `catch` calls, if the module has any function of it.

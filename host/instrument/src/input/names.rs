@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use wasmparser::{CustomSectionReader, KnownCustom, Name, NameMap};
 
-use super::Func;
+use crate::symbols::Func;
 
 /// From the name section and, for globals and tables, from imports and exports too.
 #[derive(Default)]

@@ -9,7 +9,8 @@ use wasmparser::{
 
 use super::intrinsic::Intrinsic;
 use super::retype::Retype;
-use super::{Func, Module, NO_CROSSING, Segment, features};
+use super::{Module, NO_CROSSING, Segment, features};
+use crate::symbols::Func;
 use crate::word::Word;
 
 impl<'a> Module<'a> {

@@ -9,9 +9,10 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 use super::{FunctionPlan, Planning};
+use crate::analysis::Survey;
+use crate::input::Module;
 use crate::input::intrinsic::Intrinsic;
-use crate::input::survey::Survey;
-use crate::input::{Func, Module};
+use crate::symbols::Func;
 
 /// How a function comes to have an effect: the first step of a shortest way to it.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +25,8 @@ pub enum Cause {
 pub struct CallGraph {
     graph: DiGraph<(), ()>,
     functions: usize,
+    /// The strongly connected components, with callees before their callers.
+    components: Vec<Vec<NodeIndex>>,
 }
 
 impl CallGraph {
@@ -53,16 +56,21 @@ impl CallGraph {
                 graph.add_edge(type_node(ty), func.into(), ());
             }
         }
-        CallGraph { graph, functions: surveys.len() }
+        let components = petgraph::algo::kosaraju_scc(&graph);
+        CallGraph { graph, functions: surveys.len(), components }
+    }
+
+    pub fn bottom_up(&self) -> Vec<Func> {
+        let nodes = self.components.iter().flatten().map(|node| node.index());
+        nodes.filter(|&node| node < self.functions).map(|node| node as Func).collect()
     }
 
     /// Finds the functions that are on a cycle, and those that could otherwise run for more than
     /// `limit` operators without a poll.
     pub fn weigh(&self, plans: &mut [FunctionPlan], surveys: &[Survey], limit: u32) {
         let mut unpolled = vec![0u32; self.graph.node_count()];
-        // Callees come before their callers.
-        for component in petgraph::algo::kosaraju_scc(&self.graph) {
-            for &node in &component {
+        for component in &self.components {
+            for &node in component {
                 let callees = self.graph.neighbors(node).map(|callee| unpolled[callee.index()]);
                 let Some((plan, survey)) =
                     plans.get_mut(node.index()).zip(surveys.get(node.index()))

@@ -8,31 +8,26 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 use cowrt_abi::alloc::InlineKind;
+use wasm_encoder::ValType::{I32, I64};
 
 pub use graph::Cause;
 pub use selection::Exemption;
 
+use crate::Options;
+use crate::analysis::Survey;
+use crate::input::Module;
 use crate::input::image::Hooks;
 use crate::input::intrinsic::Intrinsic;
-use crate::input::survey::Survey;
-use crate::input::{Func, Module};
+use crate::ir::Effects;
 use crate::plan::Role;
-use crate::{Options, fuel};
+use crate::symbols::Func;
 use graph::CallGraph;
 
-/// What a call may do besides return.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Effects {
-    pub suspends: bool,
-    pub throws: bool,
-}
+/// The integer arguments that Cranelift passes in registers on x86-64.
+const REGISTER_ARGUMENTS: usize = 4;
 
-impl Effects {
-    /// Such a function is rewritten, and takes part in passing fuel.
-    pub fn unwinds(self) -> bool {
-        self.suspends || self.throws
-    }
-}
+/// The operators of all the functions whose loops are unrolled, before that is done.
+const UNROLLED_OPERATORS: u32 = 8_000;
 
 /// A function whose fast path is inlined.
 #[derive(Clone, Copy, Debug)]
@@ -53,13 +48,18 @@ pub struct FunctionPlan {
     pub polls: bool,
     /// It would get them even if nothing that it calls could suspend.
     pub needs_polls: bool,
+    /// Its smallest loops go round several times for each poll.
+    pub unrolls: bool,
     pub recursive: bool,
-    /// The depth that it adds to fuel, or 0 if it neither recurses nor has a poll.
-    pub charge: u32,
+    /// It may reach a safepoint that the program can see: one that is no inserted poll.
+    pub blocks: bool,
     pub address_taken: bool,
     /// It keeps its type and passes fuel in a global, as a function must whose address is taken,
     /// and as both ends of a tail call do so that their types agree.
     pub fuel_in_global: bool,
+    /// Its parameter for fuel is an `i64`. Cranelift stores an `i32` that it passes on the stack as
+    /// four bytes but loads it as eight, which stalls.
+    pub widens_fuel: bool,
     /// A hook reaches it, so it must never unwind.
     pub system: bool,
     /// It starts a Rust panic that aborts.
@@ -69,12 +69,23 @@ pub struct FunctionPlan {
     pub target: Func,
 }
 
+impl FunctionPlan {
+    /// Whether it takes fuel as its last parameter, and returns it as its last result.
+    pub fn has_fuel_parameter(&self) -> bool {
+        self.effects.unwinds() && !self.fuel_in_global
+    }
+}
+
 pub struct Planning {
     pub functions: Vec<FunctionPlan>,
     /// What an indirect call may do, by canonical type.
     pub indirect: Vec<Effects>,
+    /// The same, for whether it [blocks](FunctionPlan::blocks).
+    pub indirect_blocks: Vec<bool>,
+    /// All functions, each after those that it calls, unless they call it too.
+    pub bottom_up: Vec<Func>,
     pub has_exceptions: bool,
-    /// Whether functions may be [staged](crate::analysis::frame).
+    /// Whether frames may be [staged](crate::emit).
     pub stages: bool,
 }
 
@@ -89,6 +100,8 @@ impl Planning {
         let mut planning = Planning {
             functions: vec![FunctionPlan::default(); surveys.len()],
             indirect: Vec::new(),
+            indirect_blocks: Vec::new(),
+            bottom_up: Vec::new(),
             has_exceptions: surveys.iter().any(|survey| survey.has_exceptions),
             stages: false,
         };
@@ -100,10 +113,14 @@ impl Planning {
         selection::exempt(&mut planning.functions, module, surveys, hooks.is_some(), options)?;
         let graph = CallGraph::new(&planning, module, surveys);
         graph.weigh(&mut planning.functions, surveys, options.max_unpolled_operators);
+        planning.bottom_up = graph.bottom_up();
         planning.spread_effects(&graph, module, surveys, hooks.is_some());
         let suspending = planning.functions.iter().zip(surveys).filter(|it| it.0.effects.suspends);
         let operators = suspending.map(|it| it.1.operators).fold(0, u32::saturating_add);
         planning.stages = operators >= options.min_staged_operators;
+        if options.max_unpolled_operators != 0 {
+            planning.choose_unrolled(surveys);
+        }
         for func in module.defined() {
             planning.check(module, func)?;
         }
@@ -183,7 +200,7 @@ impl Planning {
                 }
                 let mut intrinsics = seen.into_iter().filter_map(|callee| module.intrinsic(callee));
                 self.functions[func as usize].aborts =
-                    !intrinsics.any(|i| i.suspends() || i.is_exceptional());
+                    !intrinsics.any(|each| each.suspends() || each == Intrinsic::Throw);
             }
         }
     }
@@ -197,12 +214,11 @@ impl Planning {
     ) {
         let throws = graph.callers_of(|func| match module.intrinsic(func) {
             // What an export throws passes through the runtime's call of it.
-            Some(intrinsic) => {
-                intrinsic.is_exceptional()
-                    || self.has_exceptions && intrinsic == Intrinsic::CallExport
-            }
+            Some(intrinsic) => self.has_exceptions && intrinsic == Intrinsic::CallExport,
             None => surveys[func as usize].has_exceptions,
         });
+        let is_safepoint = |func| module.intrinsic(func).is_some_and(Intrinsic::suspends);
+        let blocks = graph.callers_of(is_safepoint);
         let suspends = graph.callers_of(|func| {
             let plan = &self.functions[func as usize];
             // Only the goroutine's stack is checked, and grows.
@@ -213,27 +229,39 @@ impl Planning {
                 && has_runtime
                 && !plan.system
                 && module.role(func) != Role::Library;
-            module.intrinsic(func).is_some_and(Intrinsic::suspends)
-                || plan.needs_polls
-                || needs_checked_stack
+            is_safepoint(func) || plan.needs_polls || needs_checked_stack
         });
         let effects = |node: usize| Effects {
             suspends: suspends[node].is_some(),
             throws: throws[node].is_some(),
         };
         self.indirect = (0..module.types.len()).map(|ty| effects(surveys.len() + ty)).collect();
-        for (f, survey) in surveys.iter().enumerate() {
-            let own_polls = survey
-                .calls
-                .iter()
-                .any(|call| module.intrinsic(self.target(call.callee)) == Some(Intrinsic::Poll));
-            let plan = &mut self.functions[f];
+        self.indirect_blocks = blocks[surveys.len()..].iter().map(Option::is_some).collect();
+        for (f, plan) in self.functions.iter_mut().enumerate() {
             (plan.effects, plan.cause) = (effects(f), suspends[f].or(throws[f]));
+            plan.blocks = blocks[f].is_some();
+            let integers =
+                module.signature(f as Func).params().iter().filter(|ty| matches!(ty, I32 | I64));
+            plan.widens_fuel = plan.has_fuel_parameter() && integers.count() >= REGISTER_ARGUMENTS;
             // A function that can be resumed tests fuel at its entry anyway.
             plan.polls = plan.effects.suspends && plan.exemption.is_none();
-            if plan.effects.suspends && (plan.polls || own_polls || plan.recursive) {
-                plan.charge = fuel::charge(survey.cells, survey.operators);
-            }
+        }
+    }
+
+    /// Unrolling every small loop would make a large program a twentieth larger. So it has a budget,
+    /// which goes to the smallest functions, whose loops are most of their work.
+    fn choose_unrolled(&mut self, surveys: &[Survey]) {
+        let mut looping: Vec<_> = self
+            .functions
+            .iter_mut()
+            .zip(surveys)
+            .filter(|it| it.0.polls && it.1.has_loop)
+            .collect();
+        looping.sort_by_key(|(_, survey)| survey.operators);
+        let mut operators = 0;
+        for (plan, survey) in looping {
+            operators += survey.operators;
+            plan.unrolls = operators <= UNROLLED_OPERATORS;
         }
     }
 

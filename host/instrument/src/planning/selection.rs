@@ -8,9 +8,11 @@ use wildmatch::WildMatch;
 
 use super::FunctionPlan;
 use crate::Options;
-use crate::input::survey::Survey;
-use crate::input::{Func, Module};
+use crate::analysis::Survey;
+use crate::analysis::stack::Shape;
+use crate::input::Module;
 use crate::plan::Role;
+use crate::symbols::Func;
 
 /// Why a function gets no inserted polls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,9 +52,7 @@ pub fn exempt(
         .collect();
     for ((func, plan), survey) in (0..).zip(plans).zip(surveys) {
         let role = module.role(func);
-        let stays = |shape: &crate::analysis::stack::Shape| {
-            shape.unrecognised.is_some() || shape.hides_a_frame
-        };
+        let stays = |shape: &Shape| shape.unrecognised.is_some() || shape.hides_a_frame;
         let reasons = [
             (!has_runtime, Exemption::NoRuntime),
             (role == Role::Library || plan.system, Exemption::Library),

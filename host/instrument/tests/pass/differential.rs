@@ -1,8 +1,12 @@
 //! Generated modules give the same results, traps, memories and globals with the pass as without.
 //!
-//! `SEEDS=first..end` chooses the seeds.
+//! `SEEDS=first..end` chooses the seeds. Of the usual ones, `expected/skipped.txt` lists those that
+//! could not be compared.
+
+use std::collections::BTreeMap;
 
 use arbitrary::Unstructured;
+use expect_test::expect_file;
 use rayon::prelude::*;
 use wasm_smith::{Config, InstructionKind, InstructionKinds};
 use wasmtime::{Extern, ExternType, Instance, Module, Store, Trap, Val, ValType};
@@ -139,9 +143,9 @@ fn observe(module: &Module, exports: &[String], seed: u64) -> (Vec<String>, i32)
     (seen, harness::read(&mut store, instance, "suspensions"))
 }
 
-/// The number of suspensions, or none if the module could not be compared.
-fn compare(seed: u64) -> Option<i32> {
-    let wasm = generate(seed)?;
+/// The number of suspensions, or why the module could not be compared.
+fn compare(seed: u64) -> Result<i32, String> {
+    let wasm = generate(seed).ok_or("the generator made no module")?;
     let plain = Module::new(&ENGINE, &wasm).unwrap();
     let exports = comparable_exports(&plain);
     let link = Link {
@@ -153,31 +157,45 @@ fn compare(seed: u64) -> Option<i32> {
     let linked = harness::with_runtime(&wasm, &link);
     let output = match harness::poll_everywhere(&linked) {
         Ok(output) => output,
-        Err(error) if format!("{error:#}").contains("not supported") => return None,
+        Err(error) if format!("{error:#}").contains("not supported") => {
+            return Err(harness::reason(&error));
+        }
         Err(error) => panic!("seed {seed}: {error:#}"),
     };
     let (expected, _) = observe(&plain, &exports, seed);
     let (actual, suspensions) = observe(&Module::new(&ENGINE, output).unwrap(), &exports, seed);
     assert_eq!(expected, actual, "seed {seed}:\n{}", wasmprinter::print_bytes(&wasm).unwrap());
-    Some(suspensions)
+    Ok(suspensions)
 }
 
 #[test]
 fn generated_modules_behave_the_same() {
-    let seeds = std::env::var("SEEDS").map_or(0..1000, |range| {
+    let chosen = std::env::var("SEEDS").ok().map(|range| {
         let (first, end) = range.split_once("..").expect("SEEDS is first..end");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    let tried = seeds.clone().count();
+    let seeds = chosen.clone().unwrap_or(0..1000).into_par_iter();
     // One failure must not hide the rest of a long run.
-    let outcomes: Vec<_> = seeds
-        .into_par_iter()
-        .map(|seed| std::panic::catch_unwind(|| compare(seed)).map_err(|_| seed))
-        .collect();
-    let failed: Vec<u64> = outcomes.iter().filter_map(|outcome| outcome.err()).collect();
-    let compared: Vec<i32> = outcomes.into_iter().flatten().flatten().collect();
-    let suspensions: i64 = compared.iter().map(|&count| i64::from(count)).sum();
-    println!("{} of {tried} modules compared, through {suspensions} suspensions", compared.len());
+    let outcomes: Vec<_> =
+        seeds.map(|seed| (seed, std::panic::catch_unwind(|| compare(seed)))).collect();
+    let (mut compared, mut suspensions, mut failed) = (0, 0, Vec::new());
+    let mut skipped = BTreeMap::<String, Vec<u64>>::new();
+    for (seed, outcome) in outcomes {
+        match outcome {
+            Ok(Ok(count)) => {
+                (compared, suspensions) = (compared + 1, suspensions + i64::from(count))
+            }
+            Ok(Err(reason)) => skipped.entry(reason).or_default().push(seed),
+            Err(_) => failed.push(seed),
+        }
+    }
+    println!("{compared} modules compared, through {suspensions} suspensions");
+    skipped.iter().for_each(|(reason, seeds)| println!("{} skipped: {reason}", seeds.len()));
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
-    assert!(compared.len() * 2 > tried && suspensions > compared.len() as i64);
+    assert!(suspensions > compared);
+    if chosen.is_none() {
+        let lines = |seeds: Vec<u64>| seeds.chunks(16).map(|line| format!("{line:3?}")).collect();
+        let skipped = skipped.into_iter().map(|(reason, seeds)| (reason, lines(seeds))).collect();
+        expect_file!["expected/skipped.txt"].assert_eq(&harness::listing(skipped));
+    }
 }

@@ -4,6 +4,7 @@ mod bad_input;
 mod companions;
 mod differential;
 mod exceptions;
+mod golden;
 mod harness;
 mod planning;
 mod spec;

@@ -1,5 +1,7 @@
 //! Where polls go, and what the pass leaves alone.
 
+use std::collections::BTreeSet;
+
 use cowrt_instrument::{Options, instrument, report};
 
 use crate::harness::{self, Link};
@@ -9,6 +11,8 @@ fn only_what_can_run_long_polls_and_only_its_callers_unwind() {
     let long = "(drop (i32.const 1)) ".repeat(400);
     let text = format!(
         r#"(module (table funcref (elem $loops $other_type))
+          (func (export "all") (call $recurses) (call $long) (call $calls_small) (call $calls_loops)
+            (call $indirect) (call $indirect_to_small))
           (func $small) (func $loops (loop (br 0))) (func $recurses (call $recurses) (nop))
           (func $long {long}) (func $calls_small (call $small) (nop)) (func $calls_loops (call $loops) (nop))
           (func $indirect (call_indirect (i32.const 0))) (func $other_type (param i64))
@@ -16,18 +20,21 @@ fn only_what_can_run_long_polls_and_only_its_callers_unwind() {
     );
     let linked = harness::with_runtime(&harness::wat(&text), &Link::default());
     let report = report(&linked, &Options::default()).unwrap();
-    let rows: Vec<_> =
-        report.iter().take(9).map(|f| (f.polls, f.why_polls, f.unwinds, &*f.why_unwinds)).collect();
+    let rows: Vec<_> = report
+        .iter()
+        .skip(1)
+        .take(9)
+        .map(|f| (f.polls, f.why_polls, f.unwinds, &*f.why_unwinds))
+        .collect();
     let quiet = (false, "does little work", false, "nothing that it calls suspends or throws");
-    // The runtime's six imports come first.
     let expected = [
         quiet,
         (true, "has a loop", true, "has inserted polls"),
         (true, "may recurse", true, "has inserted polls"),
         (true, "may run long", true, "has inserted polls"),
         quiet,
-        (true, "unwinds anyway", true, "calls 7"),
-        (true, "unwinds anyway", true, "may call 7 through a pointer"),
+        (true, "unwinds anyway", true, "calls loops"),
+        (true, "unwinds anyway", true, "may call loops through a pointer"),
         quiet,
         quiet,
     ];
@@ -63,13 +70,17 @@ fn every_cycle_has_one_poll_and_needs_no_second() {
 }
 
 #[test]
-fn a_module_that_uses_nothing_of_cowrt_keeps_its_code() {
-    let text = r#"(module (memory 1) (global (mut i32) (i32.const 64))
-      (func (export "f") (param i32) (result i32) (loop (br_if 0 (call 0 (global.get 0)))) (local.get 0)))"#;
-    let input = harness::wat(text);
-    let print = |wasm: &[u8]| {
-        let text = wasmprinter::print_bytes(wasm).unwrap();
-        text.lines().filter(|line| !line.contains("@custom")).collect::<Vec<_>>().join("\n")
-    };
-    assert_eq!(print(&instrument(&input).unwrap()), print(&input));
+fn what_nothing_reaches_is_dropped_and_no_custom_section_is_empty() {
+    let text = r#"(module (@custom "empty" "") (func $unused (call $used)) (func $used)
+      (func $entry (export "f") (call $used) (nop)) (func $calls_itself (call $calls_itself)))"#;
+    let output = instrument(&harness::wat(text)).unwrap();
+    let printed = wasmprinter::print_bytes(&output).unwrap();
+    let functions =
+        printed.lines().filter_map(|line| line.strip_prefix("  (func ")?.split(' ').next());
+    assert_eq!(BTreeSet::from_iter(functions), ["$used", "$entry"].into());
+    for payload in wasmparser::Parser::new(0).parse_all(&output) {
+        if let wasmparser::Payload::CustomSection(section) = payload.unwrap() {
+            assert!(!section.data().is_empty(), "{} is empty", section.name());
+        }
+    }
 }

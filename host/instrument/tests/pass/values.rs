@@ -61,6 +61,23 @@ fn the_engines_stack_is_emptied_before_it_overflows() {
 }
 
 #[test]
+fn companions_count_towards_the_depth() {
+    // The sum is an address, so each of its addends is kept across the call.
+    let addends: String =
+        (0..200).map(|n| format!("(i32.add (i32.load offset={} (i32.const 0)))", 4 * n)).collect();
+    let text = format!(
+        r#"(module (memory 1) (func $down (export "down") (param $n i32) (result i32) (local $sum i32)
+          (if (i32.eqz (local.get $n)) (then (return (i32.const 0))))
+          (i32.const 0) {addends} (local.set $sum)
+          (i32.add (call $down (i32.sub (local.get $n) (i32.const 1))) (i32.eqz (i32.load (local.get $sum))))))"#
+    );
+    let (mut store, instance) = harness::instantiate(&text, &Link::default());
+    harness::write(&mut store, instance, "pattern", 0);
+    let down = instance.get_typed_func::<i32, i32>(&mut store, "down").unwrap();
+    assert_eq!(down.call(&mut store, 4_000).unwrap(), 4_000);
+}
+
+#[test]
 fn a_loop_that_is_never_suspended_does_not_fill_the_engines_stack() {
     let text = r#"(module (func (export "count") (param $n i32) (result i32) (local $sum i32)
       (loop $again

@@ -45,12 +45,10 @@ impl Frames {
     /// The program's calls, innermost first. `poll` is the function and the site of a CPU sample.
     pub fn take(&mut self, names: &mut Names, poll: Option<(u32, u32)>) -> Result<Vec<CallId>> {
         let Self { mut running, saved } = take(self);
-        running.dedup_by(|outer, inner| match (*outer, *inner) {
-            (Frame::Running(caller, offset), Frame::Running(callee, _)) => {
-                caller == callee && (offset == 0 || names.lookup.is_resumption(offset))
-            }
-            _ => false,
-        });
+        names.lookup.skip_pauses(
+            &mut running,
+            |&(Frame::Running(function, _) | Frame::Saved(function, _))| function,
+        );
         let poll = poll.map(|(function, site)| Frame::Saved(function, site));
         let polling = poll.map(|frame| names.function(frame).map(String::from)).transpose()?;
         let (mut first, mut end, mut has_names) = (None, None, false);

@@ -1,215 +1,255 @@
-//! Writes a function that can be unwound.
+//! Writes a function. One that can be unwound has this shape:
 //!
 //! ```text
-//! block $exit
-//!   block $leave
-//!     block $stub ...            one for each save stub
-//!       block $site ...          the hoisted blocks, and one for each site
-//!         head: test fuel; if cold, save at the head or dispatch a resume
-//!         the body; at each site, if unwinding: push the site's number, br $stub
-//!     stubs: store live locals
-//!   finish the frame; if a slow path lets it go on, resume it at once; else return "unwinding"
-//! put back the linear stack and the depth; return
+//! head:   test fuel; if cold, save at the head or dispatch a resume
+//! body:   at each site, if unwinding: push the site's number, and branch to its stub
+//! stubs:  store the live locals
+//! leave:  finish the frame; if a slow path lets it go on, return what its resumption does
+//! exit:   take back the charge; return
 //! ```
 //!
 //! A poll saves its frame before the slow path is called, so no value is live across a call that
-//! the original code did not have. Going on means calling itself, which deepens the engine's stack
-//! until the depth limit unwinds it; that is cheaper than a loop around the whole body.
+//! the original code did not have. Going on deepens the engine's stack until the depth limit unwinds
+//! it; that is cheaper than a loop around the whole body.
 
+mod control;
+mod regions;
 mod resume;
 mod sites;
+mod unroll;
 
 use anyhow::{Result, ensure};
-use cowrt_abi::frame::Scan;
-use wasm_encoder::{BlockType, Instruction, Instruction::*, ValType};
+use cowrt_abi::frame::{SIZE_BITS, Scan};
+use wasm_encoder::{FuncType, Instruction::*, RefType, ValType};
 
-use super::code::{Body, Code};
-use super::regions::Regions;
-use crate::analysis::Analysed;
-use crate::analysis::frame::Layout;
-use crate::analysis::liveness::Liveness;
+use super::code::{Body, Code, Label};
+use super::frame::{Layout, Place, Staging};
+use super::locals::{Local, Locals};
+use super::schedule::{Step, schedule};
 use crate::context::Context;
 use crate::fuel;
-use crate::input::Func;
-use crate::ir::{Alloca, Function, Hint, Label, Local, Op};
+use crate::ir::{BlockId, Cfg, Definitions, Function, Inst, Op, Transfer, Value};
+use crate::plan::Role;
 use crate::planning::FunctionPlan;
-use crate::symbols::{Global, Support, Symbols};
-use crate::word::zero;
+use crate::symbols::{Func, Global, Symbol};
+use regions::Regions;
 
 /// What the JavaScript API lets a function have, and so what every engine does.
 const MAX_LOCALS: usize = 50_000;
-const MAX_BODY_BYTES: usize = 7_654_321;
+
+/// What others need to know of a function that saves frames.
+#[derive(Default)]
+pub struct Resumable {
+    pub frame_bytes: u32,
+    /// The depth that it adds to fuel, or 0.
+    pub charge: u32,
+    /// Where the frame has each parameter. They are resumed as arguments, so an engine sees that
+    /// they are the same in both ways to a site.
+    pub params: Vec<Option<Place>>,
+    /// The type and the offset of each reference in the frame.
+    pub handles: Vec<(RefType, u32)>,
+    /// The offset in the input of each site, by the number that its frames carry.
+    pub sites: Vec<u32>,
+}
 
 struct Emitter<'e, 'a> {
     cx: &'e Context<'a>,
-    symbols: &'e Symbols,
     func: Func,
     plan: &'e FunctionPlan,
     function: &'e Function<'a>,
-    liveness: &'e Liveness,
+    definitions: &'e Definitions<'e, 'a>,
+    cfg: &'e Cfg,
+    locals: &'e Locals,
     layout: &'e Layout,
-    scan: Scan,
-    regions: Regions,
+    regions: &'e Regions,
     code: Code,
     /// The fuel local, which follows the parameters.
     fuel: u32,
-    exit: Label,
-    leave: Label,
+    /// The depth that its frame may take on an engine's stack, and how much of that it adds to fuel.
+    depth: u32,
+    charge: u32,
+    /// Where a forward branch to each block goes.
+    labels: Vec<Label>,
+    /// For each loop: its start, and where a branch back goes.
+    loops: Vec<[Label; 2]>,
+    /// Where each site resumes, and the number of the next to be written.
+    site_labels: Vec<Label>,
+    next_site: usize,
     stubs: Vec<Label>,
-    /// Locals for results that no label can carry, by type and number, after all others.
-    result_temps: Vec<(ValType, u32)>,
+    leave: Label,
+    /// The code that all returns share, if that is shorter.
+    exit: Option<Label>,
 }
 
-pub fn emit<'a>(cx: &Context<'a>, symbols: &Symbols, analysed: &Analysed<'a>) -> Result<Body> {
-    let Analysed { func, function, liveness, layout, scan } = analysed;
-    let mut code = Code::new(function.labels, cx.has_debug_info());
-    let plan = cx.plan(*func);
+/// A function's type in the output.
+pub fn signature_of(cx: &Context, func: Func) -> FuncType {
+    let signature = cx.module.signature(func);
+    let fuel = cx.plan(func).has_fuel_parameter().then_some(ValType::I32);
+    let param = fuel.map(|ty| if cx.plan(func).widens_fuel { ValType::I64 } else { ty });
+    let with = |types: &[ValType], fuel| types.iter().copied().chain(fuel).collect::<Vec<_>>();
+    FuncType::new(with(signature.params(), param), with(signature.results(), fuel))
+}
+
+fn staging(cx: &Context, func: Func, function: &Function) -> Staging {
+    let is_library = |func| cx.module.role(func) == Role::Library;
+    let mut callees = function.calls().filter_map(|(call, _)| call.function());
+    if !cx.planning.stages {
+        Staging::Never
+    } else if is_library(func) || callees.any(|it| is_library(it) && cx.plan(it).blocks) {
+        Staging::IfLarge
+    } else {
+        Staging::Always
+    }
+}
+
+pub fn emit<'a>(
+    cx: &Context<'a>,
+    func: Func,
+    function: &Function<'a>,
+    scan: Scan,
+) -> Result<(Body, Option<Resumable>)> {
+    let (cfg, definitions, plan) = (Cfg::of(function), Definitions::of(function), cx.plan(func));
+    let steps = schedule(&definitions);
+    let locals = Locals::allocate(&definitions, &cfg, &steps);
+    let count = locals.types.len() + 1;
+    ensure!(count <= MAX_LOCALS, "it would need {count} locals, and engines allow {MAX_LOCALS}");
+    let layout = Layout::of(&locals, cx.word(), staging(cx, func, function));
+    ensure!(
+        layout.bytes <= SIZE_BITS,
+        "it would save {} bytes, and a frame holds {SIZE_BITS}",
+        layout.bytes
+    );
+    let regions = Regions::of(function, &cfg, &steps);
+    let cells = locals.types.iter().map(|&ty| crate::word::cells(ty)).sum();
+    let depth = fuel::charge(cells, steps.iter().map(Vec::len).sum::<usize>() as u32);
+    let is_charged =
+        plan.effects.suspends && plan.recursive || plan.polls && depth >= fuel::LEAST_CHARGE;
+    let returns = function.blocks.iter().filter(|it| matches!(it.exit.transfer, Transfer::Return));
+    let mut code = Code::new(cx.has_debug_info());
     let mut emitter = Emitter {
         cx,
-        symbols,
-        func: *func,
+        func,
         plan,
         function,
-        liveness,
-        layout,
-        scan: *scan,
-        regions: Regions::of(function, cx.attends_throws(*func), &mut code),
-        fuel: function.params,
-        exit: code.new_label(),
-        leave: code.new_label(),
-        stubs: layout.stubs.iter().map(|_| code.new_label()).collect(),
-        result_temps: Vec::new(),
+        definitions: &definitions,
+        cfg: &cfg,
+        locals: &locals,
+        layout: &layout,
+        regions: &regions,
+        fuel: function.params().len() as u32 + u32::from(plan.widens_fuel),
+        depth,
+        charge: if is_charged { depth } else { 0 },
+        labels: function.blocks.iter().map(|_| code.label()).collect(),
+        loops: cfg.loops.iter().map(|_| [code.label(), code.label()]).collect(),
+        site_labels: regions.sites.iter().map(|_| code.label()).collect(),
+        next_site: 0,
+        stubs: layout.stubs.iter().map(|_| code.label()).collect(),
+        leave: code.label(),
+        exit: (is_charged && returns.count() > 2).then(|| code.label()),
         code,
     };
-    emitter.emit_function();
-
-    let fuel = plan.fuel_in_global.then_some(ValType::I32);
-    let own = function.locals[function.params as usize..].iter().copied();
-    let locals: Vec<_> =
-        fuel.into_iter().chain(own).chain(emitter.result_temps.iter().map(|t| t.0)).collect();
-    let count = function.locals.len() + 1 + emitter.result_temps.len();
-    ensure!(count <= MAX_LOCALS, "it would need {count} locals, and engines allow {MAX_LOCALS}");
-    let mut body = emitter.code.finish(&locals);
-    body.sites = vec![0; emitter.regions.regions[0].count as usize];
-    for (op, offset) in &function.ops {
-        if let &Op::Site(site) = op
-            && function.site(site).saves()
-        {
-            body.sites[emitter.regions.numbers[site as usize] as usize] = *offset;
-        }
-    }
-    let bytes = body.bytes.len();
-    ensure!(
-        bytes <= MAX_BODY_BYTES,
-        "it would grow to {bytes} bytes, and engines allow {MAX_BODY_BYTES}"
-    );
-    Ok(body)
+    let falls = emitter.emit_function(&steps, scan);
+    let resumable = (!regions.sites.is_empty()).then(|| emitter.resumable());
+    let fuel =
+        (plan.effects.unwinds() && plan.fuel_in_global || plan.widens_fuel).then_some(ValType::I32);
+    let own = locals.types[function.params().len()..].iter().copied();
+    Ok((emitter.code.finish(&Vec::from_iter(fuel.into_iter().chain(own)), falls), resumable))
 }
 
-impl<'e> Emitter<'e, '_> {
-    fn local(&self, local: Local) -> u32 {
-        local + u32::from(local >= self.function.params)
-    }
-
-    fn results(&self) -> &'e [ValType] {
-        self.cx.module.signature(self.func).results()
-    }
-
-    fn has_exit_code(&self) -> bool {
-        self.plan.charge != 0 || self.function.entry_stack.is_some()
-    }
-
-    fn emit_function(&mut self) {
-        if self.plan.fuel_in_global {
-            self.code.ops([self.symbols.get(Global::Fuel), LocalSet(self.fuel)]);
-        }
-        if self.has_exit_code() {
-            self.code.block(self.exit, self.symbols.block_type(self.results()));
-        }
-        let saves = self.regions.regions[0].count != 0;
-        if saves {
-            for &label in self.stubs.iter().chain([&self.leave]).rev() {
-                self.code.block(label, BlockType::Result(ValType::I32));
+impl Emitter<'_, '_> {
+    fn index(&self, local: Local) -> u32 {
+        let params = self.function.params().len() as u32;
+        local
+            + if self.plan.effects.unwinds() && local >= params {
+                self.fuel + 1 - params
+            } else {
+                0
             }
+    }
+
+    fn local(&self, value: Value) -> u32 {
+        self.index(self.locals.of(value))
+    }
+
+    fn push(&mut self, value: Value) {
+        match self.definitions.inst(value).filter(|inst| inst.is_constant()).and_then(Inst::wasm) {
+            Some(constant) => self.code.op(constant),
+            None => self.code.op(&LocalGet(self.local(value))),
+        };
+    }
+
+    /// Returns whether control falls off the end, with the results.
+    fn emit_function(&mut self, steps: &[Vec<Step>], scan: Scan) -> bool {
+        if self.plan.effects.unwinds() && self.plan.fuel_in_global {
+            self.code.get(Global::Fuel).op(&LocalSet(self.fuel));
+        } else if self.plan.widens_fuel {
+            self.code.ops([LocalGet(self.fuel - 1), I32WrapI64, LocalSet(self.fuel)]);
         }
-        for (op, offset) in &self.function.ops {
-            self.code.comes_from(*offset);
-            self.emit_op(op);
+        let mut falls = false;
+        for id in 0..steps.len() {
+            self.begin_block(id);
+            if let Some(each) = self.cfg.loop_at(id) {
+                self.unroll(each, steps);
+            }
+            self.emit_steps(id, &steps[id]);
+            falls = self.emit_exit(id);
+            self.end_loops(id);
         }
         self.code.comes_from(0);
-        if saves {
+        if !self.regions.sites.is_empty() {
             self.emit_stubs();
-            self.emit_leave();
+            self.emit_leave(scan);
+            falls = true;
         }
-        if self.has_exit_code() {
-            self.code.end();
-            if let Some(entry) = self.function.entry_stack {
-                self.code.ops([
-                    LocalGet(self.local(entry.pointer)),
-                    self.symbols.set(Global::StackPointer),
-                ]);
-                self.code
-                    .ops([LocalGet(self.local(entry.limit)), self.symbols.set(Global::StackLimit)]);
-            }
+        if let Some(exit) = self.exit {
+            self.code.op(&Return).place_with(exit, &self.function.results, false);
             self.push_fuel_less_charge();
             self.hand_over_fuel();
+            falls = true;
+        }
+        falls
+    }
+
+    fn emit_steps(&mut self, id: BlockId, mut steps: &[Step]) {
+        let block = &self.function.blocks[id];
+        let is_copy = |number: usize| matches!(block.insts[number].op, Op::Copy);
+        while let Some((&step, rest)) = steps.split_first() {
+            steps = rest;
+            match (step, rest) {
+                (Step::Get(from), &[Step::Inst(number), Step::Set(to), ..])
+                    if is_copy(number) && self.locals.of(from) == self.locals.of(to) =>
+                {
+                    steps = &rest[2..]
+                }
+                (Step::Statement(number), _) => {
+                    self.code.boundary();
+                    let offset = block.insts.get(number).map_or(block.exit.offset, |it| it.offset);
+                    self.code.comes_from(offset);
+                }
+                (Step::Constant(value) | Step::Get(value), _) => self.push(value),
+                (Step::Set(value), _) => _ = self.code.op(&LocalSet(self.local(value))),
+                (Step::Tee(value), _) => _ = self.code.op(&LocalTee(self.local(value))),
+                (Step::Drop, _) => _ = self.code.op(&Drop),
+                (Step::Inst(number), _) => steps = &rest[self.emit_inst(id, number)..],
+            }
         }
     }
 
-    fn emit_op(&mut self, op: &Op) {
-        let (fuel, symbols) = (self.fuel, self.symbols);
-        match *op {
-            Op::Nop | Op::CatchAll => {}
-            Op::Plain(ref instruction, ..) => _ = self.code.op(instruction),
-            Op::Get(local) => _ = self.code.op(&LocalGet(self.local(local))),
-            Op::Set(local) => _ = self.code.op(&LocalSet(self.local(local))),
-            Op::Tee(local) => _ = self.code.op(&LocalTee(self.local(local))),
-            Op::Block(label) if self.regions.is_hoisted[label as usize] => {}
-            Op::Block(label) => _ = self.code.block(label, BlockType::Empty),
-            Op::Loop(label) => _ = self.code.loop_(label),
-            Op::End(label) | Op::Approach(label) => self.code.close(label),
-            Op::EndLoop(_) => _ = self.code.end(),
-            Op::Br(label) => _ = self.code.br(label),
-            Op::BrIf(label, hint) => _ = self.code.br_if(label, hint),
-            Op::BrTable(ref labels) => _ = self.code.br_table(labels),
-            Op::Return if self.has_exit_code() => _ = self.code.br(self.exit),
-            Op::Return => self.return_with(LocalGet(fuel)),
-            Op::Unreachable => _ = self.code.op(&Unreachable),
-            Op::Site(site) => self.emit_site(site),
-            Op::BackEdge(site, label) => {
-                self.spend(-fuel::ONE_POLL);
-                self.code.ops([I32Const(0), I32GeS]).br_if(label, Hint::None);
-                self.save(site);
-            }
-            Op::Alloca(Alloca { slack, may_move, .. }) => {
-                let word = self.cx.runtime().memory.word;
-                if slack != 0 {
-                    self.code.ops([word.constant(slack), word.add()]);
-                }
-                self.code.op(&symbols.call(if may_move {
-                    Support::GrowStack
-                } else {
-                    Support::CheckStack
-                }));
-            }
-            Op::StackRoom(0) => _ = self.code.op(&symbols.get(Global::StackPointer)),
-            Op::StackRoom(bytes) => {
-                let (word, pointer) =
-                    (self.cx.runtime().memory.word, symbols.get(Global::StackPointer));
-                self.code.ops([pointer.clone(), symbols.get(Global::StackLimit), word.sub()]);
-                self.code.ops([word.constant(bytes), word.lt_u()]).if_(Hint::Unlikely);
-                self.code.ops([
-                    pointer.clone(),
-                    word.constant(bytes),
-                    symbols.call(Support::GrowStack),
-                    Drop,
-                ]);
-                self.code.end().op(&pointer);
-            }
-            Op::BeginThrow => _ = self.code.ops([LocalGet(fuel), symbols.set(Global::SavedFuel)]),
-            Op::BeginHandler => _ = self.code.ops([symbols.get(Global::SavedFuel), LocalSet(fuel)]),
-            Op::Escape => self.return_unwinding(),
+    /// Returns how many of the next steps it has done too.
+    fn emit_inst(&mut self, id: BlockId, number: usize) -> usize {
+        let inst = &self.function.blocks[id].insts[number];
+        self.code.comes_from(inst.offset);
+        match &inst.op {
+            Op::Wasm(instruction) => _ = self.code.op(instruction),
+            Op::Copy => {}
+            &Op::GetGlobal(global) => _ = self.code.get(global),
+            &Op::SetGlobal(global) => _ = self.code.set(global),
+            &Op::RefFunc(func) => _ = self.code.with(RefFunc(0), Symbol::Reference(func)),
+            Op::Call(call) => return self.emit_call(id, number, call),
+            &Op::Poll(poll) => self.emit_poll(id, poll),
+            Op::Handler | Op::Also(_) => unreachable!("it has been replaced"),
         }
+        0
     }
 
     /// Adds to fuel, and pushes the result.
@@ -222,78 +262,44 @@ impl<'e> Emitter<'e, '_> {
 
     fn push_fuel_less_charge(&mut self) {
         self.code.op(&LocalGet(self.fuel));
-        if self.plan.charge != 0 {
-            self.code.ops([I32Const(self.plan.charge as i32), I32Sub]);
+        if self.charge != 0 {
+            self.code.ops([I32Const(self.charge as i32), I32Sub]);
         }
     }
 
-    /// Puts the fuel on top of the stack where this function's callers, and its own calls of
-    /// itself, expect it.
+    /// Puts the fuel on top of the stack where this function's callers expect it.
     fn hand_over_fuel(&mut self) {
         if self.plan.fuel_in_global {
-            self.code.op(&self.symbols.set(Global::Fuel));
+            self.code.set(Global::Fuel);
         }
     }
 
-    /// Returns the results on the stack, and this fuel.
-    fn return_with(&mut self, fuel: Instruction) {
-        self.code.op(&fuel);
+    /// Pushes results that say "unwinding".
+    fn push_unwinding(&mut self) {
+        self.code
+            .ops(self.function.results.iter().map(|&ty| crate::word::zero(ty)))
+            .op(&I32Const(0));
         self.hand_over_fuel();
-        self.code.op(&Return);
     }
 
-    fn return_unwinding(&mut self) {
-        self.code.ops(self.results().iter().map(|&ty| zero(ty)));
-        self.return_with(I32Const(0));
-    }
-
-    /// The site's number stays on the stack from stub to stub.
-    fn emit_stubs(&mut self) {
-        let (memory, symbols) = (self.cx.runtime().memory, self.symbols);
-        for (index, stub) in self.layout.stubs.iter().enumerate() {
-            self.code.end();
-            for &local in &stub.locals {
-                let ty = self.function.locals[local as usize];
-                let offset =
-                    self.layout.offsets[local as usize].expect("a saved local has a place");
-                if let Some(cell) = self.layout.staged_cell(ty, offset) {
-                    self.code.ops([LocalGet(self.local(local)), symbols.set(Global::Saving(cell))]);
-                    continue;
-                }
-                self.code.ops([symbols.get(Global::Cursor), LocalGet(self.local(local))]);
-                if let ValType::Ref(ty) = ty {
-                    self.code.op(&symbols.call(Support::Stash(ty)));
-                }
-                self.code.op(&memory.store(ty, offset.into()));
-            }
-            if stub.parent.unwrap_or(self.stubs.len()) != index + 1 {
-                self.code.br(stub.parent.map_or(self.leave, |parent| self.stubs[parent]));
-            }
+    fn resumable(&self) -> Resumable {
+        let place = |local: Local| self.layout.place(local, self.locals.types[local as usize]);
+        let (restored, locals) = (self.restored_in(0), (0..).zip(&self.locals.types));
+        let passed = |(local, ty): (Local, &ValType)| {
+            place(local).filter(|_| !ty.is_reference() && restored.contains(&local))
+        };
+        let handle = |(local, &ty)| match (ty, place(local)?) {
+            (ValType::Ref(ty), Place::Memory(offset)) => Some((ty, offset)),
+            _ => None,
+        };
+        let mut sites = vec![0; self.regions.sites.len()];
+        self.regions.sites.iter().for_each(|site| sites[site.number as usize] = site.offset);
+        Resumable {
+            frame_bytes: self.layout.bytes,
+            charge: self.charge,
+            params: locals.clone().take(self.function.params().len()).map(passed).collect(),
+            handles: locals.filter_map(handle).collect(),
+            sites,
         }
-        self.code.end();
-    }
-
-    fn emit_leave(&mut self) {
-        let number = self.symbols.resumable.index(&self.func);
-        self.code.ops([
-            LocalGet(self.fuel),
-            I32Const(number as i32),
-            I32Const((self.layout.bytes | self.scan as u32) as i32),
-        ]);
-        self.code.op(&self.symbols.call(if self.layout.staged {
-            Support::LeaveStaged
-        } else {
-            Support::Leave
-        }));
-        if self.plan.charge == 0 {
-            self.code.op(&Drop);
-        } else {
-            self.code.if_(Hint::None);
-            self.code.ops(self.cx.module.signature(self.func).params().iter().map(|&ty| zero(ty)));
-            self.code.op(&I32Const(fuel::RESUMING));
-            self.hand_over_fuel();
-            self.code.ops([Call(self.symbols.function(self.func)), Return]).end();
-        }
-        self.return_unwinding();
     }
 }

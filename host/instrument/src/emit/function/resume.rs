@@ -3,174 +3,182 @@
 //! A local is restored in the outermost region from which it stays live down to the site. What a
 //! loop does not assign therefore has one value throughout it, as far as an engine can tell.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::mem::offset_of;
+use std::collections::BTreeSet;
 
-use cowrt_abi::frame::Header;
-use wasm_encoder::{BlockType, Instruction::*, ValType};
+use wasm_encoder::{Instruction::*, ValType};
 
 use super::Emitter;
+use super::regions::Region;
+use crate::emit::code::Label;
+use crate::emit::locals::Local;
+use crate::emit::support::restore;
 use crate::fuel;
-use crate::ir::{Hint, Label, Local, SiteId};
-use crate::symbols::{Global, Support, numbered};
+use crate::ir::Hint;
+use crate::symbols::{Global, numbered};
 use crate::word::zero;
 
+/// The bytes of one comparison of the site's number, and of a table besides its entries.
+const TEST_BYTES: u32 = 7;
+const TABLE_BYTES: u32 = 12;
+const SUBTRACTION_BYTES: u32 = 3;
+
+/// With more inner regions than this, a table is faster than comparisons.
+const MOST_TESTS: usize = 8;
+
 impl Emitter<'_, '_> {
-    pub(super) fn emit_head(&mut self, site: SiteId, checks: bool) {
-        let region = self.regions.region_of[site as usize];
+    /// `poll` is the site of the head's own poll, which shares the test.
+    pub(super) fn emit_head(&mut self, region: usize, poll: Option<usize>) {
         if self.regions.regions[region].count == 0 {
             return;
         }
-        for &(label, ty) in self.regions.regions[region].hoisted.iter().rev() {
-            self.code.block(label, ty);
-        }
-        if region == 0 && checks {
-            self.spend(self.plan.charge as i32 - if self.plan.polls { fuel::ONE_POLL } else { 0 });
+        let spent = if poll.is_some() && self.plan.polls { fuel::ONE_POLL } else { 0 };
+        if region == 0 && self.charge != 0 {
+            self.spend(self.charge as i32 - spent);
             self.code.ops([I32Const(fuel::ENTRY_MASK), I32And]);
         } else {
-            self.spend(if checks { -fuel::ONE_POLL } else { 0 });
+            self.spend(-spent);
             self.code.ops([I32Const(0), I32LtS]);
         }
-        self.code.labelled_if(self.regions.labels[site as usize], Hint::Unlikely);
-        if checks {
+        let hot = poll.map_or_else(|| self.code.label(), |site| self.site_labels[site]);
+        self.code.branch(hot, false, Hint::Likely);
+        if let Some(site) = poll {
             let stub = self.begin_save(site);
             self.code.ops([LocalGet(self.fuel), I32Const(fuel::LOWEST_EXHAUSTED), I32GeS]);
-            self.code.br_if(stub, Hint::None).op(&Drop);
+            // The hint tells Cranelift that what follows is cold, which it does not work out.
+            self.code.br_if(stub, Hint::Likely).op(&Drop);
         }
         self.restore(region);
-        self.dispatch(region);
-        self.code.end();
+        self.dispatch(&self.regions.regions[region]);
+        self.code.place(hot);
     }
 
-    fn live(&self, site: SiteId) -> impl Iterator<Item = Local> {
-        self.liveness.at_site[site as usize].iter().map(|&(local, _)| local)
-    }
-
-    fn restore(&mut self, index: usize) {
-        let (memory, symbols, function) = (self.cx.runtime().memory, self.symbols, self.function);
-        let region = &self.regions.regions[index];
-        let inner_heads = region.inner.iter().map(|&inner| self.regions.regions[inner].head);
-        let sites = region.value_sites.iter().chain(&region.bare_sites).copied();
-        let mut locals: BTreeSet<Local> =
-            sites.chain(inner_heads).flat_map(|site| self.live(site)).collect();
+    /// The locals that a resume must have once it leaves a region's head, and has not had before.
+    pub(super) fn restored_in(&self, index: usize) -> BTreeSet<Local> {
+        let (regions, locals) = (&self.regions.regions, self.locals);
+        let at_head = |region: usize| {
+            regions[region].own_loop.into_iter().flat_map(|it| &locals.at_header[it])
+        };
+        let at_sites = regions[index].sites.iter().flat_map(|&site| &locals.at_site[site]);
+        let at_inner = regions[index].inner.iter().flat_map(|&inner| at_head(inner));
+        let mut restored: BTreeSet<Local> = at_sites.chain(at_inner).copied().collect();
+        at_head(index).for_each(|local| _ = restored.remove(local));
         // A handle can be redeemed only once, so references are all restored at the function's head.
-        let is_reference =
-            |local: Local| matches!(function.locals[local as usize], ValType::Ref(_));
-        if index == 0 {
-            self.code.ops(self.layout.staged.then(|| symbols.call(Support::Stage)));
-            let saved = |&local: &Local| self.layout.offsets[local as usize].is_some();
-            locals.extend(
-                (0..function.locals.len() as Local)
-                    .filter(|&local| is_reference(local))
-                    .filter(saved),
-            );
-        } else {
-            self.live(region.head).for_each(|local| _ = locals.remove(&local));
-            locals.retain(|&local| !is_reference(local));
-        }
-        for local in locals {
-            let ty = function.locals[local as usize];
-            match self.layout.offsets[local as usize] {
-                Some(offset) if let Some(cell) = self.layout.staged_cell(ty, offset) => {
-                    self.code.op(&symbols.get(Global::Restoring(cell)));
+        let is_reference = |local: &Local| locals.types[*local as usize].is_reference();
+        restored.retain(|local| !is_reference(local));
+        restored.extend(
+            (0..locals.types.len() as Local).filter(|local| index == 0 && is_reference(local)),
+        );
+        restored
+    }
+
+    fn restore(&mut self, region: usize) {
+        for local in self.restored_in(region) {
+            let ty = self.locals.types[local as usize];
+            match self.layout.place(local, ty) {
+                // It came as an argument.
+                _ if region == 0
+                    && (local as usize) < self.function.params().len()
+                    && !ty.is_reference() =>
+                {
+                    continue;
                 }
-                Some(offset) => {
-                    self.code.ops([symbols.get(Global::Frame), memory.load(ty, offset.into())]);
-                    if let ValType::Ref(ty) = ty {
-                        self.code.op(&symbols.call(Support::Unstash(ty)));
-                    }
-                }
+                Some(place) => restore(&mut self.code, self.cx.runtime().memory, ty, place),
                 // No site needs it, but an engine would keep it alive all round the loop for this edge.
-                None if index != 0 => _ = self.code.op(&zero(ty)),
+                None if region != 0 => _ = self.code.op(&zero(ty)),
                 None => continue,
             }
-            self.code.op(&LocalSet(self.local(local)));
-        }
-        let mut results = BTreeMap::new();
-        for site in self.regions.regions[index].bare_sites.clone() {
-            if let Some(call) = function.site(site).call() {
-                results.extend(self.result_temps_of(call).into_iter().zip(numbered(&call.results)));
-            }
-        }
-        for (temp, (ty, n)) in results {
-            self.code.ops([symbols.get(Global::Result(ty, n)), LocalSet(temp)]);
+            self.code.op(&LocalSet(self.index(local)));
         }
     }
 
-    fn dispatch(&mut self, index: usize) {
-        let (symbols, regions) = (self.symbols, &self.regions);
-        let region = &regions.regions[index];
-        let labels = |sites: &[SiteId]| {
-            sites.iter().map(|&site| regions.labels[site as usize]).collect::<Vec<_>>()
-        };
-        let (mut value_labels, mut bare_labels) =
-            (labels(&region.value_sites), labels(&region.bare_sites));
-        let (first, first_bare) = (region.first, region.first + value_labels.len() as u32);
-        let inner: Vec<_> = region
-            .inner
-            .iter()
-            .map(|&i| (regions.regions[i].entry, regions.regions[i].count))
-            .collect();
+    fn entry_of(&self, region: &Region) -> Label {
+        self.labels[self.cfg.loops[region.own_loop.expect("an inner region is a loop")].header]
+    }
 
-        // The charge goes into the saved fuel, since a handler takes its fuel from there too.
-        if index == 0 && self.plan.charge != 0 {
-            self.code.ops([
-                symbols.get(Global::SavedFuel),
-                I32Const(self.plan.charge as i32),
-                I32Add,
-            ]);
-            self.code.op(&symbols.set(Global::SavedFuel));
+    fn dispatch(&mut self, region: &Region) {
+        self.dispatch_inwards(region);
+        if region.sites.is_empty() {
+            return;
         }
-        let has_own_sites = !(value_labels.is_empty() && bare_labels.is_empty());
-        if has_own_sites {
-            self.code.op(&symbols.get(Global::SavedFuel));
-            if self.cx.attends_throws(self.func) {
-                self.code.ops([symbols.get(Global::Thrown), I32Eqz, I32Mul]);
+        self.code.get(Global::SavedFuel);
+        if self.attends_throws() {
+            self.code.get(Global::Thrown).ops([I32Eqz, I32Mul]);
+        }
+        self.code.op(&LocalSet(self.fuel));
+        let sites = &self.regions.sites;
+        let mut groups =
+            region.sites.chunk_by(|&one, &other| sites[one].types == sites[other].types).peekable();
+        while let Some(group) = groups.next() {
+            let label = |&site: &usize| match sites[site].lone_in {
+                Some(each) => self.labels[self.cfg.loops[each].header],
+                None => self.site_labels[site],
+            };
+            let (mut labels, types) =
+                (Vec::from_iter(group.iter().map(label)), &sites[group[0]].types);
+            let next = groups.peek().map(|_| self.code.label());
+            self.code.boundary();
+            numbered(types)
+                .into_iter()
+                .for_each(|(ty, n)| _ = self.code.get(Global::Result(ty, n)));
+            match (&labels[..], next) {
+                (&[only], None) => _ = self.code.br(only),
+                (&[only], Some(_)) => {
+                    match sites[group[0]].number {
+                        0 => self.code.get(Global::Site).op(&I32Eqz),
+                        number => self.code.get(Global::Site).ops([I32Const(number as i32), I32Eq]),
+                    };
+                    self.code.br_if(only, Hint::None);
+                }
+                _ => {
+                    labels.extend(next);
+                    self.branch_by_site(sites[group[0]].number, &labels);
+                }
             }
-            self.code.op(&LocalSet(self.fuel));
+            if let Some(next) = next {
+                self.code.place_with(next, types, false).ops(types.iter().map(|_: &ValType| Drop));
+            }
         }
-        // With fuel made true for its own sites, the way to an inner region must undo that.
-        let mut ways: Vec<Label> = inner.iter().map(|&(entry, _)| entry).collect();
-        if has_own_sites {
-            ways.iter_mut().rev().for_each(|way| *way = self.code.new_block(BlockType::Empty));
-        }
-        for (n, (&way, &(_, count))) in ways.iter().zip(&inner).enumerate() {
-            bare_labels.extend((0..if n + 1 == ways.len() { 1 } else { count }).map(|_| way));
-        }
+    }
 
-        if !value_labels.is_empty() {
-            if !bare_labels.is_empty() {
-                value_labels.push(self.code.new_block(BlockType::Result(ValType::I32)));
-            }
-            self.code.op(&symbols.get(Global::Result(ValType::I32, 0)));
-            self.branch_by_site(first, &value_labels);
-            if !bare_labels.is_empty() {
-                self.code.end().op(&Drop);
-            }
+    /// Goes to the inner region that has the frame's site, if one does. Fuel still says "resuming".
+    fn dispatch_inwards(&mut self, region: &Region) {
+        let inner: Vec<&Region> =
+            region.inner.iter().map(|&it| &self.regions.regions[it]).collect();
+        let inside = region.count - region.sites.len() as u32;
+        if inner.len() > MOST_TESTS || TEST_BYTES * inner.len() as u32 > TABLE_BYTES + inside {
+            let own = self.code.label();
+            let entries = inner
+                .iter()
+                .flat_map(|it| std::iter::repeat_n(self.entry_of(it), it.count as usize));
+            let labels: Vec<Label> =
+                entries.chain((!region.sites.is_empty()).then_some(own)).collect();
+            self.code.boundary();
+            self.branch_by_site(inner[0].first, &labels);
+            self.code.place(own);
+            return;
         }
-        if !bare_labels.is_empty() {
-            self.branch_by_site(first_bare, &bare_labels);
-        }
-        for (entry, _) in inner.into_iter().filter(|_| has_own_sites) {
-            self.code.end().ops([I32Const(fuel::RESUMING), LocalSet(self.fuel)]).br(entry);
+        for each in inner.into_iter().rev() {
+            let entry = self.entry_of(each);
+            if each.first == region.first {
+                self.code.br(entry);
+            } else {
+                self.code
+                    .get(Global::Site)
+                    .ops([I32Const(each.first as i32), I32GeU])
+                    .br_if(entry, Hint::None);
+            }
         }
     }
 
     /// Branches to the label for the frame's site, counted from `first`, or to the last.
     fn branch_by_site(&mut self, first: u32, labels: &[Label]) {
-        if let &[only] = labels {
-            self.code.br(only);
-            return;
-        }
-        if self.layout.staged {
-            self.code.op(&self.symbols.get(Global::Site));
-        } else {
-            let site = self.cx.runtime().memory.load(ValType::I32, offset_of!(Header, site) as u64);
-            self.code.ops([self.symbols.get(Global::Frame), site]);
-        }
-        if first != 0 {
+        self.code.get(Global::Site);
+        // A few more entries for the last label are shorter than a subtraction.
+        let below = if first < SUBTRACTION_BYTES { first } else { 0 };
+        if first != below {
             self.code.ops([I32Const(first as i32), I32Sub]);
         }
-        self.code.br_table(labels);
+        let padding = std::iter::repeat_n(&labels[labels.len() - 1], below as usize);
+        self.code.br_table(&Vec::from_iter(padding.chain(labels).copied()));
     }
 }

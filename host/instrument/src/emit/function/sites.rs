@@ -1,124 +1,212 @@
-//! The hot path's share of each site: one test.
+//! Calls and polls: the hot path's share of each site, which is one test, and the saving of its frame.
 
+use cowrt_abi::frame::{self, Scan};
 use wasm_encoder::{Instruction::*, ValType};
 
 use super::Emitter;
+use super::regions::Site;
+use crate::emit::code::Label;
+use crate::emit::frame::Place;
 use crate::emit::support::forget;
 use crate::fuel;
-use crate::ir::{Call, Callee, Hint, Kind, Label, SiteId};
-use crate::symbols::{Global, numbered};
+use crate::ir::{BlockId, Call, Callee, Hint, LoopId, Op, Poll, Transfer};
+use crate::symbols::{Global, Support, Symbol};
 
 impl Emitter<'_, '_> {
-    pub(super) fn emit_site(&mut self, site: SiteId) {
-        match &self.function.site(site).kind {
-            &Kind::Head { checks } => self.emit_head(site, checks),
-            Kind::LoopEntry => self.code.close(self.regions.labels[site as usize]),
-            Kind::Poll => {
-                self.spend(-fuel::ONE_POLL);
-                self.code.ops([I32Const(0), I32LtS]);
-                self.save_if(site);
-            }
-            Kind::Call(call) if call.tail => self.emit_tail_call(call),
-            Kind::Call(call) => self.emit_call(site, call),
-        }
+    fn take_site(&mut self) -> usize {
+        self.next_site += 1;
+        self.next_site - 1
     }
 
-    /// Pushes the site's number, and gives the label to take it to.
-    pub(super) fn begin_save(&mut self, site: SiteId) -> Label {
-        self.code.op(&I32Const(self.regions.numbers[site as usize] as i32));
-        self.layout.first_stub[site as usize].map_or(self.leave, |stub| self.stubs[stub])
+    /// Whether its saved frames must be resumed even to let an exception through: it may catch the
+    /// exception, or have references in the side tables to release.
+    pub(super) fn attends_throws(&self) -> bool {
+        let survey = self.cx.survey(self.func);
+        self.cx.planning.has_exceptions && (survey.has_exceptions || survey.holds_references)
     }
 
-    pub(super) fn save(&mut self, site: SiteId) {
+    /// Pushes the site's number, with its flag if it is torn, and gives the label to take it to.
+    pub(super) fn begin_save(&mut self, site: usize) -> Label {
+        let Site { number, torn, .. } = self.regions.sites[site];
+        self.code.op(&I32Const((number | if torn { frame::TORN } else { 0 }) as i32));
+        self.layout.first_stub[site].map_or(self.leave, |stub| self.stubs[stub])
+    }
+
+    fn save(&mut self, site: usize) {
         let stub = self.begin_save(site);
         self.code.br(stub);
     }
 
-    /// A hint takes five bytes, and shows in the time only of a small function.
-    fn unwinding_hint(&self) -> Hint {
-        if self.layout.staged { Hint::None } else { Hint::Unlikely }
-    }
-
-    /// Saves at the site if the condition on the stack holds, then places its label.
-    ///
-    /// Cranelift lays out the second arm of a branch first, so this is an `if`, though a `br_if` to
-    /// the label would be shorter: with that, the hot path would jump over the save stubs.
-    fn save_if(&mut self, site: SiteId) {
-        self.code.if_(self.unwinding_hint());
-        self.save(site);
-        self.code.end().close(self.regions.labels[site as usize]);
-    }
-
-    /// Leaves the results and the new fuel on the stack.
-    fn call_with_fuel(&mut self, call: &Call) {
-        let (fuel, symbols) = (self.fuel, self.symbols);
-        match &call.callee {
-            &Callee::FuelInLocal(function) => self.code.ops([LocalGet(fuel), Call(function)]),
-            Callee::FuelInGlobal(instruction) => {
-                self.code.ops([LocalGet(fuel), symbols.set(Global::Fuel)]);
-                self.code.op(instruction).op(&symbols.get(Global::Fuel))
+    pub(super) fn emit_poll(&mut self, block: BlockId, poll: Poll) {
+        let site = self.take_site();
+        match poll {
+            Poll::Entry => self.emit_head(0, Some(site)),
+            Poll::Loop => {
+                if let Some(region) =
+                    self.cfg.loop_of[block].and_then(|each| self.regions.region_of[each])
+                {
+                    self.emit_head(region, Some(site));
+                }
             }
-            Callee::Suspend => {
-                self.code.ops([LocalGet(fuel), symbols.set(Global::SavedFuel)]);
-                self.code.ops([self.cx.runtime().memory.word.constant(0), I32Const(0)])
+            Poll::Called => {
+                self.spend(-fuel::ONE_POLL);
+                self.code.ops([I32Const(0), I32GeS]).br_if(self.site_labels[site], Hint::Likely);
+                self.save(site);
+                self.code.place(self.site_labels[site]);
+            }
+        }
+    }
+
+    pub(super) fn emit_back_edge_poll(&mut self, each: LoopId, site: usize) {
+        self.code.comes_from(self.regions.sites[site].offset);
+        self.spend(-fuel::ONE_POLL);
+        self.code.ops([I32Const(0), I32GeS]).br_if(self.loops[each][0], Hint::None);
+        self.save(site);
+    }
+
+    fn call(&mut self, callee: &Callee, is_tail: bool) {
+        let call = if is_tail { ReturnCall(0) } else { wasm_encoder::Instruction::Call(0) };
+        match callee {
+            &Callee::Function(func) => self.code.with(call, Symbol::Function(func)),
+            Callee::Support(support) => self.code.with(call, Symbol::Support(support.clone())),
+            &Callee::Indirect { ty, table } => {
+                self.code.call_indirect(&self.cx.module.types[ty as usize], table, is_tail)
             }
         };
     }
 
-    fn emit_tail_call(&mut self, call: &Call) {
-        if let Callee::FuelInGlobal(instruction @ (ReturnCall(_) | ReturnCallIndirect { .. })) =
-            &call.callee
-        {
-            self.push_fuel_less_charge();
-            self.code.op(&self.symbols.set(Global::Fuel)).op(instruction);
+    /// Leaves the results and the new fuel on the stack.
+    fn call_with_fuel(&mut self, callee: &Callee) {
+        self.code.op(&LocalGet(self.fuel));
+        match *callee {
+            // The intrinsic that starts an unwinding.
+            Callee::Function(func) if self.cx.module.intrinsic(func).is_some() => {
+                self.code.set(Global::SavedFuel).ops([self.cx.word().constant(0), I32Const(0)]);
+            }
+            Callee::Function(func) if !self.cx.plan(func).fuel_in_global => {
+                self.code.ops(self.cx.plan(func).widens_fuel.then_some(I64ExtendI32U));
+                self.call(callee, false)
+            }
+            Callee::Support(_) => self.call(callee, false),
+            _ => {
+                self.code.set(Global::Fuel);
+                self.call(callee, false);
+                self.code.get(Global::Fuel);
+            }
+        }
+    }
+
+    pub(super) fn emit_tail_call(&mut self, call: &Call, native: bool) {
+        if native {
+            if self.plan.effects.unwinds() {
+                self.push_fuel_less_charge();
+                self.code.set(Global::Fuel);
+            }
+            self.call(&call.callee, true);
         } else {
-            self.call_with_fuel(call);
+            self.call_with_fuel(&call.callee);
             self.hand_over_fuel();
             self.code.op(&Return);
         }
     }
 
-    fn emit_call(&mut self, site: SiteId, call: &Call) {
-        let (fuel, saves) = (self.fuel, call.effects.suspends);
-        let temps = if saves { self.result_temps_of(call) } else { Vec::new() };
-        self.call_with_fuel(call);
-        if temps.is_empty() && saves && !self.cx.attends_throws(self.func) {
-            self.code.ops([LocalTee(fuel), I32Eqz]);
-            return self.save_if(site);
+    /// Returns how many of the next steps it has done too: it drops a result that no label takes.
+    pub(super) fn emit_call(&mut self, id: BlockId, number: usize, call: &Call) -> usize {
+        let (block, fuel) = (&self.function.blocks[id], self.fuel);
+        if !call.effects.unwinds() {
+            self.call(&call.callee, false);
+            return 0;
         }
-        // Here a resume lands before the test, which it fails if the callee threw.
-        self.code.op(&LocalSet(fuel)).ops(temps.iter().rev().map(|&temp| LocalSet(temp)));
-        if saves {
-            self.code.end().ops(forget(self.symbols, &call.results, Global::Result));
+        self.call_with_fuel(&call.callee);
+        let is_last = number + 1 == block.insts.len();
+        let catches = is_last && matches!(block.exit.transfer, Transfer::Catch);
+        if !call.effects.suspends {
+            self.code.op(&LocalTee(fuel));
+            self.if_unwinding(None, catches.then_some(id));
+            return 0;
         }
-        self.code.ops([LocalGet(fuel), I32Eqz]);
-        self.code.if_(self.unwinding_hint());
-        match (call.handler, saves) {
-            (Some(handler), true) => {
-                self.code.op(&self.symbols.get(Global::Thrown)).br_if(handler, Hint::None);
-                self.save(site);
-            }
-            (Some(handler), false) => _ = self.code.br(handler),
-            (None, true) => self.save(site),
-            (None, false) => self.return_unwinding(),
+        let site = self.take_site();
+        let (label, types) = (self.site_labels[site], &self.regions.sites[site].types);
+        let drops = usize::from(types.len() < block.insts[number].results.len());
+        // A resume that may bring an exception lands before the test, which it then fails.
+        if self.attends_throws() {
+            self.code.op(&LocalSet(fuel)).ops((0..drops).map(|_| Drop));
+            forget(self.code.place_with(label, types, true), types, Global::Result);
+            self.code.op(&LocalGet(fuel));
+            self.if_unwinding(Some(site), catches.then_some(id));
+        } else {
+            self.code.op(&LocalTee(fuel)).br_if(label, Hint::Likely);
+            self.save(site);
+            forget(self.code.place_with(label, types, false), types, Global::Result);
         }
-        self.code.end().ops(temps.into_iter().map(LocalGet));
+        drops
     }
 
-    /// The locals that take a call's results past its label, which can carry only an `i32`.
-    pub(super) fn result_temps_of(&mut self, call: &Call) -> Vec<u32> {
-        if call.results == [ValType::I32] {
-            return Vec::new();
+    /// Tests the fuel on the stack. An exception goes to the handler of the block that `catches`.
+    fn if_unwinding(&mut self, site: Option<usize>, catches: Option<BlockId>) {
+        self.code.op(&I32Eqz).if_(Hint::Unlikely);
+        match (site, catches) {
+            (Some(site), None) => self.save(site),
+            (Some(site), Some(_)) => {
+                self.code.get(Global::Thrown).op(&I32Eqz).if_(Hint::None);
+                self.save(site);
+                self.code.end();
+            }
+            (None, None) => {
+                self.push_unwinding();
+                self.code.op(&Return);
+            }
+            (None, Some(_)) => {}
         }
-        let first = self.function.locals.len() + 1;
-        let temp = |result| {
-            let known = self.result_temps.iter().position(|&temp| temp == result);
-            let index = known.unwrap_or_else(|| {
-                self.result_temps.push(result);
-                self.result_temps.len() - 1
-            });
-            (first + index) as u32
-        };
-        numbered(&call.results).into_iter().map(temp).collect()
+        if let Some(id) = catches {
+            self.code.get(Global::SavedFuel).op(&LocalSet(self.fuel));
+            self.take_edge(id, &self.function.blocks[id].exit.edges[1], false);
+        }
+        self.code.end();
+    }
+
+    /// The site's number stays on the stack from stub to stub.
+    pub(super) fn emit_stubs(&mut self) {
+        let (memory, mut falls) = (self.cx.runtime().memory, false);
+        for (index, stub) in self.layout.stubs.iter().enumerate() {
+            self.code.place_with(self.stubs[index], &[ValType::I32], falls);
+            for &local in &stub.locals {
+                let (ty, get) = (self.locals.types[local as usize], LocalGet(self.index(local)));
+                match self.layout.place(local, ty).expect("a saved local has a place") {
+                    Place::Staged(cell) => self.code.op(&get).set(Global::Saving(cell)),
+                    Place::Memory(offset) => {
+                        self.code.get(Global::Cursor).op(&get);
+                        if let ValType::Ref(ty) = ty {
+                            self.code.support(Support::Stash(ty));
+                        }
+                        self.code.op(&memory.store(ty, offset.into()))
+                    }
+                };
+            }
+            falls = stub.parent.unwrap_or(self.stubs.len()) == index + 1;
+            if !falls {
+                self.code.br(stub.parent.map_or(self.leave, |parent| self.stubs[parent]));
+            }
+        }
+        self.code.place_with(self.leave, &[ValType::I32], falls);
+    }
+
+    /// Leaves the function's results on the stack.
+    pub(super) fn emit_leave(&mut self, scan: Scan) {
+        let flags =
+            [(self.layout.staged, frame::STAGED), (self.attends_throws(), frame::ATTENDS_THROWS)];
+        let flags =
+            flags.into_iter().filter(|flag| flag.0).fold(scan as u32, |all, flag| all | flag.1);
+        self.code.op(&LocalGet(self.fuel)).with(I32Const(0), Symbol::FrameNumber(self.func));
+        self.code
+            .op(&I32Const((self.layout.bytes | flags | self.depth << frame::DEPTH_SHIFT) as i32));
+        if self.function.insts().any(|inst| matches!(inst.op, Op::Poll(_))) {
+            let (results, fuel_in_global) =
+                (self.function.results[..].into(), self.plan.fuel_in_global);
+            self.code.support(Support::Pause { results, fuel_in_global });
+        } else {
+            self.code.support(Support::Leave).op(&Drop);
+            self.push_unwinding();
+        }
     }
 }

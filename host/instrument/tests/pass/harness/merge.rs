@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use cowrt_instrument::{Plan, Role};
 use wasm_encoder::reencode::{Error, Reencode};
 use wasm_encoder::*;
-use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+use wasmparser::{KnownCustom, Name, Parser, Payload, Validator, WasmFeatures};
 
 #[derive(Clone, Copy, Default)]
 struct Counts {
@@ -39,6 +39,8 @@ struct Shift {
     before: Counts,
     other_imports: u32,
     spare_locals: u32,
+    /// It uses the first memory after its own, in place of those.
+    shares_memory: bool,
 }
 
 impl Reencode for Shift {
@@ -72,7 +74,7 @@ impl Reencode for Shift {
     }
 
     fn memory_index(&mut self, index: u32) -> Result<u32, Error> {
-        Ok(index + self.before.memories)
+        Ok(if self.shares_memory { self.own.memories } else { index + self.before.memories })
     }
 
     fn global_index(&mut self, index: u32) -> Result<u32, Error> {
@@ -139,7 +141,7 @@ impl Sections {
 fn runtime(word_bytes: usize) -> Vec<u8> {
     let unset = cowrt_abi::image::UNSET.into();
     let no_protocol = [0; 2 + cowrt_abi::host::export::ALL.len()];
-    let fields: Vec<u64> = [&[16, 256, 248, 1, 2, 3][..], &no_protocol, &[unset; 4]].concat();
+    let fields: Vec<u64> = [&[16, 256, 248, 1, 2, 3, 5][..], &no_protocol, &[unset; 4]].concat();
     let mut image = [&cowrt_abi::image::MAGIC[..], &cowrt_abi::VERSION.to_le_bytes()].concat();
     image.extend(fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(word_bytes)));
     let text = include_str!("runtime.wat")
@@ -155,6 +157,8 @@ pub struct Link<'a> {
     /// The runtime's memory is 64-bit.
     pub wide: bool,
     pub roots_published: bool,
+    /// The module's code uses the runtime's memory, of which the first 16 bytes are free.
+    pub shares_memory: bool,
     /// Unused locals for each function. With many, the pass renumbers them all.
     pub spare_locals: u32,
     /// The only exports to keep.
@@ -173,11 +177,18 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
         before: Counts::default(),
         other_imports: runtime.imports,
         spare_locals: link.spare_locals,
+        shares_memory: link.shares_memory,
     };
     s.add(wasm, &mut first, keep_export).unwrap();
     s.add(
         runtime_wasm,
-        &mut Shift { own: runtime, before: own, other_imports: own.imports, spare_locals: 0 },
+        &mut Shift {
+            own: runtime,
+            before: own,
+            other_imports: own.imports,
+            spare_locals: 0,
+            shares_memory: false,
+        },
         &|_| true,
     )
     .unwrap();
@@ -208,6 +219,15 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
         map
     };
     let mut names = NameSection::new();
+    for payload in Parser::new(0).parse_all(wasm).flatten() {
+        if let Payload::CustomSection(section) = payload
+            && let KnownCustom::Name(own) = section.as_known()
+        {
+            for functions in own.flatten().filter(|it| matches!(it, Name::Function(_))) {
+                first.parse_custom_name_subsection(&mut names, functions).unwrap();
+            }
+        }
+    }
     names.tables(&name(own.tables, "__indirect_function_table"));
     names.globals(&name(own.globals, "__stack_pointer"));
     module.section(&names);

@@ -2,9 +2,11 @@
 
 mod merge;
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use cowrt_instrument::{Options, instrument_with};
+use regex_lite::{Captures, Regex};
 use wasmparser::{Validator, WasmFeatures};
 use wasmtime::{AsContextMut, Config, Engine, Instance, Module, OptLevel, Store, Val};
 
@@ -33,8 +35,12 @@ pub fn wat(text: &str) -> Vec<u8> {
 
 /// Instruments a module that has the test runtime, and checks that no exception handling is left.
 pub fn poll_everywhere(linked: &[u8]) -> anyhow::Result<Vec<u8>> {
-    let options =
-        Options { max_unpolled_operators: 0, min_staged_operators: 0, ..Options::default() };
+    let options = Options {
+        max_unpolled_operators: 0,
+        min_staged_operators: 0,
+        verify: true,
+        ..Options::default()
+    };
     let output = instrument_with(linked, &options)?;
     let features =
         (WasmFeatures::default() - WasmFeatures::EXCEPTIONS) | WasmFeatures::WIDE_ARITHMETIC;
@@ -45,6 +51,25 @@ pub fn poll_everywhere(linked: &[u8]) -> anyhow::Result<Vec<u8>> {
         );
     }
     Ok(output)
+}
+
+/// Why a module was refused, without the details and the names that are its own.
+pub fn reason(refusal: &anyhow::Error) -> String {
+    const NAME: &str = r"function (\d+|`[^`]*`)|(import|tag|through) `[^`]*`";
+    let (message, names) = (refusal.root_cause().to_string(), Regex::new(NAME).unwrap());
+    let message = names.replace_all(&message, |name: &Captures| {
+        format!("{} …", name[0].split(' ').next().unwrap())
+    });
+    message.split_inclusive("does not support").next().unwrap().into()
+}
+
+/// Each reason, with the modules that were refused for it.
+pub fn listing(refusals: BTreeMap<String, Vec<String>>) -> String {
+    let entry = |(reason, mut modules): (String, Vec<String>)| {
+        modules.sort();
+        format!("{reason}\n  {}\n", modules.join("\n  "))
+    };
+    refusals.into_iter().map(entry).collect()
 }
 
 /// Reads one of the runtime's globals, or 0 if the instance has no runtime.

@@ -13,8 +13,8 @@
   (import "cowrt" "collects" (func $collects))
 
   (memory WORD 65)
-  (table 5 funcref)
-  (elem (table 0) (i32.const 1) func $run_export $slow_path $grow_stack $body)
+  (table 6 funcref)
+  (elem (table 0) (i32.const 1) func $run_export $slow_path $grow_stack $body $retain)
   (data (WORD.const 16) "IMAGE")
 
   (global $stack_pointer (mut WORD) (WORD.const 0))
@@ -27,6 +27,7 @@
   ;; If not 0: a value to look for in the saved frames, and the suspensions that did not show it.
   (global $watched (export "harness.watched") (mut i32) (i32.const 0))
   (global $misses (export "harness.misses") (mut i32) (i32.const 0))
+  (global $retained (export "harness.retained") (mut i32) (i32.const 0))
   (global $export (mut i32) (i32.const 0))
 
   (func $body (param WORD) (call $call_export (global.get $export)))
@@ -39,6 +40,8 @@
         (i32.and (i32.const 3) (i32.xor (global.get $pattern) (i32.shr_u (global.get $pattern) (i32.const 1)))))))
 
   (func $grow_stack (param WORD WORD) (result WORD) (unreachable))
+
+  (func $retain (param WORD) (global.set $retained (i32.add (global.get $retained) (i32.const 1))))
 
   (func $watch (param $at WORD)
     (loop $next
@@ -72,7 +75,7 @@
         (then
           (local.set $frame (local.get $top))
           (local.set $top (WORD.add (local.get $top)
-            (WORD.and (WORD.load offset=8 (local.get $top)) (WORD.const 0xfffffffc))))
+            (WORD.and (WORD.load offset=8 (local.get $top)) (WORD.const 0x7fffc))))
           (local.set $end (call $resume (local.get $frame)))
           (br $drive))))
     (if (call $thrown) (then (global.set $fatal (i32.const 1)) (unreachable)))))

@@ -1,0 +1,95 @@
+//! What stands between the host and an export.
+
+use std::mem::offset_of;
+
+use cowrt_abi::host::Port;
+use wasm_encoder::Instruction::*;
+use wasm_encoder::ValType::I32;
+
+use super::{Writer, forget};
+use crate::context::Context;
+use crate::fuel::{self, BASE_DEPTH};
+use crate::ir::Hint;
+use crate::symbols::Global::*;
+use crate::symbols::{Func, Support, numbered};
+
+/// A command starts the runtime even if it never suspends, so that settings are checked.
+pub fn runs_as_goroutine(cx: &Context, func: Func) -> bool {
+    cx.runtime.is_some() && (cx.plan(func).effects.suspends || cx.module.command == Some(func))
+}
+
+impl Writer<'_, '_> {
+    /// The exports that run as goroutines, by the number that the runtime is given.
+    fn goroutine_exports(&self) -> Vec<Func> {
+        let mut all = self.cx.module.entries.clone();
+        all.retain(|&func| runs_as_goroutine(self.cx, func));
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    /// `(export, fuel) -> fuel`.
+    pub(super) fn call_export(&mut self) {
+        self.code.op(&LocalGet(1)).set(Fuel);
+        self.call_chosen_export();
+    }
+
+    /// Calls the export whose number is in local 0 with the fuel in its global, and pushes the new fuel.
+    pub(super) fn call_chosen_export(&mut self) {
+        let (cx, exports) = (self.cx, self.goroutine_exports());
+        self.code.boundary();
+        self.code.op(&LocalGet(0));
+        self.switch_of_calls(&exports, |code, case| {
+            for (ty, n) in numbered(cx.module.signature(exports[case]).params()) {
+                code.get(Argument(ty, n));
+            }
+        });
+    }
+
+    /// Runs an export as a goroutine.
+    pub(super) fn run_export(&mut self, func: Func) {
+        let signature = self.cx.module.signature(func);
+        for (param, (ty, n)) in (0..).zip(numbered(signature.params())) {
+            self.code.op(&LocalGet(param)).set(Argument(ty, n));
+        }
+        // The call may be nested in another, whose handlers go back to its own driver's stack.
+        let outer =
+            [SharedStack, BaseDepth].map(|global| (global, self.local(global.ty(self.word))));
+        outer.iter().for_each(|&(global, local)| _ = self.code.get(global).op(&LocalSet(local)));
+        self.deepen_if_nested();
+        let number = self.goroutine_exports().partition_point(|&other| other < func);
+        self.code.op(&I32Const(number as i32)).call(self.cx.runtime().hooks.run_export);
+        outer.iter().for_each(|&(global, local)| _ = self.code.op(&LocalGet(local)).set(global));
+        // A call through the table from outside any goroutine then meets the slow path at once.
+        self.code.op(&I32Const(BASE_DEPTH)).set(Fuel);
+        self.push_results(signature.results());
+        forget(&mut self.code, signature.params(), Argument);
+    }
+
+    fn deepen_if_nested(&mut self) {
+        let Some(protocol) = self.cx.runtime().hooks.protocol else { return };
+        let caller = self.memory().load(I32, offset_of!(Port, caller) as u64);
+        self.code.ops([self.word.constant(protocol.port), caller]).if_(Hint::Unlikely);
+        self.code.ops([I32Const(fuel::DEEP), I32Const(fuel::DEEP)]).get(BaseDepth).op(&I32Sub);
+        self.code.ops([I32Const(fuel::NESTED_SHIFT), I32ShrU]);
+        self.code.ops([I32Const(fuel::LEAST_NESTED_DEPTH), I32Or, I32Sub]).set(BaseDepth).end();
+    }
+
+    /// Calls a function where nothing can be unwound, and traps if it unwinds.
+    pub(super) fn call_to_the_end(&mut self, func: Func) {
+        self.code.ops((0..self.params).map(LocalGet));
+        if self.cx.plan(func).fuel_in_global {
+            let outer = self.local(I32);
+            self.code.get(Fuel).ops([LocalSet(outer), I32Const(fuel::PLENTY)]).set(Fuel).call(func);
+            self.code.get(Fuel).op(&LocalGet(outer)).set(Fuel);
+        } else {
+            let widen = self.cx.plan(func).widens_fuel.then_some(I64ExtendI32U);
+            self.code.op(&I32Const(fuel::PLENTY)).ops(widen).call(func);
+        }
+        self.code.op(&I32Eqz).if_(Hint::None);
+        if self.cx.planning.has_exceptions {
+            self.code.get(Thrown).if_(Hint::None).support(Support::Uncaught).end();
+        }
+        self.code.op(&Unreachable).end();
+    }
+}

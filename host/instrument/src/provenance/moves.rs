@@ -1,0 +1,126 @@
+//! Finds the stores that move bytes from one place in memory to another.
+
+use std::collections::HashSet;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use wasm_encoder::Instruction::*;
+
+use super::frame::Frame;
+use super::rules::{self, Change};
+use crate::context::Context;
+use crate::ir::{Cfg, Definition, Definitions, Inst, Op, Value};
+use crate::word::{Access, Memory, access};
+
+/// A load or a store of the runtime's memory that may touch part of a word.
+pub fn partial_access(inst: &Inst, memory: Memory) -> Option<Access> {
+    access(inst.wasm()?)
+        .filter(|it| it.at.memory_index == memory.index && !it.is_whole(memory.word))
+}
+
+/// How bytes pass through one function unchanged.
+pub struct Moves<'m, 'a> {
+    pub definitions: &'m Definitions<'m, 'a>,
+    pub cfg: Cfg,
+    pub frame: Frame,
+    pub memory: Memory,
+    /// The values that may have bytes just as they were loaded, or as they were passed or returned.
+    moved: EntitySet<Value>,
+}
+
+impl<'m, 'a> Moves<'m, 'a> {
+    pub fn of(cx: &Context, definitions: &'m Definitions<'m, 'a>) -> Self {
+        let (function, runtime) = (definitions.function, cx.runtime());
+        let (cfg, frame) = (Cfg::of(function), Frame::of(definitions, runtime.stack_pointer));
+        let (memory, moved) = (runtime.memory, EntitySet::new());
+        let mut moves = Moves { definitions, cfg, frame, memory, moved };
+        let stored =
+            function.insts().filter_map(|inst| moves.partial_store(inst).map(|_| inst.args[1]));
+        let passed = function.calls().flat_map(|(_, args)| args).copied();
+        let (mut users, mut pending) = (SecondaryMap::<Value, Vec<Value>>::new(), Vec::new());
+        for value in moves.sources(stored.chain(passed).collect()) {
+            moves.inputs(value).into_iter().for_each(|input| users[input].push(value));
+            let is_source = definitions.inst(value).map_or(definitions.block(value) == 0, |inst| {
+                let from_frame =
+                    inst.wasm().and_then(access).is_some() && moves.frame.has(inst.args[0]);
+                inst.call().is_some() || from_frame || partial_access(inst, memory).is_some()
+            });
+            pending.extend(is_source.then_some(value));
+        }
+        while let Some(value) = pending.pop() {
+            if moves.moved.insert(value) {
+                pending.extend(&users[value]);
+            }
+        }
+        moves
+    }
+
+    /// The values whose bytes may be in this one. Arithmetic makes new bytes, and a program that
+    /// applies it to a pointer's bytes hides that pointer.
+    fn inputs(&self, value: Value) -> Vec<Value> {
+        let (definitions, word) = (self.definitions, self.memory.word);
+        if let Definition::Param(block, number) = definitions.place(value) {
+            return self.cfg.inputs(definitions.function, block, number).map(|it| it.1).collect();
+        }
+        let inst = definitions.inst(value).expect("it is no parameter");
+        let has_constant = inst.args.iter().any(|&arg| definitions.is_constant(arg));
+        match inst.wasm() {
+            Some(I32Add | I64Add | I32Sub | I64Sub | I32Mul | I64Mul) => Vec::new(),
+            Some(I8x16Add | I8x16Sub | I16x8Add | I16x8Sub | I32x4Add | I32x4Sub) => Vec::new(),
+            Some(I32Xor | I64Xor | V128Xor | I32Or | I64Or) if has_constant => Vec::new(),
+            _ => rules::of(inst, definitions, word).iter().map(|rule| inst.args[rule.0]).collect(),
+        }
+    }
+
+    /// The nearest values of which this one has the bytes, but not all in their places. With `is_cut`, the
+    /// value itself is about to be cut.
+    pub fn rearranged(&self, value: Value, is_cut: bool) -> Vec<Value> {
+        const MOST_STEPS: usize = 256;
+        let (mut pending, mut seen, mut words) =
+            (vec![(value, is_cut)], HashSet::new(), Vec::new());
+        while let Some((value, is_cut)) = pending.pop().filter(|_| seen.len() < MOST_STEPS) {
+            if !seen.insert((value, is_cut)) || self.definitions.is_constant(value) {
+                continue;
+            }
+            let inst = self.definitions.inst(value);
+            if let Some(Inst { op: Op::Also(_), args, .. }) = inst {
+                pending.push((args[0], is_cut));
+                continue;
+            }
+            let inputs = inst.map_or(Vec::new(), |_| self.inputs(value));
+            // Arithmetic other than a tag makes new bytes, and a partial load has a guard of its own.
+            let is_whole = inst.and_then(Inst::wasm).is_none_or(|instruction| {
+                access(instruction).is_some_and(|it| it.is_whole(self.memory.word))
+                    || self.definitions.sum(value).is_some()
+            });
+            words.extend((is_cut && inputs.is_empty() && is_whole).then_some(value));
+            let rules =
+                inst.into_iter().flat_map(|it| rules::of(it, self.definitions, self.memory.word));
+            let cuts = rules.into_iter().any(|(_, rule)| rule.change == Change::Cut);
+            pending.extend(inputs.into_iter().map(|input| (input, is_cut || cuts)));
+        }
+        words
+    }
+
+    /// These values, and all whose bytes may be in them.
+    pub fn sources(&self, mut pending: Vec<Value>) -> Vec<Value> {
+        let (mut seen, mut all) = (HashSet::new(), Vec::new());
+        while let Some(value) = pending.pop() {
+            if seen.insert(value) {
+                all.push(value);
+                pending.extend(self.inputs(value));
+            }
+        }
+        all
+    }
+
+    /// A store of part of a word, unless it is to a known spot in the frame.
+    pub fn partial_store(&self, inst: &Inst) -> Option<Access> {
+        let is_in_slot = || !self.frame.spots(inst.args[0], 0).is_empty();
+        partial_access(inst, self.memory).filter(|access| access.stores && !is_in_slot())
+    }
+
+    /// Whether it is such a store, of bytes from elsewhere.
+    pub fn is_move(&self, inst: &Inst) -> bool {
+        self.partial_store(inst).is_some() && self.moved.contains(inst.args[1])
+    }
+}
