@@ -23,6 +23,7 @@ mod longjmp;
 mod observing;
 mod panics;
 mod pipes;
+mod pointers;
 mod programs;
 mod protocol;
 mod real_programs;
