@@ -91,7 +91,7 @@ pub enum Support {
     Describe,
     GlobalWord,
     /// Comes before a bulk copy in a loop that tears pointers.
-    RetainShifted,
+    GuardCopy,
     Stash(RefType),
     Unstash(RefType),
     Discard,

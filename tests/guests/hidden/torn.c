@@ -14,6 +14,33 @@ NOINLINE static void swap_bytes(volatile unsigned char *a, volatile unsigned cha
   }
 }
 
+NOINLINE static void swap_byte(char *a, char *b) {
+  char byte = *a;
+  *a = *b, *b = byte;
+}
+
+static void swap_through_a_pointer(void) {
+  static void (*volatile swap)(char *, char *) = swap_byte;
+  for (size_t i = 0; i < sizeof left; i++) swap((char *)left + i, (char *)right + i);
+}
+
+NOINLINE static void swap_next(char **cursors) {
+  char byte = *cursors[0];
+  *cursors[0]++ = *cursors[1], *cursors[1]++ = byte;
+}
+
+static void swap_by_cursors(void) {
+  char *cursors[] = {(char *)left, (char *)right};
+  for (volatile size_t i = 0; i < sizeof left; i++) swap_next(cursors);
+}
+
+static void swap_in_chunks(void) {
+  static volatile size_t one = 1;
+  char spare[8], *a = (char *)left, *b = (char *)right;
+  for (size_t i = 0, size = one; i < sizeof left; i += size, a += size, b += size)
+    memcpy(spare, a, size), memcpy(a, b, size), memcpy(b, spare, size);
+}
+
 static void swap_all(void) { swap_bytes((void *)left, (void *)right, sizeof left); }
 
 /* Objects of different sizes are far apart, so a mixture of two addresses is in neither. */
@@ -34,14 +61,14 @@ static int objects_left(void) {
 static void forget_objects(void) { memset(left, 0, sizeof left), memset(right, 0, sizeof right); }
 
 static void swap_until_stopped(UNUSED void *unused) {
-  while (!stop) swap_all(), swap_all();
+  while (!stop) swap_all(), swap_through_a_pointer(), swap_by_cursors(), swap_in_chunks();
   swapped = 1;
 }
 
 static void kept_while_another_goroutine_collects(void) {
   apart(make_objects);
   cowrt_go(swap_until_stopped, NULL);
-  for (int i = 0; i < 50; i++) {
+  for (int i = 0; i < 400; i++) {
     cowrt_yield();
     CHECK_EQ(objects_left(), 2 * COUNT);
   }
@@ -88,6 +115,21 @@ static void a_goroutine_that_swaps_and_allocates_does_not_grow(void) {
   CHECK_THAT(memory_bytes(), <, 32 * MIB);
 }
 
+/* The inner loop is over at each allocation, though the outer one also counts in ones. */
+static void a_loop_with_a_swap_inlined_does_not_grow(void) {
+  static volatile size_t word = sizeof(void *);
+  for (size_t i = 0, size = word; i < 200000; i++) {
+    left[0] = cowrt_alloc(KIB);
+    char *a = (char *)left, *b = a + (1 + i % (COUNT - 1)) * size;
+    for (size_t n = size; n--; a++, b++) {
+      char byte = *a;
+      *a = *b, *b = byte;
+    }
+  }
+  CHECK_THAT(memory_bytes(), <, 32 * MIB);
+}
+
 CASES(CASE(kept_while_another_goroutine_collects), CASE(freed_once_the_goroutine_has_ended),
       CASE(freed_while_the_goroutine_waits), CASE(freed_while_the_goroutine_computes),
+      LARGE_CASE(a_loop_with_a_swap_inlined_does_not_grow),
       LARGE_CASE(a_goroutine_that_swaps_and_allocates_does_not_grow))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use wasm_encoder::Instruction::MemoryCopy;
 
-use super::moves::Moves;
+use super::moves::{Moves, partial_access};
 use super::terms::Term;
 use crate::context::{Context, Functions};
 use crate::ir::{Call, Definitions, Function, Inst, Op, Value};
@@ -31,7 +31,8 @@ pub fn may_help(cx: &Context, func: Func) -> bool {
     cx.module.role(func) != Role::Library && cx.survey(func).operators <= MOST_HELPER_OPERATORS
 }
 
-/// Whether a store or a call writes where a parameter says, and not to a field of what that points to.
+/// Whether a store or a call writes where a parameter says, or a store has its bytes straight from memory.
+/// Neither counts if it is to a field.
 fn is_directed(moves: &Moves, inst: &Inst) -> bool {
     let (params, terms) = (moves.definitions.function.params(), moves.terms_of(inst));
     let offset = inst.wasm().and_then(access).map_or(0, |store| store.at.offset);
@@ -41,7 +42,12 @@ fn is_directed(moves: &Moves, inst: &Inst) -> bool {
         Term::Static => false,
     };
     let is_near = offset < moves.memory.word.bytes() as u64 || terms.contains(&Term::Static);
-    is_near && terms.iter().any(is_given)
+    let is_loaded = |source: Value| {
+        moves.definitions.inst(source).is_some_and(|it| partial_access(it, moves.memory).is_some())
+    };
+    let is_copied =
+        || inst.call().is_none() && moves.sources(vec![inst.args[1]]).into_iter().any(is_loaded);
+    is_near && (terms.iter().any(is_given) || is_copied())
 }
 
 impl Copiers {
@@ -91,7 +97,11 @@ impl Copiers {
     }
 
     pub fn steps(&self, call: &Call) -> bool {
-        call.function().is_some_and(|callee| self.0[callee as usize].steps)
+        call.function().is_some_and(|callee| self.is_step(callee))
+    }
+
+    pub fn is_step(&self, func: Func) -> bool {
+        self.0[func as usize].steps
     }
 
     /// Whether it copies, and can have guards. The library's copies are complete when they return.

@@ -26,6 +26,20 @@ pub const LEAST_STATIC: u64 = 1024;
 const MOST_TERMS: usize = 64;
 
 impl Moves<'_, '_> {
+    /// The slot that a value has just been loaded from, or else that value.
+    pub fn term(&self, value: Value) -> Term {
+        let value = self.definitions.source(value);
+        let slot = self.definitions.inst(value).and_then(|inst| match &inst.op {
+            Op::Also(_) => Some(self.term(inst.args[0])),
+            Op::Wasm(load) => {
+                let offset = access(load)?.at.offset;
+                self.frame.spots(inst.args[0], offset).pop().map(Term::Slot)
+            }
+            _ => None,
+        });
+        slot.unwrap_or(Term::Value(value))
+    }
+
     /// The terms of the addresses of a load, a store, a copy or a call.
     pub fn terms_of(&self, inst: &Inst) -> HashSet<Term> {
         let (definitions, own) = (self.definitions, inst.wasm().and_then(access));
@@ -50,10 +64,7 @@ impl Moves<'_, '_> {
                 Op::Wasm(I32Add | I64Add | I32Sub | I64Sub | I32Or | I64Or | Select) => {
                     pending.extend(&inst.args[..2])
                 }
-                Op::Wasm(instruction) if let Some(load) = access(instruction) => terms.extend(
-                    self.frame.spots(inst.args[0], load.at.offset).into_iter().map(Term::Slot),
-                ),
-                _ => {}
+                _ => _ = terms.insert(self.term(value)),
             }
         }
         terms

@@ -8,7 +8,7 @@ use crate::ir::{BlockId, Cfg, Edge, Hint, Loop, LoopId, Op, Poll, Transfer, Valu
 use crate::symbols::Global;
 
 /// A nest with this many blocks is as large as an interpreter's loop.
-const LARGE_NEST_BLOCKS: usize = 500;
+const LARGE_NEST_BLOCKS: usize = 1000;
 
 impl Emitter<'_, '_> {
     pub(super) fn begin_block(&mut self, id: BlockId) {

@@ -65,9 +65,9 @@ impl Emitter<'_, '_> {
         // A handle can be redeemed only once, so references are all restored at the function's head.
         let is_reference = |local: &Local| locals.types[*local as usize].is_reference();
         restored.retain(|local| !is_reference(local));
-        restored.extend(
-            (0..locals.types.len() as Local).filter(|local| index == 0 && is_reference(local)),
-        );
+        if index == 0 {
+            restored.extend((0..locals.types.len() as Local).filter(is_reference));
+        }
         restored
     }
 

@@ -3,31 +3,37 @@
 use wasm_encoder::{Instruction::*, ValType};
 
 use super::Writer;
+use crate::emit::code::Code;
 use crate::ir::Hint;
 use crate::symbols::Global::HasRetained;
 use crate::word::{PAGE_SHIFT, Word};
 
 impl Writer<'_, '_> {
-    /// `(to, from, bytes)`: if a copy would move memory onto itself by part of a word, retains what each
-    /// word of the source points to. The call may be of some other function, so nothing is trusted.
-    pub(super) fn retain_shifted(&mut self) {
+    /// `(to, from, bytes)`: retains what the words that a copy cuts point to. Those are all its source's if
+    /// it moves memory onto itself by part of a word, and else those at the two ends. The call may be of
+    /// some other function, so nothing is trusted.
+    pub(super) fn guard_copy(&mut self) {
         let (memory, word, (to, from, bytes)) = (self.memory(), self.word, (0, 1, 2));
-        let (done, next, size) = (self.code.label(), self.code.label(), word.bytes() as u64);
+        let (last, held, size) =
+            (self.local(word.ty()), self.local(word.ty()), word.bytes() as u64);
+        let (code, hook) = (&mut self.code, self.cx.runtime().hooks.retain);
+        let (done, ends, next) = (code.label(), code.label(), code.label());
         let distance = |one, other| [LocalGet(one), LocalGet(other), word.sub()];
-        let code = &mut self.code;
-        code.ops(distance(to, from)).ops([word.constant(size - 1), word.and(), word.eqz()]);
-        code.branch(done, true, Hint::None);
-        code.ops(distance(to, from)).ops([LocalGet(bytes), word.lt_u()]);
-        code.ops(distance(from, to)).ops([LocalGet(bytes), word.lt_u(), I32Or]);
-        code.branch(done, false, Hint::None);
-        // From here on `to` is the last byte of the source, and goes down.
+        let is_aligned = [word.constant(size - 1), word.and(), word.eqz()];
+        let retain = |code: &mut Code, byte| {
+            code.ops([LocalGet(byte), word.constant(size.wrapping_neg()), word.and()]);
+            // A word of 0 has another meaning.
+            code.ops([memory.load(word.ty(), 0), LocalTee(held), word.eqz(), I32Eqz])
+                .if_(Hint::None);
+            code.op(&LocalGet(held)).call(hook).op(&I32Const(1)).set(HasRetained).end();
+        };
         code.ops([
             LocalGet(from),
             LocalGet(bytes),
             word.add(),
             word.constant(1),
             word.sub(),
-            LocalTee(to),
+            LocalTee(last),
         ]);
         code.ops([
             word.constant(PAGE_SHIFT as u64),
@@ -35,19 +41,26 @@ impl Writer<'_, '_> {
             MemorySize(memory.index),
             word.lt_u(),
         ]);
-        code.ops([LocalGet(to), LocalGet(from), word.lt_u(), I32Eqz, I32And]).branch(
+        code.ops([LocalGet(last), LocalGet(from), word.lt_u(), I32Eqz, I32And]).branch(
             done,
             false,
             Hint::None,
         );
-        code.op(&I32Const(1)).set(HasRetained).loop_(next);
-        code.ops([LocalGet(to), word.constant(size.wrapping_neg()), word.and(), LocalTee(to)]);
-        // A word of 0 has another meaning.
-        code.ops([memory.load(word.ty(), 0), LocalTee(bytes), word.eqz(), I32Eqz]).if_(Hint::None);
-        code.op(&LocalGet(bytes)).call(self.cx.runtime().hooks.retain).end();
-        code.ops([LocalGet(to), LocalGet(from), word.gt_u()]);
-        code.ops([LocalGet(to), word.constant(1), word.sub(), LocalSet(to)]);
-        code.br_if(next, Hint::None).end().place(done);
+        code.ops(distance(to, from)).ops(is_aligned.clone()).branch(ends, true, Hint::None);
+        code.ops(distance(to, from)).ops([LocalGet(bytes), word.lt_u()]);
+        code.ops(distance(from, to)).ops([LocalGet(bytes), word.lt_u(), I32Or]);
+        code.branch(ends, false, Hint::None);
+        retain(code.loop_(next), last);
+        code.ops(distance(last, from)).ops([word.constant(size - 1), word.gt_u()]);
+        code.ops([LocalGet(last), word.constant(size), word.sub(), LocalSet(last)]);
+        code.br_if(next, Hint::None).end();
+        retain(code, from);
+        code.br(done).place(ends);
+        code.op(&LocalGet(from)).ops(is_aligned.clone()).op(&I32Eqz).if_(Hint::None);
+        retain(code, from);
+        code.end().ops([LocalGet(last), word.constant(1), word.add()]).ops(is_aligned).op(&I32Eqz);
+        retain(code.if_(Hint::None), last);
+        code.end().place(done);
     }
 
     /// `(number) -> word`: a word of one of the module's mutable globals.

@@ -95,11 +95,23 @@ impl Moves<'_, '_> {
         carried <= 1 && !loads.any(is_in_place)
     }
 
-    /// Whether these addresses may depend on a value that the loop changes by part of a word.
+    /// Whether these addresses are known to depend on a value that the loop changes by part of a word,
+    /// and that is not scaled on the way.
     pub fn steps_by_bytes(&self, addresses: Vec<Value>, range: &Range<BlockId>) -> bool {
         let word = self.memory.word.bytes() as i64;
         let is_odd = |it| self.definitions.sum(it).is_some_and(|(_, step)| step % word != 0);
-        self.steps(&self.ingredients(addresses, range), range).into_iter().any(is_odd)
+        self.steps(&self.ingredients(addresses, range, false), range).into_iter().any(is_odd)
+    }
+
+    /// Whether some stores, between them, write every byte of a word.
+    pub fn cover_words(&self, stores: &[&Inst], range: &Range<BlockId>) -> bool {
+        let word = self.memory.word.bytes() as i64;
+        let bytes = |store: &&Inst| {
+            let start = self.cursor(store, range).offset;
+            let count = self.partial_store(store).map_or(0, |it| it.bytes as i64);
+            (0..count).map(move |byte| start.wrapping_add(byte).rem_euclid(word))
+        };
+        stores.iter().flat_map(bytes).collect::<BTreeSet<_>>().len() == word as usize
     }
 
     /// Whether the loop changes each of these addresses, and is known to do so only by whole words.
@@ -115,7 +127,7 @@ impl Moves<'_, '_> {
         };
         let varies = |&address: &Value| self.cursor_at(address, 0, range).varying.is_some();
         let (all_vary, ingredients) =
-            (addresses.iter().all(varies), self.ingredients(addresses, range));
+            (addresses.iter().all(varies), self.ingredients(addresses, range, true));
         all_vary
             && !ingredients.iter().any(is_fetched)
             && self.steps(&ingredients, range).into_iter().all(is_even)
@@ -123,13 +135,21 @@ impl Moves<'_, '_> {
 
     /// All that goes into the next round's value of those that the loop carries.
     fn steps(&self, values: &HashSet<Value>, range: &Range<BlockId>) -> HashSet<Value> {
-        let is_carried = |&value: &Value| matches!(self.definitions.place(value), Definition::Param(block, _) if block == range.start);
-        self.ingredients(values.iter().copied().filter(is_carried).collect(), range)
+        let is_carried = |&value: &Value| match self.definitions.place(value) {
+            Definition::Param(block, _) => block == range.start,
+            _ => false,
+        };
+        self.ingredients(values.iter().copied().filter(is_carried).collect(), range, true)
     }
 
     /// All that is computed in a loop on the way to these values, short of loads, calls and whatever
-    /// is scaled to whole words.
-    fn ingredients(&self, mut pending: Vec<Value>, range: &Range<BlockId>) -> HashSet<Value> {
+    /// is scaled to whole words. Other products count only `with_products`.
+    fn ingredients(
+        &self,
+        mut pending: Vec<Value>,
+        range: &Range<BlockId>,
+        with_products: bool,
+    ) -> HashSet<Value> {
         let (definitions, word) = (self.definitions, self.memory.word.bytes() as i64);
         let mut terms = HashSet::new();
         while let Some(value) = pending.pop() {
@@ -144,6 +164,7 @@ impl Moves<'_, '_> {
             };
             match (inst.wasm(), inst.args.get(1).and_then(|&right| definitions.integer(right))) {
                 (Some(I32Mul | I64Mul), Some(factor)) if factor % word == 0 => {}
+                (Some(I32Mul | I64Mul), None) if !with_products => {}
                 (Some(I32And | I64And), Some(mask)) if mask % word == 0 => {}
                 (Some(I32Shl | I64Shl), Some(bits)) if bits >= word.ilog2().into() => {}
                 (Some(instruction), _) if access(instruction).is_some() => {}

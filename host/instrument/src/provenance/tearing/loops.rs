@@ -14,8 +14,8 @@ use crate::provenance::terms::{LEAST_STATIC, Term};
 use crate::symbols::Func;
 use crate::word::access;
 
-/// A search for an access to the same struct stops after this many, which keeps the time linear.
-const NEARBY_ACCESSES: usize = 32;
+/// A search for an access to the same struct goes no further than this, which keeps the time linear.
+const NEARBY_INSTRUCTIONS: usize = 128;
 
 /// A loop's own blocks, without those of inner loops; or all that is outside a function's loops.
 #[derive(Default)]
@@ -27,13 +27,19 @@ struct Body<'s, 'a> {
     steps: Vec<&'s Inst<'a>>,
     /// Its bulk copies, its calls that copy, and the moves of its inner loops.
     copies: Vec<&'s Inst<'a>>,
-    /// The addresses of the inner loops that step by whole words, and so tear only if this one steps by less.
+    /// The addresses of the inner loops that may move only some bytes of each word, and leave the rest to
+    /// this loop's next rounds.
     lanes: Vec<Value>,
-    /// The addresses of all inner loops that may tear.
-    inner_addresses: Vec<Value>,
     /// It or an inner loop has a safepoint of the program's own.
     blocks_somewhere: bool,
     tears: bool,
+}
+
+/// Whether one bulk copy writes where another reads. Their pieces may be of any size.
+fn swaps_in_bulk(moves: &Moves, body: &Body) -> bool {
+    let copies = || body.copies.iter().filter(|copy| copy.args.len() == 3);
+    let sources: HashSet<Term> = copies().map(|copy| moves.term(copy.args[1])).collect();
+    copies().any(|copy| sources.contains(&moves.term(copy.args[0])))
 }
 
 pub struct Study<'s, 'a> {
@@ -55,13 +61,13 @@ impl<'s, 'a> Study<'s, 'a> {
             let (body, each) = (&bodies[id], cfg.loops.get(id));
             let (in_tearing, in_blocking) =
                 inside[each.and_then(|it| it.parent).unwrap_or(outside)];
-            let is_in_span = |span: &Range<Place>| span.contains(&(body.blocks[0], 0));
-            let tears = in_tearing || body.tears || guards.unrolled.iter().any(is_in_span);
+            let tears = in_tearing || body.tears || guards.is_unrolled((body.blocks[0], 0));
             inside[id] = (tears, in_blocking || body.tears && body.blocks_somewhere);
             guards.torn.extend(body.blocks.iter().filter(|_| inside[id].1));
-            guards
-                .unrolled
-                .extend(self.unrolled_loops(body, &each.map_or(0..0, |it| it.header..it.last + 1)));
+            let range = each.map_or(0..0, |it| it.header..it.last + 1);
+            self.unrolled_loops(body, &range)
+                .into_iter()
+                .for_each(|span| guards.add_unrolled(span));
         }
 
         // An optimiser may move a round out of its loop, so all that writes the same memory is guarded.
@@ -71,8 +77,8 @@ impl<'s, 'a> Study<'s, 'a> {
             for (number, inst) in
                 block.insts.iter().enumerate().filter(|it| self.may_write(it.1, in_loop))
             {
-                let in_span = guards.unrolled.iter().any(|span| span.contains(&(id, number)));
-                let moves = self.moves.is_move(inst) || inst.call().is_some();
+                let in_span = guards.is_unrolled((id, number));
+                let moves = self.moves.is_move(inst) || inst.wasm().and_then(access).is_none();
                 writes.push(((id, number), inst, moves && (in_loop || in_span)));
             }
         }
@@ -171,27 +177,25 @@ impl<'s, 'a> Study<'s, 'a> {
             let (body, range) = (&mut bodies[id], each.header..each.last + 1);
             let moves = body.stores.iter().filter(|store| self.moves.is_move(store));
             let moves: Vec<&Inst> = moves.copied().collect();
-            let mut addresses: Vec<Value> = moves.iter().map(|store| store.args[0]).collect();
-            addresses.retain(|&address| !self.is_field(address, body));
-            if self.is_memcpy(body, &range) {
-                addresses.clear();
-            }
+            let mut tearing = if self.is_memcpy(body, &range) { Vec::new() } else { moves.clone() };
+            tearing.retain(|store| !self.is_field(store.args[0], body));
+            let mut addresses: Vec<Value> = tearing.iter().map(|store| store.args[0]).collect();
             addresses.extend(body.steps.iter().flat_map(|call| &call.args));
             addresses.append(&mut body.lanes);
-            let is_lane =
-                self.moves.steps_by_words(addresses.clone(), &range) && body.steps.is_empty();
-            let lanes = if is_lane { addresses.clone() } else { Vec::new() };
-            body.tears = self.preempts && !is_lane;
-            addresses.append(&mut body.inner_addresses);
-            if body.blocks_somewhere {
-                body.tears = self.moves.steps_by_bytes(addresses.clone(), &range);
-            }
+            let by_bytes = self.moves.steps_by_bytes(addresses.clone(), &range);
+            let is_complete = by_bytes || self.moves.cover_words(&tearing, &range);
+            let is_lane = !is_complete
+                && body.steps.is_empty()
+                && self.moves.steps_by_words(addresses.clone(), &range);
+            body.tears = match body.blocks_somewhere {
+                true => by_bytes,
+                false => self.preempts && (!is_lane || swaps_in_bulk(&self.moves, body)),
+            };
             let blocks = body.blocks_somewhere;
             let parent = &mut bodies[each.parent.unwrap_or(cfg.loops.len())];
             parent.blocks_somewhere |= blocks;
-            parent.lanes.extend(lanes);
             parent.copies.extend(moves);
-            parent.inner_addresses.extend(addresses);
+            parent.lanes.extend(addresses.into_iter().filter(|_| !is_complete));
         }
         bodies
     }
@@ -203,13 +207,17 @@ impl<'s, 'a> Study<'s, 'a> {
         let Some(own) = base(address) else { return false };
         let is_whole =
             |inst: &&Inst| inst.wasm().and_then(access).is_some_and(|it| it.is_whole(memory.word));
-        let id = definitions.block(own);
+        let (id, number) = match definitions.place(own) {
+            Definition::Inst(id, number) => (id, number),
+            _ => (definitions.block(own), 0),
+        };
         let nearby = &definitions.function.blocks[id].insts;
         body.blocks.binary_search(&id).is_ok()
             && nearby
                 .iter()
+                .skip(number)
+                .take(NEARBY_INSTRUCTIONS)
                 .filter(is_whole)
-                .take(NEARBY_ACCESSES)
                 .any(|inst| base(inst.args[0]) == Some(own))
     }
 

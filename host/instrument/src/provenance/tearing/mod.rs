@@ -3,7 +3,7 @@
 //! Halfway through such a swap, neither pointer exists, and no count of copies can tell when that is.
 //! So the loop is preempted like any other, but it is *guarded*: before it cuts up a word, the runtime
 //! retains the object that the word points to. A word is cut by a partial load whose bytes are stored,
-//! by a store of only some of its bytes or of all in another order, and by a bulk copy that shifts it.
+//! by a store of only some of its bytes or of all in another order, and by a bulk copy that ends in it or shifts it.
 //! The first of these sees the word whole. The runtime lets go once the goroutine has come to a safepoint
 //! of the program's own, outside every loop that tears.
 //!
@@ -19,7 +19,7 @@
 mod addresses;
 mod loops;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -39,13 +39,14 @@ use loops::Study;
 #[derive(Default)]
 pub struct Guards {
     loads: HashSet<Place>,
-    /// The bulk copies, which tear every word if they move memory onto itself by part of one.
+    /// The bulk copies, which may cut words too.
     copies: HashSet<Place>,
     /// The stores that cut values up, with those values.
     rearranged: HashMap<Place, Vec<Value>>,
-    /// The blocks of loops that tear and have safepoints of the program's own, and the code of unrolled ones.
+    /// The blocks of loops that tear and have safepoints of the program's own.
     torn: HashSet<BlockId>,
-    unrolled: Vec<Range<Place>>,
+    /// The code of unrolled loops, as ranges that do not overlap, from start to end.
+    unrolled: BTreeMap<Place, Place>,
     /// The functions that move bytes for those loops.
     helpers: Vec<Func>,
 }
@@ -68,6 +69,9 @@ pub fn find(cx: &Context, copiers: &Copiers, functions: &Functions) -> Vec<Guard
     let mut all: Vec<Guards> =
         (0..functions.len() as Func).into_par_iter().map(|func| guards_of(func, false)).collect();
     let mut pending: Vec<Func> = all.iter().flat_map(|guards| &guards.helpers).copied().collect();
+    // Any loop may call these, through a pointer.
+    pending
+        .extend(cx.module.defined().filter(|&it| cx.plan(it).address_taken && copiers.is_step(it)));
     let mut seen = HashSet::new();
     while let Some(func) = pending.pop() {
         if seen.insert(func) {
@@ -88,9 +92,7 @@ pub fn guard(cx: &Context, all: &[Guards], func: Func, function: &mut Function) 
         return;
     }
     Builder::new(function).rewrite_insts(|b, place, mut inst| {
-        inst.torn = inst.is_site()
-            && (guards.torn.contains(&place.0)
-                || guards.unrolled.iter().any(|it| it.contains(&place)));
+        inst.torn = inst.is_site() && (guards.torn.contains(&place.0) || guards.is_unrolled(place));
         let callee = inst.call().and_then(|call| call.function());
         if !inst.torn && callee.is_some_and(is_own_safepoint) {
             let has_retained = b.op(Op::GetGlobal(Global::HasRetained), &[], I32);
@@ -106,7 +108,7 @@ pub fn guard(cx: &Context, all: &[Guards], func: Func, function: &mut Function) 
             endangered.extend(words.split(b, value));
         }
         if guards.copies.contains(&place) {
-            b.call(Callee::Support(Support::RetainShifted), &inst.args[..3], &[]);
+            b.call(Callee::Support(Support::GuardCopy), &inst.args[..3], &[]);
         }
         for word in endangered {
             let points = words.may_point(b, word);
@@ -129,6 +131,20 @@ pub fn omit(function: &mut Function) {
 }
 
 impl Guards {
+    fn is_unrolled(&self, place: Place) -> bool {
+        self.unrolled.range(..=place).next_back().is_some_and(|(_, &end)| place < end)
+    }
+
+    fn add_unrolled(&mut self, mut span: Range<Place>) {
+        while let Some((&start, &end)) = self.unrolled.range(..=span.end).next_back()
+            && end >= span.start
+        {
+            self.unrolled.remove(&start);
+            span = start.min(span.start)..end.max(span.end);
+        }
+        self.unrolled.insert(span.start, span.end);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.loads.is_empty() && self.copies.is_empty() && self.rearranged.is_empty()
     }
