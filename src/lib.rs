@@ -7,7 +7,7 @@
 //! | an embedding host | the module `host` |
 //! | raw pointers, as in C | the module `raw` |
 //!
-//! `docs/rust.md` in the repository is the manual. A module must go through `cowrt run` or
+//! `docs/manual/rust.md` in the repository is the manual. A module must go through `cowrt run` or
 //! `cowrt instrument`. Built for anything but wasm, the crate has only [`settings`].
 //!
 //! | Feature | Gives |
@@ -57,5 +57,5 @@ pub use {
 };
 
 #[cfg(all(doctest, target_family = "wasm", feature = "api"))]
-#[doc = include_str!("../docs/rust.md")]
+#[doc = include_str!("../docs/manual/rust.md")]
 struct Manual;

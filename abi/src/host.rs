@@ -1,4 +1,4 @@
-//! What a guest and the host that drives it exchange. `docs/protocol.md` says how.
+//! What a guest and the host that drives it exchange. `docs/reference/protocol.md` says how.
 
 use static_assertions::const_assert_eq;
 

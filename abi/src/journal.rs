@@ -1,5 +1,6 @@
-//! What the runtime and a host that records or replays it tell each other. `docs/replay.md` says
-//! how. Recordings outlive releases, so a host must go on serving every version of this.
+//! What the runtime and a host that records or replays it tell each other.
+//! `docs/reference/recording-format.md` says how. Recordings outlive releases, so a host must go on
+//! serving every version of this.
 
 use static_assertions::const_assert_eq;
 

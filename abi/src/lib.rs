@@ -1,7 +1,7 @@
 //! Constants and layouts that the guest library, the C header and the pass share.
 //!
 //! Layouts are generic over the word type `W`: the guest uses `usize`, and the host `u32`.
-//! `docs/architecture.md` has the glossary.
+//! `docs/reference/glossary.md` has the glossary.
 #![no_std]
 
 pub mod alloc;

@@ -1,4 +1,4 @@
-//! The log in which a guest tells what it does. `docs/protocol.md` says what a host adds.
+//! The log in which a guest tells what it does. `docs/reference/protocol.md` says what a host adds.
 //!
 //! The host calls [`OBSERVE`](crate::host::export::OBSERVE). The guest then hands it each record
 //! as one write to the descriptor [`FIRST_DESCRIPTOR`] plus the record's [`kind`], and the host

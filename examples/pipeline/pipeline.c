@@ -1,5 +1,6 @@
 /* Something to look at: a source that sleeps between batches, three workers that build trees, and a
- * cache that forgets nothing. docs/observing.md traces it, profiles it and finds the leak. */
+ * cache that forgets nothing. docs/manual/observing.md traces it, profiles it and finds the
+ * leak. */
 #include <cowrt.h>
 #include <stdio.h>
 

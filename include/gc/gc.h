@@ -1,5 +1,5 @@
 /* The interface of Boehm's collector, on cowrt's. What is not declared here or in gc_mark.h is not
- * supported, and fails to link. docs/boehm.md lists where the two collectors differ. */
+ * supported, and fails to link. docs/manual/boehm.md lists where the two collectors differ. */
 #ifndef GC_H
 #define GC_H
 

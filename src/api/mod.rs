@@ -1,4 +1,4 @@
-//! The safe API, and why it is sound. `docs/rust.md` gives the same obligations to users.
+//! The safe API, and why it is sound. `docs/manual/rust.md` gives the same obligations to users.
 //!
 //! The claim is that safe code cannot reach an object that was freed or dropped. A [`Gc`] is a plain
 //! address that nothing counts, so the claim rests on the collector finding every copy of it.

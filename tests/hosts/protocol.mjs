@@ -1,5 +1,5 @@
-// The least host that docs/protocol.md describes, on a clock that only the guest moves: a reading
-// takes a microsecond. It shares nothing with the libraries, so it tests the page too.
+// The least host that docs/reference/protocol.md describes, on a clock that only the guest moves:
+// a reading takes a microsecond. It shares nothing with the libraries, so it tests the page too.
 import { readFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { WASI } from "node:wasi";

@@ -32,7 +32,7 @@ const MAKE_DATA: &str = "
     const data = kind === 'random' ? noise : zlib.gzipSync(Array.from(noise, word).join(' '));
     fs.writeFileSync(path, data.subarray(0, +size));";
 
-/// The bounds are those of the table in docs/collector.md.
+/// The bounds are those of the table in docs/internals/collector.md.
 #[test]
 fn random_and_compressed_data_keep_a_bounded_amount() {
     let guest = Guest::build(&["retention.c", "-O2"]);

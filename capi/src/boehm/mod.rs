@@ -1,4 +1,4 @@
-//! The symbols of Boehm's collector, as `include/gc/gc.h` declares them and `docs/boehm.md`
+//! The symbols of Boehm's collector, as `include/gc/gc.h` declares them and `docs/manual/boehm.md`
 //! describes them.
 //!
 //! Each piece of state is a static of its own, so that the linker keeps only what a program uses.

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// The package's surface. docs/javascript.md is its manual, and says what each directory is for.
+// The package's surface. docs/manual/javascript.md is its manual, and
+// docs/internals/architecture.md says what each directory is for.
 
 export { load } from "./load.js";
 export { RecordingError } from "./recording/errors.js";

@@ -32,7 +32,7 @@ test("the Node example counts, stops its spinner, and ends", (t) => {
 });
 
 test("the manual's first program runs", (t) => {
-  const manual = readFileSync(join(ROOT, "docs/javascript.md"), "utf8");
+  const manual = readFileSync(join(ROOT, "docs/manual/javascript.md"), "utf8");
   const block = (language) => manual.split(`\`\`\`${language}\n`)[1].split("```")[0];
   const cwd = scratch(t, { "shop.c": block("c"), "shop.mjs": block("js") });
   execFileSync(COWRT, block("sh").split("\n")[0].split(" ").slice(1), { cwd });

@@ -1,4 +1,4 @@
-//! The record and the exports through which a guest is driven; see `docs/protocol.md`.
+//! The record and the exports through which a guest is driven; see `docs/reference/protocol.md`.
 //!
 //! The guest can write anything to the port, so only its place is trusted: that is checked once,
 //! and memory never shrinks.

@@ -1,5 +1,5 @@
-/* Drives the WAT of docs/abi.md and docs/guide.md. With an argument it runs under gcstress, which
- * has no fast paths. */
+/* Drives the WAT of docs/reference/abi.md and docs/manual/compilers.md. With an argument it runs
+ * under gcstress, which has no fast paths. */
 #include "../check.h"
 
 COWRT_PROMISE_ROOTS;

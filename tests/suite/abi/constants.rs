@@ -44,8 +44,8 @@ fn check_specification(page: &str) -> Verdict {
 
 #[test]
 fn the_specification_has_the_crates_values() {
-    let page = read("docs/abi.md");
-    check_specification(&page).expect("docs/abi.md follows abi/");
+    let page = read("docs/reference/abi.md");
+    check_specification(&page).expect("docs/reference/abi.md follows abi/");
     check_specification(&planted(&page, "_BYTES` | 128", "_BYTES` | 256")).unwrap_err();
 }
 

@@ -14,7 +14,7 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 /// The blocks of WAT in both pages: whole modules, or else functions.
 fn blocks(modules: bool) -> String {
-    let pages = read("docs/abi.md") + &read("docs/guide.md");
+    let pages = read("docs/reference/abi.md") + &read("docs/manual/compilers.md");
     let blocks = pages.split("```wat\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     blocks.filter(|block| block.starts_with("(module") == modules).collect()
 }

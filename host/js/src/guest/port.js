@@ -1,4 +1,4 @@
-// The record that guest and host share, and the constants of docs/protocol.md.
+// The record that guest and host share, and the constants of docs/reference/protocol.md.
 
 import { LoadError } from "../errors.js";
 

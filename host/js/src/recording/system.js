@@ -33,7 +33,7 @@ const ARITY = {
   poll: 3,
 };
 
-/** @typedef {keyof typeof ARITY | number} Part as docs/replay.md describes them */
+/** @typedef {keyof typeof ARITY | number} Part as in docs/reference/recording-format.md */
 
 const N = "number";
 

@@ -1,4 +1,4 @@
-//! Record and replay; `docs/replay.md` has the format.
+//! Record and replay; `docs/reference/recording-format.md` has the format.
 //!
 //! ```text
 //! entry::call ─────┐                                        ┌─► the guest's exports

@@ -1,4 +1,4 @@
-// Events: a kind, numbers and bytes. docs/replay.md says what each means.
+// Events: a kind, numbers and bytes. docs/reference/recording-format.md says what each means.
 
 import { toBytes } from "../../guest/memory.js";
 import { NOTHING } from "../bytes.js";

@@ -1,4 +1,5 @@
-// A stream of bytes that tells a cut from damage. docs/replay.md has the layout.
+// A stream of bytes that tells a cut from damage.
+// docs/reference/recording-format.md has the layout.
 
 import { toBytes } from "../../guest/memory.js";
 import { NOTHING, areEqual, checksum, concat, littleEndian, load } from "../bytes.js";

@@ -1,4 +1,5 @@
-// The addresses in a recording, as names for places in a loose replay. docs/replay.md has the rules.
+// The addresses in a recording, as names for places in a loose replay.
+// docs/reference/recording-format.md has the rules.
 
 /** Linkers leave the memory below this unused. */
 const LOWEST = 1024n;
