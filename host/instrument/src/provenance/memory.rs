@@ -12,14 +12,14 @@
 //! A bulk copy into the frame may leave whole pointers at odd addresses, so such a frame is scanned at
 //! every byte. Only the pointers at the copy's two ends can be cut.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, V128};
 
 use super::copiers::Copiers;
 use super::frame::{Frame, Spot, Spots};
-use super::moves::Moves;
+use super::moves::{Moves, partial_access};
 use super::words::Words;
 use crate::context::Context;
 use crate::ir::{Builder, Definitions, Function, Inst, Op, Place, Trace, Value, Values, Variable};
@@ -40,7 +40,9 @@ struct Plan {
     /// For each bulk copy, its length if that is a constant.
     copies: HashMap<Place, Option<i64>>,
     /// The stores into the frame whose values are origins or constants, and so need no shadow.
-    plain_stores: std::collections::HashSet<Place>,
+    plain_stores: HashSet<Place>,
+    /// The results of the partial loads from where the function may have put a pointer at an odd address.
+    unaligned: HashSet<Value>,
     slots: Vec<Slot>,
     /// For each base, the end of the highest bytes that are known to be in the frame.
     tops: HashMap<Value, i64>,
@@ -83,6 +85,17 @@ pub fn trace(cx: &Context, copiers: &Copiers, function: &mut Function) -> bool {
 fn slots_of_copy(start: Spot, length: i64, words: Words) -> [Slot; 3] {
     let edge = length.min(words.word().bytes() as i64 - 1);
     [(start, edge), (start.plus(length - edge), edge), (start, length)]
+}
+
+/// A program may pack a value into bytes and unpack it again, with no safepoint between.
+fn unaligned_loads(moves: &Moves) -> HashSet<Value> {
+    let partial =
+        |inst| Some((inst, partial_access(inst, moves.memory)?, moves.base(inst.args[0])));
+    let accesses = || moves.definitions.function.insts().filter_map(partial);
+    let packs = |access: &Access| access.stores && access.bytes >= moves.memory.word.bytes() as u64;
+    let bases: HashSet<_> = accesses().filter(|it| packs(&it.1)).map(|it| it.2).collect();
+    let loads = accesses().filter(|(_, access, base)| !access.stores && bases.contains(base));
+    loads.map(|(load, ..)| load.results[0]).collect()
 }
 
 impl Plan {
@@ -132,6 +145,8 @@ impl Plan {
                 }
             }
         }
+        plan.unaligned = unaligned_loads(moves);
+        plan.misaligns |= !plan.unaligned.is_empty();
         plan.slots.sort_unstable();
         plan.slots.dedup();
         plan.escapes = frame.escapes(definitions, |inst, operand| match inst.op {
@@ -237,7 +252,7 @@ impl<'a> Tracer {
     fn load(&self, b: &mut Builder<'_, 'a>, mut inst: Inst<'a>, load: Access) {
         let (address, result) = (inst.args[0], inst.results[0]);
         let spots: Spots = self.frame.spots(address, load.at.offset);
-        let is_anywhere = self.words.may_be_unaligned;
+        let is_anywhere = self.words.may_be_unaligned || self.plan.unaligned.contains(&result);
         if spots.is_empty() && load.is_whole(self.words.word()) && !is_anywhere {
             return b.push(inst);
         }
@@ -245,11 +260,13 @@ impl<'a> Tracer {
         let loaded = inst.results[0];
         b.push(inst);
         let (mut sources, anywhere) = (Vec::new(), Trace::Cut { bytes: u16::MAX });
-        let words = match load.is_whole(self.words.word()) {
-            _ if is_anywhere && spots.is_empty() => self.words.around(b, address, load),
+        let mut words = match load.is_whole(self.words.word()) {
             false => self.words.overlapped(b, address, load),
             true => Vec::new(),
         };
+        if is_anywhere && spots.is_empty() {
+            words.extend(self.words.around(b, address, load));
+        }
         sources.extend(words.into_iter().map(|word| (word, self.cut(load.bytes, 0..load.bytes))));
         let edge = load.bytes.min(self.words.word().bytes() as u64 - 1);
         for spot in spots {

@@ -10,6 +10,7 @@
 //! - [`companions`] finds or makes the values that hold those origins.
 //! - [`tearing`] protects the pointers that the program itself moves a few bytes at a time.
 
+mod addresses;
 mod companions;
 mod copiers;
 mod flow;

@@ -87,11 +87,8 @@ impl<'m, 'a> Moves<'m, 'a> {
                 continue;
             }
             let inputs = inst.map_or(Vec::new(), |_| self.inputs(value));
-            // Arithmetic other than a tag makes new bytes, and a partial load has a guard of its own.
-            let is_whole = inst.and_then(Inst::wasm).is_none_or(|instruction| {
-                access(instruction).is_some_and(|it| it.is_whole(self.memory.word))
-                    || self.definitions.sum(value).is_some()
-            });
+            // A partial load has a guard of its own.
+            let is_whole = inst.is_none_or(|inst| partial_access(inst, self.memory).is_none());
             words.extend((is_cut && inputs.is_empty() && is_whole).then_some(value));
             let rules =
                 inst.into_iter().flat_map(|it| rules::of(it, self.definitions, self.memory.word));

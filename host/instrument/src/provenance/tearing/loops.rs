@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::Guards;
-use super::addresses::Cursor;
 use crate::context::Context;
 use crate::ir::{BlockId, Definition, Inst, Place, Value};
 use crate::plan::Role;
+use crate::provenance::addresses::Cursor;
 use crate::provenance::copiers::{Copiers, may_help};
 use crate::provenance::moves::{Moves, partial_access};
 use crate::provenance::terms::{LEAST_STATIC, Term};
 use crate::symbols::Func;
-use crate::word::access;
+use crate::word::{Access, access};
 
 /// A search for an access to the same struct goes no further than this, which keeps the time linear.
 const NEARBY_INSTRUCTIONS: usize = 128;
@@ -191,10 +191,10 @@ impl<'s, 'a> Study<'s, 'a> {
                 true => by_bytes,
                 false => self.preempts && (!is_lane || swaps_in_bulk(&self.moves, body)),
             };
-            let blocks = body.blocks_somewhere;
+            let (blocks, steps) = (body.blocks_somewhere, body.steps.clone());
             let parent = &mut bodies[each.parent.unwrap_or(cfg.loops.len())];
             parent.blocks_somewhere |= blocks;
-            parent.copies.extend(moves);
+            parent.copies.extend(moves.into_iter().chain(steps));
             parent.lanes.extend(addresses.into_iter().filter(|_| !is_complete));
         }
         bodies
@@ -203,7 +203,7 @@ impl<'s, 'a> Study<'s, 'a> {
     /// Whether an address is in a struct that the loop has just found, and also has a whole word of.
     fn is_field(&self, address: Value, body: &Body) -> bool {
         let Moves { definitions, memory, .. } = &self.moves;
-        let base = |address| self.moves.cursor_at(address, 0, &(0..0)).invariant;
+        let base = |address| self.moves.base(address);
         let Some(own) = base(address) else { return false };
         let is_whole =
             |inst: &&Inst| inst.wasm().and_then(access).is_some_and(|it| it.is_whole(memory.word));
@@ -235,7 +235,8 @@ impl<'s, 'a> Study<'s, 'a> {
     fn unrolled_loops(&self, body: &Body, range: &Range<BlockId>) -> Vec<Range<Place>> {
         let (blocks, word) =
             (&self.moves.definitions.function.blocks, self.moves.memory.word.bytes() as i64);
-        if body.steps.is_empty() && self.is_memcpy(body, range) {
+        let has_moves = body.stores.iter().any(|store| self.moves.is_move(store));
+        if body.steps.is_empty() && (!has_moves || self.is_memcpy(body, range)) {
             return Vec::new();
         }
         // For each byte that is moved, by its address: where that is first and last done.
@@ -247,7 +248,9 @@ impl<'s, 'a> Study<'s, 'a> {
             .map_or(0..0, |(&first, &last)| first..last + 1)
         {
             for (number, inst) in blocks[id].insts.iter().enumerate() {
-                let store = self.moves.partial_store(inst).filter(|_| self.moves.is_move(inst));
+                // An optimiser may take the first byte from a word that it has just stored.
+                let varies = |_: &Access| !self.moves.definitions.is_constant(inst.args[1]);
+                let store = self.moves.partial_store(inst).filter(varies);
                 let (addresses, offset, bytes) = match store {
                     Some(store) => (&inst.args[..1], store.at.offset as i64, store.bytes as i64),
                     None if inst.call().is_some_and(|it| self.copiers.steps(it)) => {

@@ -16,7 +16,6 @@
 //!
 //! Code that moves all the bytes of one word, with a site in between, is such a loop unrolled.
 
-mod addresses;
 mod loops;
 
 use std::collections::{BTreeMap, HashMap, HashSet};

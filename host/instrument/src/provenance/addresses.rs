@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use wasm_encoder::Instruction::*;
 
+use super::moves::{Moves, partial_access};
 use crate::ir::{BlockId, Definition, Inst, Op, Value};
-use crate::provenance::moves::{Moves, partial_access};
 use crate::word::access;
 
 /// An address in a loop, as the sum of its parts.
@@ -18,6 +18,11 @@ pub struct Cursor {
 }
 
 impl Moves<'_, '_> {
+    /// The value that an address is a constant distance from, unless it is a constant itself.
+    pub fn base(&self, address: Value) -> Option<Value> {
+        self.cursor_at(address, 0, &(0..0)).invariant
+    }
+
     fn cursor(&self, inst: &Inst, range: &Range<BlockId>) -> Cursor {
         let offset = partial_access(inst, self.memory).map_or(0, |it| it.at.offset as i64);
         self.cursor_at(inst.args[0], offset, range)
