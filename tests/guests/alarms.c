@@ -47,7 +47,7 @@ static void a_stop_wins_over_a_ring_that_is_queued(void) {
   cowrt_preempt_disable();
   cowrt_alarm_reset(the_alarm, 0, 0);
 #pragma nounroll
-  for (volatile int i = 0; i < 3000; i++) {}
+  for (volatile int i = 0; i < 12000; i++) {} /* two quanta, at four rounds for each poll */
   CHECK_EQ(cowrt_timer_count(), 0);
   CHECK(cowrt_alarm_stop(the_alarm));
   cowrt_preempt_enable(), settle();
