@@ -3,10 +3,11 @@
 //! `guests/hidden/main.c` prints a digest of what each loop read. The right digests are those of an
 //! unoptimised build that never collects.
 
+use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, all_hold};
-use crate::harness::{every_case, every_case_at_both_levels};
+use crate::harness::{every_case, every_case_at_both_levels, scratch};
 
 const SOURCE: &str = "hidden/main.c";
 
@@ -62,7 +63,16 @@ fn in_values_that_are_moved_in_pieces() {
 
 #[test]
 fn in_pointers_that_are_torn() {
-    every_case_at_both_levels(&["hidden/torn.c"]);
+    every_case_at_both_levels(&["hidden/torn.c", "hidden/swap_byte.c"]);
+}
+
+#[test]
+fn in_pointers_that_are_torn_by_a_leaf_with_a_red_zone() {
+    let object = scratch("swap_byte.o");
+    let mut clang = Command::new("clang-22");
+    clang.args(["--target=wasm32", "-O0", "-c", "guests/hidden/swap_byte.c", "-o"]).arg(&object);
+    assert!(clang.status().unwrap().success());
+    all_hold(every_case(&["hidden/torn.c", "-O2", object.to_str().unwrap()], &[Engine::Wasmtime]));
 }
 
 #[test]

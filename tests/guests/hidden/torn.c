@@ -14,14 +14,13 @@ NOINLINE static void swap_bytes(volatile unsigned char *a, volatile unsigned cha
   }
 }
 
-NOINLINE static void swap_byte(char *a, char *b) {
-  char byte = *a;
-  *a = *b, *b = byte;
-}
+void swap_byte(char *a, char *b); /* swap_byte.c */
 
 static void swap_through_a_pointer(void) {
   static void (*volatile swap)(char *, char *) = swap_byte;
-  for (size_t i = 0; i < sizeof left; i++) swap((char *)left + i, (char *)right + i);
+  /* It starts in the middle of a word, or an unrolled loop would poll only between words. */
+  for (size_t i = 1; i <= sizeof left; i++)
+    swap((char *)left + i % sizeof left, (char *)right + i % sizeof left);
 }
 
 NOINLINE static void swap_next(char **cursors) {
@@ -60,21 +59,28 @@ static int objects_left(void) {
 
 static void forget_objects(void) { memset(left, 0, sizeof left), memset(right, 0, sizeof right); }
 
-static void swap_until_stopped(UNUSED void *unused) {
-  while (!stop) swap_all(), swap_through_a_pointer(), swap_by_cursors(), swap_in_chunks();
+static void swap_until_stopped(void *swap) {
+  while (!stop) ((void (*)(void))swap)();
   swapped = 1;
 }
 
-static void kept_while_another_goroutine_collects(void) {
+static void keep_during(void (*swap)(void)) {
+  stop = swapped = 0;
   apart(make_objects);
-  cowrt_go(swap_until_stopped, NULL);
+  cowrt_go(swap_until_stopped, (void *)swap);
   for (int i = 0; i < 400; i++) {
     cowrt_yield();
     CHECK_EQ(objects_left(), 2 * COUNT);
   }
   for (stop = 1; !swapped;) cowrt_yield();
+  if (!all_bytes_are(left[0], 0, SIZE)) swap_all();
   for (int i = 0; i < COUNT; i++)
     CHECK(all_bytes_are(left[i], i, SIZE) && all_bytes_are(right[i], COUNT + i, 20 * KIB));
+}
+
+static void kept_while_another_goroutine_collects(void) {
+  keep_during(swap_all), keep_during(swap_through_a_pointer);
+  keep_during(swap_by_cursors), keep_during(swap_in_chunks);
 }
 
 static void freed_once_the_goroutine_has_ended(void) {

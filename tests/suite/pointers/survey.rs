@@ -10,6 +10,8 @@ use super::trial::Trial;
 /// More than these would bury the totals.
 const MOST_REPORTS: usize = 1000;
 
+const LLVM_CRASH: &str = "PLEASE submit a bug report";
+
 #[derive(Default)]
 pub struct Survey {
     /// For each kind of function, how many lost an object and how many ran.
@@ -25,15 +27,26 @@ impl Survey {
         let next = || queue.lock().unwrap().next();
         let work = || {
             while let Some(program) = next() {
-                match Trial::new(name, program).map(|trial| (trial.losses(), trial)) {
-                    Ok((losses, trial)) => survey.lock().unwrap().add(program, trial, &losses),
-                    Err(report) => survey.lock().unwrap().broken.push(report),
-                }
+                Self::try_program(&survey, name, program);
             }
         };
         let cores = thread::available_parallelism().map_or(1, usize::from);
         thread::scope(|scope| (0..cores).for_each(|_| _ = scope.spawn(work)));
         survey.into_inner().unwrap()
+    }
+
+    /// If LLVM itself crashes on a program, its halves are tried apart, down to single functions.
+    fn try_program(survey: &Mutex<Self>, name: &str, program: &Program) {
+        match Trial::new(name, program).map(|trial| (trial.losses(), trial)) {
+            Ok((losses, trial)) => survey.lock().unwrap().add(program, trial, &losses),
+            Err(report) if report.contains(LLVM_CRASH) && program.seeds.len() > 1 => {
+                for seeds in program.seeds.chunks(program.seeds.len().div_ceil(2)) {
+                    let half = Program { build: program.build.clone(), seeds: seeds.into() };
+                    Self::try_program(survey, name, &half);
+                }
+            }
+            Err(report) => survey.lock().unwrap().broken.push(report),
+        }
     }
 
     fn add(&mut self, program: &Program, trial: Trial, losses: &[(usize, String)]) {

@@ -158,11 +158,17 @@ impl Shape {
         })
     }
 
-    /// Whether it uses room below the stack pointer without saying so, which a call would overwrite.
-    pub fn uses_red_zone(&self) -> bool {
-        self.unrecognised.is_some()
-            || self.hides_a_frame
-            || self.actions.values().any(|it| matches!(it, Action::Frame { publish: true, .. }))
+    /// The bytes below the stack pointer that it may use without saying so.
+    pub fn red_zone(&self) -> Option<u64> {
+        /// A leaf's `alloca` has no bound that the code shows.
+        const UNKNOWN_BYTES: u64 = 16 << 10;
+        let frames = self.actions.values().filter_map(|action| match *action {
+            Action::Frame { bytes, publish } if publish || self.hides_a_frame => Some(bytes),
+            _ => None,
+        });
+        let bytes =
+            frames.chain(self.unrecognised.map(|_| UNKNOWN_BYTES)).reduce(u64::saturating_add);
+        bytes.and_then(|bytes| bytes.checked_next_multiple_of(ALIGN as u64))
     }
 }
 

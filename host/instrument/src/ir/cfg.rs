@@ -1,5 +1,7 @@
 //! What the edges say: predecessors, loops and dominators.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::{BlockId, Function, Value};
@@ -14,8 +16,12 @@ pub struct Loop {
 }
 
 impl Loop {
+    pub fn blocks(&self) -> Range<BlockId> {
+        self.header..self.last + 1
+    }
+
     pub fn contains(&self, block: BlockId) -> bool {
-        (self.header..=self.last).contains(&block)
+        self.blocks().contains(&block)
     }
 }
 
@@ -77,7 +83,7 @@ impl Cfg {
 
 /// For each block, the numbers of itself and of the blocks that it dominates, in a walk of the
 /// dominator tree.
-pub struct Dominators(Vec<std::ops::Range<usize>>);
+pub struct Dominators(Vec<Range<usize>>);
 
 impl Dominators {
     /// Back edges change no dominator, so one pass in order finds them all.

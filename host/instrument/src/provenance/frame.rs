@@ -35,9 +35,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn of(definitions: &Definitions, stack_pointer: Option<u32>) -> Self {
+    pub fn of(definitions: &Definitions, cfg: &Cfg, stack_pointer: Option<u32>) -> Self {
         let (function, mut frame) = (definitions.function, Frame::default());
-        let cfg = Cfg::of(function);
         for (id, block) in function.blocks.iter().enumerate() {
             for (number, &param) in block.params.iter().enumerate() {
                 frame.choose(param, cfg.inputs(function, id, number).map(|input| input.1));
@@ -49,7 +48,7 @@ impl Frame {
                     Op::Wasm(GlobalGet(global)) => Some(global) == stack_pointer,
                     Op::Wasm(I32And | I64And) => {
                         let aligns = |mask: i64| mask < 0 && mask % 16 == 0;
-                        !frame.spots[inst.args[0]].is_empty()
+                        frame.is_slot(inst.args[0])
                             && definitions.integer(inst.args[1]).is_some_and(aligns)
                     }
                     _ => false,
@@ -80,7 +79,7 @@ impl Frame {
             if self.has(input) {
                 self.addresses.insert(result);
             }
-            are_known &= !self.spots[input].is_empty() && spots.len() <= MOST_CHOICES;
+            are_known &= self.is_slot(input) && spots.len() <= MOST_CHOICES;
             if are_known {
                 let new = self.spots[input].iter().filter(|spot| !spots.contains(spot));
                 spots.extend(new.copied().collect::<Spots>());
@@ -110,6 +109,11 @@ impl Frame {
         self.addresses.contains(address)
     }
 
+    /// Whether it is an address in the frame whose spots are known.
+    pub fn is_slot(&self, address: Value) -> bool {
+        !self.spots[address].is_empty()
+    }
+
     /// The spots of which an address is one, with `offset` added. None if they are not known.
     pub fn spots(&self, address: Value, offset: u64) -> Spots {
         self.spots[address].iter().map(|spot| spot.plus(offset as i64)).collect()
@@ -129,7 +133,7 @@ impl Frame {
                 *offset = spot.offset.min(*offset);
             }
         };
-        let is_followed = |value: &Value| !self.spots[*value].is_empty();
+        let is_followed = |value: &Value| self.is_slot(*value);
         for block in &function.blocks {
             for inst in block.insts.iter().filter(|inst| !inst.results.iter().any(is_followed)) {
                 let loose = (0..inst.args.len()).filter(|&operand| !is_contained(inst, operand));

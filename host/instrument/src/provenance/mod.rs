@@ -54,7 +54,7 @@ pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool>
     }
     for_each(functions, |func, function| {
         if tears {
-            tearing::guard(cx, &guards, func, function);
+            tearing::guard(cx, words, &guards, func, function);
         } else {
             tearing::omit(function);
         }

@@ -30,7 +30,8 @@ pub struct Moves<'m, 'a> {
 impl<'m, 'a> Moves<'m, 'a> {
     pub fn of(cx: &Context, definitions: &'m Definitions<'m, 'a>) -> Self {
         let (function, runtime) = (definitions.function, cx.runtime());
-        let (cfg, frame) = (Cfg::of(function), Frame::of(definitions, runtime.stack_pointer));
+        let cfg = Cfg::of(function);
+        let frame = Frame::of(definitions, &cfg, runtime.stack_pointer);
         let (memory, moved) = (runtime.memory, EntitySet::new());
         let mut moves = Moves { definitions, cfg, frame, memory, moved };
         let stored =
@@ -112,8 +113,8 @@ impl<'m, 'a> Moves<'m, 'a> {
 
     /// A store of part of a word, unless it is to a known spot in the frame.
     pub fn partial_store(&self, inst: &Inst) -> Option<Access> {
-        let is_in_slot = || !self.frame.spots(inst.args[0], 0).is_empty();
-        partial_access(inst, self.memory).filter(|access| access.stores && !is_in_slot())
+        partial_access(inst, self.memory)
+            .filter(|it| it.stores && !self.frame.is_slot(inst.args[0]))
     }
 
     /// Whether it is such a store, of bytes from elsewhere.

@@ -148,12 +148,7 @@ fn compare(seed: u64) -> Result<i32, String> {
     let wasm = generate(seed).ok_or("the generator made no module")?;
     let plain = Module::new(&ENGINE, &wasm).unwrap();
     let exports = comparable_exports(&plain);
-    let link = Link {
-        wide: seed.is_multiple_of(5),
-        exports: Some(&exports),
-        spare_locals: if seed.is_multiple_of(3) { 200 } else { 0 },
-        ..Link::default()
-    };
+    let link = Link { wide: seed.is_multiple_of(5), exports: Some(&exports), ..Link::default() };
     let linked = harness::with_runtime(&wasm, &link);
     let output = match harness::poll_everywhere(&linked) {
         Ok(output) => output,

@@ -16,7 +16,7 @@ impl Emitter<'_, '_> {
         if !self.plan.unrolls || has_inner || self.regions.lone_poll[each].is_none() {
             return 1;
         }
-        let blocks = &self.function.blocks[own.header..=own.last];
+        let blocks = &self.function.blocks[own.blocks()];
         let insts = || blocks.iter().flat_map(|block| &block.insts);
         let is_free =
             |inst: &&Inst| inst.is_constant() || matches!(inst.op, Op::Copy | Op::Poll(_));
@@ -31,7 +31,7 @@ impl Emitter<'_, '_> {
     pub(super) fn unroll(&mut self, each: LoopId, steps: &[Vec<Step>]) {
         let (own, site) = (&self.cfg.loops[each], self.next_site);
         for _ in 1..self.rounds_for_each_poll(each) {
-            for (id, steps) in (own.header..).zip(&steps[own.header..=own.last]) {
+            for (id, steps) in own.blocks().zip(&steps[own.blocks()]) {
                 if id != own.header {
                     let label = std::mem::replace(&mut self.labels[id], self.code.label());
                     self.code.place(label);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Guards;
 use crate::context::Context;
-use crate::ir::{BlockId, Definition, Inst, Place, Value};
+use crate::ir::{BlockId, Definition, Inst, Loop, Place, Value};
 use crate::plan::Role;
 use crate::provenance::addresses::Cursor;
 use crate::provenance::copiers::{Copiers, may_help};
@@ -64,10 +64,9 @@ impl<'s, 'a> Study<'s, 'a> {
             let tears = in_tearing || body.tears || guards.is_unrolled((body.blocks[0], 0));
             inside[id] = (tears, in_blocking || body.tears && body.blocks_somewhere);
             guards.torn.extend(body.blocks.iter().filter(|_| inside[id].1));
-            let range = each.map_or(0..0, |it| it.header..it.last + 1);
-            self.unrolled_loops(body, &range)
-                .into_iter()
-                .for_each(|span| guards.add_unrolled(span));
+            for span in self.unrolled_loops(body, &each.map_or(0..0, Loop::blocks)) {
+                guards.add_unrolled(span);
+            }
         }
 
         // An optimiser may move a round out of its loop, so all that writes the same memory is guarded.
@@ -105,8 +104,8 @@ impl<'s, 'a> Study<'s, 'a> {
 
     /// Whether it may put part of a pointer somewhere other than in a known slot of the frame.
     fn may_write(&self, inst: &Inst, in_tearing: bool) -> bool {
-        let is_in_slot = || !self.moves.frame.spots(inst.args[0], 0).is_empty();
-        inst.wasm().and_then(access).is_some_and(|it| it.stores && !is_in_slot())
+        let leaves_frame = |it: Access| it.stores && !self.moves.frame.is_slot(inst.args[0]);
+        inst.wasm().and_then(access).is_some_and(leaves_frame)
             || self.is_unguarded_copy(inst)
             || inst.call().is_some_and(|call| {
                 self.copiers.steps(call) || in_tearing && self.copiers.is_own(self.cx, call)
@@ -149,7 +148,7 @@ impl<'s, 'a> Study<'s, 'a> {
         for source in self.moves.sources(moved) {
             let Definition::Inst(id, number) = definitions.place(source) else { continue };
             let inst = &definitions.function.blocks[id].insts[number];
-            if partial_access(inst, *memory).is_some() && frame.spots(inst.args[0], 0).is_empty() {
+            if partial_access(inst, *memory).is_some() && !frame.is_slot(inst.args[0]) {
                 guards.loads.insert((id, number));
             }
             let getter = inst.call().and_then(|call| call.function());
@@ -174,7 +173,7 @@ impl<'s, 'a> Study<'s, 'a> {
             }
         }
         for (id, each) in cfg.loops.iter().enumerate().rev() {
-            let (body, range) = (&mut bodies[id], each.header..each.last + 1);
+            let (body, range) = (&mut bodies[id], each.blocks());
             let moves = body.stores.iter().filter(|store| self.moves.is_move(store));
             let moves: Vec<&Inst> = moves.copied().collect();
             let mut tearing = if self.is_memcpy(body, &range) { Vec::new() } else { moves.clone() };
@@ -281,11 +280,6 @@ impl<'s, 'a> Study<'s, 'a> {
             let site = sites.get(sites.partition_point(|site| *site < span.start))?;
             span.contains(site).then_some(span)
         };
-        let mut spans: Vec<Range<Place>> = moved.keys().filter_map(whole_word).collect();
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|next, last| {
-            (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some()
-        });
-        spans
+        moved.keys().filter_map(whole_word).collect()
     }
 }

@@ -22,12 +22,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use rayon::prelude::*;
-use wasm_encoder::Instruction::I32Const;
+use wasm_encoder::Instruction::{GlobalGet, GlobalSet, I32Const};
 use wasm_encoder::ValType::I32;
 
 use super::copiers::Copiers;
 use super::moves::{Moves, partial_access};
 use super::words::Words;
+use crate::analysis::stack::Shape;
 use crate::context::{Context, Functions};
 use crate::input::intrinsic::Intrinsic;
 use crate::ir::{BlockId, Builder, Callee, Definitions, Function, Op, Place, Value};
@@ -54,11 +55,7 @@ pub fn find(cx: &Context, copiers: &Copiers, functions: &Functions) -> Vec<Guard
     let preempts = cx.planning.functions.iter().any(|plan| plan.polls)
         || cx.module.imports.contains(&Some(Intrinsic::Poll));
     let guards_of = |func: Func, is_helper: bool| {
-        // A call of the runtime would overwrite a frame in the red zone.
-        let is_exposed = !cx.plan(func).effects.suspends
-            && cx.survey(func).stack.as_ref().is_some_and(|shape| shape.uses_red_zone());
-        let may_guard =
-            cx.module.role(func) != Role::Library && !cx.plan(func).system && !is_exposed;
+        let may_guard = cx.module.role(func) != Role::Library && !cx.plan(func).system;
         let function = functions[func as usize].as_ref().filter(|_| may_guard);
         function.map_or_else(Guards::default, |function| {
             let definitions = Definitions::of(function);
@@ -83,8 +80,8 @@ pub fn find(cx: &Context, copiers: &Copiers, functions: &Functions) -> Vec<Guard
 
 /// Also tells the runtime where the application calls a safepoint that need not suspend it, or a
 /// goroutine that is always found at a poll would keep its objects for ever.
-pub fn guard(cx: &Context, all: &[Guards], func: Func, function: &mut Function) {
-    let (guards, words, retain) = (&all[func as usize], Words::of(cx), cx.runtime().hooks.retain);
+pub fn guard(cx: &Context, words: Words, all: &[Guards], func: Func, function: &mut Function) {
+    let (guards, retain) = (&all[func as usize], cx.runtime().hooks.retain);
     let is_own_safepoint =
         |callee: Func| cx.plan(callee).blocks && cx.module.role(callee) == Role::Library;
     if cx.module.role(func) == Role::Library {
@@ -107,17 +104,32 @@ pub fn guard(cx: &Context, all: &[Guards], func: Func, function: &mut Function) 
             endangered.extend(words.split(b, value));
         }
         if guards.copies.contains(&place) {
-            b.call(Callee::Support(Support::GuardCopy), &inst.args[..3], &[]);
+            call_below_frame(cx, func, b, Callee::Support(Support::GuardCopy), &inst.args[..3]);
         }
         for word in endangered {
             let points = words.may_point(b, word);
             b.seldom(points, |b| {
-                b.call(Callee::Function(retain), &[word], &[]);
+                call_below_frame(cx, func, b, Callee::Function(retain), &[word]);
                 b.set_global(Global::HasRetained, points);
             });
         }
         b.push(inst);
     });
+}
+
+/// A leaf may keep its frame below the stack pointer, where a plain call would overwrite it.
+fn call_below_frame(cx: &Context, func: Func, b: &mut Builder, callee: Callee, args: &[Value]) {
+    let shape = cx.survey(func).stack.as_ref().filter(|_| !cx.plan(func).effects.suspends);
+    let Some((bytes, global)) = shape.and_then(Shape::red_zone).zip(cx.runtime().stack_pointer)
+    else {
+        b.call(callee, args, &[]);
+        return;
+    };
+    let pointer = b.wasm(GlobalGet(global), &[], cx.word().ty());
+    let below = b.with_constant(cx.word().sub(), pointer, bytes as i64);
+    b.define(Op::Wasm(GlobalSet(global)), &[below], &[]);
+    b.call(callee, args, &[]);
+    b.define(Op::Wasm(GlobalSet(global)), &[pointer], &[]);
 }
 
 /// In a module with no guards, leaves out the runtime's code for what they retain.

@@ -38,7 +38,6 @@ struct Shift {
     own: Counts,
     before: Counts,
     other_imports: u32,
-    spare_locals: u32,
     /// It uses the first memory after its own, in place of those.
     shares_memory: bool,
 }
@@ -50,19 +49,6 @@ impl Reencode for Shift {
         let imported = index < self.own.imports;
         Ok(index
             + if imported { self.before.imports } else { self.other_imports + self.before.bodies })
-    }
-
-    fn new_function_with_parsed_locals(
-        &mut self,
-        body: &wasmparser::FunctionBody,
-    ) -> Result<Function, Error> {
-        let mut locals = Vec::new();
-        for run in body.get_locals_reader()? {
-            let (count, ty) = run?;
-            locals.push((count, self.val_type(ty)?));
-        }
-        locals.push((self.spare_locals, ValType::I32));
-        Ok(Function::new(locals))
     }
 
     fn type_index(&mut self, index: u32) -> Result<u32, Error> {
@@ -159,8 +145,6 @@ pub struct Link<'a> {
     pub roots_published: bool,
     /// The module's code uses the runtime's memory, of which the first 16 bytes are free.
     pub shares_memory: bool,
-    /// Unused locals for each function. With many, the pass renumbers them all.
-    pub spare_locals: u32,
     /// The only exports to keep.
     pub exports: Option<&'a [String]>,
 }
@@ -176,19 +160,12 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
         own,
         before: Counts::default(),
         other_imports: runtime.imports,
-        spare_locals: link.spare_locals,
         shares_memory: link.shares_memory,
     };
     s.add(wasm, &mut first, keep_export).unwrap();
     s.add(
         runtime_wasm,
-        &mut Shift {
-            own: runtime,
-            before: own,
-            other_imports: own.imports,
-            spare_locals: 0,
-            shares_memory: false,
-        },
+        &mut Shift { own: runtime, before: own, other_imports: own.imports, shares_memory: false },
         &|_| true,
     )
     .unwrap();
