@@ -108,6 +108,9 @@ pub mod cancel {
 /// The functions that the pass exports from every module that has the runtime. A word is `i32`, or
 /// `i64` in a 64-bit memory.
 pub mod export {
+    /// The start of each of their names.
+    pub const PREFIX: &str = "cowrt.";
+
     /// `() -> word`: from now on the host drives the guest. Returns the [`Port`](super::Port).
     pub const ATTACH: &str = "cowrt.attach";
     /// `(nanoseconds: i64) -> i32`: runs goroutines for a slice. Returns a [`state`](super::state).

@@ -45,7 +45,7 @@ const_assert_eq!(core::mem::offset_of!(Journal<u32>, address), 88);
 pub struct Stamp {
     /// The runtime's own name for what has happened. 0 is nothing.
     pub topic: u64,
-    /// How many places have been passed at which a pause could begin, allocations aside.
+    /// How many places have been passed at which a pause could begin, not counting allocations.
     pub moment: u64,
     /// The number of the allocation that it has happened in, from 1, or else 0.
     pub allocation: u64,

@@ -14,7 +14,9 @@ pub mod journal;
 pub mod object;
 pub mod observe;
 pub mod poll;
+pub mod recording;
 pub mod roots;
+pub mod system;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
 pub const VERSION: u32 = 3;

@@ -21,6 +21,9 @@ pub const VERSION: u32 = 1;
 /// The descriptors from here to `i32::MAX` are the log's.
 pub const FIRST_DESCRIPTOR: u32 = 0x7fff_ff00;
 
+/// The size of a record's kind, length and time.
+pub const RECORD_HEADER_BYTES: usize = 16;
+
 /// How many numbers a record holds.
 pub const FIELDS: usize = 4;
 

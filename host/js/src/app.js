@@ -1,9 +1,9 @@
 // A loaded guest, as users see it.
 
+import { Mode } from "./abi.js";
 import { CowrtError, ExitError, needsRuntime } from "./errors.js";
 import { Handle, Loan } from "./guest/handle.js";
 import { Log } from "./guest/log.js";
-import { Mode } from "./guest/port.js";
 import { CALL_OPTIONS, LOG_OPTIONS, RUN_OPTIONS, checkOptions } from "./options.js";
 
 /** @import { Calls } from "./calls/calls.js" */

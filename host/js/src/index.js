@@ -4,7 +4,7 @@
 
 export { load } from "./load.js";
 export { RecordingError } from "./recording/errors.js";
-export { replay } from "./recording/replay/replay.js";
+export { replay } from "./recording/replay.js";
 export {
   ClosedError,
   CowrtError,

@@ -1,5 +1,6 @@
 // Puts the parts of a guest together.
 
+import { BARE_MODULE, WASI_MODULE } from "./abi.js";
 import { onAbort, unlessAborted } from "./abort.js";
 import { App } from "./app.js";
 import { Calls } from "./calls/calls.js";
@@ -9,12 +10,13 @@ import { Loop } from "./loop/loop.js";
 import { compile, instantiate, readBytes } from "./module.js";
 import { LOAD_OPTIONS, checkOptions } from "./options.js";
 import { findPlatform, hostClock } from "./platform/platform.js";
+import { Core } from "./recording/core.js";
 import { Recorder } from "./recording/recorder.js";
-import { BARE_MODULE, bareImports } from "./system/bare.js";
+import { bareImports } from "./system/bare.js";
 import { createRoot, readFile } from "./system/files.js";
 import { openStdin } from "./system/stdin.js";
 import { createSystem } from "./system/system.js";
-import { WASI_MODULE, wasiImports } from "./system/wasi.js";
+import { wasiImports } from "./system/wasi.js";
 
 /** @import { Options, Source } from "./options.js" */
 
@@ -34,6 +36,7 @@ export async function load(source, options = {}) {
   const [found, platform] = await unlessAborted(Promise.all([source, findPlatform()]), signal);
   const wasm = record && (await unlessAborted(readBytes(found, platform, signal), signal));
   const module = await unlessAborted(compile(wasm || found, platform, signal), signal);
+  const core = record && (await unlessAborted(Core.load(), signal));
   const stdin = await unlessAborted(openStdin(options.stdin ?? "", signal), signal);
   signal?.throwIfAborted();
 
@@ -46,7 +49,7 @@ export async function load(source, options = {}) {
   if (signal) guest.onEnd(onAbort(signal, () => guest.close(signal.reason)));
 
   try {
-    const recorder = record && wasm ? new Recorder(guest, wasm, record, platform) : undefined;
+    const recorder = record && wasm && core ? new Recorder(core, guest, wasm, record, platform) : undefined;
     const builtIn = {
       [WASI_MODULE]: wasiImports(system, stdin, root),
       [BARE_MODULE]: bareImports(system),

@@ -1,5 +1,6 @@
 // From wherever a module is to its compiled form, and from its imports to what satisfies them.
 
+import { PASS_MODULE, RESULTS_SECTION } from "./abi.js";
 import { LoadError, messageOf } from "./errors.js";
 import { logged } from "./guest/log.js";
 import { toBytes } from "./guest/memory.js";
@@ -9,12 +10,6 @@ import { isData } from "./options.js";
 /** @import { Data, Import, Imports, Source } from "./options.js" */
 /** @import { Platform } from "./platform/platform.js" */
 /** @import { Recorder } from "./recording/recorder.js" */
-
-/** The module of the intrinsics that the pass replaces. */
-const PASS_MODULE = "cowrt";
-
-/** Before the name of an import that has several results, it names a section with a byte for each. */
-const RESULTS_SECTION = "cowrt.results:";
 
 /**
  * @param {Source} source

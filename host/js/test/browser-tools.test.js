@@ -17,6 +17,7 @@ before(async () => {
   files = {
     "index.html": new URL("pages/blank.html", import.meta.url),
     "tools.js": new URL("pages/tools.js", import.meta.url),
+    "cowrt-replay.js": new URL("../dist/cowrt-replay.js", import.meta.url),
     "first.rec": first("racy.rec"),
     "first.wasm": first("racy.wasm"),
     "racy.wasm": build("tests/guests/replay/racy"),

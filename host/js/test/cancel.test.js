@@ -126,7 +126,7 @@ everyWay(
   },
 );
 
-test("a call that is aborted before its turn never starts", async (t) => {
+test("a call that is aborted before its tick never starts", async (t) => {
   const clock = new VirtualClock();
   const app = await open(t, "calls", { clock });
   const controller = new AbortController();

@@ -24,7 +24,7 @@ async function watch(clock, work) {
   return seen;
 }
 
-/** Two slices can fall between two tasks: one from the test's own task, and one from a turn. */
+/** Two slices can fall between two tasks: one from the test's own task, and one from a tick. */
 const LONGEST_BLOCK = 6.5;
 
 everyWay(

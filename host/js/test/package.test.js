@@ -49,6 +49,24 @@ test("Node runs its timers beside the bundle, and then ends", () => {
   assert.deepEqual(outcome, { status: 0, stdout: "TimeoutError\n3 cowrt.js\n", stderr: "" });
 });
 
+test("the bundle needs cowrt-replay.js beside it only to record or replay", (t) => {
+  const built = (name) => readFileSync(join(ROOT, "host/js/dist", name));
+  const program = `import { readFileSync } from "node:fs";
+    import { load, replay } from "./cowrt.js";
+    const [wasm, chunks] = [readFileSync(${JSON.stringify(build("calls"))}), []];
+    console.log((await load(wasm)).sync.add(1, 2));
+    try {
+      (await load(wasm, { record: (chunk) => chunks.push(chunk) })).close();
+      console.log(await replay(Buffer.concat(chunks), wasm));
+    } catch (error) {
+      console.log(error.name, error.message);
+    }`;
+  const cwd = scratch(t, { "cowrt.js": built("cowrt.js"), "main.js": program });
+  assert.match(runNode(["main.js"], { cwd }).stdout, /^3\nLoadError cannot load cowrt-replay.js/);
+  writeFileSync(join(cwd, "cowrt-replay.js"), built("cowrt-replay.js"));
+  assert.deepEqual(runNode(["main.js"], { cwd }), { status: 0, stdout: "3\n0\n", stderr: "" });
+});
+
 test("the declarations take a right program and refuse a wrong one, without Node's types", (t) => {
   const compilerOptions = {
     strict: true,

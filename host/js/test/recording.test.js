@@ -42,6 +42,33 @@ test("a destination that fails ends the guest, and leaves a recording that is on
   assert.ok(String(output).startsWith(String(replayed)));
 });
 
+test("a destination that closes the guest gets a whole recording", async () => {
+  const recording = await written(async (keep) => {
+    let [app, chunks] = [undefined, 0];
+    const record = (chunk) => (keep(chunk), ++chunks === 12 && app.close());
+    app = await load(RACY, { record, stdout() {} });
+    await assert.rejects(app.run(), { name: "ClosedError" });
+  });
+  await assert.rejects(replay(recording, RACY, { stdout() {} }), { code: "stopped" });
+});
+
+test("readings of clocks replay, and so does one that fails", async () => {
+  const wasm = build("clocks");
+  const recording = await written(async (record) => {
+    const app = await load(wasm, { record });
+    assert.deepEqual([0, 1, 99, 0].map((id) => app.sync.read_clock(id) > 0n), [true, true, false, true]);
+    app.close();
+  });
+  // A replay checks each result.
+  assert.equal(await replay(recording, wasm), 0);
+});
+
+test("a call through a table that reaches an import is refused", async () => {
+  const app = await load(build("clocks", "-Wl,--export-table"), { record() {} });
+  const callback = app.exports.__indirect_function_table.get(app.sync.callback_index());
+  assert.throws(callback, { code: "unrecordable", message: /through a table.*clock_time_get/ });
+});
+
 test("an argument of the wrong type leaves no event", async () => {
   const wasm = file("reactor.wasm");
   const host = { fetch() {}, fill() {}, reenter() {} };

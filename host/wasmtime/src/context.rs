@@ -15,7 +15,7 @@ use crate::mailbox::Mailbox;
 use crate::observe::Log;
 use crate::pending::PendingCalls;
 use crate::port::{Port, Protocol};
-use crate::recording::{Player, Recorder};
+use crate::recording::{Playback, Session};
 use crate::waiting::WaitingImports;
 
 /// Wasmtime's defaults, with branch hints, which make polls cheaper; whole stacks, with lines; and
@@ -87,8 +87,8 @@ pub struct CowrtCtx {
     pub(crate) calls: PendingCalls,
     pub(crate) imports: WaitingImports,
     pub(crate) log: Option<Box<Log>>,
-    pub(crate) recorder: Option<Box<Recorder>>,
-    pub(crate) player: Option<Box<Player>>,
+    pub(crate) recorder: Option<Box<Session>>,
+    pub(crate) player: Option<Box<Playback>>,
 }
 
 impl CowrtCtx {

@@ -9,7 +9,7 @@ use wasmtime::StoreContextMut;
 use wasmtime_wasi::HostMonotonicClock;
 
 use crate::clock::nanoseconds;
-use crate::mailbox::{Event, Letter};
+use crate::mailbox::{Event, Message};
 use crate::port::{ask, ask_u32, set_mode};
 use crate::raw::Slots;
 use crate::values::Reader;
@@ -61,7 +61,7 @@ pub(crate) fn run_slice<T: CowrtView>(store: &mut StoreContextMut<T>) -> Result<
         }
     };
     // The slice may have released a lock that a cancelled call held, or made room for events.
-    if cancel_calls(store)? | post_held_events(store)? {
+    if cancel_calls(store)? | post_queued_events(store)? {
         return Ok(State::Runnable);
     }
     let ctx = store.data_mut().cowrt();
@@ -77,11 +77,11 @@ impl CowrtCtx {
         nanoseconds(self.options.slice).max(1)
     }
 
-    /// Blocks until there is news, or `time` has passed on the guest's clock.
+    /// Blocks until a message arrives, or `time` has passed on the guest's clock.
     pub(crate) fn wait_for_news(&self, time: Option<Duration>) {
         if !self.mailbox.has_mail() {
             let end = time.and_then(|time| self.clock.sleep(time));
-            background::block_on(self.mailbox.address.bell.notified(), end);
+            background::block_on(self.mailbox.sender.notify.notified(), end);
         }
     }
 
@@ -177,34 +177,34 @@ pub(crate) fn read_any_mail<T: CowrtView>(
 fn read_mail<T: CowrtView>(store: &mut StoreContextMut<T>) -> Result<(), GuestError> {
     let ctx = store.data_mut().cowrt();
     ctx.check_alive()?;
-    let letters = ctx.mailbox.take();
+    let messages = ctx.mailbox.take();
     if ctx.mailbox.is_stopped() {
         return Err(ctx.end(GuestError::Stopped));
     }
-    for letter in letters {
+    for message in messages {
         let ctx = store.data_mut().cowrt();
-        match letter {
-            Letter::Finished(import) => {
+        match message {
+            Message::Finished(import) => {
                 if let Some(goroutine) = ctx.imports.finish(import) {
                     ask(store, |protocol| protocol.wake, &[goroutine])?;
                 }
             }
-            Letter::Cancel(goroutine) => ctx.calls.cancel(goroutine, GuestError::Ended),
-            Letter::Unpin(object) => _ = ask(store, |all| all.unpin, &[object.into()])?,
-            Letter::Release(buffer) => _ = ask(store, |all| all.release, &[buffer.into()])?,
-            Letter::Event(event) => ctx.mailbox.hold(event),
+            Message::Cancel(goroutine) => ctx.calls.cancel(goroutine, GuestError::Ended),
+            Message::Unpin(object) => _ = ask(store, |all| all.unpin, &[object.into()])?,
+            Message::Release(buffer) => _ = ask(store, |all| all.release, &[buffer.into()])?,
+            Message::Event(event) => ctx.mailbox.queue_event(event),
         }
     }
-    post_held_events(store).map(drop)
+    post_queued_events(store).map(drop)
 }
 
 /// True if the guest had room for any.
-fn post_held_events<T: CowrtView>(store: &mut StoreContextMut<T>) -> Result<bool, GuestError> {
+fn post_queued_events<T: CowrtView>(store: &mut StoreContextMut<T>) -> Result<bool, GuestError> {
     let mut any = false;
-    while let Some(event) = store.data_mut().cowrt().mailbox.first_held()
+    while let Some(event) = store.data_mut().cowrt().mailbox.first_queued()
         && post(store, event)?
     {
-        store.data_mut().cowrt().mailbox.drop_first_held();
+        store.data_mut().cowrt().mailbox.drop_first_queued();
         any = true;
     }
     Ok(any)

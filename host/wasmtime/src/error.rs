@@ -115,7 +115,7 @@ impl GuestError {
     }
 }
 
-/// Why the library itself fails an import or an epoch check. A type of its own keeps it apart from
+/// Why the library itself fails an import or an epoch check. A type of its own distinguishes it from
 /// an error that a user's import passes on from some other guest.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(crate) enum Halt {

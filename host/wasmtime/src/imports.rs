@@ -117,7 +117,7 @@ pub(crate) fn define<T: CowrtView>(
         }
         limits::check(caller.data_mut().cowrt())?;
         if let Some(recorder) = &mut caller.data_mut().cowrt().recorder {
-            recorder.meet_own_import();
+            recorder.mark_import_as_own();
         }
         let outcome = match caller.data_mut().cowrt().log {
             None => body(caller, arguments, results),
@@ -184,6 +184,6 @@ where
     }
     let ctx = store.data_mut().cowrt();
     let erased = async { Ok(Box::new(future.await?) as Box<dyn Any + Send>) };
-    ctx.imports.start(goroutine, ctx.mailbox.address.clone(), erased)?;
+    ctx.imports.start(goroutine, ctx.mailbox.sender.clone(), erased)?;
     Ok(None)
 }

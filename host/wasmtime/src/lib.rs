@@ -55,6 +55,7 @@ mod wasi;
 
 pub use command::{Command, Dir, Error, Exit, Trap};
 pub use context::{CowrtCtx, CowrtView, Options, config};
+pub use cowrt_replay::{Fingerprint, RecordingError};
 pub use driver::State;
 pub use error::GuestError;
 pub use export::{Call, Export};
@@ -62,7 +63,7 @@ pub use guest::{Guest, instantiate};
 pub use imports::Imports;
 pub use mailbox::Remote;
 pub use observe::{Observe, ObserveError, Observing};
-pub use recording::{Fingerprint, RecordingError, Replay};
+pub use recording::Replay;
 pub use shared::{Locked, Shared};
 pub use stack::Stack;
 pub use values::{Handle, PassAs, Span, Value};

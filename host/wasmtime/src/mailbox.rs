@@ -1,12 +1,12 @@
-//! How news reaches a guest from those who do not hold its store.
+//! Messages to a guest from code that has no access to its store.
 //!
-//! Letters are read before a call and before a slice, never at a time of the sender's choosing.
+//! They are read before a call and before a slice, never at a time of the sender's choosing.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, OnceLock, Weak};
 
 use cowrt_abi::host::EVENT_CAPACITY;
@@ -17,7 +17,7 @@ use crate::GuestError;
 use crate::limits::Ticker;
 use crate::waiting::Finished;
 
-pub(crate) enum Letter {
+pub(crate) enum Message {
     /// An import's future is done.
     Finished(Finished),
     /// Nobody waits for the call of this goroutine any more.
@@ -36,93 +36,93 @@ pub(crate) struct Event {
 }
 
 /// The senders' side.
-pub(crate) struct Address {
-    letters: Sender<Letter>,
+pub(crate) struct Sender {
+    messages: mpsc::Sender<Message>,
     /// Cheaper to test than the channel is.
     has_mail: AtomicBool,
     /// Wakes whoever drives the guest.
-    pub bell: Notify,
+    pub notify: Notify,
     stopped: AtomicBool,
     /// Wakes a guest that is blocked in WASI.
-    pub alarm: Notify,
+    pub on_stop: Notify,
     /// A single new epoch could be missed by a check that is under way.
     ticker: OnceLock<Arc<Ticker>>,
     /// Those sent and not yet in the guest's queue.
     events: AtomicUsize,
 }
 
-impl Address {
-    /// A letter to a guest that has ended is dropped.
-    pub fn send(&self, letter: Letter) {
-        _ = self.letters.send(letter);
+impl Sender {
+    /// A message to a guest that has ended is dropped.
+    pub fn send(&self, message: Message) {
+        _ = self.messages.send(message);
         self.has_mail.store(true, SeqCst);
-        self.bell.notify_one();
+        self.notify.notify_one();
     }
 }
 
 /// The store's side.
 pub(crate) struct Mailbox {
-    pub address: Arc<Address>,
-    letters: Option<Receiver<Letter>>,
+    pub sender: Arc<Sender>,
+    messages: Option<Receiver<Message>>,
     /// Events for which the guest's queue has no room yet.
-    held: VecDeque<Event>,
+    queued: VecDeque<Event>,
     remote: Weak<Link>,
 }
 
 impl Mailbox {
     pub fn new() -> Self {
-        let (sender, receiver) = mpsc::channel();
-        let address = Arc::new(Address {
-            letters: sender,
+        let (channel, receiver) = mpsc::channel();
+        let sender = Arc::new(Sender {
+            messages: channel,
             has_mail: AtomicBool::new(false),
-            bell: Notify::new(),
+            notify: Notify::new(),
             stopped: AtomicBool::new(false),
-            alarm: Notify::new(),
+            on_stop: Notify::new(),
             ticker: OnceLock::new(),
             events: AtomicUsize::new(0),
         });
-        Self { address, letters: Some(receiver), held: VecDeque::new(), remote: Weak::new() }
+        Self { sender, messages: Some(receiver), queued: VecDeque::new(), remote: Weak::new() }
     }
 
     #[inline]
     pub fn has_mail(&self) -> bool {
-        self.address.has_mail.load(SeqCst)
+        self.sender.has_mail.load(SeqCst)
     }
 
     #[inline]
     pub fn is_stopped(&self) -> bool {
-        self.address.stopped.load(Relaxed)
+        self.sender.stopped.load(Relaxed)
     }
 
-    /// The letters that have come.
-    pub fn take(&mut self) -> Vec<Letter> {
-        self.address.has_mail.swap(false, SeqCst);
-        self.letters.iter().flat_map(Receiver::try_iter).collect()
+    /// The messages that have come.
+    pub fn take(&mut self) -> Vec<Message> {
+        self.sender.has_mail.swap(false, SeqCst);
+        self.messages.iter().flat_map(Receiver::try_iter).collect()
     }
 
-    /// Drops all letters, now and later.
+    /// Drops all messages, now and later.
     pub fn close(&mut self) {
-        self.letters = None;
-        self.address.stopped.store(true, SeqCst);
-        self.address.bell.notify_one();
+        self.messages = None;
+        self.sender.stopped.store(true, SeqCst);
+        self.sender.notify.notify_one();
     }
 
-    pub fn hold(&mut self, event: Event) {
-        self.held.push_back(event);
+    pub fn queue_event(&mut self, event: Event) {
+        self.queued.push_back(event);
     }
 
-    pub fn first_held(&self) -> Option<Event> {
-        self.held.front().copied()
+    pub fn first_queued(&self) -> Option<Event> {
+        self.queued.front().copied()
     }
 
-    pub fn drop_first_held(&mut self) {
-        self.held.pop_front();
-        self.address.events.fetch_sub(1, Relaxed);
+    pub fn drop_first_queued(&mut self) {
+        self.queued.pop_front();
+        self.sender.events.fetch_sub(1, Relaxed);
     }
 
     pub fn remote(&mut self, engine: &Engine) -> Remote {
         Remote(self.remote.upgrade().unwrap_or_else(|| {
-            let link = Arc::new(Link { address: self.address.clone(), engine: engine.clone() });
+            let link = Arc::new(Link { sender: self.sender.clone(), engine: engine.clone() });
             self.remote = Arc::downgrade(&link);
             link
         }))
@@ -145,14 +145,14 @@ impl Drop for Mailbox {
 pub struct Remote(Arc<Link>);
 
 struct Link {
-    address: Arc<Address>,
+    sender: Arc<Sender>,
     engine: Engine,
 }
 
 impl Drop for Link {
     /// A blocking call that waits for an event now waits in vain.
     fn drop(&mut self) {
-        self.address.bell.notify_one();
+        self.sender.notify.notify_one();
     }
 }
 
@@ -162,26 +162,26 @@ impl Remote {
     /// Fails with [`GuestError::QueueFull`] if 1,024 wait for room in the guest's own queue, and
     /// with [`GuestError::Stopped`] if the guest has ended.
     pub fn post(&self, kind: u32, value: u64) -> Result<(), GuestError> {
-        let address = &self.0.address;
-        if address.stopped.load(SeqCst) {
+        let sender = &self.0.sender;
+        if sender.stopped.load(SeqCst) {
             return Err(GuestError::Stopped);
         }
         let room = |count| (count < EVENT_CAPACITY).then_some(count + 1);
-        address.events.fetch_update(Relaxed, Relaxed, room).map_err(|_| GuestError::QueueFull)?;
-        address.send(Letter::Event(Event { kind, value }));
+        sender.events.fetch_update(Relaxed, Relaxed, room).map_err(|_| GuestError::QueueFull)?;
+        sender.send(Message::Event(Event { kind, value }));
         Ok(())
     }
 
     /// Ends the guest with [`GuestError::Stopped`]. If it is running, that happens at a poll, an
     /// import or an epoch check.
     pub fn stop(&self) {
-        let Link { address, engine } = &*self.0;
-        address.stopped.store(true, SeqCst);
-        address.has_mail.store(true, SeqCst);
-        address.bell.notify_one();
-        address.alarm.notify_one();
+        let Link { sender, engine } = &*self.0;
+        sender.stopped.store(true, SeqCst);
+        sender.has_mail.store(true, SeqCst);
+        sender.notify.notify_one();
+        sender.on_stop.notify_one();
         if engine.get_epoch_interruption() {
-            address.ticker.get_or_init(|| Ticker::of(engine));
+            sender.ticker.get_or_init(|| Ticker::of(engine));
         }
     }
 }

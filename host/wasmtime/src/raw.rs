@@ -6,6 +6,7 @@
 
 use std::mem::MaybeUninit;
 
+pub use cowrt_replay::Number;
 use wasmtime::{Caller, Engine, Func, FuncType, Instance, Linker, StoreContextMut};
 use wasmtime::{ValRaw, ValType};
 
@@ -13,15 +14,6 @@ use crate::GuestError;
 
 /// The most parameters, or results, that a function may have.
 const MAX_VALUES: usize = 32;
-
-/// The wasm types that the library passes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
-    I32,
-    I64,
-    F32,
-    F64,
-}
 
 /// A function's type.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +65,8 @@ impl Slots {
 
     #[inline]
     pub fn values(&self) -> &[ValRaw] {
-        // SAFETY: the first `length` slots are set.
+        // SAFETY: the first `length` slots are set, because `length` only grows in `push`, which
+        // has just set the slot that it adds.
         unsafe { self.values[..self.length].assume_init_ref() }
     }
 }
@@ -145,7 +138,8 @@ pub(crate) fn define<T: 'static>(
         }
         Ok(())
     };
-    // SAFETY: every result is set, and is a number.
+    // SAFETY: `ty` has only numbers, for which any bits are valid. `import` reads no more slots than
+    // `ty` has parameters, and sets one for each result or else fails.
     unsafe { linker.func_new_unchecked(module, name, ty, import)? };
     Ok(())
 }

@@ -15,7 +15,7 @@ use wasmtime::{AsContext, AsContextMut, Store, StoreContext, StoreContextMut};
 use wasmtime_wasi::runtime::AbortOnDropJoinHandle;
 
 use crate::export::exit_status;
-use crate::mailbox::Address;
+use crate::mailbox::Sender;
 use crate::{CowrtView, Guest, GuestError, State};
 
 /// A store whose goroutines a Tokio task runs, and whose exports any task may
@@ -45,9 +45,9 @@ impl<T: CowrtView + Send> Shared<T> {
         drop(tokio::time::sleep(Duration::ZERO));
         let ctx = store.data_mut().cowrt();
         ctx.imports.runtime = Some(tokio::runtime::Handle::current());
-        let address = ctx.mailbox.address.clone();
+        let sender = ctx.mailbox.sender.clone();
         let store = Arc::new(Mutex::new(store));
-        let driver = tokio::spawn(drive(store.clone(), address));
+        let driver = tokio::spawn(drive(store.clone(), sender));
         Self { store, driver: Arc::new(driver.into()) }
     }
 
@@ -65,7 +65,7 @@ impl<T: CowrtView + Send> Shared<T> {
 }
 
 /// Runs until the guest has ended, which its calls have then been told.
-async fn drive<T: CowrtView + Send>(store: Arc<Mutex<Store<T>>>, address: Arc<Address>) {
+async fn drive<T: CowrtView + Send>(store: Arc<Mutex<Store<T>>>, sender: Arc<Sender>) {
     let clock = store.lock().await.data_mut().cowrt().clock.clone();
     loop {
         let Ok(state) = store.lock().await.run_slice() else { return };
@@ -76,8 +76,8 @@ async fn drive<T: CowrtView + Send>(store: Arc<Mutex<Store<T>>>, address: Arc<Ad
         };
         match timer {
             Some(end) if end <= Instant::now() => yield_now().await,
-            Some(end) => _ = timeout_at(end.into(), address.bell.notified()).await,
-            None => address.bell.notified().await,
+            Some(end) => _ = timeout_at(end.into(), sender.notify.notified()).await,
+            None => sender.notify.notified().await,
         }
     }
 }
@@ -100,7 +100,7 @@ pub struct Locked<'a, T: CowrtView>(MutexGuard<'a, Store<T>>);
 impl<T: CowrtView> Drop for Locked<'_, T> {
     /// Whatever was done may have given goroutines work.
     fn drop(&mut self) {
-        self.0.data_mut().cowrt().mailbox.address.bell.notify_one();
+        self.0.data_mut().cowrt().mailbox.sender.notify.notify_one();
     }
 }
 

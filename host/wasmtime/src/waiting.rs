@@ -13,7 +13,7 @@ use wasmtime_wasi::runtime::AbortOnDropJoinHandle;
 
 use crate::background;
 use crate::error::Halt;
-use crate::mailbox::{Address, Letter};
+use crate::mailbox::{Message, Sender};
 
 /// What an import's future gave.
 pub(crate) type Output = wasmtime::Result<Box<dyn Any + Send>>;
@@ -39,7 +39,7 @@ pub(crate) struct WaitingImports {
     tickets: u64,
     /// Where the futures run, if not in the background.
     pub runtime: Option<Handle>,
-    /// The error of the import that is failing, kept apart from what Wasmtime adds to it.
+    /// The error of the import that is failing, kept separate from what Wasmtime adds to it.
     pub failure: Option<wasmtime::Error>,
 }
 
@@ -59,7 +59,7 @@ impl WaitingImports {
     pub fn start(
         &mut self,
         goroutine: u64,
-        address: Arc<Address>,
+        sender: Arc<Sender>,
         future: impl Future<Output = Output> + Send + 'static,
     ) -> Result<(), Halt> {
         if let Some(Wait::Running { .. }) = self.waits.get(&goroutine) {
@@ -67,7 +67,7 @@ impl WaitingImports {
         }
         self.tickets += 1;
         let ticket = self.tickets;
-        let reply = Reply { address, goroutine, ticket, output: None };
+        let reply = Reply { sender, goroutine, ticket, output: None };
         let task = self.runtime().spawn(async move { reply.send(future.await) });
         self.waits.insert(goroutine, Wait::Running { ticket, _task: task.into() });
         Ok(())
@@ -98,9 +98,9 @@ impl WaitingImports {
     }
 }
 
-/// Sends its letter when it is dropped, so that a future that panics leaves nobody waiting.
+/// Sends its message when it is dropped, so that a future that panics leaves nobody waiting.
 struct Reply {
-    address: Arc<Address>,
+    sender: Arc<Sender>,
     goroutine: u64,
     ticket: u64,
     output: Option<Output>,
@@ -117,6 +117,6 @@ impl Drop for Reply {
         let lost = || Err(wasmtime::Error::msg("its future panicked, or its runtime shut down"));
         let output = self.output.take().unwrap_or_else(lost);
         let Self { goroutine, ticket, .. } = *self;
-        self.address.send(Letter::Finished(Finished { goroutine, ticket, output }));
+        self.sender.send(Message::Finished(Finished { goroutine, ticket, output }));
     }
 }

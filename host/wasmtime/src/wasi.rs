@@ -19,7 +19,7 @@ use wasmtime_wasi::{HostMonotonicClock, I32Exit};
 use wiggle::GuestMemory;
 
 use crate::error::Halt;
-use crate::mailbox::Address;
+use crate::mailbox::Sender;
 use crate::raw::Number::{self, I32, I64};
 use crate::raw::Signature;
 use crate::{CowrtView, background, imports};
@@ -67,41 +67,41 @@ fn call<T: CowrtView>(caller: &mut Caller<T>, function: Body, arguments: &[ValRa
     let fuel = caller.as_context_mut().hostcall_fuel();
     let (bytes, data) = memory(caller)?.data_and_store_mut(caller);
     let ctx = data.cowrt();
-    let patience = Patience { address: ctx.mailbox.address.clone(), until: ctx.watch.deadline() };
+    let limit = WaitLimit { sender: ctx.mailbox.sender.clone(), until: ctx.watch.deadline() };
     let wasi = data.wasi();
     wasi.set_hostcall_fuel(fuel);
-    function(wasi, &mut GuestMemory::Unshared(bytes), arguments, patience)
+    function(wasi, &mut GuestMemory::Unshared(bytes), arguments, limit)
 }
 
 /// How long a function may block: until the guest is stopped, or has stalled.
-struct Patience {
-    address: Arc<Address>,
+struct WaitLimit {
+    sender: Arc<Sender>,
     until: Option<Instant>,
 }
 
-impl Patience {
+impl WaitLimit {
     fn wait(self, function: impl Future<Output = Result<i32>>) -> Result<i32> {
         let _current = background::runtime().enter();
-        let (mut function, mut alarm) = (pin!(function), pin!(self.address.alarm.notified()));
+        let (mut function, mut stopped) = (pin!(function), pin!(self.sender.on_stop.notified()));
         let either = poll_fn(|context| match function.as_mut().poll(context) {
-            Poll::Pending => alarm.as_mut().poll(context).map(|()| Err(Halt::Stopped.into())),
+            Poll::Pending => stopped.as_mut().poll(context).map(|()| Err(Halt::Stopped.into())),
             ready => ready,
         });
         background::block_on(either, self.until).ok_or(Halt::Stalled)?
     }
 }
 
-type Body = fn(&mut WasiP1Ctx, &mut GuestMemory, &[ValRaw], Patience) -> Result<i32>;
+type Body = fn(&mut WasiP1Ctx, &mut GuestMemory, &[ValRaw], WaitLimit) -> Result<i32>;
 
 macro_rules! functions {
     (@get I32 $value:expr) => { $value.get_i32() };
     (@get I64 $value:expr) => { $value.get_i64() };
-    (@finish now $patience:ident $call:expr) => {{ drop($patience); $call }};
-    (@finish waits $patience:ident $call:expr) => { $patience.wait($call) };
+    (@finish now $limit:ident $call:expr) => {{ drop($limit); $call }};
+    (@finish waits $limit:ident $call:expr) => { $limit.wait($call) };
     ($($how:ident $name:ident($($param:ident)*);)*) => {
-        &[$((stringify!($name), &[$($param),*], |wasi, memory, arguments, patience| {
+        &[$((stringify!($name), &[$($param),*], |wasi, memory, arguments, limit| {
             let mut _rest = arguments.iter();
-            functions!(@finish $how patience p1::$name(
+            functions!(@finish $how limit p1::$name(
                 wasi,
                 memory,
                 $(functions!(@get $param _rest.next().expect("the signature has it"))),*

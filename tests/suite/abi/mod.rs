@@ -1,8 +1,9 @@
-//! The specification, the guide and the headers say what the runtime and `cowrt-abi` do.
+//! The specification, the guide, the headers and the npm package say what the runtime and `cowrt-abi` do.
 //!
-//! Each check takes the text that it checks, so that a test can plant a fault in it.
+//! Each check of a text that people write takes that text, so that a test can plant a fault in it.
 
 mod constants;
+mod javascript;
 mod symbols;
 mod wat;
 

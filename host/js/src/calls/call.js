@@ -63,7 +63,7 @@ export class Call {
       );
     }
     const loans = args.filter((arg) => arg instanceof Handle).map((arg) => loanFor(guest, arg));
-    this.#loans = loans.map((loan) => loan.hold());
+    this.#loans = loans.map((loan) => loan.retain());
     this.args = args.map((arg) => (arg instanceof Handle ? guest.word(arg.address) : arg));
   }
 

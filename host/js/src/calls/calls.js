@@ -1,8 +1,8 @@
 // Starts calls of exports, and gives up on them when a signal or a time limit says so.
 
+import { Mode, State } from "../abi.js";
 import { onAbort } from "../abort.js";
 import { TimeoutError, WouldBlockError } from "../errors.js";
-import { Mode, State } from "../guest/port.js";
 import { Alarm } from "../loop/alarms.js";
 import { Call, arePlain } from "./call.js";
 import { endedError } from "./driver.js";
@@ -21,7 +21,7 @@ export class Calls {
   #driver;
   #loop;
   #timeout;
-  /** @type {Set<Call>} asynchronous calls that wait for a turn, oldest first */
+  /** @type {Set<Call>} asynchronous calls that wait for a tick, oldest first */
   #queue = new Set();
 
   /**

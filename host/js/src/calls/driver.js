@@ -3,8 +3,9 @@
 // A pending call stays here until its goroutine has ended, even when nobody waits for it any more:
 // until then the guest may use its arguments.
 
+import { Cancel, Mode, State } from "../abi.js";
 import { EndedError, TimeoutError } from "../errors.js";
-import { Cancel, Mode, State, sliceNanoseconds } from "../guest/port.js";
+import { sliceNanoseconds } from "../guest/port.js";
 import { Alarm } from "../loop/alarms.js";
 import { Waits } from "./imports.js";
 import { GRACE_MILLISECONDS } from "./watchdog.js";
@@ -17,9 +18,9 @@ import { GRACE_MILLISECONDS } from "./watchdog.js";
 export class Driver {
   isInSlice = false;
   /** @type {((failure: Error) => void) | undefined} is told of an end that fails nobody's call */
-  onUnheard;
+  onUnreported;
 
-  #hasTold = false;
+  #hasReported = false;
   #guest;
   #loop;
   /** @type {Map<bigint, Call>} by goroutine */
@@ -28,7 +29,7 @@ export class Driver {
   #cancelling = new Map();
   #hasCancelled = false;
   #isScheduled = false;
-  #holds = 0;
+  #deferrals = 0;
   #alarm = new Alarm(() => this.soon());
 
   /**
@@ -42,7 +43,7 @@ export class Driver {
     guest.onEnd((failure) => {
       loop.setAlarm(this.#alarm, Infinity);
       for (const { waiter } of this.#pending.values()) {
-        this.#hasTold ||= waiter !== undefined;
+        this.#hasReported ||= waiter !== undefined;
         waiter?.reject(failure);
       }
       this.#pending.clear();
@@ -50,7 +51,7 @@ export class Driver {
     });
   }
 
-  /** Has a slice run in a later turn. */
+  /** Has a slice run in a later tick. */
   soon() {
     if (this.#isScheduled || this.#guest.port === undefined) return;
     this.#isScheduled = true;
@@ -61,9 +62,9 @@ export class Driver {
    * Runs no slice until `promise` has settled.
    * @param {Promise<unknown>} promise one that does not reject
    */
-  holdUntil(promise) {
-    this.#holds++;
-    promise.then(() => --this.#holds === 0 && this.soon());
+  deferUntil(promise) {
+    this.#deferrals++;
+    promise.then(() => --this.#deferrals === 0 && this.soon());
   }
 
   /** @param {Call} call one that has come back without results, and whose goroutine is set */
@@ -114,15 +115,15 @@ export class Driver {
       work();
     } catch (error) {
       const failure = this.#guest.end(/** @type {Error} */ (error));
-      if (!this.#hasTold) this.onUnheard?.(failure);
-      this.#hasTold = true;
+      if (!this.#hasReported) this.onUnreported?.(failure);
+      this.#hasReported = true;
     }
   }
 
   #slice = () => {
     this.#isScheduled = false;
     const { port, failure } = this.#guest;
-    if (port === undefined || failure !== undefined || this.#holds > 0) return;
+    if (port === undefined || failure !== undefined || this.#deferrals > 0) return;
     this.isInSlice = true;
     this.#contain(() => {
       this.#askAllToEnd();

@@ -4,14 +4,13 @@
 // An exception that crosses guest frames leaves the runtime half way through something. So the
 // first one becomes the `failure`, after which nothing enters, and no import returns to the guest.
 
+import { RUNTIME_PREFIX } from "../abi.js";
 import { ClosedError, CowrtError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
 import { exitError, importError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
 
 /** @typedef {{ name: string, arity: number, run: Function }} Entry An exported function. */
-
-const RUNTIME_PREFIX = "cowrt.";
 
 /**
  * Spelt out, the usual calls cost half as much as a spread.
@@ -51,7 +50,7 @@ export class Guest {
   visits = 0;
   /** Whether a system import is running, from which the guest must not be entered. */
   inSystem = false;
-  /** @type {import("./log.js").Keeper | undefined} */
+  /** @type {import("./log.js").LogWriter | undefined} */
   log;
   /** @type {Function | undefined} the export by which it is asked for a log */
   observe;

@@ -7,9 +7,9 @@ import { toBytes, unsigned } from "./memory.js";
 /** @import { Guest } from "./guest.js" */
 /** @import { Word } from "./memory.js" */
 
-/** Counts who holds an object: its handle, and each call under way that has it as an argument. */
+/** Counts the references to an object: its handle, and each call under way that has it as an argument. */
 export class Loan {
-  #holders = 1;
+  #references = 1;
 
   /**
    * @param {Guest} guest
@@ -53,8 +53,8 @@ export class Loan {
     return new Loan(guest, address, length);
   }
 
-  hold() {
-    this.#holders++;
+  retain() {
+    this.#references++;
     return this;
   }
 
@@ -62,7 +62,7 @@ export class Loan {
     const { guest } = this;
     if (guest.failure !== undefined) return;
     if (guest.inSystem) return queueMicrotask(() => this.release());
-    if (--this.#holders > 0) return;
+    if (--this.#references > 0) return;
     try {
       guest.runtime(this.length === undefined ? "unpin" : "release", guest.word(this.address));
     } catch {

@@ -4,6 +4,21 @@
 // knows: the time, the engine's part of a stack, and how long imports take. `abi/src/observe.rs` has
 // the format. The time is always the real one, since reading a virtual clock would move it.
 
+import {
+  ALLOCATION_PERIOD,
+  BARE_MODULE,
+  FIRST_DESCRIPTOR,
+  Kind,
+  LEAST_IMPORT_NANOSECONDS,
+  LOG_MAGIC,
+  LOG_VERSION,
+  MAX_ENGINE_FRAMES,
+  MAX_RECORD_BYTES,
+  RECORD_HEADER_BYTES,
+  VECTOR_BYTES,
+  WASI_MODULE,
+  Want,
+} from "../abi.js";
 import { CowrtError, MemoryError } from "../errors.js";
 import { toBytes, unsigned } from "./memory.js";
 
@@ -15,22 +30,13 @@ import { toBytes, unsigned } from "./memory.js";
  * @typedef {Pick<import("./guest.js").Guest, "log" | "observe" | "memory" | "depth" | "inSystem">} Guest
  */
 
-const HEADER = [...toBytes("cowrt events"), 1, 0, 0, 0];
-const FIRST_DESCRIPTOR = 0x7fffff00;
-const RECORD_HEADER_BYTES = 16;
-const MAX_RECORD_BYTES = 64 << 10;
-const MAX_ENGINE_FRAMES = 4096;
-const ALLOCATION_PERIOD = 32 << 10;
-const LEAST_IMPORT_NANOSECONDS = 10_000;
+const HEADER = [...toBytes(LOG_MAGIC), ...toBytes(Uint32Array.of(LOG_VERSION))];
 
-const Want = Object.freeze({ TIMELINE: 1, SNAPSHOTS: 2, SNAPSHOT_NOW: 4 });
-const Kind = Object.freeze({ CLOCK: 0, SAMPLE: 1, ALLOCATION: 2, ENGINE_FRAMES: 256, IMPORT: 257, END: 258 });
-
-const WASI = "wasi_snapshot_preview1.";
+const WASI = `${WASI_MODULE}.`;
 const WASI_WRITE = `${WASI}fd_write`;
-const BARE_WRITE = "cowrt_host.write";
+const BARE_WRITE = `${BARE_MODULE}.write`;
 /** They are too quick and too frequent to time. */
-const CLOCKS = new Set([`${WASI}clock_time_get`, "cowrt_host.now"]);
+const CLOCKS = new Set([`${WASI}clock_time_get`, `${BARE_MODULE}.now`]);
 
 /** V8 and SpiderMonkey give an offset in the module, and JavaScriptCore none. */
 const WASM_FRAME = /wasm-function\[(\d+)\](?::(0x[\da-f]+))?\)?(?:@.*)?$/gm;
@@ -56,19 +62,19 @@ export function logged(guest, name, run) {
 
 /** What `App.observe` gives. Its methods work on a guest that has trapped, exited or been closed, too. */
 export class Log {
-  #keeper;
+  #writer;
 
   /**
    * @param {Guest} guest
    * @param {LogOptions} options
    */
   constructor(guest, options) {
-    this.#keeper = new Keeper(guest, options);
+    this.#writer = new LogWriter(guest, options);
   }
 
   /** Adds a heap snapshot, if the guest has collected objects. */
   heapSnapshot() {
-    this.#keeper.ask(Want.SNAPSHOT_NOW);
+    this.#writer.ask(Want.SNAPSHOT_NOW);
   }
 
   /**
@@ -76,11 +82,11 @@ export class Log {
    * @returns {Uint8Array} all of it, unless it has gone to `write`
    */
   end() {
-    return this.#keeper.end();
+    return this.#writer.end();
   }
 }
 
-export class Keeper {
+export class LogWriter {
   #guest;
   /** @type {Function | undefined} */
   #export;
@@ -188,7 +194,7 @@ export class Keeper {
       [this.#bytes, this.#data] = [new Uint8Array(buffer), new DataView(buffer)];
     }
     let start = unsigned(address);
-    if (hasVector && start + 8 <= this.#bytes.length) {
+    if (hasVector && start + VECTOR_BYTES <= this.#bytes.length) {
       size = this.#data.getUint32(start + 4, true);
       start = this.#data.getUint32(start, true);
     }

@@ -1,33 +1,11 @@
-// The record that guest and host share, and the constants of docs/reference/protocol.md.
+// The record that guest and host share. docs/reference/protocol.md describes it.
 
+import { MESSAGE_BYTES, NO_TIMER, PROTOCOL, PortOffset } from "../abi.js";
 import { LoadError } from "../errors.js";
 
 /** @import { Memory, Word } from "./memory.js" */
 
-const PROTOCOL = 1;
-const MESSAGE_BYTES = 2048;
-const NO_TIMER = 2n ** 64n - 1n;
 const LONGEST_NANOSECONDS = 2 ** 62;
-
-const MODE = 4;
-const STATE = 8;
-const RESUMING = 12;
-const GOROUTINE = 16;
-const SLICE_NANOSECONDS = 24;
-const NANOSECONDS = 32;
-const MESSAGE_LENGTH = 44;
-const MESSAGE = 48;
-
-export const Mode = Object.freeze({ SYNC: 0, ASYNC: 1, MAIN: 2, RESULTS: 3 });
-export const State = Object.freeze({
-  RETURNED: 0,
-  RUNNABLE: 1,
-  ASLEEP: 2,
-  WAITING: 3,
-  IDLE: 4,
-  ENDED: 5,
-});
-export const Cancel = Object.freeze({ ENDING: 0, LATER: 1, IN_IMPORT: 2 });
 
 /** @param {number} milliseconds */
 export function toNanoseconds(milliseconds) {
@@ -54,8 +32,8 @@ export class Port {
    */
   constructor(memory, address) {
     this.#memory = memory;
-    this.#at = memory.offset(address, MESSAGE + MESSAGE_BYTES);
-    const protocol = memory.data.getUint32(this.#at, true);
+    this.#at = memory.offset(address, PortOffset.MESSAGE + MESSAGE_BYTES);
+    const protocol = memory.data.getUint32(this.#at + PortOffset.PROTOCOL, true);
     if (protocol !== PROTOCOL) {
       throw new LoadError(`the module speaks protocol ${protocol}, and this package ${PROTOCOL}`);
     }
@@ -68,21 +46,21 @@ export class Port {
    */
   prepare(mode, milliseconds) {
     const { data } = this.#memory;
-    data.setUint32(this.#at + MODE, mode, true);
+    data.setUint32(this.#at + PortOffset.MODE, mode, true);
     // In halves, which is much quicker than making a BigInt.
     const nanoseconds = sliceNanoseconds(milliseconds);
-    data.setUint32(this.#at + SLICE_NANOSECONDS, nanoseconds, true);
-    data.setUint32(this.#at + SLICE_NANOSECONDS + 4, nanoseconds / 2 ** 32, true);
+    data.setUint32(this.#at + PortOffset.SLICE_NANOSECONDS, nanoseconds, true);
+    data.setUint32(this.#at + PortOffset.SLICE_NANOSECONDS + 4, nanoseconds / 2 ** 32, true);
   }
 
   /** How the last call of an export came back. */
   takeState() {
-    return this.#take(STATE);
+    return this.#take(PortOffset.STATE);
   }
 
   /** Whether an import is being called for the results that its caller waited for. */
   takeResuming() {
-    return this.#take(RESUMING) !== 0;
+    return this.#take(PortOffset.RESUMING) !== 0;
   }
 
   /** @param {number} field */
@@ -95,19 +73,19 @@ export class Port {
 
   /** Whom the last answer is about. */
   get goroutine() {
-    return this.#memory.data.getBigInt64(this.#at + GOROUTINE, true);
+    return this.#memory.data.getBigInt64(this.#at + PortOffset.GOROUTINE, true);
   }
 
   get millisecondsToTimer() {
-    const nanoseconds = this.#memory.data.getBigUint64(this.#at + NANOSECONDS, true);
+    const nanoseconds = this.#memory.data.getBigUint64(this.#at + PortOffset.NANOSECONDS, true);
     return nanoseconds === NO_TIMER ? Infinity : Number(nanoseconds) / 1e6;
   }
 
   /** The lines of a fatal condition's report or of a backtrace. */
   takeMessage() {
     const text = this.#memory.string(
-      this.#at + MESSAGE,
-      Math.min(this.#take(MESSAGE_LENGTH), MESSAGE_BYTES),
+      this.#at + PortOffset.MESSAGE,
+      Math.min(this.#take(PortOffset.MESSAGE_LENGTH), MESSAGE_BYTES),
     );
     return text
       .split("\n")

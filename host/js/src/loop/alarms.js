@@ -5,9 +5,9 @@ export class Alarm {
   deadline = Infinity;
   index = -1;
 
-  /** @param {() => void} ring */
-  constructor(ring) {
-    this.ring = ring;
+  /** @param {() => void} fire */
+  constructor(fire) {
+    this.fire = fire;
   }
 }
 

@@ -1,7 +1,7 @@
 // Shares the thread between all guests and the host's event loop.
 //
-// A *turn* is one task of that event loop, which no timer delays. At most one is ever requested,
-// and it does one job. From the first time that a guest runs until the next turn, all guests
+// A *tick* is one task of that event loop, which no timer delays. At most one is ever requested,
+// and it does one job. From the first time that a guest runs until the next tick, all guests
 // together have one slice, however many calls and microtasks they spread it over. All deadlines
 // share one host timer. With no job and no deadline nothing is pending, so Node can end.
 
@@ -12,12 +12,12 @@ import { Alarms } from "./alarms.js";
 /** @import { Alarm } from "./alarms.js" */
 
 /**
- * A turn of the event loop finds the processor's caches cold, and takes about 0.1 ms: 2% of this.
+ * A tick of the event loop finds the processor's caches cold, and takes about 0.1 ms: 2% of this.
  * It still leaves room, within half a frame at 60 Hz, for a slice to overrun by a collection.
  */
 const SLICE_MILLISECONDS = 5;
 
-/** The most of it that guests get outside a turn, since the next may come before the host's task. */
+/** The most of it that guests get outside a tick, since the next may come before the host's task. */
 const OUTSIDE_MILLISECONDS = 1;
 
 /** Hosts take a longer delay for none at all. */
@@ -28,10 +28,10 @@ const loops = new WeakMap();
 
 export class Loop {
   #defer;
-  /** @type {Set<() => void>} in the order of their turns */
+  /** @type {Set<() => void>} in the order of their ticks */
   #jobs = new Set();
   #isRequested = false;
-  #isInTurn = false;
+  #isInTick = false;
   #sliceEnd = Infinity;
   #alarms = new Alarms();
   /** @type {unknown} */
@@ -44,7 +44,7 @@ export class Loop {
    */
   constructor(clock, platform) {
     this.clock = clock;
-    this.#defer = platform.deferrer(() => this.#turn());
+    this.#defer = platform.deferrer(() => this.#tick());
   }
 
   /**
@@ -58,16 +58,16 @@ export class Loop {
     return loop;
   }
 
-  /** The milliseconds that guests may still run before the next turn; negative if they overran. */
+  /** The milliseconds that guests may still run before the next tick; negative if they overran. */
   remaining() {
     const now = this.clock.now();
-    const most = this.#isInTurn ? SLICE_MILLISECONDS : OUTSIDE_MILLISECONDS;
+    const most = this.#isInTick ? SLICE_MILLISECONDS : OUTSIDE_MILLISECONDS;
     this.#sliceEnd = Math.min(this.#sliceEnd, now + most);
     this.#request();
     return this.#sliceEnd - now;
   }
 
-  /** @param {() => void} job gets a turn, unless it already waits for one */
+  /** @param {() => void} job gets a tick, unless it already waits for one */
   schedule(job) {
     this.#jobs.add(job);
     this.#request();
@@ -79,18 +79,18 @@ export class Loop {
     this.#defer();
   }
 
-  #turn() {
+  #tick() {
     this.#isRequested = false;
     this.#sliceEnd = Infinity;
     // While guests keep the loop busy, deadlines do not depend on a timer that may be throttled.
-    if (this.#alarms.first) this.#ring();
+    if (this.#alarms.first) this.#fire();
     const job = this.#jobs.values().next().value;
     if (job === undefined) return;
     this.#jobs.delete(job);
     if (this.#jobs.size > 0) this.#request();
-    this.#isInTurn = true;
+    this.#isInTick = true;
     job();
-    this.#isInTurn = false;
+    this.#isInTick = false;
   }
 
   /**
@@ -103,16 +103,16 @@ export class Loop {
     this.#arm();
   }
 
-  #ring() {
+  #fire() {
     const now = this.clock.now();
     for (let alarm; (alarm = this.#alarms.first) && alarm.deadline <= now;) {
       this.#alarms.set(alarm, Infinity);
-      alarm.ring();
+      alarm.fire();
     }
     this.#arm();
   }
 
-  /** A timer that is too early stays: it rings nothing, and arms the next. */
+  /** A timer that is too early stays: it fires nothing, and arms the next. */
   #arm() {
     const deadline = this.#alarms.first?.deadline ?? Infinity;
     if (deadline !== Infinity && deadline >= this.#timerDeadline) return;
@@ -122,7 +122,7 @@ export class Loop {
     const delay = Math.min(Math.max(Math.ceil(deadline - this.clock.now()), 0), LONGEST_DELAY);
     this.#timer = this.clock.setTimeout(() => {
       this.#timerDeadline = Infinity;
-      this.#ring();
+      this.#fire();
     }, delay);
   }
 }

@@ -1,94 +1,60 @@
-// Turns all that crosses a guest's boundary into events, by wrapping its imports and its exports.
-//
-// An event is written once it has happened, so a replay shows nothing that did not. Whatever has an
-// effect outside the guest is handed over at once, and so outlives a kill.
+// Wraps a guest's imports and exports, to report each call to the core's recorder.
 
+import { End, PROGRAM_ORIGIN, WASI_MODULE } from "../abi.js";
 import { ClosedError, ExitError, TrapError, messageOf } from "../errors.js";
-import { Memory, toBytes } from "../guest/memory.js";
-import { NOTHING, checksum, load, view } from "./bytes.js";
+import { Memory } from "../guest/memory.js";
 import { RecordingError } from "./errors.js";
-import { End, Kind, Writer } from "./format/events.js";
-import { Journal, JournalMode, Origin, Request, mayHaveJournal } from "./journal.js";
-import { SystemCall } from "./system.js";
-import { Type, checkNumeric, listResults, readSignatures, toBits } from "./types.js";
+import { checkNumeric, listResults, readSignatures } from "./types.js";
 import { Writes } from "./writes.js";
 
 /** @import { Guest } from "../guest/guest.js" */
 /** @import { Platform } from "../platform/platform.js" */
-/** @import { Integer } from "./bytes.js" */
+/** @import { Core } from "./core.js" */
 /** @import { Signature } from "./types.js" */
 
-/** How long events without an effect may wait for the next, which bounds what a kill loses. */
-const LONGEST_DELAY_MILLISECONDS = 10;
-
-export const MONOTONIC = 1n;
-
-/** The runtime's other exports belong to tools. */
-const RECORDED_EXPORT =
-  /^(?!cowrt\.)|^cowrt\.(attach|run|park|wake|cancel|post|buffer|release|pin|unpin)$/;
-
-/**
- * Gives all of a memory, as it is at each call.
- * @param {unknown} memory
- */
-export function follow(memory) {
-  let bytes = NOTHING;
-  // Growth detaches the buffer, which is far quicker to see than a new one is to get.
-  return () =>
-    bytes.length === 0 && memory instanceof WebAssembly.Memory
-      ? (bytes = new Uint8Array(memory.buffer))
-      : bytes;
-}
+const CLOCK = `${WASI_MODULE}.clock_time_get`;
 
 export class Recorder {
+  #core;
   #guest;
   #signatures;
-  #mayHaveJournal;
-  #writer;
-  /** On Node the global is a getter. */
-  #performance = performance;
-  #flushedAt = 0;
-  #hasEnded = false;
-  /** @type {() => Uint8Array} */
-  #memory = () => NOTHING;
-  /** @type {Journal | undefined} */
-  #journal;
-  #writes = new Writes(() => this.#memory());
-  /** @type {Map<number, bigint>} the last reading of each */
-  #clocks = new Map();
-  /** @type {Map<string, bigint>} the bytes in the strings that each call gives */
-  #sizes = new Map();
+  #writes;
+  /** Nothing may follow a write that has failed, so that the file is cut and not damaged. */
+  #isWritable = true;
+  /** Where the guest says whether the program or the runtime calls an import; -1 if it does not. */
+  #originAddress = -1;
 
   /**
+   * @param {Core} core
    * @param {Guest} guest
    * @param {Uint8Array} wasm
    * @param {string | URL | ((chunk: Uint8Array) => unknown)} place
    * @param {Platform} platform
    */
-  constructor(guest, wasm, place, platform) {
+  constructor(core, guest, wasm, place, platform) {
+    this.#core = core;
     this.#guest = guest;
+    this.#writes = new Writes(core);
     this.#signatures = readSignatures(wasm);
     this.#signatures.imports.forEach((signature, name) => checkNumeric(name, signature));
-    this.#mayHaveJournal = mayHaveJournal(wasm);
     /** @type {ReturnType<Platform["create"]>} */
     const destination =
       typeof place === "function" ? { write: place } : this.#writing(() => platform.create(place));
     guest.onEnd((failure) => {
       try {
-        this.#endFor(failure);
+        this.#end(failure);
       } catch {
         // The guest has already ended, for another cause. The recording is only cut short.
       }
       destination.close?.();
     });
-    this.#writer = new Writer((chunk) => this.#writing(() => destination.write(chunk)));
-    this.#emit(Kind.START, [wasm.length, checksum(wasm), 0]);
-    this.#flush();
+    core.sinks = [(chunk) => this.#isWritable && this.#writing(() => destination.write(chunk))];
+    core.setInputs(wasm);
+    core.call(core.exports.record_start);
     Memory.watch(guest.memory, this.#writes);
   }
 
   /**
-   * Nothing may follow a write that has failed, so that the file is cut and not damaged.
    * @template T
    * @param {() => T} work
    */
@@ -96,65 +62,28 @@ export class Recorder {
     try {
       return work();
     } catch (cause) {
-      this.#hasEnded = true;
-      throw this.#guest.end(
-        new RecordingError("unwritable", `cannot write the recording: ${messageOf(cause)}`, {
-          cause,
-        }),
-      );
+      this.#isWritable = false;
+      const message = `cannot write the recording: ${messageOf(cause)}`;
+      throw this.#guest.end(new RecordingError("unwritable", message, { cause }));
     }
   }
 
-  /**
-   * @param {number} kind
-   * @param {readonly (Integer | string)[]} numbers
-   * @param {Uint8Array} [bytes]
-   */
-  #emit(kind, numbers, bytes = NOTHING) {
-    if (this.#hasEnded) return;
-    this.#writer.write(kind, numbers, bytes);
-    if (this.#performance.now() - this.#flushedAt > LONGEST_DELAY_MILLISECONDS) this.#flush();
-  }
-
-  #flush() {
-    this.#flushedAt = this.#performance.now();
-    this.#writer.flush();
-  }
-
-  #leaveHost() {
-    this.#writes.leaveHost(
-      (start, bytes) => this.#emit(Kind.WRITE, [start], bytes),
-      (offset, word) => this.#emit(Kind.PORT, [offset, word]),
-    );
-  }
-
-  /**
-   * @param {bigint} how
-   * @param {Integer} status
-   * @param {string} message
-   */
-  #end(how, status, message) {
-    if (this.#hasEnded) return;
-    this.#emit(Kind.END, [how, status], toBytes(message));
-    this.#hasEnded = true;
-    this.#flush();
-  }
-
   /** @param {Error} failure */
-  #endFor(failure) {
-    if (failure instanceof ExitError) return this.#end(End.EXIT, failure.status >>> 0, "");
-    if (failure instanceof ClosedError) return this.#end(End.CLOSED, 0, "");
-    this.#end(failure instanceof TrapError ? End.TRAP : End.STOPPED, 0, failure.message);
+  #end(failure) {
+    const core = this.#core;
+    const status = failure instanceof ExitError ? failure.status : 0;
+    /** @type {number} */
+    let how = failure instanceof TrapError ? End.TRAP : End.STOPPED;
+    if (failure instanceof ExitError) how = End.EXIT;
+    if (failure instanceof ClosedError) how = End.CLOSED;
+    core.setInputs(how === End.TRAP || how === End.STOPPED ? failure.message : "");
+    core.call(core.exports.record_end, how, status);
   }
 
-  /**
-   * Whatever keeps an event from being recorded ends the guest.
-   * @template T
-   * @param {() => T} work
-   */
-  #guarded(work) {
+  /** Follows each report to the core. Whatever keeps that from being recorded ends the guest. */
+  #settle() {
     try {
-      return work();
+      this.#core.settle();
     } catch (error) {
       throw error instanceof RecordingError ? this.#guest.end(error) : error;
     }
@@ -165,14 +94,12 @@ export class Recorder {
    * @returns {WebAssembly.Exports}
    */
   wrapExports(exports) {
-    this.#memory = follow(exports.memory);
-    if (this.#mayHaveJournal) this.#journal = Journal.find(this.#memory(), JournalMode.EXACT);
+    this.#core.attach(exports);
+    this.#originAddress = this.#core.call(this.#core.exports.record_origin_address);
     const wrapped = Object.entries(exports).map(([name, value]) => {
       const signature = this.#signatures.exports.get(name);
       if (signature === undefined || typeof value !== "function") return [name, value];
-      const call = RECORDED_EXPORT.test(name)
-        ? (/** @type {unknown[]} */ ...args) => this.#call(name, signature, value, args)
-        : (/** @type {unknown[]} */ ...args) => this.#callTool(value, args);
+      const call = this.#wrapExport(name, signature, value);
       return [name, Object.defineProperty(call, "length", { value: value.length })];
     });
     return Object.fromEntries(wrapped);
@@ -184,34 +111,34 @@ export class Recorder {
   }
 
   /**
-   * This is no event, and what it writes is not the host's.
-   * @param {Function} run
-   * @param {unknown[]} args
-   */
-  #callTool(run, args) {
-    this.#leaveHost();
-    const returned = run(...args);
-    this.#writes.leaveGuest();
-    return returned;
-  }
-
-  /**
    * @param {string} name
    * @param {Signature} signature
    * @param {Function} run
-   * @param {unknown[]} args
+   * @returns {(...args: unknown[]) => unknown}
    */
-  #call(name, signature, run, args) {
-    this.#guarded(() => checkNumeric(name, signature));
-    const bits = toBits(signature.params, args);
-    this.#leaveHost();
-    this.#emit(Kind.ENTER, [name, ...bits]);
-    const returned = run(...args);
-    const results = toBits(signature.results, listResults(signature.results, returned));
-    if (name === "cowrt.attach") this.#writes.setPort(Number(results[0]));
-    this.#writes.leaveGuest();
-    this.#emit(Kind.RETURN, this.#writes.isPending ? [] : results);
-    return returned;
+  #wrapExport(name, signature, run) {
+    try {
+      checkNumeric(name, signature);
+    } catch (refusal) {
+      // The module can still be recorded, as long as the host does not call this.
+      return () => {
+        throw this.#guest.end(/** @type {Error} */ (refusal));
+      };
+    }
+    const core = this.#core;
+    const { record_enter, record_returned } = core.exports;
+    const index = core.declare(name, signature, false);
+    return (...args) => {
+      core.setValues(signature.params, args);
+      this.#writes.compare();
+      record_enter(index);
+      this.#settle();
+      const returned = run(...args);
+      core.setValues(signature.results, listResults(signature.results, returned));
+      record_returned(index);
+      this.#settle();
+      return returned;
+    };
   }
 
   /**
@@ -219,120 +146,63 @@ export class Recorder {
    * @param {Function} run
    */
   wrapImport(name, run) {
-    const { params, results } = this.#signatures.imports.get(name) ?? { params: [], results: [] };
-    const system = SystemCall.find(name);
-    const wrapped = (/** @type {unknown[]} */ ...args) => {
-      const finish = this.#guarded(() => this.#begin(name, system, toBits(params, args)));
-      this.#writes.isIgnoring = system !== undefined;
-      const returned = listResults(results, run(...args));
-      this.#writes.isIgnoring = false;
-      this.#guarded(() => finish?.(toBits(results, returned)));
-      return results.length > 1 ? returned : returned[0];
-    };
-    const isClock = system?.role === "clock" && params.length === 3 && results.length === 1;
-    return isClock ? this.#wrapClock(name, system, run, wrapped) : wrapped;
+    const signature = this.#signatures.imports.get(name) ?? { params: [], results: [] };
+    const index = this.#core.declare(name, signature, true);
+    const wrap = (/** @type {Function} */ body) => this.#wrapImport(index, signature, body);
+    const isClock = name === CLOCK && signature.params.length === 3 && signature.results.length === 1;
+    return isClock ? this.#wrapClock(index, run, wrap) : wrap(run);
   }
 
   /**
-   * Programs read WASI's clock millions of times, so that has a way of its own, with little garbage.
-   * @param {string} name
-   * @param {SystemCall} system
+   * @param {number} index
+   * @param {Signature} signature
    * @param {Function} run
-   * @param {Function} wrapped takes the runtime's own calls
+   * @returns {(...args: unknown[]) => unknown}
    */
-  #wrapClock(name, system, run, wrapped) {
-    /** @type {DataView} */
-    let data = new DataView(NOTHING.buffer);
-    return (/** @type {number} */ id, /** @type {bigint} */ precision, /** @type {number} */ out) => {
-      const memory = this.#memory();
-      if (memory.length === 0 || this.#journal?.isRuntime(memory)) return wrapped(id, precision, out);
-      this.#writes.isIgnoring = true;
+  #wrapImport(index, { params, results }, run) {
+    const [core, writes] = [this.#core, this.#writes];
+    const { record_begin, record_finish, is_system } = core.exports;
+    const isSystem = Boolean(is_system(index));
+    return (...args) => {
+      core.setValues(params, args);
+      record_begin(index);
+      this.#settle();
+      writes.isIgnoring = isSystem;
+      const returned = listResults(results, run(...args));
+      writes.isIgnoring = false;
+      core.setValues(results, returned);
+      writes.compare();
+      record_finish(index);
+      this.#settle();
+      return results.length > 1 ? returned : returned[0];
+    };
+  }
+
+  /**
+   * Programs read WASI's clock millions of times, so a reading enters the core only once.
+   * @param {number} index
+   * @param {Function} run
+   * @param {(run: Function) => Function} wrap the usual way, for failures and the runtime's calls
+   * @returns {(id: number, precision: bigint, out: number) => unknown}
+   */
+  #wrapClock(index, run, wrap) {
+    const [core, writes, wrapped] = [this.#core, this.#writes, wrap(run)];
+    const { record_clock } = core.exports;
+    return (id, precision, out) => {
+      const [memory, origin, at] = [core.guestBytes, this.#originAddress, out >>> 0];
+      if (at + 8 > memory.length || (origin >= 0 && memory[origin] !== PROGRAM_ORIGIN))
+        return wrapped(id, precision, out);
+      writes.isIgnoring = true;
       const result = run(id, precision, out);
-      this.#writes.isIgnoring = false;
-      if (data.buffer !== memory.buffer) data = new DataView(memory.buffer);
-      if (result === 0) {
-        this.#clock(id >>> 0, data.getBigUint64(out >>> 0, true));
-      } else {
-        const finish = this.#beginSystem(name, system, toBits([Type.I32, Type.I64, Type.I32], [id, precision, out]));
-        finish(toBits([Type.I32], [result]));
-      }
+      writes.isIgnoring = false;
+      if (result !== 0) return wrap(() => result)(id, precision, out);
+      record_clock(index, id, loadWord(memory, at), loadWord(memory, at + 4));
+      this.#settle();
       return result;
     };
   }
-
-  /**
-   * @param {string} name
-   * @param {SystemCall | undefined} system
-   * @param {bigint[]} args
-   * @returns {((results: bigint[]) => void) | void} what follows the call, if that is an event
-   */
-  #begin(name, system, args) {
-    if (system?.role === "exit") return this.#end(End.EXIT, args[0] ?? 0, "");
-    const memory = this.#memory();
-    const origin = this.#journal?.origin(memory, name);
-    if (origin === Origin.ASIDE) return;
-    if (origin === Origin.REQUEST && this.#journal) {
-      const { numbers, bytes } = this.#journal.request(memory);
-      return numbers[0] <= Request.MARK
-        ? this.#emit(Kind.NOTE, numbers, bytes)
-        : this.#journal.answer(memory, 0);
-    }
-    if (system === undefined) {
-      this.#writes.leaveGuest();
-      this.#emit(Kind.IMPORT, [name, ...args]);
-      return (results) => {
-        this.#leaveHost();
-        this.#emit(Kind.RESULT, results);
-        this.#flush();
-      };
-    }
-    if (system.role === "now") return ([now]) => this.#clock(Number(MONOTONIC), now);
-    return this.#beginSystem(name, system, args);
-  }
-
-  /**
-   * @param {string} name
-   * @param {SystemCall} system
-   * @param {bigint[]} args
-   * @returns {(results: bigint[]) => void}
-   */
-  #beginSystem(name, system, args) {
-    const memory = this.#memory();
-    const [inputs, userdata] = [system.inputs(memory, args), system.userdata(memory, args)];
-    return ([result = 0n]) => {
-      const hasSucceeded = system.hasSucceeded(result);
-      if (hasSucceeded && system.role === "clock")
-        return this.#clock(Number(args[0]), load(this.#memory(), args[2], 8));
-      const outputs = hasSucceeded ? this.#outputs(name, system, args, result, userdata) : NOTHING;
-      this.#emit(Kind.SYSTEM, [name, result, ...inputs], outputs);
-      this.#flush();
-    };
-  }
-
-  /**
-   * @param {string} name
-   * @param {SystemCall} system
-   * @param {bigint[]} args
-   * @param {bigint} result
-   * @param {bigint[]} userdata
-   */
-  #outputs(name, system, args, result, userdata) {
-    const memory = this.#memory();
-    if (system.role === "sizes")
-      this.#sizes.set(name.replace("_sizes", ""), load(memory, args[1], 4));
-    if (system.role !== "strings") return system.outputs(memory, args, result, userdata);
-    const size = this.#sizes.get(name);
-    if (size === undefined)
-      throw new RecordingError("unrecordable", `${name} was called before its sizes`);
-    return view(memory, args[1], size);
-  }
-
-  /**
-   * @param {number} id
-   * @param {bigint} now
-   */
-  #clock(id, now) {
-    this.#emit(Kind.CLOCK, [id, BigInt.asUintN(64, now - (this.#clocks.get(id) ?? 0n))]);
-    this.#clocks.set(id, now);
-  }
 }
+
+/** @type {(bytes: Uint8Array, at: number) => number} 32 little-endian bits */
+const loadWord = (bytes, at) =>
+  bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);

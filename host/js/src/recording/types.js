@@ -1,6 +1,5 @@
-// The types of a module's imports and exports, which engines do not tell, and values as their bits.
+// The types of a module's imports and exports, which engines do not tell.
 
-import { concat } from "./bytes.js";
 import { RecordingError } from "./errors.js";
 
 /** @typedef {{ params: number[], results: number[] }} Signature in wasm's codes for types */
@@ -49,7 +48,7 @@ class Cursor {
     );
   }
 
-  /** Stands at the contents of each section in turn. */
+  /** Moves to the contents of each section, one after another. */
   *sections() {
     for (let end; this.at < this.#wasm.length; this.at = end) {
       const [start, id, length] = [this.at, this.number(), this.number()];
@@ -134,44 +133,14 @@ export function withMemoryLimit(wasm, bytes) {
       ...[count, flags | 1, least, most].flatMap(encode),
       ...wasm.subarray(cursor.at, end),
     ];
-    const section = Uint8Array.from([id, ...encode(contents.length), ...contents]);
-    return concat([wasm.subarray(0, start), section, wasm.subarray(end)]);
+    const section = [id, ...encode(contents.length), ...contents];
+    const limited = new Uint8Array(start + section.length + wasm.length - end);
+    limited.set(wasm.subarray(0, start));
+    limited.set(section, start);
+    limited.set(wasm.subarray(end), start + section.length);
+    return limited;
   }
   return wasm;
-}
-
-const scratch = new DataView(new ArrayBuffer(8));
-
-/**
- * Converts as the engine does, and throws where it would.
- * @param {readonly number[]} types
- * @param {readonly any[]} values
- */
-export function toBits(types, values) {
-  return types.map((type, index) => {
-    const value = values[index];
-    if (type === Type.I32) return BigInt(value >>> 0);
-    if (type === Type.I64) return BigInt.asUintN(64, value);
-    if (type === Type.F64) return (scratch.setFloat64(0, value), scratch.getBigUint64(0));
-    return (scratch.setFloat32(0, value), BigInt(scratch.getUint32(0)));
-  });
-}
-
-/**
- * @param {readonly number[]} types
- * @param {readonly bigint[]} all
- */
-export function fromBits(types, all) {
-  return types.map((type, index) => {
-    const bits = all[index] ?? 0n;
-    if (type === Type.I64) return bits;
-    scratch.setBigUint64(0, bits);
-    return type === Type.F64
-      ? scratch.getFloat64(0)
-      : type === Type.F32
-        ? scratch.getFloat32(4)
-        : scratch.getInt32(4);
-  });
 }
 
 /**

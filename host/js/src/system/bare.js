@@ -1,12 +1,11 @@
 // The imports of the J32 and J64 targets, which have no WASI.
 
+import { SETTINGS_VARIABLE } from "../abi.js";
 import { toBytes, unsigned } from "../guest/memory.js";
 import { toNanoseconds } from "../guest/port.js";
 
 /** @import { Word } from "../guest/memory.js" */
 /** @import { System } from "./system.js" */
-
-export const BARE_MODULE = "cowrt_host";
 
 /** @param {System} system */
 export function bareImports(system) {
@@ -22,7 +21,7 @@ export function bareImports(system) {
 
     /** @type {(start: Word, capacity: Word) => Word} */
     settings(start, capacity) {
-      const text = toBytes(system.env.COWRT ?? "");
+      const text = toBytes(system.env[SETTINGS_VARIABLE] ?? "");
       if (text.length <= unsigned(capacity)) guest.memory.write(start, text);
       // This may be called before the host knows the size of a word.
       return typeof capacity === "bigint" ? BigInt(text.length) : text.length;

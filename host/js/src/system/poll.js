@@ -2,12 +2,10 @@
 // cannot take the wait over.
 
 import { wasi } from "@bjorn3/browser_wasi_shim";
+import { EVENT_BYTES, SUBSCRIPTION_BYTES } from "../abi.js";
 
 /** @import { Fd } from "@bjorn3/browser_wasi_shim" */
 /** @import { System } from "./system.js" */
-
-const SUBSCRIPTION_BYTES = 48;
-const EVENT_BYTES = 32;
 
 /** Far more than a program has descriptors, and few enough for the host to hold. */
 const MOST_SUBSCRIPTIONS = 1 << 16;

@@ -42,14 +42,14 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
       const result = chunk.length > 0 && sink(chunk);
       if (!isThenable(result) || result === awaited) return;
       awaited = result;
-      driver.holdUntil(
+      driver.deferUntil(
         Promise.resolve(result).catch((reason) => guest.end(importError(name, reason))),
       );
     };
   }
 
   const stderr = output("stderr");
-  driver.onUnheard = (failure) => {
+  driver.onUnreported = (failure) => {
     try {
       stderr(toBytes(reportOf(failure)));
     } catch {

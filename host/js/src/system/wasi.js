@@ -2,6 +2,7 @@
 // a function nor poll without blocking. What is replaced here, the shim gets wrong for us.
 
 import { ConsoleStdout, WASI, wasi } from "@bjorn3/browser_wasi_shim";
+import { VECTOR_BYTES } from "../abi.js";
 import { toBytes } from "../guest/memory.js";
 import { toNanoseconds } from "../guest/port.js";
 import { createPoll } from "./poll.js";
@@ -12,11 +13,8 @@ import { createPoll } from "./poll.js";
 
 /** @typedef {(...args: any[]) => unknown} SystemCall */
 
-export const WASI_MODULE = "wasi_snapshot_preview1";
-
 /** POSIX's `IOV_MAX`. */
 const MOST_VECTORS = 1024;
-const VECTOR_BYTES = 8;
 
 /**
  * The shim makes an object for each vector, however many are claimed, and cuts short one that

@@ -1,6 +1,6 @@
 // A clock that moves only when it is read, or when everyone waits for it.
 
-/** Turns of the event loop without a reading, after which everyone is taken to wait. */
+/** Ticks of the event loop without a reading, after which everyone is taken to wait. */
 const QUIET_TURNS = 4;
 /** A timer further off than this is taken never to fire. */
 const HORIZON_MILLISECONDS = 3_600_000;

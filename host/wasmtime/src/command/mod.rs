@@ -19,7 +19,7 @@ use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 pub use self::error::{Error, Trap};
 use crate::raw::{Function, Signature, Slots};
 use crate::recording::hooks::{self, End};
-use crate::recording::{self, Player};
+use crate::recording::{self, Playback};
 use crate::{CowrtCtx, Fingerprint, Observe, Observing, Options, RecordingError, Replay, observe};
 
 /// The engine's stack. Only the pages that a guest touches cost anything.
@@ -110,10 +110,10 @@ impl Command {
             let cause = format!("the module needs the pass, and {advice}");
             return Err(RecordingError::Unrecordable(cause).into());
         }
-        let player = Player::new(replay, wasm)?;
-        let max_memory_bytes = player.memory_limit();
+        let player = replay.into_player(wasm)?;
+        let max_memory_bytes = player.memory_limit().and_then(|limit| limit.try_into().ok());
         let mut ctx = CowrtCtx::new(Options { max_memory_bytes, ..Options::default() });
-        ctx.player = Some(Box::new(player));
+        ctx.player = Some(Box::new(Playback::new(player)));
         self.launch(module, ctx, is_transient.then_some(wasm))
     }
 
@@ -185,7 +185,7 @@ impl Command {
 
         let store = &mut store.as_context_mut();
         let outcome = if is_replay {
-            recording::drive(store)
+            recording::drive(store, instance)
         } else {
             let start = Function::find(store, instance, "_start", &Signature::default());
             hooks::call(store, start.map_err(|_| Error::NotACommand)?, &mut Slots::new())
@@ -200,7 +200,7 @@ impl Command {
                 let is_own =
                     !matches!(error.downcast_ref(), None | Some(wasmtime::Trap::Interrupt));
                 let how = if is_own { End::Trap(&trap.cause) } else { End::Stopped(&trap.cause) };
-                // The trap is the more pressing news.
+                // The trap matters more than a failure to record it.
                 _ = store.data_mut().end_recording(how);
                 Err(Error::Trap(trap))
             }

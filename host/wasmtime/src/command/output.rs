@@ -76,7 +76,8 @@ impl Pollable for Polled<Box<dyn OutputStream>> {
         if ready != Ok(0) {
             return;
         }
-        // SAFETY: the descriptor is borrowed for ever, from a standard stream.
+        // SAFETY: the descriptor must stay open while it is registered. It is a standard stream's,
+        // which is borrowed for the life of the process.
         if let Ok(fd) = unsafe { AsyncFd::register_with_interest(self.fd, Interest::WRITABLE) } {
             _ = fd.writable().await;
         }

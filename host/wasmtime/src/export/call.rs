@@ -9,7 +9,7 @@ use tokio::sync::oneshot::error::TryRecvError;
 use tokio::sync::oneshot::{self, Receiver};
 use wasmtime::{AsContextMut, StoreContextMut};
 
-use crate::mailbox::{Address, Letter};
+use crate::mailbox::{Message, Sender};
 use crate::pending::Deliver;
 use crate::{CowrtView, GuestError, State, Value, driver};
 
@@ -22,7 +22,7 @@ use crate::{CowrtView, GuestError, State, Value, driver};
 pub struct Call<R> {
     outcome: Receiver<Result<R, GuestError>>,
     /// There until the outcome is taken, if the call did not return at once.
-    pending: Option<(u64, Arc<Address>)>,
+    pending: Option<(u64, Arc<Sender>)>,
 }
 
 impl<R: Value> Call<R> {
@@ -32,10 +32,10 @@ impl<R: Value> Call<R> {
         Self { outcome, pending: None }
     }
 
-    pub(super) fn pending(goroutine: u64, address: Arc<Address>) -> (Self, Deliver) {
+    pub(super) fn pending(goroutine: u64, owner: Arc<Sender>) -> (Self, Deliver) {
         let (sender, outcome) = oneshot::channel();
         let deliver: Deliver = Box::new(|results| _ = sender.send(results.and_then(R::lift)));
-        (Self { outcome, pending: Some((goroutine, address)) }, deliver)
+        (Self { outcome, pending: Some((goroutine, owner)) }, deliver)
     }
 
     /// Whether [`wait`](Self::wait) would give the outcome without running anything.
@@ -50,8 +50,8 @@ impl<R: Value> Call<R> {
         mut store: impl AsContextMut<Data = T>,
     ) -> Result<R, GuestError> {
         let store = &mut store.as_context_mut();
-        let own = &store.data_mut().cowrt().mailbox.address;
-        if self.pending.as_ref().is_some_and(|(_, address)| !Arc::ptr_eq(address, own)) {
+        let own = &store.data_mut().cowrt().mailbox.sender;
+        if self.pending.as_ref().is_some_and(|(_, sender)| !Arc::ptr_eq(sender, own)) {
             return Err(GuestError::Usage("the call is another guest's"));
         }
         let mut last = Ok(State::Runnable);
@@ -99,8 +99,8 @@ impl<R> Future for Call<R> {
 
 impl<R> Drop for Call<R> {
     fn drop(&mut self) {
-        if let Some((goroutine, address)) = self.pending.take() {
-            address.send(Letter::Cancel(goroutine));
+        if let Some((goroutine, sender)) = self.pending.take() {
+            sender.send(Message::Cancel(goroutine));
         }
     }
 }

@@ -184,7 +184,7 @@ impl<P: Value, R: Value> Export<P, R> {
     ) -> Result<Call<R>, GuestError> {
         let ctx = store.data_mut().cowrt();
         let deadline = ctx.options.time_limit.map(|limit| ctx.clock.peek() + nanoseconds(limit));
-        let (call, deliver) = Call::pending(goroutine, ctx.mailbox.address.clone());
+        let (call, deliver) = Call::pending(goroutine, ctx.mailbox.sender.clone());
         let Self { function, is_main, .. } = *self;
         let deliver = Some(deliver);
         let pending = Pending { function, is_main, loans, deadline, overrun: 0, deliver };

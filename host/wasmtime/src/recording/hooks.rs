@@ -4,115 +4,45 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cowrt_abi::host::export;
-use wasmtime::{AsContextMut, Caller, Extern, Func, FuncType, Instance, StoreContextMut};
-use wasmtime::{Result, ValRaw, ValType};
+use cowrt_abi::recording::end;
+use cowrt_replay::{Callee, Fingerprint, Recorder, RecordingError};
+use wasmtime::{AsContextMut, Caller, Instance, Result, StoreContextMut, ValRaw};
 
-use super::format::{Start, end};
-use super::system::SystemCall;
-use super::{Fingerprint, Recorder, RecordingError};
-use crate::raw::{Function, Number, Signature, Slots};
+use super::values::{bits, exports, find_memory, open};
+use super::{Session, real_time};
+use crate::raw::{Function, Signature, Slots};
 use crate::{CowrtCtx, CowrtView, GuestError};
 
-/// An export or an import.
-pub(crate) struct Callee {
-    /// An import's has its module in front.
-    pub name: String,
-    pub signature: Signature,
-    pub(super) system: Option<SystemCall>,
-}
-
-impl Callee {
-    pub fn import(module: &str, name: &str, signature: Signature) -> Self {
-        let system = SystemCall::find(module, name);
-        Self { name: format!("{module}.{name}"), signature, system }
-    }
-}
-
-pub(super) fn number(ty: ValType) -> Option<Number> {
-    match ty {
-        ValType::I32 => Some(Number::I32),
-        ValType::I64 => Some(Number::I64),
-        ValType::F32 => Some(Number::F32),
-        ValType::F64 => Some(Number::F64),
-        _ => None,
-    }
-}
-
-/// A function's type, if it is all numbers.
-pub(super) fn signature(ty: &FuncType) -> Option<Signature> {
-    let params = ty.params().map(number).collect::<Option<_>>()?;
-    Some(Signature { params, results: ty.results().map(number).collect::<Option<_>>()? })
-}
-
-/// Values as a recording has them: their bits, with zeros above.
-pub(super) fn bits(types: &[Number], values: &[ValRaw]) -> Vec<u64> {
-    let bits = types.iter().enumerate().map(|(index, ty)| match (ty, values.get(index)) {
-        (_, None) => 0,
-        (Number::I32 | Number::F32, Some(value)) => value.get_u32().into(),
-        (Number::I64 | Number::F64, Some(value)) => value.get_u64(),
-    });
-    bits.collect()
-}
-
-/// The guest's memory, which is empty if it exports none, and its context.
-pub(super) fn open<'a, T: CowrtView>(
-    store: &'a mut StoreContextMut<T>,
-) -> (&'a mut [u8], &'a mut CowrtCtx) {
-    let (bytes, data) = match store.data_mut().cowrt().memory {
-        Some(memory) => memory.data_and_store_mut(store),
-        None => (&mut [][..], store.data_mut()),
-    };
-    (bytes, data.cowrt())
-}
-
-/// A start function calls imports before the library has seen the instance.
-pub(super) fn find_memory<T: CowrtView>(caller: &mut Caller<T>) {
-    if caller.data_mut().cowrt().memory.is_none() {
-        let memory = caller.get_export("memory").and_then(Extern::into_memory);
-        caller.data_mut().cowrt().memory = memory;
-    }
-}
-
-/// Does something with the recorder, unless there is none or the recording has ended.
+/// Does something with the session, unless there is none or the recording has ended.
 fn with<T: CowrtView, R>(
     store: &mut impl AsContextMut<Data = T>,
-    work: impl FnOnce(&mut Recorder, &mut [u8]) -> Result<R, RecordingError>,
+    work: impl FnOnce(&mut Session, &mut [u8]) -> Result<R, RecordingError>,
 ) -> Result<Option<R>, RecordingError> {
     let mut store = store.as_context_mut();
     let (memory, ctx) = open(&mut store);
-    let Some(recorder) = ctx.recorder.as_deref_mut() else { return Ok(None) };
-    if let Some(cause) = &recorder.refusal {
+    let Some(session) = ctx.recorder.as_deref_mut() else { return Ok(None) };
+    if let Some(cause) = &session.refusal {
         return Err(RecordingError::Unrecordable(cause.clone()));
     }
-    let outcome = (!recorder.has_ended()).then(|| work(recorder, memory)).transpose();
+    let outcome = (!session.recorder.has_ended()).then(|| work(session, memory)).transpose();
     if let Err(RecordingError::Unrecordable(cause)) = &outcome {
-        recorder.refusal = Some(cause.clone());
+        session.refusal = Some(cause.clone());
     }
     outcome
 }
 
-/// Tells the recorder what the instance's functions are called. Those of the runtime that are not
-/// part of the protocol belong to tools, and are not recorded.
+/// Tells the session what the instance's functions are called.
 pub(super) fn name_exports<T: CowrtView>(store: &mut StoreContextMut<T>, instance: Instance) {
-    let all = instance.exports(&mut *store);
-    let all = all.filter_map(|each| Some((each.name().to_owned(), each.into_func()?)));
-    let is_recorded = |name: &str| !name.starts_with("cowrt.") || PROTOCOL.contains(&name);
-    let all: Vec<(String, Func)> = all.filter(|(name, _)| is_recorded(name)).collect();
-    for (name, func) in all {
-        let (key, ty) = (func.to_raw(&mut *store).addr(), func.ty(&*store));
-        if let (Some(signature), Some(recorder)) =
-            (signature(&ty), &mut store.data_mut().cowrt().recorder)
+    for (name, func, Signature { params, results }) in exports(store, instance) {
+        let (key, export) =
+            (func.to_raw(&mut *store).addr(), Callee::export(name, params, results));
+        if let Some(session) = &mut store.data_mut().cowrt().recorder
+            && !export.is_tool()
         {
-            recorder.exports.insert(key, Arc::new(Callee { name, signature, system: None }));
+            session.exports.insert(key, Arc::new(export));
         }
     }
 }
-
-const PROTOCOL: [&str; 10] = {
-    use export::*;
-    [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN]
-};
 
 /// Calls an export, and records that if there is a recorder.
 #[cold]
@@ -122,15 +52,15 @@ pub(crate) fn call<T: CowrtView>(
     slots: &mut Slots,
 ) -> Result<()> {
     let key = function.func().to_raw(&mut *store).addr();
-    let export = with(store, |recorder, memory| {
-        let Some(export) = recorder.exports.get(&key).cloned() else { return Ok(None) };
-        recorder.enter(memory, &export, &bits(&export.signature.params, slots.values()))?;
+    let export = with(store, |session, memory| {
+        let Some(export) = session.exports.get(&key).cloned() else { return Ok(None) };
+        session.enter(memory, &export, &bits(&export.params, slots.values()))?;
         Ok(Some(export))
     })?;
     function.call(store, slots)?;
     if let Some(export) = export.flatten() {
-        let results = bits(&export.signature.results, slots.values());
-        with(store, |recorder, memory| recorder.returned(memory, &export, &results))?;
+        let results = bits(&export.results, slots.values());
+        with(store, |session, memory| session.returned(memory, &export, &results))?;
     }
     Ok(())
 }
@@ -144,16 +74,16 @@ pub(super) fn import<T: CowrtView>(
     body: impl FnOnce(&mut Caller<T>, &mut Slots) -> Result<()>,
 ) -> Result<()> {
     find_memory(caller);
-    let arguments = bits(&import.signature.params, values);
-    let is_foreign = import.system.is_none() && !is_own.load(Relaxed);
+    let arguments = bits(&import.params, values);
+    let is_foreign = !import.is_system() && !is_own.load(Relaxed);
     let begun =
-        with(caller, |recorder, memory| recorder.begin(memory, (import, &arguments), is_foreign))?;
+        with(caller, |session, memory| session.begin(memory, import, &arguments, is_foreign))?;
     body(caller, slots)?;
-    if let Some(begun) = begun {
-        let results = bits(&import.signature.results, slots.values());
-        with(caller, |recorder, memory| {
-            is_own.store(!recorder.is_in_foreign_import(), Relaxed);
-            recorder.finish(memory, (import, &arguments), begun, &results)
+    if begun.is_some() {
+        let results = bits(&import.results, slots.values());
+        with(caller, |session, memory| {
+            is_own.store(!session.is_in_foreign_import(), Relaxed);
+            session.finish(memory, import, &results)
         })?;
     }
     Ok(())
@@ -167,8 +97,8 @@ pub(crate) fn touch<T: CowrtView>(
     is_sure: bool,
 ) {
     if store.data_mut().cowrt().recorder.is_some() {
-        _ = with(store, |recorder, memory| {
-            recorder.touch(memory, address.into(), length as u64, is_sure);
+        _ = with(store, |session, memory| {
+            session.recorder.touch(&memory, address.into(), length as u64, is_sure);
             Ok(())
         });
     }
@@ -207,15 +137,15 @@ impl CowrtCtx {
             let cause = "a guest is recorded once, and from before it is instantiated";
             return Err(RecordingError::Unrecordable(cause.into()));
         }
-        let start = Start::new(wasm, input, self.options.max_memory_bytes.unwrap_or(0) as u64);
-        let recorder = Recorder::new(Box::new(out), wasm, start)?;
-        self.recorder = Some(Box::new(recorder));
+        let memory_limit = self.options.max_memory_bytes.unwrap_or(0) as u64;
+        let recorder = Recorder::new(Box::new(out), wasm, input, memory_limit, real_time)?;
+        self.recorder = Some(Box::new(Session::new(recorder)));
         Ok(())
     }
 
     /// Ends the recording, if there is one.
     pub(crate) fn end_recording(&mut self, how: End) -> Result<(), RecordingError> {
-        let Some(recorder) = &mut self.recorder else { return Ok(()) };
+        let Some(Session { recorder, .. }) = self.recorder.as_deref_mut() else { return Ok(()) };
         match how {
             End::Exit(status) => recorder.end(end::EXIT, status.cast_unsigned().into(), ""),
             End::Trap(cause) => recorder.end(end::TRAP, 0, cause),

@@ -14,13 +14,15 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use cowrt_replay::Callee;
+use cowrt_replay::RecordingError::Unrecordable;
 use wasm_encoder::{self as encoder, EntityType, ExportKind};
 use wasmtime::error::Context;
 use wasmtime::{AsContextMut, Caller, Extern, ExternType, FrameInfo, Func, HeapType, Instance};
 use wasmtime::{Linker, Module, Result, StoreContextMut, ValRaw, bail};
 
-use super::RecordingError::Unrecordable;
-use super::hooks::{self, Callee, number, signature};
+use super::hooks;
+use super::values::{number, signature};
 use crate::error::Halt;
 use crate::raw::{self, Function, Number, Signature, Slots};
 use crate::{CowrtView, entry, observe};
@@ -70,7 +72,8 @@ fn wrap<T: CowrtView>(
     index: usize,
 ) -> Result<()> {
     let signature = relay.imports[index].1.clone();
-    let callee = Callee::import(module, name, signature.clone());
+    let Signature { params, results } = signature.clone();
+    let callee = Callee::import(format!("{module}.{name}"), params, results);
     let (role, is_own) = (observe::Role::of(module, name), AtomicBool::new(false));
     raw::define(linker, module, name, &signature, move |caller, arguments, slots| {
         // The log comes first, so that a recording has none of its records.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use wasmtime::StoreContextMut;
 
-use crate::mailbox::{Address, Letter};
+use crate::mailbox::{Message, Sender};
 use crate::recording::hooks;
 use crate::{CowrtView, GuestError, driver, port};
 
@@ -27,13 +27,13 @@ pub struct Handle(Arc<Pinned>);
 struct Pinned {
     address: u32,
     is_buffer: bool,
-    owner: Arc<Address>,
+    owner: Arc<Sender>,
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        let letter = if self.is_buffer { Letter::Release } else { Letter::Unpin };
-        self.owner.send(letter(self.address));
+        let message = if self.is_buffer { Message::Release } else { Message::Unpin };
+        self.owner.send(message(self.address));
     }
 }
 
@@ -55,7 +55,7 @@ pub(crate) trait Access {
     /// All of memory; nothing if the module exports none.
     fn memory(&mut self) -> &mut [u8];
     fn write(&mut self, address: u32, content: &[u8]) -> Result<(), GuestError>;
-    fn owner(&mut self) -> &Arc<Address>;
+    fn owner(&mut self) -> &Arc<Sender>;
     fn pin(&mut self, address: u32) -> Result<Handle, GuestError>;
     /// Zeroed memory that is to be released or given away.
     fn new_buffer(&mut self, length: usize) -> Result<u32, GuestError>;
@@ -74,8 +74,8 @@ impl<T: CowrtView> Access for StoreContextMut<'_, T> {
         bytes(self, address, content.len()).map(|place| place.copy_from_slice(content))
     }
 
-    fn owner(&mut self) -> &Arc<Address> {
-        &self.data_mut().cowrt().mailbox.address
+    fn owner(&mut self) -> &Arc<Sender> {
+        &self.data_mut().cowrt().mailbox.sender
     }
 
     fn pin(&mut self, address: u32) -> Result<Handle, GuestError> {

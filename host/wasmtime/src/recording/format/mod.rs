@@ -1,8 +1,0 @@
-//! The file: a stream of [events](event), cut into checked [frames].
-
-mod event;
-mod frames;
-mod start;
-
-pub use event::{Event, Kind, Reader, Writer, end};
-pub use start::Start;
