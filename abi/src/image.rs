@@ -19,11 +19,8 @@ pub const UNSET: u32 = u32::MAX;
 /// Flag: every application object publishes its roots.
 pub const ROOTS_PUBLISHED: u32 = 1;
 
-/// Flag: the module can allocate collected objects.
-pub const COLLECTS: u32 = 2;
-
 /// Flag: every application object calls the [write barrier](crate::barrier).
-pub const BARRIERS: u32 = 4;
+pub const BARRIERS: u32 = 2;
 
 /// The record. `W` is a word, and `P` a pointer to data or to a function.
 ///
@@ -67,7 +64,7 @@ pub struct Image<W, P> {
     pub await_import: P,
     /// Hooks, which the pass exports under the names in [`ALL`](crate::host::export::ALL).
     pub exports: [P; crate::host::export::ALL.len()],
-    /// Written by the tools: [`ROOTS_PUBLISHED`], [`COLLECTS`] and [`BARRIERS`].
+    /// Written by the tools: [`ROOTS_PUBLISHED`] and [`BARRIERS`].
     pub flags: W,
     /// Written by the tools: the start of read-only data, which is never scanned.
     pub readonly_start: W,
@@ -82,9 +79,3 @@ pub type Image32 = Image<u32, u32>;
 
 const_assert_eq!(size_of::<Image32>(), 116);
 const_assert_eq!(core::mem::offset_of!(Image32, flags), 100);
-
-/// Whether this is the build of the runtime that is made for size. It has no barriers, weak
-/// references, layouts, `malloc`, callbacks or tools, and is linked only into programs that call
-/// nothing that needs them. A test of this drops such a part's share of the code that all use,
-/// or a path that is only there for speed. Large functions are inlined only in the other builds.
-pub const LEAN: bool = cfg!(cowrt_lean);

@@ -1,6 +1,7 @@
 //! The functions that the runtime imports and the pass supplies.
 //!
-//! A module that has one of these imports needs the pass and fails to load without it.
+//! A module that has one of these imports, or one of a [part](crate::part), needs the pass and fails to
+//! load without it.
 //!
 //! Functions that may suspend keep their linear frames on the goroutine's segmented stack, whose
 //! pointer and limit are two globals that the pass adds. All other functions, the driver among
@@ -34,7 +35,7 @@ pub const ENTER_EXPORT: &str = "enter_export";
 
 /// `fn(body: extern "C" fn(usize), arg: usize, reserve: usize) -> usize`: as [`ENTER`], but with
 /// another zeroed reserve and a budget of its own. The goroutines' are left as they were.
-pub const ENTER_ASIDE: &str = "enter_aside";
+pub const ENTER_CALLBACK: &str = "enter_callback";
 
 /// `fn(frame: usize) -> usize`: resumes one saved frame, which the driver has already popped. The
 /// frame is read before any other code runs. Returns as [`ENTER`] does. After 0 the driver must
@@ -42,8 +43,7 @@ pub const ENTER_ASIDE: &str = "enter_aside";
 /// has returned.
 pub const RESUME: &str = "resume";
 
-/// `fn(frame: usize)`: lets go of the references of a saved frame that will never be resumed. In a
-/// module that holds no reference, the function that calls it is emptied.
+/// `fn(frame: usize)`: lets go of the references of a saved frame that will never be resumed.
 pub const DISCARD: &str = "discard";
 
 /// `fn() -> u32`: nonzero if an exception is in flight. Frames pass one on as they do results, so
@@ -71,12 +71,16 @@ pub const STACK_LIMIT: &str = "stack_limit";
 /// `fn(usize)`: sets the stack limit.
 pub const SET_STACK_LIMIT: &str = "set_stack_limit";
 
-/// `fn()`: does nothing. Every way to a collected object calls it, so the linker keeps the import
-/// only if the module can allocate one.
-pub const COLLECTS: &str = "collects";
+/// `fn()`: does nothing. It is the first call in a function with the attribute `never_inlined`. The pass
+/// refuses a module that has it anywhere else.
+pub const NEVER_INLINED: &str = "never_inlined";
+
+/// `fn()`: as [`NEVER_INLINED`], for the attribute `never_suspends`. The pass also refuses a module in
+/// which that function could suspend or throw, and puts no poll in what it calls.
+pub const NEVER_SUSPENDS: &str = "never_suspends";
 
 /// `fn()`: does nothing. Marks the one function that calls it as `cowrt_alloc`, whose fast path
-/// the pass inlines.
+/// the pass inlines. That function must be [`NEVER_INLINED`].
 pub const IS_ALLOC: &str = "is_alloc";
 
 /// `fn()`: as [`IS_ALLOC`], for `cowrt_alloc_noscan`.
@@ -103,29 +107,10 @@ pub const DESCRIBE: &str = "describe";
 /// `fn()`: as [`IS_ALLOC`], for `cowrt_alloc_struct`.
 pub const IS_ALLOC_STRUCT: &str = "is_alloc_struct";
 
-/// `fn()`: does nothing. In a module that does not import [`COLLECTS`], the function that calls it
-/// is emptied, so that it returns zeros, and the library code that only it reached is dropped.
-pub const ONLY_IF_COLLECTING: &str = "only_if_collecting";
-
 /// `fn()`: does nothing. Beside [`IS_ALLOC`] or [`IS_ALLOC_NOSCAN`], it says that the function adds
 /// a byte to each size, so that a pointer to an object's end is also one into it, unless
 /// [that is turned off](crate::alloc::UNPADDED_OFFSET_WORDS).
 pub const PADS: &str = "pads";
-
-/// `fn()`: does nothing. Every way to an ordered finalizer calls it.
-pub const ORDERS: &str = "orders";
-
-/// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`ORDERS`].
-pub const ONLY_IF_ORDERING: &str = "only_if_ordering";
-
-/// `fn()`: does nothing. Every way to the host's events calls it.
-pub const LISTENS: &str = "listens";
-
-/// `fn()`: as [`ONLY_IF_COLLECTING`], for a module that does not import [`LISTENS`].
-pub const ONLY_IF_LISTENING: &str = "only_if_listening";
-
-/// `fn()`: as [`ONLY_IF_COLLECTING`], when the pass is told to leave observing out.
-pub const ONLY_IF_OBSERVING: &str = "only_if_observing";
 
 /// `fn() -> u32`: the number of words in the module's own mutable globals, but for the stack pointer.
 pub const GLOBAL_WORDS: &str = "global_words";

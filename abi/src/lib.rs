@@ -5,6 +5,7 @@
 #![no_std]
 
 pub mod alloc;
+pub mod attribute;
 pub mod barrier;
 pub mod frame;
 pub mod host;
@@ -13,11 +14,12 @@ pub mod intrinsic;
 pub mod journal;
 pub mod object;
 pub mod observe;
+pub mod part;
 pub mod poll;
 pub mod roots;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The exit status after a fatal condition.
 pub const FATAL_STATUS: u8 = 2;

@@ -4,24 +4,17 @@
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_write(slot: *mut *mut u8, value: *mut u8) {
     // SAFETY: the caller gives an aligned word of its own.
-    unsafe { cowrt::raw::write(slot, value) }
+    unsafe { cowrt_runtime::write(slot, value) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_write_slow(slot: *mut *mut u8) {
     // SAFETY: the caller has taken the fast path.
-    unsafe { cowrt::raw::remember(slot) }
+    unsafe { cowrt_runtime::remember(slot) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_write_range(start: *const u8, size: usize) {
     // SAFETY: the caller gives a range within one object.
-    unsafe { cowrt::raw::write_range(start, size) }
-}
-
-#[cfg(feature = "pass")]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cowrt_promise_private_stacks() {
-    // SAFETY: the call is the promise.
-    unsafe { cowrt::raw::promise_private_stacks() }
+    unsafe { cowrt_runtime::write_range(start, size) }
 }

@@ -2,27 +2,28 @@
 #![allow(unsafe_code)]
 
 use core::ptr::NonNull;
-use cowrt::raw::{LayoutId, RootCallback, RootTracer};
+use cowrt_attributes::never_inlined;
+use cowrt_runtime::{LayoutId, RootCallback, RootTracer};
 
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[never_inlined]
 extern "C" fn cowrt_alloc(size: usize) -> NonNull<u8> {
     // SAFETY: it only allocates.
-    unsafe { cowrt::raw::mark_as_alloc() };
-    cowrt::raw::alloc(size)
+    unsafe { cowrt_runtime::mark_as_alloc() };
+    cowrt_runtime::alloc(size)
 }
 
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[never_inlined]
 extern "C" fn cowrt_alloc_noscan(size: usize) -> NonNull<u8> {
     // SAFETY: it only allocates.
-    unsafe { cowrt::raw::mark_as_alloc_noscan() };
-    cowrt::raw::alloc_noscan(size)
+    unsafe { cowrt_runtime::mark_as_alloc_noscan() };
+    cowrt_runtime::alloc_noscan(size)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
-    cowrt::raw::alloc_aligned(align, size)
+    cowrt_runtime::alloc_aligned(align, size)
 }
 
 #[unsafe(no_mangle)]
@@ -34,30 +35,30 @@ unsafe extern "C" fn cowrt_layout_new(size: usize, pointer_bits: *const u8) -> u
         // SAFETY: the caller gives a bit for each whole word.
         unsafe { core::slice::from_raw_parts(pointer_bits, bytes) }
     };
-    cowrt::raw::new_layout(size, bits).0
+    cowrt_runtime::new_layout(size, bits).0
 }
 
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[never_inlined]
 extern "C" fn cowrt_alloc_struct(layout: u32) -> NonNull<u8> {
     // SAFETY: it only allocates.
-    unsafe { cowrt::raw::mark_as_alloc_struct() };
-    cowrt::raw::alloc_array(LayoutId(layout), 1)
+    unsafe { cowrt_runtime::mark_as_alloc_struct() };
+    cowrt_runtime::alloc_array(LayoutId(layout), 1)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_alloc_array(layout: u32, count: usize) -> NonNull<u8> {
-    cowrt::raw::alloc_array(LayoutId(layout), count)
+    cowrt_runtime::alloc_array(LayoutId(layout), count)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_collect() {
-    cowrt::raw::collect();
+    cowrt_runtime::collect();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_live_bytes() -> usize {
-    cowrt::raw::stats().live_bytes
+    cowrt_runtime::stats().live_bytes
 }
 
 /// `cowrt_stats`.
@@ -73,7 +74,7 @@ struct Stats {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
-    let stats = cowrt::raw::stats();
+    let stats = cowrt_runtime::stats();
     let stats = Stats {
         collections: stats.collections,
         allocated_bytes: stats.allocated_bytes,
@@ -88,40 +89,40 @@ unsafe extern "C" fn cowrt_read_stats(out: *mut Stats) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_verify_heap() {
-    cowrt::raw::verify_heap();
+    cowrt_runtime::verify_heap();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_pin(object: *const u8) {
-    cowrt::raw::pin(object);
+    cowrt_runtime::pin(object);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_unpin(object: *const u8) {
-    cowrt::raw::unpin(object);
+    cowrt_runtime::unpin(object);
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_add_roots(start: *const u8, size: usize) {
     // SAFETY: the caller keeps the range readable until it is removed.
-    unsafe { cowrt::raw::add_roots(start, size) }
+    unsafe { cowrt_runtime::add_roots(start, size) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_remove_roots(start: *const u8) {
-    cowrt::raw::remove_roots(start);
+    cowrt_runtime::remove_roots(start);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_add_root_callback(callback: Option<RootCallback>, data: *mut u8) {
-    let callback = callback.unwrap_or_else(|| cowrt::raw::fatal("a root callback is null"));
+    let callback = callback.unwrap_or_else(|| cowrt_runtime::fatal("a root callback is null"));
     // SAFETY: the program's callback only reports, as the header requires.
-    unsafe { cowrt::raw::add_root_callback(callback, data) };
+    unsafe { cowrt_runtime::add_root_callback(callback, data) };
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_remove_root_callback(callback: Option<RootCallback>, data: *mut u8) -> bool {
-    callback.is_some_and(|callback| cowrt::raw::remove_root_callback(callback, data))
+    callback.is_some_and(|callback| cowrt_runtime::remove_root_callback(callback, data))
 }
 
 #[unsafe(no_mangle)]
@@ -132,11 +133,11 @@ unsafe extern "C" fn cowrt_trace_range(tracer: &mut RootTracer, start: *const u8
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_roots_save() -> *mut u8 {
-    cowrt::raw::root_chain()
+    cowrt_runtime::root_chain()
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_roots_restore(saved: *mut u8) {
     // SAFETY: the caller saved the chain in a function that has not returned.
-    unsafe { cowrt::raw::restore_root_chain(saved) }
+    unsafe { cowrt_runtime::restore_root_chain(saved) }
 }

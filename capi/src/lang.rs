@@ -6,7 +6,7 @@ use core::alloc::{GlobalAlloc, Layout};
 /// The message is left out: formatting it would make indirect calls, and every guest larger.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
-    cowrt::raw::fatal("internal error: the runtime's state is corrupt")
+    cowrt_runtime::fatal("internal error: the runtime's state is corrupt")
 }
 
 /// The runtime never uses the `alloc` crate, but `talc` links it, so an allocator must be named.

@@ -2,7 +2,7 @@
 //! initial memory, which is the heap's.
 #![allow(unsafe_code)]
 
-use cowrt::raw::malloc as heap;
+use cowrt_runtime::malloc as heap;
 
 // WASI's numbers, which wasi-libc uses as they are.
 pub const EINVAL: i32 = 28;
@@ -11,7 +11,7 @@ pub const ENOMEM: i32 = 48;
 #[inline(always)]
 fn or_errno(block: *mut u8) -> *mut u8 {
     if block.is_null() {
-        cowrt::raw::set_errno(ENOMEM);
+        cowrt_runtime::set_errno(ENOMEM);
     }
     block
 }
@@ -41,7 +41,7 @@ unsafe extern "C" fn free(block: *mut u8) {
 #[unsafe(no_mangle)]
 extern "C" fn aligned_alloc(align: usize, size: usize) -> *mut u8 {
     if !align.is_power_of_two() {
-        cowrt::raw::set_errno(EINVAL);
+        cowrt_runtime::set_errno(EINVAL);
         return core::ptr::null_mut();
     }
     or_errno(heap::allocate_aligned(align, size))

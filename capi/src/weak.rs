@@ -2,47 +2,47 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null;
-use cowrt::raw::{Finalizer, WeakId};
+use cowrt_runtime::{Finalizer, WeakId};
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_new(target: *const u8) -> u32 {
-    cowrt::raw::new_weak(null(), target, null()).0
+    cowrt_runtime::new_weak(null(), target, null()).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_ephemeron_new(owner: *const u8, key: *const u8, value: *const u8) -> u32 {
-    cowrt::raw::new_weak(owner, key, value).0
+    cowrt_runtime::new_weak(owner, key, value).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_get(weak: u32) -> *mut u8 {
-    cowrt::raw::read_weak(WeakId(weak)).0
+    cowrt_runtime::read_weak(WeakId(weak)).0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_value(weak: u32) -> *mut u8 {
-    cowrt::raw::read_weak(WeakId(weak)).1
+    cowrt_runtime::read_weak(WeakId(weak)).1
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_set_value(weak: u32, value: *const u8) {
-    cowrt::raw::set_weak_value(WeakId(weak), value);
+    cowrt_runtime::set_weak_value(WeakId(weak), value);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_weak_free(weak: u32) {
-    cowrt::raw::free_weak(WeakId(weak));
+    cowrt_runtime::free_weak(WeakId(weak));
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_link_add(link: *mut *mut u8, target: *const u8) {
     // SAFETY: the caller keeps the link writable.
-    unsafe { cowrt::raw::add_link(link, target) }
+    unsafe { cowrt_runtime::add_link(link, target) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_link_remove(link: *mut *mut u8) -> bool {
-    cowrt::raw::remove_link(link)
+    cowrt_runtime::remove_link(link)
 }
 
 #[unsafe(no_mangle)]
@@ -52,18 +52,17 @@ extern "C" fn cowrt_finalizer_set(
     data: *const u8,
 ) {
     // Finalizers are a way to a second goroutine.
-    #[cfg(feature = "pass")]
-    cowrt::raw::io::libc::interpose();
-    let finalizer = finalizer.unwrap_or_else(|| cowrt::raw::fatal("a finalizer is null"));
-    cowrt::raw::set_finalizer(object, finalizer, data);
+    crate::interpose_libc();
+    let finalizer = finalizer.unwrap_or_else(|| cowrt_runtime::fatal("a finalizer is null"));
+    cowrt_runtime::set_finalizer(object, finalizer, data);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_finalizer_remove(object: *const u8) -> bool {
-    cowrt::raw::remove_finalizer(object)
+    cowrt_runtime::remove_finalizer(object)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_identity_hash(object: *const u8) -> u32 {
-    cowrt::raw::identity_hash(object)
+    cowrt_runtime::identity_hash(object)
 }

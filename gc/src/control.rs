@@ -1,5 +1,7 @@
 //! The embedder's say in how much memory the heap takes, and when it collects.
 
+use cowrt_abi::part;
+
 use crate::{Error, Heap, Memory};
 
 /// How short of memory the host is.
@@ -15,6 +17,7 @@ impl<M: Memory> Heap<M> {
     /// Turns on minor and incremental collections, for good. From now on every store of a pointer
     /// into a collected object must follow [`cowrt_abi::barrier`].
     pub fn enable_barriers(&mut self) -> Result<(), Error> {
+        part::barriers::link();
         if !self.pacer.barriers {
             if self.total_claimed() != 0 {
                 return Err(Error::TooLateForBarriers);

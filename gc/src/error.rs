@@ -1,6 +1,5 @@
 //! What can go wrong, each with a fixed message so that a guest needs no formatting code.
 
-use cowrt_abi::image::LEAN;
 /// Why a request was not served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -50,7 +49,6 @@ impl Error {
             Self::BadAlignment => "the alignment is not a power of two",
             Self::NotAnObject => "pin of an address that is in no live object",
             Self::NotPinned => "unpin of an object that is not pinned",
-            _ if LEAN => "internal error",
             Self::UnknownLayout => "the layout did not come from cowrt_layout_new",
             Self::BadLayout => "the size of a layout with pointers must be a multiple of a word",
             Self::BadRange => "the root range starts at null or wraps around memory",

@@ -1,7 +1,6 @@
 //! The heap: all of the collector's state, its set-up and its statistics.
 
 use cowrt_abi::alloc::{Run, STRUCT_RUN_WORDS, STRUCT_RUNS_OFFSET_WORDS};
-use cowrt_abi::image::LEAN;
 
 use crate::Memory;
 use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun, Tripwire};
@@ -123,9 +122,7 @@ impl<M: Memory> Heap<M> {
     /// Sets `gcstress`: every `period`th [first attempt](crate::Attempt::First) asks for a
     /// collection, no allocation takes a fast path, and what is freed is poisoned. 0 turns it off.
     pub fn set_stress(&mut self, period: u32) {
-        if !LEAN {
-            self.close_pools();
-        }
+        self.close_pools();
         self.pacer.set_stress(period);
     }
 
@@ -142,10 +139,7 @@ impl<M: Memory> Heap<M> {
     /// The counters as they are now.
     pub fn stats(&self) -> Stats {
         let idle = self.all_pools().map(|(pool, run)| pool.idle_bytes(run, &self.space.table));
-        let idle_bytes = match LEAN {
-            true => self.bytes_in_runs(),
-            false => idle.sum::<usize>() + self.tripwire.hidden_bytes(),
-        };
+        let idle_bytes = idle.sum::<usize>() + self.tripwire.hidden_bytes();
         Stats {
             allocated_bytes: self.total_claimed() - idle_bytes as u64,
             used_bytes: self.space.used_bytes(),

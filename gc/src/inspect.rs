@@ -1,5 +1,7 @@
 //! The heap as a tool sees it. Nothing here takes memory, or changes what a program can tell.
 
+use cowrt_abi::part;
+
 use crate::collect::Phase;
 use crate::space::{GROUP_SLOTS, Kind};
 use crate::{Heap, Memory, Tracer};
@@ -41,7 +43,7 @@ impl<M: Memory> Heap<M> {
     /// Tells of the layouts, of every object that is not known to be dead, and of the roots that the
     /// heap itself knows of.
     pub fn inspect(&mut self, inspector: &mut impl Inspector) {
-        for id in 1..=self.layouts.all.len() {
+        for id in 1..self.layouts.count() + 1 {
             if let Some(map) = self.layouts.pointer_map(id) {
                 inspector.layout(id, map.words * size_of::<usize>(), map.bits());
             }
@@ -50,7 +52,9 @@ impl<M: Memory> Heap<M> {
         inspector.holder(holder::REGISTRY);
         self.registry.trace_registered(inspector);
         inspector.holder(holder::FINALIZERS);
-        self.records.inspect(inspector);
+        if part::weak::is_linked() {
+            self.records.inspect(inspector);
+        }
     }
 
     fn inspect_objects(&mut self, inspector: &mut impl Inspector) {

@@ -21,8 +21,7 @@
 //!
 //! `space` owns the blocks. `alloc` (collected objects) and `explicit` (system memory and `malloc`)
 //! draw on it, `collect` gives blocks back to it, and `pacer` says when. `weak` holds the
-//! references that keep nothing alive, and `control` has the embedder's settings. `lean` stands in for
-//! the first three where size matters more than speed.
+//! references that keep nothing alive, and `control` has the embedder's settings.
 //!
 //! Guest code here makes no indirect call, has no recursion and uses no global allocator.
 #![no_std]
@@ -39,7 +38,6 @@ mod error;
 mod explicit;
 mod heap;
 mod inspect;
-mod lean;
 mod map;
 mod memory;
 mod pacer;

@@ -5,6 +5,8 @@
 //! collection should be over by the time that it reaches the *headroom*. Work of some kind is due
 //! when it reaches the *trigger*, which without barriers is the same.
 
+use cowrt_abi::part;
+
 use crate::class::MAX_SMALL_BYTES;
 use crate::space::BLOCK_BYTES;
 
@@ -173,6 +175,11 @@ impl Pacer {
         // A heap that has outgrown its limit must still get on with the program.
         let least = (needed_bytes / 16).max(TIGHT_HEADROOM_BYTES).min(ample);
         self.extra_headroom = bytes.max(least) as i64 - MIN_HEADROOM_BYTES as i64;
+    }
+
+    #[inline(always)]
+    pub fn has_barriers(&self) -> bool {
+        self.barriers && part::barriers::is_linked()
     }
 
     pub fn is_disabled(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Roots: how the embedder reports its own, and the registry of pins and ranges.
 #![allow(unsafe_code)]
 
-use cowrt_abi::image::LEAN;
 use cowrt_abi::roots::{RootFrame, RootMap};
 
 use crate::map::Map;
@@ -125,11 +124,6 @@ pub trait Roots {
     fn spare(&mut self, _tracer: &mut impl Tracer) -> bool {
         false
     }
-
-    /// Is called first by a function, never inlined, that only ordered finalizers need. An embedder
-    /// can find it by that, and drop it from a program that has none.
-    #[inline(always)]
-    fn only_if_ordering() {}
 }
 
 /// The part of `start..end` that aligned words fill.
@@ -160,9 +154,6 @@ impl Registry {
     pub fn trace_registered(&self, tracer: &mut impl Tracer) {
         for objects in [&self.pins, &self.retained] {
             objects.iter().for_each(|(object, _)| tracer.word(object));
-        }
-        if LEAN {
-            return;
         }
         for (start, end) in self.ranges.iter() {
             // SAFETY: the caller of `add_roots` keeps the range readable until it is removed.

@@ -16,7 +16,7 @@ use crate::{Memory, Scheduler};
 use core::cell::Cell;
 use core::mem::offset_of;
 use core::ptr::NonNull;
-use cowrt_abi::image::LEAN;
+use cowrt_abi::part;
 
 const WORD: usize = size_of::<usize>();
 
@@ -101,6 +101,7 @@ impl Channel {
     /// the channel is used, or reported as a root, and it is used with one scheduler only.
     #[inline]
     pub unsafe fn new(block: NonNull<u8>, shape: ChannelShape) -> Self {
+        part::channels::link();
         let header = block.cast::<Header>();
         // SAFETY: the caller's promise; zero is the right value of every other field.
         unsafe { (*header.as_ptr()).shape = shape };
@@ -402,7 +403,7 @@ impl Scheduler {
         let goroutine = waiter.goroutine;
         // SAFETY: the caller's promise.
         unsafe {
-            if LEAN || waiter != goroutine.as_waiter() || goroutine.clean.get() {
+            if waiter != goroutine.as_waiter() || goroutine.clean.get() {
                 return self.meet_rarely(memory, channel, waiter, value, out, state);
             }
             self.wake(goroutine, state);
@@ -431,7 +432,7 @@ impl Scheduler {
     }
 
     /// Wakes the goroutine of a waiter that has just left its queue.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     fn complete(&mut self, waiter: Waiter, state: State) {
         self.take_out(waiter);
         self.wake(waiter.goroutine, state);
@@ -439,7 +440,7 @@ impl Scheduler {
 
     #[inline(always)]
     fn take_out(&mut self, waiter: Waiter) {
-        if waiter != waiter.goroutine.as_waiter() {
+        if waiter != waiter.goroutine.as_waiter() && part::select::is_linked() {
             core::hint::cold_path();
             self.end_select(waiter.goroutine, Some(waiter));
         }

@@ -5,8 +5,6 @@
 //! leaves the copies alone because their two sides might overlap.
 #![allow(unsafe_code)]
 
-use cowrt_abi::image::LEAN;
-
 /// Up to here a loop beats the host call.
 const LOOP_BYTES: usize = 128;
 
@@ -32,16 +30,14 @@ unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
     // SAFETY: the caller's promise.
-    unsafe {
-        if !LEAN && bytes == 4 { copy_one::<u32>(from, to, 0) } else { copy_any(from, to, bytes) }
-    }
+    unsafe { if bytes == 4 { copy_one::<u32>(from, to, 0) } else { copy_any(from, to, bytes) } }
 }
 
 #[inline(never)]
 unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
     // SAFETY: as `copy`; every offset leaves room for its type.
     unsafe {
-        if LEAN || bytes > LOOP_BYTES {
+        if bytes > LOOP_BYTES {
             return to.copy_from(from, bytes);
         }
         let mut offset = 0;
@@ -69,7 +65,7 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
 pub unsafe fn zero(to: *mut u8, bytes: usize) {
     // SAFETY: the caller's promise; every offset leaves room for its type.
     unsafe {
-        if LEAN || bytes > LOOP_BYTES {
+        if bytes > LOOP_BYTES {
             return to.write_bytes(0, bytes);
         }
         let mut offset = 0;
@@ -93,7 +89,7 @@ pub unsafe fn zero(to: *mut u8, bytes: usize) {
 pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        if LEAN || bytes > TAKE_LOOP_BYTES {
+        if bytes > TAKE_LOOP_BYTES {
             to.copy_from_nonoverlapping(from, bytes);
             return from.write_bytes(0, bytes);
         }

@@ -144,7 +144,7 @@ impl Goroutine {
     /// # Safety
     ///
     /// The block is allocated, and nothing in it is needed.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     unsafe fn write(block: NonNull<Block>, start: Start, segments: Segments) -> Self {
         let goroutine = Self(block.cast());
         // SAFETY: the caller's promise, and the block's home lives as long as its record.
@@ -188,7 +188,7 @@ impl Goroutine {
         self.segments.recycle(memory);
     }
 
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     fn release_tables(self, memory: &mut impl Memory) {
         self.offers.release(memory);
         self.globals.release(memory);

@@ -136,6 +136,7 @@ impl Scheduler {
             goroutine.offers.count.set(NO_CASE);
             return Ok(Selected::Done);
         }
+        cowrt_abi::part::select::link();
         goroutine.offers.reserve(memory, cases.len())?;
         if nanoseconds > 0 {
             self.make_room_for_timer(memory)?;

@@ -5,6 +5,7 @@
 
 use crate::collections::{Id, Slots};
 use crate::{Host, Memory, NoRoom};
+use cowrt_abi::part;
 
 const MILLISECOND: u64 = 1_000_000;
 
@@ -89,6 +90,7 @@ impl<T: Copy> Timers<T> {
         deadline: u64,
         payload: T,
     ) -> Result<Id, NoRoom> {
+        part::timers::link();
         let id = self.heap.push(memory, Timer { deadline, sequence: self.started, payload })?;
         self.started += 1;
         self.settle(self.heap.len() - 1);
@@ -122,6 +124,7 @@ impl<T: Copy> Timers<T> {
     }
 
     fn remove(&mut self, position: usize) -> Option<T> {
+        part::timers::is_linked().then_some(())?;
         let timer = self.heap.swap_remove(position)?;
         self.settle(position);
         Some(timer.payload)

@@ -49,6 +49,34 @@ pub enum Wait {
     Semaphore,
 }
 
+impl Wait {
+    /// What reports call it.
+    #[inline(never)]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Turn => "runnable",
+            Self::Timer => "to be started by a timer",
+            Self::Sleep => "sleeping",
+            Self::Unpark => "parked",
+            Self::Switch => "suspended until a switch",
+            Self::Descriptor => "waiting for a descriptor",
+            Self::Import => "waiting for the host",
+            Self::Join => "joining a goroutine",
+            Self::Send => "sending on channel",
+            Self::Receive => "receiving from channel",
+            Self::Select => "selecting",
+            Self::Mutex => "locking mutex",
+            Self::ReadLock => "read-locking",
+            Self::WriteLock => "write-locking",
+            Self::Group => "waiting for group",
+            Self::Once => "waiting for once",
+            Self::Condition => "waiting for condition",
+            Self::Semaphore => "acquiring semaphore",
+        }
+    }
+}
+
 /// One operation that waits. A goroutine's record holds one, and a select has one for each case.
 #[repr(C)]
 pub(crate) struct WaiterNode {

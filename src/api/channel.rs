@@ -2,15 +2,15 @@
 //! destructor is an owner of those in its buffer.
 #![allow(unsafe_code)]
 
-use super::heap::owner::{self, Class, Words};
-use super::heap::{allocate, census};
+use super::heap::{allocate, census, owner};
 use super::trace::is_owner;
 use super::{Gc, Pointers, Trace, Visitor, for_one_thread, select};
-use crate::guest;
 use core::fmt;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 use core::time::Duration;
+use cowrt_runtime as runtime;
+use cowrt_runtime::owners::Class;
 
 /// A channel, with Go's meaning. It is collected and `Copy`, so to drop it does not close it.
 ///
@@ -39,15 +39,15 @@ for_one_thread!(Channel<T>);
 
 /// One copy serves every type.
 #[inline(never)]
-unsafe fn send(channel: guest::Channel, value: *const u8) {
+unsafe fn send(channel: runtime::Channel, value: *const u8) {
     // SAFETY: the caller's promise.
-    unsafe { guest::send(Some(channel), value) }
+    unsafe { runtime::send(Some(channel), value) }
 }
 
 #[inline(never)]
-unsafe fn receive(channel: guest::Channel, out: *mut u8) -> usize {
+unsafe fn receive(channel: runtime::Channel, out: *mut u8) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { guest::receive_as_word(Some(channel), out) }
+    unsafe { runtime::receive_as_word(Some(channel), out) }
 }
 
 impl<T: Trace> Channel<T> {
@@ -61,18 +61,18 @@ impl<T: Trace> Channel<T> {
         if owns {
             let class = &Class {
                 value_bytes: 1,
-                words: const { Words::of::<T>() },
+                words: const { owner::words_of::<T>() },
                 link: None,
                 // SAFETY: it is this channel, and tracing leaves the copies as they are.
                 trace: |start, _, visitor| unsafe {
-                    Self::buffered(start).for_each(|value| T::trace(&value, visitor))
+                    Self::buffered(start).for_each(|value| T::trace(&value, &mut *visitor.cast()))
                 },
                 // SAFETY: it is this channel, and is dropped once.
                 drop: |start, _| unsafe {
                     Self::buffered(start).for_each(|value| drop(ManuallyDrop::into_inner(value)))
                 },
             };
-            let extent = guest::object_extent(raw.address() as *const u8);
+            let extent = runtime::object_extent(raw.address() as *const u8);
             // SAFETY: the class is the channel's.
             unsafe { owner::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
         }
@@ -83,15 +83,15 @@ impl<T: Trace> Channel<T> {
     /// # Safety
     ///
     /// Its elements are values of `T`, and it has been adopted if it is an owner.
-    pub(super) unsafe fn from_raw(raw: guest::Channel) -> Self {
+    pub(super) unsafe fn from_raw(raw: runtime::Channel) -> Self {
         // SAFETY: a channel is the address of its object, or of memory that is never freed.
         Self { object: unsafe { Gc::from_ptr(raw.address() as *const ()) }, element: PhantomData }
     }
 
     #[inline(always)]
-    pub(super) fn raw(self) -> guest::Channel {
+    pub(super) fn raw(self) -> runtime::Channel {
         // SAFETY: it undoes `from_raw`.
-        unsafe { core::mem::transmute::<*const (), guest::Channel>(Gc::as_ptr(self.object)) }
+        unsafe { core::mem::transmute::<*const (), runtime::Channel>(Gc::as_ptr(self.object)) }
     }
 
     /// Copies of the values in the buffer, where they are aligned only to a word.
@@ -101,7 +101,7 @@ impl<T: Trace> Channel<T> {
     /// A channel of `T` is at `start`, and does not change while this is used.
     unsafe fn buffered(start: *mut u8) -> impl Iterator<Item = ManuallyDrop<T>> {
         // SAFETY: the caller's promise, and a channel is the address of its block.
-        let raw = unsafe { core::mem::transmute::<*mut u8, guest::Channel>(start) };
+        let raw = unsafe { core::mem::transmute::<*mut u8, runtime::Channel>(start) };
         // SAFETY: as above.
         raw.buffered().map(|slot| unsafe { slot.cast::<ManuallyDrop<T>>().read_unaligned() })
     }
@@ -146,7 +146,7 @@ impl<T: Trace> Channel<T> {
     /// Says that no more will be sent. To do so twice ends the program with a panic.
     pub fn close(self) {
         // SAFETY: it is reachable.
-        unsafe { guest::close(Some(self.raw())) }
+        unsafe { runtime::close(Some(self.raw())) }
     }
 
     /// How many values are in its buffer.

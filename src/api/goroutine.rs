@@ -3,11 +3,11 @@
 
 use super::value::read_now;
 use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
-use crate::guest::{self, Body, Id};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use core::cell::Cell;
 use core::fmt;
+use cowrt_runtime::{self as runtime, Body, Id};
 
 /// What a goroutine shares with its handle. It is in a block, so it can hold any value.
 pub(super) struct Task<T> {
@@ -63,7 +63,7 @@ impl<T: 'static> Task<T> {
 pub fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> JoinHandle<T> {
     let task = Task::new(body);
     let (body, argument) = task.start();
-    JoinHandle { goroutine: guest::go(body, argument), task }
+    JoinHandle { goroutine: runtime::go(body, argument), task }
 }
 
 /// The right to wait for a goroutine's result. To drop it lets the goroutine run on.
@@ -79,7 +79,7 @@ impl<T> JoinHandle<T> {
     /// [`raw::exit`](crate::raw::exit) instead.
     #[track_caller]
     pub fn join(self) -> T {
-        guest::join(self.goroutine);
+        runtime::join(self.goroutine);
         self.task.result.take().expect("the goroutine ended without a result")
     }
 

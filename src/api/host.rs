@@ -5,8 +5,8 @@
 #![allow(unsafe_code)]
 
 use super::{Channel, Receiver};
-use crate::guest;
-pub use crate::guest::{Event, is_cancelled};
+use cowrt_runtime as runtime;
+pub use cowrt_runtime::{Event, is_cancelled};
 
 /// The events that the host posts. Up to 1,024 wait there, and the channel is never closed.
 ///
@@ -16,5 +16,5 @@ pub use crate::guest::{Event, is_cancelled};
 /// ```
 pub fn events() -> Receiver<Event> {
     // SAFETY: those are its elements.
-    unsafe { Channel::from_raw(guest::events()) }.receiver()
+    unsafe { Channel::from_raw(runtime::events()) }.receiver()
 }

@@ -42,7 +42,7 @@ mod value;
 
 pub use channel::{Channel, Receiver, Sender};
 pub use goroutine::{JoinHandle, spawn};
-pub use heap::{Visitor, collect, roots::WithOwners};
+pub use heap::{Visitor, collect};
 pub use trace::{Leaf, Pointers, Trace};
 pub use value::{Gc, GcCell, GcRef, GcRefCell, GcRefMut, Opaque, Weak};
 

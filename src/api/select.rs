@@ -14,10 +14,10 @@
 
 use super::time::nanoseconds;
 use super::{Receiver, Sender, Trace};
-use crate::guest::{self, Case};
 use alloc::vec::Vec;
 use core::mem::{MaybeUninit, replace};
 use core::time::Duration;
+use cowrt_runtime::{self as runtime, Case};
 
 /// Waits until one of several channel operations can go ahead, does it, and runs its arm. Of those
 /// that are ready together, each is as likely as any other.
@@ -139,7 +139,7 @@ impl<T> Place<T> {
     }
 
     /// An offer that would overwrite a value, or send one twice, is never ready.
-    fn offer(&mut self, channel: guest::Channel, sends: bool) -> Offer<'_> {
+    fn offer(&mut self, channel: runtime::Channel, sends: bool) -> Offer<'_> {
         let channel =
             (self.holds == if sends { Holds::Value } else { Holds::Nothing }).then_some(channel);
         let case = Case { channel, value: self.value.as_mut_ptr().cast(), sends };
@@ -230,7 +230,7 @@ pub fn wait_among<'a>(
 
 fn choose(cases: &[Case], offers: &mut [Offer], limit: Option<Duration>) -> Option<usize> {
     // SAFETY: each case's value is a place of its channel's type, which its offer borrows.
-    let (chosen, received) = unsafe { guest::select(cases, limit.map_or(-1, nanoseconds)) };
+    let (chosen, received) = unsafe { runtime::select(cases, limit.map_or(-1, nanoseconds)) };
     let offer = &mut offers[chosen?];
     *offer.holds = match (offer.case.sends, received) {
         (true, _) => Holds::Nothing,

@@ -5,10 +5,10 @@
 
 use super::goroutine::Task;
 use super::{Channel, Gc, Leaf, Pointers, Receiver, Trace, Visitor, for_one_thread};
-use crate::guest::{self, Alarm, Id};
 use alloc::rc::Rc;
 use core::ops::{Add, Sub};
 pub use core::time::Duration;
+use cowrt_runtime::{self as runtime, Alarm, Id};
 
 pub(super) fn nanoseconds(duration: Duration) -> i64 {
     duration.as_nanos().try_into().unwrap_or(i64::MAX)
@@ -24,7 +24,7 @@ pub(super) fn nanoseconds(duration: Duration) -> i64 {
 /// assert!(start.elapsed() >= Duration::from_millis(2));
 /// ```
 pub fn sleep(duration: Duration) {
-    guest::sleep(nanoseconds(duration));
+    runtime::sleep(nanoseconds(duration));
 }
 
 /// A reading of the monotonic clock that timers go by.
@@ -36,7 +36,7 @@ pub struct Instant(i64);
 impl Instant {
     /// The time now.
     pub fn now() -> Self {
-        Self(guest::now())
+        Self(runtime::now())
     }
 
     /// The time since, or zero if it is still to come.
@@ -144,7 +144,7 @@ impl Drop for Timer {
 pub fn spawn_after(delay: Duration, body: impl FnOnce() + 'static) -> Delayed {
     let task = Task::new(body);
     let (body, argument) = task.start();
-    Delayed { timer: guest::start_timer(nanoseconds(delay), body, argument), task }
+    Delayed { timer: runtime::start_timer(nanoseconds(delay), body, argument), task }
 }
 
 /// The right to cancel what [`spawn_after`] is to start. To drop it cancels nothing.
@@ -158,7 +158,7 @@ for_one_thread!(Delayed);
 impl Delayed {
     /// Drops the closure and returns true, unless its time has come.
     pub fn cancel(self) -> bool {
-        let stopped = guest::stop_timer(self.timer);
+        let stopped = runtime::stop_timer(self.timer);
         if stopped {
             // SAFETY: the timer was the task's.
             unsafe { self.task.abandon() };

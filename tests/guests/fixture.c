@@ -1,8 +1,7 @@
 /* Objects held by a global, by a goroutine that never blocks and by one that waits on a channel
  * survive collections that a timer starts, while garbage is reclaimed and memory grows.
  *
- * With -DPUBLISHED it publishes its roots and calls its own polls. Otherwise it does neither.
- * With -DLEAN it calls nothing that the lean runtime lacks. */
+ * With -DPUBLISHED it publishes its roots and calls its own polls. Otherwise it does neither. */
 #include "check.h"
 
 #ifdef PUBLISHED
@@ -101,8 +100,6 @@ int main(void) {
   cowrt_chan_close(gate);
   cowrt_chan_recv(done, NULL);
   check_pair(global, 1);
-#ifndef LEAN
   cowrt_verify_heap();
-#endif
   puts("ok");
 }

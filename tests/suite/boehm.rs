@@ -58,7 +58,7 @@ fn a_guest_that_uses_none_of_it_carries_none() {
     // A function that the pass has dropped keeps no name.
     let names = |guest| fs::read(Guest::build(&[guest, "-O2"]).path()).unwrap();
     let (user, other) = (names(GUESTS[1]), names("weak.c"));
-    for part in ["GC_malloc", "boehm::", "resolve::order"] {
+    for part in ["GC_malloc", "boehm::", "ordered::decide"] {
         let has = |wasm: &[u8]| wasm.windows(part.len()).any(|bytes| bytes == part.as_bytes());
         assert!(has(&user) && !has(&other), "{part}");
     }

@@ -5,13 +5,18 @@ use wasmparser::{KnownCustom, Name, Parser, Payload};
 use crate::harness::{DEFAULT, Engine, Guest};
 
 /// A part of a function's name for each part of the runtime, and a guest that uses that part.
-const PARTS: [(&str, &str); 6] = [
+const PARTS: [(&str, &str); 11] = [
     ("channel", "select.c"),
     ("cowrt_select", "select.c"),
     ("mutex", "sync.c"),
     ("io::poller", "pipes.c"),
     ("scope::", "panics.c"),
     ("alarm", "alarms.c"),
+    ("wait_until", "alarms.c"),
+    ("weak::resolve", "weak.c"),
+    ("gather_precise", "objects.c"),
+    ("collect::barrier", "missed_barrier.c"),
+    ("finding_leaks", "diagnosis.c"),
 ];
 
 fn has(guest: &Guest, part: &str) -> bool {
@@ -27,7 +32,7 @@ fn has(guest: &Guest, part: &str) -> bool {
 }
 
 #[test]
-fn a_guest_that_only_allocates_has_no_channel_lock_poller_or_scope() {
+fn a_guest_that_only_allocates_has_no_other_part() {
     let guest = Guest::build(&["allocates.c", "-O2"]);
     guest.run(Engine::Wasmtime, DEFAULT, &[]).passed().unwrap();
     for (part, user) in PARTS {

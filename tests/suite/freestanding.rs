@@ -11,7 +11,6 @@ use crate::harness::{DEFAULT, Engine, Guest, STRESS, all_hold, cc, scratch};
 const J32: &str = "--target=wasm32-unknown-unknown";
 const J64: &str = "--target=wasm64-unknown-unknown";
 
-/// With `-Oz`, J32 has the lean runtime if that will do.
 const BUILDS: [[&str; 2]; 5] =
     [[J32, "-O0"], [J32, "-O3"], [J32, "-Oz"], [J64, "-O0"], [J64, "-O3"]];
 
@@ -51,36 +50,6 @@ fn fixture_with_automatic_roots() {
 #[test]
 fn fixture_with_published_roots() {
     passes(&["fixture.c", "-DPUBLISHED"], &BUILDS, STRESS);
-}
-
-#[test]
-fn fixture_on_the_lean_runtime() {
-    passes(&["fixture.c", "-DLEAN"], &[[J32, "-Oz"]], STRESS);
-    passes(&["fixture.c", "-DLEAN", "-DPUBLISHED"], &[[J32, "-Oz"]], STRESS);
-}
-
-#[test]
-fn only_a_program_that_needs_no_more_gets_the_lean_runtime() {
-    let is_lean = |build: &[&str]| {
-        let guest = Guest::build(&[build, &[J32], &LIBC].concat());
-        let outcome = guest.run(Engine::Package, "unknown=1", &[]);
-        outcome.was_fatal(&["the known keys are quantum, gcstress"]).unwrap();
-        outcome.stderr.ends_with("gcstress\n")
-    };
-    assert!(is_lean(&["fixture.c", "-Oz", "-DLEAN"]));
-    assert!(is_lean(&["sync.c", "-Oz", "-flto", "--polls=explicit"]));
-    assert!(!is_lean(&["fixture.c", "-Os", "-DLEAN"]));
-    assert!(!is_lean(&["fixture.c", "-Oz"]));
-    assert!(!is_lean(&["fixture.c", "-Oz", "-DLEAN", "-Wl,--export=malloc"]));
-}
-
-/// Whatever the driver comes to reach is in every guest, unless it tests `LEAN`.
-#[test]
-fn a_small_guest_fits_in_32_kilobytes() {
-    let guest = Guest::build(&["../../bench/size/guest.c", J32, "-Oz", "-s"]);
-    guest.run(Engine::Package, DEFAULT, &[]).succeeded().unwrap();
-    let bytes = fs::metadata(guest.path()).unwrap().len();
-    assert!(bytes <= 32_000, "{bytes} bytes");
 }
 
 #[test]

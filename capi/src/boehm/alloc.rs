@@ -2,8 +2,9 @@
 #![allow(unsafe_code)]
 
 use core::ptr::{NonNull, null_mut};
-use cowrt::raw::InlineKind::{self, NoScan, Scan};
-use cowrt::raw::conservative as heap;
+use cowrt_attributes::never_inlined;
+use cowrt_runtime::InlineKind::{self, NoScan, Scan};
+use cowrt_runtime::conservative as heap;
 
 use super::{Global, finalizers};
 use crate::malloc::{EINVAL, ENOMEM};
@@ -46,7 +47,7 @@ fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
 }
 
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[never_inlined]
 extern "C" fn GC_malloc(size: usize) -> *mut u8 {
     // SAFETY: it only allocates.
     unsafe { heap::mark_as_padded_alloc(Scan) };
@@ -54,7 +55,7 @@ extern "C" fn GC_malloc(size: usize) -> *mut u8 {
 }
 
 #[unsafe(no_mangle)]
-#[inline(never)]
+#[never_inlined]
 extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
     // SAFETY: it only allocates.
     unsafe { heap::mark_as_padded_alloc(NoScan) };
@@ -96,7 +97,7 @@ unsafe extern "C" fn GC_posix_memalign(out: *mut *mut u8, align: usize, size: us
         return ENOMEM;
     }
     // SAFETY: the caller gives room for the result, which may be in a collected object.
-    unsafe { cowrt::raw::write(out, object) };
+    unsafe { cowrt_runtime::write(out, object) };
     0
 }
 
@@ -112,7 +113,7 @@ unsafe extern "C" fn GC_strndup(text: *const u8, most: usize) -> *mut u8 {
     let length = (0..most).take_while(|&index| unsafe { *text.add(index) } != 0).count();
     let copy = GC_malloc_atomic(length + 1);
     if copy.is_null() {
-        cowrt::raw::set_errno(ENOMEM);
+        cowrt_runtime::set_errno(ENOMEM);
         return copy;
     }
     // SAFETY: both are that long.
@@ -145,7 +146,7 @@ unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
         if !heap::try_pin(new.as_ptr()) {
             return OUT_OF_MEMORY.get()(size);
         }
-        cowrt::raw::unpin(object);
+        cowrt_runtime::unpin(object);
     }
     new.as_ptr()
 }
@@ -153,25 +154,25 @@ unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn GC_free(object: *mut u8) {
     if heap::is_pinned(object) {
-        cowrt::raw::unpin(object);
+        cowrt_runtime::unpin(object);
     }
     // SAFETY: the caller gives the object up.
-    unsafe { cowrt::raw::free_object(object) }
+    unsafe { cowrt_runtime::free_object(object) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_base(address: *const u8) -> *mut u8 {
-    cowrt::raw::object_extent(address).map_or(null_mut(), |(start, _)| start)
+    cowrt_runtime::object_extent(address).map_or(null_mut(), |(start, _)| start)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_size(object: *const u8) -> usize {
-    cowrt::raw::object_extent(object).map_or(0, |(_, size)| size)
+    cowrt_runtime::object_extent(object).map_or(0, |(_, size)| size)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_is_heap_ptr(address: *const u8) -> i32 {
-    cowrt::raw::object_extent(address).is_some().into()
+    cowrt_runtime::object_extent(address).is_some().into()
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null_mut;
-use cowrt::raw::{self, malloc};
+use cowrt_runtime::malloc;
 
 use super::statistics::GC_get_heap_size;
 use super::{Global, finalizers};
@@ -39,7 +39,7 @@ extern "C" fn GC_get_version() -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_gcollect() {
-    raw::collect();
+    cowrt_runtime::collect();
     finalizers::attend();
 }
 
@@ -51,20 +51,20 @@ extern "C" fn GC_gcollect_and_unmap() {
 /// Does all the work that is worth doing, so none is left.
 #[unsafe(no_mangle)]
 extern "C" fn GC_collect_a_little() -> i32 {
-    raw::idle(i64::MAX);
+    cowrt_runtime::idle(i64::MAX);
     finalizers::attend();
     0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_disable() {
-    raw::disable_collection();
+    cowrt_runtime::disable_collection();
     DISABLED.set(DISABLED.get() + 1);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_enable() {
-    raw::enable_collection();
+    cowrt_runtime::enable_collection();
     DISABLED.set(DISABLED.get().saturating_sub(1));
 }
 
@@ -78,22 +78,22 @@ extern "C" fn GC_call_with_alloc_lock(
     body: extern "C" fn(*mut u8) -> *mut u8,
     data: *mut u8,
 ) -> *mut u8 {
-    raw::disable_collection();
-    raw::disable_preemption();
+    cowrt_runtime::disable_collection();
+    cowrt_runtime::disable_preemption();
     let result = body(data);
     // A switch that was put off comes here, when the result is in none of the caller's roots.
-    let is_object = raw::object_extent(result).is_some();
+    let is_object = cowrt_runtime::object_extent(result).is_some();
     let held = if is_object { result } else { null_mut() };
-    raw::pin(held);
-    raw::enable_collection();
-    raw::enable_preemption();
-    raw::unpin(held);
+    cowrt_runtime::pin(held);
+    cowrt_runtime::enable_collection();
+    cowrt_runtime::enable_preemption();
+    cowrt_runtime::unpin(held);
     result
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_max_heap_size(bytes: usize) {
-    raw::set_hard_limit(bytes);
+    cowrt_runtime::set_hard_limit(bytes);
 }
 
 /// Takes blocks until the heap has had to grow by that much, and gives them all back.
@@ -126,7 +126,7 @@ extern "C" fn GC_expand_hp(bytes: usize) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_free_space_divisor(divisor: usize) {
     DIVISOR.set(divisor);
-    raw::set_frugal(divisor > 2 * DEFAULT_DIVISOR);
+    cowrt_runtime::set_frugal(divisor > 2 * DEFAULT_DIVISOR);
 }
 
 #[unsafe(no_mangle)]

@@ -3,8 +3,8 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null_mut;
-use cowrt::raw::conservative as heap;
-use cowrt::raw::{Finalizer, Order};
+use cowrt_runtime::conservative as heap;
+use cowrt_runtime::{Finalizer, Order};
 
 use super::{Global, give};
 
@@ -43,7 +43,7 @@ fn attend_to_due() {
 /// True once after each collection.
 #[inline(never)]
 fn is_news() -> bool {
-    let stats = cowrt::raw::stats();
+    let stats = cowrt_runtime::stats();
     let collections = stats.collections + stats.minor_collections;
     NOTIFIED_AT.0.replace(collections) != collections
 }
@@ -74,7 +74,7 @@ macro_rules! registration {
             old_data: *mut *mut u8,
         ) {
             // What is not in the heap never dies.
-            let old = cowrt::raw::object_extent(object)
+            let old = cowrt_runtime::object_extent(object)
                 .and_then(|_| heap::replace_ordered_finalizer(object, $order, finalizer, data));
             // SAFETY: the caller gives null or room for each.
             unsafe {

@@ -1,8 +1,8 @@
 //! Disappearing links.
 #![allow(unsafe_code)]
 
-use cowrt::raw::conservative::link_target;
-use cowrt::raw::{add_link, fatal, object_extent, remove_link};
+use cowrt_runtime::conservative::link_target;
+use cowrt_runtime::{add_link, fatal, object_extent, remove_link};
 
 const SUCCESS: i32 = 0;
 const DUPLICATE: i32 = 1;

@@ -2,8 +2,8 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null_mut;
-use cowrt::raw::conservative as heap;
-use cowrt::raw::{RootTracer, add_root_callback, fatal};
+use cowrt_runtime::conservative as heap;
+use cowrt_runtime::{RootTracer, add_root_callback, fatal};
 
 use super::Global;
 

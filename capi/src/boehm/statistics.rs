@@ -1,8 +1,8 @@
 //! Statistics. Counts wrap at the size of a word, and no memory is ever unmapped.
 #![allow(unsafe_code)]
 
-use cowrt::raw::conservative::allocated_before_collection;
-use cowrt::raw::stats;
+use cowrt_runtime::conservative::allocated_before_collection;
+use cowrt_runtime::stats;
 
 use super::give;
 

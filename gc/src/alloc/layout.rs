@@ -14,6 +14,8 @@
 
 use cowrt_abi::alloc::Run;
 
+use cowrt_abi::part;
+
 use super::pool::{EMPTY_RUN, POOLS, Pool};
 use crate::class::{MAX_REQUEST_BYTES, SizeClass};
 use crate::explicit::Buffer;
@@ -108,6 +110,12 @@ impl Layouts {
         Self { all: Buffer::new(), bits: Buffer::new(), by_hash: Map::new() }
     }
 
+    /// How many there are.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        if part::layouts::is_linked() { self.all.len() } else { 0 }
+    }
+
     #[inline(always)]
     pub fn get_mut(&mut self, id: u32) -> Option<&mut Layout> {
         self.all.get_mut((id as usize).wrapping_sub(1))
@@ -137,6 +145,7 @@ impl<M: Memory> Heap<M> {
     /// `pointer_bits[i / 8]` is set. Missing bits are zero, and those past the last whole word are
     /// ignored. Equal descriptions give the same layout. Never collects.
     pub fn new_layout(&mut self, size: usize, pointer_bits: &[u8]) -> Result<LayoutId, Error> {
+        part::layouts::link();
         if size > MAX_REQUEST_BYTES {
             return Err(Error::TooLarge);
         }

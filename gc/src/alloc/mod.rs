@@ -11,13 +11,14 @@ mod tripwire;
 use core::ptr::NonNull;
 
 use cowrt_abi::alloc::{InlineKind, Run};
-use cowrt_abi::image::LEAN;
 pub use layout::{LayoutId, Layouts, PointerMap, STRUCT_RUNS, STRUCT_RUNS_OFFSET, StructRun};
 pub use object::Resize;
 pub use observer::{Observer, Sample};
 pub use pool::{EMPTY_RUN, POOLS, Pool, bump, pool_index};
 use supply::{Shape, Supply};
 pub use tripwire::Tripwire;
+
+use cowrt_abi::part;
 
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
 use crate::raw::{self, WORD};
@@ -71,7 +72,7 @@ impl<M: Memory> Heap<M> {
     /// Allocates from slots that are already claimed. On `None`, call [`alloc`](Self::alloc).
     #[inline(always)]
     pub fn alloc_fast(&mut self, kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
-        if LEAN { None } else { self.bump_pooled(span_kind(kind), size) }
+        self.bump_pooled(span_kind(kind), size)
     }
 
     /// As [`alloc_fast`](Self::alloc_fast), for [`Request::Array`].
@@ -119,12 +120,12 @@ impl<M: Memory> Heap<M> {
     /// Allocates a collected object. Never collects, but may answer that the caller should.
     #[inline(never)]
     pub fn alloc(&mut self, request: Request, attempt: Attempt) -> Result<NonNull<u8>, Error> {
-        if LEAN {
-            return self.alloc_lean(request, attempt);
-        }
         let (mut shape, exact_size, align, is_struct) = match request {
             Request::Bytes { kind, size, align } => {
                 (Shape { kind: span_kind(kind), layout: 0 }, size, align, false)
+            }
+            Request::Array { .. } if !part::layouts::is_linked() => {
+                return Err(Error::UnknownLayout);
             }
             Request::Array { layout: LayoutId(id), count } => {
                 let layout = self.layouts.get_mut(id).ok_or(Error::UnknownLayout)?;
@@ -138,7 +139,9 @@ impl<M: Memory> Heap<M> {
             return Err(Error::NeedsCollection);
         }
         let (mut own_pool, mut shared_bytes) = (None, 0);
-        if let Some(layout) = self.layouts.get_mut(shape.layout) {
+        if let Some(layout) = self.layouts.get_mut(shape.layout)
+            && part::layouts::is_linked()
+        {
             // Room for the tag, which must not spoil an alignment of 16.
             let tagged_size = exact_size + if exact_size.is_multiple_of(16) { 16 } else { WORD };
             if is_struct && exact_size != 0 && layout.shared_bytes >= OWN_POOL_BYTES {
@@ -208,7 +211,7 @@ impl<M: Memory> Heap<M> {
         if span.is_large() {
             return None;
         }
-        if span.layout.get() != 0 {
+        if span.layout.get() != 0 && part::layouts::is_linked() {
             let own = self.layouts.own_pool(span.layout.get(), &mut self.struct_runs);
             return own.map(|(pool, own)| (pool, &mut own.run));
         }

@@ -3,6 +3,8 @@
 //! With a long period, the sample is the object whose allocation claimed the slots that completed
 //! the period. With a short one, slots are claimed one by one, so that every object is seen.
 
+use cowrt_abi::part;
+
 use crate::space::BLOCK_BYTES;
 use crate::{Heap, Memory};
 
@@ -37,6 +39,7 @@ impl Observer {
 impl<M: Memory> Heap<M> {
     /// Samples one allocation in about every `bytes`. 1 samples all, and 0 none.
     pub fn set_sample_period(&mut self, bytes: usize) {
+        part::allocation_callbacks::link();
         self.close_pools();
         self.pacer.observed_closely = (1..LONG_PERIOD_BYTES).contains(&bytes);
         self.observer =
@@ -53,7 +56,7 @@ impl<M: Memory> Heap<M> {
 
     #[inline(always)]
     pub(super) fn observe(&mut self, object: usize, size: usize) {
-        if self.observer.period == 0 {
+        if self.observer.period == 0 || !part::allocation_callbacks::is_linked() {
             return;
         }
         let weight = self.total_claimed().saturating_sub(self.observer.sampled_at);

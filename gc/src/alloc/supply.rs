@@ -63,7 +63,7 @@ impl<M: Memory> Supply<'_, M> {
     pub fn count(&mut self, span: &Span, slots: u16) {
         self.pacer.claimed_bytes += (usize::from(slots) * span.slot_bytes.get()) as i64;
         self.pacer.claimed_slots += u64::from(slots);
-        if self.pacer.barriers {
+        if self.pacer.has_barriers() {
             if span.unreached.replace(span.unreached.get() + slots) == 0 {
                 self.space.table.set_filter(span, 1);
             }

@@ -1,5 +1,7 @@
 //! Reading a range of words for those that may point at an object not yet reached.
 
+use cowrt_abi::part;
+
 use super::stack::Entry;
 use crate::alloc::{Layouts, PointerMap};
 use crate::raw::{self, WORD};
@@ -10,6 +12,8 @@ use crate::space::{Kind, Span, Table};
 #[inline(always)]
 pub fn pointer_map<'a>(layouts: &'a Layouts, span: &Span, object: usize) -> Option<PointerMap<'a>> {
     layouts.pointer_map(match span.kind.get() {
+        Kind::Scan => return None,
+        _ if !part::layouts::is_linked() => return None,
         // SAFETY: the last word of the object's slot.
         Kind::Tagged => unsafe { raw::load(object + span.slot_bytes.get() - WORD) },
         Kind::Precise => span.layout.get() as usize,

@@ -30,7 +30,7 @@ pub use mark::{MarkBuffers, Marker};
 pub use schedule::{STEP_WORK, Work};
 pub use verify::{Fault, Holder};
 
-use cowrt_abi::image::LEAN;
+use cowrt_abi::part;
 
 use crate::{Heap, Memory, Roots, weak};
 
@@ -111,9 +111,7 @@ impl<M: Memory> Heap<M> {
     /// Frees every collected object that no root reaches, in one pause, whatever was under way.
     /// Needs no memory.
     pub fn collect(&mut self, roots: &mut impl Roots) {
-        if LEAN {
-            self.collect_lean(roots);
-        } else if !self.pacer.is_disabled() {
+        if !self.pacer.is_disabled() {
             self.whiten();
             self.mark(roots);
             self.sweep();
@@ -173,13 +171,13 @@ impl<M: Memory> Heap<M> {
 
     /// Marks, from all roots if `at_once` and else from those that changed. Says whether marking
     /// has ended; the sweep must then begin in the same pause.
-    fn mark_some<R: Roots>(&mut self, roots: &mut R, budget: u64, at_once: bool) -> bool {
+    fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
         self.close_pools();
         // With nothing white there is nothing to find, however much `malloc` holds.
         if !self.space.suspects.is_empty() {
             let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
             let limit = self.mark_buffers.progress.work.saturating_add(budget);
-            if budget != UNBOUNDED {
+            if budget != UNBOUNDED && part::barriers::is_linked() {
                 let mut marker = self.marker(budget).0;
                 let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
                 if !marker.finish() {
@@ -195,25 +193,29 @@ impl<M: Memory> Heap<M> {
                 }
             }
             self.cycle.attempts += 1;
-            self.mark_log();
+            if part::barriers::is_linked() {
+                self.mark_log();
+            }
             let (top, full) = (self.space.top, self.cycle.full);
             let (mut marker, registry) = self.marker(budget);
             // What this pause has done already, for the stack and the log, is part of its budget.
             (marker.work_limit, marker.progress.root_bytes) = (limit, 0);
             // First, so that `Tracer::reaches` counts them.
             registry.trace(&{ marker.table }, top, roots, &mut marker);
-            match at_once {
+            match at_once || !part::barriers::is_linked() {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !(marker.finish() && weak::resolve::<R>(&mut marker, full)) {
+            if !marker.finish() || part::weak::is_linked() && !weak::resolve(&mut marker, full) {
                 return false;
             }
             if at_once && roots.spare(&mut marker) {
                 marker.finish();
             }
         }
-        self.retire_records(self.cycle.full);
+        if part::weak::is_linked() {
+            self.retire_records(self.cycle.full);
+        }
         roots.marked();
         true
     }

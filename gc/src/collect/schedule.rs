@@ -3,7 +3,7 @@
 //! With barriers, a minor collection follows each nursery of growth, and a full one starts at three
 //! quarters of the headroom. Its steps are spread over the last quarter by the work that is left.
 
-use cowrt_abi::image::LEAN;
+use cowrt_abi::part;
 
 use super::{Fault, Phase, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
@@ -78,9 +78,6 @@ impl<M: Memory> Heap<M> {
     /// explicit memory has run out, or something other than collected objects has grown.
     #[inline]
     pub fn wants_collection(&self) -> bool {
-        if LEAN {
-            return (self.space.starved || self.pacer.urgent) && !self.pacer.is_disabled();
-        }
         (self.space.starved || self.pacer.urgent || self.growth() >= self.pacer.trigger())
             && self.is_worth_collecting()
     }
@@ -100,7 +97,8 @@ impl<M: Memory> Heap<M> {
     /// What [`work`](Self::work) would do now.
     pub fn next_work(&self) -> Work {
         let Self { cycle, stats, .. } = self;
-        if !self.pacer.barriers || self.pacer.urgent || self.pacer.short || self.space.starved {
+        if !self.pacer.has_barriers() || self.pacer.urgent || self.pacer.short || self.space.starved
+        {
             return Work::Full;
         }
         if cycle.phase != Phase::Idle {
@@ -133,6 +131,7 @@ impl<M: Memory> Heap<M> {
             _ if self.pacer.is_disabled() => {}
             Work::Full if check => self.verify(roots)?,
             Work::Full => self.collect(roots),
+            _ if !part::barriers::is_linked() => {}
             Work::Finish => self.step(roots, true, UNBOUNDED, check)?,
             Work::Minor | Work::Step => {
                 let steps = 1 + self.pacer.wanted_bytes as i64 / self.cycle.interval.max(1);
@@ -203,7 +202,7 @@ impl<M: Memory> Heap<M> {
         budget: u64,
         check: bool,
     ) -> Result<(), Fault> {
-        match self.pacer.barriers {
+        match self.pacer.has_barriers() {
             _ if !self.wants_idle_work(budget) => {}
             true => self.step(roots, true, budget, check)?,
             false if check => self.verify(roots)?,
@@ -216,7 +215,7 @@ impl<M: Memory> Heap<M> {
     pub(super) fn conclude(&mut self) {
         let Self { cycle, stats, pacer, .. } = self;
         cycle.phase = Phase::Idle;
-        if cycle.full {
+        if cycle.full || !part::barriers::is_linked() {
             // While the live heap grows, minor collections keep much, and nothing would do better.
             let steady = cycle.live_bytes as i64 - (stats.live_bytes as i64) < cycle.freed_bytes;
             cycle.on_probation = steady && cycle.minor_gain < 0;
@@ -256,6 +255,9 @@ impl<M: Memory> Heap<M> {
     /// Sets the growth at which the next work is due.
     pub(crate) fn schedule(&mut self) {
         let (growth, headroom) = (self.coming_growth(), self.pacer.headroom());
+        if !self.pacer.has_barriers() {
+            return self.pacer.set_trigger(headroom);
+        }
         let cycle = &self.cycle;
         let interval = match cycle.phase {
             Phase::Whitening | Phase::Marking if cycle.full => {
@@ -270,7 +272,6 @@ impl<M: Memory> Heap<M> {
         };
         let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.stats.root_bytes as i64;
         let trigger = match cycle.phase {
-            _ if !self.pacer.barriers => headroom,
             Phase::Idle if cycle.full_wanted => i64::MIN / 2,
             Phase::Idle if cycle.remembering => self.full_start().min(growth + nursery),
             Phase::Idle => self.full_start(),

@@ -9,6 +9,8 @@
 //! without a barrier. Stacks are not checked then: a stale word in one that did not change may
 //! point at an object that was allocated since.
 
+use cowrt_abi::part;
+
 use super::gather::pointer_map;
 use crate::class::SizeClass;
 use crate::raw::{self, WORD};
@@ -89,7 +91,9 @@ impl<M: Memory> Heap<M> {
         let mut checker = Checker { table: &self.space.table, missed: None, at_once };
         roots.trace(&mut checker);
         self.registry.trace(&self.space.table, self.space.top, roots, &mut checker);
-        self.records.trace_all(&mut checker);
+        if part::weak::is_linked() {
+            self.records.trace_all(&mut checker);
+        }
         let missed_root = checker.missed.take();
         for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {
             let start = span.start.get();

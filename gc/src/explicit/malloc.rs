@@ -6,6 +6,8 @@
 
 use core::ptr::{NonNull, null_mut};
 
+use cowrt_abi::part;
+
 use super::arena::Arena;
 use super::slots::Slots;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
@@ -34,6 +36,11 @@ impl Malloc {
     pub const fn new() -> Self {
         Self { slots: Slots::new(), arena: None }
     }
+
+    #[inline(always)]
+    fn arena(&mut self) -> Option<&mut Arena> {
+        self.arena.as_mut().filter(|_| part::arena::is_linked())
+    }
 }
 
 fn or_null(address: Option<usize>) -> *mut u8 {
@@ -45,6 +52,7 @@ impl<M: Memory> Heap<M> {
     /// `Unscanned` it stays so. Memory that was allocated before keeps its mode.
     pub fn set_malloc_mode(&mut self, mode: MallocMode) {
         if mode == MallocMode::Unscanned {
+            part::arena::link();
             self.malloc.arena.get_or_insert_with(Arena::new);
         }
     }
@@ -66,7 +74,7 @@ impl<M: Memory> Heap<M> {
             return or_null(self.malloc_large(size, MALLOC_ALIGN, 0, true));
         }
         let memory = self.malloc(size);
-        if self.malloc.arena.is_some() && !memory.is_null() {
+        if self.malloc.arena().is_some() && !memory.is_null() {
             // SAFETY: just allocated with this size.
             unsafe { memory.write_bytes(0, size) };
         }
@@ -85,7 +93,7 @@ impl<M: Memory> Heap<M> {
 
     #[inline(always)]
     fn malloc_small(&mut self, size: usize, align: usize) -> Option<usize> {
-        match &mut self.malloc.arena {
+        match self.malloc.arena() {
             Some(arena) => arena.alloc(size, align, &mut self.space),
             None => {
                 let class = SizeClass::of((size.max(1) + align - 1) & !(align - 1));
@@ -104,7 +112,7 @@ impl<M: Memory> Heap<M> {
         zero: bool,
     ) -> Option<usize> {
         let size = aligned_size(size, align.max(MALLOC_ALIGN)).ok()?;
-        let kind = if self.malloc.arena.is_some() { Kind::MallocNoScan } else { Kind::Malloc };
+        let kind = if self.malloc.arena().is_some() { Kind::MallocNoScan } else { Kind::Malloc };
         let taken = loop {
             let taken = match ample > size {
                 true => self.space.take_ample(size, ample, kind),
@@ -125,7 +133,7 @@ impl<M: Memory> Heap<M> {
     /// Takes back the arena's free segments, and says whether there were any.
     pub(crate) fn trim_arena(&mut self) -> bool {
         let before = self.space.explicit_bytes;
-        if let Some(arena) = &mut self.malloc.arena {
+        if let Some(arena) = self.malloc.arena() {
             arena.trim(&mut self.space);
         }
         self.space.explicit_bytes != before
@@ -148,15 +156,17 @@ impl<M: Memory> Heap<M> {
             unsafe { self.poison(memory) };
         }
         let span = self.space.table.find(address).ok_or(Error::BadFree)?;
-        match (span.kind.get(), &mut self.malloc.arena) {
-            (Kind::Malloc, _) if !span.is_large() => {
+        match span.kind.get() {
+            Kind::Malloc if !span.is_large() => {
                 if self.malloc.slots.free(&self.space.table, span, address)? {
                     self.space.release(span.start.get());
                 }
             }
             // SAFETY: the caller's promise.
-            (Kind::Arena, Some(arena)) => unsafe { arena.free(address, &mut self.space) },
-            (Kind::Malloc | Kind::MallocNoScan, _) if span.start.get() == address => {
+            Kind::Arena if let Some(arena) = self.malloc.arena() => unsafe {
+                arena.free(address, &mut self.space)
+            },
+            Kind::Malloc | Kind::MallocNoScan if span.start.get() == address => {
                 self.space.release(address);
             }
             _ => return Err(Error::BadFree),
@@ -237,7 +247,7 @@ impl<M: Memory> Heap<M> {
             }
             return Ok(memory);
         }
-        if let (Kind::Arena, true, Some(arena)) = (kind, small, &mut self.malloc.arena) {
+        if let (Kind::Arena, true, Some(arena)) = (kind, small, self.malloc.arena()) {
             // SAFETY: the caller's promise.
             return Ok(or_null(unsafe { arena.realloc(address, class_bytes, &mut self.space) }));
         }

@@ -6,13 +6,11 @@
 use core::alloc::Layout;
 use core::ptr::{NonNull, null_mut};
 
-use cowrt_abi::image::LEAN;
 use talc::base::Talc;
 use talc::base::binning::Binning;
 use talc::source::Source;
 use talc::wasm::WasmBinning;
 
-use crate::lean::FreeLists;
 use crate::space::{BLOCK_BYTES, Kind, Space};
 use crate::{Heap, Memory, raw};
 
@@ -47,7 +45,6 @@ unsafe impl Source for Chunks {
 
 pub struct System {
     talc: Talc<Chunks, WasmBinning>,
-    lean: FreeLists,
 }
 
 fn gets_own_blocks(layout: Layout) -> bool {
@@ -65,7 +62,7 @@ fn non_empty(layout: Layout) -> Layout {
 
 impl System {
     pub const fn new() -> Self {
-        Self { talc: Talc::new(Chunks { emptied: 0 }), lean: FreeLists::new() }
+        Self { talc: Talc::new(Chunks { emptied: 0 }) }
     }
 
     #[inline(never)]
@@ -74,9 +71,6 @@ impl System {
         layout: Layout,
         space: &mut Space<M>,
     ) -> Option<NonNull<u8>> {
-        if LEAN {
-            return self.lean.alloc(layout, space);
-        }
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             let taken = space.take_explicit(layout.size(), layout.align(), Kind::System)?;
@@ -110,10 +104,6 @@ impl System {
         layout: Layout,
         space: &mut Space<M>,
     ) {
-        if LEAN {
-            // SAFETY: the caller's promise.
-            return unsafe { self.lean.free(memory.addr(), layout, space) };
-        }
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             space.release(memory.addr());

@@ -7,8 +7,6 @@
 //! Both give way when memory cannot grow.
 #![allow(unsafe_code)]
 
-use cowrt_abi::image::LEAN;
-
 use super::{BLOCK_BYTES, Kind, Space, Table, Taken};
 use crate::memory::{Memory, PAGE_BYTES};
 use crate::raw::{self, WORD};
@@ -129,7 +127,7 @@ impl<M: Memory> Space<M> {
 
     /// Gives new blocks that the marker has not watched what the survey knows of their pages.
     pub(super) fn guess_hits(&self, start: usize, end: usize) {
-        for block in (start..end).step_by(BLOCK_BYTES).take_while(|_| !LEAN) {
+        for block in (start..end).step_by(BLOCK_BYTES) {
             let page = (block - self.table.base()) / PAGE_BYTES;
             let region = self.blacklist.survey.seen.get(page / REGION_PAGES).unwrap_or(&0);
             if region >> (page % REGION_PAGES) & 1 != 0 && self.table.filter(block).get() == 0 {
@@ -214,7 +212,7 @@ impl<M: Memory> Space<M> {
     /// Frees every shunned span, and shuns no more. Says whether there were any.
     #[cold]
     pub(super) fn stop_shunning(&mut self) -> bool {
-        if LEAN || self.blacklist.shunned_bytes == 0 {
+        if self.blacklist.shunned_bytes == 0 {
             return false;
         }
         (self.blacklist.given_up, self.blacklist.allowance) = (true, 0);

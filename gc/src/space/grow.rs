@@ -8,7 +8,6 @@
 use super::{BLOCK_BYTES, FreeSpans, Kind, Space, Table};
 use crate::memory::{Memory, PAGE_BYTES};
 use crate::raw;
-use cowrt_abi::image::LEAN;
 
 /// The least step of growth, since `memory.grow` is slow on some engines.
 const MIN_STEP_BYTES: usize = 256 << 10;
@@ -27,7 +26,7 @@ impl<M: Memory> Space<M> {
         }
         let Some(start) = self.memory.pages().checked_mul(PAGE_BYTES) else { return false };
         let need = bytes.saturating_sub(start - self.room_start(start)).max(1);
-        let leeway = if !LEAN && self.avoids_page_starts { BLOCK_BYTES } else { 0 };
+        let leeway = if self.avoids_page_starts { BLOCK_BYTES } else { 0 };
         let mut want = need.saturating_add(leeway).max(step);
         loop {
             if self.grow_by(start, want, true) {

@@ -18,7 +18,6 @@ pub use suspects::Suspects;
 pub use table::Table;
 
 use crate::memory::{Memory, PAGE_BYTES};
-use cowrt_abi::image::LEAN;
 
 pub const BLOCK_BYTES: usize = 1 << cowrt_abi::barrier::BLOCK_SHIFT;
 
@@ -122,7 +121,7 @@ impl<M: Memory> Space<M> {
     /// As [`carve_exactly`](Self::carve_exactly), but a block further if `start` is to be avoided
     /// and there is room.
     fn carve(&mut self, found: usize, mut start: usize, bytes: usize, kind: Kind) -> Taken {
-        let avoids = !LEAN && self.avoids_page_starts && kind.is_collected() && bytes > BLOCK_BYTES;
+        let avoids = self.avoids_page_starts && kind.is_collected() && bytes > BLOCK_BYTES;
         if avoids
             && start.is_multiple_of(PAGE_BYTES)
             && start + bytes < self.table.block(found).end()

@@ -8,7 +8,6 @@
 use core::cell::Cell;
 
 use cowrt_abi::barrier::Guards;
-use cowrt_abi::image::LEAN;
 
 use super::{BLOCK_BYTES, Kind, Span};
 use crate::raw;
@@ -86,7 +85,7 @@ impl Table {
                 let count = (top - base) / BLOCK_BYTES;
                 raw::pointer::<Span>(place)
                     .copy_from_nonoverlapping(raw::pointer(old.descriptors), count);
-                for column in 0..if LEAN { 0 } else { COLUMNS } {
+                for column in 0..COLUMNS {
                     let from = raw::pointer(old.column(column));
                     raw::pointer::<u8>(self.column(column))
                         .copy_from_nonoverlapping(from, old.guards.blocks);
@@ -113,14 +112,14 @@ impl Table {
     }
 
     /// The descriptor of the block that an address falls in. The table must exist.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     pub fn block(&self, address: usize) -> &Span {
         // SAFETY: the index is at most that of the extra entry, and all zero is a valid `Span`.
         unsafe { &*raw::pointer::<Span>(self.descriptors).add(self.index(address)) }
     }
 
     /// The descriptor of the used span that an address falls in, or else of its block.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     pub fn span(&self, address: usize) -> &Span {
         let block = self.block(address);
         if block.kind.get() == Kind::Tail { self.block(block.start.get()) } else { block }
@@ -202,9 +201,7 @@ impl Table {
             self.block(block).start.set(start);
         }
         self.block(start).kind.set(kind);
-        if !LEAN {
-            self.byte(Column::Malloc, start).set(u8::from(kind == Kind::Malloc));
-        }
+        self.byte(Column::Malloc, start).set(u8::from(kind == Kind::Malloc));
         self.block(start).bytes.set(bytes);
     }
 

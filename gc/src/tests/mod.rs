@@ -7,7 +7,6 @@ mod control;
 mod explicit;
 mod false_pointers;
 mod fates;
-mod lean;
 mod marking;
 mod model;
 mod ordered;

@@ -4,6 +4,8 @@
 //! what it points at, but not itself. Only those that are then still white are due. So a chain is
 //! finalized from its head, one link in each collection, and a cycle never is.
 
+use cowrt_abi::part;
+
 use super::records::{Record, Role};
 use super::resolve::{for_each, settle};
 use super::{Finalizer, finalizer};
@@ -32,6 +34,7 @@ impl<M: Memory> Heap<M> {
         function: usize,
         data: usize,
     ) -> Result<(), Error> {
+        part::ordered_finalizers::link();
         self.add_finalizer(address, Role::Ordered(order), function, data)
     }
 
@@ -48,6 +51,7 @@ impl<M: Memory> Heap<M> {
 }
 
 /// Decides which ordered finalizers are due, and reprieves the others that must wait for those.
+#[inline(never)]
 pub fn decide(marker: &mut Marker, all: bool) {
     for_each(marker, all, mark_successors);
     settle(marker);

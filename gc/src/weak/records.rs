@@ -3,6 +3,8 @@
 //! Records are numbered from 1, and lists link those numbers. After any collection, all that the
 //! records name is marked, so a minor one looks only at the *fresh*: those set since.
 
+use cowrt_abi::part;
+
 use super::Order;
 use super::fates::Judge;
 use crate::explicit::{Buffer, System};
@@ -121,6 +123,7 @@ impl Records {
         system: &mut System,
         space: &mut Space<M>,
     ) -> Result<u32, Error> {
+        part::weak::link();
         let mut id = self.first_free;
         if id == 0 {
             self.entries.push(

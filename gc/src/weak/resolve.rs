@@ -7,21 +7,25 @@
 //!    finalizers that are still white are marked, with all that they reach.
 //! 4. Records whose owners are still white are freed.
 
+use cowrt_abi::part;
+
 use super::fates::{CLEARED, Judge, RETIRED};
 use super::identity::KEY_OFFSET;
 use super::records::{Record, Role};
 use crate::collect::Marker;
-use crate::{Heap, Memory, Roots, Tracer, raw};
+use crate::{Heap, Memory, Tracer, raw};
 
 /// Steps 1 to 3, for `all` records or the fresh. If the budget ends in step 1, nothing has changed
 /// but marks, and the answer is false.
-pub fn resolve<R: Roots>(marker: &mut Marker, all: bool) -> bool {
+pub fn resolve(marker: &mut Marker, all: bool) -> bool {
     for_each(marker, all, examine);
     let settled = settle(marker);
     if settled {
         marker.work_limit = u64::MAX;
         for_each(marker, all, judge);
-        order::<R>(marker, all);
+        if part::ordered_finalizers::is_linked() {
+            super::ordered::decide(marker, all);
+        }
         let before = marker.progress.marked_bytes;
         for_each(marker, all, |marker, _, record| {
             if matches!(record.role, Role::Dying { .. }) {
@@ -33,12 +37,6 @@ pub fn resolve<R: Roots>(marker: &mut Marker, all: bool) -> bool {
     }
     marker.records.stop_waiting(all);
     settled
-}
-
-#[inline(never)]
-fn order<R: Roots>(marker: &mut Marker, all: bool) {
-    R::only_if_ordering();
-    super::ordered::decide(marker, all);
 }
 
 pub(super) fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marker, u32, Record)) {

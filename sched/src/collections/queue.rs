@@ -29,7 +29,7 @@ impl<T: Linked> Queue<T> {
         self.first().is_none()
     }
 
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     pub fn push(&self, node: T) {
         match self.head.get().and(self.tail.get()) {
             Some(tail) => tail.link().set(Some(node)),

@@ -6,7 +6,6 @@
 
 use super::table::Table;
 use crate::{Memory, NoRoom};
-use cowrt_abi::image::LEAN;
 
 /// Names a goroutine or a timer. Any number is accepted; no id is zero, and none is given twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +62,7 @@ impl<T: Copy> Slots<T> {
     }
 
     /// Adds `item` in the last position.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     pub fn push(&mut self, memory: &mut impl Memory, item: T) -> Result<Id, NoRoom> {
         if self.free == 0 {
             let count = u32::try_from(self.slots.len() + 1).map_err(|_| NoRoom)?;
@@ -99,7 +98,7 @@ impl<T: Copy> Slots<T> {
     /// Removes the item at `position`, and moves the last one there.
     pub fn swap_remove(&mut self, position: usize) -> Option<T> {
         let last = self.len().checked_sub(1)?;
-        if LEAN || position != last {
+        if position != last {
             self.swap(position, last);
         }
         let (item, index) = self.items.pop()?;

@@ -6,7 +6,6 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
-use cowrt_abi::image::LEAN;
 
 const FIRST_CAPACITY: usize = 8;
 
@@ -122,7 +121,7 @@ impl<T: Copy> TableCell<T> {
     #[inline(always)]
     pub fn release(&self, memory: &mut impl Memory) {
         // SAFETY: no reference into the cell ever exists.
-        if LEAN || unsafe { (*self.0.as_ptr()).capacity } != 0 {
+        if unsafe { (*self.0.as_ptr()).capacity } != 0 {
             self.0.replace(Table::new()).release(memory);
         }
     }

@@ -15,6 +15,7 @@ use crate::collections::Id;
 use crate::defer::Entry;
 use crate::goroutine::{Goroutine, HostCall, State};
 use crate::sync::Semaphore;
+use cowrt_abi::part;
 
 /// What came of a request to cancel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +131,7 @@ impl Scheduler {
 
     /// Takes a blocked goroutine out of whatever holds it, and queues it.
     fn interrupt(&mut self, goroutine: Goroutine, wait: Wait) {
-        if wait == Wait::Select {
+        if wait == Wait::Select && part::select::is_linked() {
             self.end_select(goroutine, None);
         } else if let Some(queue) = goroutine.waiter.queue.take() {
             // SAFETY: the goroutine keeps alive what it waits on. A semaphore starts with its queue.

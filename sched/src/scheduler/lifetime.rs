@@ -8,7 +8,6 @@ use super::{Scheduler, Turn};
 use crate::collections::Id;
 use crate::goroutine::{Goroutine, HostCall, Start, State};
 use crate::{Memory, NoRoom, Wait};
-use cowrt_abi::image::LEAN;
 
 impl Scheduler {
     /// Queues a new goroutine behind those that are runnable.
@@ -27,7 +26,7 @@ impl Scheduler {
         start: Start,
     ) -> Result<Turn, NoRoom> {
         assert!(self.current.is_none(), "no goroutine is running");
-        let goroutine = match self.spare.take_if(|_| !LEAN) {
+        let goroutine = match self.spare.take() {
             // SAFETY: nothing holds it, and it was emptied when it was kept.
             Some(spare) => unsafe { self.list(memory, spare.renew(start))? },
             None => self.create(memory, start)?,
@@ -100,10 +99,6 @@ impl Scheduler {
     #[inline]
     pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
         let Some(goroutine) = self.current.take() else { return };
-        if LEAN {
-            // SAFETY: a goroutine that has not blocked is in no queue.
-            return unsafe { self.destroy(memory, goroutine) };
-        }
         self.unlist(goroutine);
         goroutine.empty(memory);
         if let Some(older) = self.spare.replace(goroutine) {
@@ -131,7 +126,7 @@ impl Scheduler {
     /// # Safety
     ///
     /// Nothing holds it.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     unsafe fn list(
         &mut self,
         memory: &mut impl Memory,
@@ -144,12 +139,11 @@ impl Scheduler {
         Ok(goroutine)
     }
 
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     fn unlist(&mut self, goroutine: Goroutine) {
         self.wake_all(&goroutine.joiners);
         if let Some(position) = self.all.position(goroutine.id.get()) {
-            let position =
-                if !LEAN && position < self.scan.seen { self.unsee(position) } else { position };
+            let position = if position < self.scan.seen { self.unsee(position) } else { position };
             self.all.swap_remove(position);
         }
     }

@@ -7,7 +7,7 @@
 use super::Scheduler;
 use crate::copy::copy;
 use crate::{Memory, NoRoom};
-use cowrt_abi::image::LEAN;
+use cowrt_abi::part;
 
 const WORD: usize = size_of::<usize>();
 
@@ -51,6 +51,7 @@ impl Scheduler {
         address: *mut u8,
         bytes: usize,
     ) -> Result<(), NoRoom> {
+        part::swapped_globals::link();
         let before = self.pieces.len();
         for offset in (0..bytes).step_by(WORD) {
             let (address, bytes) = (address.wrapping_add(offset), WORD.min(bytes - offset));
@@ -64,7 +65,7 @@ impl Scheduler {
 
     #[inline(always)]
     pub(super) fn swaps_globals(&self) -> bool {
-        !LEAN && !self.pieces.is_empty()
+        !self.pieces.is_empty() && part::swapped_globals::is_linked()
     }
 
     #[inline(never)]

@@ -33,7 +33,7 @@ use crate::collections::{Id, Queue, Slots, Table};
 use crate::goroutine::{Goroutine, Start, State};
 use crate::timers::{Timers, wait_until};
 use crate::{Host, Wait};
-use cowrt_abi::image::LEAN;
+use cowrt_abi::part;
 
 /// Ordinary goroutines get at least one turn in 17.
 const URGENT_STREAK: u32 = 16;
@@ -179,11 +179,11 @@ impl Scheduler {
         self.begin_turn(goroutine)
     }
 
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     fn begin_turn(&mut self, goroutine: Goroutine) -> Result<Turn, Halt> {
         // Not a `match`, which LLVM would make an indirect jump.
         let state = self.give_turn(goroutine);
-        if !LEAN && goroutine.clean.get() {
+        if goroutine.clean.get() {
             self.soil(goroutine);
         }
         if self.swaps_globals() {
@@ -216,11 +216,11 @@ impl Scheduler {
                 idler.state.set(State::Ready);
                 return Some(idler);
             }
-            let deadline = self.timers.first_deadline()?;
+            let deadline = self.timers.first_deadline().filter(|_| part::timers::is_linked())?;
             self.dispatch(if self.is_attached() { host.now() } else { wait_until(host, deadline) });
         } else if self.turns >= TIMER_CHECK_TURNS {
             self.turns = 0;
-            if !LEAN && self.has_slice() && self.timers.is_empty() {
+            if self.has_slice() && self.timers.is_empty() {
                 self.dispatch_in_stride(host);
             } else if self.watches_clock() {
                 self.dispatch(host.now());

@@ -9,6 +9,7 @@ use crate::goroutine::{Goroutine, State};
 use crate::wait::WaiterNode;
 use crate::{Channel, Frames, RootVisitor, Wait};
 use cowrt_abi::frame::Scan;
+use cowrt_abi::part;
 
 /// How much of a goroutine's stacks is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,10 +122,12 @@ impl Scheduler {
         let waiter = &goroutine.waiter;
         match goroutine.state.get() {
             State::New | State::Timed | State::Unstarted => visitor.word(goroutine.start.argument),
-            State::Sending => visit_waiter(waiter, true, true, visitor),
-            State::Receiving => visit_waiter(waiter, false, false, visitor),
-            State::Delivered => visit_waiter(waiter, false, true, visitor),
-            State::Selecting => {
+            state @ (State::Sending | State::Receiving | State::Delivered)
+                if part::channels::is_linked() =>
+            {
+                visit_waiter(waiter, state == State::Sending, state != State::Receiving, visitor);
+            }
+            State::Selecting if part::select::is_linked() => {
                 // SAFETY: it is selecting.
                 for offer in unsafe { goroutine.offers.all() } {
                     visit_waiter(&offer.waiter, offer.sends, offer.sends, visitor);

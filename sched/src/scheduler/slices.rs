@@ -14,7 +14,6 @@
 use super::{RootPolicy, Scheduler};
 use crate::goroutine::{Goroutine, State};
 use crate::{Frames, RootVisitor};
-use cowrt_abi::image::LEAN;
 
 /// What a goroutine costs to visit beside its stacks, in bytes of those.
 const RECORD_BYTES: usize = 64;
@@ -104,7 +103,7 @@ impl Scheduler {
     pub(crate) fn soil(&mut self, goroutine: Goroutine) {
         goroutine.clean.set(false);
         self.watch_turn(goroutine);
-        if !LEAN && let Some(position) = self.all.position(goroutine.id.get()) {
+        if let Some(position) = self.all.position(goroutine.id.get()) {
             step_out(&mut self.all, &mut self.scan.clean, position);
         }
     }

@@ -28,7 +28,7 @@ impl Scheduler {
     ///
     /// The context's stack limit is 0 or that of the goroutine's current segment, and its root
     /// chain is one that [`RootVisitor::chain`](crate::RootVisitor::chain) may be given.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     pub unsafe fn save(
         &mut self,
         memory: &mut impl Memory,

@@ -8,6 +8,7 @@ use crate::collections::Id;
 use crate::goroutine::{Goroutine, State};
 use crate::timers::deadline_after;
 use crate::{Host, Memory, NoRoom, Wait};
+use cowrt_abi::part;
 
 /// The clock then costs under 1% of the shortest quantum of 1,024 polls, about a microsecond.
 const MOST_SKIPS: u64 = 15;
@@ -86,7 +87,7 @@ impl Scheduler {
             if state == State::Timed {
                 goroutine.state.set(State::New);
                 self.timed -= 1;
-            } else if state == State::Selecting {
+            } else if state == State::Selecting && part::select::is_linked() {
                 self.end_select(goroutine, None);
             } else if self.idler == Some(goroutine) {
                 self.idler = None;

@@ -233,7 +233,7 @@ impl FrameStack {
     /// # Safety
     ///
     /// The current chunk has room.
-    #[cfg_attr(not(cowrt_lean), inline(always))]
+    #[inline(always)]
     unsafe fn place(&self, frames: Frames) {
         // SAFETY: the caller's promise, and that of `Frames::new`.
         unsafe {

@@ -3,12 +3,12 @@
 
 use super::census;
 use crate::api::trace::{Pointers, Trace};
-use crate::guest::{self, LayoutId, state};
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::ptr::NonNull;
 use cowrt_abi::alloc::{self as abi, InlineKind, MAX_INLINE_BYTES, Run};
 use cowrt_gc::PAGE_BYTES;
+use cowrt_runtime::{self as runtime, LayoutId, owners};
 
 /// Every object has this alignment if its size is a multiple of it.
 const FREE_ALIGN: usize = 16;
@@ -54,7 +54,7 @@ pub fn many<T: Trace>(count: usize) -> NonNull<T> {
     match const { way::<T>() } {
         Way::Uniform(kind) => uniform(kind, size),
         Way::Layout => array(layout::<T>(), count),
-        Way::Aligned => guest::alloc_aligned(align_of::<T>(), size.max(1)),
+        Way::Aligned => runtime::alloc_aligned(align_of::<T>(), size.max(1)),
     }
     .cast()
 }
@@ -64,16 +64,16 @@ pub fn many<T: Trace>(count: usize) -> NonNull<T> {
 pub fn scanned<T>() -> NonNull<T> {
     match align_of::<T>() {
         ..=FREE_ALIGN => uniform(InlineKind::Scan, size_of::<T>()),
-        align => guest::alloc_aligned(align, size_of::<T>()),
+        align => runtime::alloc_aligned(align, size_of::<T>()),
     }
     .cast()
 }
 
 /// A channel, whose buffer is scanned word by word. A safepoint.
 #[inline(never)]
-pub fn channel(element_bytes: usize, capacity: usize) -> guest::Channel {
+pub fn channel(element_bytes: usize, capacity: usize) -> runtime::Channel {
     census::before_refill();
-    guest::new_channel(element_bytes, capacity)
+    runtime::new_channel(element_bytes, capacity)
 }
 
 /// The cursor is volatile so that LLVM carries it round no loop, where a poll may be inserted.
@@ -93,7 +93,7 @@ fn take_slot(run: *mut Run, slot_bytes: usize) -> Option<NonNull<u8>> {
 
 #[inline(always)]
 fn bump(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
-    let run = state::RUNS.cast::<Run>().cast_mut().wrapping_add(abi::run_index(kind, size));
+    let run = owners::RUNS.cast::<Run>().cast_mut().wrapping_add(abi::run_index(kind, size));
     take_slot(run, abi::slot_bytes(size))
 }
 
@@ -103,29 +103,29 @@ fn bump_struct(LayoutId(layout): LayoutId) -> Option<NonNull<u8>> {
     // SAFETY: the layout's run is there, and the size of its slots follows it.
     unsafe {
         let words = abi::STRUCT_RUNS_OFFSET_WORDS + layout * abi::STRUCT_RUN_WORDS;
-        let run = state::RUNS.cast::<usize>().add(words).cast::<Run>().cast_mut();
+        let run = owners::RUNS.cast::<usize>().add(words).cast::<Run>().cast_mut();
         take_slot(run, run.add(1).cast::<usize>().read())
     }
 }
 
 #[inline(never)]
 fn uniform(kind: InlineKind, size: usize) -> NonNull<u8> {
-    let ready = state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size));
+    let ready = owners::with_heap_as_is(|heap| heap.alloc_fast(kind, size));
     ready.unwrap_or_else(|| refill(kind, size))
 }
 
 #[inline(never)]
 fn array(layout: LayoutId, count: usize) -> NonNull<u8> {
     census::before_refill();
-    guest::alloc_array(layout, count)
+    runtime::alloc_array(layout, count)
 }
 
 #[inline(never)]
 fn refill(kind: InlineKind, size: usize) -> NonNull<u8> {
     census::before_refill();
     let object = match kind {
-        InlineKind::Scan => guest::alloc(size),
-        InlineKind::NoScan => guest::alloc_noscan(size),
+        InlineKind::Scan => runtime::alloc(size),
+        InlineKind::NoScan => runtime::alloc_noscan(size),
     };
     let is_inline = (1..=MAX_INLINE_BYTES).contains(&size);
     past_small_numbers(object, || is_inline.then(|| bump(kind, size))?)
@@ -147,7 +147,7 @@ fn past_small_numbers(
     const NEAR_BYTES: usize = 1 << 10;
     while object.addr().get() % PAGE_BYTES < NEAR_BYTES
         // A replay at other addresses must make the same allocations.
-        && !guest::replay::is_on()
+        && !owners::is_recorded()
         && let Some(further) = next()
     {
         object = further;
@@ -199,7 +199,7 @@ fn find_layout(pointers: &Pointers, size: usize) -> LayoutId {
     }
     let byte = |index| (0..8).map(|bit| u8::from(pointers.has_word(8 * index + bit)) << bit).sum();
     let bits: Vec<u8> = (0..(size / size_of::<usize>()).div_ceil(8)).map(byte).collect();
-    let layout = guest::new_layout(size, &bits);
+    let layout = runtime::new_layout(size, &bits);
     let displaced = (first.key.replace(key), first.layout.replace(!layout.0));
     if displaced.0 != [0; 2] {
         second.key.set(displaced.0);

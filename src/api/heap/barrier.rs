@@ -1,12 +1,12 @@
 //! The write barrier, for whole values and for mutable borrows.
 
-use super::ledger::{self, Lent};
 use crate::api::Trace;
-use crate::guest::{self, state};
 use core::cell::UnsafeCell;
 use core::mem::replace;
 use core::ops::Range;
 use cowrt_abi::barrier::{BLOCK_SHIFT, GUARDS_OFFSET_WORDS, Guards};
+use cowrt_runtime::owners::ledger::{self, Lent};
+use cowrt_runtime::{self as runtime, owners};
 
 /// Promises, for the whole module, that every pointer is stored in a collected object through the
 /// write barrier. Collection is then generational and incremental. Write it once, in the crate
@@ -52,10 +52,10 @@ pub fn wrote<T: Trace>(place: *const T) {
 fn wrote_bytes(start: usize, bytes: usize) {
     // SAFETY: the test of `cowrt_abi::barrier`. A value lies within one object.
     unsafe {
-        let guards = &*state::RUNS.cast::<usize>().add(GUARDS_OFFSET_WORDS).cast::<Guards>();
+        let guards = &*owners::RUNS.cast::<usize>().add(GUARDS_OFFSET_WORDS).cast::<Guards>();
         let block = start.wrapping_sub(guards.base) >> BLOCK_SHIFT;
         if block < guards.blocks && *((guards.bytes + block) as *const u8) != 0 {
-            guest::write_range(start as *const u8, bytes);
+            runtime::write_range(start as *const u8, bytes);
         }
     }
 }
@@ -68,7 +68,7 @@ impl Loan {
     #[inline(always)]
     pub fn of<T: ?Sized>(place: &UnsafeCell<T>) -> Self {
         let may_point = align_of_val(place) >= align_of::<usize>();
-        let matters = may_point && state::with(|runtime| runtime.heap.barriers);
+        let matters = may_point && owners::has_barriers();
         Self(matters.then(|| {
             lend(Lent { start: place.get().cast::<u8>() as usize, bytes: size_of_val(place) })
         }))
@@ -104,7 +104,7 @@ fn lend(lent: Lent) -> usize {
             index
         }
         None => {
-            ledger.loans.push(lent).unwrap_or_else(|_| guest::fatal("out of memory"));
+            ledger.loans.push(lent).unwrap_or_else(|_| runtime::fatal("out of memory"));
             ledger.loans.len() - 1
         }
     })

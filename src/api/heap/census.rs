@@ -6,7 +6,7 @@
 //! collection all owners are roots, and they die only in a census:
 //!
 //! 1. Each owner [claims](super::visitor) its blocks, and chains the pointers in them.
-//! 2. In one full collection, [claimed blocks are no roots](super::roots), and a root that points
+//! 2. In one full collection, claimed blocks are no roots, and a root that points
 //!    into one keeps its owner. Weak references are cleared. Owners left unmarked are dead.
 //! 3. The goroutine that took the census drops the dead, and collects again to free them.
 //!
@@ -15,13 +15,13 @@
 //! object's finalizer takes one after a full collection, and so does running out of memory.
 
 use super::barrier::Loan;
-use super::ledger::{self, Ledger};
-use super::owner::{Owner, Words};
 use super::visitor::{forget_visit, visit_owners};
-use crate::guest::replay::{self, Topic};
-use crate::guest::{self, state};
 use core::cell::Cell;
 use core::ptr::without_provenance;
+use cowrt_runtime::owners::Topic;
+use cowrt_runtime::owners::ledger::{self, Ledger};
+use cowrt_runtime::owners::{Owner, Words};
+use cowrt_runtime::{self as runtime, owners};
 
 /// The second collection is worth its time if one owner in this many has died.
 const DEAD_SHARE: usize = 8;
@@ -68,7 +68,7 @@ static TIMING: Timing = Timing {
 /// ```
 pub fn collect() {
     if ledger::with(|ledger| ledger.owners.is_empty()) {
-        guest::collect();
+        runtime::collect();
     } else {
         take(usize::MAX);
     }
@@ -78,14 +78,14 @@ pub fn collect() {
 #[inline(never)]
 pub fn before_owner() {
     if TIMING.watcher.replace(Some(watch)).is_none() {
-        guest::on_out_of_memory(Some(make_room));
+        runtime::on_out_of_memory(Some(make_room));
         TIMING.seen.set(collections());
     }
     if let Some(left) = TIMING.wait.get().checked_sub(1) {
         TIMING.wait.set(left);
     } else {
-        let is_time = is_overdue() || state::with(|runtime| runtime.heap.as_is().is_nearly_due());
-        if replay::happens_first(Topic::Census, is_time) {
+        let is_time = is_overdue() || owners::with_heap_as_is(|heap| heap.is_nearly_due());
+        if owners::happens_first(Topic::Census, is_time) {
             take(DEAD_SHARE);
         }
     }
@@ -97,7 +97,7 @@ pub fn before_owner() {
 pub fn before_refill() {
     if let Some(watch) = TIMING.watcher.get()
         && !(TIMING.active.get() && TIMING.has_sentinel.get())
-        && replay::takes_slow_path()
+        && owners::takes_slow_path()
     {
         watch();
     }
@@ -105,10 +105,8 @@ pub fn before_refill() {
 
 /// The collections that a census should follow. Under `gcstress` that is all of them.
 fn collections() -> u64 {
-    state::with(|runtime| {
-        let (full, minor) = runtime.heap.as_is().collections();
-        if runtime.settings.gc_stress == 0 { full } else { full + minor }
-    })
+    let (full, minor) = owners::with_heap_as_is(|heap| heap.collections());
+    if owners::is_stressed() { full + minor } else { full }
 }
 
 fn is_overdue() -> bool {
@@ -118,12 +116,12 @@ fn is_overdue() -> bool {
 /// Takes a census, and says whether any owner died. Collects again if one in `share` did.
 #[inline(never)]
 fn take(share: usize) -> bool {
-    guest::disable_preemption();
+    runtime::disable_preemption();
     // A `trace` may have been given a poll, and a claimed block is no root.
-    guest::disable_collection();
+    runtime::disable_collection();
     visit_owners();
-    guest::enable_collection();
-    guest::collect();
+    runtime::enable_collection();
+    runtime::collect();
     let taken = forget_visit();
     if taken {
         gather_the_dead();
@@ -132,10 +130,10 @@ fn take(share: usize) -> bool {
     TIMING.wait.set(if taken { 0 } else { all });
     TIMING.seen.set(collections());
     TIMING.active.set(false);
-    guest::enable_preemption();
+    runtime::enable_preemption();
     drop_the_dead();
     if taken && dead != 0 && dead.saturating_mul(share) >= all {
-        guest::collect();
+        runtime::collect();
         TIMING.seen.set(collections());
     }
     dead != 0
@@ -153,7 +151,7 @@ fn gather_the_dead() {
                 bits[index / 8] |= u8::from(owner.start & Owner::UNREACHED != 0) << (index % 8);
                 owner.start &= !Owner::UNREACHED;
             }
-            state::with(|runtime| replay::see(runtime, Topic::Owners, bits));
+            owners::reveal(Topic::Owners, bits);
             for index in (0..count).filter(|index| bits[index / 8] >> (index % 8) & 1 != 0) {
                 owners.swap(first + index, *dead);
                 *dead += 1;
@@ -184,7 +182,7 @@ fn watch() {
     if !TIMING.has_sentinel.replace(true) {
         let round = without_provenance(TIMING.round.get());
         for _ in 0..SENTINELS {
-            guest::set_finalizer(guest::alloc_noscan(1).as_ptr(), sentinel_died, round);
+            runtime::set_finalizer(runtime::alloc_noscan(1).as_ptr(), sentinel_died, round);
         }
     }
 }
@@ -198,7 +196,7 @@ extern "C" fn sentinel_died(_: *mut u8, round: *mut u8) {
     TIMING.has_sentinel.set(false);
     if TIMING.active.get() && ledger::with(|ledger| !ledger.owners.is_empty()) {
         let is_overdue = is_overdue();
-        let is_time = state::with(|runtime| replay::seen_flag(runtime, Topic::Owners, is_overdue));
+        let is_time = owners::reveal_flag(Topic::Owners, is_overdue);
         if is_time { _ = take(DEAD_SHARE) } else { watch() }
     }
 }

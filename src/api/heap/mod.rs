@@ -15,12 +15,9 @@ pub mod allocate;
 pub mod barrier;
 pub mod census;
 mod global;
-pub mod handle;
-mod ledger;
 pub mod owner;
-pub mod roots;
-mod table;
 mod visitor;
 
 pub use census::collect;
+pub use cowrt_runtime::owners::handle;
 pub use visitor::Visitor;

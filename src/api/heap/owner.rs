@@ -1,89 +1,21 @@
 //! Owners: how an object becomes one, and what is known of it.
 
-use super::{Visitor, allocate, census, ledger};
+use super::{Visitor, allocate, census};
 use crate::api::trace::{Pointers, Trace, trace_all};
-use crate::guest::{self, WeakId};
 use core::mem::offset_of;
-use core::ops::Range;
 use core::ptr::{NonNull, slice_from_raw_parts_mut};
+use cowrt_runtime::owners::{Class, Owner, Standing, Words, ledger};
 
 /// Up to here a layout tells words apart, so a link adds no other word to what is scanned.
 const MAX_LINKED_BYTES: usize = 31 * size_of::<usize>();
 
-/// What can be done to an owner, given its address and its count of values.
-pub struct Class {
-    pub value_bytes: usize,
-    pub words: Words,
-    /// The offset of the word in which a census hangs the chain. Without one, it takes an ephemeron.
-    pub link: Option<usize>,
-    pub trace: unsafe fn(*mut u8, usize, &mut Visitor),
-    pub drop: unsafe fn(*mut u8, usize),
-}
-
-/// What an owner's own words may hold.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Words {
-    /// No pointer to an object.
-    Plain,
-    /// Aligned handles.
-    Handles,
-    /// Also `'static` references.
-    References,
-    /// Also handles at odd addresses. Such an owner has no destructor.
-    Anything,
-}
-
-impl Words {
-    pub const fn of<T: Trace>() -> Self {
-        match T::POINTERS {
-            pointers if pointers.has_references() => Self::References,
-            pointers if pointers.is_none() => Self::Plain,
-            _ => Self::Handles,
-        }
+/// What the words of a `T` may hold.
+pub const fn words_of<T: Trace>() -> Words {
+    match T::POINTERS {
+        pointers if pointers.has_references() => Words::References,
+        pointers if pointers.is_none() => Words::Plain,
+        _ => Words::Handles,
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Owner {
-    pub start: usize,
-    pub count: usize,
-    pub class: &'static Class,
-    pub standing: Standing,
-}
-
-impl Owner {
-    /// Is added to the start of one that a census has not reached, until the dead are gathered.
-    pub const UNREACHED: usize = 1;
-
-    pub fn extent(&self) -> Range<usize> {
-        self.start..self.start + self.count * self.class.value_bytes
-    }
-
-    /// Whether it holds no pointer to an object, but for its chain.
-    pub fn is_plain(&self) -> bool {
-        self.class.words == Words::Plain && self.class.link.is_some()
-    }
-
-    /// Sets its link, and says whether it has one. Only a full collection may find a chain there.
-    #[inline]
-    pub fn set_link(&self, chain: usize) -> bool {
-        let place = |offset| ((self.start & !Self::UNREACHED) + offset) as *mut usize;
-        // SAFETY: the word is in the object, and past all that a reference covers.
-        self.class.link.map(|offset| unsafe { place(offset).write(chain) }).is_some()
-    }
-}
-
-/// What a census has found out about an owner: a constant, or the ephemeron that keeps its chain.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Standing(pub WeakId);
-
-impl Standing {
-    /// It has no chain.
-    pub const PLAIN: Self = Self(WeakId(0));
-    /// Its link holds its chain.
-    pub const LINKED: Self = Self(WeakId(u32::MAX - 1));
-    /// It could not be looked into, so it and its blocks are roots.
-    pub const KEPT: Self = Self(WeakId(u32::MAX));
 }
 
 /// The layout of an owner with a link.
@@ -106,11 +38,11 @@ unsafe impl<T: Trace> Trace for Linked<T> {
 const fn class<T: Trace>(link: Option<usize>) -> Class {
     Class {
         value_bytes: size_of::<T>(),
-        words: Words::of::<T>(),
+        words: words_of::<T>(),
         link,
         // SAFETY: the promise made to `adopt`.
         trace: |start, count, visitor| unsafe {
-            trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), visitor)
+            trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), &mut *visitor.cast())
         },
         // SAFETY: as above, and an owner is dropped once.
         drop: |start, count| unsafe {
@@ -144,7 +76,8 @@ pub fn new_copy<T: Copy + 'static>(value: T) -> NonNull<T> {
         value_bytes: 1,
         words: Words::Anything,
         link: None,
-        trace: |_, _, visitor| visitor.anything(),
+        // SAFETY: whoever calls a class's `trace` gives it a `Visitor`.
+        trace: |_, _, visitor| unsafe { (*visitor.cast::<Visitor>()).anything() },
         drop: |_, _| {},
     };
     census::before_owner();
@@ -177,5 +110,5 @@ pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
 pub unsafe fn adopt(start: usize, count: usize, class: &'static Class) {
     let owner = Owner { start, count, class, standing: Standing::PLAIN };
     ledger::with(|ledger| ledger.owners.push(owner))
-        .unwrap_or_else(|_| guest::fatal("out of memory"));
+        .unwrap_or_else(|_| cowrt_runtime::fatal("out of memory"));
 }

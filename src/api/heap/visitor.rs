@@ -5,13 +5,11 @@
 //! owner's own, and need not read the blocks.
 
 use super::handle::{self, TAG};
-use super::ledger::{self, Census, Claim};
-use super::owner::{Owner, Standing};
-use super::table::Table;
-use crate::guest::state::{self, Heap};
 use core::ops::Range;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_gc::{Attempt, Request};
+use cowrt_runtime::owners::ledger::{self, Census, Claim};
+use cowrt_runtime::owners::{Heap, Owner, Standing, Table, with_heap_as_is};
 
 const WORD: usize = size_of::<usize>();
 
@@ -30,11 +28,6 @@ pub struct Visitor {
     kept: bool,
 }
 
-#[inline(always)]
-fn with_heap<T>(work: impl FnOnce(&mut Heap) -> T) -> T {
-    state::with(|runtime| work(runtime.heap.as_is()))
-}
-
 impl Visitor {
     /// Reports the block of the global allocator that `address` is in.
     ///
@@ -44,11 +37,11 @@ impl Visitor {
     #[inline(never)]
     pub unsafe fn block(&mut self, address: *const u8) {
         let claim = Claim { block: address as usize, owner: self.object.start };
-        match with_heap(|heap| heap.set_claimed(claim.block, true)) {
+        match with_heap_as_is(|heap| heap.set_claimed(claim.block, true)) {
             Some(true) => {}
             Some(false) if self.claims.push(claim).is_ok() => {}
             _ => {
-                with_heap(|heap| heap.set_claimed(claim.block, false));
+                with_heap_as_is(|heap| heap.set_claimed(claim.block, false));
                 self.keep();
             }
         }
@@ -80,12 +73,13 @@ impl Visitor {
         for index in start / WORD..end / WORD {
             // SAFETY: a word of the object.
             let word = unsafe { ((index * WORD) as *const usize).read() };
-            if with_heap(|heap| heap.scanned_block(word)).is_some() {
+            if with_heap_as_is(|heap| heap.scanned_block(word)).is_some() {
                 self.root(word as *const u8);
             }
         }
         let link = |word: usize| {
-            if with_heap(|heap| heap.object_extent(word)).is_some_and(|it| it.0 + TAG == word) {
+            if with_heap_as_is(|heap| heap.object_extent(word)).is_some_and(|it| it.0 + TAG == word)
+            {
                 self.link(word);
             }
         };
@@ -106,7 +100,7 @@ impl Visitor {
     #[inline(never)]
     fn fill_chunk(&mut self) {
         let (kind, size) = (InlineKind::Scan, self.length * WORD);
-        let chunk = with_heap(|heap| {
+        let chunk = with_heap_as_is(|heap| {
             let request = Request::Bytes { kind, size, align: 1 };
             heap.alloc_fast(kind, size).or_else(|| heap.alloc(request, Attempt::Last).ok())
         });
@@ -123,7 +117,9 @@ impl Visitor {
         let earlier_claims = self.claims.len();
         (self.object, self.length, self.kept) = (owner.extent(), 0, false);
         // SAFETY: the owner is not dead, so its values are whole.
-        unsafe { (owner.class.trace)(owner.start as *mut u8, owner.count, self) };
+        unsafe {
+            (owner.class.trace)(owner.start as *mut u8, owner.count, (&raw mut *self).cast())
+        };
         if self.length > 1 {
             self.fill_chunk();
         }
@@ -131,12 +127,12 @@ impl Visitor {
             _ if self.kept => Standing::KEPT,
             _ if self.length == 0 => Standing::PLAIN,
             chain if owner.set_link(chain) => Standing::LINKED,
-            chain => with_heap(|heap| heap.new_weak(0, owner.start, chain))
+            chain => with_heap_as_is(|heap| heap.new_weak(0, owner.start, chain))
                 .map_or(Standing::KEPT, Standing),
         };
         if standing == Standing::KEPT {
             for claim in &self.claims[earlier_claims..] {
-                with_heap(|heap| heap.set_claimed(claim.block, false));
+                with_heap_as_is(|heap| heap.set_claimed(claim.block, false));
             }
             self.claims.truncate(earlier_claims);
         }
@@ -172,7 +168,7 @@ pub fn visit_owners() {
 /// Undoes [`visit_owners`], and says whether the census took place.
 #[inline(never)]
 pub fn forget_visit() -> bool {
-    with_heap(Heap::end_claims);
+    with_heap_as_is(Heap::end_claims);
     ledger::with(|ledger| {
         ledger.claims.clear();
         ledger.references.clear();
@@ -180,7 +176,7 @@ pub fn forget_visit() -> bool {
             match core::mem::replace(&mut owner.standing, Standing::PLAIN) {
                 Standing::PLAIN | Standing::KEPT => {}
                 Standing::LINKED => _ = owner.set_link(0),
-                Standing(ephemeron) => crate::guest::free_weak(ephemeron),
+                Standing(ephemeron) => cowrt_runtime::free_weak(ephemeron),
             }
         }
         core::mem::replace(&mut ledger.census, Census::None) == Census::Taken

@@ -16,7 +16,7 @@ pub use once::OnceLock;
 pub use rw_lock::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
-use crate::guest::sync as raw;
+use cowrt_runtime::sync as raw;
 
 /// One of the scheduler's locks. A goroutine that waits on one borrows it, which is all that the
 /// scheduler's calls require.

@@ -4,7 +4,6 @@
 //! block when it is searched or cloned. So that address is taken from the map's own words.
 
 use super::{Leaf, Pointers, Trace, Visitor, trace_all};
-use crate::guest::state;
 use alloc::borrow::{Cow, ToOwned};
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
@@ -12,6 +11,7 @@ use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use cowrt_runtime::owners;
 
 const WORD: usize = size_of::<usize>();
 
@@ -48,7 +48,7 @@ fn nodes<'a, K: 'a, V: 'a>(entries: impl Iterator<Item = (&'a K, &'a V)>, visito
 ///
 /// It is the address that the map holds, or in no block.
 unsafe fn unused_block(address: usize, visitor: &mut Visitor) {
-    if state::with(|runtime| runtime.heap.as_is().scanned_block(address)).is_some() {
+    if owners::with_heap_as_is(|heap| heap.scanned_block(address)).is_some() {
         // SAFETY: the caller's promise, and nothing is in it.
         unsafe { visitor.block(address as *const u8) };
     }

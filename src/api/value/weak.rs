@@ -2,9 +2,9 @@
 
 use super::Gc;
 use crate::api::{Pointers, Trace, Visitor};
-use crate::guest::{self, WeakId, state};
 use core::cell::Cell;
 use core::fmt;
+use cowrt_runtime::{WeakId, owners};
 
 /// A pointer that does not keep its object alive. It is `Copy`.
 ///
@@ -38,13 +38,13 @@ impl<T: ?Sized + 'static> Weak<T> {
     pub fn new(object: Gc<T>) -> Self {
         let target = Gc::new(Target { record: Cell::new(WeakId(0)), object });
         let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
-        target.record.set(guest::new_sealed_weak(owner, key));
+        target.record.set(owners::new_sealed_weak(owner, key));
         Self(target)
     }
 
     /// The object, unless a collection has found it dead.
     pub fn upgrade(self) -> Option<Gc<T>> {
-        let key = state::with(|runtime| runtime.heap.as_is().read_sealed(self.0.record.get()));
+        let key = owners::with_heap_as_is(|heap| heap.read_sealed(self.0.record.get()));
         (key != 0).then_some(self.0.object)
     }
 }

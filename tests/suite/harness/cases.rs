@@ -35,10 +35,13 @@ pub fn every_case(build: &[&str], engines: &[Engine]) -> Vec<Verdict> {
     verdicts
 }
 
-/// Requires every case to pass on both engines, unoptimised and optimised.
+/// Requires every case to pass on both engines: unoptimised on the runtime that has its assertions, and
+/// optimised on the usual one.
 #[track_caller]
 pub fn every_case_at_both_levels(build: &[&str]) {
+    let checked: &[_] =
+        if build.contains(&"--no-pass") { &["-O0"] } else { &["-O0", "--runtime-assertions"] };
     all_hold(
-        ["-O0", "-O2"].iter().flat_map(|level| every_case(&[build, &[level]].concat(), &ENGINES)),
+        [checked, &["-O2"]].iter().flat_map(|level| every_case(&[build, level].concat(), &ENGINES)),
     );
 }

@@ -130,7 +130,7 @@ fn a_guest_can_leave_it_all_out() {
     let (with, without) = (story(), Guest::build(&["observing/story.c", "-O2", "--no-observe"]));
     let mentions = |guest: &Guest| {
         let wasm = std::fs::read(guest.path()).unwrap();
-        ["observe::log::", "tracegc::Tracing::print", "cowrt.statics"]
+        ["platform::log::", "tracegc::Tracing::print", "cowrt.statics"]
             .map(|name| wasm.windows(name.len()).any(|it| it == name.as_bytes()))
     };
     assert_eq!((mentions(&with), mentions(&without)), ([true; 3], [false; 3]));

@@ -67,11 +67,6 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
         "call to unsafe function",
         "fn f(a: raw::RootCallback) { raw::add_root_callback(a, 0 as _); }",
     ),
-    (
-        "a_function_passed_off_as_alloc",
-        "call to unsafe function",
-        "fn f() { raw::mark_as_alloc(); }",
-    ),
     ("a_promise_without_unsafe", "unexpected end of macro", "promise_barriers!();"),
 ];
 

@@ -11,6 +11,8 @@ mod round;
 
 use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
+use cowrt_abi::part;
+
 use super::local::Pending;
 use super::stack::{Entry, Stack};
 use crate::alloc::Layouts;
@@ -162,7 +164,7 @@ impl Marker<'_> {
     fn mark_and_wake(&mut self, words: usize) {
         self.mark(words);
         self.progress.work += (words * LOOKUP_WORK) as u64;
-        if self.records.any_waiting() {
+        if self.records.any_waiting() && part::weak::is_linked() {
             self.records.wake(&self.table, self.words.get(1..=words).unwrap_or(&[]));
         }
     }

@@ -11,6 +11,8 @@
 //! A small object that turns out to point into its own block leaves the round, and is
 //! [traced there](crate::collect::local).
 
+use cowrt_abi::part;
+
 use super::{LAST, LOOKUP_WORK, Marker, entry};
 use crate::collect::gather::{LONG_BYTES, gather_long, gather_precise, gather_range};
 use crate::collect::local::{Block, suitable_span};
@@ -79,7 +81,10 @@ impl Marker<'_> {
                         gather_long(&self.table, entry, out)
                     }
                     false => gather_range(&table, entry, out, || true),
-                    true => gather_precise(&self.table, self.layouts, entry, out),
+                    true if part::layouts::is_linked() => {
+                        gather_precise(&self.table, self.layouts, entry, out)
+                    }
+                    true => out,
                 };
                 if out.sub(1).read() ^ entry.end.wrapping_sub(1) < BLOCK_BYTES
                     && local_work != 0
@@ -170,7 +175,7 @@ impl Marker<'_> {
 #[inline(never)]
 fn guard(table: &Table, span: &Span, barriers: bool) {
     span.guarded.set(true);
-    if barriers {
+    if barriers && part::barriers::is_linked() {
         table.set_guards(span, 1);
     }
 }

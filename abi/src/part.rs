@@ -1,0 +1,95 @@
+//! The optional parts of the runtime, which the pass leaves out of a module that cannot use them.
+//!
+//! The linker cannot, because the code that all programs share names every part: marking ends by
+//! looking at weak references, whether or not there are any. So whatever puts a part to use calls its
+//! `link`, and shared code enters the part only behind its `is_linked`. The pass turns each such test
+//! into a constant, and drops the code that is then unreachable.
+//!
+//! A test must be redundant: unless the part's `link` has run, the code behind it must do nothing.
+//! A module that skips the pass therefore takes every part as linked. To the optimiser a test is an
+//! opaque call, so on a hot path it comes after the check that it is redundant with.
+
+/// With a part's name, the [intrinsic](crate::intrinsic) `fn()` that links it.
+pub const LINK_PREFIX: &str = "link_";
+
+/// With a part's name, the intrinsic `fn() -> bool` that tests it.
+pub const TEST_PREFIX: &str = "has_";
+
+/// Each part has imports of its own, so that the pass finds them in unoptimised code too.
+macro_rules! parts {
+    ($($(#[$doc:meta])* $part:ident,)*) => {
+        /// The name of every part. The pass decides them in this order, so a part that is linked only
+        /// behind the test of another comes after it.
+        pub const ALL: &[&str] = &[$($part::NAME),*];
+
+        $($(#[$doc])* pub mod $part {
+            /// The name in its imports.
+            pub const NAME: &str = stringify!($part);
+
+            cfg_select! {
+                all(target_family = "wasm", feature = "pass") => {
+                    #[allow(unsafe_code)]
+                    #[link(wasm_import_module = "cowrt")]
+                    unsafe extern "C" {
+                        /// Keeps the part in a module that can reach this call.
+                        #[link_name = concat!("link_", stringify!($part))]
+                        pub safe fn link();
+                        /// Whether the module has the part.
+                        #[link_name = concat!("has_", stringify!($part))]
+                        pub safe fn is_linked() -> bool;
+                    }
+                }
+                _ => {
+                    /// Keeps the part in a module that can reach this call.
+                    #[inline(always)]
+                    pub fn link() {}
+
+                    /// Whether the module has the part.
+                    #[inline(always)]
+                    pub fn is_linked() -> bool {
+                        true
+                    }
+                }
+            }
+        })*
+    };
+}
+
+parts! {
+    /// Tracing, profiling and heap snapshots. The pass links it unless it is told not to.
+    observing,
+    /// Saved frames that hold references. The pass links it if any function has a reference.
+    references,
+    /// The pass links it if every application object promises to publish its roots.
+    roots_promise,
+    /// The pass links it if every application object promises to call the write barrier.
+    barriers_promise,
+    /// Collected objects.
+    collector,
+    /// Minor and incremental collection.
+    barriers,
+    /// The allocator of unscanned `malloc` memory.
+    arena,
+    /// Precise layouts.
+    layouts,
+    /// The program's out-of-memory handler and allocation observer.
+    allocation_callbacks,
+    /// Root callbacks.
+    root_callbacks,
+    /// Weak references, disappearing links, identity hashes and finalizers.
+    weak,
+    /// Finalizers that wait for each other.
+    ordered_finalizers,
+    /// The search for leaked goroutines.
+    leaks,
+    /// The queue of host events.
+    events,
+    /// Channels.
+    channels,
+    /// Select.
+    select,
+    /// Timers, those of sleeps and timeouts too.
+    timers,
+    /// Globals that each goroutine has its own value of.
+    swapped_globals,
+}

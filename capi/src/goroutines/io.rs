@@ -1,0 +1,47 @@
+//! Waits for descriptors, and the five symbols by which libc reads, writes and waits.
+//!
+//! wasi-libc declares its WASI imports under names of its own, so a definition takes an import's
+//! place. The two functions of stdio are each alone in their object, which is then not linked.
+#![allow(unsafe_code)]
+
+use cowrt_runtime::io::libc::{self, Call};
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_wait_fd(fd: u32, writes: bool, nanoseconds: i64) -> bool {
+    cowrt_runtime::io::wait_for_descriptor(fd, writes, nanoseconds)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_libc_may_switch(may: bool) {
+    libc::set_may_switch(may);
+}
+
+#[unsafe(export_name = "__imported_wasi_snapshot_preview1_fd_read")]
+unsafe extern "C" fn fd_read(fd: usize, vectors: usize, count: usize, done: usize) -> usize {
+    // SAFETY: libc gives what the function that this replaces would need.
+    unsafe { libc::call(Call::Read, [fd, vectors, count, done]) }
+}
+
+#[unsafe(export_name = "__imported_wasi_snapshot_preview1_fd_write")]
+unsafe extern "C" fn fd_write(fd: usize, vectors: usize, count: usize, done: usize) -> usize {
+    // SAFETY: libc gives what the function that this replaces would need.
+    unsafe { libc::call(Call::Write, [fd, vectors, count, done]) }
+}
+
+#[unsafe(export_name = "__imported_wasi_snapshot_preview1_poll_oneoff")]
+unsafe extern "C" fn poll_oneoff(wanted: usize, events: usize, count: usize, done: usize) -> usize {
+    // SAFETY: libc gives what the function that this replaces would need.
+    unsafe { libc::call(Call::Poll, [wanted, events, count, done]) }
+}
+
+#[unsafe(export_name = "__stdio_read")]
+unsafe extern "C" fn stdio_read(file: usize, buffer: usize, length: usize) -> usize {
+    // SAFETY: libc gives what the function that this replaces would need.
+    unsafe { libc::call(Call::FileRead, [file, buffer, length, 0]) }
+}
+
+#[unsafe(export_name = "__stdio_write")]
+unsafe extern "C" fn stdio_write(file: usize, buffer: usize, length: usize) -> usize {
+    // SAFETY: libc gives what the function that this replaces would need.
+    unsafe { libc::call(Call::FileWrite, [file, buffer, length, 0]) }
+}

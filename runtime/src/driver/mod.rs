@@ -1,0 +1,204 @@
+//! The driver, which runs goroutines.
+//!
+//! ```text
+//!        ┌──────────── next turn, and its context ◄───────────────┐
+//!        ▼                                                        │ blocked, yielded
+//!   enter or resume ──► unwound ──► save frames and context ──► collect, if asked to
+//!     │  ▲   ▲                                                    │ still running
+//!     │  │   └────────────────────────────────────────────────────┘
+//!     ▼  │ its caller's frame
+//!   returned ──► no frame left: exit
+//! ```
+//!
+//! The driver lives on the linker's stack, below every goroutine. Between turns the reserve is all
+//! zero, and every goroutine is wholly in its record.
+#![cfg(feature = "pass")]
+#![allow(unsafe_code)]
+
+pub mod hooks;
+mod requests;
+
+use crate::pause::goroutines as pause;
+use crate::platform::{Clock, intrinsics};
+use crate::state::{self, Cause, Runtime, load_context, read_context};
+use crate::tools::{self, Event};
+use cowrt_sched::{Frames, Halt, StackError, Start, Turn};
+use hooks::stack_failure;
+use requests::{begin_abort, finish, serve};
+
+/// Runs goroutines, starting with the current one, until a call from the host has ended or the host
+/// is to have control. Leaves none with the turn.
+#[inline(always)]
+pub fn drive(turn: Turn) {
+    trace(Event::Enter(turn));
+    drive_from(turn, 0);
+}
+
+/// As [`drive`] for a new exclusive call, but one that returns without ever unwinding needs
+/// none of the driver's loop. Returns whether it did.
+#[inline(always)]
+pub fn drive_call(start: Start) -> bool {
+    trace(Event::Enter(Turn::Start(start)));
+    // SAFETY: the goroutine's context is loaded, and the state is not lent out.
+    let end = unsafe { intrinsics::enter_export(start.argument as u32) };
+    let has_returned = end == 0 && intrinsics::thrown() == 0;
+    if has_returned {
+        // SAFETY: it has not unwound.
+        state::with(|Runtime { heap, scheduler, .. }| unsafe { scheduler.exit_unsaved(heap) });
+        trace(Event::Leave);
+    } else {
+        drive_from(Turn::Resume(0), end);
+    }
+    has_returned
+}
+
+#[inline(always)]
+fn trace(event: Event) {
+    state::with(|runtime| tools::trace(runtime, event));
+}
+
+/// Unless `end` is 0, the current goroutine has already unwound, and its frames end there.
+#[inline(never)]
+fn drive_from(mut turn: Turn, mut end: usize) {
+    loop {
+        match run(turn, core::mem::take(&mut end)) {
+            Some(end) if state::with(|runtime| take_in(runtime, end)) => {
+                if let Some(next) = state::with(serve) {
+                    turn = next;
+                    continue;
+                }
+            }
+            Some(_) => {}
+            None => state::with(finish),
+        }
+        trace(Event::EndTurn);
+        let Some(next) = state::with(switch) else { return trace(Event::Leave) };
+        turn = next;
+        trace(Event::BeginTurn(turn));
+    }
+}
+
+/// Gives the first turn of a slice, if anything can run.
+#[inline(never)]
+pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
+    switch(runtime)
+}
+
+/// Runs the current goroutine until it unwinds, which gives the end of its frames in the reserve,
+/// or returns.
+#[inline(always)]
+fn run(turn: Turn, mut end: usize) -> Option<usize> {
+    // SAFETY: the goroutine's context is loaded, and the state is not lent out. A body is a
+    // `Body`, and frames are resumed innermost first, each as soon as the last has returned.
+    unsafe {
+        match turn {
+            Turn::Resume(result) => intrinsics::set_result(result),
+            Turn::Start(Start { body, argument }) => end = intrinsics::enter(body, argument),
+        }
+        while end == 0 {
+            let frame = state::with(|runtime| runtime.scheduler.pop_frame(&mut runtime.heap))?;
+            end = match state::with(|runtime| runtime.calls.exclusive()) {
+                None => resume_and_switch(frame),
+                _ => intrinsics::resume(frame as usize),
+            };
+        }
+        Some(end)
+    }
+}
+
+/// The hot loop: resumes a frame, and goes on to the next goroutine for as long as switches are of
+/// the usual kind. Returns what the last resumption did.
+///
+/// # Safety
+///
+/// `frame` was just popped from the current goroutine, whose context is loaded.
+#[inline(never)]
+unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
+    loop {
+        // SAFETY: the caller's promise, which each round keeps for the next.
+        let end = unsafe { intrinsics::resume(frame as usize) };
+        let next = state::with(|runtime| {
+            if end == 0 || collection_is_due(runtime) {
+                return None;
+            }
+            // SAFETY: the goroutine has just unwound.
+            unsafe { runtime.scheduler.hand_over(read_context(), runtime.driver.unwound(end)) }
+        });
+        let Some(next) = next else { return end };
+        // SAFETY: both are the current goroutine's.
+        unsafe {
+            load_context(next.context);
+            intrinsics::set_result(next.result);
+        }
+        frame = next.frame;
+    }
+}
+
+#[inline(always)]
+fn collection_is_due(runtime: &mut Runtime) -> bool {
+    runtime.driver.collection.is_some() || runtime.heap.as_is().wants_collection()
+}
+
+/// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
+fn take_in(runtime: &mut Runtime, end: usize) -> bool {
+    let goes_on = runtime.scheduler.keeps_running();
+    if !goes_on {
+        tools::safepoint(runtime);
+    }
+    // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
+    let mut at_safepoint = !goes_on || runtime.driver.collection.is_some();
+    if runtime.calls.is_nested() {
+        runtime.calls.defer_collection(runtime.driver.collection.take());
+        at_safepoint = false;
+    }
+    // SAFETY: the goroutine has just unwound, and does not run between `save` and `collect`.
+    let frames = unsafe { runtime.driver.unwound(end) };
+    // SAFETY: as above.
+    let saved = unsafe {
+        let context = read_context();
+        let mut saved = runtime.scheduler.save(&mut runtime.heap, context, frames);
+        if at_safepoint && (saved == Err(StackError::NoRoom) || collection_is_due(runtime)) {
+            let cause = runtime.driver.collection.take().unwrap_or(Cause::MemoryPressure);
+            match saved {
+                Ok(()) => pause::collect(runtime, Frames::NONE, cause),
+                Err(_) if cause.is_whole() => pause::collect(runtime, frames, cause),
+                Err(_) => pause::collect(runtime, frames, Cause::LastResort),
+            }
+            saved = saved.or_else(|_| runtime.scheduler.save(&mut runtime.heap, context, frames));
+        }
+        saved
+    };
+    saved.map_or_else(|error| stack_failure(runtime, error, Some(frames)), |()| goes_on)
+}
+
+/// Gives the turn to the next goroutine, unless the host is to have control.
+#[inline(always)]
+fn switch(runtime: &mut Runtime) -> Option<Turn> {
+    loop {
+        let Runtime { scheduler, calls, .. } = runtime;
+        let next = if calls.has_completion() {
+            Err(Halt::Host)
+        } else if let Some(own) = calls.exclusive() {
+            scheduler.next_turn_of_call(own)
+        } else {
+            if !scheduler.has_runnable() {
+                // SAFETY: the last goroutine to run has been saved, or has ended.
+                unsafe { pause::use_idle_time(runtime) };
+            }
+            runtime.scheduler.next_turn(&mut Clock)
+        };
+        let turn = match next {
+            Ok(turn) => Some(turn),
+            Err(Halt::Host) => {
+                runtime.scheduler.leave();
+                return None;
+            }
+            Err(halt) => begin_abort(runtime, halt),
+        };
+        if turn.is_some() {
+            // SAFETY: it is the current goroutine's.
+            unsafe { load_context(runtime.scheduler.context()) };
+            return turn;
+        }
+    }
+}

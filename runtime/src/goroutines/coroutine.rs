@@ -1,0 +1,53 @@
+//! Coroutines, for a language with a scheduler of its own. [`current`](crate::current) names the
+//! running one.
+#![allow(unsafe_code)]
+
+use super::with_room;
+use crate::platform::fatal;
+use crate::platform::intrinsics::{self, suspend};
+use crate::state::{self, Body, Runtime, start};
+use core::num::NonZeroU64;
+use cowrt_abi::part;
+use cowrt_attributes::never_suspends;
+use cowrt_sched::Id;
+
+/// A coroutine that calls `body(argument)` when it is first switched to. If that returns, it
+/// switches to the one that started it.
+#[inline]
+pub fn new_coroutine(body: Body, argument: *mut u8) -> Id {
+    #[never_suspends]
+    fn attempt(body: Body, argument: *mut u8) -> Option<NonZeroU64> {
+        let id = state::with(|Runtime { heap, scheduler, .. }| {
+            scheduler.new_coroutine(heap, start(body, argument))
+        });
+        NonZeroU64::new(id.ok()?.0)
+    }
+    Id(with_room(false, || attempt(body, argument)).get())
+}
+
+/// Suspends the running coroutine or goroutine, and goes on in a suspended one.
+#[inline]
+pub fn switch_to(coroutine: Id) {
+    let switches = state::with(|runtime| runtime.scheduler.switch_to(coroutine));
+    if switches.unwrap_or_else(|_| fatal("switch to a coroutine that is not suspended")) {
+        suspend();
+    }
+}
+
+/// Frees a suspended coroutine. It makes no deferred call.
+pub fn destroy_coroutine(coroutine: Id) {
+    state::with(|runtime| discard_frames(runtime, coroutine));
+    state::with(|Runtime { heap, scheduler, .. }| scheduler.destroy_coroutine(heap, coroutine))
+        .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
+}
+
+/// Lets go of the references in the saved frames of a goroutine that will not go on.
+#[inline]
+pub fn discard_frames(Runtime { heap, scheduler, .. }: &mut Runtime, goroutine: Id) {
+    while part::references::is_linked()
+        && let Some(frame) = scheduler.pop_frame_of(heap, goroutine)
+    {
+        // SAFETY: the pass saved it, and it has just been popped.
+        unsafe { intrinsics::discard(frame as usize) };
+    }
+}

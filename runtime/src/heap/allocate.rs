@@ -1,0 +1,201 @@
+//! Allocation of collected objects. Each call is a safepoint, and a size that cannot be had is
+//! fatal unless the call says otherwise.
+#![allow(unsafe_code)]
+
+use super::callbacks;
+use crate::mode::{self, Active, Mode};
+use crate::platform::{fatal, intrinsics, or_fatal};
+use crate::state::{self, Cause};
+use crate::tools;
+use core::ptr::NonNull;
+use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::part;
+use cowrt_attributes::never_suspends;
+use cowrt_gc::{Attempt, Error, LayoutId, Request};
+
+/// How often an allocation waits for finalizers, since those may set new ones for ever.
+const FINALIZER_ROUNDS: u32 = 16;
+
+/// A zeroed object, any word of which may be a pointer.
+#[inline(always)]
+pub fn alloc(size: usize) -> NonNull<u8> {
+    alloc_kind(InlineKind::Scan, size)
+}
+
+/// A zeroed object that holds no pointers.
+#[inline(always)]
+pub fn alloc_noscan(size: usize) -> NonNull<u8> {
+    alloc_kind(InlineKind::NoScan, size)
+}
+
+/// As [`alloc`](alloc()), at a multiple of `align`, which is a power of two.
+pub fn alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
+    alloc_bytes(InlineKind::Scan, size, align)
+}
+
+/// A zeroed array of `count` structs.
+#[inline]
+pub fn alloc_array(layout: LayoutId, count: usize) -> NonNull<u8> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
+        .unwrap_or_else(|| alloc_slowly(Shape::Array, count, layout.0 as usize))
+}
+
+/// As [`alloc`](alloc()), or `None` if the size cannot be had.
+pub fn try_alloc(size: usize) -> Option<NonNull<u8>> {
+    try_kind(InlineKind::Scan, size)
+}
+
+/// As [`alloc_noscan`], or `None` if the size cannot be had.
+pub fn try_alloc_noscan(size: usize) -> Option<NonNull<u8>> {
+    try_kind(InlineKind::NoScan, size)
+}
+
+/// As [`alloc_array`], or `None` if the size cannot be had.
+pub fn try_alloc_array(layout: LayoutId, count: usize) -> Option<NonNull<u8>> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
+        .or_else(|| collecting(Shape::Array, count, layout.0 as usize, true))
+}
+
+/// Describes a struct of `size` bytes: word `i` is a pointer if bit `i % 8` of byte `i / 8` is set.
+/// Missing bytes read as zero.
+pub fn new_layout(size: usize, pointer_bits: &[u8]) -> LayoutId {
+    or_fatal(state::with(|runtime| runtime.heap.ready().new_layout(size, pointer_bits)))
+}
+
+/// Marks its caller, which is `#[never_inlined]`, as the function that does just what [`alloc`](alloc()) does.
+/// The pass then inlines its fast path where the size is constant.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
+#[inline(always)]
+pub unsafe fn mark_as_alloc() {
+    intrinsics::is_alloc();
+}
+
+/// As [`mark_as_alloc`], for [`alloc_noscan`].
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
+#[inline(always)]
+pub unsafe fn mark_as_alloc_noscan() {
+    intrinsics::is_alloc_noscan();
+}
+
+/// As [`mark_as_alloc`], for [`alloc_array`] of one struct.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
+#[inline(always)]
+pub unsafe fn mark_as_alloc_struct() {
+    intrinsics::is_alloc_struct();
+}
+
+#[inline(always)]
+pub fn alloc_kind(kind: InlineKind, size: usize) -> NonNull<u8> {
+    match state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size)) {
+        Some(object) => object,
+        None => alloc_bytes(kind, size, 1),
+    }
+}
+
+#[inline(always)]
+fn try_kind(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size))
+        .or_else(|| collecting(Shape::of(kind), size, 1, true))
+}
+
+#[inline(always)]
+fn alloc_bytes(kind: InlineKind, size: usize, align: usize) -> NonNull<u8> {
+    alloc_slowly(Shape::of(kind), size, align)
+}
+
+pub(super) fn alloc_request(request: Request) -> NonNull<u8> {
+    match request {
+        Request::Bytes { kind, size, align } => alloc_bytes(kind, size, align),
+        Request::Array { layout, count } => alloc_array(layout, count),
+    }
+}
+
+#[inline(always)]
+pub(super) fn try_alloc_request(request: Request) -> Option<NonNull<u8>> {
+    match request {
+        Request::Bytes { kind, size, align } => collecting(Shape::of(kind), size, align, true),
+        Request::Array { layout, count } => try_alloc_array(layout, count),
+    }
+}
+
+/// With an amount and a detail, a [`Request`] in scalars: a size and an alignment, or for an array
+/// a count and a layout.
+#[derive(Clone, Copy)]
+enum Shape {
+    Scan,
+    NoScan,
+    Array,
+}
+
+impl Shape {
+    #[inline(always)]
+    fn of(kind: InlineKind) -> Self {
+        if kind == InlineKind::Scan { Self::Scan } else { Self::NoScan }
+    }
+}
+
+#[inline(never)]
+fn alloc_slowly(shape: Shape, amount: usize, detail: usize) -> NonNull<u8> {
+    collecting(shape, amount, detail, false).unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
+}
+
+/// Every way to a collected object has this as its slow path. Between attempts it does the work
+/// that is due, then a whole collection, then waits for finalizers, which may keep much that is
+/// dead, and then asks the program to let go of something.
+#[inline(always)]
+fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
+    part::collector::link();
+    callbacks::catch_up();
+    let mut failures = 0u32;
+    loop {
+        let attempt = if failures == 0 { Attempt::First } else { Attempt::Last };
+        if let Some(object) = try_once(shape, amount, detail, attempt, may_fail) {
+            callbacks::observe(object.as_ptr() as usize);
+            return Some(object);
+        }
+        if state::with(|runtime| tools::gives_up(runtime, failures >= 2)) {
+            failures = failures.max(2);
+        }
+        let finalized = || {
+            part::weak::is_linked() && failures < 2 + FINALIZER_ROUNDS && Active::await_finalizers()
+        };
+        if failures >= 2 && !finalized() && !callbacks::make_room() {
+            return None;
+        }
+        tools::before_pause_for_allocation();
+        Active::collect(if failures == 0 { Cause::AllocationLimit } else { Cause::LastResort });
+        failures = failures.saturating_add(1);
+    }
+}
+
+#[never_suspends]
+fn try_once(
+    shape: Shape,
+    amount: usize,
+    detail: usize,
+    attempt: Attempt,
+    may_fail: bool,
+) -> Option<NonNull<u8>> {
+    let request = match shape {
+        Shape::Scan => Request::Bytes { kind: InlineKind::Scan, size: amount, align: detail },
+        Shape::NoScan => Request::Bytes { kind: InlineKind::NoScan, size: amount, align: detail },
+        Shape::Array => Request::Array { layout: LayoutId(detail as u32), count: amount },
+    };
+    state::with(|runtime| {
+        mode::configure(runtime);
+        match tools::alloc(runtime, request, attempt) {
+            Err(Error::NeedsCollection | Error::OutOfMemory) => None,
+            Err(Error::TooLarge) if may_fail => None,
+            result => Some(or_fatal(result)),
+        }
+    })
+}

@@ -1,0 +1,153 @@
+//! What an interface in the manner of `malloc`, such as Boehm's, needs beside the other calls:
+//! every request may fail, and the program calls its finalizers itself.
+#![allow(unsafe_code)]
+
+use super::allocate::try_alloc_request;
+use super::control::with_heap;
+use super::roots::{pin, unpin};
+use super::weak::Finalizer;
+use crate::platform::{intrinsics, or_fatal};
+use crate::state;
+use crate::tools::{self, Topic};
+use core::ptr::NonNull;
+use cowrt_abi::alloc::InlineKind;
+use cowrt_gc::{Order, Request, Resize};
+
+/// An object from slots that are already claimed, if there is one. Not a safepoint.
+#[inline(always)]
+pub fn alloc_at_once(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
+    state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size))
+}
+
+/// An object at a multiple of `align`, which is a power of two, if it can be had. A safepoint.
+#[inline(always)]
+pub fn try_alloc_aligned(kind: InlineKind, align: usize, size: usize) -> Option<NonNull<u8>> {
+    try_alloc_request(Request::Bytes { kind, size, align })
+}
+
+/// Marks its caller, which is `#[never_inlined]`, as a function whose fast path is that of an object
+/// one byte larger than it is asked for, while [`pads`] is true.
+///
+/// # Safety
+///
+/// The caller does nothing else, since its calls are replaced.
+#[inline(always)]
+pub unsafe fn mark_as_padded_alloc(kind: InlineKind) {
+    match kind {
+        InlineKind::Scan => intrinsics::is_alloc(),
+        InlineKind::NoScan => intrinsics::is_alloc_noscan(),
+    }
+    intrinsics::pads();
+}
+
+/// Whether such functions add their byte, as they do at first.
+#[inline(always)]
+pub fn pads() -> bool {
+    state::with(|runtime| runtime.heap.as_is().pads())
+}
+
+/// Sets [`pads`].
+pub fn set_pads(pads: bool) {
+    state::with(|runtime| runtime.heap.as_is().set_pads(pads));
+}
+
+/// As [`resize_object`](super::control::resize_object), but `None` if the size cannot be had.
+///
+/// # Safety
+///
+/// No byte of the object past `size` is used again.
+pub unsafe fn try_resize_object(old: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
+    // SAFETY: the caller's promise.
+    let plan = or_fatal(with_heap(|heap| unsafe { heap.resize(old.addr().get(), size) }));
+    let Resize::Move { request, copy_bytes } = plan else { return Some(old) };
+    let at_once = match request {
+        Request::Bytes { kind, size, .. } => alloc_at_once(kind, size),
+        Request::Array { .. } => None,
+    };
+    let new = at_once.or_else(|| {
+        pin(old.as_ptr());
+        let new = try_alloc_request(request);
+        unpin(old.as_ptr());
+        new
+    });
+    // SAFETY: both objects are that long, and the new one needs no barrier yet.
+    new.inspect(|new| unsafe { new.copy_from_nonoverlapping(old, copy_bytes) })
+}
+
+/// As [`pin`], but false if there is no memory for it.
+pub fn try_pin(object: *const u8) -> bool {
+    with_heap(|heap| heap.pin(object as usize)).is_ok()
+}
+
+/// Whether the object that starts here has a pin.
+pub fn is_pinned(object: *const u8) -> bool {
+    with_heap(|heap| heap.is_pinned(object as usize))
+}
+
+/// Makes `start..end` a root, whatever ranges there are already.
+///
+/// # Safety
+///
+/// The range stays readable until it is removed.
+pub unsafe fn merge_roots(start: *const u8, end: *const u8) {
+    // SAFETY: the caller's promise.
+    or_fatal(with_heap(|heap| unsafe { heap.merge_roots(start as usize, end as usize) }));
+}
+
+/// Removes each range of roots that lies wholly in `start..end`.
+pub fn remove_roots_within(start: *const u8, end: *const u8) {
+    with_heap(|heap| heap.remove_roots_within(start as usize, end as usize));
+}
+
+/// What a disappearing link was registered with.
+pub fn link_target(link: *mut *mut u8) -> Option<*const u8> {
+    with_heap(|heap| heap.link_target(link as usize)).map(|target| target as *const u8)
+}
+
+/// The collected memory handed out before the last collection, minor or full.
+pub fn allocated_before_collection() -> u64 {
+    let bytes = with_heap(|heap| heap.allocated_before_collection());
+    tools::reveal_number(Topic::Statistics, bytes)
+}
+
+/// Gives an object a finalizer that [`next_ordered_finalizer`] hands out, or with `None` takes its
+/// finalizer away. Returns the one that it had, and its data.
+pub fn replace_ordered_finalizer(
+    object: *const u8,
+    order: Order,
+    finalizer: Option<Finalizer>,
+    data: *const u8,
+) -> Option<(Finalizer, *mut u8)> {
+    with_heap(|heap| {
+        let old = heap.remove_finalizer(object as usize);
+        if let Some(finalizer) = finalizer {
+            let function = finalizer as usize;
+            or_fatal(heap.set_ordered_finalizer(object as usize, order, function, data as usize));
+        }
+        old.map(|old| (function_of(old), old.data as *mut u8))
+    })
+}
+
+/// Whether [`next_ordered_finalizer`] has one.
+#[inline(always)]
+pub fn has_due_ordered_finalizers() -> bool {
+    state::with(|runtime| runtime.heap.as_is().has_due_ordered())
+}
+
+/// The same, at the start of an allocation's slow path, which a replay may take at other times.
+#[inline(always)]
+pub fn has_finalizers_for_slow_path() -> bool {
+    has_due_ordered_finalizers() && tools::takes_slow_path()
+}
+
+/// A finalizer that is due, with its object and its data. The heap keeps those no longer.
+#[inline(always)]
+pub fn next_ordered_finalizer() -> Option<(Finalizer, *mut u8, *mut u8)> {
+    let due = state::with(|runtime| runtime.heap.as_is().next_ordered())?;
+    Some((function_of(due), due.object as *mut u8, due.data as *mut u8))
+}
+
+fn function_of(finalizer: cowrt_gc::Finalizer) -> Finalizer {
+    // SAFETY: each call that sets a finalizer makes the word from such a function.
+    unsafe { core::mem::transmute::<usize, Finalizer>(finalizer.function) }
+}

@@ -1,0 +1,12 @@
+//! The calls for collected objects, `malloc` memory, roots and weak references.
+
+pub mod allocate;
+pub mod barrier;
+pub mod callbacks;
+pub mod collect;
+pub mod conservative;
+pub mod control;
+pub mod malloc;
+pub mod owners;
+pub mod roots;
+pub mod weak;

@@ -1,0 +1,91 @@
+//! Weak references, ephemerons, disappearing links and finalizers. No call here is a safepoint.
+#![allow(unsafe_code)]
+
+use super::control::with_heap;
+use crate::platform::or_fatal;
+use crate::state;
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use cowrt_attributes::never_suspends;
+use cowrt_gc::WeakId;
+
+/// Is given its object and its data.
+pub type Finalizer = extern "C" fn(*mut u8, *mut u8);
+
+/// A reference that gives `key` until that dies, and keeps `value` until then. If `owner` is not
+/// null, the reference is as a part of that object, and is freed with it.
+pub fn new_weak(owner: *const u8, key: *const u8, value: *const u8) -> WeakId {
+    or_fatal(with_heap(|heap| heap.new_weak(owner as usize, key as usize, value as usize)))
+}
+
+/// The key and the value. Both are null once the key has died.
+pub fn read_weak(weak: WeakId) -> (*mut u8, *mut u8) {
+    let (key, value) = or_fatal(with_heap(|heap| heap.read_weak(weak)));
+    (key as *mut u8, value as *mut u8)
+}
+
+/// Replaces the value, unless the key has died.
+pub fn set_weak_value(weak: WeakId, value: *const u8) {
+    or_fatal(with_heap(|heap| heap.set_weak_value(weak, value as usize)));
+}
+
+/// Frees a reference.
+pub fn free_weak(weak: WeakId) {
+    or_fatal(with_heap(|heap| heap.free_weak(weak)));
+}
+
+/// Has the word at `link` set to null when `target` dies.
+///
+/// # Safety
+///
+/// A link outside collected memory stays writable until it is cleared or removed.
+pub unsafe fn add_link(link: *mut *mut u8, target: *const u8) {
+    // SAFETY: the caller's promise.
+    or_fatal(with_heap(|heap| unsafe { heap.add_link(link as usize, target as usize) }));
+}
+
+/// Forgets a link, and says whether it was registered.
+pub fn remove_link(link: *mut *mut u8) -> bool {
+    with_heap(|heap| heap.remove_link(link as usize))
+}
+
+/// Gives an object a finalizer, in place of any that it has.
+pub fn set_finalizer(object: *const u8, finalizer: Finalizer, data: *const u8) {
+    state::with(|runtime| runtime.finalizers.body = Some(run_finalizers));
+    let function = finalizer as usize;
+    or_fatal(with_heap(|heap| heap.set_finalizer(object as usize, function, data as usize)));
+}
+
+/// Takes an object's finalizer away. Returns false if it has none, or that is already due.
+pub fn remove_finalizer(object: *const u8) -> bool {
+    with_heap(|heap| heap.remove_finalizer(object as usize)).is_some()
+}
+
+/// A hash of the collected object that `address` is in. Unlike its address, it is the same in every
+/// replay. Any other address is hashed as it is.
+pub fn identity_hash(address: *const u8) -> u32 {
+    or_fatal(with_heap(|heap| heap.identity_hash(address as usize)))
+}
+
+/// The object and the data of the finalizer that runs. As static data, they are roots.
+static HELD: [AtomicPtr<u8>; 2] = [const { AtomicPtr::new(null_mut()) }; 2];
+
+/// Calls finalizers, one at a time, until none is due.
+extern "C" fn run_finalizers(_: *mut u8) {
+    while let Some(finalizer) = root_next() {
+        finalizer(HELD[0].load(Relaxed), HELD[1].load(Relaxed));
+    }
+}
+
+#[never_suspends]
+fn root_next() -> Option<Finalizer> {
+    state::with(|it| it.finalizers.steps = it.finalizers.steps.wrapping_add(1));
+    let due = with_heap(|heap| heap.next_finalizer());
+    let words = due.map_or([0; 2], |due| [due.object, due.data]);
+    // The collector reads them unseen by the optimiser.
+    for (held, word) in core::hint::black_box(&HELD).iter().zip(words) {
+        held.store(word as *mut u8, Relaxed);
+    }
+    // SAFETY: `set_finalizer` made the word from such a function.
+    due.map(|due| unsafe { core::mem::transmute::<usize, Finalizer>(due.function) })
+}

@@ -1,0 +1,191 @@
+//! The calls of libc that can block, for whoever takes over its symbols.
+//!
+//! Reads and writes go straight to the host unless [`interpose`] has been called. Only that leads to
+//! their code that suspends, so in a guest that never starts a goroutine the pass leaves stdio as it
+//! is. A sleep must not hold up a host that drives the guest, so it does not wait for that.
+#![allow(unsafe_code)]
+
+use super::stdio::File;
+use super::transfer::{self, is_alone, is_spurious, must_wait};
+use super::writers::WriteLock;
+use super::{poller, wait_for_descriptor};
+use crate::platform::image;
+use crate::platform::stream::{self, Errno, Vector};
+use core::slice::from_raw_parts;
+use wasi::{Event, Subscription};
+
+/// Which call it is. Its width gives the handler a type that few functions have: the pass takes an
+/// indirect call to lead to every function of its type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u64)]
+pub enum Call {
+    /// WASI's `fd_read`.
+    Read,
+    /// WASI's `fd_write`.
+    Write,
+    /// WASI's `poll_oneoff`.
+    Poll,
+    /// libc's `__stdio_read`.
+    FileRead,
+    /// libc's `__stdio_write`.
+    FileWrite,
+}
+
+type Handler = unsafe extern "C" fn(usize, usize, usize, usize, Call) -> usize;
+
+/// Accessed as volatile, or the optimiser would call its one value directly.
+static mut HANDLER: Option<Handler> = None;
+static mut MAY_SWITCH: Option<bool> = None;
+
+/// From now on, these calls may let other goroutines run.
+#[inline(always)]
+pub fn interpose() {
+    unsafe extern "C" {
+        fn atexit(function: extern "C" fn()) -> i32;
+    }
+    // SAFETY: there is one thread, and no reference to it; `atexit` takes any such function.
+    unsafe {
+        if (&raw const HANDLER).read_volatile().is_none() {
+            (&raw mut HANDLER).write_volatile(Some(handle));
+            atexit(poller::stop_switching);
+        }
+    }
+}
+
+/// Overrides the default, which is that they may unless roots are published: a switch is a
+/// safepoint, and such a program has not promised anything at a call of libc.
+pub fn set_may_switch(may: bool) {
+    // SAFETY: as above.
+    unsafe { MAY_SWITCH = Some(may) }
+}
+
+/// Makes a call, with its arguments and result as words.
+///
+/// # Safety
+///
+/// The arguments are what that call needs.
+#[inline(always)]
+pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
+    // SAFETY: the caller's promise, and as above.
+    unsafe {
+        let may_switch = || MAY_SWITCH.unwrap_or_else(|| !image::roots_published());
+        match (&raw const HANDLER).read_volatile() {
+            _ if call == Call::Poll && c != 0 && may_switch() && !is_alone() => {
+                poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into()
+            }
+            Some(handler) if call != Call::Poll && may_switch() => handler(a, b, c, d, call),
+            _ => call_the_host(call, a, b, c, d),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn call_the_host(call: Call, a: usize, b: usize, c: usize, d: usize) -> usize {
+    let (file, data) = (a as *const File, Vector { start: b as *mut u8, length: c });
+    // SAFETY: the promise made to `call`.
+    unsafe {
+        match call {
+            Call::Read | Call::Write => {
+                stream::transfer(call == Call::Write, a as u32, b as _, c, d as _).into()
+            }
+            Call::Poll => stream::poll(a as _, b as _, c, d as _).into(),
+            Call::FileRead => (*file)
+                .read(data, |into, done| Some(stream::transfer(false, (*file).fd, &into, 1, done))),
+            Call::FileWrite => (*file).write(data, |vectors, done| {
+                stream::transfer(true, (*file).fd, vectors.as_ptr(), vectors.len(), done)
+            }),
+        }
+    }
+}
+
+unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
+    let (fd, data) = (a as u32, Vector { start: b as *mut u8, length: c });
+    // SAFETY: the promise made to `call`.
+    unsafe {
+        let vectors = || if c == 0 { &[] } else { from_raw_parts(b as *const Vector, c) };
+        match call {
+            Call::Read => transfer::read(fd, vectors(), d as _).into(),
+            Call::Write => {
+                let lock = lock(fd);
+                let error = transfer::write(fd, vectors(), &mut *(d as *mut usize), lock.is_some());
+                lock.inspect(|lock| _ = lock.end(true));
+                error.into()
+            }
+            Call::Poll => call_the_host(Call::Poll, a, b, c, d),
+            Call::FileRead => read_file(&*(a as *const File), data),
+            Call::FileWrite => {
+                let file = &*(a as *const File);
+                // No data means a flush, which ends a call of stdio.
+                let ends_line = c == 0 || data.start.add(c - 1).read() == b'\n';
+                let lock = lock(file.fd);
+                let written = file.write(data, |vectors, done| {
+                    transfer::write(file.fd, vectors, done, lock.is_some())
+                });
+                if lock.is_some_and(|lock| lock.end(ends_line)) {
+                    file.look_full();
+                }
+                written
+            }
+        }
+    }
+}
+
+/// Takes the lock to write to `fd`, if a write must wait for it.
+#[inline(always)]
+fn lock(fd: u32) -> Option<&'static WriteLock> {
+    must_wait(fd).then(|| WriteLock::of(fd)).inspect(|lock| lock.take())
+}
+
+/// # Safety
+///
+/// `out` is writable.
+#[inline(never)]
+unsafe fn read_file(file: &File, out: Vector) -> usize {
+    let mut waits = transfer::must_wait_to_read(file.fd);
+    loop {
+        if core::mem::take(&mut waits) {
+            wait_for_descriptor(file.fd, false, -1);
+        }
+        // SAFETY: the caller's promise.
+        let given = unsafe {
+            file.read(out, |into, done| {
+                let error = stream::transfer(false, file.fd, &into, 1, done);
+                waits = is_spurious(error, file.fd);
+                (!waits).then_some(error)
+            })
+        };
+        if !waits {
+            return given;
+        }
+    }
+}
+
+/// As `poll_oneoff`, which is also how libc sleeps.
+///
+/// # Safety
+///
+/// There is room for an event for each subscription.
+#[inline(never)]
+unsafe fn poll(wanted: &[Subscription], events: *mut Event, done: &mut usize) -> Errno {
+    let clocks = wanted.iter().filter_map(|each| Some((stream::time_left(each)?, each.userdata)));
+    let (nanoseconds, userdata) = clocks.min_by_key(|clock| clock.0).unzip();
+    *done = 0;
+    if wanted.iter().all(|each| stream::descriptor_of(each).is_none()) {
+        crate::goroutines::goroutine::sleep(
+            nanoseconds.unwrap_or(0).try_into().unwrap_or(i64::MAX),
+        );
+    } else {
+        let deadline =
+            nanoseconds.map(|time| crate::platform::now().unsigned_abs().saturating_add(time));
+        match poller::wait(wanted, deadline, events) {
+            Ok(ready) => *done = ready,
+            Err(error) => return error,
+        }
+    }
+    if let (0, Some(userdata)) = (*done, userdata) {
+        // SAFETY: the caller's promise; zero is success, and the type of a clock's event.
+        unsafe { events.write(Event { userdata, ..core::mem::zeroed() }) };
+        *done = 1;
+    }
+    0
+}

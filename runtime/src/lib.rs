@@ -1,0 +1,98 @@
+//! The runtime as it lives in a guest. The crates `cowrt` and `cowrt-capi` are its two interfaces.
+//!
+//! Each module imports only those above it in this table, which `tests/layers.rs` checks.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `settings` | the run-time settings |
+//! | `platform` | what the host, libc, the linker and the pass supply |
+//! | `state` | the heap, the scheduler and all else that is global |
+//! | `roots` | the roots that belong to no goroutine |
+//! | `tools` | observing and replay, behind one set of hooks |
+//! | `pause` | what happens in a pause of the collector |
+//! | `mode` | how a safepoint reaches a pause, with the pass and without it |
+//! | `heap` | the calls for memory |
+//! | `goroutines` | the calls for goroutines, channels, locks and panics |
+//! | `io` | input and output that block only their caller |
+//! | `driver` | the loop that runs goroutines, and its reports |
+//! | `protocol` | what a host calls |
+//! | `record` | the image record, by which the pass finds all this |
+//!
+//! The pass instruments every function that may suspend, so those are thin. They take no address of a
+//! local, and leave their work to callees that are marked `#[never_suspends]`. Such a callee makes no
+//! indirect call, since the pass would have to assume that it suspends. That rules out `dyn` and
+//! `core::fmt`.
+//!
+//! Built for anything but wasm, the crate is empty.
+#![cfg(target_family = "wasm")]
+#![no_std]
+// Only the build with all features uses everything.
+#![cfg_attr(not(feature = "owners"), allow(dead_code, unused_imports))]
+#![cfg_attr(target_arch = "wasm64", feature(simd_wasm64))]
+
+#[cfg(test)]
+extern crate std;
+
+mod driver;
+mod goroutines;
+mod heap;
+pub mod io;
+mod mode;
+mod pause;
+mod platform;
+mod protocol;
+mod record;
+mod roots;
+mod settings;
+mod state;
+mod tests;
+mod tools;
+
+#[cfg(feature = "owners")]
+pub use heap::owners;
+#[cfg(not(feature = "pass"))]
+pub use mode::in_place::{poll, poll_slow, sleep, start_timer, stop_timer};
+pub use {
+    cowrt_abi::alloc::InlineKind,
+    cowrt_gc::{LayoutId, Order, Pressure, Stats, WeakId},
+    cowrt_sched::Id,
+    heap::allocate::{
+        alloc, alloc_aligned, alloc_array, alloc_noscan, mark_as_alloc, mark_as_alloc_noscan,
+        mark_as_alloc_struct, new_layout, try_alloc, try_alloc_array, try_alloc_noscan,
+    },
+    heap::barrier::{remember, write, write_range},
+    heap::callbacks::{observe_allocations, on_out_of_memory},
+    heap::collect::{collect, idle, stats, verify_heap},
+    heap::control::{
+        adjust_external, disable_collection, enable_collection, free_object, notify_pressure,
+        object_extent, resize_object, set_frugal, set_hard_limit, set_soft_limit,
+    },
+    heap::roots::{add_roots, pin, remove_roots, restore_root_chain, root_chain, unpin},
+    heap::weak::{
+        Finalizer, add_link, free_weak, identity_hash, new_weak, read_weak, remove_finalizer,
+        remove_link, set_finalizer, set_weak_value,
+    },
+    heap::{conservative, malloc},
+    mode::{disable_preemption, enable_preemption},
+    platform::{Line, fatal, now, set_errno},
+    roots::callbacks::{RootCallback, RootTracer, add_root_callback, remove_root_callback},
+    state::{Body, Observer, OutOfMemoryHandler},
+};
+#[cfg(feature = "pass")]
+pub use {
+    cowrt_sched::{Case, Channel, Panic},
+    goroutines::abort::{exit, panic},
+    goroutines::alarm::Alarm,
+    goroutines::channel::{close, new_channel, receive, receive_as_word, select, send},
+    goroutines::coroutine::{destroy_coroutine, new_coroutine, switch_to},
+    goroutines::diagnosis::{dump_goroutines, heap_snapshot, report_leaks},
+    goroutines::goroutine::{
+        current, go, goroutine_count, is_cancelled, join, local, park, park_until, poll,
+        promise_private_stacks, set_local, sleep, start_timer, stop_timer, swap_global,
+        timer_count, unpark,
+    },
+    goroutines::scope::{defer, recover, scope},
+    goroutines::sync,
+    mode::unwinding::yield_now,
+    protocol::{Event, events},
+};

@@ -1,0 +1,98 @@
+//! All that differs between a module that goes through the pass and one that does not.
+
+#[cfg(not(feature = "pass"))]
+pub mod in_place;
+pub mod unwinding;
+
+/// The mode of this build.
+pub type Active = cfg_select! {
+    feature = "pass" => unwinding::Unwinding,
+    _ => in_place::InPlace,
+};
+
+use crate::platform::{image, or_fatal, with_settings};
+use crate::state::{self, Cause, Runtime, parse_settings};
+use crate::{pause, tools};
+use cowrt_abi::part;
+use cowrt_pollbudget::Budget;
+
+const NO_REGION: &str = "preemption was enabled more often than it was disabled";
+
+/// How a safepoint reaches a pause, and gives way to other work.
+pub trait Mode {
+    /// Readies polls, once the settings are known.
+    fn start(runtime: &mut Runtime);
+
+    /// Runs a pause in which the collector sees all of the caller's roots.
+    fn collect(cause: Cause);
+
+    /// Lets the finalizers that are due run, and says whether any has begun or ended.
+    fn await_finalizers() -> bool;
+
+    /// Enters a no-preempt region.
+    fn disable_preemption();
+
+    /// Leaves one, and makes the switch that was deferred in it.
+    fn enable_preemption();
+
+    /// Leaves one, but keeps that switch for when the next region ends.
+    fn leave_region();
+}
+
+/// Enters a region in which a poll lets nothing else run. Regions nest.
+#[inline]
+pub fn disable_preemption() {
+    Active::disable_preemption();
+}
+
+/// Leaves a region, and gives way if a poll in it would have.
+#[inline]
+pub fn enable_preemption() {
+    Active::enable_preemption();
+}
+
+/// Lets the collector work in pauses that fit before `deadline`.
+pub fn idle_until(deadline: u64) {
+    state::with(tools::safepoint);
+    while state::with(|runtime| pause::plan_idle_pause(runtime, deadline)) {
+        Active::collect(Cause::Idle);
+    }
+}
+
+/// Reads the settings and acts on them, the first time.
+#[inline]
+pub fn configure(runtime: &mut Runtime) {
+    if !runtime.has_settings {
+        read_settings(runtime);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn read_settings(runtime: &mut Runtime) {
+    runtime.has_settings = true;
+    runtime.settings =
+        with_settings(&mut runtime.heap, |list| parse_settings(runtime.settings, list));
+    tools::start(runtime, |runtime| {
+        runtime.budget = Budget::new(runtime.settings.quantum);
+        if part::collector::is_linked() {
+            configure_heap(runtime);
+        }
+        Active::start(runtime);
+    });
+}
+
+fn configure_heap(Runtime { heap, settings, .. }: &mut Runtime) {
+    if image::barriers() && settings.barriers {
+        heap.barriers = true;
+        or_fatal(heap.ready().enable_barriers());
+    }
+    let heap = heap.ready();
+    heap.set_stress(settings.gc_stress);
+    heap.set_soft_limit(settings.soft_limit);
+    heap.set_hard_limit(settings.hard_limit);
+    heap.set_frugal(settings.frugal);
+    if cfg!(feature = "owners") {
+        heap.avoid_page_starts();
+    }
+}

@@ -1,0 +1,87 @@
+//! With the pass, a goroutine unwinds to the driver, which collects or switches.
+#![allow(unsafe_code)]
+
+use super::{Mode, NO_REGION};
+use crate::platform::intrinsics::{self, suspend};
+use crate::platform::{Clock, fatal, image};
+use crate::state::{self, Cause, Runtime};
+use core::alloc::Layout;
+use cowrt_abi::poll::MAX_POLLS;
+use cowrt_attributes::never_suspends;
+use cowrt_sched::Memory;
+
+pub struct Unwinding;
+
+impl Mode for Unwinding {
+    fn start(runtime: &mut Runtime) {
+        runtime.scheduler.set_max_stack_bytes(runtime.settings.max_stack_bytes);
+        runtime.scheduler.seed(runtime.settings.seed);
+        let layout =
+            image::reserve_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
+        let layout = layout.unwrap_or_else(|| fatal("the module has not been instrumented"));
+        let reserve = runtime.heap.allocate(layout).unwrap_or_else(|_| fatal("out of memory"));
+        runtime.driver.reserve = reserve.as_ptr();
+        // SAFETY: the block is fresh and never released, and no goroutine has run yet.
+        unsafe {
+            reserve.write_bytes(0, layout.size());
+            intrinsics::start(reserve.as_ptr() as usize, runtime.budget.start(MAX_POLLS));
+        }
+    }
+
+    #[inline(always)]
+    fn collect(cause: Cause) {
+        state::with(|runtime| runtime.driver.collection = Some(cause));
+        suspend();
+    }
+
+    /// Yields for a bounded number of turns. A turn takes no memory and reads no clock of its own.
+    fn await_finalizers() -> bool {
+        const TURNS: u32 = 1024;
+        #[never_suspends]
+        fn is_worth_waiting() -> bool {
+            state::with(|Runtime { scheduler, finalizers, .. }| {
+                scheduler.is_preemptible()
+                    && scheduler.exists(finalizers.goroutine)
+                    && scheduler.current() != Some(finalizers.goroutine)
+            })
+        }
+        let steps = || state::with(|runtime| runtime.finalizers.steps);
+        let before = steps();
+        for _ in 0..TURNS {
+            if !is_worth_waiting() {
+                break;
+            }
+            yield_now();
+        }
+        steps() != before
+    }
+
+    #[inline]
+    fn disable_preemption() {
+        state::with(|runtime| runtime.scheduler.disable_preemption());
+    }
+
+    #[inline]
+    fn enable_preemption() {
+        let yields = state::with(|runtime| runtime.scheduler.enable_preemption());
+        if yields.unwrap_or_else(|_| fatal(NO_REGION)) {
+            suspend();
+        }
+    }
+
+    fn leave_region() {
+        state::with(|runtime| runtime.scheduler.leave_region());
+    }
+}
+
+/// Lets other goroutines run.
+#[inline]
+pub fn yield_now() {
+    #[never_suspends]
+    fn yields() -> bool {
+        state::with(|runtime| runtime.scheduler.yield_now(&mut Clock))
+    }
+    if yields() {
+        suspend();
+    }
+}

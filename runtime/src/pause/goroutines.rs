@@ -1,0 +1,169 @@
+//! A collection whose roots include the goroutines.
+//!
+//! The reserve is not a root, because frames are moved out of it first; nor is the linker's stack,
+//! because only the driver is on it.
+#![allow(unsafe_code)]
+
+use crate::platform::intrinsics;
+use crate::state::{Cause, Runtime};
+use crate::{roots, tools};
+use cowrt_abi::part;
+use cowrt_gc::{Roots, Tracer, Work};
+use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
+
+/// `unsaved` are frames of the running goroutine that are still in the reserve.
+///
+/// # Safety
+///
+/// The running goroutine has not run since it was given to [`Scheduler::save`].
+#[inline(never)]
+pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if cause.is_whole() {
+            runtime.scheduler.release_spare_segments(&mut runtime.heap);
+        }
+        pause(runtime, unsaved, cause);
+    }
+}
+
+/// Lets the collector work until a timer is due or a finalizer can run.
+///
+/// # Safety
+///
+/// As [`collect`], and all frames are saved.
+#[inline(never)]
+pub unsafe fn use_idle_time(runtime: &mut Runtime) {
+    if !part::collector::is_linked() {
+        return;
+    }
+    let deadline = runtime.scheduler.first_deadline().unwrap_or(u64::MAX);
+    runtime.start_finalizers();
+    tools::safepoint(runtime);
+    while !runtime.scheduler.has_runnable() && super::plan_idle_pause(runtime, deadline) {
+        // SAFETY: the caller's promise.
+        unsafe { pause(runtime, Frames::NONE, Cause::Idle) };
+    }
+}
+
+/// # Safety
+///
+/// As [`collect`].
+#[inline(never)]
+unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
+    if !part::collector::is_linked() {
+        return;
+    }
+    let Runtime { heap, scheduler, driver, calls, settings, idle_budget, .. } = runtime;
+    // Lets go of the objects whose pointers are whole again.
+    if intrinsics::has_retained() && heap.as_is().retains() {
+        heap.as_is().review_retained(scheduler.review_tearing(unsaved));
+    }
+    if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
+        // SAFETY: every context is up to date, as this function requires.
+        unsafe { scheduler.release_spare_segments(heap) };
+    }
+    let mut roots = AllRoots {
+        scheduler,
+        policy: roots::stack_policy(),
+        unsaved,
+        host_chain: calls.root_chain,
+        finds_leaks: core::mem::take(&mut driver.finds_leaks),
+        restarted: false,
+    };
+    super::run(heap.ready(), &mut roots, cause, settings.verify, *idle_budget);
+    // SAFETY: as above.
+    unsafe {
+        if roots.restarted {
+            scheduler.release_spare_segments(heap);
+        }
+        tools::after_pause(runtime, unsaved);
+    }
+}
+
+struct AllRoots<'a> {
+    scheduler: &'a mut Scheduler,
+    policy: RootPolicy,
+    unsaved: Frames,
+    host_chain: usize,
+    finds_leaks: bool,
+    /// An incremental full collection has begun to mark.
+    restarted: bool,
+}
+
+impl AllRoots<'_> {
+    fn trace_outside_goroutines(&self, tracer: &mut impl Tracer) {
+        super::trace_data(tracer);
+        roots::trace_globals(tracer);
+        // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
+        unsafe { tracer.chain(self.host_chain) };
+    }
+}
+
+impl Roots for AllRoots<'_> {
+    fn trace(&mut self, tracer: &mut impl Tracer) {
+        self.trace_outside_goroutines(tracer);
+        let visitor = &mut Visitor(tracer);
+        // SAFETY: the promise made to `collect`.
+        unsafe {
+            if core::mem::take(&mut self.finds_leaks) && part::leaks::is_linked() {
+                self.scheduler.visit_roots_finding_leaks(self.policy, self.unsaved, visitor);
+            } else {
+                self.scheduler.visit_roots(self.policy, self.unsaved, visitor);
+            }
+        }
+    }
+
+    fn marked(&mut self) {
+        tools::marked();
+    }
+
+    fn restart(&mut self) {
+        self.restarted = true;
+        self.scheduler.restart_scan();
+    }
+
+    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        // SAFETY: the promise made to `collect`.
+        unsafe {
+            self.scheduler.visit_slice(self.policy, self.unsaved, bytes, &mut Visitor(tracer))
+        }
+    }
+
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        self.trace_outside_goroutines(tracer);
+        // SAFETY: the promise made to `collect`.
+        unsafe { self.scheduler.visit_changed(self.policy, self.unsaved, &mut Visitor(tracer)) }
+    }
+}
+
+struct Visitor<'a, T>(&'a mut T);
+
+/// Not inlined, since every guest carries their many callers.
+impl<T: Tracer> RootVisitor for Visitor<'_, T> {
+    #[inline(never)]
+    fn word(&mut self, word: usize) {
+        self.0.word(word);
+    }
+
+    #[inline(always)]
+    fn odd_word(&mut self, word: usize) {
+        self.0.stack_word(word);
+    }
+
+    #[inline(never)]
+    fn reaches(&mut self, address: usize) -> bool {
+        self.0.reaches(address)
+    }
+
+    #[inline(never)]
+    unsafe fn stack(&mut self, start: usize, end: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.stack(start, end) }
+    }
+
+    unsafe fn chain(&mut self, head: usize) {
+        // SAFETY: a program keeps its chain valid wherever it may suspend.
+        unsafe { self.0.chain(head) }
+    }
+}

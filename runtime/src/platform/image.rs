@@ -1,0 +1,53 @@
+//! What the tools have written in the [image record](cowrt_abi::image).
+#![allow(unsafe_code)]
+
+use core::ops::Range;
+use cowrt_abi::image::{BARRIERS, Image, ROOTS_PUBLISHED, UNSET};
+use cowrt_abi::part;
+
+unsafe extern "C" {
+    /// The module `record` defines it.
+    #[allow(improper_ctypes)]
+    static mut cowrt_image: Image<usize, *const ()>;
+}
+
+/// A field's value, if a tool wrote one.
+macro_rules! written {
+    ($field:ident) => {{
+        // SAFETY: the field is initialised, and only read.
+        let value = unsafe { (&raw const cowrt_image.$field).read_volatile() };
+        (value != UNSET as usize).then_some(value)
+    }};
+}
+
+#[inline(always)]
+fn has_flag(flag: u32) -> bool {
+    written!(flags).is_some_and(|flags| flags & flag as usize != 0)
+}
+
+/// Whether every application object promised to publish its roots.
+#[inline(always)]
+pub fn roots_published() -> bool {
+    part::roots_promise::is_linked() && has_flag(ROOTS_PUBLISHED)
+}
+
+/// Whether every application object promised to call the write barrier.
+#[inline(always)]
+pub fn barriers() -> bool {
+    part::barriers_promise::is_linked() && has_flag(BARRIERS)
+}
+
+/// The read-only data; empty if no tool has told.
+pub fn readonly() -> Range<usize> {
+    written!(readonly_start).zip(written!(readonly_end)).map_or(0..0, |(start, end)| start..end)
+}
+
+/// The size of the reserve that unwinding writes to.
+pub fn reserve_bytes() -> Option<usize> {
+    written!(reserve_bytes)
+}
+
+/// Where the record lies.
+pub fn extent() -> Range<usize> {
+    super::linker::extent(&raw const cowrt_image)
+}

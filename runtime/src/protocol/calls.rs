@@ -1,0 +1,183 @@
+//! Calls of exports, each of which is a goroutine.
+//!
+//! On a stock host a call drives the scheduler until it has returned. Under an attached host, or
+//! inside an import, it is *exclusive*: no other goroutine gets a turn, and if it has not returned
+//! when it first stops, it is left pending. Its arguments and results are in the pass's globals, so
+//! the driver hands control to the host as soon as any call has ended.
+#![allow(unsafe_code)]
+
+use crate::driver::{drive, drive_call};
+use crate::mode::configure;
+use crate::platform::{fatal, intrinsics, linker, port};
+use crate::state::{self, Runtime, load_context, read_context};
+use cowrt_abi::host::{self, caller, mode};
+use cowrt_gc::Pressure;
+use cowrt_sched::{Cancel, Company, Id, Room, Start, Turn};
+
+/// A command's goroutine starts with this much linear stack, so that a program which never spawns
+/// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
+const MAIN_STACK_BYTES: usize = 32 << 10;
+
+/// The usual call, which returns without unwinding, is all in this one function: on Wasmtime each
+/// further one costs forty instructions.
+#[inline(never)]
+pub extern "C" fn run_export(export: u32) {
+    // A root callback may call an import, and that an export.
+    state::refuse_if_marking();
+    let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
+    if mode == mode::RESULTS {
+        return;
+    }
+    if state::with(|runtime| runtime.scheduler.current().is_some()) {
+        return run_nested(export);
+    }
+    let (start, root_chain) = (
+        Start { body: export_body as *const () as usize, argument: export as usize },
+        linker::root_chain(),
+    );
+    let is_exclusive = state::with(
+        #[inline(always)]
+        |runtime| {
+            let own = begin(runtime, start);
+            let Runtime { calls, scheduler, .. } = runtime;
+            if !calls.is_nested() {
+                if mode == mode::MAIN || !scheduler.is_attached() {
+                    begin_main(runtime, own);
+                }
+                let scheduler = &mut runtime.scheduler;
+                if !scheduler.is_attached() {
+                    return false;
+                }
+                scheduler.begin_slice(nanoseconds);
+                scheduler.set_company(if mode == mode::SYNC {
+                    Company::Host
+                } else {
+                    Company::All
+                });
+            }
+            runtime.calls.exclusive = own;
+            true
+        },
+    );
+    if !is_exclusive {
+        drive(Turn::Start(start));
+        return state::with(|runtime| runtime.calls.completion = None);
+    }
+    if drive_call(start) {
+        state::with(|Runtime { calls, .. }| calls.forget_main(calls.exclusive));
+    } else {
+        tell_host(root_chain);
+    }
+    state::with(|Runtime { scheduler, calls, .. }| {
+        calls.exclusive = Id(0);
+        scheduler.set_company(Company::All);
+    });
+}
+
+extern "C" fn export_body(export: usize) {
+    // SAFETY: this is the goroutine that `run_export` started for it.
+    unsafe { intrinsics::call_export(export as u32) }
+}
+
+/// The export's goroutine takes over the root chain and `errno` as they are. If it returns before
+/// the host has control again it leaves them behind, just as an export that cannot suspend does.
+#[inline(always)]
+fn begin(runtime: &mut Runtime, start: Start) -> Id {
+    configure(runtime);
+    let Runtime { heap, scheduler, .. } = runtime;
+    scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
+    // SAFETY: the room is the goroutine's, or is none.
+    unsafe { set_room(scheduler.first_room()) };
+    scheduler.current().unwrap_or(Id(0))
+}
+
+/// # Safety
+///
+/// The room is the running goroutine's, or is none.
+#[inline(always)]
+unsafe fn set_room(Room { top, limit }: Room) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        intrinsics::set_stack_pointer(top);
+        intrinsics::set_stack_limit(limit);
+    }
+}
+
+/// For a command's `_start`, and any call on a stock host.
+#[inline(never)]
+fn begin_main(Runtime { heap, scheduler, calls, settings, .. }: &mut Runtime, own: Id) {
+    calls.main = own;
+    let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
+    // SAFETY: both rooms are the goroutine's.
+    unsafe {
+        if let Ok(room) = scheduler.grow_stack(heap, scheduler.first_room(), bytes) {
+            set_room(room);
+        }
+    }
+}
+
+/// Says what has become of the exclusive call, which has unwound at least once.
+#[inline(never)]
+fn tell_host(root_chain: usize) {
+    let (own, answer) = state::with(|Runtime { calls, scheduler, .. }| {
+        let answer =
+            calls.take_completion().unwrap_or_else(|| match scheduler.is_queued(calls.exclusive) {
+                true => host::state::RUNNABLE,
+                false => host::state::WAITING,
+            });
+        (calls.exclusive, answer)
+    });
+    if answer != host::state::RETURNED {
+        linker::set_root_chain(root_chain);
+        port::with(|port| (port.state, port.goroutine) = (answer, own.0));
+    }
+}
+
+/// Sets the goroutine that has called an import aside, and runs the export as if none had the turn.
+#[cold]
+#[inline(never)]
+fn run_nested(export: u32) {
+    if port::with(|port| core::mem::replace(&mut port.caller, caller::NONE)) != caller::CALLING {
+        fatal("the host called an export inside another, outside its own imports or after a trap");
+    }
+    let context = read_context();
+    let (outer, exclusive, company) = state::with(|Runtime { heap, scheduler, calls, .. }| {
+        calls.depth += 1;
+        if port::with(|port| port.slice_nanoseconds) != 0 {
+            scheduler.watch_clock();
+        }
+        heap.as_is().disable();
+        let outer = scheduler.set_aside(heap).unwrap_or_else(|_| fatal("out of memory"));
+        (outer, calls.exclusive, scheduler.set_company(Company::None))
+    });
+    // The call may outlive the frames below it, so it does not build on their roots.
+    linker::set_root_chain(0);
+    run_export(export);
+    state::with(|Runtime { heap, scheduler, calls, .. }| {
+        if !scheduler.is_attached() && port::with(|port| port.state) != host::state::RETURNED {
+            fatal("an export that an import called would block");
+        }
+        scheduler.put_back(outer);
+        scheduler.set_company(company);
+        calls.exclusive = exclusive;
+        calls.depth -= 1;
+        _ = heap.as_is().enable();
+        if core::mem::take(&mut calls.owes_collection) {
+            heap.as_is().notify_pressure(Pressure::Critical);
+        }
+    });
+    // SAFETY: the goroutine that had it has the turn again.
+    unsafe { load_context(context) };
+    port::with(|port| port.caller = caller::CALLING);
+}
+
+pub(super) extern "C" fn cancel(goroutine: u64, import_stopped: u32) -> u32 {
+    state::with(|Runtime { scheduler, .. }| {
+        let between_calls = scheduler.current().is_none();
+        match between_calls.then(|| scheduler.cancel(Id(goroutine), import_stopped != 0)) {
+            None | Some(Cancel::Later) => host::cancel::LATER,
+            Some(Cancel::InImport) => host::cancel::IN_IMPORT,
+            Some(Cancel::Ending) => host::cancel::ENDING,
+        }
+    })
+}

@@ -1,0 +1,67 @@
+//! The queue of host events: a buffered channel that lives as long as the guest.
+#![allow(unsafe_code)]
+
+use crate::platform::fatal;
+use crate::state::{self, Runtime};
+use core::alloc::Layout;
+use cowrt_abi::host::EVENT_CAPACITY;
+use cowrt_abi::part;
+use cowrt_sched::{Channel, ChannelShape, Memory};
+
+/// What a host has posted. Its meaning is the program's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Event {
+    /// Which event it is.
+    pub kind: u32,
+    /// A number, or the address of an object that the host has pinned.
+    pub value: u64,
+}
+
+static mut QUEUE: Option<Channel> = None;
+
+fn existing() -> Option<Channel> {
+    // SAFETY: there is one thread, and no reference to it.
+    unsafe { QUEUE }
+}
+
+#[inline(never)]
+fn queue(runtime: &mut Runtime) -> Option<Channel> {
+    existing().or_else(|| {
+        let shape = ChannelShape { element_bytes: size_of::<Event>(), capacity: EVENT_CAPACITY };
+        let layout = Layout::from_size_align(shape.bytes()?, align_of::<Event>()).ok()?;
+        let block = runtime.heap.allocate(layout).ok()?;
+        // SAFETY: the block is fresh and never released, and as above.
+        unsafe {
+            block.write_bytes(0, layout.size());
+            QUEUE = Some(Channel::new(block, shape));
+            QUEUE
+        }
+    })
+}
+
+/// The channel of [`Event`]s that the host posts to.
+pub fn events() -> Channel {
+    part::events::link();
+    state::with(queue).unwrap_or_else(|| fatal("out of memory"))
+}
+
+pub(super) fn has_receiver() -> bool {
+    existing().is_some_and(Channel::has_receiver)
+}
+
+/// A guest that has no use for events has no room for them.
+pub(super) extern "C" fn post(kind: u32, value: u64) -> u32 {
+    if !part::events::is_linked() {
+        return 0;
+    }
+    // An event, with its padding set.
+    let event = [u64::from(kind), value];
+    state::with(|runtime| {
+        // SAFETY: the value is as long as an element.
+        queue(runtime).is_some_and(|queue| unsafe {
+            runtime.scheduler.offer(&mut runtime.heap, queue, event.as_ptr().cast())
+        })
+    })
+    .into()
+}

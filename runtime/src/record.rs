@@ -1,0 +1,42 @@
+//! The [image record](cowrt_abi::image), which names all that the pass's code calls.
+#![allow(unsafe_code)]
+
+use crate::platform::{linker, port};
+use crate::state;
+use core::ptr::null;
+use cowrt_abi::image::{Image, MAGIC, UNSET};
+
+const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
+    magic: MAGIC,
+    version: cowrt_abi::VERSION,
+    address: (&raw const RECORD).cast(),
+    runs: state::RUNS,
+    root_chain: (&raw const linker::ROOT_CHAIN).cast(),
+    run_export: null(),
+    slow_path: null(),
+    grow_stack: null(),
+    retain: null(),
+    port: port::ADDRESS,
+    await_import: null(),
+    exports: [null(); _],
+    flags: UNSET as usize,
+    readonly_start: UNSET as usize,
+    readonly_end: UNSET as usize,
+    reserve_bytes: UNSET as usize,
+};
+
+/// It is mutable so that the compiler assumes nothing of the fields that the tools overwrite.
+#[used]
+#[unsafe(export_name = "cowrt_image")]
+static mut RECORD: Image<usize, *const ()> = cfg_select! {
+    feature = "pass" => Image {
+        run_export: crate::protocol::run_export as *const (),
+        slow_path: crate::driver::hooks::slow_path as *const (),
+        grow_stack: crate::driver::hooks::grow_stack as *const (),
+        retain: crate::driver::hooks::retain as *const (),
+        await_import: crate::protocol::await_import as *const (),
+        exports: crate::protocol::EXPORTS,
+        ..WITHOUT_HOOKS
+    },
+    _ => WITHOUT_HOOKS,
+};

@@ -1,0 +1,116 @@
+//! Roots that the program reports when the collector asks.
+//!
+//! The callbacks run inside the pause, with the marker in hand, so what they report is read at once
+//! and takes no memory. The runtime's state is lent out then: they may call nothing of it but
+//! [`RootTracer::range`], and the heap refuses any that tries. So this state is a static of its own.
+#![allow(unsafe_code)]
+
+use super::callback_stack::CallbackStack;
+use crate::platform::{fatal, log};
+use crate::state::{self, Body};
+use cowrt_abi::part;
+use cowrt_gc::{Marker, Tracer};
+use cowrt_sched::Table;
+
+/// Is given the tracer and its data.
+pub type RootCallback = extern "C" fn(&mut RootTracer<'_, '_>, *mut u8);
+
+/// What a root callback reports to: the marker, or else a heap snapshot.
+pub struct RootTracer<'a, 'heap>(Option<&'a mut Marker<'heap>>);
+
+impl RootTracer<'_, '_> {
+    /// Keeps what the aligned words of a range point at now.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(never)]
+    pub unsafe fn range(&mut self, start: *const u8, size: usize) {
+        let end = (start as usize).checked_add(size);
+        let end = end.unwrap_or_else(|| fatal(cowrt_gc::Error::BadRange.message()));
+        match &mut self.0 {
+            // SAFETY: the caller's promise.
+            Some(marker) => unsafe { marker.range(start as usize, end) },
+            // SAFETY: as above.
+            None if part::observing::is_linked() => unsafe {
+                log::send_range(start as usize, end, false)
+            },
+            None => {}
+        }
+    }
+}
+
+struct Registered {
+    all: Table<(RootCallback, *mut u8)>,
+    /// Set with the first callback, so that a program without any does not carry the body.
+    runner: Option<(CallbackStack, Body)>,
+}
+
+static mut REGISTERED: Registered = Registered { all: Table::new(), runner: None };
+
+/// `work` calls no code of the program.
+#[inline(always)]
+fn with<T>(work: impl FnOnce(&mut Registered) -> T) -> T {
+    let registered = &raw mut REGISTERED;
+    // SAFETY: there is one thread, and by the rule above no other reference.
+    work(unsafe { &mut *registered })
+}
+
+/// Has `callback` called whenever the collector reads its roots. Keeps `data` alive.
+///
+/// # Safety
+///
+/// The callback runs in the middle of marking, so it must not move a pointer to a collected object.
+pub unsafe fn add_root_callback(callback: RootCallback, data: *mut u8) {
+    part::collector::link();
+    part::root_callbacks::link();
+    state::refuse_if_marking();
+    let added = state::with(|runtime| {
+        with(|Registered { all, runner }| {
+            if runner.is_none() {
+                *runner = Some((CallbackStack::new(&mut runtime.heap)?, call_all));
+            }
+            all.push(&mut runtime.heap, (callback, data)).ok()
+        })
+    });
+    added.unwrap_or_else(|| fatal("out of memory"));
+}
+
+/// Undoes one [`add_root_callback`], and says whether there was one.
+pub fn remove_root_callback(callback: RootCallback, data: *mut u8) -> bool {
+    state::refuse_if_marking();
+    with(|Registered { all, .. }| {
+        let is_it = |it: &(_, _)| core::ptr::fn_addr_eq(it.0, callback) && it.1 == data;
+        let Some(index) = all.iter().rposition(is_it) else { return false };
+        all[index..].rotate_left(1);
+        all.pop().is_some()
+    })
+}
+
+/// Lets the callbacks report. Only a pause may call this.
+#[inline]
+pub fn trace(tracer: &mut impl Tracer) {
+    tracer.as_marker(|marker| report_to(Some(marker)));
+}
+
+/// Without a marker, they report to the heap snapshot that is being taken.
+#[inline(never)]
+pub fn report_to(marker: Option<&mut Marker>) {
+    let runner = with(|registered| registered.runner).filter(|_| part::root_callbacks::is_linked());
+    let Some((stack, body)) = runner else { return };
+    let tracer: *mut _ = &mut RootTracer(marker);
+    // SAFETY: no goroutine runs meanwhile, and the hooks are told.
+    state::while_marking(|| unsafe { stack.call(body, tracer.cast()) });
+}
+
+extern "C" fn call_all(tracer: *mut u8) {
+    // SAFETY: `trace` passes its tracer, which outlives this call.
+    let tracer = unsafe { &mut *tracer.cast::<RootTracer>() };
+    let mut index = 0;
+    while let Some((callback, data)) = with(|registered| registered.all.get(index).copied()) {
+        // SAFETY: it is a local.
+        unsafe { tracer.range((&raw const data).cast(), size_of_val(&data)) };
+        callback(tracer, data);
+        index += 1;
+    }
+}

@@ -1,0 +1,168 @@
+//! The roots of a Rust guest. This runs inside a pause, so it makes no indirect call.
+
+use super::handle::{self, TAG};
+use super::ledger::{self, Census, Ledger};
+use super::owner::{Owner, Standing, Words};
+use cowrt_gc::{Marker, Roots, Tracer};
+
+const WORD: usize = size_of::<usize>();
+
+/// The runtime's roots, with what the ledger adds and takes away.
+pub struct WithOwners<'a, R>(pub &'a mut R);
+
+impl<R: Roots> Roots for WithOwners<'_, R> {
+    fn trace(&mut self, tracer: &mut impl Tracer) {
+        let tracer = &mut Thorough::new(tracer);
+        self.0.trace(tracer);
+        ledger::with(|ledger| trace_ledger(ledger, tracer));
+    }
+
+    fn marked(&mut self) {
+        self.0.marked();
+    }
+
+    fn restart(&mut self) {
+        self.0.restart();
+    }
+
+    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        self.0.trace_slice(&mut Thorough::new(tracer), bytes)
+    }
+
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        let tracer = &mut Thorough::new(tracer);
+        self.0.trace_changed(tracer);
+        ledger::with(|ledger| trace_ledger(ledger, tracer));
+    }
+
+    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: usize, end: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { Thorough::new(tracer).range(start, end) }
+    }
+
+    fn spare(&mut self, tracer: &mut impl Tracer) -> bool {
+        ledger::with(|Ledger { owners, dead, census, .. }| {
+            if *census != Census::Ready {
+                return false;
+            }
+            *census = Census::Taken;
+            tracer.as_marker(|marker| {
+                for owner in &mut owners[*dead..] {
+                    if marker.unmarked_object(owner.start).is_some() {
+                        owner.start += Owner::UNREACHED;
+                        // No destructor follows a pointer, so the chain need not be kept.
+                        if owner.standing == Standing::LINKED {
+                            owner.set_link(0);
+                            owner.standing = Standing::PLAIN;
+                        }
+                        if owner.is_plain() {
+                            marker.mark_unread(owner.start - Owner::UNREACHED);
+                        }
+                    }
+                }
+            });
+            let unreached = owners[*dead..].iter().filter(|it| it.start & Owner::UNREACHED != 0);
+            unreached.filter(|owner| !owner.is_plain()).for_each(|owner| tracer.word(owner.start));
+            true
+        })
+    }
+}
+
+/// Comes after all other roots, since it asks what they have borrowed.
+fn trace_ledger(ledger: &Ledger, tracer: &mut Thorough<impl Tracer>) {
+    for (index, owner) in ledger.owners.iter().enumerate() {
+        let reads_it = match ledger.census {
+            Census::None => owner.class.words == Words::Anything,
+            _ if index < ledger.dead || owner.standing == Standing::KEPT => true,
+            _ => continue,
+        };
+        tracer.inner.word(owner.start);
+        if reads_it {
+            // SAFETY: the object, which may hold what neither its layout nor a visit has shown.
+            unsafe { tracer.range(owner.start, owner.extent().end) };
+        }
+    }
+    ledger.references.iter().for_each(|&reference| tracer.word(reference));
+    for loan in ledger.loans.iter() {
+        // SAFETY: wasm memory stays readable, even if a loan was forgotten.
+        unsafe { tracer.range(loan.start, loan.start + loan.bytes) };
+    }
+    tracer.as_marker(|marker| {
+        for claim in ledger.claims.iter() {
+            if marker.is_borrowed(claim.block) {
+                marker.word(claim.owner);
+            }
+        }
+    });
+}
+
+/// Also finds [handles](handle) at odd addresses and, in a census, borrows from claimed blocks.
+struct Thorough<'a, T> {
+    inner: &'a mut T,
+    has_claims: bool,
+}
+
+impl<'a, T: Tracer> Thorough<'a, T> {
+    fn new(inner: &'a mut T) -> Self {
+        Self { inner, has_claims: ledger::with(|ledger| !ledger.claims.is_empty()) }
+    }
+
+    #[inline]
+    fn borrow(&mut self, word: usize) {
+        if self.has_claims {
+            self.inner.as_marker(|marker| marker.borrow(word));
+        }
+    }
+}
+
+/// # Safety
+///
+/// The range is readable.
+#[inline(never)]
+unsafe fn mark_odd_handles(marker: &mut Marker, start: usize, end: usize) {
+    let mark = |word: usize| {
+        if marker.unmarked_object(word).is_some_and(|object| object + TAG == word) {
+            marker.word(word);
+        }
+    };
+    // SAFETY: the caller's promise.
+    unsafe { handle::for_each_odd(start, end, mark) }
+}
+
+impl<T: Tracer> Tracer for Thorough<'_, T> {
+    fn word(&mut self, word: usize) {
+        self.inner.word(word);
+        self.borrow(word);
+    }
+
+    fn stack_word(&mut self, word: usize) {
+        self.inner.stack_word(word);
+        self.borrow(word);
+    }
+
+    fn reaches(&mut self, word: usize) -> bool {
+        self.inner.reaches(word)
+    }
+
+    fn as_marker(&mut self, user: impl FnOnce(&mut Marker)) {
+        self.inner.as_marker(user);
+    }
+
+    #[inline(never)]
+    unsafe fn range(&mut self, start: usize, end: usize) {
+        if start >= end {
+            return;
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.inner.range(start, end);
+            self.inner.as_marker(|marker| mark_odd_handles(marker, start, end));
+        }
+        if self.has_claims {
+            for index in start.div_ceil(WORD)..end / WORD {
+                // SAFETY: an aligned word of the range.
+                self.borrow(unsafe { ((index * WORD) as *const usize).read() });
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The calls of exports that are under way.
+
+use super::Cause;
+use crate::platform::port;
+use cowrt_abi::host;
+use cowrt_sched::{Id, Scheduler};
+
+pub struct Calls {
+    /// The exclusive call, during which no other goroutine gets a turn, or 0.
+    pub exclusive: Id,
+    /// A command's `_start` under an attached host, any call on a stock one, or 0.
+    pub main: Id,
+    /// How the call that the port names has ended, until the host is told.
+    pub completion: Option<u32>,
+    /// How many goroutines have been set aside for nested calls.
+    pub depth: u32,
+    /// The program asked for a collection in a nested call.
+    pub owes_collection: bool,
+    /// The root chain as the last export left it, while goroutines run that have their own.
+    pub root_chain: usize,
+}
+
+impl Calls {
+    pub const NONE: Self = Self {
+        exclusive: Id(0),
+        main: Id(0),
+        completion: None,
+        depth: 0,
+        owes_collection: false,
+        root_chain: 0,
+    };
+
+    #[inline(always)]
+    pub fn exclusive(&self) -> Option<Id> {
+        (self.exclusive.0 != 0).then_some(self.exclusive)
+    }
+
+    /// Whether frames that cannot be unwound, and so not scanned, lie below the running goroutine.
+    #[inline(always)]
+    pub fn is_nested(&self) -> bool {
+        self.depth != 0
+    }
+
+    /// Has a collection that cannot run now wait for the nested calls to return.
+    pub fn defer_collection(&mut self, collection: Option<Cause>) {
+        self.owes_collection |= collection.is_some_and(Cause::is_whole);
+    }
+
+    #[inline(always)]
+    pub fn has_completion(&self) -> bool {
+        self.completion.is_some()
+    }
+
+    pub fn take_completion(&mut self) -> Option<u32> {
+        self.completion.take()
+    }
+
+    /// The running goroutine, a call, is ending. If `main` only exits, the others go on, as in Go.
+    #[inline(never)]
+    pub fn note_end(&mut self, scheduler: &Scheduler, has_returned: bool) {
+        let id = scheduler.current().unwrap_or(Id(0));
+        if has_returned {
+            self.completion = Some(host::state::RETURNED);
+        } else if scheduler.is_attached() && (id != self.main || scheduler.is_cancelled()) {
+            self.completion = Some(host::state::ENDED);
+        }
+        if self.has_completion() {
+            port::with(|port| port.goroutine = id.0);
+            self.forget_main(id);
+        }
+    }
+
+    /// Goroutines that a command leaves behind are no deadlock.
+    #[inline(always)]
+    pub fn forget_main(&mut self, ended: Id) {
+        self.main = if ended == self.main { Id(0) } else { self.main };
+    }
+}

@@ -1,0 +1,121 @@
+//! What a goroutine leaves for the driver when it unwinds, and the machine state that the driver swaps.
+#![allow(unsafe_code)]
+
+use super::Body;
+use crate::platform::{intrinsics, linker};
+use cowrt_abi::frame::Header;
+use cowrt_sched::{Abort, Context, Frames, Start};
+
+/// Why a collection runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    AllocationLimit,
+    /// Stacks, timers, `malloc` or external memory have grown, or the host has asked.
+    MemoryPressure,
+    /// A request has found no memory.
+    LastResort,
+    Idle,
+    Stress,
+    Requested,
+    Verification,
+}
+
+impl Cause {
+    /// Whether it takes a whole collection, whatever the heap would do next.
+    pub fn is_whole(self) -> bool {
+        matches!(self, Self::LastResort | Self::Requested | Self::Verification)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AllocationLimit => "allocation limit",
+            Self::MemoryPressure => "memory pressure",
+            Self::LastResort => "last resort",
+            Self::Idle => "idle",
+            Self::Stress => "stress",
+            Self::Requested => "requested",
+            Self::Verification => "verification",
+        }
+    }
+}
+
+/// What the running goroutine, which is unwinding, wants of the driver.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    /// To call the abort handler on top of its frames.
+    BeginAbort,
+    /// To report its panic, or to end it.
+    EndAbort,
+    /// To list all goroutines.
+    Dump,
+    /// To take a heap snapshot.
+    Snapshot,
+}
+
+pub struct Driver {
+    /// The running goroutine is unwinding so that this collection can run.
+    pub collection: Option<Cause>,
+    /// The next collection is to find the leaked goroutines.
+    pub finds_leaks: bool,
+    pub request: Option<Request>,
+    /// The abort that is beginning or ending. No collection runs while it is here.
+    pub abort: Abort,
+    /// Makes the deferred calls of an abort. There is none until a scope has been opened.
+    pub abort_handler: Option<Body>,
+    /// The deferred call that is about to be made.
+    pub next_call: Start,
+    /// Where unwinding writes frames.
+    pub reserve: *mut u8,
+}
+
+impl Driver {
+    pub const NEW: Self = Self {
+        collection: None,
+        finds_leaks: false,
+        request: None,
+        abort: Abort::Exit,
+        abort_handler: None,
+        next_call: Start { body: 0, argument: 0 },
+        reserve: core::ptr::null_mut(),
+    };
+
+    /// In the slow path, the header of the frame whose poll it is.
+    #[inline(always)]
+    pub fn polling_frame(&self) -> Header {
+        // SAFETY: the reserve is there once a goroutine runs, and has room for any frame.
+        unsafe { self.reserve.cast::<Header>().read() }
+    }
+
+    /// # Safety
+    ///
+    /// A goroutine has just unwound, and its frames end at `end`.
+    #[inline(always)]
+    pub unsafe fn unwound(&self, end: usize) -> Frames {
+        // SAFETY: the caller's promise.
+        unsafe { Frames::new(self.reserve, end - self.reserve as usize) }
+    }
+}
+
+#[inline(always)]
+pub fn read_context() -> Context {
+    Context {
+        stack_pointer: intrinsics::stack_pointer(),
+        stack_limit: intrinsics::stack_limit(),
+        root_chain: linker::root_chain(),
+        errno: linker::get_errno(),
+    }
+}
+
+/// # Safety
+///
+/// `context` is as the current goroutine left it, or it is new and has all zeros.
+#[inline(always)]
+pub unsafe fn load_context(context: Context) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        intrinsics::set_stack_pointer(context.stack_pointer);
+        intrinsics::set_stack_limit(context.stack_limit);
+    }
+    linker::set_root_chain(context.root_chain);
+    linker::set_errno(context.errno);
+}

@@ -1,0 +1,258 @@
+//! `cowrt cc` and `cowrt link`.
+//!
+//! clang's driver reads the arguments and lists the jobs that it would run; we run them. So every
+//! option, suffix and default output name means what it does to clang, with no second parser to
+//! keep in step. Jobs that generate code get the marks, the link goes to [`crate::link`], and
+//! what clang would run after it (any `wasm-opt` that is on the path) is dropped.
+
+mod coroutines;
+mod jobs;
+mod options;
+mod toolchain;
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::process::{ExitCode, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::link::{self, Link};
+use crate::object::{self, Marks};
+use crate::{arguments, embedded};
+use jobs::{Job, Kind, Listing};
+pub use options::HELP;
+use options::Options;
+use toolchain::{OLDEST_CLANG, Toolchain, missing};
+
+/// The file, in the scratch directory, that is linked into what clang compiles.
+const MARKS: &str = "cowrt-marks.bc";
+
+const LINK_BITCODE: &str = "-mlink-bitcode-file";
+
+const EXCEPTIONS_FEATURE: [&str; 2] = ["-target-feature", "+exception-handling"];
+
+/// `cowrt cc`, with clang's arguments and cowrt's own.
+pub fn compile(args: Vec<String>) -> Result<ExitCode> {
+    drive(&Options::parse(arguments::expand(args)?)?)
+}
+
+/// `cowrt link`, with the linker's arguments and cowrt's own.
+pub fn link(args: Vec<String>) -> Result<ExitCode> {
+    let mut options = Options::parse(arguments::expand(args)?)?;
+    ensure!(
+        !options.marks().promises(),
+        "an object makes its promise when it is compiled: give --promise to `cowrt cc`"
+    );
+    options.rest = options::for_linker(options.rest);
+    drive(&options)
+}
+
+fn drive(options: &Options) -> Result<ExitCode> {
+    let toolchain = Toolchain::find(options.mode.target, options.sysroot.as_deref())?;
+    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = scratch.path();
+    let mut args = default_args(options, &toolchain, scratch)?;
+    args.extend_from_slice(&options.rest);
+    let clang = Job { program: toolchain.clang, args };
+
+    let listing = list_jobs(&clang, scratch)?;
+    let has = |flag: &str| options.rest.iter().any(|arg| arg == flag);
+    if listing.jobs.is_empty() || has("-###") {
+        // A question such as --version, or a mistake: clang has the answer.
+        return Ok(exit_code(run(&clang, scratch)?));
+    }
+    eprint!("{}", listing.diagnostics);
+    if options.has_link_options() && !listing.jobs.iter().any(|job| job.kind() == Kind::Link) {
+        eprintln!(
+            "cowrt: warning: --polls-in, its kin, --no-observe and --report act only when linking"
+        );
+    }
+
+    let mut succeeded = true;
+    let mut sources = HashMap::new();
+    for mut job in listing.jobs {
+        let kind = job.kind();
+        if let Some((object, source)) = job.value_of("-o").zip(job.args.last()) {
+            sources.extend(
+                Path::new(object).starts_with(scratch).then(|| (object.into(), source.clone())),
+            );
+        }
+        if kind == Kind::Generate {
+            add_generator_args(&mut job, options.marks(), listing.version, scratch)?;
+        } else if kind == Kind::Assemble {
+            job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+        }
+        if has("-v") {
+            eprintln!(" \"{}\" {}", job.program.display(), arguments::quote(&job.args));
+        }
+        if kind == Kind::Link {
+            if succeeded {
+                check_installed(&job)?;
+                // If clang finds a wasm-opt, it adds this for it, after all of the user's arguments.
+                job.args.pop_if(|arg| arg == "--keep-section=target_features");
+                let (clang, linker) = (&clang.program, &job.program);
+                let (sysroot, mode) = (toolchain.sysroot.as_deref(), &options.mode);
+                Link { clang, linker, sysroot, mode, scratch, sources }.run(job.args)?;
+            }
+            break;
+        }
+        // As in clang, one bad source does not keep the errors of the next from being seen.
+        let ran = match kind {
+            Kind::Generate => coroutines::generate(&job, scratch)?,
+            _ => run(&job, scratch)?,
+        };
+        if ran && kind == Kind::Assemble {
+            mark_assembled(&job, options.marks())?;
+        }
+        if ran && kind == Kind::Generate && job.has("-S") {
+            share_longjmp_tag(&job)?;
+        }
+        succeeded &= ran;
+    }
+    Ok(exit_code(succeeded))
+}
+
+fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Result<Vec<String>> {
+    let include = embedded::include_dir(scratch).context("cannot write cowrt's headers")?;
+    let mut args = vec![
+        "--start-no-unused-arguments".into(),
+        format!("--target={}", toolchain.target),
+        format!("-isystem{}", include.display()),
+        // IR from elsewhere may use the other name for WASI p1.
+        "-Wno-override-module".into(),
+    ];
+    match &toolchain.sysroot {
+        Some(sysroot) => args.push(format!("--sysroot={}", sysroot.display())),
+        None => args.extend(["-nostdlibinc", "-nostdlib"].map(String::from)),
+    }
+    args.extend(options.mode.no_pass.then(|| "-DCOWRT_NO_PASS".into()));
+    // While it lists the jobs, clang writes to a pipe and would choose no colours.
+    args.extend(io::stderr().is_terminal().then(|| "-fcolor-diagnostics".into()));
+    args.push("--end-no-unused-arguments".into());
+    Ok(args)
+}
+
+/// The jobs for clang's arguments; none if it finds fault with them.
+fn list_jobs(clang: &Job, scratch: &Path) -> Result<Listing> {
+    let name = clang.program.display();
+    let args = [&["-###".into()], &clang.args[..]].concat();
+    let output = arguments::command(&clang.program, &args, scratch)?
+        .env("TMPDIR", scratch)
+        .output()
+        .with_context(|| format!("cannot run {name}"))?;
+    let listing = Listing::parse(&String::from_utf8_lossy(&output.stderr));
+    if let Some(version @ ..OLDEST_CLANG) = listing.version {
+        return Err(missing(&format!(
+            "{name} is clang {version}; cowrt needs {OLDEST_CLANG} or later"
+        )));
+    }
+    Ok(if output.status.success() { listing } else { Listing::default() })
+}
+
+fn add_generator_args(
+    job: &mut Job,
+    marks: Marks,
+    clang: Option<u32>,
+    scratch: &Path,
+) -> Result<()> {
+    // C gets the feature from setjmp.h. IR that comes through a pipe cannot be read twice.
+    let source = job.args.last().filter(|_| job.reads_ir()).map(Path::new);
+    let ir_jumps = match source {
+        Some(source) if source.is_file() => {
+            Some(object::mentions_setjmp(&String::from_utf8_lossy(&fs::read(source)?)))
+        }
+        Some(_) => Some(true),
+        None => None,
+    };
+    if ir_jumps == Some(true) {
+        job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+    }
+    // In C this changes only code that jumps. With `gc "shadow-stack"` it crashes LLVM 19.
+    if ir_jumps != Some(false) {
+        job.args.extend(["-mllvm".into(), link::SETJMP_LOWERING.into()]);
+        // Later versions take neither the feature from a declaration nor the model from that.
+        if clang > Some(19) {
+            job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
+            job.args.push(link::EXCEPTION_MODEL.into());
+        }
+    }
+    // A leaf may be suspended, so it must write the stack pointer back.
+    job.args.push("-disable-red-zone".into());
+    if job.reads_ir() {
+        // That flag acts in the front end. This one acts in the optimiser, so not at -O0.
+        job.args.extend(["-mllvm".into(), "-force-attribute=noredzone".into()]);
+    }
+    // Linking the marks in works for IR as for C, and the preprocessor never sees it. Their module
+    // has no data layout, of which clang would warn.
+    let path = scratch.join(MARKS);
+    fs::write(&path, marks.to_bitcode())?;
+    let path = path.display().to_string();
+    job.args.extend([LINK_BITCODE.into(), path, "-Wno-linker-warnings".into()]);
+    Ok(())
+}
+
+fn mark_assembled(job: &Job, marks: Marks) -> Result<()> {
+    if let Some(path) = job.value_of("-o").filter(|path| Path::new(path).is_file()) {
+        let mut object = fs::read(path)?;
+        marks.append_to(&mut object);
+        crate::module::replace(Path::new(path), &object, 0o666)?;
+    }
+    Ok(())
+}
+
+/// In assembly LLVM forgets that the tag is weak, and a jump would be caught only in its own file.
+fn share_longjmp_tag(job: &Job) -> Result<()> {
+    if let Some(path) = job.value_of("-o").map(Path::new).filter(|path| path.is_file()) {
+        let assembly = fs::read(path)?;
+        if assembly.split(|&byte| byte == b'\n').any(|line| line == b"__c_longjmp:") {
+            crate::module::replace(
+                path,
+                &[&assembly, &b"\t.weak\t__c_longjmp\n"[..]].concat(),
+                0o666,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// clang names the linker and the builtins whether or not they exist.
+fn check_installed(link: &Job) -> Result<()> {
+    if !link.program.is_file() {
+        return Err(missing("cannot find the linker, wasm-ld"));
+    }
+    match link.args.iter().find(|arg| link::is_builtins(Path::new(arg)) && !Path::new(arg).exists())
+    {
+        Some(path) => Err(missing(&format!("cannot find clang's builtins for wasm32, {path}"))),
+        None => Ok(()),
+    }
+}
+
+/// Runs a tool that reports its own errors, and says whether it succeeded.
+fn run(job: &Job, scratch: &Path) -> Result<bool> {
+    let name = job.program.display();
+    // On IR, LLVM warns of the marks' data layout before any flag can stop it.
+    let stderr = if job.reads_ir() { Stdio::piped() } else { Stdio::inherit() };
+    let output = arguments::command(&job.program, &job.args, scratch)?
+        .stdin(Stdio::inherit())
+        .stdout(Stdio::inherit())
+        .stderr(stderr)
+        .output()
+        .with_context(|| format!("cannot run {name}"))?;
+    let diagnostics = String::from_utf8_lossy(&output.stderr);
+    let mut lines = diagnostics.split_inclusive('\n').peekable();
+    while let Some(line) = lines.next() {
+        if line.starts_with("warning: ") && line.contains(MARKS) {
+            lines.next_if_eq(&"\n");
+        } else {
+            eprint!("{line}");
+        }
+    }
+    ensure!(output.status.code().is_some(), "{name} was ended by {}", output.status);
+    Ok(output.status.success())
+}
+
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

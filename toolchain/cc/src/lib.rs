@@ -1,0 +1,19 @@
+//! `cowrt cc` and `cowrt link`, as a library. It contains the runtime and the headers.
+//!
+//! ```text
+//! cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
+//! ```
+
+mod arguments;
+mod cc;
+mod embedded;
+mod exceptions;
+#[cfg(test)]
+mod fuzz;
+mod link;
+pub mod module;
+mod object;
+pub mod pass;
+mod target;
+
+pub use cc::{HELP, compile, link};

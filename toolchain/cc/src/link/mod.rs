@@ -1,0 +1,219 @@
+//! The link step: wasm-ld, then the plan, then the pass.
+//!
+//! All work happens in a scratch directory, and the output is written last, once it is valid. A
+//! program that uses nothing of cowrt is linked with no runtime, and goes through the pass only to
+//! have its exceptions lowered. An import from the host counts as a use, since it may wait.
+
+mod args;
+mod entry;
+mod imports;
+mod inputs;
+mod map;
+mod plan;
+mod polls;
+mod private;
+mod setjmp;
+mod signatures;
+mod statics;
+mod strip;
+mod support;
+mod undefined;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use cowrt_abi::{image, object::SECTION};
+
+use crate::object::Object;
+use crate::target::Target;
+use crate::{arguments, embedded, exceptions, module, pass};
+use args::Args;
+pub use inputs::is_builtins;
+use inputs::{Inputs, Origin};
+pub use polls::{Files, Polls};
+pub use setjmp::{EXCEPTION_MODEL, LOWERING as SETJMP_LOWERING};
+
+/// What cowrt's own options ask of a link.
+#[derive(Default)]
+pub struct Mode {
+    pub polls: Polls,
+    pub files: Files,
+    pub pass: pass::Args,
+    pub no_pass: bool,
+    pub target: Target,
+    /// Whether size matters more than speed.
+    pub small: bool,
+    /// Whether the runtime is to check its own invariants.
+    pub assertions: bool,
+}
+
+impl Mode {
+    /// Whether it names functions or files that are to get polls.
+    pub fn adds_polls(&self) -> bool {
+        !(self.pass.polls_in.is_empty() && self.files.polls_in.is_empty())
+    }
+}
+
+/// One link, apart from the linker's arguments.
+pub struct Link<'a> {
+    pub clang: &'a Path,
+    pub linker: &'a Path,
+    pub sysroot: Option<&'a Path>,
+    pub mode: &'a Mode,
+    pub scratch: &'a Path,
+    /// The source of each temporary object, by which messages call it.
+    pub sources: HashMap<String, String>,
+}
+
+struct Linked {
+    wasm: Vec<u8>,
+    map: String,
+    /// The label of each object that was linked, among whatever else the linker printed.
+    trace: String,
+    warnings: String,
+}
+
+impl Link<'_> {
+    /// Links as the linker would with `args`, and adds cowrt.
+    pub fn run(&self, args: Vec<String>) -> Result<()> {
+        self.link(&Args::parse(arguments::expand(args)?)?, false)
+    }
+
+    /// `for_imports` is set once a link without the runtime has shown that the module needs it.
+    fn link(&self, args: &Args, for_imports: bool) -> Result<()> {
+        let mode = self.mode;
+        let mut inputs = Inputs::read(args, self)?;
+        mode.files.check(&inputs)?;
+        let needs_runtime = for_imports
+            || inputs.objects().any(Object::uses_cowrt)
+            || inputs.needs_boehm()
+            || mode.polls.given(inputs.objects()) == Polls::All
+            || mode.adds_polls()
+            || !mode.target.has_libc();
+        entry::adapt(&mut inputs, args, self)?;
+        if inputs.objects().any(Object::uses_setjmp) {
+            inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
+        }
+        inputs.args.splice(..0, setjmp::lto_args(&inputs));
+        if needs_runtime {
+            self.add_runtime(&mut inputs)?;
+        }
+
+        let Some(Linked { wasm, map, trace, warnings }) = self.run_linker(&inputs, &args.output)?
+        else {
+            return Ok(());
+        };
+        let could_have_runtime = !mode.no_pass && inputs.definition("malloc").is_none();
+        if !needs_runtime && could_have_runtime && imports::may_wait(&wasm)? {
+            let scratch = &self.scratch.join("again");
+            fs::create_dir(scratch)?;
+            return Link { scratch, sources: self.sources.clone(), ..*self }.link(args, true);
+        }
+        eprint!("{warnings}");
+        let mut linked = Vec::new();
+        for line in trace.lines() {
+            let origin = inputs.origin(line);
+            if let Some(Origin::Application(input)) = origin {
+                linked.push(input);
+            }
+            if origin.is_none() || args.trace {
+                println!("{line}");
+            }
+        }
+
+        signatures::check_bitcode(&linked, self)?;
+        undefined::check_imports(&wasm, mode)?;
+
+        // The joined marks would read as if the whole module had made each of them.
+        let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
+        if needs_runtime {
+            plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
+            if !(args.strip.all || mode.no_pass || mode.pass.no_observe) {
+                statics::append_to(&mut wasm, &map);
+            }
+        }
+        let wasm = self.finish(wasm, needs_runtime, args)?;
+        let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
+        if let Some(path) = &args.map {
+            module::replace(path, map.as_bytes(), 0o666)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        module::write(&args.output, &wasm)
+    }
+
+    fn add_runtime(&self, inputs: &mut Inputs) -> Result<()> {
+        let runtime = embedded::runtime(self.mode)?;
+        // First of all, so that its `malloc` and its root chain are the ones that count.
+        let path = self.scratch.join("cowrt-runtime.o");
+        fs::write(&path, private::hide(runtime.object, inputs)?)?;
+        inputs.add_library(0, &path);
+        inputs.args.push(format!("--undefined={}", image::SYMBOL));
+        if let Some(builtins) = runtime.builtins {
+            let path = self.scratch.join("cowrt-builtins.a");
+            fs::write(&path, builtins)?;
+            inputs.add_library(inputs.args.len(), &path);
+        }
+        Ok(())
+    }
+
+    /// Runs as much of the pass as the module needs.
+    fn finish(&self, wasm: Vec<u8>, has_runtime: bool, args: &Args) -> Result<Vec<u8>> {
+        let Mode { pass, no_pass, .. } = self.mode;
+        if *no_pass {
+            ensure!(
+                !exceptions::any(&wasm),
+                "setjmp, longjmp and exceptions need the pass, and the program uses them: drop \
+                 --no-pass"
+            );
+            return if has_runtime {
+                cowrt_instrument::finish_without_pass(&wasm)
+            } else {
+                Ok(wasm)
+            };
+        }
+        let instrumented = (has_runtime || exceptions::any(&wasm))
+            .then(|| pass.instrument(&wasm, args.strip.removes("name")))
+            .transpose()?;
+        pass.report(&wasm, &args.output)?;
+        Ok(instrumented.unwrap_or(wasm))
+    }
+
+    /// Gives nothing if the linker only answered a question, such as `--version`.
+    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Option<Linked>> {
+        let Self { linker, mode, scratch, .. } = *self;
+        // The linker names the module after its file.
+        let dir = scratch.join("linked");
+        fs::create_dir(&dir)?;
+        let wasm = dir.join(output.file_name().context("the output needs a file name")?);
+        let map = scratch.join("map");
+        let own = [
+            "--trace".into(),
+            format!("--Map={}", map.display()),
+            "-o".into(),
+            wasm.display().to_string(),
+        ];
+        let result = arguments::command(linker, &[&inputs.args[..], &own].concat(), scratch)?
+            .output()
+            .with_context(|| format!("cannot run {}", linker.display()))?;
+
+        let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
+        let mismatch = signatures::check_diagnostics(&diagnostics);
+        if !result.status.success() || mismatch.is_err() || !wasm.exists() {
+            eprint!("{diagnostics}");
+        }
+        if !result.status.success() {
+            undefined::explain(&diagnostics, mode)?;
+            bail!("the link failed ({})", result.status);
+        }
+        mismatch?;
+        let trace = String::from_utf8_lossy(&result.stdout).into();
+        if !wasm.exists() {
+            print!("{trace}");
+            return Ok(None);
+        }
+        let map = String::from_utf8_lossy(&fs::read(map)?).into();
+        Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace, warnings: diagnostics }))
+    }
+}

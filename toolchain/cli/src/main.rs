@@ -1,0 +1,96 @@
+//! The `cowrt` command.
+//!
+//! ```text
+//! cc, link ─► the crate cowrt-cc
+//! instrument ─► the pass
+//! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
+//! view: a log ─► timelines, profiles, heap snapshots ─► why
+//! ```
+
+mod duration;
+#[cfg(test)]
+#[path = "../../cc/src/fuzz.rs"]
+mod fuzz;
+mod observe;
+mod replay;
+mod run;
+mod size;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow};
+use clap::Parser;
+use cowrt_cc::{module, pass};
+
+const POLLS_NEED_A_LINK: &str = "--polls is for `cowrt cc` and `cowrt link`: polls call the \
+    runtime, which only a link can add, and only a link knows the application's code from libc's. \
+    In a module that has the runtime, choose functions with --polls-in and --no-polls-in";
+
+/// A collector, preemption and goroutines for WebAssembly guests.
+#[derive(Parser)]
+#[command(name = "cowrt", version)]
+enum Command {
+    /// Compile C, C++ or LLVM IR as clang does, link the runtime, and instrument
+    #[command(after_help = cowrt_cc::HELP)]
+    Cc {
+        /// clang's arguments, and those below
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        args: Vec<String>,
+    },
+    /// Link any compiler's objects and archives with the runtime, and instrument
+    #[command(after_help = cowrt_cc::HELP)]
+    Link {
+        /// Inputs, `-o OUTPUT`, wasm-ld's arguments, and those below
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true, required = true)]
+        args: Vec<String>,
+    },
+    /// Run the pass alone, on a module that was linked elsewhere
+    Instrument {
+        /// The linked module
+        input: PathBuf,
+        /// Where to write the result
+        #[arg(short, long)]
+        output: PathBuf,
+        #[command(flatten)]
+        pass: pass::Args,
+        /// Only here to be refused with a reason
+        #[arg(long, hide = true)]
+        polls: Option<String>,
+    },
+    /// Run a WASI p1 command on Wasmtime, instrumenting it first if it needs that
+    Run(run::Args),
+    /// Make a timeline, a profile or heap snapshots of a guest's log
+    View(observe::ViewArgs),
+    /// Say what keeps an object of a heap snapshot alive
+    Why(observe::WhyArgs),
+    /// Run a module again, on the inputs in a recording
+    #[command(after_help = replay::HELP)]
+    Replay(replay::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Cc { args } => cowrt_cc::compile(args),
+        Command::Link { args } => cowrt_cc::link(args),
+        Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
+        Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
+        Command::Run(args) => run::run(args),
+        Command::View(args) => observe::view(args),
+        Command::Why(args) => observe::why(args),
+        Command::Replay(args) => replay::replay(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("cowrt: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn instrument(input: &Path, output: &Path, pass: &pass::Args) -> Result<ExitCode> {
+    let wasm = module::read(input)?;
+    let instrumented =
+        pass.instrument(&wasm, false).with_context(|| input.display().to_string())?;
+    pass.report(&wasm, output)?;
+    module::write(output, &instrumented)?;
+    Ok(ExitCode::SUCCESS)
+}

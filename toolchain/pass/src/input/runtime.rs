@@ -1,0 +1,86 @@
+//! The runtime, as it is linked into the module.
+
+use anyhow::{Result, bail, ensure};
+use wasm_encoder::ValType;
+
+use super::Module;
+use super::image::{Hooks, Record};
+use crate::plan::Role;
+use crate::word::{Memory, Word, cells};
+
+pub struct Runtime<'a> {
+    pub record: Record<'a>,
+    pub memory: Memory,
+    /// The table that function pointers index.
+    pub table: u32,
+    pub hooks: Hooks,
+    /// The linker's stack pointer.
+    pub stack_pointer: Option<u32>,
+    /// The words of mutable globals, which are roots: each a global, its type and a word's number.
+    pub global_words: Vec<(u32, ValType, u8)>,
+}
+
+/// Without the runtime the pass writes no address, so any word will do.
+pub fn word_of(runtime: Option<&Runtime>) -> Word {
+    runtime.map_or(Word::W32, |runtime| runtime.memory.word)
+}
+
+impl<'a> Runtime<'a> {
+    /// Also gives the module its stand-ins.
+    pub fn find(module: &mut Module<'a>) -> Result<Option<Self>> {
+        let intrinsics = || (0..).zip(&module.imports).filter_map(|(func, i)| Some((func, (*i)?)));
+        let record = Record::find(module)?;
+        let word = record.as_ref().map_or(Word::W32, |record| record.memory.word);
+        for (func, intrinsic) in intrinsics() {
+            ensure!(
+                record.is_some() || !intrinsic.needs_runtime(),
+                "the module imports cowrt's intrinsics, but its data has no image record: \
+                 optimise the module after the pass, not before"
+            );
+            ensure!(
+                *module.signature(func) == intrinsic.signature(word),
+                "the intrinsic {intrinsic:?} is imported with the wrong type"
+            );
+        }
+        let Some(record) = record else { return Ok(None) };
+        let memory = record.memory;
+        let table = module.names.tables.get("__indirect_function_table").copied().unwrap_or(0);
+        let hooks = record.hooks(module, table)?;
+        let stack_pointer = module.stack_pointer(memory.word)?;
+        let mut global_words = Vec::new();
+        for (global, &(ty, mutable)) in (0..).zip(&module.globals) {
+            if mutable && !ty.is_reference() && Some(global) != stack_pointer {
+                let words = 4 * cells(ty) as usize / memory.word.bytes();
+                global_words.extend((0..words as u8).map(|word| (global, ty, word)));
+            }
+        }
+        module.referenced.retain(|&func| !hooks.in_table().any(|hook| hook == func));
+        if hooks.protocol.is_some() {
+            add_stand_ins(module)?;
+        }
+        Ok(Some(Runtime { record, memory, table, hooks, stack_pointer, global_words }))
+    }
+}
+
+fn add_stand_ins(module: &mut Module) -> Result<()> {
+    // The table has the bodies of goroutines, and the stand-ins.
+    if let Some(name) = module.shares_functions {
+        bail!(
+            "the host can reach the module's functions through `{name}`, and a call from the \
+             host by reference cannot run as a goroutine: share no table or `funcref`, and \
+             export a function that takes a function pointer and calls it"
+        );
+    }
+    for (import, name) in module.host_imports.clone() {
+        let index = module.defined().end;
+        module.function_types.push(module.function_types[import as usize]);
+        module.stand_ins.insert(import, index);
+        module.names.functions.insert(index, name);
+        module.names.runtime.insert(index);
+        module.plan.iter_mut().for_each(|plan| plan.roles.push(Role::Library));
+    }
+    for func in &mut module.referenced {
+        *func = module.stand_ins.get(func).copied().unwrap_or(*func);
+    }
+    Ok(())
+}
