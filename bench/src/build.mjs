@@ -1,65 +1,52 @@
-// Builds what was asked for and can be built, and lists the runs of one round.
-import { mkdirSync } from "node:fs";
-import { join } from "node:path";
+// The `cowrt` command, and building with it.
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
 
-import { execute } from "./command.mjs";
-import { CONTENDERS } from "./contenders.mjs";
-import { ENGINES, optimising } from "./engines.mjs";
-import { OUTPUT } from "./paths.mjs";
-import { strippedSize } from "./sizes.mjs";
-import { BASELINES } from "./workloads.mjs";
+import { execute, findProgram } from "./command.mjs";
+import { OUTPUT, RELEASE, SOURCES } from "./paths.mjs";
 
-/**
- * One built workload on one engine.
- * @typedef {object} Job
- * @property {string} workload
- * @property {string} contender
- * @property {string} engine
- * @property {string[]} command
- * @property {number} [size] of the module, in bytes
- */
+const named = process.env.COWRT_COMMAND;
 
-const EXTENSIONS = { wasm: ".wasm", js: ".mjs", native: "" };
+/** The command, built from the sources as they are now. `COWRT_COMMAND` names another. */
+export const COWRT = named
+  ? resolve(named.includes("/") ? named : (findProgram(named) ?? named))
+  : join(RELEASE, "cowrt");
 
-/**
- * @param {import("./options.mjs").Options} options
- * @returns {Job[]} with the jobs that will be compared next to each other
- */
-export function buildJobs({ workloads, contenders, engines }) {
-  console.error("building cowrt");
-  execute(["cargo", "build", "--release", "-p", "cowrt-cli"]);
+/** @param {string[]} options which of the targets of the command's package to build */
+export function buildWithCargo(...options) {
+  console.error(`building with cargo ${options.join(" ")}`);
+  return execute(["cargo", "build", "--release", "-p", "cowrt-cli", ...options]);
+}
+
+/** Makes the command and the directory of outputs ready. */
+export async function prepare() {
+  if (!named) await buildWithCargo("--bin", "cowrt");
+  else if (!existsSync(COWRT)) throw new Error(`COWRT_COMMAND names ${named}, which does not exist`);
   mkdirSync(OUTPUT, { recursive: true });
+}
 
-  /** @type {Job[]} */
-  const jobs = [];
-  for (const [contender, version] of Object.entries(CONTENDERS)) {
-    const hosts = Object.entries(ENGINES).flatMap(([engine, { runs }]) => {
-      const command = runs[version.format];
-      const options = version.only ? version.only[engine] : [];
-      if (!command || !options || !engines.includes(engine)) return [];
-      return [{ engine, command: [...command, ...options] }];
-    });
-    const wanted = version.workloads.filter((workload) => workloads.includes(workload));
-    if (!contenders.includes(contender) || hosts.length === 0 || wanted.length === 0) continue;
-    if (version.missing) {
-      console.error(`skipping ${contender}: ${version.missing}`);
-      continue;
-    }
-    console.error(`building ${contender}: ${wanted.join(", ")}`);
-    for (const workload of wanted) {
-      const file = join(OUTPUT, `${workload}.${contender}${EXTENSIONS[version.format]}`);
-      version.build(workload, file);
-      const size = version.format === "wasm" ? strippedSize(file) : undefined;
-      for (const { engine, command } of hosts) {
-        // V8 cannot move a running call to optimised code, and these spend their time in one.
-        const runner = workload in BASELINES ? optimising(engine, command) : command;
-        jobs.push({ workload, contender, engine, command: [...runner, file], size });
-      }
-    }
-  }
-  return workloads.flatMap((workload) =>
-    engines.flatMap((engine) =>
-      jobs.filter((job) => job.workload === workload && job.engine === engine),
-    ),
-  );
+/**
+ * @param {"cc" | "link" | "instrument"} subcommand
+ * @param {string} name of the file to write, in the directory of outputs
+ * @param {string[]} args in which paths start from the directory of the workloads
+ * @returns {Promise<string>} the file's path
+ */
+export async function cowrt(subcommand, name, ...args) {
+  const file = resolve(OUTPUT, name);
+  await execute([COWRT, subcommand, ...args, "-o", file], { cwd: SOURCES });
+  return file;
+}
+
+/**
+ * Compiles a source, unless an earlier run has.
+ * @param {string} source
+ * @param {string[]} flags
+ * @param {string} witness a fresh object that changes whenever this one would, as with the compiler
+ * @returns {Promise<string>} the object
+ */
+export async function compileOnce(source, flags, witness) {
+  const hash = createHash("sha256").update(flags.join()).update(readFileSync(witness));
+  const object = join(OUTPUT, `${basename(source)}.${hash.digest("hex").slice(0, 16)}.o`);
+  return existsSync(object) ? object : cowrt("cc", object, ...flags, source);
 }

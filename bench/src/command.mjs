@@ -1,11 +1,12 @@
 // Finding and running other programs.
-import { spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { performance } from "node:perf_hooks";
-import process from "node:process";
 
 import { ROOT } from "./paths.mjs";
+
+/** These tune cowrt and its peers. No program inherits them, so that all run on default settings. */
+const UNSET = { COWRT: undefined, GOGC: undefined, GOMEMLIMIT: undefined, NODE_OPTIONS: undefined };
 
 /**
  * @param {string} name
@@ -18,36 +19,42 @@ export function findProgram(name, first = []) {
 }
 
 /**
+ * @typedef {object} Run
+ * @property {string} stdout
+ * @property {string} output its standard output, then its standard error
+ * @property {number} us its wall time
+ */
+
+/**
  * Runs a command to its end.
  * @param {string[]} argv
  * @param {{ cwd?: string, env?: Record<string, string>, timeoutSeconds?: number }} [options]
- * @returns {string} its standard output, then its standard error
- * @throws if it cannot start, fails or runs out of time
+ * @returns {Promise<Run>} rejects if it cannot start, fails or runs out of time
  */
-export function execute([program = "", ...args], { cwd = ROOT, env, timeoutSeconds = 0 } = {}) {
-  const { error, status, signal, stdout, stderr } = spawnSync(program, args, {
-    cwd,
-    env: { ...process.env, ...env },
-    encoding: "utf8",
-    maxBuffer: Infinity,
-    timeout: timeoutSeconds * 1000,
-    // A guest that never yields also keeps Node from handling a gentler signal.
-    killSignal: "SIGKILL",
-  });
-  if (error && "code" in error && error.code === "ETIMEDOUT") {
-    throw new Error(`no result in ${timeoutSeconds} s`);
-  }
-  if (error) throw new Error(`cannot run ${program}: ${error.message}`);
-  if (status !== 0) throw new Error(`${program} ended with ${signal ?? status}\n${stderr}`.trim());
-  return stdout + stderr;
+export function execute([program, ...args], { cwd = ROOT, env, timeoutSeconds = 0 } = {}) {
+  const limits = { maxBuffer: Infinity, timeout: timeoutSeconds * 1000 };
+  // A guest that never yields also keeps Node from handling a gentler signal than 9.
+  const options = { cwd, env: { ...process.env, ...UNSET, ...env }, killSignal: 9, ...limits };
+  const start = performance.now();
+  return new Promise((resolve, reject) =>
+    execFile(program, args, options, (error, stdout, stderr) => {
+      if (!error) return resolve({ stdout, output: stdout + stderr, us: (performance.now() - start) * 1e3 });
+      const failure = `${program} ended with ${error.signal ?? error.code}\n${stderr}`.trim();
+      reject(new Error(error.killed ? `no result in ${timeoutSeconds} s` : failure));
+    }),
+  );
 }
 
 /**
- * @template T
- * @param {() => T} work
- * @returns {{ value: T, us: number }} what it gave, and its wall time
+ * Runs a command under a timer, whose figures are the last line of standard error. The time limit is
+ * inside the timer, because killing that would leave the command running.
+ * @param {string[]} timer
+ * @param {string[]} command
+ * @param {{ timeoutSeconds: number }} options
+ * @returns {Promise<Run & { figures: number[] }>}
  */
-export function elapsed(work) {
-  const start = performance.now();
-  return { value: work(), us: Math.round((performance.now() - start) * 1e3) };
+export async function executeUnder(timer, command, { timeoutSeconds }) {
+  const limit = ["timeout", "--foreground", "--verbose", "--signal=KILL", `${timeoutSeconds}`];
+  const run = await execute([...timer, ...limit, ...command], { env: { LC_ALL: "C" } });
+  return { ...run, figures: run.output.trim().split("\n").slice(-1)[0].split(" ").map(Number) };
 }

@@ -1,221 +1,204 @@
 // The versions of the workloads, cowrt's and its peers', and how each is built.
 import { copyFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
-import process from "node:process";
 
+import { cowrt } from "./build.mjs";
 import { execute, findProgram } from "./command.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
-import { COWRT, LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
-import { linkProgram, PROGRAMS } from "./programs.mjs";
-import { vmLink } from "./vm.mjs";
-import { BASELINES, OWN_WORKLOADS, RUST_WORKLOADS, WORKLOADS } from "./workloads.mjs";
+import { LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
+import { objectsOf, PROGRAMS, vmInputs } from "./programs.mjs";
+import { WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
  * @property {string} title
- * @property {import("./engines.mjs").Format} format
+ * @property {import("./engines.mjs").Format} [format] by default, wasm
  * @property {string[]} workloads those that it has
  * @property {Record<string, string[]>} [only] the only engines that run it, and their options
  * @property {string} [missing] why it cannot be built on this machine
- * @property {(workload: string, file: string) => void} build
+ * @property {(workload: string, file: string) => Promise<unknown>} build
  */
 
-/** These use nothing of cowrt, and measure what polls alone cost. */
-const POLL_WORKLOADS = ["loop", "calls"];
+const GO_WORKLOADS = ["loop", "calls", "trees", "churn", "pingpong", "sieve", "spawn", "fairness"];
 
-const C_WORKLOADS = WORKLOADS.filter((name) => !RUST_WORKLOADS.includes(name));
-
-/** The workloads that are defined in Go. */
-const GO_WORKLOADS = C_WORKLOADS.filter(
-  (name) => ![...PROGRAMS, ...OWN_WORKLOADS, ...Object.keys(BASELINES)].includes(name),
-);
+/** @type {Record<string, string[]>} the inputs of the small programs that use nothing of cowrt */
+const PLAIN_C = {
+  loop: ["cowrt/loop.c"],
+  calls: ["cowrt/calls.c"],
+  kernels: ["-msimd128", "pass/kernels.c"],
+  jumps: ["pass/jumps.c"],
+};
 
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
-const go = findProgram("go");
-const wasmOpt = findProgram("wasm-opt");
 const asc = findProgram("asc", [join(ROOT, "bench/node_modules/.bin")]);
 
-/** @param {string[]} args */
-function cowrtCc(...args) {
-  execute([COWRT, "cc", "-O3", ...args]);
-}
+/** @param {string} program */
+const needs = (program) => (findProgram(program) ? undefined : `${program} is not on the PATH`);
+
+/** @type {(file: string, ...args: string[]) => Promise<string>} */
+const cc = (file, ...args) => cowrt("cc", file, "-O3", ...args);
+
+/** @type {(program: string, file: string, ...options: string[]) => Promise<string>} */
+const link = async (program, file, ...options) =>
+  cowrt("link", file, ...options, ...(await objectsOf(program)));
+
+/** @type {(input: string, output: string) => Promise<import("./command.mjs").Run>} */
+export const asyncify = (input, output) => execute(["wasm-opt", "--asyncify", "-O2", input, "-o", output]);
 
 /**
  * Builds C without cowrt. `cowrt cc -c` compiles it, so its code is what the pass would be given.
  * The link has no -O, with which clang would run any wasm-opt on the PATH.
- * @param {string[]} sources
  * @param {string} file
- * @param {string[]} options for the compiler
+ * @param {string[][]} units the compiler's arguments for each object
  */
-function buildPlainC(sources, file, ...options) {
-  const objects = sources.map((source, index) => {
-    cowrtCc(...options, "-c", join(SOURCES, source), "-o", `${file}.${index}.o`);
-    return `${file}.${index}.o`;
-  });
+async function buildPlainC(file, ...units) {
+  const objects = await Promise.all(units.map((args, index) => cc(`${file}.${index}.o`, "-c", ...args)));
   const target = sdk ? [] : ["--target=wasm32-wasi", "--sysroot=/usr"];
-  execute([clang, ...target, ...objects, "-o", file]);
+  await execute([clang, ...target, ...objects, "-o", file]);
 }
 
 /**
  * @param {string} name of a program in the Rust crate
- * @returns {string} its module
+ * @returns {Promise<string>} its module
  */
-function buildRust(name) {
+async function buildRust(name) {
   const directory = join(OUTPUT, "rust");
   const build = ["cargo", "build", "--release", "--target=wasm32-wasip1", "--bin", name];
-  execute([...build, "--target-dir", directory], { cwd: join(SOURCES, "rust") });
+  await execute([...build, "--target-dir", directory], { cwd: join(SOURCES, "rust") });
   return join(directory, `wasm32-wasip1/release/${name}.wasm`);
 }
 
-/**
- * @param {string} input
- * @param {string} output
- * @returns {string[]} the command
- */
-export function asyncify(input, output) {
-  return [wasmOpt ?? "wasm-opt", "--asyncify", "-O2", input, "-o", output];
-}
-
-/**
- * @param {Record<string, string>} env
- * @returns {Pick<Contender, "missing" | "build">}
- */
-function goBuilder(env) {
-  return {
-    missing: go ? undefined : "go is not on the PATH",
-    build(workload, file) {
-      const args = ["go", "build", "-buildvcs=false", "-o", file, `./${workload}`];
-      execute(args, { cwd: join(SOURCES, "go"), env });
-    },
-  };
-}
+/** @type {(env: Record<string, string>) => Contender["build"]} */
+const goBuilder = (env) => (workload, file) =>
+  execute(["go", "build", "-buildvcs=false", "-o", file, `./${workload}`], { cwd: join(SOURCES, "go"), env });
 
 /** @type {Record<string, Contender>} */
 export const CONTENDERS = {
   cowrt: {
     title: "C on cowrt",
-    format: "wasm",
-    workloads: C_WORKLOADS,
-    build(workload, file) {
-      if (PROGRAMS.includes(workload)) return linkProgram(workload, file, "--polls=all");
-      if (workload === "vm") return execute(vmLink("cowrt", file));
-      if (workload in BASELINES) {
-        const simd = workload === "kernels" ? ["-msimd128"] : [];
-        return cowrtCc(...simd, "--polls=all", join(SOURCES, `pass/${workload}.c`), "-o", file);
-      }
-      const polls = POLL_WORKLOADS.includes(workload) ? ["--polls=all"] : [];
-      cowrtCc(...polls, join(SOURCES, `cowrt/${workload}.c`), "-o", file);
+    workloads: WORKLOADS.filter((workload) => workload !== "owners"),
+    async build(workload, file) {
+      if (PROGRAMS.includes(workload)) return link(workload, file, "--polls=all");
+      if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);
+      if (workload === "vm") return cowrt("link", file, ...(await vmInputs()).cowrt);
+      return cc(file, `cowrt/${workload}.c`);
     },
   },
   layouts: {
-    title: "C on cowrt, layouts",
-    format: "wasm",
+    title: "with layouts",
     workloads: ["trees"],
-    build: (workload, file) => cowrtCc("-DLAYOUTS", join(SOURCES, `cowrt/${workload}.c`), "-o", file),
+    build: (workload, file) => cc(file, "-DLAYOUTS", `cowrt/${workload}.c`),
   },
   barriers: {
-    title: "C on cowrt, barriers",
-    format: "wasm",
+    title: "with barriers",
     workloads: ["trees", "trees-old", "churn"],
-    build(workload, file) {
-      const source = join(SOURCES, `cowrt/${workload}.c`);
-      cowrtCc("-DLAYOUTS", "-DBARRIERS", "--promise=barriers", source, "-o", file);
-    },
+    build: (workload, file) => cc(file, "-DLAYOUTS", "-DBARRIERS", "--promise=barriers", `cowrt/${workload}.c`),
   },
   rust: {
     title: "Rust on cowrt",
-    format: "wasm",
-    workloads: ["trees", "pingpong", ...RUST_WORKLOADS],
-    build: (workload, file) => execute([COWRT, "instrument", buildRust(workload), "-o", file]),
+    workloads: ["trees", "pingpong", "owners"],
+    build: async (workload, file) => cowrt("instrument", file, await buildRust(workload)),
   },
   rc: {
-    title: "Rust, Rc",
-    format: "wasm",
-    workloads: RUST_WORKLOADS,
-    build: (workload, file) => copyFileSync(buildRust(`${workload}-rc`), file),
+    title: "Rust's `Rc`",
+    workloads: ["owners"],
+    build: async (workload, file) => copyFileSync(await buildRust(`${workload}-rc`), file),
   },
   llgo: {
     title: "LLGo on cowrt",
-    format: "wasm",
     workloads: GO_WORKLOADS,
     missing: existsSync(LLGO_IR) ? undefined : `there is no ${LLGO_IR}`,
     build(workload, file) {
       const adapter = ["adapter.c", "results.ll"].map((name) => join(ROOT, "examples/llgo", name));
-      cowrtCc("-flto", "--promise=roots", join(LLGO_IR, `${workload}.ll`), ...adapter, "-o", file);
+      return cc(file, "-flto", "--promise=roots", join(LLGO_IR, `${workload}.ll`), ...adapter);
     },
   },
   plain: {
-    title: "C, uninstrumented",
-    format: "wasm",
-    workloads: [...POLL_WORKLOADS, ...PROGRAMS, "kernels"],
-    build(workload, file) {
-      if (PROGRAMS.includes(workload)) linkProgram(workload, file);
-      else if (workload === "kernels") buildPlainC(["pass/kernels.c"], file, "-msimd128");
-      else buildPlainC([`cowrt/${workload}.c`], file);
-    },
+    // Only Lua goes through the pass, to have its `longjmp` lowered.
+    title: "plain C",
+    workloads: ["loop", "calls", ...PROGRAMS, "kernels"],
+    build: (workload, file) =>
+      workload in PLAIN_C ? buildPlainC(file, PLAIN_C[workload]) : link(workload, file),
   },
   exceptions: {
-    title: "C, wasm exceptions",
-    format: "wasm",
+    title: "wasm exceptions",
     workloads: ["jumps"],
     // Wasmtime does not take the legacy encoding, so `cowrt run` would lower it.
     only: { node: [] },
-    build: (_, file) =>
-      buildPlainC(["pass/jumps.c", "pass/sjlj.c"], file, "-mexception-handling", "-mllvm", "-wasm-enable-sjlj"),
+    build(_, file) {
+      const flags = ["-mexception-handling", "-mllvm", "-wasm-enable-sjlj"];
+      return buildPlainC(file, [...flags, "pass/jumps.c"], [...flags, "pass/sjlj.c"]);
+    },
   },
   nogc: {
-    title: "C on cowrt, no collector",
-    format: "wasm",
+    title: "polls but no collector",
     workloads: ["vm"],
-    build: (_, file) => execute(vmLink("nogc", file)),
+    build: async (_, file) => cowrt("link", file, ...(await vmInputs()).nogc),
   },
   asyncify: {
     title: "Asyncify",
-    format: "wasm",
     workloads: PROGRAMS,
-    missing: wasmOpt ? undefined : "wasm-opt is not on the PATH",
-    build(workload, file) {
-      linkProgram(workload, file);
-      execute(asyncify(file, file));
-    },
+    missing: needs("wasm-opt"),
+    build: async (workload, file) => asyncify(await link(workload, file), file),
   },
   epochs: {
-    title: "Epoch interruption",
-    format: "wasm",
+    title: "epoch interruption",
     workloads: PROGRAMS,
     only: { wasmtime: ["--timeout", "1h"] },
-    build: linkProgram,
+    build: link,
   },
   malloc: {
-    title: "C, malloc and free",
-    format: "wasm",
+    title: "`malloc` and `free`",
     workloads: ["trees", "churn", "phases"],
-    build: (workload, file) => buildPlainC([`c/${workload}.c`], file),
+    build: (workload, file) => buildPlainC(file, [`c/${workload}.c`]),
   },
   go: {
-    title: "Go, wasip1",
-    format: "wasm",
-    // Go's wasm port has no preemption, so its fairness never ends.
+    title: "Go's wasm port",
+    // It has no preemption, so its fairness never ends.
     workloads: GO_WORKLOADS.filter((workload) => workload !== "fairness"),
-    ...goBuilder({ GOOS: "wasip1", GOARCH: "wasm" }),
+    missing: needs("go"),
+    build: goBuilder({ GOOS: "wasip1", GOARCH: "wasm" }),
   },
   assemblyscript: {
     title: "AssemblyScript",
-    format: "wasm",
     workloads: ["trees", "churn"],
     missing: asc ? undefined : "run `npm ci --prefix bench` to install it",
     build(workload, file) {
       const source = join(SOURCES, `assemblyscript/${workload}.ts`);
-      execute([asc ?? "asc", source, "-O3", "--noAssert", "--use", "abort=", "-o", file]);
+      return execute([asc ?? "asc", source, "-O3", "--noAssert", "--use", "abort=", "-o", file]);
     },
   },
   js: {
-    title: "JavaScript",
+    title: "JavaScript on V8",
     format: "js",
     workloads: ["trees"],
-    build: (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
+    build: async (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
   },
   ...NIM_CONTENDERS,
-  "go-native": { title: "Go", format: "native", workloads: GO_WORKLOADS, ...goBuilder({}) },
+  "go-native": {
+    title: "native Go",
+    format: "native",
+    workloads: GO_WORKLOADS,
+    missing: needs("go"),
+    build: goBuilder({}),
+  },
 };
+
+const EXTENSIONS = { wasm: ".wasm", js: ".mjs", native: "" };
+
+/** @type {Record<string, Promise<string>>} */
+const built = {};
+
+/**
+ * Builds one version of a workload, once in a run.
+ * @param {string} workload
+ * @param {string} contender
+ * @returns {Promise<string>} its file
+ */
+export function buildWorkload(workload, contender) {
+  const { format = "wasm", build } = CONTENDERS[contender];
+  const file = join(OUTPUT, `${workload}.${contender}${EXTENSIONS[format]}`);
+  if (!(file in built)) console.error(`building ${workload}, ${contender}`);
+  return (built[file] ??= build(workload, file).then(() => file));
+}

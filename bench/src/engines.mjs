@@ -1,8 +1,8 @@
 // What runs a built workload.
 import { join } from "node:path";
-import process from "node:process";
 
-import { COWRT, ROOT } from "./paths.mjs";
+import { COWRT } from "./build.mjs";
+import { HOSTS, ROOT } from "./paths.mjs";
 
 /** @typedef {"wasm" | "js" | "native"} Format */
 
@@ -17,7 +17,7 @@ import { COWRT, ROOT } from "./paths.mjs";
 export const ENGINES = {
   wasmtime: { title: "Wasmtime", runs: { wasm: [COWRT, "run", "--stats"] } },
   node: {
-    title: `Node ${process.versions.node}`,
+    title: "Node",
     runs: {
       wasm: [process.execPath, join(ROOT, "scripts/run-node.mjs"), "--stats"],
       js: [process.execPath],
@@ -25,14 +25,11 @@ export const ENGINES = {
     // Without the last, Node 26 finds nothing to wait for and exits while it compiles.
     optimising: ["--no-liftoff", "--no-wasm-lazy-compilation", "--no-wasm-async-compilation"],
   },
-  native: { title: "Native, one thread", runs: { native: ["env", "GOMAXPROCS=1", "GC_MARKERS=1"] } },
+  native: { title: "Native", runs: { native: ["env", "GOMAXPROCS=1", "GC_MARKERS=1"] } },
 };
 
-/**
- * @param {string} engine
- * @param {string[]} command one of its own
- * @returns {string[]} the same, on the optimising tier alone
- */
-export function optimising(engine, [program, ...args]) {
-  return [program, ...(ENGINES[engine].optimising ?? []), ...args];
-}
+/** @type {Record<string, string[]>} for each wasm engine, cowrt's own host, which can observe and record */
+export const OWN_HOSTS = {
+  wasmtime: [COWRT, "run", "--stats"],
+  node: [process.execPath, join(HOSTS, "command.mjs")],
+};

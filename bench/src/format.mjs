@@ -1,11 +1,14 @@
 // Figures and tables as Markdown. A megabyte is a million bytes.
 
+/** @typedef {Record<string, string>} Row by the headings of the columns */
+
 /** @param {number} value */
-const threeDigits = (value) => (value >= 100 ? value.toFixed(0) : value.toPrecision(3));
+const threeDigits = (value) => (value >= 99.95 ? value.toFixed(0) : value.toPrecision(3));
 
 /** @param {number} us */
 export function duration(us) {
-  if (us < 1e3) return `${us} µs`;
+  if (us > 0 && us < 1) return `${(us * 1e3).toFixed(0)} ns`;
+  if (us < 1e3) return `${Number(threeDigits(us))} µs`;
   return us < 1e6 ? `${threeDigits(us / 1e3)} ms` : `${threeDigits(us / 1e6)} s`;
 }
 
@@ -16,15 +19,15 @@ export function bytes(count) {
 }
 
 /** @param {number} value */
-export function ratio(value) {
-  return `${value.toFixed(2)}x`;
-}
+export const ratio = (value) => `${value.toFixed(value < 0.1 ? 3 : 2)}x`;
 
 /**
- * @param {string[]} header
- * @param {string[][]} rows
+ * @param {Row[]} rows
+ * @returns {string} their table, without the columns that are empty
  */
-export function table(header, rows) {
-  const lines = [header, header.map(() => "---"), ...rows];
+export function table(rows) {
+  const headings = new Set(rows.flatMap(Object.keys));
+  const header = [...headings].filter((heading) => rows.some((row) => row[heading]));
+  const lines = [header, header.map(() => "---"), ...rows.map((row) => header.map((heading) => row[heading]))];
   return lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }

@@ -1,32 +1,27 @@
-// Builds, measures and reports. Tables go to standard output, and progress to standard error.
-import process from "node:process";
+// Answers the questions. Tables go to standard output, and progress and failures to standard error.
+// The exit status is 1 if a build or a run failed, which a missed target is not.
+import { availableParallelism, cpus } from "node:os";
 
-import { buildJobs } from "./build.mjs";
-import { measureCompiling } from "./compiling.mjs";
-import { measureInstrumenting } from "./instrumenting.mjs";
-import { describeJob, measure } from "./measure.mjs";
-import { parseOptions, USAGE } from "./options.mjs";
-import { report } from "./report.mjs";
+import { prepare } from "./build.mjs";
+import { table } from "./format.mjs";
+import { attempt } from "./measure.mjs";
+import { parseOptions, QUESTIONS, USAGE } from "./options.mjs";
 
-/** @returns {number} the exit status: 1 if a run failed, which a missed target is not */
-function main() {
+/** @type {(question: string, options: import("./options.mjs").Options) => Promise<void>} */
+async function ask(question, options) {
+  // Only some questions need `npm ci`, so each is loaded when it is asked.
+  /** @type {{ answer: import("./options.mjs").Answer }} */
+  const { answer } = await import(`./questions/${question}.mjs`);
+  const tables = (await answer(options)).filter((rows) => rows.length > 0);
+  if (tables.length > 0) console.log(`\n## ${QUESTIONS[question]}\n\n${tables.map(table).join("\n\n")}`);
+  else throw new Error("nothing was measured with those options");
+}
+
+await attempt("cannot start", async () => {
   const options = parseOptions(process.argv.slice(2));
-  if (!options) {
-    console.log(USAGE);
-    return 0;
-  }
-  const jobs = buildJobs(options);
-  if (jobs.length === 0) throw new Error("no installed contender matches those options");
-  const { results, failures } = measure(jobs, options);
-  results.push(...measureCompiling(results, options), ...measureInstrumenting(options, failures));
-  console.log(report(results, options.rounds));
-  for (const [job, cause] of failures) console.log(`\nFailed: ${describeJob(job)}: ${cause}`);
-  return failures.size > 0 ? 1 : 0;
-}
-
-try {
-  process.exitCode = main();
-} catch (error) {
-  console.error(`bench: ${error instanceof Error ? error.message : error}`);
-  process.exitCode = 1;
-}
+  if (!options) return console.log(USAGE);
+  await prepare();
+  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
+  console.log(`Measured with \`--rounds ${options.rounds}\` on ${machine}, with Node ${process.versions.node}.`);
+  for (const question of options.questions) await attempt(question, () => ask(question, options));
+});

@@ -1,10 +1,10 @@
-// The real programs: C libraries whose sources come in crates, each with a driver of ours.
-import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+// The objects of the programs that are slow to compile: three C libraries whose sources come in
+// crates, each with a driver of ours, and the bytecode VM. Every contender links the same objects.
+import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 
+import { compileOnce, cowrt } from "./build.mjs";
 import { execute } from "./command.mjs";
-import { COWRT, OUTPUT, SOURCES } from "./paths.mjs";
 
 /**
  * @typedef {object} Library
@@ -34,10 +34,10 @@ const LIBRARIES = {
 export const PROGRAMS = Object.keys(LIBRARIES);
 
 /** @param {Library} library */
-function findSources({ crate, directory }) {
+async function findSources({ crate, directory }) {
   const query = ["metadata", "--quiet", "--format-version=1", "--filter-platform=wasm32-wasip1"];
   /** @type {{ packages: { name: string, manifest_path: string }[] }} */
-  const { packages } = JSON.parse(execute(["cargo", ...query]));
+  const { packages } = JSON.parse((await execute(["cargo", ...query])).stdout);
   const manifest = packages.find(({ name }) => name === crate)?.manifest_path ?? "";
   const parent = join(dirname(manifest), dirname(directory));
   const name = readdirSync(parent).sort().find((name) => name.startsWith(basename(directory)));
@@ -45,49 +45,35 @@ function findSources({ crate, directory }) {
   return join(parent, name);
 }
 
-/**
- * Compiles a source, unless an earlier run has.
- * @param {string[]} cc the command, without its files
- * @param {string} source
- * @param {string} witness a fresh object that changes whenever this one would, as with the compiler
- * @returns {string} the object
- */
-export function compileOnce(cc, source, witness) {
-  const hash = createHash("sha256").update(cc.join()).update(readFileSync(witness));
-  const object = join(OUTPUT, `${basename(source)}.${hash.digest("hex").slice(0, 16)}.o`);
-  if (!existsSync(object)) execute([...cc, source, "-o", object]);
-  return object;
-}
-
-/** @type {Map<string, string[]>} */
-const compiled = new Map();
-
-/**
- * Compiles a program. Every contender links these same objects.
- * @param {string} program
- * @returns {string[]} the driver's object, then the library's
- */
-export function objectsOf(program) {
-  const [library, known] = [LIBRARIES[program], compiled.get(program)];
-  if (known) return known;
-  if (!library) throw new Error(`there is no program ${program}`);
-  const directory = findSources(library);
-  const cc = [COWRT, "cc", "-c", "-O2", "-I", directory, ...library.flags];
-  const driver = join(OUTPUT, `${program}.driver.o`);
-  execute([...cc, join(SOURCES, `c/${program}.c`), "-o", driver]);
-
-  // SQLite takes a minute.
-  const sources = readdirSync(directory).filter((name) => library.files.test(name));
-  const objects = sources.sort().map((name) => compileOnce(cc, join(directory, name), driver));
-  compiled.set(program, [driver, ...objects]);
-  return [driver, ...objects];
-}
+/** @type {Record<string, string[]>} */
+const compiled = {};
 
 /**
  * @param {string} program
- * @param {string} file
- * @param {string[]} options for `cowrt link`
+ * @returns {Promise<string[]>} the driver's object, then the library's
  */
-export function linkProgram(program, file, ...options) {
-  execute([COWRT, "link", ...options, ...objectsOf(program), "-o", file]);
+export async function objectsOf(program) {
+  if (compiled[program]) return compiled[program];
+  const library = LIBRARIES[program];
+  const directory = await findSources(library);
+  const flags = ["-c", "-O2", "-I", directory, ...library.flags];
+  const objects = [await cowrt("cc", `${program}.driver.o`, ...flags, `c/${program}.c`)];
+  for (const name of readdirSync(directory).filter((name) => library.files.test(name)).sort()) {
+    objects.push(await compileOnce(join(directory, name), flags, objects[0]));
+  }
+  return (compiled[program] = objects);
+}
+
+/** That pass of LLVM's has nothing to do in the VM, and takes over 3 GB to find that in the largest. */
+const VM_FLAGS = ["-c", "-O2", "-mllvm", "-wasm-disable-fix-irreducible-control-flow-pass"];
+
+/**
+ * @param {number} [opcodes]
+ * @returns {Promise<{ cowrt: string[], nogc: string[] }>} the arguments of the VM's link, by contender
+ */
+export async function vmInputs(opcodes) {
+  const usual = await cowrt("cc", "vm.o", ...VM_FLAGS, "pass/vm.c");
+  const nogc = await cowrt("cc", "nogc.o", ...VM_FLAGS, "pass/nogc.c");
+  const vm = opcodes ? await compileOnce("pass/vm.c", [...VM_FLAGS, `-DOPCODES=${opcodes}`], usual) : usual;
+  return { cowrt: [vm], nogc: [vm, nogc, "--polls=all"] };
 }

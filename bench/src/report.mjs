@@ -1,108 +1,47 @@
-// The results as Markdown: the targets, then a table for each engine.
-import { availableParallelism, cpus } from "node:os";
+// A row of an answer: a figure beside its peer's, judged by its target.
+import { duration, ratio } from "./format.mjs";
 
-import { CONTENDERS } from "./contenders.mjs";
-import { ENGINES } from "./engines.mjs";
-import { bytes, duration, ratio, table } from "./format.mjs";
-import { COPIES, TOOLS } from "./instrumenting.mjs";
-import { PROGRAMS } from "./programs.mjs";
-import { targetTable } from "./targets.mjs";
-import { BASELINES, CHECKS, PARKED_GOROUTINES } from "./workloads.mjs";
+/**
+ * @typedef {object} Heading
+ * @property {string} title
+ * @property {string} [against] the peer
+ * @property {(value: number) => string} [show] by default, as a duration
+ * @property {number} [most] the target, as the most that the figure may be
+ * @property {number} [times] the target, as the most that its ratio to the peer's may be
+ * @property {number} [more] how far above the peer's it may be, whatever the ratio
+ */
 
-/** @typedef {import("./measure.mjs").Result} Result */
+/** @typedef {{ own: number, peer?: number } | import("./statistics.mjs").Estimate} Measured */
 
-/** @param {string} workload */
-const measuresThePass = (workload) => PROGRAMS.includes(workload) || workload in BASELINES;
+const MISSED = ", **missed**";
 
-const LINES = Object.entries(CHECKS).flatMap(([workload, checks]) =>
-  measuresThePass(workload) ? [] : Object.keys(checks),
-);
-
-/** @param {Result} result */
-const titleOf = ({ contender }) => CONTENDERS[contender]?.title ?? contender;
-
-/** @param {Result} result */
-function remark({ line, memory, stall_us, mean_late_us }) {
-  if (stall_us !== undefined) return `longest stall ${duration(stall_us)}`;
-  if (mean_late_us !== undefined) return `timers ${duration(mean_late_us)} late`;
-  if (line === "spawn" && memory) return `${bytes(memory / PARKED_GOROUTINES)} for each goroutine`;
-  return "";
-}
-
-/** @param {Result[]} results from one engine */
-function engineTable(results) {
-  const rows = LINES.flatMap((line) => {
-    const versions = results.filter((result) => result.line === line);
-    const ours = versions.find((result) => result.contender === "cowrt");
-    return versions.map((result) => [
-      line,
-      titleOf(result),
-      duration(result.us),
-      ours ? ratio(result.us / ours.us) : "",
-      result.memory ? bytes(result.memory) : "",
-      result.size ? bytes(result.size) : "",
-      remark(result),
-    ]);
-  });
-  return table(["Workload", "Contender", "Time", "Ratio", "Memory", "Size", "Also"], rows);
-}
-
-/** @param {Result[]} results of the workloads that measure the pass, from one engine */
-function programTable(results) {
-  const byLine = [...new Set(results.map(({ line }) => line))].flatMap((line) =>
-    results.filter((result) => result.line === line),
-  );
-  const rows = byLine.map((result) => {
-    const baseline = BASELINES[result.workload] ?? "plain";
-    const plain = results.find(
-      ({ line, contender }) => line === result.line && contender === baseline,
-    );
-    return [
-      result.line,
-      titleOf(result),
-      duration(result.us),
-      plain ? ratio(result.us / plain.us) : "",
-      bytes(result.size ?? NaN),
-      plain?.size ? ratio((result.size ?? NaN) / plain.size) : "",
-    ];
-  });
-  return table(["Program", "Contender", "Time", "Against plain", "Size", "Against plain"], rows);
-}
-
-/** @type {Record<string, string>} by workload and contender */
-const TOOL_COMMANDS = {
-  "sqlite cowrt": "`cowrt link --polls=all`",
-  "sqlite asyncify": "`wasm-opt --asyncify -O2`",
-  "vm cowrt": "`cowrt link`",
-  "vm nogc": "`cowrt link`, no collector",
-};
-
-/** @param {Result[]} results of instrumenting */
-function toolTable(results) {
-  const rows = results.map(({ workload, line, contender, us, size }) => [
-    line.replace("copies", `${COPIES} copies`),
-    TOOL_COMMANDS[`${workload} ${contender}`],
-    duration(us),
-    bytes(size ?? NaN),
-  ]);
-  return table(["Input", "Command", "Time", "Output"], rows);
+/** @type {(heading: Heading, measured: Measured) => string} */
+function cell({ show = duration, most = Infinity, times = Infinity, more = -Infinity }, measured) {
+  if ("ratio" in measured) {
+    const { low, high } = measured;
+    const interval = low < high && high < Infinity ? ` (${low.toFixed(3)} to ${high.toFixed(3)})` : "";
+    const verdict = low > times ? MISSED : high > times ? ", **unsettled**" : "";
+    return `${measured.ratio.toFixed(3)}x${interval}${verdict}`;
+  }
+  const { own, peer } = measured;
+  if (Number.isNaN(own)) return "";
+  const isMissed = own > most || (peer !== undefined && own > Math.max(times * peer, peer + more));
+  const verdict = isMissed ? MISSED : "";
+  if (peer === undefined) return show(own) + verdict;
+  if (Number.isNaN(peer)) return `${show(own)} / not run${verdict}`;
+  return `${show(own)} / ${show(peer)} = ${ratio(own / peer)}${verdict}`;
 }
 
 /**
- * @param {Result[]} results
- * @param {number} rounds
+ * @param {Heading} heading
+ * @param {Record<string, Measured>} columns
+ * @returns {import("./format.mjs").Row[]} the row, or none if nothing of it was measured
  */
-export function report(results, rounds) {
-  const machine = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
-  const parts = [`Best of ${rounds}, on ${machine}. Ratios are to the time of C on cowrt.`];
-  parts.push("### Targets", "On Wasmtime, unless another engine is named.", targetTable(results));
-  for (const [engine, { title }] of Object.entries(ENGINES)) {
-    const own = results.filter((result) => result.engine === engine);
-    const programs = own.filter((result) => measuresThePass(result.workload));
-    if (own.length > programs.length) parts.push(`### ${title}`, engineTable(own));
-    if (programs.length > 0) parts.push(`### The pass, on ${title}`, programTable(programs));
-  }
-  const tools = results.filter((result) => result.engine === TOOLS);
-  if (tools.length > 0) parts.push("### Instrumenting", toolTable(tools));
-  return parts.join("\n\n");
+export function row(heading, columns) {
+  const { title, against = "", show = duration, most, times, more } = heading;
+  const limits = [most && show(most), times && ratio(times), more && `${show(more)} more`];
+  const cells = Object.entries(columns).map(([name, measured]) => [name, cell(heading, measured)]);
+  if (cells.every(([, text]) => !text)) return [];
+  const target = limits.filter(Boolean).join(", or ");
+  return [{ Figure: title, Against: against, "At most": target, ...Object.fromEntries(cells) }];
 }

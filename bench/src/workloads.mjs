@@ -43,51 +43,24 @@ export const CHECKS = {
 
 export const WORKLOADS = Object.keys(CHECKS);
 
-/**
- * The small programs that measure the pass, each with the contender that it is compared with.
- * @type {Record<string, string>}
- */
-export const BASELINES = { kernels: "plain", jumps: "exceptions", vm: "nogc" };
-
-/** These have no version in Go. */
-export const OWN_WORKLOADS = ["trees-old", "sizes", "phases", "interior", "million", "preempted"];
-
-/** These have a version only in Rust. */
-export const RUST_WORKLOADS = ["owners"];
-
-/** How many goroutines `million` has parked at once. */
-export const MILLION = 1_000_000;
-
-/** How many goroutines `spawn` has parked at once. */
-export const PARKED_GOROUTINES = 100_000;
+/** @type {Record<string, number>} how many goroutines or nodes a line makes */
+export const COUNTS = { spawn: 100_000, million: 1_000_000, owners: 530_000, "owners-large": 5_300_000 };
 
 /**
- * What one line reports. For each figure, less is better.
- * @typedef {object} Figures
- * @property {number} us the time of the work, by the guest's own clock
- * @property {number} [memory] bytes of linear memory at exit
- * @property {number} [stall_us] the longest stall that the program saw
- * @property {number} [mean_late_us] how late its timers were
- */
-
-/**
- * Reads lines of the form `NAME check N us T [KEY VALUE]...`, and verifies the checks.
+ * Reads lines of the form `NAME check N us T [KEY VALUE]...`, and verifies the checks. Each line
+ * also gets the key `memory`, if the engine printed the size of linear memory at exit.
  * @param {string} workload
  * @param {string} output
- * @returns {Map<string, Figures>} by the line's name
+ * @returns {import("./measure.mjs").Figures} by the line's name and the key, as in `churn stall_us`
  * @throws if a line is missing or its check is wrong
  */
 export function parseOutput(workload, output) {
-  const memory = output.match(/^cowrt: memory (\d+) bytes$/m)?.[1];
-  const lines = new Map();
-  for (const [name, expected] of Object.entries(CHECKS[workload] ?? {})) {
-    const [, check, rest = ""] = output.match(RegExp(`^${name} check (\\d+) (us .*)`, "m")) ?? [];
-    if (Number(check) !== expected) {
-      throw new Error(`expected "${name} check ${expected}", got:\n${output}`);
-    }
-    const pairs = [...rest.matchAll(/(\w+) (-?\d+)/g)].map(([, key, text]) => [key, Number(text)]);
-    if (memory) pairs.push(["memory", Number(memory)]);
-    lines.set(name, Object.fromEntries(pairs));
-  }
-  return lines;
+  const memory = output.match(/^cowrt: (memory \d+) bytes$/m)?.[1] ?? "";
+  const figures = Object.entries(CHECKS[workload]).flatMap(([line, expected]) => {
+    const [, check, rest] = output.match(RegExp(`^${line} check (\\d+) (us .*)`, "m")) ?? [];
+    if (Number(check) !== expected) throw new Error(`expected "${line} check ${expected}", got:\n${output}`);
+    const pairs = [...`${rest} ${memory}`.matchAll(/(\w+) (-?\d+)/g)];
+    return pairs.map(([, key, value]) => [`${line} ${key}`, Number(value)]);
+  });
+  return Object.fromEntries(figures);
 }

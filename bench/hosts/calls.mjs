@@ -1,5 +1,5 @@
-// The nanoseconds that one call takes, in one way. Each way has a process of its own, so that no
-// other has shaped the engine's code for the loop.
+// Prints the microseconds that one call takes, in one way. Each way has a process of its own, so that
+// no other has shaped the engine's code for the loop.
 import { readFileSync } from "node:fs";
 import { load } from "cowrt";
 
@@ -29,11 +29,11 @@ async function awaitAll() {
   for (let call = 0; call < CALLS; call++) await target(call & 63, 10);
 }
 
-let least = Infinity;
-for (let round = 0; round < 3; round++) {
-  const before = process.cpuUsage();
-  await (way === "async" ? awaitAll() : callAll());
-  const { user, system } = process.cpuUsage(before);
-  least = Math.min(least, ((user + system) * 1000) / CALLS);
-}
-console.log(least);
+const batch = way === "async" ? awaitAll : callAll;
+// These let the engine optimise the loop.
+await batch();
+await batch();
+const before = process.cpuUsage();
+await batch();
+const { user, system } = process.cpuUsage(before);
+console.log((user + system) / CALLS);

@@ -1,0 +1,23 @@
+// The collector's throughput and fragmentation.
+import { compare } from "../comparisons.mjs";
+
+/** @type {import("../comparisons.mjs").Comparison[]} */
+export const COMPARISONS = [
+  { line: "trees", peer: "malloc", times: 1 },
+  { line: "trees", peer: "malloc", figure: "memory", most: 48e6 },
+  { line: "trees", peer: "go", engine: "wasmtime" },
+  { line: "trees", peer: "go", figure: "memory", engine: "wasmtime" },
+  { line: "trees", of: "layouts", peer: "js", times: 1 },
+  { line: "trees", of: "layouts", figure: "memory", most: 32e6, isExtra: true },
+  { line: "trees", of: "rust", peer: "cowrt", times: 1.2 },
+  { line: "trees", of: "nim", peer: "nim-orc", times: 1 },
+  { line: "trees", of: "llgo", peer: "go", times: 1 / 3, isExtra: true },
+  { line: "trees-old", of: "barriers", peerLine: "trees", times: 1.3 },
+  { line: "sizes", figure: "memory", most: 135e6 },
+  { line: "phases", peer: "malloc", figure: "memory", times: 2 },
+  { line: "interior-last", peerLine: "interior-first", times: 1.5, isExtra: true },
+  { line: "owners-large", of: "rust", peer: "rc", times: 4 },
+  { line: "owners-large", of: "rust", peerLine: "owners", each: "node", times: 1.5, isExtra: true },
+];
+
+export const answer = compare(COMPARISONS);

@@ -1,0 +1,23 @@
+// The scheduler: switches, spawning, timers and preemption.
+import { compare } from "../comparisons.mjs";
+
+/** @type {import("../comparisons.mjs").Comparison[]} */
+export const COMPARISONS = [
+  { line: "pingpong", peer: "go-native", times: 1 },
+  { line: "pingpong", peer: "go", times: 0.2, engine: "wasmtime" },
+  { line: "pingpong", of: "rust", peer: "cowrt", times: 1.2 },
+  { line: "pingpong-deep", peerLine: "pingpong", times: 1.2 },
+  { line: "pingpong-deep", peer: "go-native", times: 1, isExtra: true },
+  { line: "pingpong-deep", of: "rust", peer: "cowrt", times: 1.2, isExtra: true },
+  { line: "sieve", peer: "go-native", times: 1 },
+  { line: "sieve", peer: "go", times: 0.2, isExtra: true },
+  { line: "spawn", peer: "go-native", times: 1 },
+  { line: "spawn", peer: "go", figure: "memory", each: "goroutine", most: 1000 },
+  { line: "million", figure: "memory", most: 512e6, isExtra: true },
+  // Linear is 1. The rest is room for caches; quadratic would be 10.
+  { line: "million", peerLine: "spawn", each: "goroutine", times: 1.5 },
+  { line: "fairness", peer: "go-native", figure: "mean_late_us", most: 25 },
+  { line: "preempted", peerLine: "loop", peer: "plain", times: 1.25 },
+];
+
+export const answer = compare(COMPARISONS);
