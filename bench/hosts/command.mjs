@@ -20,27 +20,23 @@ const { values, positionals } = parseArgs({
 const bytes = readFileSync(positionals[0]);
 const module = await WebAssembly.compile(bytes);
 
-/** @returns {Promise<() => Promise<number>>} runs the command, and gives its status */
+/** @returns {Promise<{ run(): number | Promise<number>, memory?: { size: number } }>} */
 async function instantiate() {
   if (values.wasi) {
     const wasi = new (await import("node:wasi")).WASI({ version: "preview1" });
     const instance = await WebAssembly.instantiate(module, { wasi_snapshot_preview1: wasi.wasiImport });
-    return async () => wasi.start(instance);
+    return { run: () => wasi.start(instance) };
   }
   const app = await (await import("cowrt")).load(values.twice ? module : bytes, { record: values.record });
-  return async () => {
-    const log = values["cpu-profile"] ? app.observe({ cpu: true }) : undefined;
-    const status = await app.run();
-    log?.end();
-    console.error(`cowrt: memory ${app.memory.size} bytes`);
-    return status;
-  };
+  const log = values["cpu-profile"] ? app.observe({ cpu: true }) : undefined;
+  return { run: () => app.run().finally(() => log?.end()), memory: app.memory };
 }
 
 for (const title of values.twice ? ["first", "second"] : ["first"]) {
-  const run = await instantiate();
+  const { run, memory } = await instantiate();
   const before = process.cpuUsage();
   process.exitCode ||= await run();
   const { user, system } = process.cpuUsage(before);
   console.error(`${title} run ${user + system}`);
+  if (memory) console.error(`cowrt: memory ${memory.size} bytes`);
 }
