@@ -48,11 +48,11 @@ test("a guest that has trapped gives its timeline and its heap", async (t) => {
 
 test("a guest without WASI is observed too", async (t) => {
   const flags = ["--target=wasm32-unknown-unknown"];
-  const app = await open(t, "bench/observing/list", { flags });
+  const app = await open(t, "bench/workloads/observing/list", { flags });
   const log = app.observe({ allocations: true, timeline: true });
   await app.exports.grow(100_000);
   log.heapSnapshot();
-  const [bytes, module] = [log.end(), build("bench/observing/list", ...flags)];
+  const [bytes, module] = [log.end(), build("bench/workloads/observing/list", ...flags)];
   assert.equal(shares(view(t, bytes, module, "--alloc-profile").stderr, "grow")[1], 100);
   const { stdout } = cowrt("why", view(t, bytes, module, "--heap-snapshot").file);
   assert.match(stdout, / 100000 × object of 16 bytes/);

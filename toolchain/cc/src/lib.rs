@@ -17,3 +17,8 @@ pub mod pass;
 mod target;
 
 pub use cc::{HELP, compile, link};
+
+/// The runtime for WASI guests as an object file, for a driver that runs the linker itself.
+pub fn runtime_object() -> &'static [u8] {
+    embedded::P1.object
+}

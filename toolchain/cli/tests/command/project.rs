@@ -100,7 +100,7 @@ impl Project {
     /// Links `raw.wasm` as another driver would: with the runtime, but with no plan and no pass.
     #[track_caller]
     pub fn link_elsewhere(&self, args: &str) {
-        self.write("runtime.o", include_bytes!(concat!(env!("OUT_DIR"), "/runtime.o")));
+        self.write("runtime.o", cowrt_cc::runtime_object());
         self.by_clang(&format!("runtime.o {args} -o raw.wasm"));
     }
 
