@@ -1,4 +1,4 @@
-//! The embedder's say in how much memory the heap takes, and when it collects.
+//! The embedder's settings for how much memory the heap takes, and when it collects.
 
 use cowrt_abi::part;
 
@@ -18,11 +18,11 @@ impl<M: Memory> Heap<M> {
     /// into a collected object must follow [`cowrt_abi::barrier`].
     pub fn enable_barriers(&mut self) -> Result<(), Error> {
         part::barriers::link();
-        if !self.pacer.barriers {
-            if self.total_claimed() != 0 {
+        if !self.allocator.pacer.barriers {
+            if self.allocator.total_claimed() != 0 {
                 return Err(Error::TooLateForBarriers);
             }
-            (self.pacer.barriers, self.cycle.remembering) = (true, true);
+            (self.allocator.pacer.barriers, self.remembered.is_active) = (true, true);
             self.replan();
         }
         Ok(())
@@ -31,71 +31,58 @@ impl<M: Memory> Heap<M> {
     /// The heap collects more often so as to own at most `bytes`, but grows past them if the live
     /// objects need it. 0 means no limit.
     pub fn set_soft_limit(&mut self, bytes: usize) {
-        self.pacer.soft_limit = bytes;
+        self.allocator.pacer.soft_limit = bytes;
         self.replan();
     }
 
     /// The heap never grows to own more than `bytes`, explicit memory included. 0 means no limit.
     pub fn set_hard_limit(&mut self, bytes: usize) {
-        (self.space.hard_limit, self.pacer.ceiling) = (bytes, 0);
+        (self.allocator.space.hard_limit, self.allocator.pacer.ceiling) = (bytes, 0);
         self.replan();
     }
 
-    /// A frugal heap has a quarter of the headroom, and shuns no blocks.
+    /// A frugal heap has a quarter of the headroom, and blacklists no blocks.
     pub fn set_frugal(&mut self, frugal: bool) {
-        self.pacer.frugal = frugal;
+        self.allocator.pacer.frugal = frugal;
         self.replan();
     }
 
     /// Counts memory outside the heap that collected objects have come to hold, or have let go if
     /// `bytes` is negative. What was let go never delays a collection.
     pub fn adjust_external(&mut self, bytes: i64) {
-        // Any amount this large makes a collection due, and sums with it cannot overflow.
-        const MOST: i64 = 1 << 48;
-        self.pacer.outside_bytes = self.pacer.outside_bytes.saturating_add(bytes).clamp(0, MOST);
-    }
-
-    /// Whether padded allocators add their byte. The heap only keeps this for their inline path.
-    #[inline(always)]
-    pub fn pads(&self) -> bool {
-        self.struct_runs[0].spare == 0
-    }
-
-    /// Sets [`pads`](Self::pads), which starts as true.
-    pub fn set_pads(&mut self, pads: bool) {
-        self.struct_runs[0].spare = if pads { 0 } else { cowrt_abi::alloc::GRANULE_BYTES };
+        self.allocator.pacer.add_outside(bytes);
     }
 
     /// Makes a full collection due.
     pub fn notify_pressure(&mut self, pressure: Pressure) {
-        if pressure == Pressure::Critical || !self.pacer.barriers {
-            self.pacer.urgent = true;
+        if pressure == Pressure::Critical || !self.allocator.pacer.barriers {
+            self.allocator.pacer.urgent = true;
         } else {
-            self.cycle.full_wanted = true;
-            self.schedule();
+            self.want_full_collection();
         }
     }
 
     /// Until as many [`enable`](Self::enable)s, no collection does anything, not even one that is
     /// asked for. The heap grows instead, or is out of memory.
     pub fn disable(&mut self) {
-        self.pacer.disabled = self.pacer.disabled.saturating_add(1);
+        self.allocator.pacer.disabled = self.allocator.pacer.disabled.saturating_add(1);
     }
 
     /// Keeps all but small objects off the starts of pages where it can, for an embedder that reads
     /// roots at odd addresses: there, a number is the upper half of such an address.
     pub fn avoid_page_starts(&mut self) {
-        self.space.avoids_page_starts = true;
+        self.allocator.space.avoids_page_starts = true;
     }
 
     /// Whether a [`disable`](Self::disable) is in force.
     pub fn is_disabled(&self) -> bool {
-        self.pacer.is_disabled()
+        self.allocator.pacer.is_disabled()
     }
 
     /// Undoes one [`disable`](Self::disable).
     pub fn enable(&mut self) -> Result<(), Error> {
-        self.pacer.disabled = self.pacer.disabled.checked_sub(1).ok_or(Error::NotDisabled)?;
+        let pacer = &mut self.allocator.pacer;
+        pacer.disabled = pacer.disabled.checked_sub(1).ok_or(Error::NotDisabled)?;
         Ok(())
     }
 }

@@ -63,3 +63,9 @@ impl Error {
         }
     }
 }
+
+impl From<cowrt_collections::NoRoom> for Error {
+    fn from(_: cowrt_collections::NoRoom) -> Self {
+        Self::OutOfMemory
+    }
+}

@@ -1,30 +1,11 @@
-//! The heap: all of the collector's state, its set-up and its statistics.
+//! The heap, which holds every part of the collector and lends each out with the memory it needs.
+#![allow(unsafe_code)]
 
-use cowrt_abi::alloc::{Run, STRUCT_RUN_WORDS, STRUCT_RUNS_OFFSET_WORDS};
-
-use crate::Memory;
-use crate::alloc::{EMPTY_RUN, Layouts, Observer, POOLS, Pool, STRUCT_RUNS, StructRun, Tripwire};
-use crate::collect::{Cycle, Log, MarkBuffers};
-use crate::explicit::{Malloc, System};
-use crate::pacer::Pacer;
-use crate::roots::Registry;
-use crate::space::Space;
+use crate::collect::{Cycle, MarkBuffers, RememberedSet, Schedule};
+use crate::malloc::SmallBlocks;
+use crate::registry::Registered;
 use crate::weak::Records;
-
-static_assertions::const_assert_eq!(
-    size_of::<[Run; POOLS]>(),
-    STRUCT_RUNS_OFFSET_WORDS * size_of::<usize>()
-);
-static_assertions::const_assert_eq!(size_of::<StructRun>(), STRUCT_RUN_WORDS * size_of::<usize>());
-static_assertions::const_assert_eq!(
-    size_of::<[Run; POOLS]>() + size_of::<[StructRun; STRUCT_RUNS]>(),
-    cowrt_abi::barrier::GUARDS_OFFSET_WORDS * size_of::<usize>()
-);
-#[cfg(target_arch = "wasm32")]
-static_assertions::const_assert_eq!(
-    core::mem::offset_of!(Heap<crate::LinearMemory>, space.table),
-    cowrt_abi::barrier::GUARDS_OFFSET
-);
+use crate::{Address, Allocator, Error, Malloc, Memory, Registry, Weak};
 
 /// A snapshot of the heap's counters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,62 +30,49 @@ pub struct Stats {
     pub heap_bytes: usize,
 }
 
+impl Stats {
+    pub(crate) const ZERO: Self = Self {
+        collections: 0,
+        minor_collections: 0,
+        allocated_bytes: 0,
+        live_bytes: 0,
+        live_objects: 0,
+        scanned_bytes: 0,
+        root_bytes: 0,
+        used_bytes: 0,
+        heap_bytes: 0,
+    };
+}
+
 /// A garbage-collected heap over a [`Memory`].
 ///
-/// It starts with the table of inline runs that [`cowrt_abi::alloc`] describes, and then what
-/// [`cowrt_abi::barrier`] reads. It holds addresses of objects,
-/// so whoever scans the data around it must skip it. It must not move once used.
+/// It holds addresses of objects, so whoever scans the data around it must skip it. It must not
+/// move once used.
 #[repr(C)]
 pub struct Heap<M> {
-    pub(crate) runs: [Run; POOLS],
-    pub(crate) struct_runs: [StructRun; STRUCT_RUNS],
-    pub(crate) space: Space<M>,
-    pub(crate) pools: [Pool; POOLS],
-    pub(crate) pacer: Pacer,
-    pub(crate) layouts: Layouts,
-    pub(crate) registry: Registry,
-    pub(crate) system: System,
-    pub(crate) malloc: Malloc,
-    /// As of the last collection.
-    pub(crate) stats: Stats,
-    pub(crate) cycle: Cycle,
+    /// It comes first, where inlined code finds its runs.
+    pub allocator: Allocator<M>,
+    pub(crate) small_blocks: SmallBlocks,
+    pub(crate) registered: Registered,
     pub(crate) records: Records,
-    pub(crate) observer: Observer,
-    pub(crate) tripwire: Tripwire,
+    pub(crate) cycle: Cycle,
+    pub(crate) schedule: Schedule,
     pub(crate) mark_buffers: MarkBuffers,
-    pub(crate) log: Log,
+    pub(crate) remembered: RememberedSet,
 }
 
 impl<M: Memory> Heap<M> {
     /// A heap that has no memory yet. It is all zero, so a static one adds nothing to a module.
     pub const fn new(memory: M) -> Self {
         Self {
-            runs: [EMPTY_RUN; POOLS],
-            struct_runs: [StructRun::EMPTY; STRUCT_RUNS],
-            pools: [Pool::new(); POOLS],
-            space: Space::new(memory),
-            pacer: Pacer::new(),
-            layouts: Layouts::new(),
-            registry: Registry::new(),
-            system: System::new(),
-            malloc: Malloc::new(),
-            stats: Stats {
-                collections: 0,
-                minor_collections: 0,
-                allocated_bytes: 0,
-                live_bytes: 0,
-                live_objects: 0,
-                scanned_bytes: 0,
-                root_bytes: 0,
-                used_bytes: 0,
-                heap_bytes: 0,
-            },
-            cycle: Cycle::new(),
+            allocator: Allocator::new(memory),
+            small_blocks: SmallBlocks::new(),
+            registered: Registered::new(),
             records: Records::new(),
-            observer: Observer::new(),
-            tripwire: Tripwire::NONE,
+            cycle: Cycle::new(),
+            schedule: Schedule::new(),
             mark_buffers: MarkBuffers::new(),
-            log: Log::new(),
+            remembered: RememberedSet::new(),
         }
     }
 
@@ -114,37 +82,56 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// The range is writable, below all that the memory will grant, and the heap's from now on.
-    #[allow(unsafe_code)]
-    pub unsafe fn donate(&mut self, start: usize, end: usize) {
-        self.space.donate(start, end);
+    pub unsafe fn donate(&mut self, start: Address, end: Address) {
+        self.allocator.space.donate(start, end);
     }
 
-    /// Sets `gcstress`: every `period`th [first attempt](crate::Attempt::First) asks for a
-    /// collection, no allocation takes a fast path, and what is freed is poisoned. 0 turns it off.
-    pub fn set_stress(&mut self, period: u32) {
-        self.close_pools();
-        self.pacer.set_stress(period);
+    /// The `malloc` family.
+    #[inline(always)]
+    pub fn malloc(&mut self) -> Malloc<'_, M> {
+        Malloc { small: &mut self.small_blocks, space: &mut self.allocator.space }
     }
 
-    /// Collected memory claimed since the start.
-    pub fn total_claimed(&self) -> u64 {
-        self.stats.allocated_bytes + self.pacer.claimed_bytes as u64
+    /// Memory for the runtime itself, which is neither zeroed nor scanned.
+    #[inline(always)]
+    pub fn system(&mut self) -> &mut impl cowrt_collections::Allocator {
+        &mut self.allocator.space
     }
 
-    /// The collected memory handed out before the last collection, minor or full.
-    pub fn allocated_before_collection(&self) -> u64 {
-        self.stats.allocated_bytes
+    /// Pins, retained objects and root ranges.
+    #[inline(always)]
+    pub fn registry(&mut self) -> Registry<'_, M> {
+        Registry { roots: &mut self.registered, space: &mut self.allocator.space }
+    }
+
+    /// Weak references, finalizers and identity hashes.
+    #[inline(always)]
+    pub fn weak(&mut self) -> Weak<'_, M> {
+        Weak { records: &mut self.records, allocator: &mut self.allocator }
+    }
+
+    /// Frees the collected object that starts at this address now. Null is ignored. An object that
+    /// is pinned, or shares its span with one that a weak reference or a finalizer has named, is
+    /// left to the collector.
+    ///
+    /// # Safety
+    ///
+    /// The object is not used again.
+    pub unsafe fn free_object(&mut self, start: Address) -> Result<(), Error> {
+        if !start.is_null() {
+            let (object, bytes) = self.allocator.object_starting_at(start)?;
+            if !self.registered.is_pinned(object) {
+                // SAFETY: the allocator has just found the object, which is not used again.
+                unsafe { self.allocator.free(object, bytes) };
+            }
+        }
+        Ok(())
     }
 
     /// The counters as they are now.
     pub fn stats(&self) -> Stats {
-        let idle = self.all_pools().map(|(pool, run)| pool.idle_bytes(run, &self.space.table));
-        let idle_bytes = idle.sum::<usize>() + self.tripwire.hidden_bytes();
-        Stats {
-            allocated_bytes: self.total_claimed() - idle_bytes as u64,
-            used_bytes: self.space.used_bytes(),
-            heap_bytes: self.space.owned_bytes,
-            ..self.stats
-        }
+        let [used_bytes, heap_bytes] = self.sizes();
+        let allocated_bytes = self.allocator.allocated_bytes();
+        Stats { allocated_bytes, used_bytes, heap_bytes, ..*self.schedule.stats() }
     }
 }

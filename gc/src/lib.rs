@@ -15,13 +15,21 @@
 //! | run | consecutive free slots, zeroed, that allocation bumps through |
 //! | white | allocated and not yet reached; after marking, dead |
 //! | young | with barriers, allocated since the last collection, and so still white |
-//! | suspect | a span that may hold white objects, and that the next sweep visits |
+//! | sweep list | the spans that may hold white objects, which the next sweep visits |
 //! | guarded | a block in which a store takes the barrier's slow path |
 //! | explicit | freed by a call and not by a collection |
 //!
-//! `space` owns the blocks. `alloc` (collected objects) and `explicit` (system memory and `malloc`)
-//! draw on it, `collect` gives blocks back to it, and `pacer` says when. `weak` holds the
-//! references that keep nothing alive, and `control` has the embedder's settings.
+//! Each module uses only those above it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `address` | tells an ambiguous [`Word`] from an [`Address`] and an [`Object`] |
+//! | `space` | owns the blocks, and gives out spans and system memory |
+//! | `pacer` | counts growth, and says when work is due |
+//! | `alloc`, `malloc` | allocate collected objects, and memory that is freed by a call |
+//! | `registry`, `weak` | hold registered roots, and the references that keep nothing alive |
+//! | `heap`, `collect` | put the parts together, and mark and sweep |
+//! | `control`, `inspect` | serve the embedder's settings and tools |
 //!
 //! Guest code here makes no indirect call, has no recursion and uses no global allocator.
 #![no_std]
@@ -30,34 +38,34 @@
 #[cfg(test)]
 extern crate std;
 
+mod address;
 mod alloc;
 mod class;
 mod collect;
 mod control;
 mod error;
-mod explicit;
 mod heap;
 mod inspect;
+mod malloc;
 mod map;
 mod memory;
 mod pacer;
-mod raw;
-mod retained;
-mod roots;
+mod registry;
 mod space;
 #[cfg(test)]
 mod tests;
 mod weak;
 
-pub use alloc::{Attempt, LayoutId, Request, Resize, STRUCT_RUNS, STRUCT_RUNS_OFFSET, Sample};
-pub use collect::{Fault, Holder, Marker, STEP_WORK, Work};
+pub use address::{Address, Object, Word};
+pub use alloc::{Allocator, Attempt, LayoutId, Request, Resize, Sample};
+pub use collect::{Fault, Holder, Marker, Roots, STEP_WORK, Tracer, Work};
 pub use control::Pressure;
 pub use error::Error;
-pub use explicit::MallocMode;
 pub use heap::{Heap, Stats};
 pub use inspect::Inspector;
+pub use malloc::{Malloc, MallocMode};
 #[cfg(target_family = "wasm")]
 pub use memory::LinearMemory;
 pub use memory::{Memory, PAGE_BYTES};
-pub use roots::{Roots, Tracer};
-pub use weak::{Fate, Finalizer, Order, WeakId};
+pub use registry::Registry;
+pub use weak::{ClearingMode, Finalizer, Order, Outcome, Weak, WeakId};

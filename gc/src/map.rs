@@ -3,9 +3,7 @@
 //! It probes linearly and closes the hole that a removal leaves, so it has no tombstones. It is
 //! at most half full, and shrinks, so that a walk costs in proportion to what it holds.
 
-use crate::explicit::{Buffer, System};
-use crate::space::Space;
-use crate::{Error, Memory};
+use cowrt_collections::{Allocator, NoRoom, Vector};
 
 const MIN_CELLS: usize = 16;
 
@@ -18,14 +16,14 @@ pub fn hash(key: usize) -> u32 {
 }
 
 pub struct Map {
-    /// None, or a power of two. An empty cell has the key 0.
-    cells: Buffer<(usize, usize)>,
+    /// Their number is 0 or a power of two. An empty cell has the key 0.
+    cells: Vector<(usize, usize)>,
     len: usize,
 }
 
 impl Map {
     pub const fn new() -> Self {
-        Self { cells: Buffer::new(), len: 0 }
+        Self { cells: Vector::new(), len: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -65,30 +63,28 @@ impl Map {
     }
 
     /// Adds an entry or replaces its value. Replacing cannot fail.
-    pub fn insert<M: Memory>(
+    pub fn insert(
         &mut self,
         key: usize,
         value: usize,
-        system: &mut System,
-        space: &mut Space<M>,
-    ) -> Result<(), Error> {
+        memory: &mut impl Allocator,
+    ) -> Result<(), NoRoom> {
         if self.get(key).is_none() {
-            return self.add_pair(key, value, system, space);
+            return self.add_pair(key, value, memory);
         }
         self.put(self.probe(key), (key, value));
         Ok(())
     }
 
     /// Adds an entry unless it is there, whatever other values its key has.
-    pub fn add_pair<M: Memory>(
+    pub fn add_pair(
         &mut self,
         key: usize,
         value: usize,
-        system: &mut System,
-        space: &mut Space<M>,
-    ) -> Result<(), Error> {
+        memory: &mut impl Allocator,
+    ) -> Result<(), NoRoom> {
         if 2 * self.len >= self.cells.len() {
-            self.resize(MIN_CELLS.max(2 * self.cells.len()), system, space)?;
+            self.resize(MIN_CELLS.max(2 * self.cells.len()), memory)?;
         }
         let index = self.search(key, |cell| cell == (key, value));
         self.len += usize::from(self.cells.get(index).is_some_and(|cell| cell.0 == 0));
@@ -97,28 +93,22 @@ impl Map {
     }
 
     /// Removes an entry, and says whether it was there.
-    pub fn remove<M: Memory>(
-        &mut self,
-        key: usize,
-        system: &mut System,
-        space: &mut Space<M>,
-    ) -> bool {
+    pub fn remove(&mut self, key: usize, memory: &mut impl Allocator) -> bool {
         if self.get(key).is_none() {
             return false;
         }
         self.remove_at(self.probe(key));
         if self.len == self.cells.len() / 16 {
-            self.shrink(system, space);
+            self.shrink(memory);
         }
         true
     }
 
     /// Replaces each value, or removes its entry.
-    pub fn filter_map<M: Memory>(
+    pub fn filter_map(
         &mut self,
         change: impl Fn(usize) -> Option<usize>,
-        system: &mut System,
-        space: &mut Space<M>,
+        memory: &mut impl Allocator,
     ) {
         // From an empty cell on, a removal moves only entries that have not been seen yet.
         let start = self.search(0, |_| false);
@@ -134,7 +124,7 @@ impl Map {
             }
         }
         if self.len <= self.cells.len() / 16 {
-            self.shrink(system, space);
+            self.shrink(memory);
         }
     }
 
@@ -153,24 +143,19 @@ impl Map {
     }
 
     /// If memory is short the map just stays large.
-    fn shrink<M: Memory>(&mut self, system: &mut System, space: &mut Space<M>) {
+    fn shrink(&mut self, memory: &mut impl Allocator) {
         if self.cells.len() > MIN_CELLS {
-            _ = self.resize(MIN_CELLS.max((4 * self.len).next_power_of_two()), system, space);
+            _ = self.resize(MIN_CELLS.max((4 * self.len).next_power_of_two()), memory);
         }
     }
 
-    fn resize<M: Memory>(
-        &mut self,
-        cells: usize,
-        system: &mut System,
-        space: &mut Space<M>,
-    ) -> Result<(), Error> {
-        let new = Buffer::filled((0, 0), cells, system, space)?;
-        let old = core::mem::replace(&mut self.cells, new);
+    fn resize(&mut self, cells: usize, memory: &mut impl Allocator) -> Result<(), NoRoom> {
+        let new = Vector::filled(memory, (0, 0), cells)?;
+        let mut old = core::mem::replace(&mut self.cells, new);
         for &entry in old.iter().filter(|cell| cell.0 != 0) {
             self.put(self.search(entry.0, |_| false), entry);
         }
-        old.free(system, space);
+        old.release(memory);
         Ok(())
     }
 

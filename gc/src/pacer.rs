@@ -38,6 +38,8 @@ const TIGHT_HEADROOM_BYTES: usize = MIB;
 pub struct Pacer {
     /// Collected memory claimed since marking last ended, open runs included.
     pub claimed_bytes: i64,
+    /// Collected memory claimed before that.
+    pub earlier_bytes: u64,
     /// The slots claimed since the start, less those given back unused.
     pub claimed_slots: u64,
     /// What minor collections have kept, less what was freed by calls.
@@ -53,12 +55,15 @@ pub struct Pacer {
     pub wanted_bytes: usize,
     /// The next work is a whole collection in one pause.
     pub urgent: bool,
-    /// A request found no span, which only such a collection can mend.
+    /// A request found no span, and only such a collection can make one.
     pub short: bool,
     pub barriers: bool,
     pub frugal: bool,
-    pub observed_closely: bool,
-    pub counted_closely: bool,
+    /// The sampler must see every allocation.
+    pub samples_all: bool,
+    /// The count of allocations must be quick to read.
+    pub counts_all: bool,
+    /// How many calls have disabled collection.
     pub disabled: u32,
     /// 0 for none.
     pub soft_limit: usize,
@@ -73,6 +78,7 @@ impl Pacer {
     pub const fn new() -> Self {
         Self {
             claimed_bytes: 0,
+            earlier_bytes: 0,
             claimed_slots: 0,
             carried_bytes: 0,
             outside_bytes: 0,
@@ -84,8 +90,8 @@ impl Pacer {
             short: false,
             barriers: false,
             frugal: false,
-            observed_closely: false,
-            counted_closely: false,
+            samples_all: false,
+            counts_all: false,
             disabled: 0,
             soft_limit: 0,
             ceiling: 0,
@@ -98,6 +104,26 @@ impl Pacer {
     pub fn growth(&self, explicit_bytes: usize) -> i64 {
         let explicit_growth = explicit_bytes.saturating_sub(self.explicit_baseline);
         self.claimed_bytes + self.carried_bytes + self.outside_bytes + explicit_growth as i64
+    }
+
+    /// Collected memory claimed since the start.
+    pub fn total_claimed(&self) -> u64 {
+        self.earlier_bytes + self.claimed_bytes as u64
+    }
+
+    /// Counts growth that is not in the heap. A negative amount never delays a collection.
+    pub fn add_outside(&mut self, bytes: i64) {
+        // Any amount this large makes a collection due, and sums with it cannot overflow.
+        const MOST: i64 = 1 << 48;
+        self.outside_bytes = self.outside_bytes.saturating_add(bytes).clamp(0, MOST);
+    }
+
+    /// Starts counting claims anew when marking ends, and returns the bytes claimed until now.
+    pub fn carry_claims(&mut self) -> i64 {
+        let bytes = core::mem::take(&mut self.claimed_bytes);
+        self.earlier_bytes += bytes as u64;
+        self.carried_bytes += bytes;
+        bytes
     }
 
     /// Takes back bytes that a call has freed. Their slots serve only their own size until the next
@@ -188,7 +214,7 @@ impl Pacer {
 
     /// Whether every allocation must take the slow path.
     pub fn one_by_one(&self) -> bool {
-        self.stressed() || self.observed_closely || self.counted_closely
+        self.stressed() || self.samples_all || self.counts_all
     }
 
     pub fn set_stress(&mut self, period: u32) {

@@ -23,11 +23,11 @@ fn objects_are_kept_and_freed_across_a_huge_gap_and_in_the_last_page() {
     // Leave the test harness some memory to report with.
     drop(std::hint::black_box(vec![1u8; 1 << 20]));
     let request = Request::Bytes { kind: InlineKind::NoScan, size: 4096, align: 1 };
-    roots.0.push(heap.alloc(request, Attempt::Last).unwrap().addr().get());
+    roots.0.push(heap.allocator.alloc(request, Attempt::Last).unwrap().addr().get());
     LinearMemory.grow(ALL_PAGES - OUR_PAGES - LinearMemory.pages()).unwrap();
 
     let error = loop {
-        match heap.alloc(request, Attempt::Last) {
+        match heap.allocator.alloc(request, Attempt::Last) {
             Ok(object) => roots.0.push(object.addr().get() + 4095),
             Err(error) => break error,
         }

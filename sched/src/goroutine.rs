@@ -1,7 +1,7 @@
 //! A goroutine's record.
 #![allow(unsafe_code)]
 
-use crate::collections::{Id, Linked, TableCell};
+use crate::collections::{Id, Linked, VectorCell};
 use crate::defer::Entry;
 use crate::select::Offers;
 use crate::stack::{FrameStack, HOME_BYTES, Segments};
@@ -81,8 +81,8 @@ pub(crate) struct Record {
     pub offers: Offers,
     pub local: Cell<usize>,
     /// Its values of the swapped globals, as of its last suspension.
-    pub globals: TableCell<usize>,
-    pub defers: TableCell<Entry>,
+    pub globals: VectorCell<usize>,
+    pub defers: VectorCell<Entry>,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
     /// It would have been preempted in one.
@@ -157,8 +157,8 @@ impl Goroutine {
                 joiners: WaitQueue::default(),
                 offers: Offers::new(),
                 local: Cell::new(0),
-                globals: TableCell::new(),
-                defers: TableCell::new(),
+                globals: VectorCell::new(),
+                defers: VectorCell::new(),
                 regions: Cell::new(0),
                 owes_turn: Cell::new(false),
                 permit: Cell::new(false),

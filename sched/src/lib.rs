@@ -31,10 +31,11 @@ mod timers;
 mod wait;
 
 pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
-pub use collections::{Id, Table};
+pub use collections::Id;
+pub use cowrt_collections::{Allocator, NoRoom, Vector};
 pub use defer::{Abort, NoScope, Panic, Step};
 pub use goroutine::{Context, Start};
-pub use platform::{Host, Memory, NoRoom, RootVisitor};
+pub use platform::{Host, Memory, RootVisitor};
 pub use scheduler::{
     Cancel, Company, Events, Halt, NoRegion, NotSuspended, Resumption, RootPolicy, Scheduler,
     Summary, Turn,

@@ -1,30 +1,10 @@
 //! What the scheduler asks of its embedder.
 #![allow(unsafe_code)]
 
-use core::alloc::Layout;
-use core::ptr::NonNull;
+use cowrt_collections::Allocator;
 
-/// Memory ran short, and the operation changed nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NoRoom;
-
-/// Explicitly freed memory that no collector scans.
-///
-/// # Safety
-///
-/// A block fits its layout, overlaps no other and stays valid until it is released. All values of
-/// the implementing type that one scheduler is given stand for the same allocator.
-pub unsafe trait Memory {
-    /// A block with any contents. The layout's size is never zero.
-    fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom>;
-
-    /// Gives a block back.
-    ///
-    /// # Safety
-    ///
-    /// `block` came from [`allocate`](Self::allocate) with `layout`, and is not used again.
-    unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout);
-
+/// The scheduler's memory, and the write barrier for the values that it copies.
+pub trait Memory: Allocator {
     /// Whether to tell [`wrote`](Self::wrote) of the values that channels copy.
     #[inline(always)]
     fn has_barriers(&self) -> bool {

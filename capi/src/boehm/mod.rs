@@ -42,7 +42,7 @@ impl<T: Copy> Global<T> {
 /// `out` is null or writable.
 unsafe fn give<T>(out: *mut T, value: T) {
     if !out.is_null() {
-        // SAFETY: the caller's promise.
+        // SAFETY: `out` is not null, so it is writable.
         unsafe { out.write(value) };
     }
 }

@@ -12,27 +12,21 @@
 //! }
 //! ```
 
-use cowrt_abi::alloc::Run;
-
+use cowrt_abi::alloc::{Run, STRUCT_RUNS};
 use cowrt_abi::part;
+use cowrt_collections::Vector;
 
-use super::pool::{EMPTY_RUN, POOLS, Pool};
+use super::Allocator;
+use super::pool::{EMPTY_RUN, Pool};
+use crate::address::WORD;
 use crate::class::{MAX_REQUEST_BYTES, SizeClass};
-use crate::explicit::Buffer;
 use crate::map::Map;
-use crate::raw::WORD;
 use crate::space::Kind;
-use crate::{Error, Heap, Memory};
+use crate::{Error, Memory};
 
 /// Names a layout: `cowrt_layout` in C. Any number may be passed; an unknown one is an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LayoutId(pub u32);
-
-/// Layouts with numbers under this have their runs at a fixed place in the heap.
-pub const STRUCT_RUNS: usize = cowrt_abi::alloc::STRUCT_RUNS;
-
-/// The distance from the start of the heap to those runs.
-pub const STRUCT_RUNS_OFFSET: usize = POOLS * size_of::<Run>();
 
 /// The run of a layout's own pool.
 #[derive(Clone, Copy)]
@@ -99,15 +93,15 @@ impl PointerMap<'_> {
 
 pub struct Layouts {
     /// Layout `n` is at `n - 1`, so that a variable that was never set names none.
-    pub all: Buffer<Layout>,
-    bits: Buffer<u8>,
+    pub all: Vector<Layout>,
+    bits: Vector<u8>,
     /// From a hash of the content to the number. A layout whose hash is taken uses the next.
     by_hash: Map,
 }
 
 impl Layouts {
     pub const fn new() -> Self {
-        Self { all: Buffer::new(), bits: Buffer::new(), by_hash: Map::new() }
+        Self { all: Vector::new(), bits: Vector::new(), by_hash: Map::new() }
     }
 
     /// How many there are.
@@ -140,7 +134,7 @@ impl Layouts {
     }
 }
 
-impl<M: Memory> Heap<M> {
+impl<M: Memory> Allocator<M> {
     /// The layout of a struct of `size` bytes whose word `i` is a pointer if bit `i % 8` of
     /// `pointer_bits[i / 8]` is set. Missing bits are zero, and those past the last whole word are
     /// ignored. Equal descriptions give the same layout. Never collects.
@@ -161,7 +155,7 @@ impl<M: Memory> Heap<M> {
             _ if pointers == map.words => Kind::Scan,
             _ => Kind::Precise,
         };
-        let Self { layouts, struct_runs, system, space, .. } = self;
+        let Self { layouts, struct_runs, space, .. } = self;
         hash |= 1;
         while let Some(id) = layouts.by_hash.get(hash) {
             if layouts.all.get(id - 1).is_some_and(|it| it.size == size && it.kind == kind)
@@ -173,16 +167,16 @@ impl<M: Memory> Heap<M> {
         }
         let bits_offset = layouts.bits.len();
         if kind == Kind::Precise {
-            map.bytes().try_for_each(|byte| layouts.bits.push(byte, system, space))?;
+            map.bytes().try_for_each(|byte| layouts.bits.push(space, byte))?;
         }
         let run =
             StructRun { slot_bytes: SizeClass::of(size.max(1)).slot_bytes, ..StructRun::EMPTY };
         let layout = Layout { run, pool: Pool::new(), size, kind, shared_bytes: 0, bits_offset };
-        layouts.all.push(layout, system, space)?;
+        layouts.all.push(space, layout)?;
         if let Some(fixed) = struct_runs.get_mut(layouts.all.len()) {
             *fixed = run;
         }
-        layouts.by_hash.insert(hash, layouts.all.len(), system, space)?;
+        layouts.by_hash.insert(hash, layouts.all.len(), space)?;
         Ok(LayoutId(layouts.all.len() as u32))
     }
 }

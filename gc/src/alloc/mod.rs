@@ -1,29 +1,35 @@
-//! Allocation of collected objects: from a request to a pool or a span.
+//! The allocator of collected objects, which takes a request to a pool or to a span of its own.
 #![allow(unsafe_code)]
 
 mod layout;
 mod object;
-mod observer;
 mod pool;
+mod sampler;
 mod supply;
 mod tripwire;
 
 use core::ptr::NonNull;
 
-use cowrt_abi::alloc::{InlineKind, Run};
-pub use layout::{LayoutId, Layouts, PointerMap, STRUCT_RUNS, STRUCT_RUNS_OFFSET, StructRun};
-pub use object::Resize;
-pub use observer::{Observer, Sample};
-pub use pool::{EMPTY_RUN, POOLS, Pool, bump, pool_index};
-use supply::{Shape, Supply};
-pub use tripwire::Tripwire;
-
+use cowrt_abi::alloc::{
+    GRANULE_BYTES, InlineKind, Run, STRUCT_RUN_WORDS, STRUCT_RUNS, STRUCT_RUNS_OFFSET_WORDS,
+};
+use cowrt_abi::barrier::GUARDS_OFFSET_WORDS;
 use cowrt_abi::part;
+use layout::StructRun;
+pub use layout::{LayoutId, Layouts, PointerMap};
+pub use object::Resize;
+use pool::{EMPTY_RUN, POOLS, Pool, bump, pool_index};
+pub use sampler::Sample;
+use sampler::Sampler;
+use static_assertions::const_assert_eq;
+use supply::{Shape, Supply};
+use tripwire::Tripwire;
 
+use crate::address::WORD;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
-use crate::raw::{self, WORD};
-use crate::space::{BLOCK_BYTES, Kind, Span, Table};
-use crate::{Error, Heap, Memory};
+use crate::pacer::Pacer;
+use crate::space::{BLOCK_BYTES, Kind, Space, Span, Table};
+use crate::{Address, Error, Memory, Word};
 
 /// A layout gets its own spans once it has used this much of shared ones. A span that it then
 /// leaves nearly empty wastes less than it has already allocated.
@@ -51,7 +57,7 @@ pub enum Request {
     },
 }
 
-/// Whether the caller of [`Heap::alloc`] can still collect.
+/// Whether the caller of [`Allocator::alloc`] can still collect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attempt {
     /// It can: the answer may be [`Error::NeedsCollection`].
@@ -68,7 +74,40 @@ pub fn span_kind(kind: InlineKind) -> Kind {
     }
 }
 
-impl<M: Memory> Heap<M> {
+/// The allocator of collected objects.
+///
+/// It starts with the table of inline runs that [`cowrt_abi::alloc`] describes, and then what
+/// [`cowrt_abi::barrier`] reads.
+#[repr(C)]
+pub struct Allocator<M> {
+    pub(crate) runs: [Run; POOLS],
+    struct_runs: [StructRun; STRUCT_RUNS],
+    pub(crate) space: Space<M>,
+    pub(crate) pacer: Pacer,
+    pub(crate) layouts: Layouts,
+    pools: [Pool; POOLS],
+    sampler: Sampler,
+    tripwire: Tripwire,
+}
+
+const_assert_eq!(size_of::<[Run; POOLS]>(), STRUCT_RUNS_OFFSET_WORDS * WORD);
+const_assert_eq!(size_of::<StructRun>(), STRUCT_RUN_WORDS * WORD);
+const_assert_eq!(core::mem::offset_of!(Allocator<()>, space.table), GUARDS_OFFSET_WORDS * WORD);
+
+impl<M: Memory> Allocator<M> {
+    pub(crate) const fn new(memory: M) -> Self {
+        Self {
+            runs: [EMPTY_RUN; POOLS],
+            struct_runs: [StructRun::EMPTY; STRUCT_RUNS],
+            space: Space::new(memory),
+            pacer: Pacer::new(),
+            layouts: Layouts::new(),
+            pools: [Pool::new(); POOLS],
+            sampler: Sampler::new(0, 0),
+            tripwire: Tripwire::NONE,
+        }
+    }
+
     /// Allocates from slots that are already claimed. On `None`, call [`alloc`](Self::alloc).
     #[inline(always)]
     pub fn alloc_fast(&mut self, kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
@@ -169,18 +208,67 @@ impl<M: Memory> Heap<M> {
             let object = pool.alloc(run, class, shape, supply)?;
             if shape.kind == Kind::Tagged {
                 // SAFETY: the last word of the new slot, which is past the object.
-                unsafe { raw::store(object + class.slot_bytes - WORD, tag) };
+                unsafe { (object.start() + class.slot_bytes - WORD).store(Word(tag)) };
             }
             object
         } else {
             supply.large(size, align, shape)?
         };
-        // Only now, since how many attempts it took depends on when the heap collects.
+        // This is counted on success only, since the number of attempts depends on collections.
         if let Some(layout) = self.layouts.get_mut(tag as u32) {
             layout.shared_bytes += shared_bytes;
         }
-        self.observe(object, exact_size);
-        NonNull::new(raw::pointer(object)).ok_or(Error::OutOfMemory)
+        self.sampler.offer(exact_size, self.pacer.total_claimed());
+        NonNull::new(object.start().pointer()).ok_or(Error::OutOfMemory)
+    }
+
+    /// Whether padded allocators add their byte. It is kept here for their inline path.
+    #[inline(always)]
+    pub fn pads(&self) -> bool {
+        self.struct_runs[0].spare == 0
+    }
+
+    /// Sets [`pads`](Self::pads), which starts as true.
+    pub fn set_pads(&mut self, pads: bool) {
+        self.struct_runs[0].spare = if pads { 0 } else { GRANULE_BYTES };
+    }
+
+    /// Sets `gcstress`: every `period`th [first attempt](Attempt::First) asks for a collection, no
+    /// allocation takes a fast path, and what is freed is poisoned. 0 turns it off.
+    pub fn set_stress(&mut self, period: u32) {
+        self.close_pools();
+        self.pacer.set_stress(period);
+        self.space.poisons = period != 0;
+    }
+
+    /// Samples one allocation in about every `bytes`. 1 samples all, and 0 none.
+    pub fn set_sample_period(&mut self, bytes: usize) {
+        part::allocation_callbacks::link();
+        self.close_pools();
+        self.sampler = Sampler::new(bytes, self.total_claimed());
+        self.pacer.samples_all = self.sampler.sees_all();
+    }
+
+    /// The sample, if the object that [`alloc`](Self::alloc) has just returned is one.
+    #[inline]
+    pub fn take_sample(&mut self) -> Option<Sample> {
+        self.sampler.take()
+    }
+
+    /// Collected memory claimed since the start.
+    pub fn total_claimed(&self) -> u64 {
+        self.pacer.total_claimed()
+    }
+
+    /// Collected memory handed out since the start, in whole slots.
+    pub fn allocated_bytes(&self) -> u64 {
+        let idle = self.all_pools().map(|(pool, run)| pool.idle_bytes(run, &self.space.table));
+        self.total_claimed() - (idle.sum::<usize>() + self.tripwire.hidden_bytes()) as u64
+    }
+
+    /// Collected memory handed out before the last collection, minor or full.
+    pub fn allocated_before_collection(&self) -> u64 {
+        self.pacer.earlier_bytes
     }
 
     /// How many collected objects have been allocated since the start.
@@ -195,7 +283,7 @@ impl<M: Memory> Heap<M> {
     /// From now on no allocation takes a fast path.
     pub fn claim_one_by_one(&mut self) {
         self.close_pools();
-        self.pacer.counted_closely = true;
+        self.pacer.counts_all = true;
     }
 
     /// Every pool with its run.
@@ -222,7 +310,7 @@ impl<M: Memory> Heap<M> {
     /// Empties every pool's list, for a sweep that visits all spans and lists them afresh.
     pub(crate) fn forget_pool_lists(&mut self) {
         let own = self.layouts.all.iter_mut().map(|layout| &mut layout.pool);
-        self.pools.iter_mut().chain(own).for_each(|pool| pool.first_span = 0);
+        self.pools.iter_mut().chain(own).for_each(|pool| pool.first_span = Address::NULL);
     }
 
     /// Gives back every slot that is claimed but not handed out.

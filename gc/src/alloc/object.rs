@@ -2,12 +2,12 @@
 
 use cowrt_abi::alloc::{GRANULE_BYTES, InlineKind};
 
-use super::{LayoutId, Request};
-use crate::raw::{self, WORD};
+use super::{Allocator, LayoutId, Request};
+use crate::address::{POISON, WORD};
 use crate::space::{BLOCK_BYTES, Kind};
-use crate::{Error, Heap, Memory};
+use crate::{Address, Error, Memory, Object, Word};
 
-/// The answer of [`Heap::resize`].
+/// The answer of [`Allocator::resize`].
 #[derive(Clone, Copy, Debug)]
 pub enum Resize {
     /// The object has the new size where it is.
@@ -21,11 +21,11 @@ pub enum Resize {
     },
 }
 
-impl<M: Memory> Heap<M> {
-    /// The start and the usable size of the collected object that `address` is in.
-    pub fn object_extent(&mut self, address: usize) -> Option<(usize, usize)> {
+impl<M: Memory> Allocator<M> {
+    /// The collected object that a word points into, and its usable size.
+    pub fn object_extent(&mut self, word: Word) -> Option<(Object, usize)> {
         self.lift_tripwire();
-        let object = self.collected_object(address).ok()??;
+        let object = self.space.collected_object(word).ok()??;
         let table = self.space.table;
         let span = table.span(object);
         let idle = self.pool_of(span).is_some_and(|(pool, run)| pool.is_idle(run, span, object));
@@ -33,45 +33,41 @@ impl<M: Memory> Heap<M> {
         (!idle).then_some((object, span.slot_bytes.get() - tag_bytes))
     }
 
-    fn usable_bytes(&mut self, object: usize) -> Result<usize, Error> {
-        let extent = self.object_extent(object).filter(|&(start, _)| start == object);
-        extent.map(|(_, bytes)| bytes).ok_or(Error::NotCollected)
+    /// As [`object_extent`](Self::object_extent), for an address that must be an object's start.
+    pub(crate) fn object_starting_at(&mut self, start: Address) -> Result<(Object, usize), Error> {
+        let extent = self.object_extent(start.into());
+        extent.filter(|(object, _)| object.start() == start).ok_or(Error::NotCollected)
     }
 
-    /// Frees a collected object now. Null is ignored. An object that is pinned, or shares its span
-    /// with one that a weak reference or a finalizer has named, is left to the collector.
+    /// Frees an object of `bytes` now, unless a weak reference or a finalizer has named an object of
+    /// its span.
     ///
     /// # Safety
     ///
-    /// The object is not used again.
-    pub unsafe fn free_object(&mut self, object: usize) -> Result<(), Error> {
-        if object == 0 {
-            return Ok(());
-        }
-        let bytes = self.usable_bytes(object)?;
+    /// Both arguments are from [`object_extent`](Self::object_extent). The object is not used again.
+    pub(crate) unsafe fn free(&mut self, object: Object, bytes: usize) {
         let table = self.space.table;
         let span = table.span(object);
-        if span.watched.get() || self.registry.is_pinned(object) {
-            return Ok(());
+        if span.watched.get() {
+            return;
         }
-        if self.pacer.stressed() {
-            // SAFETY: the caller's promise.
-            unsafe { raw::fill(object, bytes, raw::POISON) };
+        if self.space.poisons {
+            // SAFETY: these are the object's bytes, which nothing reads again.
+            unsafe { object.start().fill(bytes, POISON) };
         }
         let slot = span.slot_of(object);
         span.free_slots(slot, span.bit(slot).1);
-        if self.space.suspects.is_unswept(span) {
-            return Ok(());
+        if self.space.sweep_list.is_unswept(span) {
+            return;
         }
         let slot_bytes = span.slot_bytes.get();
         match self.pool_of(span) {
             Some((pool, _)) => pool.list(span),
             // The mark stack may hold a part of it, so the sweep frees the span.
-            None if span.suspect.get() != 0 => return Ok(()),
-            None => self.space.release_collected(object),
+            None if span.sweep_link.get() != 0 => return,
+            None => self.space.release_collected(object.start()),
         }
         self.pacer.discount(slot_bytes);
-        Ok(())
     }
 
     /// The first half of `realloc` for a collected object. Bytes that it gains are zero. Room
@@ -80,9 +76,9 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// No byte of the object past `size` is used again.
-    pub unsafe fn resize(&mut self, object: usize, size: usize) -> Result<Resize, Error> {
-        let bytes = self.usable_bytes(object)?;
-        // SAFETY: the caller's promise.
+    pub unsafe fn resize(&mut self, start: Address, size: usize) -> Result<Resize, Error> {
+        let (object, bytes) = self.object_starting_at(start)?;
+        // SAFETY: the object has `bytes`, and those past `size` are not used again.
         if unsafe { self.fit(object, bytes, size) } {
             return Ok(Resize::InPlace);
         }
@@ -90,7 +86,7 @@ impl<M: Memory> Heap<M> {
         let size = if span.is_large() && size > bytes { size.max(bytes + bytes / 8) } else { size };
         let id = match span.kind.get() {
             // SAFETY: the tag follows the usable bytes.
-            Kind::Tagged => (unsafe { raw::load(object + bytes) }) as u32,
+            Kind::Tagged => unsafe { (start + bytes).load() }.0 as u32,
             Kind::Precise => span.layout.get(),
             kind => {
                 let kind = if kind == Kind::Scan { InlineKind::Scan } else { InlineKind::NoScan };
@@ -110,7 +106,7 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// As [`resize`](Self::resize).
-    unsafe fn fit(&mut self, object: usize, bytes: usize, size: usize) -> bool {
+    unsafe fn fit(&mut self, object: Object, bytes: usize, size: usize) -> bool {
         let span = self.space.table.span(object);
         let mut end = bytes;
         if span.is_large() {
@@ -128,8 +124,8 @@ impl<M: Memory> Heap<M> {
             return false;
         }
         let kept = size.min(bytes);
-        // SAFETY: within the object's room, and the caller's promise.
-        unsafe { raw::fill(object + kept, end - kept, 0) };
+        // SAFETY: the bytes are within the object's room, and past those that it keeps.
+        unsafe { (object.start() + kept).fill(end - kept, 0) };
         true
     }
 }

@@ -13,7 +13,7 @@ use cowrt_abi::alloc::{INLINE_CLASSES, Run};
 use super::supply::{Shape, Supply};
 use crate::class::{CLASSES, SizeClass};
 use crate::space::{GROUP_SLOTS, Kind, Span, Table, Taken, pop_stretch};
-use crate::{Error, Memory, raw};
+use crate::{Address, Error, Memory, Object};
 
 /// `Scan`, `NoScan` and `Tagged` have a pool for every class.
 const POOLED_KINDS: usize = 3;
@@ -31,7 +31,7 @@ pub fn pool_index(kind: Kind, class: SizeClass) -> usize {
         kind * INLINE_CLASSES + class.index,
         class.index * POOLED_KINDS + kind,
     );
-    // Never less, but it spares the callers a panic.
+    // The index is always in range, and this spares the callers a bounds check.
     index.min(POOLS - 1)
 }
 
@@ -44,7 +44,7 @@ pub fn bump(run: &mut Run, slot_bytes: usize) -> Option<NonNull<u8>> {
     }
     run.cursor += slot_bytes;
     // SAFETY: a run that is not empty is in a span, and no span is at address 0.
-    Some(unsafe { NonNull::new_unchecked(raw::pointer(object)) })
+    Some(unsafe { NonNull::new_unchecked(Address(object).pointer()) })
 }
 
 #[derive(Clone, Copy)]
@@ -52,14 +52,14 @@ pub struct Pool {
     /// Slots that are claimed, but not zeroed or in the run yet.
     claimed: u64,
     /// The address of the slot that bit 0 of `claimed` stands for.
-    group_start: usize,
+    group_start: Address,
     /// The spans that have free slots. A full collection leaves the lowest first.
-    pub first_span: usize,
+    pub first_span: Address,
 }
 
 impl Pool {
     pub const fn new() -> Self {
-        Self { claimed: 0, group_start: 0, first_span: 0 }
+        Self { claimed: 0, group_start: Address::NULL, first_span: Address::NULL }
     }
 
     /// Lists a span that has free slots, unless it is listed.
@@ -80,9 +80,9 @@ impl Pool {
     }
 
     /// Whether a slot of one of its spans is claimed but not handed out.
-    pub fn is_idle(&self, run: &Run, span: &Span, object: usize) -> bool {
+    pub fn is_idle(&self, run: &Run, span: &Span, object: Object) -> bool {
         let slot = span.slot_of(object);
-        (run.cursor..run.limit).contains(&object)
+        (run.cursor..run.limit).contains(&object.start().0)
             || (self.group_start == span.slot_address(slot - slot % GROUP_SLOTS)
                 && self.claimed >> (slot % GROUP_SLOTS) & 1 != 0)
     }
@@ -93,9 +93,9 @@ impl Pool {
         if self.claimed != 0 {
             let (first, count) = pop_stretch(&mut self.claimed);
             let start = self.group_start + first * slot_bytes;
-            *run = Run { cursor: start, limit: start + count * slot_bytes };
+            *run = Run { cursor: start.0, limit: start.0 + count * slot_bytes };
             // SAFETY: claimed slots are the pool's alone.
-            unsafe { raw::zero_slots(start, count * slot_bytes) };
+            unsafe { start.zero_slots(count * slot_bytes) };
         }
     }
 
@@ -107,7 +107,7 @@ impl Pool {
         class: SizeClass,
         shape: Shape,
         supply: &mut Supply<M>,
-    ) -> Result<usize, Error> {
+    ) -> Result<Object, Error> {
         while run.cursor == run.limit {
             if self.claimed == 0 {
                 self.claim(run, class, shape, supply)?;
@@ -115,7 +115,7 @@ impl Pool {
             self.open_claimed(run, class.slot_bytes);
         }
         run.cursor += class.slot_bytes;
-        Ok(run.cursor - class.slot_bytes)
+        Ok(Object(Address(run.cursor - class.slot_bytes)))
     }
 
     /// Claims a group of a listed span, or else opens the whole of a new span as the run. If every
@@ -130,15 +130,15 @@ impl Pool {
     ) -> Result<(), Error> {
         supply.check_headroom(class.slot_bytes)?;
         // The sweep lists such a span again.
-        while self.first_span != 0 {
+        while !self.first_span.is_null() {
             let span = supply.space.table.block(self.first_span);
-            if !supply.space.suspects.is_unswept(span) {
+            if !supply.space.sweep_list.is_unswept(span) {
                 break;
             }
             self.unlist_first(span);
         }
         let one_by_one = supply.pacer.one_by_one();
-        if self.first_span == 0 {
+        if self.first_span.is_null() {
             let taken = supply.take(class.span_bytes(), 1, shape, false)?;
             let table = supply.space.table;
             let span = table.block(taken.start);
@@ -188,7 +188,7 @@ impl Pool {
     pub fn idle_slots(&self, run: &Run, table: &Table) -> u64 {
         let in_run = match run.limit - run.cursor {
             0 => 0,
-            bytes => bytes / table.span(run.cursor).slot_bytes.get().max(1),
+            bytes => bytes / table.span(Address(run.cursor)).slot_bytes.get().max(1),
         };
         in_run as u64 + u64::from(self.claimed.count_ones())
     }
@@ -202,8 +202,9 @@ impl Pool {
             self.list(span);
         }
         if run.cursor != run.limit {
-            let span = table.span(run.cursor);
-            let (mut slot, last) = (span.slot_of(run.cursor), span.slot_of(run.limit - 1));
+            let span = table.span(Address(run.cursor));
+            let (mut slot, last) =
+                (span.slot_of(Address(run.cursor)), span.slot_of(Address(run.limit - 1)));
             while slot <= last {
                 let count = (last + 1 - slot).min(GROUP_SLOTS - slot % GROUP_SLOTS);
                 span.free_slots(slot, u64::MAX >> (GROUP_SLOTS - count) << (slot % GROUP_SLOTS));
@@ -224,6 +225,6 @@ fn open_whole(span: &Span, taken: Taken, young_mask: u64) -> Run {
     span.used.set(span.slots.get());
     let limit = span.slot_address(span.slots.get().into());
     // SAFETY: the span was just taken, and its bitmaps are past the limit.
-    unsafe { raw::fill(taken.start, taken.dirty_bytes.min(limit - taken.start), 0) };
-    Run { cursor: taken.start, limit }
+    unsafe { taken.start.fill(taken.dirty_bytes.min(limit - taken.start), 0) };
+    Run { cursor: taken.start.0, limit: limit.0 }
 }

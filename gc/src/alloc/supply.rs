@@ -1,9 +1,9 @@
-//! Where collected memory comes from: the pacer's leave, and then the space's blocks.
+//! Getting a span for collected objects: it asks the pacer whether to collect, then takes blocks.
 
 use super::Attempt;
 use crate::pacer::Pacer;
 use crate::space::{Kind, Space, Span, Taken};
-use crate::{Error, Memory, raw};
+use crate::{Error, Memory, Object};
 
 /// What to make a span of.
 #[derive(Clone, Copy)]
@@ -67,12 +67,12 @@ impl<M: Memory> Supply<'_, M> {
             if span.unreached.replace(span.unreached.get() + slots) == 0 {
                 self.space.table.set_filter(span, 1);
             }
-            self.space.suspects.add(span);
+            self.space.sweep_list.add(span);
         }
     }
 
     /// Allocates an object that has a span to itself.
-    pub fn large(&mut self, size: usize, align: usize, shape: Shape) -> Result<usize, Error> {
+    pub fn large(&mut self, size: usize, align: usize, shape: Shape) -> Result<Object, Error> {
         let Taken { start, dirty_bytes } = self.take(size, align, shape, true)?;
         let table = self.space.table;
         let span = table.block(start);
@@ -80,7 +80,7 @@ impl<M: Memory> Supply<'_, M> {
         span.bit(0).0.white.set(1 & self.young_mask());
         self.count(span, 1);
         // SAFETY: the span was just taken.
-        unsafe { raw::fill(start, dirty_bytes.min(size), 0) };
-        Ok(start)
+        unsafe { start.fill(dirty_bytes.min(size), 0) };
+        Ok(Object(start))
     }
 }

@@ -8,18 +8,19 @@
 
 use cowrt_abi::alloc::Run;
 
-use crate::{Heap, Memory};
+use super::Allocator;
+use crate::{Address, Memory};
 
-/// `slots` from `start` to `end` are hidden from their run. `start` is 0 if there is no wire.
+/// `slots` from `start` to `end` are hidden from their run. `start` is null if there is no wire.
 #[derive(Clone, Copy)]
 pub struct Tripwire {
-    start: usize,
-    end: usize,
+    start: Address,
+    end: Address,
     slots: usize,
 }
 
 impl Tripwire {
-    pub const NONE: Self = Self { start: 0, end: 0, slots: 0 };
+    pub const NONE: Self = Self { start: Address::NULL, end: Address::NULL, slots: 0 };
 
     pub fn hidden_bytes(self) -> usize {
         self.end - self.start
@@ -30,11 +31,11 @@ impl Tripwire {
     }
 }
 
-impl<M: Memory> Heap<M> {
+impl<M: Memory> Allocator<M> {
     /// The run that serves the span of `address`, unless that has further slots claimed: the fast
     /// path would go on to those.
     #[inline(never)]
-    fn lone_run(&mut self, address: usize) -> Option<&mut Run> {
+    fn lone_run(&mut self, address: Address) -> Option<&mut Run> {
         let table = self.space.table;
         let span = table.find(address).filter(|span| span.kind.get().is_collected())?;
         let (pool, run) = self.pool_of(span)?;
@@ -43,24 +44,24 @@ impl<M: Memory> Heap<M> {
 
     /// Given the object that [`alloc`](Self::alloc) has just returned, picks it or one that will
     /// follow it in its run, evenly if `choice` is random. Gives that address, and its slot's size.
-    pub fn choose_in_run(&mut self, object: usize, choice: usize) -> (usize, usize) {
+    pub fn choose_in_run(&mut self, object: Address, choice: usize) -> (Address, usize) {
         let slot_bytes = self.space.table.span(object).slot_bytes.get().max(1);
-        let run = self.lone_run(object).filter(|run| run.cursor == object + slot_bytes);
+        let run = self.lone_run(object).filter(|run| run.cursor == object.0 + slot_bytes);
         let later = run.map_or(0, |run| (run.limit - run.cursor) / slot_bytes);
         (object + choice.checked_rem(later + 1).unwrap_or(0) * slot_bytes, slot_bytes)
     }
 
     /// Makes the fast path fail when it comes to `slot`, if that is in a run. The caller must
     /// [lift](Self::lift_tripwire) the wire before it next calls [`alloc`](Self::alloc).
-    pub fn set_tripwire(&mut self, slot: usize) {
+    pub fn set_tripwire(&mut self, slot: Address) {
         self.lift_tripwire();
         let table = self.space.table;
         if let Some(span) = table.find(slot)
             && let Some(run) = self.lone_run(slot)
-            && (run.cursor..run.limit).contains(&slot)
-            && span.slot_address(span.slot_of(slot)) == slot
+            && (run.cursor..run.limit).contains(&slot.0)
+            && span.object_of(slot).start() == slot
         {
-            let end = core::mem::replace(&mut run.limit, slot);
+            let end = Address(core::mem::replace(&mut run.limit, slot.0));
             self.tripwire = Tripwire {
                 start: slot,
                 end,
@@ -74,10 +75,10 @@ impl<M: Memory> Heap<M> {
     pub fn lift_tripwire(&mut self) {
         let Tripwire { start, end, .. } = core::mem::replace(&mut self.tripwire, Tripwire::NONE);
         let table = self.space.table;
-        if start != 0
+        if !start.is_null()
             && let Some((_, run)) = self.pool_of(table.span(start))
         {
-            run.limit = end;
+            run.limit = end.0;
         }
     }
 }

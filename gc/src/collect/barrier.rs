@@ -1,39 +1,44 @@
-//! The write barrier's slow path, and the log of slots in marked objects that point at white ones.
+//! The write barrier's slow path, and the remembered set: the slots of marked objects that point at
+//! white ones.
 //!
-//! The log is a fixed table with one place for each slot, so a slot that is written again and again
-//! is logged once, and only its last value survives. A slot that needs a place already taken evicts
-//! the other, whose value is marked there and then. That can keep an object for longer, but needs no
-//! memory and never fails. Nothing is scanned outside a safepoint.
+//! The set is a fixed table with one place for each slot, so a slot that is written again and again
+//! is remembered once, and only its last value survives. A slot whose place is taken evicts the
+//! other, whose value is marked immediately. That can keep an object for longer, but needs no memory
+//! and never fails. Nothing is scanned outside a safepoint.
 
-use crate::raw::{self, WORD};
-use crate::roots::{Tracer, aligned_words};
-use crate::{Heap, Memory};
+use super::{Marker, Tracer};
+use crate::address::WORD;
+use crate::{Address, Heap, Memory, Word};
 
-const LOG_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
+const PLACE_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
 
-pub struct Log {
+pub struct RememberedSet {
+    /// Whether the barrier adds to it. If not, the next marking follows whitening.
+    pub is_active: bool,
     /// Whether any place is taken.
-    used: bool,
-    slots: [usize; 1 << LOG_BITS],
+    is_used: bool,
+    places: [Address; 1 << PLACE_BITS],
 }
 
-impl Log {
+impl RememberedSet {
     pub const fn new() -> Self {
-        Self { used: false, slots: [0; _] }
+        Self { is_active: false, is_used: false, places: [Address::NULL; _] }
     }
 
-    pub fn clear(&mut self) {
-        if core::mem::take(&mut self.used) {
-            self.slots.fill(0);
+    /// Empties the set and makes it inactive, because all marks are about to be dropped.
+    pub fn reset(&mut self) {
+        self.is_active = false;
+        if core::mem::take(&mut self.is_used) {
+            self.places.fill(Address::NULL);
         }
     }
 
-    /// Logs a slot, and returns the one that had its place, or 0.
+    /// Adds a slot, and returns the one that had its place, or null.
     #[inline(always)]
-    fn insert(&mut self, slot: usize) -> usize {
-        self.used = true;
-        let place = ((slot / WORD) as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - LOG_BITS);
-        core::mem::replace(&mut self.slots[place as usize], slot)
+    fn insert(&mut self, slot: Address) -> Address {
+        self.is_used = true;
+        let place = ((slot.0 / WORD) as u32).wrapping_mul(0x9e37_79b9) >> (u32::BITS - PLACE_BITS);
+        core::mem::replace(&mut self.places[place as usize], slot)
     }
 }
 
@@ -42,13 +47,13 @@ impl<M: Memory> Heap<M> {
     ///
     /// # Safety
     ///
-    /// `slot` is an aligned word that is the caller's to write, anywhere in memory.
+    /// `slot` is an aligned, writable word anywhere in memory.
     #[inline(always)]
-    pub unsafe fn write(&mut self, slot: usize, value: usize) {
-        // SAFETY: the caller's promise.
+    pub unsafe fn write(&mut self, slot: Address, value: Word) {
+        // SAFETY: the slot is aligned and writable, and it is remembered only if it is guarded.
         unsafe {
-            raw::store(slot, value);
-            if self.space.table.is_guarded(slot) {
+            slot.store(value);
+            if self.allocator.space.table.is_guarded(slot) {
                 self.remember(slot);
             }
         }
@@ -60,14 +65,14 @@ impl<M: Memory> Heap<M> {
     ///
     /// `slot` is an aligned word that has passed the test of [`cowrt_abi::barrier`].
     #[inline(never)]
-    pub unsafe fn remember(&mut self, slot: usize) {
+    pub unsafe fn remember(&mut self, slot: Address) {
         // SAFETY: a guarded block is the heap's.
-        let value = unsafe { raw::load(slot) };
-        if self.cycle.remembering
+        let value = unsafe { slot.load() };
+        if self.remembered.is_active
             && self.is_young(value)
-            && !self.space.table.span(slot).is_white(slot)
+            && !self.allocator.space.table.span(slot).is_white(slot)
         {
-            self.log_slot(slot);
+            self.add_slot(slot);
         }
     }
 
@@ -76,13 +81,16 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// If the range starts in a collected object, it is all within that object.
-    pub unsafe fn write_range(&mut self, start: usize, size: usize) {
-        let table = &self.space.table;
-        if self.cycle.remembering && table.is_guarded(start) && !table.span(start).is_white(start) {
-            for slot in aligned_words(start, start.saturating_add(size)).step_by(WORD) {
-                // SAFETY: the caller's promise.
-                if self.is_young(unsafe { raw::load(slot) }) {
-                    self.log_slot(slot);
+    pub unsafe fn write_range(&mut self, start: Address, size: usize) {
+        let table = &self.allocator.space.table;
+        if self.remembered.is_active
+            && table.is_guarded(start)
+            && !table.span(start).is_white(start)
+        {
+            for slot in start.words(Address(start.0.saturating_add(size))) {
+                // SAFETY: the range starts in a guarded block, so it is within a collected object.
+                if self.is_young(unsafe { slot.load() }) {
+                    self.add_slot(slot);
                 }
             }
         }
@@ -90,39 +98,41 @@ impl<M: Memory> Heap<M> {
 
     /// Whether a word points into a white object that is not known to be dead.
     #[inline(always)]
-    fn is_young(&self, word: usize) -> bool {
-        self.space.table.filter(word).get() != 0 && {
-            let span = self.space.table.span(word);
+    fn is_young(&self, word: Word) -> bool {
+        let space = &self.allocator.space;
+        space.table.filter(word).get() != 0 && {
+            let span = space.table.span(word);
             span.kind.get().is_collected()
                 && span.is_white(word)
-                && !self.space.suspects.is_unswept(span)
+                && !space.sweep_list.is_unswept(span)
         }
     }
 
     #[inline(always)]
-    fn log_slot(&mut self, slot: usize) {
-        let evicted = self.log.insert(slot);
-        if evicted != 0 && evicted != slot {
+    fn add_slot(&mut self, slot: Address) {
+        let evicted = self.remembered.insert(slot);
+        if !evicted.is_null() && evicted != slot {
             self.mark_value(evicted);
         }
     }
 
-    /// Marks what a logged slot points at, and scans nothing.
+    /// Marks what a remembered slot points at, and scans nothing.
     #[inline(never)]
-    fn mark_value(&mut self, slot: usize) {
+    fn mark_value(&mut self, slot: Address) {
         // SAFETY: the slot's object may have been freed, but its memory is still the heap's.
-        let value = unsafe { raw::load(slot) };
+        let value = unsafe { slot.load() };
         if self.is_young(value) {
-            self.marker(0).0.word(value);
+            Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, 0)
+                .word(value);
         }
     }
 
-    /// Empties the log into the mark stack.
-    pub(super) fn mark_log(&mut self) {
-        if core::mem::take(&mut self.log.used) {
-            for place in 0..self.log.slots.len() {
-                match core::mem::take(&mut self.log.slots[place]) {
-                    0 => {}
+    /// Empties the set into the mark stack.
+    pub(super) fn mark_remembered(&mut self) {
+        if core::mem::take(&mut self.remembered.is_used) {
+            for place in 0..self.remembered.places.len() {
+                match core::mem::take(&mut self.remembered.places[place]) {
+                    Address::NULL => {}
                     slot => self.mark_value(slot),
                 }
             }

@@ -3,19 +3,24 @@
 use cowrt_abi::part;
 
 use super::stack::Entry;
+use crate::address::WORD;
 use crate::alloc::{Layouts, PointerMap};
-use crate::raw::{self, WORD};
 use crate::space::{Kind, Span, Table};
+use crate::{Address, Object, Word};
 
 /// The layout of an object in a `Precise` or `Tagged` span. A write past the end of an object can
 /// spoil its tag; if that leaves no layout, the object is scanned conservatively.
 #[inline(always)]
-pub fn pointer_map<'a>(layouts: &'a Layouts, span: &Span, object: usize) -> Option<PointerMap<'a>> {
+pub fn pointer_map<'a>(
+    layouts: &'a Layouts,
+    span: &Span,
+    object: Object,
+) -> Option<PointerMap<'a>> {
     layouts.pointer_map(match span.kind.get() {
         Kind::Scan => return None,
         _ if !part::layouts::is_linked() => return None,
         // SAFETY: the last word of the object's slot.
-        Kind::Tagged => unsafe { raw::load(object + span.slot_bytes.get() - WORD) },
+        Kind::Tagged => unsafe { (object.start() + span.slot_bytes.get() - WORD).load() }.0,
         Kind::Precise => span.layout.get() as usize,
         _ => return None,
     })
@@ -31,14 +36,15 @@ pub fn pointer_map<'a>(layouts: &'a Layouts, span: &Span, object: usize) -> Opti
 pub unsafe fn gather_range(
     table: &Table,
     entry: Entry,
-    mut out: *mut usize,
+    mut out: *mut Word,
     mut is_pointer: impl FnMut() -> bool,
-) -> *mut usize {
+) -> *mut Word {
     let mut address = entry.start();
     loop {
-        // SAFETY: the caller's promise; a filter byte is 0 or 1.
+        // SAFETY: the address is in the entry, and a filter byte is 0 or 1, so `out` advances by at
+        // most one for each word of the entry.
         unsafe {
-            let word = raw::load(address);
+            let word = address.load();
             out.write(word);
             out = out.add(usize::from(table.filter(word).get()) * usize::from(is_pointer()));
         }
@@ -63,12 +69,12 @@ pub const LONG_BYTES: usize = 2 * CHUNK_BYTES;
 /// As [`gather_range`].
 #[inline(never)]
 #[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
-pub unsafe fn gather_long(table: &Table, entry: Entry, mut out: *mut usize) -> *mut usize {
+pub unsafe fn gather_long(table: &Table, entry: Entry, mut out: *mut Word) -> *mut Word {
     let (table, mut start) = (*table, entry.start());
     let extent = table.end() - table.base();
     while start != entry.end {
         let end = start + CHUNK_BYTES.min(entry.end - start);
-        // SAFETY: the caller's promise; the chunk is part of the entry.
+        // SAFETY: the chunk is part of the entry, so it is readable and `out` has room for it.
         unsafe {
             if end - start < CHUNK_BYTES || any_within(start, table.base(), extent) {
                 out = gather_range(&table, Entry::new(start, end, false), out, || true);
@@ -83,11 +89,11 @@ pub unsafe fn gather_long(table: &Table, entry: Entry, mut out: *mut usize) -> *
 #[cfg(target_arch = "wasm32")]
 #[inline]
 #[target_feature(enable = "simd128")]
-unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
+unsafe fn any_within(start: Address, base: Address, extent: usize) -> bool {
     use core::arch::wasm32::*;
-    // SAFETY: the caller's promise.
-    let [a, b, c, d] = unsafe { raw::pointer::<[v128; 4]>(start).read_unaligned() };
-    let base = u32x4_splat(base as u32);
+    // SAFETY: the chunk is readable, and has 16 words.
+    let [a, b, c, d] = unsafe { start.pointer::<[v128; 4]>().read_unaligned() };
+    let base = u32x4_splat(base.0 as u32);
     let lower = u32x4_min(u32x4_sub(a, base), u32x4_sub(b, base));
     let upper = u32x4_min(u32x4_sub(c, base), u32x4_sub(d, base));
     v128_any_true(u32x4_lt(u32x4_min(lower, upper), u32x4_splat(extent as u32)))
@@ -95,10 +101,10 @@ unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
 
 #[cfg(not(target_arch = "wasm32"))]
 #[inline(always)]
-unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
-    // SAFETY: the caller's promise.
-    let words = unsafe { raw::pointer::<[usize; CHUNK_BYTES / WORD]>(start).read() };
-    words.iter().any(|word| word.wrapping_sub(base) < extent)
+unsafe fn any_within(start: Address, base: Address, extent: usize) -> bool {
+    // SAFETY: the chunk is aligned and readable.
+    let words = unsafe { start.pointer::<[usize; CHUNK_BYTES / WORD]>().read() };
+    words.iter().any(|word| word.wrapping_sub(base.0) < extent)
 }
 
 /// Moves to the front the words of `first..end` that pass the filter, and returns their end.
@@ -107,7 +113,7 @@ unsafe fn any_within(start: usize, base: usize, extent: usize) -> bool {
 ///
 /// The words are initialised, and the caller's.
 #[inline(always)]
-pub unsafe fn keep_filtered(table: &Table, first: *mut usize, end: *mut usize) -> *mut usize {
+pub unsafe fn keep_filtered(table: &Table, first: *mut Word, end: *mut Word) -> *mut Word {
     let (mut from, mut out) = (first, first);
     while from != end {
         // SAFETY: `out` never passes `from`, which is within the range.
@@ -126,22 +132,22 @@ pub unsafe fn gather_precise(
     table: &Table,
     layouts: &Layouts,
     mut entry: Entry,
-    out: *mut usize,
-) -> *mut usize {
+    out: *mut Word,
+) -> *mut Word {
     let table = *table;
     let span = table.span(entry.start());
-    let object = span.slot_address(span.slot_of(entry.start()));
+    let object = span.object_of(entry.start());
     if span.kind.get() == Kind::Tagged {
-        entry.end = entry.end.min(object + span.slot_bytes.get() - WORD);
+        entry.end = entry.end.min(object.start() + span.slot_bytes.get() - WORD);
         if entry.end == entry.start() {
             return out;
         }
     }
     let Some(map) = pointer_map(layouts, span, object) else {
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry has only become shorter, and is not empty.
         return unsafe { gather_range(&table, entry, out, || true) };
     };
-    let mut next = (entry.start() - object) / WORD;
+    let mut next = (entry.start() - object.start()) / WORD;
     if next != 0 {
         next = next.checked_rem(map.words).unwrap_or(0);
     }
@@ -150,6 +156,6 @@ pub unsafe fn gather_precise(
         next = if index + 1 == map.words { 0 } else { index + 1 };
         map.is_pointer(index)
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the entry has only become shorter, and is not empty.
     unsafe { gather_range(&table, entry, out, is_pointer) }
 }

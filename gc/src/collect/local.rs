@@ -5,20 +5,21 @@
 //! with the span in registers does what would take the marker many rounds.
 
 use super::gather::{keep_filtered, pointer_map};
+use crate::address::WORD;
 use crate::alloc::Layouts;
-use crate::raw::{self, WORD};
 use crate::space::{BLOCK_BYTES, Kind, Span, Survey, Table};
+use crate::{Address, Object, Word};
 
 /// Larger objects are too few to a block to gain.
 const MAX_SLOT_BYTES: usize = 16 * WORD;
 
 /// The objects of a block that are marked and not yet scanned. Each enters once.
-pub type Pending = [usize; BLOCK_BYTES / cowrt_abi::alloc::GRANULE_BYTES];
+pub type Pending = [Address; BLOCK_BYTES / cowrt_abi::alloc::GRANULE_BYTES];
 
 /// The span of `object`, if it is one block of small objects with one layout, and no ephemeron
 /// can be waiting for any of them.
 #[inline(always)]
-pub fn suitable_span(table: &Table, object: usize) -> Option<&Span> {
+pub fn suitable_span(table: &Table, object: Address) -> Option<&Span> {
     let span = table.block(object);
     let suits = matches!(span.kind.get(), Kind::Scan | Kind::Precise)
         && span.slot_bytes.get() <= MAX_SLOT_BYTES
@@ -46,16 +47,16 @@ impl Block<'_> {
     /// The span is [suitable](suitable_span), `object` is one of its slots and not white, and `out`
     /// has room for the words of a block.
     #[inline(never)]
-    pub unsafe fn trace(mut self, object: usize, out: *mut usize) -> (*mut usize, usize) {
+    pub unsafe fn trace(mut self, object: Address, out: *mut Word) -> (*mut Word, usize) {
         let (span, words) = (self.span, self.span.slot_bytes.get() / WORD);
         let unreached = span.unreached.get();
-        let map = pointer_map(self.layouts, span, object);
+        let map = pointer_map(self.layouts, span, Object(object));
         let pointers = map.as_ref().map_or(!(!0 << words), |map| map.mask(words));
-        // SAFETY: the caller's promise. Such a slot has at least one word to scan.
+        // SAFETY: the object is a slot of a suitable span, and so has at least one word to scan.
         let end = unsafe {
             if map.is_none() && self.survey.is_due() {
                 self.follow::<true, false>(object, pointers, out)
-            } else if raw::load(object + pointers.trailing_zeros() as usize * WORD) > object {
+            } else if (object + pointers.trailing_zeros() as usize * WORD).load().0 > object.0 {
                 self.follow::<false, true>(object, pointers, out)
             } else {
                 self.follow::<false, false>(object, pointers, out)
@@ -75,10 +76,10 @@ impl Block<'_> {
     #[inline(never)]
     unsafe fn follow<const SURVEYED: bool, const PARENTS_FIRST: bool>(
         &mut self,
-        mut object: usize,
+        mut object: Address,
         pointers: u32,
-        mut out: *mut usize,
-    ) -> *mut usize {
+        mut out: *mut Word,
+    ) -> *mut Word {
         let slots = self.span.geometry();
         let (pointers, flip) =
             if PARENTS_FIRST { (pointers.reverse_bits(), u32::BITS - 1) } else { (pointers, 0) };
@@ -93,12 +94,12 @@ impl Block<'_> {
                 }
                 let mut left = pointers;
                 loop {
-                    let word = raw::load(object + (left.trailing_zeros() ^ flip) as usize * WORD);
-                    if word.wrapping_sub(slots.start) >= BLOCK_BYTES {
+                    let word = (object + (left.trailing_zeros() ^ flip) as usize * WORD).load();
+                    if word.0.wrapping_sub(slots.start.0) >= BLOCK_BYTES {
                         out.write(word);
-                        out = out.add(usize::from(word != 0));
+                        out = out.add(usize::from(word != Word::NULL));
                     } else if let Some(target) = slots.mark(word) {
-                        top.write(target);
+                        top.write(target.start());
                         top = top.add(1);
                         marked += 1;
                     }

@@ -5,9 +5,11 @@
 
 use cowrt_abi::part;
 
-use super::{Fault, Phase, UNBOUNDED};
+use super::mark::Progress;
+use super::sweep::Sweep;
+use super::{Fault, Phase, Roots, UNBOUNDED};
 use crate::pacer::{MIN_HEADROOM_BYTES, headroom};
-use crate::{Heap, Memory, Roots};
+use crate::{Allocator, Heap, Memory, Stats};
 
 /// The work of one step: scanning 128 KiB, or marking about 3,500 small objects.
 pub const STEP_WORK: u64 = 128 << 10;
@@ -48,18 +50,85 @@ pub enum Work {
     Full,
 }
 
+/// What earlier collections found, and the plan for the one under way.
+pub struct Schedule {
+    /// The counters as of the last collection.
+    stats: Stats,
+    /// The next collection is a full one, and is due.
+    full_wanted: bool,
+    /// Minor collections have been a waste of late, so one more poor one stops them.
+    on_probation: bool,
+    /// The growth at which steps give way to one pause.
+    deadline: i64,
+    /// The growth between steps.
+    interval: i64,
+    /// What was claimed between the last two ends of marking.
+    young_bytes: i64,
+    /// What minor collections have freed since the last full one, less what they kept.
+    minor_gain: i64,
+    /// The marking that the last full collection and the minor ones since have done.
+    known_work: u64,
+    /// What else the last full collection visited: roots that it read in steps, and weak records.
+    other_bytes: usize,
+    /// What it kept only for finalizers. That earns no headroom, or such garbage would feed itself.
+    finalizing_bytes: usize,
+}
+
+impl Schedule {
+    pub const fn new() -> Self {
+        Self {
+            stats: Stats::ZERO,
+            full_wanted: false,
+            on_probation: false,
+            deadline: 0,
+            interval: 0,
+            young_bytes: 0,
+            minor_gain: 0,
+            known_work: 0,
+            other_bytes: 0,
+            finalizing_bytes: 0,
+        }
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    pub(super) fn full_has_begun(&mut self) {
+        self.full_wanted = false;
+    }
+
+    /// Notes what marking did. A full collection also gives the size of the weak records.
+    pub(super) fn marking_has_ended(
+        &mut self,
+        progress: Progress,
+        young_bytes: i64,
+        record_bytes: Option<usize>,
+    ) {
+        self.stats.scanned_bytes = progress.scanned_bytes;
+        self.stats.root_bytes = progress.root_bytes;
+        self.young_bytes = young_bytes;
+        if let Some(record_bytes) = record_bytes {
+            self.known_work = 0;
+            self.other_bytes = progress.stepped_bytes.saturating_add(record_bytes);
+            self.finalizing_bytes = progress.finalizing_bytes;
+        }
+        self.known_work += progress.total_work();
+    }
+}
+
 impl<M: Memory> Heap<M> {
     fn growth(&self) -> i64 {
-        self.pacer.growth(self.space.explicit_bytes)
+        self.allocator.pacer.growth(self.allocator.space.explicit_bytes)
     }
 
     /// The growth once the request that was refused is served.
     fn coming_growth(&self) -> i64 {
-        self.growth() + self.pacer.wanted_bytes as i64
+        self.growth() + self.allocator.pacer.wanted_bytes as i64
     }
 
     fn full_start(&self) -> i64 {
-        self.pacer.headroom() - self.pacer.headroom() / 4
+        self.allocator.pacer.headroom() - self.allocator.pacer.headroom() / 4
     }
 
     /// Whether most of the headroom is used, so that a full collection now would not be early.
@@ -71,48 +140,55 @@ impl<M: Memory> Heap<M> {
     /// The full and the minor collections so far. Much quicker than [`stats`](Self::stats).
     #[inline]
     pub fn collections(&self) -> (u64, u64) {
-        (self.stats.collections, self.stats.minor_collections)
+        (self.schedule.stats.collections, self.schedule.stats.minor_collections)
     }
 
     /// Whether to [`work`](Self::work) at the next safepoint, though no allocation has asked for it:
     /// explicit memory has run out, or something other than collected objects has grown.
     #[inline]
     pub fn wants_collection(&self) -> bool {
-        (self.space.starved || self.pacer.urgent || self.growth() >= self.pacer.trigger())
+        (self.allocator.space.starved
+            || self.allocator.pacer.urgent
+            || self.growth() >= self.allocator.pacer.trigger())
             && self.is_worth_collecting()
     }
 
     /// A program that uses mostly `malloc` is not made to scan it all for a few objects.
     #[inline(never)]
     fn is_worth_collecting(&self) -> bool {
-        let Self { pacer, cycle, .. } = self;
-        let held = self.stats.live_bytes as i64 + pacer.claimed_bytes + pacer.carried_bytes;
-        let pressing = self.space.starved || pacer.urgent || cycle.full_wanted;
+        let (pacer, schedule) = (&self.allocator.pacer, &self.schedule);
+        let held =
+            self.schedule.stats.live_bytes as i64 + pacer.claimed_bytes + pacer.carried_bytes;
+        let pressing = self.allocator.space.starved || pacer.urgent || schedule.full_wanted;
         !pacer.is_disabled()
-            && (cycle.phase != Phase::Idle
+            && (self.cycle.phase() != Phase::Idle
                 || (pressing && held > 0)
                 || held + pacer.outside_bytes >= pacer.headroom().min(MIN_HEADROOM_BYTES as i64))
     }
 
     /// What [`work`](Self::work) would do now.
     pub fn next_work(&self) -> Work {
-        let Self { cycle, stats, .. } = self;
-        if !self.pacer.has_barriers() || self.pacer.urgent || self.pacer.short || self.space.starved
-        {
+        let Self { schedule, allocator: Allocator { pacer, space, .. }, .. } = self;
+        let stats = &schedule.stats;
+        if !pacer.has_barriers() || pacer.urgent || pacer.short || space.starved {
             return Work::Full;
         }
-        if cycle.phase != Phase::Idle {
-            return if self.coming_growth() > cycle.deadline { Work::Finish } else { Work::Step };
+        if self.cycle.phase() != Phase::Idle {
+            return if self.coming_growth() > schedule.deadline {
+                Work::Finish
+            } else {
+                Work::Step
+            };
         }
-        let stress_wants_full = self.pacer.stressed()
-            && stats.minor_collections >= STRESS_MINORS * (stats.collections + 1);
-        let full = cycle.full_wanted || stress_wants_full || !cycle.remembering;
+        let stress_wants_full =
+            pacer.stressed() && stats.minor_collections >= STRESS_MINORS * (stats.collections + 1);
+        let full = schedule.full_wanted || stress_wants_full || !self.remembered.is_active;
         if full || self.coming_growth() >= self.full_start() { Work::Step } else { Work::Minor }
     }
 
     /// Does the next work, at a safepoint, and says which it was. Needs no memory.
     ///
-    /// Unless that was [`Work::Full`], a request that then finds no memory deserves a
+    /// Unless that was [`Work::Full`], a request that then finds no memory should have a
     /// [`collect`](Self::collect) and one more attempt.
     pub fn work(&mut self, roots: &mut impl Roots) -> Work {
         self.perform(roots, false).unwrap_or(Work::Step)
@@ -128,21 +204,22 @@ impl<M: Memory> Heap<M> {
     fn perform(&mut self, roots: &mut impl Roots, check: bool) -> Result<Work, Fault> {
         let work = self.next_work();
         match work {
-            _ if self.pacer.is_disabled() => {}
+            _ if self.allocator.pacer.is_disabled() => {}
             Work::Full if check => self.verify(roots)?,
             Work::Full => self.collect(roots),
             _ if !part::barriers::is_linked() => {}
             Work::Finish => self.step(roots, true, UNBOUNDED, check)?,
             Work::Minor | Work::Step => {
-                let steps = 1 + self.pacer.wanted_bytes as i64 / self.cycle.interval.max(1);
-                let budget = match self.pacer.stressed() {
+                let steps =
+                    1 + self.allocator.pacer.wanted_bytes as i64 / self.schedule.interval.max(1);
+                let budget = match self.allocator.pacer.stressed() {
                     true => STRESS_WORK,
                     false => STEP_WORK * steps.min(MAX_STEPS_AT_ONCE) as u64,
                 };
                 self.step(roots, work == Work::Step, budget, check)?;
             }
         }
-        self.pacer.wanted_bytes = 0;
+        self.allocator.pacer.wanted_bytes = 0;
         Ok(work)
     }
 
@@ -154,21 +231,22 @@ impl<M: Memory> Heap<M> {
         budget: u64,
         check: bool,
     ) -> Result<(), Fault> {
-        if self.cycle.phase == Phase::Idle {
-            let headroom = self.pacer.headroom();
-            self.cycle.deadline = self.coming_growth().max(headroom) + headroom / 2;
+        if self.cycle.phase() == Phase::Idle {
+            let headroom = self.allocator.pacer.headroom();
+            self.schedule.deadline = self.coming_growth().max(headroom) + headroom / 2;
             self.begin(full);
         }
-        let claimed_bytes = self.pacer.claimed_bytes;
-        if self.cycle.phase != Phase::Sweeping {
-            self.close_pools();
+        let claimed_bytes = self.allocator.pacer.claimed_bytes;
+        if self.cycle.phase() != Phase::Sweeping {
+            self.allocator.close_pools();
         }
         // The pools will claim about as much again at once, which must not bring on the next step.
-        let returned_bytes = (claimed_bytes - self.pacer.claimed_bytes).min(MAX_INTERVAL_BYTES);
+        let returned_bytes =
+            (claimed_bytes - self.allocator.pacer.claimed_bytes).min(MAX_INTERVAL_BYTES);
         self.advance(roots, budget, check)?;
-        self.schedule();
-        if self.cycle.phase != Phase::Idle {
-            self.pacer.set_trigger(self.pacer.trigger() + returned_bytes);
+        self.set_trigger();
+        if self.cycle.phase() != Phase::Idle {
+            self.allocator.pacer.set_trigger(self.allocator.pacer.trigger() + returned_bytes);
         }
         Ok(())
     }
@@ -176,15 +254,16 @@ impl<M: Memory> Heap<M> {
     /// Whether [`idle_work`](Self::idle_work) has a use for `budget`. Without barriers, a whole
     /// collection must fit in it.
     pub fn wants_idle_work(&self, budget: u64) -> bool {
-        let Self { pacer, cycle, stats, .. } = self;
+        let (pacer, schedule, stats) =
+            (&self.allocator.pacer, &self.schedule, &self.schedule.stats);
         let finalizers = self.records.new_finalizers.saturating_mul(IDLE_BYTES_PER_FINALIZER);
-        let worthwhile = cycle.phase != Phase::Idle
-            || cycle.full_wanted
+        let worthwhile = self.cycle.phase() != Phase::Idle
+            || schedule.full_wanted
             || self.growth() >= self.full_start()
             || pacer.carried_bytes + pacer.outside_bytes >= pacer.headroom() / 2
             || finalizers > stats.live_bytes.saturating_add(stats.root_bytes);
-        let roots = stats.root_bytes as u64 + cycle.other_bytes as u64;
-        let whole = cycle.known_work + roots + pacer.claimed_bytes as u64;
+        let roots = stats.root_bytes as u64 + schedule.other_bytes as u64;
+        let whole = schedule.known_work + roots + pacer.claimed_bytes as u64;
         worthwhile && !pacer.is_disabled() && budget != 0 && (pacer.barriers || whole <= budget)
     }
 
@@ -202,7 +281,7 @@ impl<M: Memory> Heap<M> {
         budget: u64,
         check: bool,
     ) -> Result<(), Fault> {
-        match self.pacer.has_barriers() {
+        match self.allocator.pacer.has_barriers() {
             _ if !self.wants_idle_work(budget) => {}
             true => self.step(roots, true, budget, check)?,
             false if check => self.verify(roots)?,
@@ -211,73 +290,79 @@ impl<M: Memory> Heap<M> {
         Ok(())
     }
 
-    /// Learns from a collection whose sweep has ended.
-    pub(super) fn conclude(&mut self) {
-        let Self { cycle, stats, pacer, .. } = self;
-        cycle.phase = Phase::Idle;
-        if cycle.full || !part::barriers::is_linked() {
+    /// Updates the plan when a sweep has ended.
+    pub(super) fn conclude(&mut self, sweep: Sweep) {
+        let (pacer, schedule) = (&mut self.allocator.pacer, &mut self.schedule);
+        let stats = &mut schedule.stats;
+        if self.cycle.is_full() || !part::barriers::is_linked() {
             // While the live heap grows, minor collections keep much, and nothing would do better.
-            let steady = cycle.live_bytes as i64 - (stats.live_bytes as i64) < cycle.freed_bytes;
-            cycle.on_probation = steady && cycle.minor_gain < 0;
-            cycle.minor_gain = 0;
-            (stats.live_bytes, stats.live_objects) = (cycle.live_bytes, cycle.live_objects);
+            let steady = sweep.live_bytes as i64 - (stats.live_bytes as i64) < sweep.freed_bytes;
+            schedule.on_probation = steady && schedule.minor_gain < 0;
+            schedule.minor_gain = 0;
+            (stats.live_bytes, stats.live_objects) = (sweep.live_bytes, sweep.live_objects);
             stats.collections += 1;
             let thrifty = pacer.frugal || pacer.soft_limit != 0;
             let visited = stats.live_bytes.saturating_add(stats.root_bytes);
-            self.space.blacklist.conclude(if thrifty { 0 } else { visited });
+            self.allocator.space.blacklist.conclude(if thrifty { 0 } else { visited });
             return self.replan();
         }
-        let gain = 2 * cycle.freed_bytes - cycle.young_bytes;
-        cycle.minor_gain += gain;
-        if core::mem::take(&mut cycle.on_probation) && gain < 0 && !pacer.stressed() {
-            cycle.remembering = false;
+        let gain = 2 * sweep.freed_bytes - schedule.young_bytes;
+        schedule.minor_gain += gain;
+        if core::mem::take(&mut schedule.on_probation) && gain < 0 && !pacer.stressed() {
+            self.remembered.is_active = false;
         }
-        pacer.carried_bytes -= cycle.freed_bytes;
+        pacer.carried_bytes -= sweep.freed_bytes;
         stats.minor_collections += 1;
-        self.schedule();
+        self.set_trigger();
+    }
+
+    /// Has a full collection start at the next safepoint.
+    pub(crate) fn want_full_collection(&mut self) {
+        self.schedule.full_wanted = true;
+        self.set_trigger();
     }
 
     /// Sets the headroom from the last full collection and the settings.
     pub(crate) fn replan(&mut self) {
-        let Self { stats, space, .. } = self;
+        let (Allocator { pacer, space, .. }, stats) = (&mut self.allocator, &self.schedule.stats);
         // Roots are marking work too.
-        let roots = stats.root_bytes.saturating_add(self.cycle.other_bytes);
-        let lasting = stats.live_bytes.saturating_sub(self.cycle.doomed_bytes);
+        let roots = stats.root_bytes.saturating_add(self.schedule.other_bytes);
+        let lasting = stats.live_bytes.saturating_sub(self.schedule.finalizing_bytes);
         let ample = headroom(lasting.saturating_add(roots), stats.live_objects);
         let needed_bytes = stats.live_bytes.saturating_add(space.explicit_bytes);
-        if space.owned_bytes > self.pacer.ceiling {
-            self.pacer.ceiling = 0;
+        if space.owned_bytes > pacer.ceiling {
+            pacer.ceiling = 0;
         }
-        self.pacer.set_headroom(ample, needed_bytes, space.hard_limit);
-        self.schedule();
+        pacer.set_headroom(ample, needed_bytes, space.hard_limit);
+        self.set_trigger();
     }
 
     /// Sets the growth at which the next work is due.
-    pub(crate) fn schedule(&mut self) {
-        let (growth, headroom) = (self.coming_growth(), self.pacer.headroom());
-        if !self.pacer.has_barriers() {
-            return self.pacer.set_trigger(headroom);
+    fn set_trigger(&mut self) {
+        let (growth, headroom) = (self.coming_growth(), self.allocator.pacer.headroom());
+        if !self.allocator.pacer.has_barriers() {
+            return self.allocator.pacer.set_trigger(headroom);
         }
-        let cycle = &self.cycle;
-        let interval = match cycle.phase {
-            Phase::Whitening | Phase::Marking if cycle.full => {
-                let expected = cycle.known_work + cycle.known_work / 4;
+        let schedule = &self.schedule;
+        let interval = match self.cycle.phase() {
+            Phase::Whitening | Phase::Marking if self.cycle.is_full() => {
+                let expected = schedule.known_work + schedule.known_work / 4;
                 let left = expected.saturating_sub(self.mark_buffers.progress.total_work());
                 let steps = (left / STEP_WORK + 16) as i64;
                 // Each failure to end means that the program adds too much between steps.
                 let interval = ((headroom - growth) / steps.max(1)).min(MAX_INTERVAL_BYTES);
-                (interval >> cycle.attempts.saturating_sub(1).min(8)).max(MIN_INTERVAL_BYTES)
+                (interval >> self.cycle.attempts().saturating_sub(1).min(8)).max(MIN_INTERVAL_BYTES)
             }
             _ => BRISK_INTERVAL_BYTES,
         };
-        let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.stats.root_bytes as i64;
-        let trigger = match cycle.phase {
-            Phase::Idle if cycle.full_wanted => i64::MIN / 2,
-            Phase::Idle if cycle.remembering => self.full_start().min(growth + nursery),
+        let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.schedule.stats.root_bytes as i64;
+        let trigger = match self.cycle.phase() {
+            Phase::Idle if schedule.full_wanted => i64::MIN / 2,
+            Phase::Idle if self.remembered.is_active => self.full_start().min(growth + nursery),
             Phase::Idle => self.full_start(),
             _ => growth + interval,
         };
-        self.cycle.interval = interval;
-        self.pacer.set_trigger(trigger);
+        self.schedule.interval = interval;
+        self.allocator.pacer.set_trigger(trigger);
     }
 }

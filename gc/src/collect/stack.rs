@@ -2,6 +2,8 @@
 
 use core::marker::PhantomData;
 
+use crate::Address;
+
 /// Set in an entry's start if the range is part of an object with a layout.
 const HAS_LAYOUT: usize = 1;
 
@@ -9,20 +11,20 @@ const HAS_LAYOUT: usize = 1;
 #[derive(Clone, Copy)]
 pub struct Entry {
     tagged_start: usize,
-    pub end: usize,
+    pub end: Address,
 }
 
 impl Entry {
-    pub const EMPTY: Self = Self::new(0, 0, false);
+    pub const EMPTY: Self = Self::new(Address::NULL, Address::NULL, false);
 
     #[inline(always)]
-    pub const fn new(start: usize, end: usize, has_layout: bool) -> Self {
-        Self { tagged_start: start | has_layout as usize, end }
+    pub const fn new(start: Address, end: Address, has_layout: bool) -> Self {
+        Self { tagged_start: start.0 | has_layout as usize, end }
     }
 
     #[inline(always)]
-    pub fn start(self) -> usize {
-        self.tagged_start & !HAS_LAYOUT
+    pub fn start(self) -> Address {
+        Address(self.tagged_start & !HAS_LAYOUT)
     }
 
     #[inline(always)]
@@ -84,19 +86,19 @@ impl<'a> Stack<'a> {
 
     /// Pops the top entry, or just its first `max_bytes` if it is longer.
     #[inline(always)]
-    pub fn pop_slice(&mut self, max_bytes: usize) -> Option<Entry> {
+    pub fn pop_up_to(&mut self, max_bytes: usize) -> Option<Entry> {
         if self.is_empty() {
             return None;
         }
         // SAFETY: the top is above the bottom, so the entry below it is in the array.
         let last = unsafe { self.top.0.sub(1) };
-        // SAFETY: as above.
+        // SAFETY: `last` is in the array.
         let entry = unsafe { last.read() };
         if entry.end - entry.start() <= max_bytes {
             self.top.0 = last;
             return Some(entry);
         }
-        // SAFETY: as above.
+        // SAFETY: `last` is in the array.
         unsafe { (*last).tagged_start += max_bytes };
         Some(Entry { end: entry.start() + max_bytes, ..entry })
     }

@@ -1,9 +1,10 @@
 //! The two phases that visit spans: whitening before a full collection, and sweeping after any.
-//! Neither reads an object, and the program may allocate and free between their slices.
+//! Neither reads an object, and the program may allocate and free between their steps.
 
-use super::{Phase, Progress};
-use crate::space::{BLOCK_BYTES, Kind, Span};
-use crate::{Heap, Memory, raw};
+use crate::address::POISON;
+use crate::malloc::SmallBlocks;
+use crate::space::{BLOCK_BYTES, Kind, Space, Span};
+use crate::{Address, Allocator, Memory};
 
 /// The work of visiting a span and its bitmaps, and of each of its blocks.
 const SPAN_WORK: u64 = 128;
@@ -13,33 +14,45 @@ fn work_of(span: &Span) -> u64 {
     SPAN_WORK + (span.bytes.get() / BLOCK_BYTES) as u64 * BLOCK_WORK
 }
 
-impl<M: Memory> Heap<M> {
-    /// Makes objects white, in address order. Says whether all are, and marking has begun.
-    ///
-    /// Spans split and merge between slices, so the cursor may be anywhere in one. A span made
-    /// since whitening began is white already.
-    pub(super) fn whiten_some(&mut self, budget: u64) -> bool {
-        self.close_pools();
-        let (table, mut work) = (self.space.table, 0);
-        let mut at = self.cycle.cursor.max(table.base());
+/// Makes every object white, in address order.
+pub struct Whitening {
+    /// The next block. Spans split and merge between steps, so it may be anywhere in one. A span
+    /// made since whitening began is white already.
+    cursor: Address,
+}
+
+impl Whitening {
+    pub const START: Self = Self { cursor: Address::NULL };
+
+    /// Does up to `budget` of work, and says whether every object is white.
+    pub fn advance<M: Memory>(
+        &mut self,
+        allocator: &mut Allocator<M>,
+        malloc: &mut SmallBlocks,
+        budget: u64,
+    ) -> bool {
+        allocator.close_pools();
+        let space = &mut allocator.space;
+        let (table, mut work) = (space.table, 0);
+        let mut at = self.cursor.max(table.base());
         while at < table.end() {
             if work >= budget {
-                self.cycle.cursor = at;
+                self.cursor = at;
                 return false;
             }
             let span = table.block(at);
             work += BLOCK_WORK;
             match span.kind.get() {
                 kind if kind.is_collected() => {
-                    self.whiten_span(span);
+                    whiten(space, span);
                     work += work_of(span);
                     at = span.end();
                 }
                 Kind::Malloc if span.used.get() == 0 => {
-                    self.malloc.slots.forget(&table, span);
-                    self.space.release(at);
+                    malloc.slots.forget(&table, span);
+                    space.release_span(at);
                 }
-                Kind::Shunned if self.space.review_shunned(at) => {}
+                Kind::Blacklisted if space.review_blacklisted(at) => {}
                 Kind::Free | Kind::Foreign => {
                     table.expect_false_pointer(at);
                     at += BLOCK_BYTES;
@@ -47,75 +60,68 @@ impl<M: Memory> Heap<M> {
                 _ => at += BLOCK_BYTES,
             }
         }
-        (self.cycle.phase, self.cycle.remembering) = (Phase::Marking, self.pacer.barriers);
         true
     }
+}
 
-    fn whiten_span(&mut self, span: &Span) {
-        for bits in span.groups() {
-            let allocated = bits.allocated();
-            bits.taken.set(allocated);
-            bits.white.set(allocated);
-        }
-        span.unreached.set(span.used.get());
-        span.previous.set(0);
-        self.space.table.set_filter(span, 1);
-        self.space.suspects.add(span);
+fn whiten<M>(space: &mut Space<M>, span: &Span) {
+    for bits in span.groups() {
+        let allocated = bits.allocated();
+        bits.taken.set(allocated);
+        bits.white.set(allocated);
     }
+    span.unreached.set(span.used.get());
+    span.previous.set(Address::NULL);
+    space.table.set_filter(span, 1);
+    space.sweep_list.add(span);
+}
 
-    /// Declares the white objects dead. The pools are closed.
-    pub(super) fn begin_sweep(&mut self) {
-        let progress = core::mem::replace(&mut self.mark_buffers.progress, Progress::NONE);
-        self.stats.scanned_bytes = progress.scanned_bytes;
-        self.stats.root_bytes = progress.root_bytes;
-        self.space.suspects.condemn();
-        let cycle = &mut self.cycle;
-        (cycle.live_bytes, cycle.live_objects, cycle.freed_bytes) = (0, 0, 0);
-        cycle.phase = Phase::Sweeping;
-        cycle.young_bytes = core::mem::take(&mut self.pacer.claimed_bytes);
-        cycle.known_work = progress.total_work() + if cycle.full { 0 } else { cycle.known_work };
-        self.stats.allocated_bytes += cycle.young_bytes as u64;
-        self.pacer.carried_bytes += cycle.young_bytes;
-        if cycle.full {
-            cycle.other_bytes = progress.sliced_bytes.saturating_add(self.records.bytes());
-            cycle.doomed_bytes = progress.doomed_bytes;
-            self.forget_pool_lists();
-            self.trim_arena();
-            self.pacer.restart(self.space.explicit_bytes);
-            self.space.restart();
-        }
-    }
+/// What a sweep has found so far.
+#[derive(Clone, Copy)]
+pub struct Sweep {
+    pub live_bytes: usize,
+    pub live_objects: usize,
+    pub freed_bytes: i64,
+}
 
-    /// Frees or lists spans, and ends the collection after the last.
-    pub(super) fn sweep_some(&mut self, budget: u64) {
-        let (table, mut work) = (self.space.table, 0);
+impl Sweep {
+    pub const START: Self = Self { live_bytes: 0, live_objects: 0, freed_bytes: 0 };
+
+    /// Frees or lists unswept spans for up to `budget` of work, and says whether none is left.
+    pub fn advance<M: Memory>(
+        &mut self,
+        allocator: &mut Allocator<M>,
+        full: bool,
+        budget: u64,
+    ) -> bool {
+        let (table, mut work) = (allocator.space.table, 0);
         while work < budget {
-            let Some(span) = self.space.suspects.pop_unswept(&table) else {
-                return self.conclude();
-            };
+            let Some(span) = allocator.space.sweep_list.pop_unswept(&table) else { return true };
             work += work_of(span);
-            self.sweep_span(span);
+            if full {
+                // The pools forgot their lists when the sweep began.
+                span.listed.set(false);
+            }
+            self.sweep(allocator, span);
         }
+        false
     }
 
-    fn sweep_span(&mut self, span: &Span) {
+    fn sweep<M: Memory>(&mut self, allocator: &mut Allocator<M>, span: &Span) {
         let dead = span.unreached.replace(0);
-        self.space.table.set_filter(span, 0);
-        if self.pacer.stressed() {
-            // SAFETY: white slots are dead.
-            let poison = |start, end| unsafe { raw::fill(start, end - start, raw::POISON) };
+        allocator.space.table.set_filter(span, 0);
+        if allocator.space.poisons {
+            // SAFETY: the white slots of an unswept span are dead.
+            let poison = |start: Address, end: Address| unsafe { start.fill(end - start, POISON) };
             span.for_each_stretch(|bits| bits.white.get(), poison);
         }
         span.used.update(|used| used - dead);
         let live = usize::from(span.used.get());
-        self.cycle.live_objects += live;
-        self.cycle.live_bytes += live * span.slot_bytes.get();
-        self.cycle.freed_bytes += (usize::from(dead) * span.slot_bytes.get()) as i64;
-        if self.cycle.full {
-            span.listed.set(false);
-        }
+        self.live_objects += live;
+        self.live_bytes += live * span.slot_bytes.get();
+        self.freed_bytes += (usize::from(dead) * span.slot_bytes.get()) as i64;
         if live == 0 && !span.listed.get() {
-            return self.space.release_collected(span.start.get());
+            return allocator.space.release_collected(span.start.get());
         }
         if dead != 0 {
             for bits in span.groups() {
@@ -124,7 +130,7 @@ impl<M: Memory> Heap<M> {
             span.first_free_group.set(0);
         }
         if !span.is_full()
-            && let Some((pool, _)) = self.pool_of(span)
+            && let Some((pool, _)) = allocator.pool_of(span)
         {
             pool.list(span);
         }

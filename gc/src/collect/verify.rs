@@ -3,7 +3,7 @@
 //! The slow trace runs between marking and sweeping. It visits the same roots and then every
 //! object that was marked, and requires that none of them points at an object left white; by
 //! induction, nothing reachable is about to be freed. It shares no shortcut with the marker: no
-//! filter, reciprocal, stack or slice. It needs no memory.
+//! filter, reciprocal, stack or round. It needs no memory.
 //!
 //! In a minor or incremental collection, a marked object that points at a white one was written
 //! without a barrier. Stacks are not checked then: a stale word in one that did not change may
@@ -12,18 +12,19 @@
 use cowrt_abi::part;
 
 use super::gather::pointer_map;
+use super::{Roots, Tracer, roots};
+use crate::address::WORD;
 use crate::class::SizeClass;
-use crate::raw::{self, WORD};
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};
-use crate::{Heap, Memory, Roots, Tracer};
+use crate::{Address, Heap, Memory, Object, Word};
 
 /// A broken invariant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// Which one.
     pub message: &'static str,
-    /// The object, span or word that breaks it, or 0.
-    pub address: usize,
+    /// The object, span or word that breaks it, or null.
+    pub address: Address,
     /// If `address` is an object that was missed, the object that points at it.
     pub holder: Option<Holder>,
 }
@@ -32,31 +33,32 @@ pub struct Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Holder {
     /// The object's start.
-    pub object: usize,
+    pub object: Address,
     /// The word's distance from there, in bytes.
     pub offset: usize,
 }
 
 const UNMARKED: &str = "a reachable object was not marked";
 
-fn require(holds: bool, message: &'static str, address: usize) -> Result<(), Fault> {
+fn require(holds: bool, message: &'static str, address: Address) -> Result<(), Fault> {
     if holds { Ok(()) } else { Err(Fault { message, address, holder: None }) }
 }
 
 /// Finds a word that points at a white object.
 struct Checker<'a> {
     table: &'a Table,
-    missed: Option<usize>,
+    missed: Option<Address>,
     /// Whether all marking was done in this pause.
     at_once: bool,
 }
 
 impl Tracer for Checker<'_> {
-    fn word(&mut self, word: usize) {
+    fn word(&mut self, word: Word) {
         let Some(span) = self.table.find(word).filter(|it| it.kind.get().is_collected()) else {
             return;
         };
-        let slot = (word - span.start.get()).checked_div(span.slot_bytes.get()).unwrap_or(0);
+        let slot =
+            (Address(word.0) - span.start.get()).checked_div(span.slot_bytes.get()).unwrap_or(0);
         if slot < span.slots.get().into() {
             let (bits, mask) = span.bit(slot);
             if bits.white.get() & mask != 0 {
@@ -65,7 +67,7 @@ impl Tracer for Checker<'_> {
         }
     }
 
-    fn stack_word(&mut self, word: usize) {
+    fn stack_word(&mut self, word: Word) {
         if self.at_once {
             self.word(word);
         }
@@ -77,7 +79,7 @@ impl<M: Memory> Heap<M> {
     /// After a fault the heap must not be used again.
     pub fn verify(&mut self, roots: &mut impl Roots) -> Result<(), Fault> {
         self.check_structure()?;
-        if self.pacer.is_disabled() {
+        if self.is_disabled() {
             return Ok(());
         }
         self.whiten();
@@ -88,14 +90,15 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
-        let mut checker = Checker { table: &self.space.table, missed: None, at_once };
+        let space = &self.allocator.space;
+        let mut checker = Checker { table: &space.table, missed: None, at_once };
         roots.trace(&mut checker);
-        self.registry.trace(&self.space.table, self.space.top, roots, &mut checker);
+        roots::trace_own(&self.registered, &space.table, space.top, roots, &mut checker);
         if part::weak::is_linked() {
-            self.records.trace_all(&mut checker);
+            self.records.iter().flat_map(|it| it.words()).for_each(|word| checker.word(word));
         }
         let missed_root = checker.missed.take();
-        for span in self.space.spans().filter(|span| span.kind.get().is_collected()) {
+        for span in space.spans().filter(|span| span.kind.get().is_collected()) {
             let start = span.start.get();
             let mut white = 0;
             for slot in 0..span.slots.get().into() {
@@ -110,17 +113,22 @@ impl<M: Memory> Heap<M> {
             require(white == span.unreached.get(), "a span miscounts its marks", start)?;
         }
         let message = if at_once { UNMARKED } else { "a root that changed was not scanned again" };
-        require(missed_root.is_none(), message, missed_root.unwrap_or(0))
+        require(missed_root.is_none(), message, missed_root.unwrap_or_default())
     }
 
-    fn check_object(&self, span: &Span, object: usize, checker: &mut Checker) -> Result<(), Fault> {
+    fn check_object(
+        &self,
+        span: &Span,
+        object: Address,
+        checker: &mut Checker,
+    ) -> Result<(), Fault> {
         let kind = span.kind.get();
-        let map = pointer_map(&self.layouts, span, object);
+        let map = pointer_map(&self.allocator.layouts, span, Object(object));
         require(map.is_some() || kind == Kind::Scan, "an object's layout is overwritten", object)?;
         for index in 0..span.slot_bytes.get() / WORD - usize::from(kind == Kind::Tagged) {
             if map.is_none_or(|map| map.is_pointer(index.checked_rem(map.words).unwrap_or(0))) {
                 // SAFETY: a word of the object's slot.
-                checker.word(unsafe { raw::load(object + index * WORD) });
+                checker.word(unsafe { (object + index * WORD).load() });
             }
             if let Some(address) = checker.missed {
                 let message = if checker.at_once { UNMARKED } else { "a write barrier was missed" };
@@ -133,7 +141,7 @@ impl<M: Memory> Heap<M> {
 
     /// Checks what must hold between pauses.
     pub(crate) fn check_structure(&self) -> Result<(), Fault> {
-        let (space, table) = (&self.space, &self.space.table);
+        let (space, table) = (&self.allocator.space, &self.allocator.space.table);
         let (mut owned, mut free, mut explicit, mut open_malloc) = (0, 0, 0, 0);
         let (mut at, mut previous) = (table.base(), Kind::Foreign);
         while at < space.top {
@@ -150,8 +158,9 @@ impl<M: Memory> Heap<M> {
                 check_slots(span)?;
             }
             if kind.is_collected() && span.unreached.get() != 0 {
-                let mut blocks = (at..span.end()).step_by(BLOCK_BYTES);
-                let seen = span.suspect.get() != 0 && blocks.all(|it| table.filter(it).get() == 1);
+                let mut blocks = at.up_to(span.end(), BLOCK_BYTES);
+                let seen =
+                    span.sweep_link.get() != 0 && blocks.all(|it| table.filter(it).get() == 1);
                 require(seen, "a white object is hidden from the collector", at)?;
             }
             free += if kind == Kind::Free { bytes } else { 0 };
@@ -160,54 +169,59 @@ impl<M: Memory> Heap<M> {
             (at, previous) = (at + bytes, kind);
         }
         let totals = (space.owned_bytes, space.free.bytes, space.explicit_bytes);
-        require(totals == (owned, free, explicit), "the byte totals are wrong", 0)?;
+        require(totals == (owned, free, explicit), "the byte totals are wrong", Address::NULL)?;
 
         for (bin, &head) in space.free.heads.iter().enumerate() {
             let flagged = space.free.occupied >> bin & 1 != 0;
-            require(flagged == (head != 0), "a free list's flag is wrong", head)?;
+            require(flagged != head.is_null(), "a free list's flag is wrong", head)?;
             let belongs = |it: &Span| it.kind.get() == Kind::Free && bin_of(it.bytes.get()) == bin;
             free = free.wrapping_sub(self.check_list(head, belongs)?);
         }
-        require(free == 0, "a free span is not listed", 0)?;
-        for (index, &head) in self.malloc.slots.lists.iter().enumerate() {
+        require(free == 0, "a free span is not listed", Address::NULL)?;
+        for (index, &head) in self.small_blocks.slots.lists.iter().enumerate() {
             open_malloc = open_malloc.wrapping_sub(self.check_list(head, |span| {
                 span.kind.get() == Kind::Malloc
                     && !span.is_full()
                     && SizeClass::of(span.slot_bytes.get()).index == index
             })?);
         }
-        require(open_malloc == 0, "a malloc span with room is not listed", 0)?;
+        require(open_malloc == 0, "a malloc span with room is not listed", Address::NULL)?;
         self.check_pools()
     }
 
     fn check_pools(&self) -> Result<(), Fault> {
-        for (pool, run) in self.all_pools() {
+        for (pool, run) in self.allocator.all_pools() {
             self.check_list(pool.first_span, |it| it.kind.get().is_collected() && !it.is_full())?;
-            if run.cursor == run.limit {
+            let (cursor, limit) = (Address(run.cursor), Address(run.limit));
+            if cursor == limit {
                 continue;
             }
-            let in_a_span = self.space.table.find(run.cursor).is_some_and(|span| {
+            let in_a_span = self.allocator.space.table.find(cursor).is_some_and(|span| {
                 span.kind.get().is_collected()
-                    && span.object_at(run.cursor) == Some(run.cursor)
-                    && (run.cursor..=span.end()).contains(&run.limit)
+                    && span.object_at(cursor.into()) == Some(Object(cursor))
+                    && (cursor..=span.end()).contains(&limit)
             });
-            require(in_a_span, "a run is not made of claimed slots", run.cursor)?;
-            for address in (run.cursor..run.limit).step_by(WORD) {
+            require(in_a_span, "a run is not made of claimed slots", cursor)?;
+            for address in cursor.words(limit) {
                 // SAFETY: within a span, as was just checked.
-                let word = unsafe { raw::load(address) };
-                require(word == 0, "memory was written before it was allocated", address)?;
+                let word = unsafe { address.load() };
+                require(word == Word::NULL, "memory was written before it was allocated", address)?;
             }
         }
         Ok(())
     }
 
     /// Checks a list of spans, and returns their bytes.
-    fn check_list(&self, head: usize, belongs: impl Fn(&Span) -> bool) -> Result<usize, Fault> {
+    fn check_list(&self, head: Address, belongs: impl Fn(&Span) -> bool) -> Result<usize, Fault> {
         let (mut at, mut bytes) = (head, 0);
-        while at != 0 {
-            let span = self.space.table.block(at);
+        while !at.is_null() {
+            let span = self.allocator.space.table.block(at);
             require(span.start.get() == at && belongs(span), "a span is on the wrong list", at)?;
-            require(span.bytes.get() <= self.space.owned_bytes - bytes, "a list is a loop", at)?;
+            require(
+                span.bytes.get() <= self.allocator.space.owned_bytes - bytes,
+                "a list is a loop",
+                at,
+            )?;
             bytes += span.bytes.get();
             at = span.next.get();
         }
@@ -217,7 +231,7 @@ impl<M: Memory> Heap<M> {
 
 fn check_blocks(table: &Table, span: &Span) -> Result<(), Fault> {
     let (start, is_free) = (span.start.get(), span.kind.get() == Kind::Free);
-    for at in (start..span.end()).step_by(BLOCK_BYTES) {
+    for at in start.up_to(span.end(), BLOCK_BYTES) {
         let block = table.block(at);
         let agrees = match is_free {
             true if at + BLOCK_BYTES != span.end() => block.kind.get() == Kind::Free,

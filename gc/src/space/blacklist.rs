@@ -3,13 +3,13 @@
 //! One false pointer can keep a whole large object, so the marker notes each free block that a word
 //! *hits*, and large objects go between those. Small objects lose little to one word, but where
 //! words are dense none of them ever dies. A *survey* of a sample of the scanned words finds such
-//! regions, also far above the heap, and new blocks there are *shunned*: owned but never touched.
+//! regions, also far above the heap, and new blocks there are *blacklisted*: owned but never touched.
 //! Both give way when memory cannot grow.
 #![allow(unsafe_code)]
 
 use super::{BLOCK_BYTES, Kind, Space, Table, Taken};
-use crate::memory::{Memory, PAGE_BYTES};
-use crate::raw::{self, WORD};
+use crate::address::WORD;
+use crate::{Address, Memory, PAGE_BYTES, Word};
 
 /// A hit outlasts one full collection, so that it is still known while the next is marking.
 const HIT_LIFE: u8 = 2;
@@ -26,8 +26,8 @@ const REGIONS: usize = 1024;
 const SURVEY_PERIOD: u32 = 31;
 const DENSE_PAGES: u32 = 62;
 
-/// At most this many times the live bytes are shunned.
-const SHUNNED_PER_LIVE: usize = 16;
+/// At most this many times the live bytes are blacklisted.
+const BLACKLISTED_PER_LIVE: usize = 16;
 
 /// The first rounds of a full collection, which cover its roots or all of a small heap, are read
 /// for hits above the table too.
@@ -64,11 +64,11 @@ impl Survey {
     ///
     /// The range is aligned and readable.
     #[inline(never)]
-    pub unsafe fn note(&mut self, base: usize, start: usize, end: usize) {
+    pub unsafe fn note(&mut self, base: Address, start: Address, end: Address) {
         let is_sample = u64::from(self.rounds.is_multiple_of(SURVEY_PERIOD));
-        for address in (start..end).step_by(WORD) {
-            // SAFETY: the caller's promise.
-            let page = unsafe { raw::load(address) }.wrapping_sub(base) / PAGE_BYTES;
+        for address in start.up_to(end, WORD) {
+            // SAFETY: the address is an aligned word of the readable range.
+            let page = unsafe { address.load() }.0.wrapping_sub(base.0) / PAGE_BYTES;
             if page / REGION_PAGES < REGIONS {
                 self.seen[page / REGION_PAGES] |= 1 << (page % REGION_PAGES);
                 self.sampled[page / REGION_PAGES] |= is_sample << (page % REGION_PAGES);
@@ -79,8 +79,9 @@ impl Survey {
 
 pub struct Blacklist {
     pub survey: Survey,
-    pub shunned_bytes: usize,
-    /// The most that may be shunned.
+    /// The size of the blacklisted spans.
+    pub bytes: usize,
+    /// The most that may be blacklisted.
     allowance: usize,
     /// Memory has run out once, so every block is needed.
     given_up: bool,
@@ -90,13 +91,13 @@ pub struct Blacklist {
 impl Blacklist {
     pub const fn new() -> Self {
         let survey = Survey::new();
-        Self { survey, shunned_bytes: 0, allowance: 0, given_up: false, dense: [false; REGIONS] }
+        Self { survey, bytes: 0, allowance: 0, given_up: false, dense: [false; REGIONS] }
     }
 
-    /// Ends the survey, after a full collection. With `live_bytes` of 0, nothing more is shunned.
+    /// Ends the survey, after a full collection. With `live_bytes` of 0, nothing more is blacklisted.
     pub fn conclude(&mut self, live_bytes: usize) {
         self.allowance =
-            if self.given_up { 0 } else { live_bytes.saturating_mul(SHUNNED_PER_LIVE) };
+            if self.given_up { 0 } else { live_bytes.saturating_mul(BLACKLISTED_PER_LIVE) };
         for (dense, region) in self.dense.iter_mut().zip(&self.survey.sampled) {
             *dense = region.count_ones() >= DENSE_PAGES;
         }
@@ -107,27 +108,27 @@ impl Table {
     /// Notes a word that passed the filter and is in no collected span. One is enough for a block.
     #[cold]
     #[inline(never)]
-    pub fn note_false_pointer(&self, word: usize) {
+    pub fn note_false_pointer(&self, word: Word) {
         self.filter(word).set(0);
         self.hit(word).set(HIT_LIFE);
     }
 
     /// Ages the hit of a block that is not in use, and has the marker look out for another.
-    pub fn expect_false_pointer(&self, block: usize) {
+    pub fn expect_false_pointer(&self, block: Address) {
         self.filter(block).set(1);
         self.hit(block).update(|life| life.saturating_sub(1));
     }
 }
 
 impl<M: Memory> Space<M> {
-    fn is_dense(&self, address: usize) -> bool {
+    fn is_dense(&self, address: Address) -> bool {
         let region = (address - self.table.base()) / (REGION_PAGES * PAGE_BYTES);
         self.blacklist.allowance != 0 && self.blacklist.dense.get(region) == Some(&true)
     }
 
     /// Gives new blocks that the marker has not watched what the survey knows of their pages.
-    pub(super) fn guess_hits(&self, start: usize, end: usize) {
-        for block in (start..end).step_by(BLOCK_BYTES) {
+    pub(super) fn guess_hits(&self, start: Address, end: Address) {
+        for block in start.up_to(end, BLOCK_BYTES) {
             let page = (block - self.table.base()) / PAGE_BYTES;
             let region = self.blacklist.survey.seen.get(page / REGION_PAGES).unwrap_or(&0);
             if region >> (page % REGION_PAGES) & 1 != 0 && self.table.filter(block).get() == 0 {
@@ -150,17 +151,17 @@ impl<M: Memory> Space<M> {
                 true => self.take_unhit(bytes.next_multiple_of(BLOCK_BYTES), kind, step),
                 false => self.take(bytes, align, kind, step),
             }?;
-            // True pointers make used memory dense, so the survey speaks only of the rest.
+            // True pointers make used memory look dense, so the survey counts only for new memory.
             let span = self.table.block(taken.start);
-            let shunned_bytes = self.blacklist.shunned_bytes + span.bytes.get();
+            let blacklisted_bytes = self.blacklist.bytes + span.bytes.get();
             if taken.dirty_bytes != 0
-                || shunned_bytes > self.blacklist.allowance
+                || blacklisted_bytes > self.blacklist.allowance
                 || !self.is_dense(taken.start)
             {
                 return Some(taken);
             }
-            span.kind.set(Kind::Shunned);
-            self.blacklist.shunned_bytes = shunned_bytes;
+            span.kind.set(Kind::Blacklisted);
+            self.blacklist.bytes = blacklisted_bytes;
         }
     }
 
@@ -181,14 +182,14 @@ impl<M: Memory> Space<M> {
     }
 
     /// A free span, and the start of `bytes` in it that no false pointer hits.
-    fn find_unhit(&self, bytes: usize) -> Option<(usize, usize)> {
+    fn find_unhit(&self, bytes: usize) -> Option<(Address, Address)> {
         for found in self.free.candidates(&self.table, bytes).take(SEARCHED_SPANS) {
             let (mut start, end) = (found, self.table.block(found).end());
             while end - start >= bytes {
                 // From the back, so that a hit rules out as much as it can.
                 let mut clean = start + bytes;
                 while clean != start && self.table.hit(clean - 1).get() == 0 {
-                    clean -= BLOCK_BYTES;
+                    clean = clean - BLOCK_BYTES;
                 }
                 if clean == start {
                     return Some((found, start));
@@ -199,26 +200,26 @@ impl<M: Memory> Space<M> {
         None
     }
 
-    /// Frees a shunned span if its false pointers have gone. Says whether it did.
-    pub fn review_shunned(&mut self, start: usize) -> bool {
+    /// Frees a blacklisted span if its false pointers have gone. Says whether it did.
+    pub fn review_blacklisted(&mut self, start: Address) -> bool {
         let release = !self.is_dense(start);
         if release {
-            self.blacklist.shunned_bytes -= self.table.block(start).bytes.get();
-            self.release(start);
+            self.blacklist.bytes -= self.table.block(start).bytes.get();
+            self.release_span(start);
         }
         release
     }
 
-    /// Frees every shunned span, and shuns no more. Says whether there were any.
+    /// Frees every blacklisted span, and blacklists no more. Says whether there were any.
     #[cold]
-    pub(super) fn stop_shunning(&mut self) -> bool {
-        if self.blacklist.shunned_bytes == 0 {
+    pub(super) fn stop_blacklisting(&mut self) -> bool {
+        if self.blacklist.bytes == 0 {
             return false;
         }
         (self.blacklist.given_up, self.blacklist.allowance) = (true, 0);
-        for block in (self.table.base()..self.top).step_by(BLOCK_BYTES) {
-            if self.table.block(block).kind.get() == Kind::Shunned {
-                self.review_shunned(block);
+        for block in self.table.base().up_to(self.top, BLOCK_BYTES) {
+            if self.table.block(block).kind.get() == Kind::Blacklisted {
+                self.review_blacklisted(block);
             }
         }
         true

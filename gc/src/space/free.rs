@@ -4,11 +4,12 @@
 //! its `start`, which is how a neighbour finds it. Nothing is written to the blocks themselves.
 
 use super::{BLOCK_BYTES, Kind, Table};
+use crate::Address;
 
 const BINS: usize = u64::BITS as usize;
 
 pub struct FreeSpans {
-    pub(crate) heads: [usize; BINS],
+    pub(crate) heads: [Address; BINS],
     pub(crate) occupied: u64,
     pub bytes: usize,
 }
@@ -22,16 +23,16 @@ pub fn bin_of(bytes: usize) -> usize {
 
 impl FreeSpans {
     pub const fn new() -> Self {
-        Self { heads: [0; BINS], occupied: 0, bytes: 0 }
+        Self { heads: [Address::NULL; BINS], occupied: 0, bytes: 0 }
     }
 
     /// A free span of at least `bytes`. Spans in the request's own bin may be too short, and only
     /// `patience` of them are tried.
-    pub fn find(&self, table: &Table, bytes: usize, patience: usize) -> Option<usize> {
+    pub fn find(&self, table: &Table, bytes: usize, patience: usize) -> Option<Address> {
         let bin = bin_of(bytes);
         let mut start = self.heads[bin];
         for _ in 0..patience {
-            if start == 0 {
+            if start.is_null() {
                 break;
             }
             if table.block(start).bytes.get() >= bytes {
@@ -44,10 +45,10 @@ impl FreeSpans {
     }
 
     /// The free spans that may have `bytes`, shorter bins first.
-    pub fn candidates(&self, table: &Table, bytes: usize) -> impl Iterator<Item = usize> {
-        let (mut bins, mut next) = (self.occupied & (!0 << bin_of(bytes)), 0);
+    pub fn candidates(&self, table: &Table, bytes: usize) -> impl Iterator<Item = Address> {
+        let (mut bins, mut next) = (self.occupied & (!0 << bin_of(bytes)), Address::NULL);
         core::iter::from_fn(move || {
-            if next == 0 {
+            if next.is_null() {
                 next = *self.heads.get(bins.trailing_zeros() as usize)?;
                 bins &= bins - 1;
             }
@@ -57,11 +58,11 @@ impl FreeSpans {
     }
 
     /// Takes a free span off its list, and returns its end.
-    pub fn remove(&mut self, table: &Table, start: usize) -> usize {
+    pub fn remove(&mut self, table: &Table, start: Address) -> Address {
         let span = table.block(start);
         let bin = bin_of(span.bytes.get());
         table.unlink(&mut self.heads[bin], span);
-        if self.heads[bin] == 0 {
+        if self.heads[bin].is_null() {
             self.occupied &= !(1 << bin);
         }
         self.bytes -= span.bytes.get();
@@ -69,7 +70,7 @@ impl FreeSpans {
     }
 
     /// Lists blocks that already have the kind `Free` and touch no free span. There may be none.
-    pub fn insert(&mut self, table: &Table, start: usize, end: usize) {
+    pub fn insert(&mut self, table: &Table, start: Address, end: Address) {
         if start == end {
             return;
         }
@@ -84,14 +85,14 @@ impl FreeSpans {
     }
 
     /// The start of the free span that ends at `end`, or else `end`.
-    pub fn start_before(table: &Table, end: usize) -> usize {
+    pub fn start_before(table: &Table, end: Address) -> Address {
         let last = table.block(end - 1);
         if last.kind.get() == Kind::Free { last.start.get() } else { end }
     }
 
-    /// Frees blocks and merges them with their neighbours. Returns the end of the result.
-    pub fn release(&mut self, table: &Table, start: usize, mut end: usize) -> usize {
-        for block in (start..end).step_by(BLOCK_BYTES) {
+    /// Frees blocks and merges them with their neighbours.
+    pub fn release(&mut self, table: &Table, start: Address, mut end: Address) {
+        for block in start.up_to(end, BLOCK_BYTES) {
             table.block(block).kind.set(Kind::Free);
         }
         let merged_start = Self::start_before(table, start);
@@ -102,6 +103,5 @@ impl FreeSpans {
             end = self.remove(table, end);
         }
         self.insert(table, merged_start, end);
-        end
     }
 }

@@ -6,8 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::{BLOCK_BYTES, FreeSpans, Kind, Space, Table};
-use crate::memory::{Memory, PAGE_BYTES};
-use crate::raw;
+use crate::{Address, Memory, PAGE_BYTES};
 
 /// The least step of growth, since `memory.grow` is slow on some engines.
 const MIN_STEP_BYTES: usize = 256 << 10;
@@ -24,7 +23,9 @@ impl<M: Memory> Space<M> {
             self.adopt(start, end, Table::bytes_for(end - start));
             return true;
         }
-        let Some(start) = self.memory.pages().checked_mul(PAGE_BYTES) else { return false };
+        let Some(start) = self.memory.pages().checked_mul(PAGE_BYTES).map(Address) else {
+            return false;
+        };
         let need = bytes.saturating_sub(start - self.room_start(start)).max(1);
         let leeway = if self.avoids_page_starts { BLOCK_BYTES } else { 0 };
         let mut want = need.saturating_add(leeway).max(step);
@@ -40,14 +41,14 @@ impl<M: Memory> Space<M> {
     }
 
     /// Where the free room would start if a grant came at `start`.
-    fn room_start(&self, start: usize) -> usize {
+    fn room_start(&self, start: Address) -> Address {
         if start == self.top { FreeSpans::start_before(&self.table, start) } else { start }
     }
 
     /// Grows by `bytes`, and by a new table if need be: a `roomy` one lets the heap double.
-    fn grow_by(&mut self, start: usize, bytes: usize, roomy: bool) -> bool {
+    fn grow_by(&mut self, start: Address, bytes: usize, roomy: bool) -> bool {
         let end_after = |pages: usize| {
-            start.saturating_add(pages.saturating_mul(PAGE_BYTES)) & !(BLOCK_BYTES - 1)
+            Address(start.0.saturating_add(pages.saturating_mul(PAGE_BYTES)) & !(BLOCK_BYTES - 1))
         };
         let mut pages = bytes.div_ceil(PAGE_BYTES);
         let mut table_bytes = 0;
@@ -69,7 +70,7 @@ impl<M: Memory> Space<M> {
     }
 
     /// Makes `start..end` free, but for a new table of `table_bytes` if that is not 0.
-    fn adopt(&mut self, start: usize, end: usize, table_bytes: usize) {
+    fn adopt(&mut self, start: Address, end: Address, table_bytes: usize) {
         let (old_table, old_top) = (self.table, self.top);
         let mut free_start = start;
         if table_bytes != 0 {
@@ -90,7 +91,7 @@ impl<M: Memory> Space<M> {
             self.free.release(&self.table, free_start, end);
         }
         if table_bytes != 0 && old_table.exists() {
-            self.release(old_table.address());
+            self.release_span(old_table.address());
         }
     }
 
@@ -109,17 +110,17 @@ impl<M: Memory> Space<M> {
             let end = self.free.remove(&self.table, place);
             self.free.insert(&self.table, place + bytes, end);
             self.move_table(place, bytes);
-            self.release(old_start);
+            self.release_span(old_start);
         }
     }
 
     /// Moves the table to blocks that are in no list and no use. The first table starts the heap.
-    fn move_table(&mut self, place: usize, bytes: usize) {
+    fn move_table(&mut self, place: Address, bytes: usize) {
         let base = if self.table.exists() { self.table.base() } else { place };
         // SAFETY: the blocks are zero once their dirty part is filled, and no table is ever
         // smaller than the one before.
         unsafe {
-            raw::fill(place, self.touch(place, bytes), 0);
+            place.fill(self.touch(place, bytes), 0);
             self.table.move_to(place, bytes, base, self.top);
         }
         self.table.describe(place, bytes, Kind::Internal);

@@ -1,27 +1,29 @@
-//! The one owner of all blocks.
+//! The space, which owns all blocks and hands them out as spans.
 //!
-//! Spans tile the addresses from the table's base to `top`; a gap that another allocator took is a
-//! foreign span. A reserve is held back from collected objects for explicit memory, whose callers
-//! cannot wait for a collection.
+//! Spans tile the addresses from the table's base to `top`. A gap that another allocator took is a
+//! foreign span. An emergency reserve is held back from collected objects for explicit memory,
+//! whose callers cannot wait for a collection.
 
 mod blacklist;
 mod free;
 mod grow;
 mod span;
-mod suspects;
+mod sweep_list;
+mod system;
 mod table;
 
 pub use blacklist::{Blacklist, Survey};
 pub use free::{FreeSpans, bin_of};
 pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
-pub use suspects::Suspects;
+use sweep_list::SweepList;
+use system::Chunks;
 pub use table::Table;
 
-use crate::memory::{Memory, PAGE_BYTES};
+use crate::{Address, Error, Memory, Object, PAGE_BYTES, Word};
 
 pub const BLOCK_BYTES: usize = 1 << cowrt_abi::barrier::BLOCK_SHIFT;
 
-/// Enough for a few stack segments and allocator chunks, until the next safepoint.
+/// The emergency reserve lasts for a few stack segments and allocator chunks, until the next safepoint.
 pub const RESERVE_BYTES: usize = 256 << 10;
 
 /// How many spans that may be too short are tried before a longer one is split, or memory grows.
@@ -30,36 +32,41 @@ const PATIENCE: usize = 8;
 /// Blocks that were just taken.
 #[derive(Clone, Copy)]
 pub struct Taken {
-    pub start: usize,
+    pub start: Address,
     /// Past this many bytes they were never used, and are zero.
     pub dirty_bytes: usize,
 }
 
+/// All of the heap's memory. As an [`Allocator`](cowrt_collections::Allocator), it gives out system
+/// memory.
 #[repr(C)]
 pub struct Space<M> {
-    /// First, where inlined barriers find it.
+    /// It is first, where inlined barriers find it.
     pub table: Table,
-    pub suspects: Suspects,
+    pub sweep_list: SweepList,
     pub blacklist: Blacklist,
     /// The most that the heap may own, or 0 for no limit.
     pub hard_limit: usize,
     pub free: FreeSpans,
     /// The end of the highest span.
-    pub top: usize,
+    pub top: Address,
     pub owned_bytes: usize,
     pub explicit_bytes: usize,
     /// Explicit memory ran out since the last collection.
     pub starved: bool,
     /// Collected spans of several blocks are to start on no page.
     pub avoids_page_starts: bool,
+    /// Whether freed memory is filled with [`POISON`](crate::address::POISON).
+    pub poisons: bool,
     /// Free blocks from here up were never used.
-    untouched: usize,
-    /// The start of the reserve, or 0.
-    reserve: usize,
+    untouched: Address,
+    /// The start of the emergency reserve, or null.
+    reserve: Address,
     /// Whether a reserve was sought since the last collection.
     reserve_sought: bool,
     /// A range that is not in use yet.
-    donated: (usize, usize),
+    donated: (Address, Address),
+    chunks: Chunks,
     pub(crate) memory: M,
 }
 
@@ -67,27 +74,31 @@ impl<M: Memory> Space<M> {
     pub const fn new(memory: M) -> Self {
         Self {
             table: Table::new(),
-            suspects: Suspects::new(),
+            sweep_list: SweepList::new(),
             blacklist: Blacklist::new(),
             hard_limit: 0,
             free: FreeSpans::new(),
-            top: 0,
+            top: Address::NULL,
             owned_bytes: 0,
             explicit_bytes: 0,
             starved: false,
             avoids_page_starts: false,
-            untouched: 0,
-            reserve: 0,
+            poisons: false,
+            untouched: Address::NULL,
+            reserve: Address::NULL,
             reserve_sought: false,
-            donated: (0, 0),
+            donated: (Address::NULL, Address::NULL),
+            chunks: Chunks::new(),
             memory,
         }
     }
 
     /// Notes a range for the first growth. It is ignored once the heap has memory.
-    pub fn donate(&mut self, start: usize, end: usize) {
-        if let (0, Some(start)) = (self.top, start.max(1).checked_next_multiple_of(BLOCK_BYTES)) {
-            self.donated = (start, end & !(BLOCK_BYTES - 1));
+    pub fn donate(&mut self, start: Address, end: Address) {
+        if self.top.is_null()
+            && let Some(start) = start.0.max(1).checked_next_multiple_of(BLOCK_BYTES)
+        {
+            self.donated = (Address(start), Address(end.0 & !(BLOCK_BYTES - 1)));
         }
     }
 
@@ -108,22 +119,22 @@ impl<M: Memory> Space<M> {
             if let Some(found) = self.free.find(&self.table, padded, PATIENCE) {
                 break found;
             }
-            if !self.grow(padded, step?) && !self.stop_shunning() {
+            if !self.grow(padded, step?) && !self.stop_blacklisting() {
                 break self.free.find(&self.table, padded, usize::MAX)?;
             }
         };
         Some(match align > BLOCK_BYTES {
-            true => self.carve_exactly(found, (found + mask) & !mask, bytes, kind),
+            true => self.carve_exactly(found, Address((found.0 + mask) & !mask), bytes, kind),
             false => self.carve(found, found, bytes, kind),
         })
     }
 
     /// As [`carve_exactly`](Self::carve_exactly), but a block further if `start` is to be avoided
     /// and there is room.
-    fn carve(&mut self, found: usize, mut start: usize, bytes: usize, kind: Kind) -> Taken {
+    fn carve(&mut self, found: Address, mut start: Address, bytes: usize, kind: Kind) -> Taken {
         let avoids = self.avoids_page_starts && kind.is_collected() && bytes > BLOCK_BYTES;
         if avoids
-            && start.is_multiple_of(PAGE_BYTES)
+            && start.0.is_multiple_of(PAGE_BYTES)
             && start + bytes < self.table.block(found).end()
         {
             start += BLOCK_BYTES;
@@ -132,7 +143,7 @@ impl<M: Memory> Space<M> {
     }
 
     /// Takes the whole blocks `start..start + bytes` out of the free span at `found`.
-    fn carve_exactly(&mut self, found: usize, start: usize, bytes: usize, kind: Kind) -> Taken {
+    fn carve_exactly(&mut self, found: Address, start: Address, bytes: usize, kind: Kind) -> Taken {
         let found_end = self.free.remove(&self.table, found);
         self.free.insert(&self.table, found, start);
         self.free.insert(&self.table, start + bytes, found_end);
@@ -148,10 +159,10 @@ impl<M: Memory> Space<M> {
         self.take(bytes, align, kind, Some(0)).or_else(|| {
             self.starved = true;
             let reserve = core::mem::take(&mut self.reserve);
-            if reserve == 0 {
+            if reserve.is_null() {
                 return None;
             }
-            self.release(reserve);
+            self.release_span(reserve);
             self.take(bytes, align, kind, Some(0))
         })
     }
@@ -167,8 +178,9 @@ impl<M: Memory> Space<M> {
             return;
         }
         let mut bytes = RESERVE_BYTES;
-        while self.reserve == 0 && bytes >= RESERVE_BYTES / 4 {
-            self.reserve = self.take(bytes, 1, Kind::Internal, Some(0)).map_or(0, |it| it.start);
+        while self.reserve.is_null() && bytes >= RESERVE_BYTES / 4 {
+            self.reserve =
+                self.take(bytes, 1, Kind::Internal, Some(0)).map_or(Address::NULL, |it| it.start);
             bytes /= 2;
         }
     }
@@ -178,32 +190,32 @@ impl<M: Memory> Space<M> {
         (self.starved, self.reserve_sought) = (false, false);
     }
 
-    /// Frees the used span at `start`. Returns the end of the free span that it is now part of.
+    /// Frees the used span at `start`.
     #[inline(never)]
-    pub fn release(&mut self, start: usize) -> usize {
+    pub fn release_span(&mut self, start: Address) {
         let span = self.table.block(start);
         if span.kind.get().is_explicit() {
             self.explicit_bytes -= span.bytes.get();
         }
-        self.free.release(&self.table, start, span.end())
+        self.free.release(&self.table, start, span.end());
     }
 
     /// Frees a collected span that is on no list.
-    pub fn release_collected(&mut self, start: usize) {
+    pub fn release_collected(&mut self, start: Address) {
         let span = self.table.block(start);
         if span.guarded.get() {
             self.table.set_guards(span, 0);
         }
-        self.release(start);
+        self.release_span(start);
     }
 
     /// The memory in blocks that are in use.
     pub fn used_bytes(&self) -> usize {
-        self.owned_bytes - self.free.bytes - self.blacklist.shunned_bytes
+        self.owned_bytes - self.free.bytes - self.blacklist.bytes
     }
 
     /// Frees the blocks of an explicit span that its first `bytes` do not need.
-    pub fn truncate(&mut self, start: usize, bytes: usize) {
+    pub fn truncate(&mut self, start: Address, bytes: usize) {
         let span = self.table.block(start);
         let (end, old_end) = (start + bytes.next_multiple_of(BLOCK_BYTES), span.end());
         if end < old_end {
@@ -214,10 +226,23 @@ impl<M: Memory> Space<M> {
     }
 
     /// Notes that blocks are in use, and returns how many of their bytes were used before.
-    fn touch(&mut self, start: usize, bytes: usize) -> usize {
-        let dirty_bytes = self.untouched.saturating_sub(start).min(bytes);
+    fn touch(&mut self, start: Address, bytes: usize) -> usize {
+        let dirty_bytes = self.untouched.0.saturating_sub(start.0).min(bytes);
         self.untouched = self.untouched.max(start + bytes);
         dirty_bytes
+    }
+
+    /// The live collected object that a word points into. It is `None` if the word points outside
+    /// collected memory, and an error if it points into a free part of that.
+    pub fn collected_object(&self, word: Word) -> Result<Option<Object>, Error> {
+        match self.table.find(word) {
+            Some(span) if span.kind.get().is_collected() => {
+                let dead = self.sweep_list.is_unswept(span) && span.is_white(word);
+                span.object_at(word).filter(|_| !dead).map(Some).ok_or(Error::NotAnObject)
+            }
+            Some(span) if span.kind.get() == Kind::Free => Err(Error::NotAnObject),
+            _ => Ok(None),
+        }
     }
 
     /// Every span, in address order.

@@ -22,7 +22,7 @@
 use core::cell::Cell;
 
 use super::BLOCK_BYTES;
-use crate::raw;
+use crate::{Address, Object, Word};
 
 /// Slots to one [`Bits`].
 pub const GROUP_SLOTS: usize = u64::BITS as usize;
@@ -40,10 +40,10 @@ pub enum Kind {
     Free,
     /// A later block of the used span at `start`.
     Tail,
-    /// The block table and the reserve.
+    /// The block table and the emergency reserve.
     Internal,
     /// Kept empty, because false pointers hit it densely.
-    Shunned,
+    Blacklisted,
     /// System memory.
     System,
     /// A segment of `dlmalloc`.
@@ -101,20 +101,20 @@ impl Bits {
     }
 }
 
-/// All zero is a foreign block. Lists link spans by their addresses, and end in 0.
+/// All zero is a foreign block. Lists link spans by their addresses, and end in null.
 #[repr(C, align(32))]
 pub struct Span {
     inline_bits: Bits,
-    pub start: Cell<usize>,
+    pub start: Cell<Address>,
     pub bytes: Cell<usize>,
     pub slot_bytes: Cell<usize>,
-    /// The address of the bitmaps if they follow the slots, or 0.
-    trailer: Cell<usize>,
-    pub next: Cell<usize>,
-    /// In a collected span, whose pool needs no such link, that of the marker's overflow list.
-    pub previous: Cell<usize>,
-    /// The link of [`Suspects`](super::Suspects), or 0.
-    pub suspect: Cell<usize>,
+    /// The address of the bitmaps if they follow the slots, or null.
+    trailer: Cell<Address>,
+    pub next: Cell<Address>,
+    /// A pool's list needs no such link, so in a collected span it links the marker's overflow list.
+    pub previous: Cell<Address>,
+    /// The link of the [`SweepList`](super::SweepList), or 0.
+    pub sweep_link: Cell<usize>,
     /// Zero for a large object, all of whose addresses give slot 0.
     reciprocal: Cell<u32>,
     pub layout: Cell<u32>,
@@ -124,7 +124,7 @@ pub struct Span {
     /// Slots that are taken and white.
     pub unreached: Cell<u16>,
     pub kind: Cell<Kind>,
-    /// Whether the marker has seen to the guard bytes of its blocks.
+    /// Whether the marker has set the guard bytes of its blocks.
     pub guarded: Cell<bool>,
     /// Whether it is on its pool's list.
     pub listed: Cell<bool>,
@@ -153,7 +153,7 @@ impl Span {
             self.groups.set(groups as u8);
             self.trailer.set(self.end() - trailer_bytes);
             // SAFETY: the trailer is in the span, past its last slot.
-            unsafe { raw::zero_slots(self.trailer.get(), trailer_bytes) };
+            unsafe { self.trailer.get().zero_slots(trailer_bytes) };
         }
     }
 
@@ -168,10 +168,10 @@ impl Span {
         self.inline_bits.taken.set(0);
         self.inline_bits.white.set(0);
         self.slot_bytes.set(slot_bytes);
-        self.trailer.set(0);
-        self.next.set(0);
-        self.previous.set(0);
-        self.suspect.set(0);
+        self.trailer.set(Address::NULL);
+        self.next.set(Address::NULL);
+        self.previous.set(Address::NULL);
+        self.sweep_link.set(0);
         self.unreached.set(0);
         self.guarded.set(false);
         self.listed.set(false);
@@ -183,7 +183,7 @@ impl Span {
         self.groups.set(1);
     }
 
-    pub fn end(&self) -> usize {
+    pub fn end(&self) -> Address {
         self.start.get() + self.bytes.get()
     }
 
@@ -195,16 +195,22 @@ impl Span {
         self.used.get() == self.slots.get()
     }
 
-    /// The slot that an address in the span falls in. It may be past the last.
+    /// The slot that a word falls in, if it points into the span. It may be past the last.
     #[inline(always)]
-    pub fn slot_of(&self, address: usize) -> usize {
-        let offset = (address - self.start.get()) as u64;
+    pub fn slot_of(&self, word: impl Into<Word>) -> usize {
+        let offset = (word.into().0 - self.start.get().0) as u64;
         ((offset * u64::from(self.reciprocal.get())) >> RECIPROCAL_BITS) as usize
     }
 
     #[inline(always)]
-    pub fn slot_address(&self, slot: usize) -> usize {
+    pub fn slot_address(&self, slot: usize) -> Address {
         self.start.get() + slot * self.slot_bytes.get()
+    }
+
+    /// The object that a word points into, for a caller that knows its slot to be in use.
+    #[inline(always)]
+    pub fn object_of(&self, word: impl Into<Word>) -> Object {
+        Object(self.slot_address(self.slot_of(word)))
     }
 
     #[inline(always)]
@@ -222,8 +228,8 @@ impl Span {
     #[inline(always)]
     pub fn groups(&self) -> &[Bits] {
         let first = match self.trailer.get() {
-            0 => &raw const self.inline_bits,
-            trailer => raw::pointer(trailer),
+            Address::NULL => &raw const self.inline_bits,
+            trailer => trailer.pointer(),
         };
         // SAFETY: formatting set the count to match the place, which no slot overlaps.
         unsafe { core::slice::from_raw_parts(first, self.groups.get().into()) }
@@ -246,17 +252,17 @@ impl Span {
         }
     }
 
-    /// The start of the allocated slot that an address in the span falls in.
-    pub fn object_at(&self, address: usize) -> Option<usize> {
-        let slot = self.slot_of(address);
+    /// The object that a word points into, if it points into the span and its slot is in use.
+    pub fn object_at(&self, word: Word) -> Option<Object> {
+        let slot = self.slot_of(word);
         let (bits, mask) = self.bit(slot);
-        (bits.allocated() & mask != 0).then(|| self.slot_address(slot))
+        (bits.allocated() & mask != 0).then(|| Object(self.slot_address(slot)))
     }
 
-    /// Whether an address in the span falls in an object that is not marked.
+    /// Whether a word that points into the span points into an object that is not marked.
     #[inline(always)]
-    pub fn is_white(&self, address: usize) -> bool {
-        let (bits, mask) = self.bit(self.slot_of(address));
+    pub fn is_white(&self, word: impl Into<Word>) -> bool {
+        let (bits, mask) = self.bit(self.slot_of(word));
         bits.unmarked() & mask != 0
     }
 
@@ -274,7 +280,7 @@ impl Span {
     pub fn for_each_stretch(
         &self,
         select: impl Fn(&Bits) -> u64,
-        mut visit: impl FnMut(usize, usize),
+        mut visit: impl FnMut(Address, Address),
     ) {
         for (group, bits) in self.groups().iter().enumerate() {
             let mut mask = select(bits);
@@ -290,28 +296,28 @@ impl Span {
 /// A copy of what finds the slots of a span, which stores to its bitmaps cannot change.
 #[derive(Clone, Copy)]
 pub struct Geometry<'a> {
-    pub start: usize,
+    pub start: Address,
     pub slot_bytes: usize,
     reciprocal: u64,
     groups: &'a [Bits],
 }
 
 impl Geometry<'_> {
-    /// Marks the white object that an address falls in, if there is one, and returns its start.
-    /// The caller counts it.
+    /// Marks the white object that a word points into, if there is one, and returns it. The caller
+    /// counts it.
     ///
     /// # Safety
     ///
-    /// The address is in the span.
+    /// The word points into the span.
     #[inline(always)]
-    pub unsafe fn mark(&self, address: usize) -> Option<usize> {
-        let slot = (((address - self.start) as u64 * self.reciprocal) >> RECIPROCAL_BITS) as usize;
+    pub unsafe fn mark(&self, word: Word) -> Option<Object> {
+        let slot = (((word.0 - self.start.0) as u64 * self.reciprocal) >> RECIPROCAL_BITS) as usize;
         // SAFETY: `format_slots` gives every address of the span a bit.
         let bits = unsafe { self.groups.get_unchecked(slot / GROUP_SLOTS) };
         let mask = bits.unmarked() & 1 << (slot % GROUP_SLOTS);
         (mask != 0).then(|| {
             bits.white.update(|white| white ^ mask);
-            self.start + slot * self.slot_bytes
+            Object(self.start + slot * self.slot_bytes)
         })
     }
 }

@@ -10,7 +10,7 @@ use core::cell::Cell;
 use cowrt_abi::barrier::Guards;
 
 use super::{BLOCK_BYTES, Kind, Span};
-use crate::raw;
+use crate::{Address, Object, Word};
 
 /// The arrays of one byte for each block. They stay in cache where descriptors do not.
 #[derive(Clone, Copy)]
@@ -31,13 +31,17 @@ const ENTRY_BYTES: usize = size_of::<Span>() + COLUMNS;
 pub struct Table {
     /// Inlined barriers read this.
     guards: Guards,
-    descriptors: usize,
-    filter: usize,
+    descriptors: Address,
+    filter: Address,
 }
 
 impl Table {
     pub const fn new() -> Self {
-        Self { guards: Guards { base: 0, blocks: 0, bytes: 0 }, descriptors: 0, filter: 0 }
+        Self {
+            guards: Guards { base: 0, blocks: 0, bytes: 0 },
+            descriptors: Address::NULL,
+            filter: Address::NULL,
+        }
     }
 
     /// The size of a table that covers `extent` bytes.
@@ -47,24 +51,24 @@ impl Table {
 
     /// Until the heap has memory there is no entry, not even the extra one.
     pub fn exists(&self) -> bool {
-        self.descriptors != 0
+        !self.descriptors.is_null()
     }
 
-    pub fn address(&self) -> usize {
+    pub fn address(&self) -> Address {
         self.descriptors
     }
 
-    pub fn base(&self) -> usize {
-        self.guards.base
+    pub fn base(&self) -> Address {
+        Address(self.guards.base)
     }
 
     /// The end of the blocks that have entries.
-    pub fn end(&self) -> usize {
-        self.base().saturating_add(self.guards.blocks.saturating_mul(BLOCK_BYTES))
-            & !(BLOCK_BYTES - 1)
+    pub fn end(&self) -> Address {
+        let Guards { base, blocks, .. } = self.guards;
+        Address(base.saturating_add(blocks.saturating_mul(BLOCK_BYTES)) & !(BLOCK_BYTES - 1))
     }
 
-    pub fn covers(&self, end: usize) -> bool {
+    pub fn covers(&self, end: Address) -> bool {
         (end - self.base()) / BLOCK_BYTES <= self.guards.blocks
     }
 
@@ -73,21 +77,21 @@ impl Table {
     /// # Safety
     ///
     /// `place` is `bytes` of zeroed blocks, the table's from now on, and enough to cover `top`.
-    pub unsafe fn move_to(&mut self, place: usize, bytes: usize, base: usize, top: usize) {
+    pub unsafe fn move_to(&mut self, place: Address, bytes: usize, base: Address, top: Address) {
         let (old, entries) = (*self, bytes / ENTRY_BYTES);
         let filter = place + entries * size_of::<Span>();
-        let guards = Guards { base, blocks: entries - 1, bytes: 0 };
+        let guards = Guards { base: base.0, blocks: entries - 1, bytes: 0 };
         *self = Self { guards, descriptors: place, filter };
-        self.guards.bytes = self.column(Column::Guard as usize);
+        self.guards.bytes = self.column(Column::Guard as usize).0;
         if old.exists() {
             // SAFETY: both tables cover `top`, are in different blocks, and this is no shorter.
             unsafe {
                 let count = (top - base) / BLOCK_BYTES;
-                raw::pointer::<Span>(place)
-                    .copy_from_nonoverlapping(raw::pointer(old.descriptors), count);
+                place.pointer::<Span>().copy_from_nonoverlapping(old.descriptors.pointer(), count);
                 for column in 0..COLUMNS {
-                    let from = raw::pointer(old.column(column));
-                    raw::pointer::<u8>(self.column(column))
+                    let from = old.column(column).pointer();
+                    self.column(column)
+                        .pointer::<u8>()
                         .copy_from_nonoverlapping(from, old.guards.blocks);
                 }
             }
@@ -95,60 +99,61 @@ impl Table {
     }
 
     #[inline(always)]
-    fn column(&self, column: usize) -> usize {
+    fn column(&self, column: usize) -> Address {
         self.filter + column * (self.guards.blocks + 1)
     }
 
     #[inline(always)]
-    fn byte(&self, column: Column, address: usize) -> &Cell<u8> {
+    fn byte(&self, column: Column, word: impl Into<Word>) -> &Cell<u8> {
         // SAFETY: the index is at most that of the extra entry.
-        unsafe { &*raw::pointer(self.column(column as usize) + self.index(address)) }
+        unsafe { &*(self.column(column as usize) + self.index(word)).pointer() }
     }
 
     #[inline(always)]
-    fn index(&self, address: usize) -> usize {
+    fn index(&self, word: impl Into<Word>) -> usize {
         debug_assert!(self.exists());
-        (address.wrapping_sub(self.base()) / BLOCK_BYTES).min(self.guards.blocks)
+        (word.into().0.wrapping_sub(self.guards.base) / BLOCK_BYTES).min(self.guards.blocks)
     }
 
-    /// The descriptor of the block that an address falls in. The table must exist.
+    /// The descriptor of the block that a word points into. The table must exist.
     #[inline(always)]
-    pub fn block(&self, address: usize) -> &Span {
+    pub fn block(&self, word: impl Into<Word>) -> &Span {
         // SAFETY: the index is at most that of the extra entry, and all zero is a valid `Span`.
-        unsafe { &*raw::pointer::<Span>(self.descriptors).add(self.index(address)) }
+        unsafe { &*self.descriptors.pointer::<Span>().add(self.index(word)) }
     }
 
-    /// The descriptor of the used span that an address falls in, or else of its block.
+    /// The descriptor of the used span that a word points into, or else of its block.
     #[inline(always)]
-    pub fn span(&self, address: usize) -> &Span {
-        let block = self.block(address);
+    pub fn span(&self, word: impl Into<Word>) -> &Span {
+        let block = self.block(word);
         if block.kind.get() == Kind::Tail { self.block(block.start.get()) } else { block }
     }
 
-    /// As [`span`](Self::span), for an address from outside, which may come before any table.
+    /// As [`span`](Self::span), for a word from outside, which may come before any table.
     #[inline(always)]
-    pub fn find(&self, address: usize) -> Option<&Span> {
-        self.exists().then(|| self.span(address))
+    pub fn find(&self, word: impl Into<Word>) -> Option<&Span> {
+        self.exists().then(|| self.span(word))
     }
 
     /// 1 if the block holds a white object, or is free and waits for a false pointer to hit it.
     /// Otherwise 0 or 1.
     #[inline(always)]
-    pub fn filter(&self, address: usize) -> &Cell<u8> {
-        self.byte(Column::Filter, address)
+    pub fn filter(&self, word: impl Into<Word>) -> &Cell<u8> {
+        self.byte(Column::Filter, word)
     }
 
     /// For how many more full collections the block counts as hit by a false pointer.
-    pub fn hit(&self, address: usize) -> &Cell<u8> {
-        self.byte(Column::Hit, address)
+    pub fn hit(&self, word: impl Into<Word>) -> &Cell<u8> {
+        self.byte(Column::Hit, word)
     }
 
     /// The test of [`cowrt_abi::barrier`]. The table need not exist.
     #[inline(always)]
-    pub fn is_guarded(&self, address: usize) -> bool {
-        let block = address.wrapping_sub(self.base()) / BLOCK_BYTES;
+    pub fn is_guarded(&self, address: Address) -> bool {
+        let block = address.0.wrapping_sub(self.guards.base) / BLOCK_BYTES;
         // SAFETY: each block has a guard byte.
-        block < self.guards.blocks && unsafe { *raw::pointer::<u8>(self.guards.bytes + block) != 0 }
+        block < self.guards.blocks
+            && unsafe { *Address(self.guards.bytes + block).pointer::<u8>() != 0 }
     }
 
     pub fn set_filter(&self, span: &Span, value: u8) {
@@ -160,19 +165,19 @@ impl Table {
     }
 
     fn set_bytes(&self, column: Column, span: &Span, value: u8) {
-        for block in (span.start.get()..span.end()).step_by(BLOCK_BYTES) {
+        for block in span.start.get().up_to(span.end(), BLOCK_BYTES) {
             self.byte(column, block).set(value);
         }
     }
 
     /// The `Malloc` spans below `top`, found without reading the descriptor of every other span.
-    pub fn malloc_spans(&self, top: usize) -> impl Iterator<Item = &Span> {
+    pub fn malloc_spans(&self, top: Address) -> impl Iterator<Item = &Span> {
         let mut at = self.base();
         core::iter::from_fn(move || {
             while at < top {
                 let (block, hint) = (at, self.column(Column::Malloc as usize) + self.index(at));
                 // SAFETY: asked only if the column has a byte for each of these eight blocks.
-                let no_hints = || unsafe { *raw::pointer::<[u8; 8]>(hint) == [0; 8] };
+                let no_hints = || unsafe { *hint.pointer::<[u8; 8]>() == [0; 8] };
                 if top - at >= 8 * BLOCK_BYTES && no_hints() {
                     at += 8 * BLOCK_BYTES;
                     continue;
@@ -187,16 +192,16 @@ impl Table {
         })
     }
 
-    /// The start of the white object that a word points into. No span may be waiting to be swept.
-    pub fn white_object(&self, word: usize) -> Option<usize> {
+    /// The white object that a word points into. No span may be waiting to be swept.
+    pub fn white_object(&self, word: Word) -> Option<Object> {
         let span =
             self.find(word).filter(|it| it.kind.get().is_collected() && it.is_white(word))?;
-        Some(span.slot_address(span.slot_of(word)))
+        Some(span.object_of(word))
     }
 
     /// Describes blocks as one used span.
-    pub fn describe(&self, start: usize, bytes: usize, kind: Kind) {
-        for block in (start..start + bytes).step_by(BLOCK_BYTES) {
+    pub fn describe(&self, start: Address, bytes: usize, kind: Kind) {
+        for block in start.up_to(start + bytes, BLOCK_BYTES) {
             self.block(block).kind.set(Kind::Tail);
             self.block(block).start.set(start);
         }
@@ -206,28 +211,28 @@ impl Table {
     }
 
     /// Describes foreign blocks as one span, so that a walk steps over them at once.
-    pub fn describe_gap(&self, start: usize, end: usize) {
+    pub fn describe_gap(&self, start: Address, end: Address) {
         self.block(start).start.set(start);
         self.block(start).bytes.set(end - start);
     }
 
     /// Puts a span first in the doubly linked list that starts at `head`.
-    pub fn link(&self, head: &mut usize, span: &Span) {
-        span.previous.set(0);
+    pub fn link(&self, head: &mut Address, span: &Span) {
+        span.previous.set(Address::NULL);
         span.next.set(*head);
-        if *head != 0 {
+        if !head.is_null() {
             self.block(*head).previous.set(span.start.get());
         }
         *head = span.start.get();
     }
 
-    pub fn unlink(&self, head: &mut usize, span: &Span) {
+    pub fn unlink(&self, head: &mut Address, span: &Span) {
         let (previous, next) = (span.previous.get(), span.next.get());
         match previous {
-            0 => *head = next,
+            Address::NULL => *head = next,
             _ => self.block(previous).next.set(next),
         }
-        if next != 0 {
+        if !next.is_null() {
             self.block(next).previous.set(previous);
         }
     }

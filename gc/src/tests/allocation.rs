@@ -6,10 +6,10 @@ use std::vec::Vec;
 use cowrt_abi::alloc::{InlineKind, MAX_INLINE_BYTES, Run, run_index, slot_bytes};
 
 use super::rig::*;
+use crate::address::{POISON, WORD};
 use crate::class::{MAX_SMALL_BYTES, SizeClass};
-use crate::raw::{POISON, WORD};
 use crate::space::Kind;
-use crate::{Attempt, Error, LayoutId, Request};
+use crate::{Attempt, Error, LayoutId, Request, Word};
 
 #[test]
 fn classes_waste_at_most_an_eighth_and_keep_alignment() {
@@ -26,7 +26,7 @@ fn the_first_and_last_byte_of_every_slot_resolve_to_it() {
     let sizes: BTreeSet<_> = (1..=MAX_SMALL_BYTES).map(|it| SizeClass::of(it).slot_bytes).collect();
     for size in sizes {
         let object = rig.alloc(scan(size));
-        let span = rig.heap.space.table.span(object);
+        let span = rig.heap.allocator.space.table.span(Word(object));
         for slot in 0..span.slots.get().into() {
             assert_eq!(span.slot_of(span.slot_address(slot)), slot);
             assert_eq!(span.slot_of(span.slot_address(slot + 1) - 1), slot);
@@ -48,7 +48,7 @@ fn inlined_code_can_bump_the_runs_at_the_start_of_the_heap() {
             run.cursor += slot_bytes(size);
             assert!(run.cursor <= run.limit);
             assert_eq!(object, previous + slot_bytes(size));
-            assert_eq!(rig.heap.space.table.span(object).kind.get(), span_kind);
+            assert_eq!(rig.heap.allocator.space.table.span(Word(object)).kind.get(), span_kind);
             rig.roots.words.push(object);
         }
     }
@@ -60,7 +60,10 @@ fn a_new_heap_has_no_memory_and_can_be_collected() {
     let mut rig = Rig::new(MIB);
     rig.roots.words.push(12345);
     assert_eq!(rig.survivors(), 0);
-    assert_eq!((rig.heap.pin(12345), rig.free(12345)), (Ok(()), Err(Error::BadFree)));
+    assert_eq!(
+        (rig.heap.registry().pin(Word(12345)), rig.free(12345)),
+        (Ok(()), Err(Error::BadFree))
+    );
     assert_eq!(rig.memory().bytes(), 0);
 }
 
@@ -86,8 +89,8 @@ fn bad_sizes_and_alignments_are_errors() {
     ] {
         assert_eq!(rig.try_alloc(request), Err(error), "{request:?}");
     }
-    assert_eq!(rig.heap.new_layout(WORD + 1, &[1]), Err(Error::BadLayout));
-    assert_eq!(rig.heap.new_layout(usize::MAX, &[]), Err(Error::TooLarge));
+    assert_eq!(rig.heap.allocator.new_layout(WORD + 1, &[1]), Err(Error::BadLayout));
+    assert_eq!(rig.heap.allocator.new_layout(usize::MAX, &[]), Err(Error::TooLarge));
     assert_eq!(rig.survivors(), 0);
 }
 
@@ -120,8 +123,8 @@ fn every_alignment_is_met_and_its_padding_is_not_kept() {
 fn equal_descriptions_give_one_layout() {
     let mut rig = Rig::new(8 * MIB);
     let layout = rig.layout(12, 0b101);
-    assert_eq!(rig.heap.new_layout(12 * WORD, &[0b101]), Ok(layout));
-    assert_eq!(rig.heap.new_layout(12 * WORD, &[0b101, 0xf0, 0xff]), Ok(layout));
+    assert_eq!(rig.heap.allocator.new_layout(12 * WORD, &[0b101]), Ok(layout));
+    assert_eq!(rig.heap.allocator.new_layout(12 * WORD, &[0b101, 0xf0, 0xff]), Ok(layout));
     assert_ne!(rig.layout(12, 0b110), layout);
     assert_ne!(rig.layout(13, 0b101), layout);
 }
@@ -151,9 +154,9 @@ fn a_busy_layout_stops_paying_for_a_tag() {
 fn stress_asks_for_every_nth_collection_and_poisons_the_dead() {
     let mut rig = Rig::new(8 * MIB);
     rig.alloc_rooted(scan(24));
-    rig.heap.set_stress(3);
+    rig.heap.allocator.set_stress(3);
     for round in 1..=30 {
-        assert_eq!(rig.heap.alloc_fast(InlineKind::Scan, 24), None);
+        assert_eq!(rig.heap.allocator.alloc_fast(InlineKind::Scan, 24), None);
         let result = rig.attempt(scan(24), Attempt::First);
         assert_eq!(result == Err(Error::NeedsCollection), round % 3 == 0);
     }

@@ -3,9 +3,9 @@
 use cowrt_abi::barrier::{BLOCK_SHIFT, GUARDS_OFFSET_WORDS, Guards};
 
 use super::rig::*;
+use crate::address::WORD;
 use crate::collect::Phase;
-use crate::raw::{self, WORD};
-use crate::{Attempt, Error, Fault, Holder, Pressure, STEP_WORK, Work};
+use crate::{Address, Attempt, Error, Fault, Holder, Pressure, STEP_WORK, Work};
 
 /// A heap with one old object of `count` words.
 fn with_old(count: usize) -> (Rig, usize) {
@@ -43,7 +43,7 @@ fn the_published_fast_path_finds_the_guards() {
     let (young, block) = (rig.alloc(scan(4000)), rig.malloc(16));
     let runs = (&raw const *rig.heap).expose_provenance();
     // SAFETY: the ABI's promise.
-    let guards = unsafe { *raw::pointer::<Guards>(runs + GUARDS_OFFSET_WORDS * WORD) };
+    let guards = unsafe { *Address(runs + GUARDS_OFFSET_WORDS * WORD).pointer::<Guards>() };
     let is_guarded = |slot: usize| {
         let block = slot.wrapping_sub(guards.base) >> BLOCK_SHIFT;
         block < guards.blocks && bytes(guards.bytes + block, 1)[0] != 0
@@ -56,8 +56,8 @@ fn a_missed_barrier_is_named() {
     let (mut rig, old) = with_old(4);
     let young = rig.alloc(no_scan(32));
     words(old, 4)[3] = young + 5;
-    let holder = Some(Holder { object: old, offset: 3 * WORD });
-    let fault = Fault { message: "a write barrier was missed", address: young, holder };
+    let holder = Some(Holder { object: Address(old), offset: 3 * WORD });
+    let fault = Fault { message: "a write barrier was missed", address: Address(young), holder };
     assert_eq!(rig.heap.work_verified(&mut rig.roots), Err(fault));
 }
 
@@ -72,7 +72,10 @@ fn a_barrier_missed_between_steps_is_named() {
     }
     words(old, MIB / WORD).swap(0, MIB / WORD - 1);
     let fault = (0..9).find_map(|_| rig.heap.work_verified(&mut rig.roots).err()).unwrap();
-    assert_eq!((fault.address, fault.holder), (hidden, Some(Holder { object: old, offset: 0 })));
+    assert_eq!(
+        (fault.address.0, fault.holder),
+        (hidden, Some(Holder { object: Address(old), offset: 0 }))
+    );
 }
 
 #[test]
@@ -82,7 +85,7 @@ fn a_root_that_changed_unannounced_is_named() {
     rig.roots.units.push((young, false));
     let fault = rig.heap.work_verified(&mut rig.roots).unwrap_err();
     assert_eq!(
-        (fault.message, fault.address),
+        (fault.message, fault.address.0),
         ("a root that changed was not scanned again", young)
     );
 }
@@ -138,7 +141,7 @@ fn steps_do_not_come_in_bursts() {
     for round in 0..6 * SLOTS {
         let size = random.usize(32..480);
         let object = rig.attempt(no_scan(size), Attempt::First).unwrap_or_else(|_| {
-            let counts = round > 2 * SLOTS && rig.heap.cycle.phase == Phase::Marking;
+            let counts = round > 2 * SLOTS && rig.heap.cycle.phase() == Phase::Marking;
             steps += usize::from(counts);
             early += usize::from(core::mem::take(&mut bytes) < 8 * KIB && counts);
             rig.heap.work(&mut rig.roots);
@@ -173,7 +176,7 @@ fn idle_time_ends_a_collection_in_budgeted_parts() {
     rig.heap.notify_pressure(Pressure::Moderate);
     let parts = (1..).find(|_| !rig.heap.idle_work(&mut rig.roots, STEP_WORK)).unwrap();
     assert!((32..36).contains(&parts), "{parts}");
-    assert_eq!((rig.heap.stats().collections, rig.heap.cycle.phase), (before + 1, Phase::Idle));
+    assert_eq!((rig.heap.stats().collections, rig.heap.cycle.phase()), (before + 1, Phase::Idle));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Limits and other settings, calls on single objects, and the observer.
 
+use cowrt_abi::alloc::{STRUCT_RUNS, STRUCT_RUNS_OFFSET_WORDS};
+
 use super::rig::*;
-use crate::raw::{self, WORD};
-use crate::{Error, Pressure, Request, Resize, STRUCT_RUNS, STRUCT_RUNS_OFFSET, Work};
+use crate::address::WORD;
+use crate::{Address, Error, Pressure, Request, Resize, Work};
 
 /// Passes 100 MB through 16 MB of live objects, and returns the memory taken.
 fn churn(rig: &mut Rig) -> usize {
@@ -85,9 +87,10 @@ fn freed_objects_are_used_again_without_a_collection() {
         let mut rig = Rig::new(8 * MIB);
         for _ in 0..(20 * MIB / size).min(20_000) {
             let object = rig.alloc(no_scan(size));
-            assert_eq!(rig.heap.object_extent(object + size - 1).map(|it| it.0), Some(object));
+            assert_eq!(rig.extent(object + size - 1).map(|it| it.0), Some(object));
             // SAFETY: the object is not used again.
-            let results = [8, 0, 0].map(|offset| unsafe { rig.heap.free_object(object + offset) });
+            let results =
+                [8, 0, 0].map(|offset| unsafe { rig.heap.free_object(Address(object + offset)) });
             assert_eq!(results, [Err(Error::NotCollected), Ok(()), Err(Error::NotCollected)]);
         }
         assert_eq!((rig.heap.stats().collections, rig.survivors()), (0, 0));
@@ -102,13 +105,15 @@ fn every_busy_layout_gets_a_fast_path_and_the_first_a_fixed_run() {
             let request = Request::Array { layout, count: 1 };
             (0..40_000 / (count * WORD)).for_each(|_| _ = rig.alloc_rooted(request));
             let runs = (&raw const *rig.heap).expose_provenance();
-            let entry = runs + STRUCT_RUNS_OFFSET + 4 * WORD * count.min(STRUCT_RUNS - 1);
+            let entry =
+                runs + STRUCT_RUNS_OFFSET_WORDS * WORD + 4 * WORD * count.min(STRUCT_RUNS - 1);
             // SAFETY: an entry of the table.
-            let [cursor, limit] = [0, WORD].map(|offset| unsafe { raw::load(entry + offset) });
+            let [cursor, limit] =
+                [0, WORD].map(|offset| unsafe { Address(entry + offset).load() }.0);
             if count < STRUCT_RUNS && cursor != limit {
                 assert_eq!(rig.alloc_rooted(request), cursor);
             }
-            let fast = |rig: &mut Rig| rig.heap.alloc_fast_struct(layout).is_some();
+            let fast = |rig: &mut Rig| rig.heap.allocator.alloc_fast_struct(layout).is_some();
             assert!((0..3).any(|_| (rig.alloc(request), fast(&mut rig)).1), "{count}");
         }
         assert_eq!(rig.survivors(), rig.roots.words.len());
@@ -119,7 +124,7 @@ fn every_busy_layout_gets_a_fast_path_and_the_first_a_fixed_run() {
 fn only_objects_have_an_extent() {
     let mut rig = Rig::new(8 * MIB);
     let (object, block) = (rig.alloc(scan(20)), rig.malloc(8));
-    let extents = [object + 23, object + 24, block, 0].map(|it| rig.heap.object_extent(it));
+    let extents = [object + 23, object + 24, block, 0].map(|it| rig.extent(it));
     assert_eq!(extents, [Some((object, 24)), None, None, None]);
 }
 
@@ -130,8 +135,8 @@ fn resizing_keeps_the_layout_and_clears_what_is_cut_off() {
     let array = rig.alloc(Request::Array { layout, count: 9 });
     words(array, 27).fill(1);
     // SAFETY: the test uses no more than it asks for.
-    let answers =
-        [21, 27, 90].map(|count| unsafe { rig.heap.resize(array, count * WORD) }.unwrap());
+    let answers = [21, 27, 90]
+        .map(|count| unsafe { rig.heap.allocator.resize(Address(array), count * WORD) }.unwrap());
     let [Resize::InPlace, Resize::InPlace, Resize::Move { request, copy_bytes }] = answers else {
         panic!("{answers:?}")
     };
@@ -140,17 +145,17 @@ fn resizing_keeps_the_layout_and_clears_what_is_cut_off() {
 }
 
 #[test]
-fn the_observer_sees_every_object_or_a_fair_sample() {
+fn the_sampler_sees_every_object_or_a_fair_sample() {
     for (period, expected) in
         [(0, 0..1), (1, 40_000..40_001), (1000, 6000..8000), (65_536, 100..130)]
     {
         let mut rig = Rig::new(8 * MIB);
-        rig.heap.set_sample_period(period);
+        rig.heap.allocator.set_sample_period(period);
         let (mut samples, mut weight) = (0, 0);
         for size in [16, 48, 200, 512].into_iter().cycle().take(40_000) {
-            let object = rig.alloc(no_scan(size));
-            if let Some(sample) = rig.heap.take_sample() {
-                assert_eq!((sample.object, sample.size), (object, size));
+            rig.alloc(no_scan(size));
+            if let Some(sample) = rig.heap.allocator.take_sample() {
+                assert_eq!(sample.size, size);
                 (samples, weight) = (samples + 1, weight + sample.weight);
             }
         }

@@ -1,16 +1,19 @@
 //! System memory, the `malloc` family in both modes, and the reserve.
 
 use core::alloc::Layout;
+use core::ptr::NonNull;
 use std::vec::Vec;
 
+use cowrt_collections::Allocator;
+
 use super::rig::*;
-use crate::raw::{self, WORD};
-use crate::{Attempt, Error, MallocMode};
+use crate::address::WORD;
+use crate::{Address, Attempt, Error, MallocMode};
 
 fn in_both_modes(cap_bytes: usize, test: impl Fn(&mut Rig)) {
     for mode in [MallocMode::Scanned, MallocMode::Unscanned] {
         let mut rig = Rig::new(cap_bytes);
-        rig.heap.set_malloc_mode(mode);
+        rig.heap.malloc().set_mode(mode);
         test(&mut rig);
         rig.heap.check_structure().unwrap();
     }
@@ -37,9 +40,9 @@ fn random_calls_keep_contents_and_alignment() {
             let align = if call == 3 { 1 << random.u32(..16) } else { 1 };
             *address = match call {
                 0 => rig.realloc(*address, size).unwrap(),
-                1 => rig.heap.calloc(1, size).addr(),
+                1 => rig.heap.malloc().alloc_zeroed(1, size).addr(),
                 2 => rig.malloc(size),
-                _ => rig.heap.malloc_aligned(align, size).unwrap().addr().get(),
+                _ => rig.heap.malloc().alloc_aligned(align, size).unwrap().addr().get(),
             };
             assert!(*address != 0 && address.is_multiple_of(align.max(16)));
             assert!(call != 0 || is_filled(*address, size.min(*len), *value));
@@ -51,7 +54,7 @@ fn random_calls_keep_contents_and_alignment() {
         held.iter().for_each(|&(address, ..)| rig.free(address).unwrap());
         assert!(!rig.heap.wants_collection(), "there is nothing to collect");
         assert_eq!(rig.survivors(), 0);
-        assert!(rig.heap.space.explicit_bytes <= 256 * KIB);
+        assert!(rig.heap.allocator.space.explicit_bytes <= 256 * KIB);
     });
 }
 
@@ -62,10 +65,10 @@ fn impossible_requests_fail_and_change_nothing() {
         bytes(block, 100).fill(7);
         for size in [usize::MAX, usize::MAX - 20, usize::MAX / 2, 5 * MIB] {
             assert_eq!((rig.malloc(size), rig.realloc(block, size)), (0, Ok(0)));
-            assert!(rig.heap.malloc_aligned(64, size).is_err());
+            assert!(rig.heap.malloc().alloc_aligned(64, size).is_err());
         }
-        assert!(rig.heap.calloc(usize::MAX / 2 + 2, 2).is_null());
-        assert_eq!(rig.heap.malloc_aligned(48, 8), Err(Error::BadAlignment));
+        assert!(rig.heap.malloc().alloc_zeroed(usize::MAX / 2 + 2, 2).is_null());
+        assert_eq!(rig.heap.malloc().alloc_aligned(48, 8), Err(Error::BadAlignment));
         assert!(is_filled(block, 100, 7));
         assert_ne!(rig.malloc(0), rig.malloc(0));
     });
@@ -83,7 +86,7 @@ fn growing_by_small_steps_copies_a_linear_amount() {
         }
         assert!(copied < 16 * MIB);
         assert_eq!(rig.realloc(blocks[0], 100_000), Ok(blocks[0]));
-        assert!(rig.heap.space.explicit_bytes < 5 * MIB, "shrinking gives blocks back");
+        assert!(rig.heap.allocator.space.explicit_bytes < 5 * MIB, "shrinking gives blocks back");
     });
 }
 
@@ -103,7 +106,7 @@ fn scanned_memory_is_a_root_until_freed_and_unscanned_never() {
     for (mode, survivors) in [(MallocMode::Scanned, 1), (MallocMode::Unscanned, 0)] {
         for size in [16, 100_000] {
             let mut rig = Rig::new(8 * MIB);
-            rig.heap.set_malloc_mode(mode);
+            rig.heap.malloc().set_mode(mode);
             let block = rig.malloc(size);
             words(block + size - WORD, 1)[0] = rig.alloc(scan(8));
             assert_eq!(rig.survivors(), survivors);
@@ -157,7 +160,8 @@ fn system_memory_keeps_its_contents_and_gives_chunks_back() {
             .map(|_| {
                 let (size, align) = (random_size(&mut random), 1 << random.u32(..15));
                 let layout = Layout::from_size_align(size, align).unwrap();
-                let (address, value) = (rig.heap.system_alloc(layout).addr(), random.u8(..));
+                let (address, value) =
+                    (rig.heap.system().allocate(layout).unwrap().addr().get(), random.u8(..));
                 assert!(address != 0 && address.is_multiple_of(align));
                 bytes(address, size).fill(value);
                 (address, layout, value)
@@ -167,10 +171,12 @@ fn system_memory_keeps_its_contents_and_gives_chunks_back() {
         for (address, layout, value) in held {
             assert!(is_filled(address, layout.size(), value));
             // SAFETY: allocated above with this layout.
-            unsafe { rig.heap.system_free(raw::pointer(address), layout) };
+            unsafe {
+                rig.heap.system().release(NonNull::new(Address(address).pointer()).unwrap(), layout)
+            };
         }
         rig.heap.check_structure().unwrap();
-        assert!(rig.heap.space.explicit_bytes <= 256 * KIB);
+        assert!(rig.heap.allocator.space.explicit_bytes <= 256 * KIB);
     }
 }
 
@@ -181,7 +187,7 @@ fn the_reserve_serves_a_heap_that_is_full_of_garbage() {
         for _ in 0..3 {
             while rig.attempt(no_scan(KIB), Attempt::First).is_ok() {}
             assert!(!rig.heap.wants_collection());
-            assert!(rig.malloc(100_000) != 0 && !rig.heap.system_alloc(segment).is_null());
+            assert!(rig.malloc(100_000) != 0 && rig.heap.system().allocate(segment).is_ok());
             assert!(rig.heap.wants_collection());
             assert_eq!(rig.survivors(), 0);
             assert!(!rig.heap.wants_collection());

@@ -1,13 +1,13 @@
 //! How much garbage random words keep.
 
 use super::rig::*;
-use crate::raw::WORD;
+use crate::address::WORD;
 
 /// Roots `count` words that are spread evenly over the `extent` above the heap's base.
 fn add_noise(rig: &mut Rig, count: usize, extent: usize) {
     let data = rig.alloc_rooted(scan(count * WORD));
-    let (mut random, base) = (fastrand::Rng::with_seed(7), rig.heap.space.table.base());
-    words(data, count).fill_with(|| base + random.usize(..extent));
+    let (mut random, base) = (fastrand::Rng::with_seed(7), rig.heap.allocator.space.table.base());
+    words(data, count).fill_with(|| base.0 + random.usize(..extent));
     rig.heap.collect(&mut rig.roots);
 }
 
@@ -46,12 +46,12 @@ fn shunned_blocks_come_back_when_memory_is_short_or_the_words_are_gone() {
         let mut rig = Rig::new(48 * MIB);
         add_noise(&mut rig, 400_000, 24 * MIB);
         retained(&mut rig, 50_000);
-        assert!(rig.heap.space.blacklist.shunned_bytes > 12 * MIB);
+        assert!(rig.heap.allocator.space.blacklist.bytes > 12 * MIB);
         match short {
             true => (0..30).for_each(|_| _ = rig.alloc_rooted(no_scan(MIB))),
             false => rig.roots.words.clear(),
         }
         (0..2).for_each(|_| _ = rig.survivors());
-        assert_eq!(rig.heap.space.blacklist.shunned_bytes, 0);
+        assert_eq!(rig.heap.allocator.space.blacklist.bytes, 0);
     }
 }

@@ -5,8 +5,8 @@ use std::vec::Vec;
 use cowrt_abi::roots::RootMap;
 
 use super::rig::*;
-use crate::raw::WORD;
-use crate::{Attempt, Request};
+use crate::address::WORD;
+use crate::{Address, Attempt, Request, Word};
 
 /// Leaves the heap with no free block and no way to grow.
 fn exhaust(rig: &mut Rig) {
@@ -55,7 +55,7 @@ fn the_last_byte_of_a_huge_object_is_one_step_from_its_descriptor() {
     let mut rig = Rig::new(20 * MIB);
     let object = rig.alloc(no_scan(16 * MIB));
     let last = object + 16 * MIB - 1;
-    assert_eq!(rig.heap.space.table.block(last).start.get(), object);
+    assert_eq!(rig.heap.allocator.space.table.block(Word(last)).start.get(), Address(object));
     rig.roots.words.extend((0..100_000).map(|index| last - index % 64));
     assert_eq!(rig.survivors(), 1);
     assert_eq!(rig.heap.stats().scanned_bytes, 0);
@@ -99,7 +99,10 @@ fn a_root_chain_is_walked_to_its_end() {
     let inner = [middle.as_ptr().expose_provenance(), map(2), 0, usize::MAX, second + 39];
     rig.roots.chain = inner.as_ptr().expose_provenance();
     assert_eq!(rig.survivors(), 2);
-    assert_eq!([first, second, beyond].map(|it| rig.heap.pin(it).is_ok()), [true, true, false]);
+    assert_eq!(
+        [first, second, beyond].map(|it| rig.heap.registry().pin(Word(it)).is_ok()),
+        [true, true, false]
+    );
 }
 
 #[test]

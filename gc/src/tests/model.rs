@@ -11,8 +11,8 @@ use std::vec::Vec;
 use cowrt_abi::alloc::InlineKind;
 
 use super::rig::*;
-use crate::raw::WORD;
-use crate::{Attempt, Error, Pressure, Request, Resize, WeakId, Work};
+use crate::address::WORD;
+use crate::{Address, Attempt, Error, Pressure, Request, Resize, WeakId, Word, Work};
 
 const ROOTS: usize = 48;
 
@@ -61,7 +61,9 @@ impl Model {
         let Some(address) = self.any_object() else { return 0 };
         let object = self.objects.get_mut(&address).unwrap();
         // A word left pointing at a freed block would come to name an object without a barrier.
-        if self.random.usize(..8) == 0 || (object.from_malloc && self.rig.heap.pacer.barriers) {
+        if self.random.usize(..8) == 0
+            || (object.from_malloc && self.rig.heap.allocator.pacer.barriers)
+        {
             return 0;
         }
         object.shared = true;
@@ -141,7 +143,7 @@ impl Model {
 
     /// A layout, or one that the heap will refuse if there was no memory for it.
     fn layout(&mut self, period: usize, pointers: u64) -> crate::LayoutId {
-        let layout = self.rig.heap.new_layout(period * WORD, &pointers.to_le_bytes());
+        let layout = self.rig.heap.allocator.new_layout(period * WORD, &pointers.to_le_bytes());
         layout.unwrap_or(crate::LayoutId(0))
     }
 
@@ -167,7 +169,7 @@ impl Model {
         object.words[first..first + count].copy_from_slice(&values[..count]);
         words(address + first * WORD, count).copy_from_slice(&values[..count]);
         // SAFETY: the range is within the object.
-        unsafe { self.rig.heap.write_range(address + first * WORD, count * WORD) };
+        unsafe { self.rig.heap.write_range(Address(address + first * WORD), count * WORD) };
     }
 
     /// Only a change in place is of interest: a move is an allocation and a copy.
@@ -175,7 +177,9 @@ impl Model {
         let words = &mut self.objects.get_mut(&address).unwrap().words;
         let count = self.random.usize(words.len().div_ceil(2)..=words.len() + words.len() / 8 + 1);
         // SAFETY: the model forgets the words that are cut off.
-        if let Resize::InPlace = unsafe { self.rig.heap.resize(address, count * WORD) }.unwrap() {
+        if let Resize::InPlace =
+            unsafe { self.rig.heap.allocator.resize(Address(address), count * WORD) }.unwrap()
+        {
             words.resize(count, 0);
         }
     }
@@ -188,13 +192,13 @@ impl Model {
         self.objects.remove(&address);
         self.addresses.retain(|&it| it != address);
         // SAFETY: nothing points at it.
-        unsafe { self.rig.heap.free_object(address) }.unwrap();
+        unsafe { self.rig.heap.free_object(Address(address)) }.unwrap();
     }
 
     fn add_ephemeron(&mut self, key: usize) {
         self.objects.get_mut(&key).unwrap().shared = true;
         let value = self.any_pointer();
-        match self.rig.heap.new_weak(0, key, value) {
+        match self.rig.heap.weak().add(Word::NULL, Word(key), Word(value)) {
             Ok(id) => self.ephemerons.push((id, key, value)),
             Err(error) => self.refused(error),
         }
@@ -225,14 +229,14 @@ impl Model {
                 }
             }
             (40..60, Some(object)) if !self.objects[&object].from_malloc => {
-                match self.rig.heap.pin(object + 1) {
+                match self.rig.heap.registry().pin(Word(object + 1)) {
                     Ok(()) => self.pins.push(object),
                     Err(error) => self.refused(error),
                 }
             }
             (60..80, _) if !self.pins.is_empty() => {
                 let object = self.pins.swap_remove(self.random.usize(..self.pins.len()));
-                self.rig.heap.unpin(object).unwrap();
+                self.rig.heap.registry().unpin(Word(object)).unwrap();
             }
             (80..300, Some(object)) => self.store_into(object),
             (300..330, Some(object)) => self.copy_into(object),
@@ -246,9 +250,9 @@ impl Model {
                 let word = self.any_pointer();
                 self.set_any_root(word);
             }
-            (400..410, _) if self.rig.heap.pacer.barriers => _ = self.work(),
+            (400..410, _) if self.rig.heap.allocator.pacer.barriers => _ = self.work(),
             (410..412, _) => self.rig.heap.notify_pressure(Pressure::Moderate),
-            (412..440, _) if self.rig.heap.pacer.barriers => {
+            (412..440, _) if self.rig.heap.allocator.pacer.barriers => {
                 self.forget_unreachable();
                 self.rig.heap.idle_work(&mut self.rig.roots, self.random.u64(1..20_000));
                 self.assert_intact();
@@ -262,7 +266,7 @@ impl Model {
     /// the heap for the slot's size, and for nothing else.
     fn target(&self, word: usize) -> Option<usize> {
         let (&start, _) = self.objects.range(..=word).next_back()?;
-        let span = self.rig.heap.space.table.span(start);
+        let span = self.rig.heap.allocator.space.table.span(Word(start));
         let room = if span.is_large() { span.bytes.get() } else { span.slot_bytes.get() };
         (word < start + room).then_some(start)
     }
@@ -304,17 +308,27 @@ impl Model {
         assert_eq!(self.forget_unreachable(), self.rig.survivors());
         self.assert_intact();
         for id in self.doomed.drain(..) {
-            assert_eq!(self.rig.heap.read_weak(id), Ok((0, 0)));
-            self.rig.heap.free_weak(id).unwrap();
+            assert_eq!(self.rig.read_weak(id), Ok((0, 0)));
+            self.rig.heap.weak().free(id).unwrap();
         }
     }
 
     fn assert_intact(&mut self) {
         for &(id, key, value) in &self.ephemerons {
-            assert_eq!(self.rig.heap.read_weak(id), Ok((key, value)));
+            assert_eq!(self.rig.read_weak(id), Ok((key, value)));
         }
         for (&address, object) in &self.objects {
-            assert_eq!(self.rig.heap.space.table.span(address).object_at(address), Some(address));
+            assert_eq!(
+                self.rig
+                    .heap
+                    .allocator
+                    .space
+                    .table
+                    .span(Word(address))
+                    .object_at(Word(address))
+                    .map(|it| it.start().0),
+                Some(address)
+            );
             assert!(object.from_malloc || self.rig.is_live(address));
             assert!(words(address, object.words.len()) == object.words, "an object changed");
         }
@@ -359,13 +373,13 @@ fn beside_another_allocator() {
 
 #[test]
 fn under_stress() {
-    assert_eq!(play(40..44, 1500, 16 * MIB, |rig| rig.heap.set_stress(10)), 0);
+    assert_eq!(play(40..44, 1500, 16 * MIB, |rig| rig.heap.allocator.set_stress(10)), 0);
 }
 
 #[test]
 fn under_stress_with_a_two_entry_mark_stack_at_the_memory_cap() {
     let refusals = play(50..54, 1500, 512 * KIB, |rig| {
-        rig.heap.set_stress(10);
+        rig.heap.allocator.set_stress(10);
         rig.heap.mark_buffers.stack_limit = 2;
     });
     assert!(refusals != 0 || cfg!(miri));

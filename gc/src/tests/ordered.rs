@@ -3,8 +3,8 @@
 use std::vec::Vec;
 
 use super::rig::*;
-use crate::Order;
-use crate::raw::WORD;
+use crate::address::WORD;
+use crate::{Order, Word};
 
 const ORDERS: [Order; 3] = [Order::Strict, Order::IgnoreSelf, Order::Any];
 const EDGES: usize = 2;
@@ -52,13 +52,16 @@ fn a_finalizer_waits_for_each_ordered_object_that_reaches_its_own() {
                     rig.write(objects[index], slot, to.map_or(0, |to| objects[to] + 1));
                 }
                 if let Some(order) = node.order {
-                    rig.heap.set_ordered_finalizer(objects[index], order, index, 0).unwrap();
+                    rig.heap
+                        .weak()
+                        .set_finalizer(Word(objects[index]), Some(order), index, Word::NULL)
+                        .unwrap();
                 }
             }
             rig.run_cycle();
             for _ in 0..count {
-                assert!(!rig.heap.has_due_finalizers());
-                let due = core::iter::from_fn(|| rig.heap.next_ordered());
+                assert!(!rig.heap.weak().has_due_finalizer(false));
+                let due = core::iter::from_fn(|| rig.heap.weak().next_finalizer(true));
                 let mut due: Vec<_> = due.map(|it| it.function).collect();
                 due.sort();
                 assert_eq!(due, expected(&nodes), "seed {seed}");
@@ -77,13 +80,13 @@ fn a_plain_finalizer_waits_too_and_keeps_to_its_own_queue() {
     for mut rig in Rig::both(8 * MIB) {
         let [head, tail] = [(); 2].map(|()| rig.alloc(scan(16)));
         rig.write(head, 0, tail);
-        rig.heap.set_finalizer(tail, 2, 0).unwrap();
-        rig.heap.set_ordered_finalizer(head, Order::Strict, 1, 0).unwrap();
+        rig.heap.weak().set_finalizer(Word(tail), None, 2, Word::NULL).unwrap();
+        rig.heap.weak().set_finalizer(Word(head), Some(Order::Strict), 1, Word::NULL).unwrap();
         rig.run_cycle();
-        assert_eq!(rig.heap.next_finalizer(), None);
-        assert_eq!(rig.heap.next_ordered().map(|it| it.object), Some(head));
+        assert_eq!(rig.heap.weak().next_finalizer(false), None);
+        assert_eq!(rig.heap.weak().next_finalizer(true).map(|it| it.object.start().0), Some(head));
         rig.survivors();
-        assert_eq!(rig.heap.next_ordered(), None);
-        assert_eq!(rig.heap.next_finalizer().map(|it| it.object), Some(tail));
+        assert_eq!(rig.heap.weak().next_finalizer(true), None);
+        assert_eq!(rig.heap.weak().next_finalizer(false).map(|it| it.object.start().0), Some(tail));
     }
 }

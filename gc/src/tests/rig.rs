@@ -6,9 +6,12 @@ use std::vec::Vec;
 
 use cowrt_abi::alloc::InlineKind;
 
+use crate::address::WORD;
 use crate::collect::Phase;
-use crate::raw::{self, WORD};
-use crate::{Attempt, Error, Heap, LayoutId, Memory, PAGE_BYTES, Request, Roots, Tracer, Work};
+use crate::{
+    Address, Attempt, Error, Heap, LayoutId, Memory, PAGE_BYTES, Request, Roots, Tracer, WeakId,
+    Word, Work,
+};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -80,12 +83,12 @@ unsafe impl Memory for FakeMemory {
 
 pub fn bytes<'a>(address: usize, len: usize) -> &'a mut [u8] {
     // SAFETY: tests pass memory that they allocated, and do not keep the slice.
-    unsafe { core::slice::from_raw_parts_mut(raw::pointer(address), len) }
+    unsafe { core::slice::from_raw_parts_mut(Address(address).pointer(), len) }
 }
 
 pub fn words<'a>(address: usize, len: usize) -> &'a mut [usize] {
     // SAFETY: as for `bytes`; allocations are aligned.
-    unsafe { core::slice::from_raw_parts_mut(raw::pointer(address), len) }
+    unsafe { core::slice::from_raw_parts_mut(Address(address).pointer(), len) }
 }
 
 pub fn is_filled(address: usize, len: usize, value: u8) -> bool {
@@ -108,9 +111,9 @@ impl TestRoots {
         let (words, stack) = (self.words.as_ptr_range(), self.stack.as_ptr_range());
         // SAFETY: the vectors are readable, and tests set only valid chains.
         unsafe {
-            tracer.range(words.start.expose_provenance(), words.end.addr());
-            tracer.stack(stack.start.expose_provenance(), stack.end.addr());
-            tracer.chain(self.chain);
+            tracer.range(Address(words.start.expose_provenance()), Address(words.end.addr()));
+            tracer.stack(Address(stack.start.expose_provenance()), Address(stack.end.addr()));
+            tracer.chain(Address(self.chain));
         }
     }
 }
@@ -118,17 +121,17 @@ impl TestRoots {
 impl Roots for TestRoots {
     fn trace(&mut self, tracer: &mut impl Tracer) {
         self.trace_fixed(tracer);
-        self.units.iter().for_each(|&(word, _)| tracer.word(word));
+        self.units.iter().for_each(|&(word, _)| tracer.word(Word(word)));
     }
 
     fn restart(&mut self) {
         self.units.iter_mut().for_each(|(_, dirty)| *dirty = true);
     }
 
-    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+    fn trace_some(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
         let mut dirty_units = self.units.iter_mut().filter(|(_, dirty)| *dirty);
         for (word, dirty) in dirty_units.by_ref().take(bytes / WORD) {
-            tracer.word(*word);
+            tracer.word(Word(*word));
             *dirty = false;
         }
         dirty_units.next().is_none()
@@ -136,7 +139,7 @@ impl Roots for TestRoots {
 
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
         self.trace_fixed(tracer);
-        self.trace_slice(tracer, usize::MAX);
+        self.trace_some(tracer, usize::MAX);
     }
 }
 
@@ -172,7 +175,7 @@ impl Rig {
     /// Stores word `index` of an object, with the barrier.
     pub fn write(&mut self, object: usize, index: usize, value: usize) {
         // SAFETY: tests pass words of their own objects.
-        unsafe { self.heap.write(object + index * WORD, value) };
+        unsafe { self.heap.write(Address(object + index * WORD), Word(value)) };
     }
 
     /// One pause. It is checked, except under Miri, where the slow trace is too slow.
@@ -187,27 +190,38 @@ impl Rig {
     pub fn run_cycle(&mut self) -> usize {
         let pauses = (1..).find(|_| {
             self.heap.work_verified(&mut self.roots).unwrap();
-            self.heap.cycle.phase == Phase::Idle
+            self.heap.cycle.phase() == Phase::Idle
         });
         pauses.unwrap()
     }
 
     pub fn is_live(&mut self, object: usize) -> bool {
-        self.heap.object_extent(object).is_some()
+        self.extent(object).is_some()
+    }
+
+    /// The key and the value of a weak reference.
+    pub fn read_weak(&mut self, id: WeakId) -> Result<(usize, usize), Error> {
+        self.heap.weak().read(id).map(|(key, value)| (key.0, value.0))
+    }
+
+    /// The start and the usable size of the object that `address` is in.
+    pub fn extent(&mut self, address: usize) -> Option<(usize, usize)> {
+        let extent = self.heap.allocator.object_extent(Word(address));
+        extent.map(|(object, bytes)| (object.start().0, bytes))
     }
 
     pub fn memory(&mut self) -> &mut FakeMemory {
-        &mut self.heap.space.memory
+        &mut self.heap.allocator.space.memory
     }
 
     /// The fast path and then the slow one, with no collection.
     pub fn attempt(&mut self, request: Request, attempt: Attempt) -> Result<usize, Error> {
         let fast = match request {
-            Request::Bytes { kind, size, align: 1 } => self.heap.alloc_fast(kind, size),
+            Request::Bytes { kind, size, align: 1 } => self.heap.allocator.alloc_fast(kind, size),
             Request::Bytes { .. } => None,
-            Request::Array { layout, count } => self.heap.alloc_fast_array(layout, count),
+            Request::Array { layout, count } => self.heap.allocator.alloc_fast_array(layout, count),
         };
-        let object = fast.map_or_else(|| self.heap.alloc(request, attempt), Ok)?;
+        let object = fast.map_or_else(|| self.heap.allocator.alloc(request, attempt), Ok)?;
         Ok(object.addr().get())
     }
 
@@ -239,7 +253,7 @@ impl Rig {
 
     /// A layout of `count` words, of which `pointers` are pointers.
     pub fn layout(&mut self, count: usize, pointers: u64) -> LayoutId {
-        self.heap.new_layout(count * WORD, &pointers.to_le_bytes()).unwrap()
+        self.heap.allocator.new_layout(count * WORD, &pointers.to_le_bytes()).unwrap()
     }
 
     /// Collects, checked as [`work`](Self::work) is, and returns how many objects are live.
@@ -252,26 +266,26 @@ impl Rig {
     }
 
     pub fn malloc(&mut self, size: usize) -> usize {
-        self.heap.malloc(size).addr()
+        self.heap.malloc().alloc(size).addr()
     }
 
     pub fn free(&mut self, address: usize) -> Result<(), Error> {
         // SAFETY: tests pass bad addresses only where the heap promises to detect them.
-        unsafe { self.heap.free(raw::pointer(address)) }
+        unsafe { self.heap.malloc().free(Address(address).pointer()) }
     }
 
     pub fn realloc(&mut self, address: usize, size: usize) -> Result<usize, Error> {
         // SAFETY: as for `free`.
-        unsafe { self.heap.realloc(raw::pointer(address), size) }.map(|it| it.addr())
+        unsafe { self.heap.malloc().realloc(Address(address).pointer(), size) }.map(|it| it.addr())
     }
 
-    pub fn usable_size(&self, address: usize) -> Result<usize, Error> {
+    pub fn usable_size(&mut self, address: usize) -> Result<usize, Error> {
         // SAFETY: as for `free`.
-        unsafe { self.heap.usable_size(raw::pointer(address)) }
+        unsafe { self.heap.malloc().usable_size(Address(address).pointer()) }
     }
 
     pub fn add_roots(&mut self, start: usize, size: usize) -> Result<(), Error> {
         // SAFETY: tests keep a range that is accepted readable while they collect.
-        unsafe { self.heap.add_roots(start, size) }
+        unsafe { self.heap.registry().add_range(Address(start), size) }
     }
 }

@@ -1,13 +1,14 @@
 //! Work that must grow no faster than the program's. Each test counts it.
 
 use super::rig::*;
-use crate::raw::WORD;
-use crate::{Pressure, Resize};
+use crate::address::WORD;
+use crate::{Address, Pressure, Resize, Word};
 
 /// `realloc`, as an embedder does it. Also returns the bytes that it copied.
 fn resize(rig: &mut Rig, object: usize, size: usize) -> (usize, usize) {
     // SAFETY: the tests use no more than they ask for.
-    let Resize::Move { request, copy_bytes } = unsafe { rig.heap.resize(object, size) }.unwrap()
+    let Resize::Move { request, copy_bytes } =
+        unsafe { rig.heap.allocator.resize(Address(object), size) }.unwrap()
     else {
         return (object, 0);
     };
@@ -55,7 +56,10 @@ fn finalizers_of_live_objects_cause_few_collections() {
     for index in 0..COUNT {
         let before = rig.heap.collections();
         words(array, COUNT)[index] = rig.alloc(no_scan(8));
-        rig.heap.set_finalizer(words(array, COUNT)[index], 1, 0).unwrap();
+        rig.heap
+            .weak()
+            .set_finalizer(Word(words(array, COUNT)[index]), None, 1, Word::NULL)
+            .unwrap();
         visited += if rig.heap.collections() == before { 0 } else { index };
     }
     assert!(visited < 3 * COUNT, "{visited}");
@@ -65,7 +69,11 @@ fn finalizers_of_live_objects_cause_few_collections() {
 fn weak_records_and_roots_in_slices_add_to_the_headroom() {
     const COUNT: usize = 500_000;
     let fills: [fn(&mut Rig, usize); 2] = [
-        |rig, object| (0..COUNT).for_each(|_| _ = rig.heap.new_weak(0, object, 0).unwrap()),
+        |rig, object| {
+            (0..COUNT).for_each(|_| {
+                _ = rig.heap.weak().add(Word::NULL, Word(object), Word::NULL).unwrap()
+            })
+        },
         |rig, object| rig.roots.units.resize(COUNT, (object, true)),
     ];
     for fill in fills {
@@ -76,7 +84,7 @@ fn weak_records_and_roots_in_slices_add_to_the_headroom() {
         while rig.heap.collections().0 == 0 {
             rig.heap.work(&mut rig.roots);
         }
-        assert!(rig.heap.pacer.headroom() > (2 * COUNT * WORD) as i64);
+        assert!(rig.heap.allocator.pacer.headroom() > (2 * COUNT * WORD) as i64);
     }
 }
 
@@ -85,10 +93,10 @@ fn blocks_that_calls_have_emptied_soon_serve_another_size() {
     let mut rig = Rig::new(128 * MIB);
     (0..32 * KIB).for_each(|_| _ = rig.alloc_rooted(no_scan(KIB)));
     rig.heap.collect(&mut rig.roots);
-    let before = rig.heap.stats().heap_bytes + rig.heap.pacer.headroom() as usize;
+    let before = rig.heap.stats().heap_bytes + rig.heap.allocator.pacer.headroom() as usize;
     for object in core::mem::take(&mut rig.roots.words) {
         // SAFETY: its only root is gone.
-        unsafe { rig.heap.free_object(object) }.unwrap();
+        unsafe { rig.heap.free_object(Address(object)) }.unwrap();
     }
     (0..32 * KIB).for_each(|_| _ = rig.alloc(no_scan(4 * KIB)));
     assert!(rig.heap.stats().heap_bytes < before + 4 * MIB);
@@ -99,8 +107,8 @@ fn garbage_that_waits_for_its_finalizer_earns_no_headroom() {
     for mut rig in Rig::both(256 * MIB) {
         for _ in 0..20_000 {
             let object = rig.alloc(no_scan(16 * KIB));
-            rig.heap.set_finalizer(object, 1, 0).unwrap();
-            while rig.heap.next_finalizer().is_some() {}
+            rig.heap.weak().set_finalizer(Word(object), None, 1, Word::NULL).unwrap();
+            while rig.heap.weak().next_finalizer(false).is_some() {}
         }
         assert!(rig.memory().bytes() < 16 * MIB, "{}", rig.memory().bytes());
     }

@@ -1,10 +1,10 @@
 //! How much memory the heap takes, and how much of a capped memory it can use.
 
 use super::rig::*;
+use crate::address::WORD;
 use crate::class::{MAX_SMALL_BYTES, SizeClass};
 use crate::pacer::headroom;
-use crate::raw::WORD;
-use crate::{Error, PAGE_BYTES};
+use crate::{Address, Error, PAGE_BYTES};
 
 /// Keeps objects until memory is out, and returns their bytes.
 fn fill(rig: &mut Rig, size: usize) -> usize {
@@ -109,7 +109,7 @@ fn a_donated_range_serves_a_memory_that_cannot_grow() {
     let start = rig.memory().take(32 * MIB / PAGE_BYTES).unwrap();
     bytes(start, 32 * MIB).fill(0xff);
     // SAFETY: the pages were taken from the memory for this.
-    unsafe { rig.heap.donate(start + 1001, start + 32 * MIB - 1) };
+    unsafe { rig.heap.donate(Address(start + 1001), Address(start + 32 * MIB - 1)) };
     let object = rig.alloc_rooted(scan(24 * MIB));
     assert!(is_filled(object, 24 * MIB, 0));
     assert!(fill(&mut rig, 1000) > 6 * MIB);
@@ -138,7 +138,7 @@ fn pages_of_another_allocator_are_left_alone() {
     let mut rig = Rig::new(48 * MIB);
     rig.memory().take_foreign_page();
     rig.memory().shared = true;
-    rig.heap.set_stress(u32::MAX);
+    rig.heap.allocator.set_stress(u32::MAX);
     assert!(fill(&mut rig, 20_000) > 42 * MIB);
     rig.roots.words.clear();
     assert_eq!(rig.survivors(), 0);
@@ -153,7 +153,7 @@ fn a_soak_ends_with_flat_memory() {
     let mut random = fastrand::Rng::with_seed(9);
     let table = rig.alloc_rooted(scan(SLOTS * WORD));
     let memory = [50, 100].map(|gigabytes| {
-        while rig.heap.total_claimed() < gigabytes * 1_000_000_000 {
+        while rig.heap.allocator.total_claimed() < gigabytes * 1_000_000_000 {
             let most = 16 << random.usize(..14);
             let object = rig.alloc(no_scan(random.usize(..most)));
             if random.usize(..20) == 0 {

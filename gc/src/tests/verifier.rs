@@ -1,9 +1,9 @@
 //! Each check of the verifier, proven by planting the fault that it should catch.
 
 use super::rig::*;
-use crate::raw::WORD;
+use crate::address::WORD;
 use crate::space::{Kind, Span, bin_of};
-use crate::{Fault, Holder, Request};
+use crate::{Address, Fault, Holder, Request, Word};
 
 struct Scene {
     rig: Rig,
@@ -24,12 +24,12 @@ impl Scene {
                 .map(|request| rig.alloc_rooted(request));
         let (child, block) = (rig.alloc(no_scan(16)), rig.malloc(32));
         words(parent, 2)[1] = child + 3;
-        let free = rig.heap.space.spans().last().unwrap().start.get();
+        let free = rig.heap.allocator.space.spans().last().unwrap().start.get().0;
         Self { rig, parent, child, tagged, large, block, free }
     }
 
     fn span(&self, address: usize) -> &Span {
-        self.rig.heap.space.table.block(address)
+        self.rig.heap.allocator.space.table.block(Word(address))
     }
 
     fn whiten(&self, object: usize) {
@@ -49,25 +49,29 @@ fn a_sound_heap_passes() {
 fn faults_of_structure_are_named() {
     let faults: [(&str, Plant); 16] = [
         ("spans do not tile the heap", |it| it.span(it.large).bytes.set(0)),
-        ("a block does not belong to its span", |it| it.span(it.large + 9000).start.set(0)),
+        ("a block does not belong to its span", |it| {
+            it.span(it.large + 9000).start.set(Address::NULL)
+        }),
         ("free spans are not merged", |it| {
             it.span(it.block).kind.set(Kind::Free);
         }),
         ("a white object is hidden from the collector", |it| it.whiten(it.large)),
-        ("the byte totals are wrong", |it| it.rig.heap.space.explicit_bytes = 0),
-        ("a free list's flag is wrong", |it| it.rig.heap.space.free.occupied = 0),
+        ("the byte totals are wrong", |it| it.rig.heap.allocator.space.explicit_bytes = 0),
+        ("a free list's flag is wrong", |it| it.rig.heap.allocator.space.free.occupied = 0),
         ("a free span is not listed", |it| {
             let bin = bin_of(it.span(it.free).bytes.get());
-            it.rig.heap.space.free.heads[bin] = 0;
-            it.rig.heap.space.free.occupied ^= 1 << bin;
+            it.rig.heap.allocator.space.free.heads[bin] = Address::NULL;
+            it.rig.heap.allocator.space.free.occupied ^= 1 << bin;
         }),
-        ("a span is on the wrong list", |it| it.span(it.free).next.set(it.large)),
-        ("a list is a loop", |it| it.span(it.block).next.set(it.block)),
-        ("a malloc span with room is not listed", |it| it.rig.heap.malloc.slots.lists.fill(0)),
+        ("a span is on the wrong list", |it| it.span(it.free).next.set(Address(it.large))),
+        ("a list is a loop", |it| it.span(it.block).next.set(Address(it.block))),
+        ("a malloc span with room is not listed", |it| {
+            it.rig.heap.small_blocks.slots.lists.fill(Address::NULL)
+        }),
         ("a span's slots do not fit it", |it| it.span(it.parent).slot_bytes.set(32)),
         ("a span's bitmap is overwritten", |it| bytes(it.block, 8 * KIB).fill(0xff)),
         ("a span miscounts its objects", |it| it.span(it.block).used.set(2)),
-        ("a run is not made of claimed slots", |it| it.rig.heap.runs[1].cursor += 8),
+        ("a run is not made of claimed slots", |it| it.rig.heap.allocator.runs[1].cursor += 8),
         ("memory was written before it was allocated", |it| words(it.parent + 16, 1)[0] = 1),
         ("an object's layout is overwritten", |it| words(it.tagged, 4 + 16 / WORD).fill(99)),
     ];
@@ -111,10 +115,13 @@ fn a_marker_that_skips_a_block_is_caught() {
     let mut scene = Scene::new();
     let Rig { heap, roots } = &mut scene.rig;
     heap.whiten();
-    heap.space.table.filter(scene.child).set(0);
+    heap.allocator.space.table.filter(Word(scene.child)).set(0);
     heap.mark(roots);
-    let holder = Some(Holder { object: scene.parent, offset: WORD });
-    let fault =
-        Fault { message: "a reachable object was not marked", address: scene.child, holder };
+    let holder = Some(Holder { object: Address(scene.parent), offset: WORD });
+    let fault = Fault {
+        message: "a reachable object was not marked",
+        address: Address(scene.child),
+        holder,
+    };
     assert_eq!(heap.check_marks(roots, true), Err(fault));
 }

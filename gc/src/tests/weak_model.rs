@@ -5,8 +5,8 @@ use std::vec;
 use std::vec::Vec;
 
 use super::rig::*;
-use crate::raw::WORD;
-use crate::{Attempt, Error, Pressure, WeakId};
+use crate::address::WORD;
+use crate::{Attempt, Error, Pressure, WeakId, Word};
 
 const ROOTS: usize = 12;
 const EDGES: usize = 2;
@@ -52,7 +52,7 @@ impl Model {
     }
 
     fn is_set(&mut self, ephemeron: Ephemeron) -> bool {
-        let read = self.rig.heap.read_weak(ephemeron.id).unwrap();
+        let read = self.rig.read_weak(ephemeron.id).unwrap();
         let whole = (self.nodes[ephemeron.key].address, self.nodes[ephemeron.value].address);
         assert!(read == whole || read == (0, 0));
         read == whole
@@ -103,9 +103,9 @@ impl Model {
     }
 
     fn take_finalizer(&mut self) -> Option<usize> {
-        let due = self.rig.heap.next_finalizer()?;
+        let due = self.rig.heap.weak().next_finalizer(false)?;
         let node = &mut self.nodes[due.function];
-        assert!(core::mem::take(&mut node.has_finalizer) && node.address == due.object);
+        assert!(core::mem::take(&mut node.has_finalizer) && node.address == due.object.start().0);
         self.finalized += 1;
         Some(due.function)
     }
@@ -121,11 +121,15 @@ impl Model {
             }
             6 if node != 0 && !self.nodes[node].has_finalizer => {
                 self.nodes[node].has_finalizer = true;
-                self.rig.heap.set_finalizer(address, node, 0).unwrap();
+                self.rig.heap.weak().set_finalizer(Word(address), None, node, Word::NULL).unwrap();
             }
             7..9 if node != 0 => {
                 let owner = if self.random.bool() { self.wander() } else { 0 };
-                let id = self.rig.heap.new_weak(self.nodes[owner].address, address, other_address);
+                let id = self.rig.heap.weak().add(
+                    Word(self.nodes[owner].address),
+                    Word(address),
+                    Word(other_address),
+                );
                 self.ephemerons.push(Ephemeron { id: id.unwrap(), owner, key: node, value: other });
             }
             9..11 => {
@@ -148,7 +152,7 @@ fn what_comes_back_is_whole_and_each_finalizer_is_due_once() {
     let (seeds, steps) = if cfg!(miri) { (1..2, 40) } else { (0..6, 2000) };
     for seed in seeds {
         let mut rig = if seed % 3 == 0 { Rig::new(4 * MIB) } else { Rig::with_barriers(4 * MIB) };
-        rig.heap.set_stress(5);
+        rig.heap.allocator.set_stress(5);
         rig.heap.mark_buffers.stack_limit = if seed % 2 == 0 { 2 } else { 100 };
         rig.roots.words = vec![0; ROOTS];
         let (random, nodes) = (fastrand::Rng::with_seed(seed), vec![Node::default()]);

@@ -1,21 +1,19 @@
-//! Weak references, ephemerons, disappearing links and finalizers. None of these calls collects,
-//! and reading a weak reference needs no barrier, since all are cleared in one pause.
+//! Weak references, ephemerons, disappearing links, finalizers and identity hashes. Objects have no
+//! header, so each of these is a record in one table.
+//!
+//! None of these calls collects. Reading a weak reference needs no barrier, since all are cleared
+//! in one pause.
 #![allow(unsafe_code)]
 
-mod fates;
-mod identity;
-mod ordered;
+mod outcomes;
 mod records;
-mod resolve;
 
-pub use fates::Fate;
-pub use ordered::Order;
-pub use records::Records;
-use records::{Record, Role};
-pub use resolve::resolve;
+use cowrt_abi::part;
+pub use outcomes::{CLEARED, ClearingMode, Outcome, RETIRED};
+pub use records::{Order, Record, Records, Role};
 
-use crate::raw::WORD;
-use crate::{Error, Heap, Memory};
+use crate::address::WORD;
+use crate::{Address, Allocator, Error, Memory, Object, Word};
 
 /// What a finalizer adds to the heap's growth. Its object is often a small stand-in for something
 /// scarce, so 4,096 of them fill the least headroom. Where there are many, each adds less, so that
@@ -29,168 +27,219 @@ const SEALED: usize = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WeakId(pub u32);
 
-/// A finalizer that is due. The heap keeps its object and its data no longer.
+/// A finalizer that is due or was removed. The heap no longer keeps its object and its data alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Finalizer {
-    /// The object's start.
-    pub object: usize,
+    /// The object that it was set on.
+    pub object: Object,
     /// The embedder's word, which the heap does not look at.
     pub function: usize,
     /// A word that was a root while the finalizer was registered.
-    pub data: usize,
+    pub data: Word,
 }
 
-impl<M: Memory> Heap<M> {
-    /// The collected object that a record is to name, or 0 for an address that never dies.
-    fn watch(&self, address: usize) -> Result<usize, Error> {
-        let object = self.collected_object(address).or(Err(Error::NotCollected))?;
-        Ok(object.inspect(|&it| self.space.table.span(it).watched.set(true)).unwrap_or(0))
+/// The weak records of a heap.
+pub struct Weak<'a, M> {
+    pub(crate) records: &'a mut Records,
+    pub(crate) allocator: &'a mut Allocator<M>,
+}
+
+impl<M: Memory> Weak<'_, M> {
+    /// Notes that a record is to name the object that a word points into. Returns the object's
+    /// start, or null for an address that never dies.
+    fn watch(&self, word: Word) -> Result<Word, Error> {
+        let space = &self.allocator.space;
+        let object = space.collected_object(word).or(Err(Error::NotCollected))?;
+        Ok(object
+            .inspect(|&it| space.table.span(it).watched.set(true))
+            .map_or(Word::NULL, Word::from))
     }
 
-    /// A reference that gives `key` until its object dies, and keeps `value` alive until then. A
-    /// plain weak reference has a `value` of 0.
+    /// Makes a reference that gives `key` until its object dies, and keeps `value` alive until
+    /// then. A plain weak reference has a null `value`.
     ///
-    /// If `owner` is a collected object, the reference is as a part of it: it keeps `value` only
+    /// If `owner` is a collected object, the reference acts as a part of it: it keeps `value` only
     /// while the owner lives, and is freed with the owner.
-    pub fn new_weak(&mut self, owner: usize, key: usize, value: usize) -> Result<WeakId, Error> {
+    pub fn add(&mut self, owner: Word, key: Word, value: Word) -> Result<WeakId, Error> {
+        self.add_reference(owner, key, if key == Word::NULL { key } else { value }, 0)
+    }
+
+    /// Makes a plain weak reference that only [`read_sealed`](Self::read_sealed) accepts, so that no
+    /// call with a made-up number can change it. It is freed with its owner.
+    pub fn add_sealed(&mut self, owner: Word, key: Word) -> Result<WeakId, Error> {
+        self.add_reference(owner, key, Word::NULL, SEALED)
+    }
+
+    fn add_reference(
+        &mut self,
+        owner: Word,
+        key: Word,
+        value: Word,
+        extra: usize,
+    ) -> Result<WeakId, Error> {
         let owner = self.watch(owner)?;
         self.watch(key)?;
-        let value = if key == 0 { 0 } else { value };
-        let record = Record { role: Role::Weak, owner, key, value, extra: 0 };
-        self.records.add(record, &mut self.system, &mut self.space).map(WeakId)
+        let record = Record { role: Role::Weak, owner, key, value, extra };
+        Ok(WeakId(self.records.add(record, &mut self.allocator.space)?))
     }
 
-    /// A plain weak reference that only [`read_sealed`](Self::read_sealed) accepts, so that no call
-    /// with a made-up number can change it. It is freed with its owner.
-    pub fn new_sealed(&mut self, owner: usize, key: usize) -> Result<WeakId, Error> {
-        let owner = self.watch(owner)?;
-        self.watch(key)?;
-        let record = Record { role: Role::Weak, owner, key, value: 0, extra: SEALED };
-        self.records.add(record, &mut self.system, &mut self.space).map(WeakId)
+    /// The key of a sealed reference whose owner lives, or null once that key has died.
+    pub fn read_sealed(&mut self, WeakId(id): WeakId) -> Word {
+        self.records.get(id).map_or(Word::NULL, |record| record.key)
     }
 
-    /// The key of a sealed reference whose owner lives, or 0 once that key has died.
-    pub fn read_sealed(&mut self, WeakId(id): WeakId) -> usize {
-        self.records.get(id).map_or(0, |record| record.key)
-    }
-
-    fn weak(&mut self, WeakId(id): WeakId) -> Result<Record, Error> {
+    fn reference(&mut self, WeakId(id): WeakId) -> Result<Record, Error> {
         let is_open = |it: &Record| it.role == Role::Weak && it.extra != SEALED;
         self.records.get(id).copied().filter(is_open).ok_or(Error::UnknownWeak)
     }
 
-    /// The key and the value. Both are 0 once the key has died.
-    pub fn read_weak(&mut self, id: WeakId) -> Result<(usize, usize), Error> {
-        self.weak(id).map(|record| (record.key, record.value))
+    /// The key and the value. Both are null once the key has died.
+    pub fn read(&mut self, id: WeakId) -> Result<(Word, Word), Error> {
+        self.reference(id).map(|record| (record.key, record.value))
     }
 
     /// Replaces the value, unless the key has died.
-    pub fn set_weak_value(&mut self, id: WeakId, value: usize) -> Result<(), Error> {
-        let record = self.weak(id)?;
-        if record.key != 0 {
+    pub fn set_value(&mut self, id: WeakId, value: Word) -> Result<(), Error> {
+        let record = self.reference(id)?;
+        if record.key != Word::NULL {
             self.records.set(id.0, Record { value, ..record });
         }
         Ok(())
     }
 
     /// Frees a reference. Its number may be used again.
-    pub fn free_weak(&mut self, id: WeakId) -> Result<(), Error> {
-        self.weak(id).map(|_| self.records.free(id.0))
+    pub fn free(&mut self, id: WeakId) -> Result<(), Error> {
+        self.reference(id).map(|_| self.records.free(id.0))
     }
 
-    /// Adds or replaces the record that `address` finds.
-    fn register(&mut self, address: usize, record: Record) -> Result<(), Error> {
-        let Self { records, system, space, .. } = self;
-        if let Some(id) = records.by_address.get(address) {
-            records.set(id as u32, record);
+    /// The record that has the same [`lookup_key`](Record::lookup_key) as `like`, with its number.
+    fn find(&mut self, like: Record) -> Option<(u32, Record)> {
+        let id = self.records.by_address.get(like.lookup_key()?)? as u32;
+        Some((id, *self.records.get(id)?))
+    }
+
+    /// Adds a record that has a lookup key, in place of any with the same.
+    fn register(&mut self, record: Record) -> Result<(), Error> {
+        if let Some((id, _)) = self.find(record) {
+            self.records.set(id, record);
             return Ok(());
         }
-        let id = records.add(record, system, space)?;
-        let inserted = records.by_address.insert(address, id as usize, system, space);
-        inserted.inspect_err(|_| records.free(id))
+        let (records, space) = (&mut *self.records, &mut self.allocator.space);
+        let id = records.add(record, space)?;
+        let inserted =
+            records.by_address.insert(record.lookup_key().unwrap_or(0), id as usize, space);
+        Ok(inserted.inspect_err(|_| records.free(id))?)
     }
 
-    fn unregister(&mut self, address: usize) -> Option<Record> {
-        let id = self.records.by_address.get(address)? as u32;
-        let record = *self.records.get(id)?;
-        self.records.by_address.remove(address, &mut self.system, &mut self.space);
-        self.records.free(id);
+    fn unregister(&mut self, like: Record) -> Option<Record> {
+        let (id, record) = self.find(like)?;
+        self.records.retire(id, record, &mut self.allocator.space);
         Some(record)
     }
 
-    /// Has the word at `link` set to 0 when the object at `target` dies, in place of any earlier
-    /// target. The link is forgotten then, or when the collected object that holds it dies.
+    /// Has the word at `link` set to null when the object that `target` points into dies, in place
+    /// of any earlier target. The link is forgotten then, or when the collected object that holds
+    /// it dies.
     ///
     /// # Safety
     ///
     /// A link outside collected memory stays writable until it is cleared or removed.
-    pub unsafe fn add_link(&mut self, link: usize, target: usize) -> Result<(), Error> {
-        if link == 0 || !link.is_multiple_of(WORD) {
-            return Err(Error::BadLink);
-        }
-        let owner = self.watch(link)?;
+    pub unsafe fn add_link(&mut self, link: Address, target: Word) -> Result<(), Error> {
+        let record = link_at(link).ok_or(Error::BadLink)?;
+        let owner = self.watch(link.into())?;
         self.watch(target)?;
-        self.register(
-            link + 1,
-            Record { role: Role::Link, owner, key: target, value: 0, extra: link },
-        )
+        self.register(Record { owner, key: target, ..record })
     }
 
-    /// What a link was registered with.
-    pub fn link_target(&mut self, link: usize) -> Option<usize> {
-        let id = self.records.by_address.get(link + 1).filter(|_| link.is_multiple_of(WORD))?;
-        self.records.get(id as u32).map(|record| record.key)
+    /// The target that a link was registered with.
+    pub fn link_target(&mut self, link: Address) -> Option<Word> {
+        self.find(link_at(link)?).map(|(_, record)| record.key)
     }
 
     /// Forgets a link, and says whether it was registered.
-    pub fn remove_link(&mut self, link: usize) -> bool {
-        link.is_multiple_of(WORD) && self.unregister(link + 1).is_some()
+    pub fn remove_link(&mut self, link: Address) -> bool {
+        link_at(link).and_then(|record| self.unregister(record)).is_some()
     }
 
-    /// Gives the object that `address` is in a finalizer, in place of any that it has.
+    /// Gives the object that a word points into a finalizer, in place of any that it has. One with
+    /// an `order` may wait for others, and goes to a queue of its own.
+    #[inline(always)]
     pub fn set_finalizer(
         &mut self,
-        address: usize,
+        word: Word,
+        order: Option<Order>,
         function: usize,
-        data: usize,
+        data: Word,
     ) -> Result<(), Error> {
-        self.add_finalizer(address, Role::Finalizer, function, data)
+        order.inspect(|_| part::ordered_finalizers::link());
+        let role = order.map_or(Role::Finalizer, Role::Ordered);
+        self.add_finalizer(Record {
+            key: word,
+            value: data,
+            extra: function,
+            ..Record::empty(role)
+        })
     }
 
-    fn add_finalizer(
-        &mut self,
-        address: usize,
-        role: Role,
-        function: usize,
-        data: usize,
-    ) -> Result<(), Error> {
-        let key = Some(self.watch(address)?).filter(|&it| it != 0).ok_or(Error::NotCollected)?;
-        let record = Record { role, owner: 0, key, value: data, extra: function };
-        self.register(key, record)?;
-        self.records.new_finalizers = self.records.new_finalizers.saturating_add(1);
-        let share = 2 * self.pacer.headroom() / self.records.by_address.len().max(1) as i64;
-        self.adjust_external(share.min(FINALIZER_BYTES));
+    fn add_finalizer(&mut self, record: Record) -> Result<(), Error> {
+        let key = Some(self.watch(record.key)?).filter(|&it| it != Word::NULL);
+        self.register(Record { key: key.ok_or(Error::NotCollected)?, ..record })?;
+        let (records, pacer) = (&mut *self.records, &mut self.allocator.pacer);
+        records.new_finalizers = records.new_finalizers.saturating_add(1);
+        let share = 2 * pacer.headroom() / records.by_address.len().max(1) as i64;
+        pacer.add_outside(share.min(FINALIZER_BYTES));
         Ok(())
     }
 
-    /// Takes away the finalizer of the object that `address` is in, unless it is already due.
-    pub fn remove_finalizer(&mut self, address: usize) -> Option<Finalizer> {
-        self.unregister(self.collected_object(address).ok()??).map(finalizer)
+    /// Removes the finalizer of the object that a word points into, unless it is already due.
+    pub fn remove_finalizer(&mut self, word: Word) -> Option<Finalizer> {
+        let key = self.allocator.space.collected_object(word).ok()??.into();
+        self.unregister(Record { key, ..Record::empty(Role::Finalizer) }).map(finalizer)
     }
 
     /// Whether [`next_finalizer`](Self::next_finalizer) has one.
     #[inline]
-    pub fn has_due_finalizers(&self) -> bool {
-        self.records.any_queued(false)
+    pub fn has_due_finalizer(&self, ordered: bool) -> bool {
+        self.records.any_queued(ordered)
     }
 
-    /// The finalizer that has been due for longest. The caller must make its object and its data
-    /// roots before the next safepoint.
-    pub fn next_finalizer(&mut self) -> Option<Finalizer> {
-        self.records.dequeue(false).map(finalizer)
+    /// Takes the finalizer that has been due for longest, of the `ordered` ones or of the others.
+    /// The caller must make its object and its data roots before the next safepoint.
+    pub fn next_finalizer(&mut self, ordered: bool) -> Option<Finalizer> {
+        self.records.dequeue(ordered).map(finalizer)
+    }
+
+    /// A hash of the collected object that a word points into. It depends only on how many objects
+    /// were given a hash before. The hash of any other word depends on that word.
+    pub fn identity_hash(&mut self, word: Word) -> Result<u32, Error> {
+        let record = Record { owner: self.watch(word)?, ..Record::empty(Role::Identity) };
+        if record.owner == Word::NULL {
+            return Ok(scatter(word.0 as u32));
+        }
+        if let Some((_, known)) = self.find(record) {
+            return Ok(known.extra as u32);
+        }
+        let count = self.records.identities.wrapping_add(1);
+        self.register(Record { extra: scatter(count) as usize, ..record })?;
+        self.records.identities = count;
+        Ok(scatter(count))
     }
 }
 
+/// A record for the link at this address, if a link can be there.
+fn link_at(Address(extra): Address) -> Option<Record> {
+    (extra != 0 && extra.is_multiple_of(WORD))
+        .then_some(Record { extra, ..Record::empty(Role::Link) })
+}
+
 fn finalizer(record: Record) -> Finalizer {
-    Finalizer { object: record.key, function: record.extra, data: record.value }
+    Finalizer { object: Object(Address(record.key.0)), function: record.extra, data: record.value }
+}
+
+/// A permutation in which every bit depends on all the others, and 0 stays 0.
+fn scatter(number: u32) -> u32 {
+    const GOLDEN_RATIO: u32 = 0x9e37_79b9;
+    let round = |bits: u32| (bits ^ bits >> 16).wrapping_mul(GOLDEN_RATIO);
+    let bits = round(round(number));
+    bits ^ bits >> 16
 }

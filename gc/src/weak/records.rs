@@ -4,16 +4,26 @@
 //! records name is marked, so a minor one looks only at the *fresh*: those set since.
 
 use cowrt_abi::part;
+use cowrt_collections::{Allocator, NoRoom, Vector};
 
-use super::Order;
-use super::fates::Judge;
-use crate::explicit::{Buffer, System};
+use super::outcomes::ClearingMode;
 use crate::map::{Map, hash};
-use crate::space::{Space, Table};
-use crate::{Error, Inspector, Memory, Tracer};
+use crate::space::Table;
+use crate::{Address, Object, Word};
 
 /// Ends the fresh list, in which 0 would mean that a record is not listed.
 const LAST: u32 = u32::MAX;
+
+/// Which of an object's pointers delay the finalizers of the objects that they lead to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// All of them.
+    Strict,
+    /// All but those into the object itself.
+    IgnoreSelf,
+    /// None.
+    Any,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -39,11 +49,44 @@ pub enum Role {
 #[derive(Clone, Copy)]
 pub struct Record {
     pub role: Role,
-    /// The object whose death frees the record, or 0.
-    pub owner: usize,
-    pub key: usize,
-    pub value: usize,
+    /// The object whose death frees the record, or null.
+    pub owner: Word,
+    pub key: Word,
+    pub value: Word,
     pub extra: usize,
+}
+
+impl Record {
+    /// A record that names nothing.
+    pub const fn empty(role: Role) -> Self {
+        Self { role, owner: Word::NULL, key: Word::NULL, value: Word::NULL, extra: 0 }
+    }
+
+    /// Everything that it names.
+    pub fn words(&self) -> [Word; 3] {
+        [self.owner, self.key, self.value]
+    }
+
+    /// Its key in [`Records::by_address`], if it has one. Objects and links are aligned, so the low
+    /// bits keep the three kinds apart.
+    pub fn lookup_key(&self) -> Option<usize> {
+        match self.role {
+            Role::Finalizer | Role::Ordered(_) | Role::Dying { .. } => Some(self.key.0),
+            Role::Link => Some(self.extra + 1),
+            Role::Identity => Some(self.owner.0 + 2),
+            Role::Free | Role::Weak | Role::Queued => None,
+        }
+    }
+
+    /// Forgets the key and the value of a reference or a link, because the key has died.
+    pub fn clear(&mut self) {
+        (self.key, self.value) = (Word::NULL, Word::NULL);
+        if self.role == Role::Link {
+            // SAFETY: a link outside collected memory is writable while it is registered, and an
+            // owner is not swept before its record is freed.
+            unsafe { Address(self.extra).store(Word::NULL) };
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,21 +97,21 @@ struct Entry {
     next_fresh: u32,
     /// The first waiting record whose object hashes to this entry. So waiting needs no memory.
     bucket: u32,
-    /// Its place on the list of [fates](super::fates), or 0.
-    fate: u32,
+    /// Its place on the list of [outcomes](super::outcomes), or 0.
+    outcome: u32,
 }
 
 pub struct Records {
-    entries: Buffer<Entry>,
-    /// From a finalizer's object, a link's address plus 1, or a hashed object plus 2, to the record.
-    pub by_address: Map,
+    entries: Vector<Entry>,
+    /// From a [`lookup_key`](Record::lookup_key) to the record's number.
+    pub(super) by_address: Map,
     /// Finalizers registered since the last full collection.
     pub new_finalizers: usize,
     /// How many objects have been given a hash.
     pub(super) identities: u32,
-    pub(super) judge: Judge,
-    pub(super) first_fate: u32,
-    pub(super) last_fate: u32,
+    pub clearing: ClearingMode,
+    pub(super) first_outcome: u32,
+    pub(super) last_outcome: u32,
     first_free: u32,
     first_fresh: u32,
     first_woken: u32,
@@ -80,13 +123,13 @@ pub struct Records {
 impl Records {
     pub const fn new() -> Self {
         Self {
-            entries: Buffer::new(),
+            entries: Vector::new(),
             by_address: Map::new(),
             new_finalizers: 0,
             identities: 0,
-            judge: Judge::Collector,
-            first_fate: 0,
-            last_fate: 0,
+            clearing: ClearingMode::Collector,
+            first_outcome: 0,
+            last_outcome: 0,
             first_free: 0,
             first_fresh: 0,
             first_woken: 0,
@@ -108,8 +151,8 @@ impl Records {
         self.entry(id).map(|entry| &mut entry.record)
     }
 
-    pub(super) fn fate(&mut self, id: u32) -> Option<&mut u32> {
-        self.entry(id).map(|entry| &mut entry.fate)
+    pub(super) fn outcome(&mut self, id: u32) -> Option<&mut u32> {
+        self.entry(id).map(|entry| &mut entry.outcome)
     }
 
     /// Sets a record's link, and returns what it was.
@@ -117,20 +160,12 @@ impl Records {
         self.entry(id).map_or(0, |entry| core::mem::replace(&mut entry.next, next))
     }
 
-    pub fn add<M: Memory>(
-        &mut self,
-        record: Record,
-        system: &mut System,
-        space: &mut Space<M>,
-    ) -> Result<u32, Error> {
+    pub fn add(&mut self, record: Record, memory: &mut impl Allocator) -> Result<u32, NoRoom> {
         part::weak::link();
         let mut id = self.first_free;
         if id == 0 {
-            self.entries.push(
-                Entry { record, next: 0, next_fresh: 0, bucket: 0, fate: 0 },
-                system,
-                space,
-            )?;
+            self.entries
+                .push(memory, Entry { record, next: 0, next_fresh: 0, bucket: 0, outcome: 0 })?;
             id = self.entries.len() as u32;
         }
         self.first_free = self.link(id, 0);
@@ -151,7 +186,7 @@ impl Records {
 
     pub fn free(&mut self, id: u32) {
         if let Some(record) = self.get(id) {
-            *record = Record { role: Role::Free, owner: 0, key: 0, value: 0, extra: 0 };
+            *record = Record::empty(Role::Free);
         }
         self.link(id, self.first_free);
         self.first_free = id;
@@ -174,7 +209,7 @@ impl Records {
         }
     }
 
-    pub fn enqueue(&mut self, id: u32, ordered: bool) {
+    fn enqueue(&mut self, id: u32, ordered: bool) {
         self.link(id, 0);
         let (first, last) = &mut self.queues[usize::from(ordered)];
         let last = core::mem::replace(last, id);
@@ -198,19 +233,19 @@ impl Records {
     }
 
     /// The number of the entry whose bucket is an object's.
-    fn home(&self, object: usize) -> u32 {
-        ((u64::from(hash(object)) * self.entries.len() as u64) >> 32) as u32 + 1
+    fn home(&self, object: Object) -> u32 {
+        ((u64::from(hash(object.start().0)) * self.entries.len() as u64) >> 32) as u32 + 1
     }
 
-    fn replace_bucket(&mut self, object: usize, first: u32) -> u32 {
+    fn replace_bucket(&mut self, object: Object, first: u32) -> u32 {
         self.entry(self.home(object)).map_or(0, |it| core::mem::replace(&mut it.bucket, first))
     }
 
     /// Has a `Weak` record wait until a white object is marked.
-    pub fn wait(&mut self, id: u32, object: usize) {
+    pub fn wait(&mut self, id: u32, object: Object) {
         let next = self.replace_bucket(object, id);
         if let Some(entry) = self.entry(id) {
-            (entry.next, entry.record.extra) = (next, object);
+            (entry.next, entry.record.extra) = (next, object.start().0);
         }
         self.waiting += 1;
     }
@@ -222,16 +257,16 @@ impl Records {
 
     /// Wakes the records that wait for the objects that these words have just marked.
     #[inline(never)]
-    pub fn wake(&mut self, table: &Table, words: &[usize]) {
+    pub fn wake(&mut self, table: &Table, words: &[Word]) {
         for &word in words {
             let span = table.span(word);
             if !span.kind.get().is_collected() || !span.watched.get() {
                 continue;
             }
-            let object = span.slot_address(span.slot_of(word));
+            let object = span.object_of(word);
             let (mut id, mut others) = (self.replace_bucket(object, 0), 0);
             while let Some(record) = self.get(id) {
-                let woken = record.extra == object;
+                let woken = record.extra == object.start().0;
                 let list = if woken { &mut self.first_woken } else { &mut others };
                 let next = core::mem::replace(list, id);
                 id = self.link(id, next);
@@ -254,29 +289,27 @@ impl Records {
         while self.any_waiting()
             && let Some((id, record)) = self.after(at, all)
         {
-            self.replace_bucket(record.extra, 0);
+            self.replace_bucket(Object(Address(record.extra)), 0);
             at = id;
         }
         (self.waiting, self.first_woken) = (0, 0);
     }
 
-    /// Tells of the weak references, and of what finalizers keep alive.
-    pub fn inspect(&self, inspector: &mut impl Inspector) {
-        for Entry { record, .. } in self.entries.iter() {
-            match record.role {
-                Role::Weak | Role::Link => inspector.weak(record.owner, record.key, record.value),
-                Role::Queued => {
-                    [record.key, record.value].into_iter().for_each(|it| inspector.word(it))
-                }
-                _ => inspector.word(record.value),
+    /// Queues a finalizer that is dying, and frees any other record. It may move the block table.
+    pub fn retire(&mut self, id: u32, record: Record, memory: &mut impl Allocator) {
+        if let Some(key) = record.lookup_key() {
+            self.by_address.remove(key, memory);
+        }
+        match (record.role, self.get(id)) {
+            (Role::Dying { ordered }, Some(place)) => {
+                place.role = Role::Queued;
+                self.enqueue(id, ordered);
             }
+            _ => self.free(id),
         }
     }
 
-    /// Reports every object that a record names, for the verifier.
-    pub fn trace_all(&self, tracer: &mut impl Tracer) {
-        for Entry { record, .. } in self.entries.iter() {
-            [record.owner, record.key, record.value].into_iter().for_each(|it| tracer.word(it));
-        }
+    pub fn iter(&self) -> impl Iterator<Item = &Record> {
+        self.entries.iter().map(|entry| &entry.record)
     }
 }

@@ -7,6 +7,7 @@ use crate::roots::callback_stack;
 use crate::state::{self, Runtime};
 use crate::{pause, tools};
 use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
+use cowrt_gc::Word;
 use cowrt_sched::{Frames, Id, Room, StackError};
 
 pub extern "C" fn slow_path() -> u32 {
@@ -57,7 +58,7 @@ pub extern "C" fn retain(word: usize) {
         return;
     }
     state::with(|Runtime { heap, scheduler, .. }| match scheduler.tearing_owner() {
-        Some(owner) if word != 0 => or_fatal(heap.as_is().retain(word, owner)),
+        Some(owner) if word != 0 => or_fatal(heap.as_is().registry().retain(Word(word), owner)),
         _ => scheduler.settle(),
     });
 }

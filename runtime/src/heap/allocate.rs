@@ -36,7 +36,7 @@ pub fn alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
 /// A zeroed array of `count` structs.
 #[inline]
 pub fn alloc_array(layout: LayoutId, count: usize) -> NonNull<u8> {
-    state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
+    state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast_array(layout, count))
         .unwrap_or_else(|| alloc_slowly(Shape::Array, count, layout.0 as usize))
 }
 
@@ -52,14 +52,14 @@ pub fn try_alloc_noscan(size: usize) -> Option<NonNull<u8>> {
 
 /// As [`alloc_array`], or `None` if the size cannot be had.
 pub fn try_alloc_array(layout: LayoutId, count: usize) -> Option<NonNull<u8>> {
-    state::with(|runtime| runtime.heap.as_is().alloc_fast_array(layout, count))
+    state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast_array(layout, count))
         .or_else(|| collecting(Shape::Array, count, layout.0 as usize, true))
 }
 
 /// Describes a struct of `size` bytes: word `i` is a pointer if bit `i % 8` of byte `i / 8` is set.
 /// Missing bytes read as zero.
 pub fn new_layout(size: usize, pointer_bits: &[u8]) -> LayoutId {
-    or_fatal(state::with(|runtime| runtime.heap.ready().new_layout(size, pointer_bits)))
+    or_fatal(state::with(|runtime| runtime.heap.ready().allocator.new_layout(size, pointer_bits)))
 }
 
 /// Marks its caller, which is `#[never_inlined]`, as the function that does just what [`alloc`](alloc()) does.
@@ -95,7 +95,7 @@ pub unsafe fn mark_as_alloc_struct() {
 
 #[inline(always)]
 pub fn alloc_kind(kind: InlineKind, size: usize) -> NonNull<u8> {
-    match state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size)) {
+    match state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size)) {
         Some(object) => object,
         None => alloc_bytes(kind, size, 1),
     }
@@ -103,7 +103,7 @@ pub fn alloc_kind(kind: InlineKind, size: usize) -> NonNull<u8> {
 
 #[inline(always)]
 fn try_kind(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
-    state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size))
+    state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size))
         .or_else(|| collecting(Shape::of(kind), size, 1, true))
 }
 

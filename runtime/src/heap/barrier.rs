@@ -11,8 +11,8 @@ use cowrt_sched::Memory;
 /// `slot` is aligned and writable.
 #[inline]
 pub unsafe fn write(slot: *mut *mut u8, value: *mut u8) {
-    // SAFETY: the caller's promise.
-    state::with(|runtime| unsafe { runtime.heap.ready().write(slot as usize, value as usize) });
+    // SAFETY: the slot is aligned and writable.
+    state::with(|runtime| unsafe { runtime.heap.ready().write(slot.into(), value.into()) });
 }
 
 /// The slow path of an inlined barrier.
@@ -22,8 +22,8 @@ pub unsafe fn write(slot: *mut *mut u8, value: *mut u8) {
 /// `slot` has just been written, and has passed the fast path's test.
 #[inline]
 pub unsafe fn remember(slot: *mut *mut u8) {
-    // SAFETY: the caller's promise.
-    state::with(|runtime| unsafe { runtime.heap.ready().remember(slot as usize) });
+    // SAFETY: the slot has passed the fast path's test.
+    state::with(|runtime| unsafe { runtime.heap.ready().remember(slot.into()) });
 }
 
 /// The barrier for `size` bytes that were just written.
@@ -33,6 +33,6 @@ pub unsafe fn remember(slot: *mut *mut u8) {
 /// If the range starts in a collected object, it is all within that object.
 #[inline]
 pub unsafe fn write_range(start: *const u8, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: a range that starts in an object lies within it.
     state::with(|runtime| unsafe { runtime.heap.wrote(start, size) });
 }

@@ -18,7 +18,7 @@ pub fn on_out_of_memory(handler: Option<OutOfMemoryHandler>) {
 
 /// Has `observer` told of one allocation in about every `period` bytes.
 pub fn observe_allocations(period: usize, observer: Option<Observer>) {
-    with_heap(|heap| heap.set_sample_period(observer.map_or(0, |_| period.max(1))));
+    with_heap(|heap| heap.allocator.set_sample_period(observer.map_or(0, |_| period.max(1))));
     state::with(|runtime| runtime.callbacks.observer = observer);
 }
 
@@ -84,11 +84,12 @@ fn call_observer(observer: Observer, object: usize) {
 #[never_suspends]
 fn begin_observing(object: usize) -> bool {
     state::with(|runtime| {
-        let taken = runtime.heap.as_is().take_sample().filter(|_| !runtime.callbacks.in_observer);
-        let Some(sample) = tools::sample(runtime, object, taken) else { return false };
+        let taken =
+            runtime.heap.as_is().allocator.take_sample().filter(|_| !runtime.callbacks.in_observer);
+        let Some(sample) = tools::sample(runtime, taken) else { return false };
         let (heap, callbacks) = (runtime.heap.as_is(), &mut runtime.callbacks);
         callbacks.in_observer = true;
-        callbacks.sample = (sample.object, sample.size, sample.weight);
+        callbacks.sample = (object, sample.size, sample.weight);
         heap.disable();
         true
     })

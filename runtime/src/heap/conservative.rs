@@ -16,7 +16,7 @@ use cowrt_gc::{Order, Request, Resize};
 /// An object from slots that are already claimed, if there is one. Not a safepoint.
 #[inline(always)]
 pub fn alloc_at_once(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
-    state::with(|runtime| runtime.heap.as_is().alloc_fast(kind, size))
+    state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size))
 }
 
 /// An object at a multiple of `align`, which is a power of two, if it can be had. A safepoint.
@@ -43,12 +43,12 @@ pub unsafe fn mark_as_padded_alloc(kind: InlineKind) {
 /// Whether such functions add their byte, as they do at first.
 #[inline(always)]
 pub fn pads() -> bool {
-    state::with(|runtime| runtime.heap.as_is().pads())
+    state::with(|runtime| runtime.heap.as_is().allocator.pads())
 }
 
 /// Sets [`pads`].
 pub fn set_pads(pads: bool) {
-    state::with(|runtime| runtime.heap.as_is().set_pads(pads));
+    state::with(|runtime| runtime.heap.as_is().allocator.set_pads(pads));
 }
 
 /// As [`resize_object`](super::control::resize_object), but `None` if the size cannot be had.
@@ -57,8 +57,9 @@ pub fn set_pads(pads: bool) {
 ///
 /// No byte of the object past `size` is used again.
 pub unsafe fn try_resize_object(old: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
-    let plan = or_fatal(with_heap(|heap| unsafe { heap.resize(old.addr().get(), size) }));
+    // SAFETY: no byte past `size` is used again.
+    let plan =
+        or_fatal(with_heap(|heap| unsafe { heap.allocator.resize(old.as_ptr().into(), size) }));
     let Resize::Move { request, copy_bytes } = plan else { return Some(old) };
     let at_once = match request {
         Request::Bytes { kind, size, .. } => alloc_at_once(kind, size),
@@ -76,12 +77,12 @@ pub unsafe fn try_resize_object(old: NonNull<u8>, size: usize) -> Option<NonNull
 
 /// As [`pin`], but false if there is no memory for it.
 pub fn try_pin(object: *const u8) -> bool {
-    with_heap(|heap| heap.pin(object as usize)).is_ok()
+    with_heap(|heap| heap.registry().pin(object.into())).is_ok()
 }
 
 /// Whether the object that starts here has a pin.
 pub fn is_pinned(object: *const u8) -> bool {
-    with_heap(|heap| heap.is_pinned(object as usize))
+    with_heap(|heap| heap.registry().is_pinned(object.into()))
 }
 
 /// Makes `start..end` a root, whatever ranges there are already.
@@ -90,23 +91,24 @@ pub fn is_pinned(object: *const u8) -> bool {
 ///
 /// The range stays readable until it is removed.
 pub unsafe fn merge_roots(start: *const u8, end: *const u8) {
-    // SAFETY: the caller's promise.
-    or_fatal(with_heap(|heap| unsafe { heap.merge_roots(start as usize, end as usize) }));
+    // SAFETY: the range stays readable until it is removed.
+    or_fatal(with_heap(|heap| unsafe { heap.registry().merge_range(start.into(), end.into()) }));
 }
 
 /// Removes each range of roots that lies wholly in `start..end`.
 pub fn remove_roots_within(start: *const u8, end: *const u8) {
-    with_heap(|heap| heap.remove_roots_within(start as usize, end as usize));
+    with_heap(|heap| heap.registry().remove_ranges_within(start.into(), end.into()));
 }
 
 /// What a disappearing link was registered with.
 pub fn link_target(link: *mut *mut u8) -> Option<*const u8> {
-    with_heap(|heap| heap.link_target(link as usize)).map(|target| target as *const u8)
+    with_heap(|heap| heap.weak().link_target(link.into()))
+        .map(|target| target.pointer::<u8>().cast_const())
 }
 
 /// The collected memory handed out before the last collection, minor or full.
 pub fn allocated_before_collection() -> u64 {
-    let bytes = with_heap(|heap| heap.allocated_before_collection());
+    let bytes = with_heap(|heap| heap.allocator.allocated_before_collection());
     tools::reveal_number(Topic::Statistics, bytes)
 }
 
@@ -119,19 +121,19 @@ pub fn replace_ordered_finalizer(
     data: *const u8,
 ) -> Option<(Finalizer, *mut u8)> {
     with_heap(|heap| {
-        let old = heap.remove_finalizer(object as usize);
+        let old = heap.weak().remove_finalizer(object.into());
         if let Some(finalizer) = finalizer {
             let function = finalizer as usize;
-            or_fatal(heap.set_ordered_finalizer(object as usize, order, function, data as usize));
+            or_fatal(heap.weak().set_finalizer(object.into(), Some(order), function, data.into()));
         }
-        old.map(|old| (function_of(old), old.data as *mut u8))
+        old.map(|old| (function_of(old), old.data.pointer()))
     })
 }
 
 /// Whether [`next_ordered_finalizer`] has one.
 #[inline(always)]
 pub fn has_due_ordered_finalizers() -> bool {
-    state::with(|runtime| runtime.heap.as_is().has_due_ordered())
+    state::with(|runtime| runtime.heap.as_is().weak().has_due_finalizer(true))
 }
 
 /// The same, at the start of an allocation's slow path, which a replay may take at other times.
@@ -140,11 +142,11 @@ pub fn has_finalizers_for_slow_path() -> bool {
     has_due_ordered_finalizers() && tools::takes_slow_path()
 }
 
-/// A finalizer that is due, with its object and its data. The heap keeps those no longer.
+/// A finalizer that is due, with its object and its data. The heap no longer keeps those alive.
 #[inline(always)]
 pub fn next_ordered_finalizer() -> Option<(Finalizer, *mut u8, *mut u8)> {
-    let due = state::with(|runtime| runtime.heap.as_is().next_ordered())?;
-    Some((function_of(due), due.object as *mut u8, due.data as *mut u8))
+    let due = state::with(|runtime| runtime.heap.as_is().weak().next_finalizer(true))?;
+    Some((function_of(due), due.object.start().pointer(), due.data.pointer()))
 }
 
 fn function_of(finalizer: cowrt_gc::Finalizer) -> Finalizer {

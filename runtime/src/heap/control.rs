@@ -1,4 +1,4 @@
-//! The program's say in how much memory the heap takes, and in single objects.
+//! The program's settings for the heap, and its calls on single objects.
 #![allow(unsafe_code)]
 
 use super::allocate::{alloc, alloc_request};
@@ -65,8 +65,8 @@ pub fn enable_collection() {
 
 /// The start and the usable size of the collected object that `address` is in.
 pub fn object_extent(address: *const u8) -> Option<(*mut u8, usize)> {
-    with_heap(|heap| heap.object_extent(address as usize))
-        .map(|(start, size)| (start as *mut u8, size))
+    with_heap(|heap| heap.allocator.object_extent(address.into()))
+        .map(|(object, size)| (object.start().pointer(), size))
 }
 
 /// Frees a collected object, if it can be freed at once. Null is ignored.
@@ -75,8 +75,8 @@ pub fn object_extent(address: *const u8) -> Option<(*mut u8, usize)> {
 ///
 /// The object is not used again.
 pub unsafe fn free_object(object: *mut u8) {
-    // SAFETY: the caller's promise.
-    or_fatal(with_heap(|heap| unsafe { heap.free_object(object as usize) }));
+    // SAFETY: the object is not used again.
+    or_fatal(with_heap(|heap| unsafe { heap.free_object(object.into()) }));
 }
 
 /// Gives a collected object a new size, in place or in a copy of the same kind. A safepoint.
@@ -86,8 +86,8 @@ pub unsafe fn free_object(object: *mut u8) {
 /// No byte of the object past `size` is used again.
 pub unsafe fn resize_object(object: *mut u8, size: usize) -> NonNull<u8> {
     let Some(old) = NonNull::new(object) else { return alloc(size) };
-    // SAFETY: the caller's promise.
-    let plan = or_fatal(with_heap(|heap| unsafe { heap.resize(object as usize, size) }));
+    // SAFETY: no byte past `size` is used again.
+    let plan = or_fatal(with_heap(|heap| unsafe { heap.allocator.resize(object.into(), size) }));
     let Resize::Move { request, copy_bytes } = plan else { return old };
     pin(object);
     let new = alloc_request(request);

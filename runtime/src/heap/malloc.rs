@@ -12,20 +12,22 @@ use core::ptr::{NonNull, null_mut};
 /// `size` bytes with any contents.
 #[inline]
 pub fn allocate(size: usize) -> *mut u8 {
-    tools::malloc(null_mut(), size, |heap| heap.malloc(size))
+    tools::malloc(null_mut(), size, |heap| heap.malloc().alloc(size))
 }
 
 /// `count * size` zeroed bytes.
 #[inline]
 pub fn allocate_zeroed(count: usize, size: usize) -> *mut u8 {
-    tools::malloc(null_mut(), count.wrapping_mul(size), |heap| heap.calloc(count, size))
+    tools::malloc(null_mut(), count.wrapping_mul(size), |heap| {
+        heap.malloc().alloc_zeroed(count, size)
+    })
 }
 
 /// As [`allocate`], at a multiple of `align`. Null too if that is not a power of two.
 #[inline]
 pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
     tools::malloc(null_mut(), size, |heap| {
-        heap.malloc_aligned(align, size).map_or(null_mut(), NonNull::as_ptr)
+        heap.malloc().alloc_aligned(align, size).map_or(null_mut(), NonNull::as_ptr)
     })
 }
 
@@ -37,7 +39,7 @@ pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
 #[inline]
 pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
     // SAFETY: the block is null or allocated, as this function requires too.
-    tools::malloc(block, size, |heap| or_fatal(unsafe { heap.realloc(block, size) }))
+    tools::malloc(block, size, |heap| or_fatal(unsafe { heap.malloc().realloc(block, size) }))
 }
 
 /// Frees a block.
@@ -48,8 +50,8 @@ pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
 #[inline]
 pub unsafe fn free(block: *mut u8) {
     if !block.is_null() {
-        // SAFETY: the caller's promise.
-        or_fatal(state::with(|runtime| unsafe { runtime.heap.ready().free(block) }));
+        // SAFETY: the block is allocated, and is not used again.
+        or_fatal(state::with(|runtime| unsafe { runtime.heap.ready().malloc().free(block) }));
     }
 }
 
@@ -63,6 +65,6 @@ pub unsafe fn usable_size(block: *mut u8) -> usize {
     if block.is_null() {
         return 0;
     }
-    // SAFETY: the caller's promise.
-    or_fatal(state::with(|runtime| unsafe { runtime.heap.as_is().usable_size(block) }))
+    // SAFETY: the block is allocated.
+    or_fatal(state::with(|runtime| unsafe { runtime.heap.as_is().malloc().usable_size(block) }))
 }

@@ -3,11 +3,13 @@
 
 use super::control::with_heap;
 use crate::platform::{journal, or_fatal};
-use crate::state;
+use crate::state::{self, LazyHeap};
 use cowrt_gc::WeakId;
 
+pub use cowrt_sched::Vector;
+
 pub use crate::roots::owners::owner::{Class, Owner, Standing, Words};
-pub use crate::roots::owners::{handle, ledger, table::Table};
+pub use crate::roots::owners::{handle, ledger};
 pub use crate::state::{Heap, RUNS};
 pub use crate::tools::{Topic, happens_first, reveal, reveal_flag, takes_slow_path};
 
@@ -15,6 +17,12 @@ pub use crate::tools::{Topic, happens_first, reveal, reveal_flag, takes_slow_pat
 #[inline(always)]
 pub fn with_heap_as_is<T>(work: impl FnOnce(&mut Heap) -> T) -> T {
     state::with(|runtime| work(runtime.heap.as_is()))
+}
+
+/// Lends out the runtime's own memory, which is not scanned. `work` must not call the runtime.
+#[inline(always)]
+pub fn with_system_memory<T>(work: impl FnOnce(&mut LazyHeap) -> T) -> T {
+    state::with(|runtime| work(&mut runtime.heap))
 }
 
 /// Whether minor and incremental collection are on.
@@ -37,5 +45,5 @@ pub fn is_recorded() -> bool {
 
 /// The record of a `Weak`, which the calls for weak references do not accept.
 pub fn new_sealed_weak(owner: *const u8, key: *const u8) -> WeakId {
-    or_fatal(with_heap(|heap| heap.new_sealed(owner as usize, key as usize)))
+    or_fatal(with_heap(|heap| heap.weak().add_sealed(owner.into(), key.into())))
 }

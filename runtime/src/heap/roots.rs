@@ -6,12 +6,12 @@ use crate::state;
 
 /// Makes the object that holds `address` a root until it is unpinned as often.
 pub fn pin(address: *const u8) {
-    or_fatal(state::with(|runtime| runtime.heap.ready().pin(address as usize)));
+    or_fatal(state::with(|runtime| runtime.heap.ready().registry().pin(address.into())));
 }
 
 /// Undoes one [`pin`].
 pub fn unpin(address: *const u8) {
-    or_fatal(state::with(|runtime| runtime.heap.ready().unpin(address as usize)));
+    or_fatal(state::with(|runtime| runtime.heap.ready().registry().unpin(address.into())));
 }
 
 /// Makes every aligned word of the range a root.
@@ -20,15 +20,15 @@ pub fn unpin(address: *const u8) {
 ///
 /// The range stays readable until it is removed.
 pub unsafe fn add_roots(start: *const u8, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the range stays readable until it is removed.
     or_fatal(state::with(|runtime| unsafe {
-        runtime.heap.ready().add_roots(start as usize, size)
+        runtime.heap.ready().registry().add_range(start.into(), size)
     }));
 }
 
 /// Removes the range that was added with this start.
 pub fn remove_roots(start: *const u8) {
-    or_fatal(state::with(|runtime| runtime.heap.ready().remove_roots(start as usize)));
+    or_fatal(state::with(|runtime| runtime.heap.ready().registry().remove_range(start.into())));
 }
 
 /// The head of the running goroutine's root chain.

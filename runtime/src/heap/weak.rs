@@ -13,25 +13,25 @@ use cowrt_gc::WeakId;
 pub type Finalizer = extern "C" fn(*mut u8, *mut u8);
 
 /// A reference that gives `key` until that dies, and keeps `value` until then. If `owner` is not
-/// null, the reference is as a part of that object, and is freed with it.
+/// null, the reference acts as a part of that object, and is freed with it.
 pub fn new_weak(owner: *const u8, key: *const u8, value: *const u8) -> WeakId {
-    or_fatal(with_heap(|heap| heap.new_weak(owner as usize, key as usize, value as usize)))
+    or_fatal(with_heap(|heap| heap.weak().add(owner.into(), key.into(), value.into())))
 }
 
 /// The key and the value. Both are null once the key has died.
 pub fn read_weak(weak: WeakId) -> (*mut u8, *mut u8) {
-    let (key, value) = or_fatal(with_heap(|heap| heap.read_weak(weak)));
-    (key as *mut u8, value as *mut u8)
+    let (key, value) = or_fatal(with_heap(|heap| heap.weak().read(weak)));
+    (key.pointer(), value.pointer())
 }
 
 /// Replaces the value, unless the key has died.
 pub fn set_weak_value(weak: WeakId, value: *const u8) {
-    or_fatal(with_heap(|heap| heap.set_weak_value(weak, value as usize)));
+    or_fatal(with_heap(|heap| heap.weak().set_value(weak, value.into())));
 }
 
 /// Frees a reference.
 pub fn free_weak(weak: WeakId) {
-    or_fatal(with_heap(|heap| heap.free_weak(weak)));
+    or_fatal(with_heap(|heap| heap.weak().free(weak)));
 }
 
 /// Has the word at `link` set to null when `target` dies.
@@ -40,31 +40,33 @@ pub fn free_weak(weak: WeakId) {
 ///
 /// A link outside collected memory stays writable until it is cleared or removed.
 pub unsafe fn add_link(link: *mut *mut u8, target: *const u8) {
-    // SAFETY: the caller's promise.
-    or_fatal(with_heap(|heap| unsafe { heap.add_link(link as usize, target as usize) }));
+    // SAFETY: a link outside collected memory stays writable while it is registered.
+    or_fatal(with_heap(|heap| unsafe { heap.weak().add_link(link.into(), target.into()) }));
 }
 
 /// Forgets a link, and says whether it was registered.
 pub fn remove_link(link: *mut *mut u8) -> bool {
-    with_heap(|heap| heap.remove_link(link as usize))
+    with_heap(|heap| heap.weak().remove_link(link.into()))
 }
 
 /// Gives an object a finalizer, in place of any that it has.
 pub fn set_finalizer(object: *const u8, finalizer: Finalizer, data: *const u8) {
     state::with(|runtime| runtime.finalizers.body = Some(run_finalizers));
     let function = finalizer as usize;
-    or_fatal(with_heap(|heap| heap.set_finalizer(object as usize, function, data as usize)));
+    or_fatal(with_heap(|heap| {
+        heap.weak().set_finalizer(object.into(), None, function, data.into())
+    }));
 }
 
 /// Takes an object's finalizer away. Returns false if it has none, or that is already due.
 pub fn remove_finalizer(object: *const u8) -> bool {
-    with_heap(|heap| heap.remove_finalizer(object as usize)).is_some()
+    with_heap(|heap| heap.weak().remove_finalizer(object.into())).is_some()
 }
 
 /// A hash of the collected object that `address` is in. Unlike its address, it is the same in every
 /// replay. Any other address is hashed as it is.
 pub fn identity_hash(address: *const u8) -> u32 {
-    or_fatal(with_heap(|heap| heap.identity_hash(address as usize)))
+    or_fatal(with_heap(|heap| heap.weak().identity_hash(address.into())))
 }
 
 /// The object and the data of the finalizer that runs. As static data, they are roots.
@@ -80,11 +82,12 @@ extern "C" fn run_finalizers(_: *mut u8) {
 #[never_suspends]
 fn root_next() -> Option<Finalizer> {
     state::with(|it| it.finalizers.steps = it.finalizers.steps.wrapping_add(1));
-    let due = with_heap(|heap| heap.next_finalizer());
-    let words = due.map_or([0; 2], |due| [due.object, due.data]);
+    let due = with_heap(|heap| heap.weak().next_finalizer(false));
+    let words =
+        due.map_or([null_mut(); 2], |due| [due.object.start().pointer(), due.data.pointer()]);
     // The collector reads them unseen by the optimiser.
     for (held, word) in core::hint::black_box(&HELD).iter().zip(words) {
-        held.store(word as *mut u8, Relaxed);
+        held.store(word, Relaxed);
     }
     // SAFETY: `set_finalizer` made the word from such a function.
     due.map(|due| unsafe { core::mem::transmute::<usize, Finalizer>(due.function) })

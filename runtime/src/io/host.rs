@@ -10,7 +10,7 @@ use crate::platform::fatal;
 use crate::platform::stream::{self, Errno};
 use crate::state;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use cowrt_sched::Table;
+use cowrt_sched::Vector;
 use wasi::{Event, Subscription};
 
 pub const MILLISECOND: u64 = 1_000_000;
@@ -31,7 +31,7 @@ pub fn poll(
     nanoseconds: u64,
     mut ready: impl FnMut(Event),
 ) -> Result<usize, Errno> {
-    let (mut asked, mut events) = (Table::new(), Table::<Event>::new());
+    let (mut asked, mut events) = (Vector::new(), Vector::<Event>::new());
     for subscription in wanted.filter(|each| stream::descriptor_of(each).is_some()) {
         push(&mut asked, subscription);
     }
@@ -87,7 +87,7 @@ fn ask(asked: &mut [Subscription], events: &mut [Event], nanoseconds: u64) -> Re
 }
 
 /// These tables are small, and their users are not at a safepoint.
-pub fn push<T: Copy>(table: &mut Table<T>, item: T) {
+pub fn push<T: Copy>(table: &mut Vector<T>, item: T) {
     state::with(|runtime| table.push(&mut runtime.heap, item))
         .unwrap_or_else(|_| fatal("out of memory"));
 }

@@ -17,7 +17,7 @@ use crate::platform::{Clock, journal};
 use crate::state::{self, Cause, Runtime, block_cancel, unblock_cancel};
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Host, Id, Table, Wait, wait_until};
+use cowrt_sched::{Host, Id, Vector, Wait, wait_until};
 use wasi::{Event, Subscription};
 
 /// The time between probes beside runnable goroutines. One takes some microseconds, or a
@@ -39,14 +39,14 @@ const LONGEST_WAIT: u64 = 3_600_000 * MILLISECOND;
 
 struct Poller {
     /// Each has its goroutine's id as its user data.
-    watched: Table<Subscription>,
+    watched: Vector<Subscription>,
     is_running: bool,
     has_ended: bool,
     polled_at: u64,
 }
 
 static mut POLLER: Poller =
-    Poller { watched: Table::new(), is_running: false, has_ended: false, polled_at: 0 };
+    Poller { watched: Vector::new(), is_running: false, has_ended: false, polled_at: 0 };
 
 /// `work` neither suspends nor calls this.
 #[inline(always)]

@@ -13,7 +13,7 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Memory, Table};
+use cowrt_sched::{Allocator, Vector};
 
 /// After this many writes in a row before a waiter, a buffered writer is made to show each piece
 /// of its output, so that the end of its line is seen.
@@ -35,7 +35,7 @@ pub struct WriteLock {
 }
 
 /// One for each descriptor that has needed one. They are never freed.
-static mut LOCKS: Table<(u32, NonNull<WriteLock>)> = Table::new();
+static mut LOCKS: Vector<(u32, NonNull<WriteLock>)> = Vector::new();
 
 impl WriteLock {
     #[never_suspends]

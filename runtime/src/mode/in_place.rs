@@ -7,7 +7,7 @@ use super::{Mode, NO_REGION, configure, idle_until};
 use crate::platform::{Clock, fatal, image, linker};
 use crate::state::{self, Body, Cause, Runtime};
 use crate::{pause, tools};
-use cowrt_gc::{Roots, Tracer};
+use cowrt_gc::{Address, Roots, Tracer};
 use cowrt_sched::{Frames, Host, Id, Timers, deadline_after, wait_until};
 
 /// The counter of the poll that the header inlines. The quantum is not known before the first.
@@ -76,7 +76,7 @@ impl Mode for InPlace {
     /// Calls them as one callback.
     fn await_finalizers() -> bool {
         let body = state::with(|Runtime { heap, finalizers, .. }| {
-            finalizers.body.filter(|_| heap.as_is().has_due_finalizers())
+            finalizers.body.filter(|_| heap.as_is().weak().has_due_finalizer(false))
         });
         let body = body.filter(|_| with(|own| !own.in_callback && own.regions == 0));
         body.map(|body| call_back(body, core::ptr::null_mut())).is_some()
@@ -104,7 +104,7 @@ struct AllRoots {
 
 impl Roots for AllRoots {
     fn trace(&mut self, tracer: &mut impl Tracer) {
-        with(|own| own.timers.payloads().for_each(|(_, argument)| tracer.word(argument as usize)));
+        with(|own| own.timers.payloads().for_each(|(_, argument)| tracer.word(argument.into())));
         // SAFETY: nothing has a reference to the counter. The program keeps its chain valid at
         // safepoints, and the range is its stack.
         unsafe {
@@ -112,9 +112,9 @@ impl Roots for AllRoots {
             let polls = POLLS;
             pause::trace_data(tracer);
             POLLS = polls;
-            tracer.chain(linker::root_chain());
+            tracer.chain(Address(linker::root_chain()));
             if !image::roots_published() {
-                tracer.stack(self.stack_bottom, &raw const __stack_high as usize);
+                tracer.stack(Address(self.stack_bottom), Address(&raw const __stack_high as usize));
             }
         }
     }

@@ -88,7 +88,7 @@ fn configure_heap(Runtime { heap, settings, .. }: &mut Runtime) {
         or_fatal(heap.ready().enable_barriers());
     }
     let heap = heap.ready();
-    heap.set_stress(settings.gc_stress);
+    heap.allocator.set_stress(settings.gc_stress);
     heap.set_soft_limit(settings.soft_limit);
     heap.set_hard_limit(settings.hard_limit);
     heap.set_frugal(settings.frugal);

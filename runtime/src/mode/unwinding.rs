@@ -8,7 +8,7 @@ use crate::state::{self, Cause, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::poll::MAX_POLLS;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::Memory;
+use cowrt_sched::Allocator;
 
 pub struct Unwinding;
 

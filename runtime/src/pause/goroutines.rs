@@ -8,7 +8,7 @@ use crate::platform::intrinsics;
 use crate::state::{Cause, Runtime};
 use crate::{roots, tools};
 use cowrt_abi::part;
-use cowrt_gc::{Roots, Tracer, Work};
+use cowrt_gc::{Address, Roots, Tracer, Word, Work};
 use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
 
 /// `unsaved` are frames of the running goroutine that are still in the reserve.
@@ -56,8 +56,8 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     }
     let Runtime { heap, scheduler, driver, calls, settings, idle_budget, .. } = runtime;
     // Lets go of the objects whose pointers are whole again.
-    if intrinsics::has_retained() && heap.as_is().retains() {
-        heap.as_is().review_retained(scheduler.review_tearing(unsaved));
+    if intrinsics::has_retained() && heap.as_is().registry().retains() {
+        heap.as_is().registry().review_retained(scheduler.review_tearing(unsaved));
     }
     if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
         // SAFETY: every context is up to date, as this function requires.
@@ -96,7 +96,7 @@ impl AllRoots<'_> {
         super::trace_data(tracer);
         roots::trace_globals(tracer);
         // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
-        unsafe { tracer.chain(self.host_chain) };
+        unsafe { tracer.chain(Address(self.host_chain)) };
     }
 }
 
@@ -123,7 +123,7 @@ impl Roots for AllRoots<'_> {
         self.scheduler.restart_scan();
     }
 
-    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+    fn trace_some(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
         // SAFETY: the promise made to `collect`.
         unsafe {
             self.scheduler.visit_slice(self.policy, self.unsaved, bytes, &mut Visitor(tracer))
@@ -143,27 +143,27 @@ struct Visitor<'a, T>(&'a mut T);
 impl<T: Tracer> RootVisitor for Visitor<'_, T> {
     #[inline(never)]
     fn word(&mut self, word: usize) {
-        self.0.word(word);
+        self.0.word(Word(word));
     }
 
     #[inline(always)]
     fn odd_word(&mut self, word: usize) {
-        self.0.stack_word(word);
+        self.0.stack_word(Word(word));
     }
 
     #[inline(never)]
     fn reaches(&mut self, address: usize) -> bool {
-        self.0.reaches(address)
+        self.0.reaches(Word(address))
     }
 
     #[inline(never)]
     unsafe fn stack(&mut self, start: usize, end: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.0.stack(start, end) }
+        unsafe { self.0.stack(Address(start), Address(end)) }
     }
 
     unsafe fn chain(&mut self, head: usize) {
         // SAFETY: a program keeps its chain valid wherever it may suspend.
-        unsafe { self.0.chain(head) }
+        unsafe { self.0.chain(Address(head)) }
     }
 }

@@ -67,9 +67,9 @@ pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, 
 #[cold]
 fn report(fault: Fault) -> ! {
     let mut line = Line::fatal("heap verification failed at ");
-    line.address(fault.address).text(": ").text(fault.message);
+    line.address(fault.address.0).text(": ").text(fault.message);
     if let Some(holder) = fault.holder {
-        line.text("; the object ").address(holder.object).text(" points at it from offset ");
+        line.text("; the object ").address(holder.object.0).text(" points at it from offset ");
         line.number(holder.offset as u64);
     }
     line.exit()

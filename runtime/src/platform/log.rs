@@ -12,7 +12,7 @@ use cowrt_sched::Headers;
 /// The bytes are readable, and writable for [`kind::CLOCK`].
 #[inline(never)]
 unsafe fn write(kind: u32, start: *const u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bytes are readable.
     unsafe { write_once(FIRST_DESCRIPTOR + kind, start, bytes) }
 }
 
@@ -49,7 +49,7 @@ pub fn send_text(kind: u32, fields: [u64; FIELDS], text: &str) {
 pub unsafe fn send_contents(mut start: usize, end: usize) {
     while start < end {
         let bytes = (end - start).min(MAX_RECORD_BYTES);
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are part of the readable range.
         unsafe { write(kind::CONTENTS, start as *const u8, bytes) };
         start += bytes;
     }

@@ -30,7 +30,7 @@ pub unsafe fn transfer(
     done: *mut usize,
 ) -> Errno {
     let (fd, vectors, count, done) = (fd as i32, vectors as i32, count as i32, done as i32);
-    // SAFETY: the caller's promise.
+    // SAFETY: the vectors, their buffers and `done` are valid for the transfer.
     (unsafe {
         if writes {
             raw::fd_write(fd, vectors, count, done)
@@ -50,7 +50,7 @@ pub unsafe fn poll(
     count: usize,
     done: *mut usize,
 ) -> Errno {
-    // SAFETY: the caller's promise.
+    // SAFETY: both arrays have `count` items, and `done` is writable.
     unsafe { raw::poll_oneoff(wanted as i32, events as i32, count as i32, done as i32) as Errno }
 }
 

@@ -65,7 +65,7 @@ pub fn write_error(mut bytes: &[u8]) {
 /// The bytes are readable, and writable if the host writes to them.
 #[inline(always)]
 pub unsafe fn write_once(fd: u32, start: *const u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bytes are readable.
     _ = unsafe { wasi::fd_write(fd, &[wasi::Ciovec { buf: start, buf_len: bytes }]) };
 }
 

@@ -6,7 +6,7 @@ use crate::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::host::EVENT_CAPACITY;
 use cowrt_abi::part;
-use cowrt_sched::{Channel, ChannelShape, Memory};
+use cowrt_sched::{Allocator, Channel, ChannelShape};
 
 /// What a host has posted. Its meaning is the program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

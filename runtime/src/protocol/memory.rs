@@ -10,7 +10,7 @@ use crate::state::{self, Cause, Runtime};
 use crate::{mode, tools};
 use cowrt_abi::alloc::InlineKind;
 use cowrt_abi::part::collector;
-use cowrt_gc::{Attempt, Error, Request};
+use cowrt_gc::{Attempt, Error, Request, Word};
 use cowrt_sched::Frames;
 
 pub(super) extern "C" fn buffer(bytes: usize) -> usize {
@@ -33,9 +33,9 @@ fn pinned_object(runtime: &mut Runtime, size: usize) -> usize {
             break;
         }
         let heap = runtime.heap.ready();
-        if let Ok(object) = heap.alloc(request, attempt) {
+        if let Ok(object) = heap.allocator.alloc(request, attempt) {
             let address = object.as_ptr() as usize;
-            return heap.pin(address).map_or(0, |()| address);
+            return heap.registry().pin(Word(address)).map_or(0, |()| address);
         }
         let Some(cause) = cause.filter(|_| may_collect) else { break };
         runtime.calls.root_chain = linker::root_chain();
@@ -61,7 +61,8 @@ pub(super) extern "C" fn release(buffer: *mut u8) {
 #[inline(never)]
 pub(super) extern "C" fn pin(object: usize) {
     if collector::is_linked()
-        && state::with(|runtime| runtime.heap.ready().pin(object)) == Err(Error::OutOfMemory)
+        && state::with(|runtime| runtime.heap.ready().registry().pin(Word(object)))
+            == Err(Error::OutOfMemory)
     {
         fatal("out of memory");
     }
@@ -70,6 +71,6 @@ pub(super) extern "C" fn pin(object: usize) {
 #[inline(never)]
 pub(super) extern "C" fn unpin(object: usize) {
     if collector::is_linked() {
-        _ = state::with(|runtime| runtime.heap.ready().unpin(object));
+        _ = state::with(|runtime| runtime.heap.ready().registry().unpin(Word(object)));
     }
 }

@@ -9,7 +9,7 @@ use crate::platform::intrinsics::{self, HAS_PASS};
 use crate::platform::{fatal, image, linker};
 use crate::state::{Body, LazyHeap};
 use core::alloc::Layout;
-use cowrt_sched::Memory;
+use cowrt_sched::Allocator;
 
 const STACK_BYTES: usize = 64 << 10;
 

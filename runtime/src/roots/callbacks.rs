@@ -9,8 +9,8 @@ use super::callback_stack::CallbackStack;
 use crate::platform::{fatal, log};
 use crate::state::{self, Body};
 use cowrt_abi::part;
-use cowrt_gc::{Marker, Tracer};
-use cowrt_sched::Table;
+use cowrt_gc::{Address, Marker, Tracer};
+use cowrt_sched::Vector;
 
 /// Is given the tracer and its data.
 pub type RootCallback = extern "C" fn(&mut RootTracer<'_, '_>, *mut u8);
@@ -29,8 +29,8 @@ impl RootTracer<'_, '_> {
         let end = (start as usize).checked_add(size);
         let end = end.unwrap_or_else(|| fatal(cowrt_gc::Error::BadRange.message()));
         match &mut self.0 {
-            // SAFETY: the caller's promise.
-            Some(marker) => unsafe { marker.range(start as usize, end) },
+            // SAFETY: this method's range is readable.
+            Some(marker) => unsafe { marker.range(start.into(), Address(end)) },
             // SAFETY: as above.
             None if part::observing::is_linked() => unsafe {
                 log::send_range(start as usize, end, false)
@@ -41,12 +41,12 @@ impl RootTracer<'_, '_> {
 }
 
 struct Registered {
-    all: Table<(RootCallback, *mut u8)>,
+    all: Vector<(RootCallback, *mut u8)>,
     /// Set with the first callback, so that a program without any does not carry the body.
     runner: Option<(CallbackStack, Body)>,
 }
 
-static mut REGISTERED: Registered = Registered { all: Table::new(), runner: None };
+static mut REGISTERED: Registered = Registered { all: Vector::new(), runner: None };
 
 /// `work` calls no code of the program.
 #[inline(always)]

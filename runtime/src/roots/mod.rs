@@ -8,7 +8,7 @@ pub mod owners;
 use crate::platform::{image, intrinsics, linker};
 use crate::state;
 use core::ops::Range;
-use cowrt_gc::Tracer;
+use cowrt_gc::{Address, Tracer, Word};
 use cowrt_sched::RootPolicy;
 
 /// Reports static data, less what is read-only, the runtime's own, or the state of its `tools`.
@@ -25,7 +25,7 @@ pub fn trace_statics(tracer: &mut impl Tracer, tools: Range<usize>) {
             }
         }
         // SAFETY: the range is static data, or empty.
-        unsafe { tracer.range(rest.start, next.start.max(rest.start)) };
+        unsafe { tracer.range(Address(rest.start), Address(next.start.max(rest.start))) };
         rest.start = next.end;
     }
 }
@@ -33,7 +33,8 @@ pub fn trace_statics(tracer: &mut impl Tracer, tools: Range<usize>) {
 /// Reports the words of the module's mutable wasm globals.
 #[inline(always)]
 pub fn trace_globals(tracer: &mut impl Tracer) {
-    (0..intrinsics::global_words()).for_each(|number| tracer.word(intrinsics::global_word(number)));
+    (0..intrinsics::global_words())
+        .for_each(|number| tracer.word(Word(intrinsics::global_word(number))));
 }
 
 /// How much of a goroutine's stacks is scanned.

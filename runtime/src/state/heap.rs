@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use cowrt_abi::part;
 use cowrt_gc::{LinearMemory, MallocMode};
-use cowrt_sched::{Memory, NoRoom};
+use cowrt_sched::{Allocator, Memory, NoRoom};
 
 /// The collector, over the module's memory.
 pub type Heap = cowrt_gc::Heap<LinearMemory>;
@@ -75,30 +75,32 @@ impl LazyHeap {
         STAGE.store(READY, Relaxed);
         let heap = self.as_is();
         if !part::collector::is_linked() || image::roots_published() {
-            heap.set_malloc_mode(MallocMode::Unscanned);
+            heap.malloc().set_mode(MallocMode::Unscanned);
         }
         #[cfg(feature = "initial-memory")]
         {
             let Range { start, end } = linker::initial_memory();
             // SAFETY: whoever turns the feature on has replaced the allocator that would use it.
-            unsafe { heap.donate(start, end) };
+            unsafe { heap.donate(cowrt_gc::Address(start), cowrt_gc::Address(end)) };
         }
     }
 }
 
-// SAFETY: the heap's system memory keeps the promises, and there is one heap.
-unsafe impl Memory for LazyHeap {
+// SAFETY: every block is system memory of the one heap.
+unsafe impl Allocator for LazyHeap {
     #[inline(never)]
     fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom> {
-        NonNull::new(self.ready().system_alloc(layout)).ok_or(NoRoom)
+        self.ready().system().allocate(layout)
     }
 
     #[inline(never)]
     unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { self.as_is().system_free(block.as_ptr(), layout) }
+        // SAFETY: the block came from `allocate`, and so from the same system memory.
+        unsafe { self.as_is().system().release(block, layout) }
     }
+}
 
+impl Memory for LazyHeap {
     #[inline(always)]
     fn has_barriers(&self) -> bool {
         self.barriers
@@ -108,7 +110,7 @@ unsafe impl Memory for LazyHeap {
     unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
         if part::barriers::is_linked() {
             // SAFETY: the trait's caller gives a readable range within one object.
-            unsafe { self.ready().write_range(start as usize, bytes) }
+            unsafe { self.ready().write_range(start.into(), bytes) }
         }
     }
 }

@@ -93,7 +93,7 @@ impl Runtime {
         if HAS_PASS
             && part::weak::is_linked()
             && let Some(body) = finalizers.body
-            && heap.as_is().has_due_finalizers()
+            && heap.as_is().weak().has_due_finalizer(false)
             && !scheduler.exists(finalizers.goroutine)
             && let Ok(id) = scheduler.spawn(heap, start(body, core::ptr::null_mut()))
         {

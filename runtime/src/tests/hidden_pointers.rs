@@ -21,9 +21,9 @@ fn numbers() -> &'static mut [u32] {
 #[inline(never)]
 fn disturb(value: u32) -> u32 {
     // Any period turns poisoning on.
-    state::with(|runtime| runtime.heap.ready().set_stress(u32::MAX));
+    state::with(|runtime| runtime.heap.ready().allocator.set_stress(u32::MAX));
     crate::collect();
-    state::with(|runtime| runtime.heap.ready().set_stress(runtime.settings.gc_stress));
+    state::with(|runtime| runtime.heap.ready().allocator.set_stress(runtime.settings.gc_stress));
     value
 }
 

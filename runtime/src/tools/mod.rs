@@ -110,7 +110,7 @@ pub fn alloc(
     }
     match observe::allocations::is_on() {
         true => observe::allocations::alloc(runtime, request, attempt),
-        false => runtime.heap.ready().alloc(request, attempt),
+        false => runtime.heap.ready().allocator.alloc(request, attempt),
     }
 }
 

@@ -3,8 +3,9 @@
 
 mod queue;
 mod slots;
-mod table;
+mod vector_cell;
 
+pub use cowrt_collections::Vector;
 pub use queue::{Linked, Queue};
 pub use slots::{Id, Slots};
-pub use table::{Table, TableCell};
+pub use vector_cell::VectorCell;

@@ -4,7 +4,7 @@
 //! slot, so adding, finding, swapping and removing take constant time, and a walk costs only what
 //! is there now. A slot's generation is odd while it is in use.
 
-use super::table::Table;
+use super::Vector;
 use crate::{Memory, NoRoom};
 
 /// Names a goroutine or a timer. Any number is accepted; no id is zero, and none is given twice.
@@ -30,15 +30,15 @@ struct Slot {
 }
 
 pub struct Slots<T> {
-    items: Table<(T, u32)>,
-    slots: Table<Slot>,
+    items: Vector<(T, u32)>,
+    slots: Vector<Slot>,
     /// One more than the first free slot, or 0.
     free: u32,
 }
 
 impl<T: Copy> Slots<T> {
     pub const fn new() -> Self {
-        Self { items: Table::new(), slots: Table::new(), free: 0 }
+        Self { items: Vector::new(), slots: Vector::new(), free: 0 }
     }
 
     pub fn len(&self) -> usize {

@@ -29,7 +29,7 @@ pub use hosting::Company;
 pub use preemption::{Events, NoRegion};
 pub use roots::RootPolicy;
 
-use crate::collections::{Id, Queue, Slots, Table};
+use crate::collections::{Id, Queue, Slots, Vector};
 use crate::goroutine::{Goroutine, Start, State};
 use crate::timers::{Timers, wait_until};
 use crate::{Host, Wait};
@@ -91,7 +91,7 @@ pub struct Scheduler {
     scan: slices::Scan,
     /// How many of those a timer will start.
     timed: usize,
-    pieces: Table<locals::Piece>,
+    pieces: Vector<locals::Piece>,
     /// The state of select's choice.
     pub(crate) random: u64,
 }
@@ -115,7 +115,7 @@ impl Scheduler {
             spare: None,
             scan: slices::Scan::NONE,
             timed: 0,
-            pieces: Table::new(),
+            pieces: Vector::new(),
             random: 0,
         }
     }

@@ -110,7 +110,7 @@ fn bump_struct(LayoutId(layout): LayoutId) -> Option<NonNull<u8>> {
 
 #[inline(never)]
 fn uniform(kind: InlineKind, size: usize) -> NonNull<u8> {
-    let ready = owners::with_heap_as_is(|heap| heap.alloc_fast(kind, size));
+    let ready = owners::with_heap_as_is(|heap| heap.allocator.alloc_fast(kind, size));
     ready.unwrap_or_else(|| refill(kind, size))
 }
 

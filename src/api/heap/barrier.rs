@@ -104,7 +104,8 @@ fn lend(lent: Lent) -> usize {
             index
         }
         None => {
-            ledger.loans.push(lent).unwrap_or_else(|_| runtime::fatal("out of memory"));
+            cowrt_runtime::owners::with_system_memory(|memory| ledger.loans.push(memory, lent))
+                .unwrap_or_else(|_| runtime::fatal("out of memory"));
             ledger.loans.len() - 1
         }
     })

@@ -165,7 +165,7 @@ fn gather_the_dead() {
 fn drop_the_dead() {
     while let Some(owner) = ledger::with(|ledger| {
         ledger.dead = ledger.dead.checked_sub(1)?;
-        Some(ledger.owners.swap_remove(ledger.dead))
+        ledger.owners.swap_remove(ledger.dead)
     }) {
         // A census that the destructor causes must see what the values still refer to.
         let _loan =
@@ -173,7 +173,7 @@ fn drop_the_dead() {
         // SAFETY: nothing reaches or borrows it, and it has left the ledger.
         unsafe { (owner.class.drop)(owner.start as *mut u8, owner.count) };
     }
-    ledger::with(|ledger| ledger.owners.shrink());
+    ledger::with(|ledger| owners::with_system_memory(|memory| ledger.owners.shrink(memory)));
 }
 
 /// Sees to it that a census follows the next full collection.

@@ -25,7 +25,7 @@ unsafe impl GlobalAlloc for Scanned {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `GlobalAlloc` requires a block from this allocator, which is not used again.
         unsafe { malloc::free(block) }
     }
 
@@ -44,7 +44,7 @@ unsafe impl GlobalAlloc for Scanned {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise, and both blocks hold what is copied.
+        // SAFETY: the block is from this allocator, and both blocks hold what is copied.
         unsafe {
             if layout.align() <= ALIGN {
                 return malloc::reallocate(block, size);

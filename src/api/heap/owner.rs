@@ -4,7 +4,7 @@ use super::{Visitor, allocate, census};
 use crate::api::trace::{Pointers, Trace, trace_all};
 use core::mem::offset_of;
 use core::ptr::{NonNull, slice_from_raw_parts_mut};
-use cowrt_runtime::owners::{Class, Owner, Standing, Words, ledger};
+use cowrt_runtime::owners::{Class, Owner, Standing, Words, ledger, with_system_memory};
 
 /// Up to here a layout tells words apart, so a link adds no other word to what is scanned.
 const MAX_LINKED_BYTES: usize = 31 * size_of::<usize>();
@@ -109,6 +109,6 @@ pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
 #[inline(never)]
 pub unsafe fn adopt(start: usize, count: usize, class: &'static Class) {
     let owner = Owner { start, count, class, standing: Standing::PLAIN };
-    ledger::with(|ledger| ledger.owners.push(owner))
+    ledger::with(|ledger| with_system_memory(|memory| ledger.owners.push(memory, owner)))
         .unwrap_or_else(|_| cowrt_runtime::fatal("out of memory"));
 }

@@ -7,9 +7,9 @@
 use super::handle::{self, TAG};
 use core::ops::Range;
 use cowrt_abi::alloc::InlineKind;
-use cowrt_gc::{Attempt, Request};
+use cowrt_gc::{Attempt, Request, Word};
 use cowrt_runtime::owners::ledger::{self, Census, Claim};
-use cowrt_runtime::owners::{Heap, Owner, Standing, Table, with_heap_as_is};
+use cowrt_runtime::owners::{Owner, Standing, Vector, with_heap_as_is, with_system_memory};
 
 const WORD: usize = size_of::<usize>();
 
@@ -18,8 +18,8 @@ const CHUNK_WORDS: usize = 32;
 
 /// Is shown what a value holds. Only a [`Trace`](crate::Trace) that is written by hand uses it.
 pub struct Visitor {
-    claims: Table<Claim>,
-    references: Table<usize>,
+    claims: Vector<Claim>,
+    references: Vector<usize>,
     /// The owner that is being visited.
     object: Range<usize>,
     /// The first `length` of these are its pointers that are in no chunk yet.
@@ -37,11 +37,12 @@ impl Visitor {
     #[inline(never)]
     pub unsafe fn block(&mut self, address: *const u8) {
         let claim = Claim { block: address as usize, owner: self.object.start };
-        match with_heap_as_is(|heap| heap.set_claimed(claim.block, true)) {
+        match with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), true)) {
             Some(true) => {}
-            Some(false) if self.claims.push(claim).is_ok() => {}
+            Some(false) if with_system_memory(|memory| self.claims.push(memory, claim)).is_ok() => {
+            }
             _ => {
-                with_heap_as_is(|heap| heap.set_claimed(claim.block, false));
+                with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), false));
                 self.keep();
             }
         }
@@ -64,7 +65,8 @@ impl Visitor {
 
     /// Reports a reference that outlives its holder.
     pub(crate) fn root(&mut self, target: *const u8) {
-        self.kept |= self.references.push(target as usize).is_err();
+        self.kept |=
+            with_system_memory(|memory| self.references.push(memory, target as usize)).is_err();
     }
 
     /// Reports what the collector would miss in an owner whose aligned words are all scanned.
@@ -73,12 +75,13 @@ impl Visitor {
         for index in start / WORD..end / WORD {
             // SAFETY: a word of the object.
             let word = unsafe { ((index * WORD) as *const usize).read() };
-            if with_heap_as_is(|heap| heap.scanned_block(word)).is_some() {
+            if with_heap_as_is(|heap| heap.malloc().scanned_block(Word(word))).is_some() {
                 self.root(word as *const u8);
             }
         }
         let link = |word: usize| {
-            if with_heap_as_is(|heap| heap.object_extent(word)).is_some_and(|it| it.0 + TAG == word)
+            if with_heap_as_is(|heap| heap.allocator.object_extent(Word(word)))
+                .is_some_and(|it| it.0.start().0 + TAG == word)
             {
                 self.link(word);
             }
@@ -102,7 +105,9 @@ impl Visitor {
         let (kind, size) = (InlineKind::Scan, self.length * WORD);
         let chunk = with_heap_as_is(|heap| {
             let request = Request::Bytes { kind, size, align: 1 };
-            heap.alloc_fast(kind, size).or_else(|| heap.alloc(request, Attempt::Last).ok())
+            heap.allocator
+                .alloc_fast(kind, size)
+                .or_else(|| heap.allocator.alloc(request, Attempt::Last).ok())
         });
         let length = core::mem::replace(&mut self.length, 1);
         let Some(chunk) = chunk else { return self.keep() };
@@ -127,12 +132,14 @@ impl Visitor {
             _ if self.kept => Standing::KEPT,
             _ if self.length == 0 => Standing::PLAIN,
             chain if owner.set_link(chain) => Standing::LINKED,
-            chain => with_heap_as_is(|heap| heap.new_weak(0, owner.start, chain))
-                .map_or(Standing::KEPT, Standing),
+            chain => {
+                with_heap_as_is(|heap| heap.weak().add(Word::NULL, Word(owner.start), Word(chain)))
+                    .map_or(Standing::KEPT, Standing)
+            }
         };
         if standing == Standing::KEPT {
             for claim in &self.claims[earlier_claims..] {
-                with_heap_as_is(|heap| heap.set_claimed(claim.block, false));
+                with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), false));
             }
             self.claims.truncate(earlier_claims);
         }
@@ -145,8 +152,8 @@ impl Visitor {
 #[inline(never)]
 pub fn visit_owners() {
     let mut visitor = Visitor {
-        claims: Table::EMPTY,
-        references: Table::EMPTY,
+        claims: Vector::new(),
+        references: Vector::new(),
         object: 0..0,
         pending: [0; _],
         length: 0,
@@ -168,10 +175,12 @@ pub fn visit_owners() {
 /// Undoes [`visit_owners`], and says whether the census took place.
 #[inline(never)]
 pub fn forget_visit() -> bool {
-    with_heap_as_is(Heap::end_claims);
+    with_heap_as_is(|heap| heap.malloc().end_claims());
     ledger::with(|ledger| {
-        ledger.claims.clear();
-        ledger.references.clear();
+        with_system_memory(|memory| {
+            ledger.claims.release(memory);
+            ledger.references.release(memory);
+        });
         for owner in ledger.owners.iter_mut() {
             match core::mem::replace(&mut owner.standing, Standing::PLAIN) {
                 Standing::PLAIN | Standing::KEPT => {}

@@ -11,6 +11,7 @@ use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use cowrt_gc::Word;
 use cowrt_runtime::owners;
 
 const WORD: usize = size_of::<usize>();
@@ -48,8 +49,8 @@ fn nodes<'a, K: 'a, V: 'a>(entries: impl Iterator<Item = (&'a K, &'a V)>, visito
 ///
 /// It is the address that the map holds, or in no block.
 unsafe fn unused_block(address: usize, visitor: &mut Visitor) {
-    if owners::with_heap_as_is(|heap| heap.scanned_block(address)).is_some() {
-        // SAFETY: the caller's promise, and nothing is in it.
+    if owners::with_heap_as_is(|heap| heap.malloc().scanned_block(Word(address))).is_some() {
+        // SAFETY: the collection alone owns the block, and nothing is in it.
         unsafe { visitor.block(address as *const u8) };
     }
 }

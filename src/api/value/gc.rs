@@ -118,7 +118,7 @@ impl<T: ?Sized> Gc<T> {
     /// pinned all the while.
     #[inline]
     pub unsafe fn from_ptr(address: *const T) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the address is that of a live object, so it is not null.
         Self(unsafe { NonNull::new_unchecked(address.cast_mut().wrapping_byte_add(TAG)) })
     }
 }

@@ -48,7 +48,7 @@ impl<T: Trace> Gc<[T]> {
         }
         let start = allocate::many::<T>(length);
         fill(start);
-        // SAFETY: the caller's promise.
+        // SAFETY: `fill` has initialised every item.
         unsafe {
             if const { is_owner::<T>() } {
                 owner::adopt_values(start, length);

@@ -4,6 +4,7 @@ use super::Gc;
 use crate::api::{Pointers, Trace, Visitor};
 use core::cell::Cell;
 use core::fmt;
+use cowrt_gc::Word;
 use cowrt_runtime::{WeakId, owners};
 
 /// A pointer that does not keep its object alive. It is `Copy`.
@@ -44,8 +45,8 @@ impl<T: ?Sized + 'static> Weak<T> {
 
     /// The object, unless a collection has found it dead.
     pub fn upgrade(self) -> Option<Gc<T>> {
-        let key = owners::with_heap_as_is(|heap| heap.read_sealed(self.0.record.get()));
-        (key != 0).then_some(self.0.object)
+        let key = owners::with_heap_as_is(|heap| heap.weak().read_sealed(self.0.record.get()));
+        (key != Word::NULL).then_some(self.0.object)
     }
 }
 

@@ -13,54 +13,57 @@ use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
 use cowrt_abi::part;
 
+use super::Tracer;
 use super::local::Pending;
 use super::stack::{Entry, Stack};
+use crate::address::WORD;
 use crate::alloc::Layouts;
-use crate::raw::WORD;
-use crate::roots::{Tracer, aligned_words};
 use crate::space::{GROUP_SLOTS, Kind, Span, Survey, Table};
 use crate::weak::Records;
-use crate::{Heap, Memory};
+use crate::{Address, Allocator, Word};
 
 const STACK_ENTRIES: usize = 2048;
 
 /// The unit of work is a byte scanned. Looking up a word that passed the filter costs this many.
 const LOOKUP_WORK: usize = 32;
 
-/// Ends the overflow list, in which 0 would mean that a span is not listed.
-const LAST: usize = 1;
+/// A word of roots costs about what a lookup does.
+pub const ROOT_BYTE_WORK: u64 = 8;
+
+/// Ends the overflow list, in which null would mean that a span is not listed.
+const LAST: Address = Address(1);
 
 /// What is carried from one marker to the next.
 #[derive(Clone, Copy)]
 pub struct Progress {
     depth: usize,
     /// The first span that has objects waiting for room on the stack, or at most [`LAST`].
-    overflow: usize,
+    overflow: Address,
     pub work: u64,
     pub scanned_bytes: usize,
     pub marked_bytes: usize,
     /// Of those, the bytes that are kept only for finalizers that have just become due.
-    pub doomed_bytes: usize,
-    /// The roots that the last attempt to end marking read, and those that were read in slices.
+    pub finalizing_bytes: usize,
+    /// The roots that the last attempt to end marking read, and those that were read in steps.
     pub root_bytes: usize,
-    pub sliced_bytes: usize,
+    pub stepped_bytes: usize,
 }
 
 impl Progress {
-    pub const NONE: Self = Self {
+    const NONE: Self = Self {
         depth: 0,
-        overflow: 0,
+        overflow: Address::NULL,
         work: 0,
         scanned_bytes: 0,
         marked_bytes: 0,
-        doomed_bytes: 0,
+        finalizing_bytes: 0,
         root_bytes: 0,
-        sliced_bytes: 0,
+        stepped_bytes: 0,
     };
 
-    /// With that of the roots that were read in slices.
+    /// With that of the roots that were read in steps.
     pub fn total_work(&self) -> u64 {
-        self.work + self.sliced_bytes as u64 * super::ROOT_BYTE_WORK
+        self.work + self.stepped_bytes as u64 * ROOT_BYTE_WORK
     }
 }
 
@@ -80,12 +83,17 @@ impl MarkBuffers {
         Self {
             stack: [Entry::EMPTY; STACK_ENTRIES],
             round: [Entry::EMPTY; ROUND_ENTRIES],
-            words: [0; _],
-            pending: [0; _],
+            words: [Word::NULL; _],
+            pending: [Address::NULL; _],
             progress: Progress::NONE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
+    }
+
+    /// Empties the stack, and returns the totals of the marking so far.
+    pub fn take_progress(&mut self) -> Progress {
+        core::mem::replace(&mut self.progress, Progress::NONE)
     }
 }
 
@@ -107,27 +115,30 @@ pub struct Marker<'a> {
     pending: &'a mut Pending,
 }
 
-impl<M: Memory> Heap<M> {
-    /// A marker that may do `budget` more work, and the roots that the heap knows of.
-    pub(crate) fn marker(&mut self, budget: u64) -> (Marker<'_>, &crate::roots::Registry) {
-        let buffers = &mut self.mark_buffers;
+impl<'a> Marker<'a> {
+    /// A marker that may do `budget` more work.
+    pub(crate) fn new<M>(
+        buffers: &'a mut MarkBuffers,
+        allocator: &'a mut Allocator<M>,
+        records: &'a mut Records,
+        budget: u64,
+    ) -> Self {
         let stack = &mut buffers.stack[..];
         #[cfg(test)]
         let stack = &mut stack[..buffers.stack_limit];
-        let marker = Marker {
-            table: self.space.table,
-            records: &mut self.records,
+        Self {
+            table: allocator.space.table,
+            records,
             work_limit: buffers.progress.work.saturating_add(budget),
-            layouts: &self.layouts,
-            survey: &mut self.space.blacklist.survey,
-            barriers: self.pacer.barriers,
+            layouts: &allocator.layouts,
+            survey: &mut allocator.space.blacklist.survey,
+            barriers: allocator.pacer.barriers,
             stack: Stack::new(stack, buffers.progress.depth),
             progress: &mut buffers.progress,
             round: &mut buffers.round,
             words: &mut buffers.words,
             pending: &mut buffers.pending,
-        };
-        (marker, &self.registry)
+        }
     }
 }
 
@@ -186,12 +197,12 @@ impl Marker<'_> {
                     self.stack.push(entry(span, group * GROUP_SLOTS + slot));
                 }
             }
-            self.progress.overflow = span.previous.replace(0);
+            self.progress.overflow = span.previous.replace(Address::NULL);
         }
     }
 
     #[inline(never)]
-    pub(crate) fn mark_word(&mut self, word: usize) {
+    pub(crate) fn mark_word(&mut self, word: Word) {
         self.words[1] = word;
         self.mark_and_wake(1);
         if self.stack.is_half_full() {
@@ -202,7 +213,7 @@ impl Marker<'_> {
 
 impl Tracer for Marker<'_> {
     #[inline]
-    fn word(&mut self, word: usize) {
+    fn word(&mut self, word: Word) {
         self.progress.root_bytes = self.progress.root_bytes.wrapping_add(WORD);
         if self.table.filter(word).get() != 0 {
             self.mark_word(word);
@@ -213,14 +224,14 @@ impl Tracer for Marker<'_> {
         user(self);
     }
 
-    fn reaches(&mut self, word: usize) -> bool {
+    fn reaches(&mut self, word: Word) -> bool {
         let is_white = |span: &Span| span.kind.get().is_collected() && span.is_white(word);
         !(self.finish() && self.table.find(word).is_some_and(is_white))
     }
 
     /// The range may not outlive the call, so it is read now and never goes on the stack.
-    unsafe fn range(&mut self, start: usize, end: usize) {
-        let core::ops::Range { mut start, end } = aligned_words(start, end);
+    unsafe fn range(&mut self, start: Address, end: Address) {
+        let core::ops::Range { mut start, end } = start.aligned_words(end);
         while start < end {
             let bytes = (end - start).min(ROUND_BYTES);
             self.round[0] = Entry::new(start, start + bytes, false);

@@ -14,26 +14,27 @@
 use cowrt_abi::part;
 
 use super::{LAST, LOOKUP_WORK, Marker, entry};
+use crate::address::WORD;
 use crate::collect::gather::{LONG_BYTES, gather_long, gather_precise, gather_range};
 use crate::collect::local::{Block, suitable_span};
-use crate::raw::{self, WORD};
 use crate::space::{BLOCK_BYTES, Kind, Span, Table};
+use crate::{Address, Word};
 
 /// A round pops until it has this many ranges or this many bytes.
 pub const ROUND_ENTRIES: usize = 32;
 pub const ROUND_BYTES: usize = 512 * WORD;
 
 /// The most that is popped of one range at a time, so that a large array cannot flood the stack.
-const SLICE_BYTES: usize = 128 * WORD;
+const MAX_POP_BYTES: usize = 128 * WORD;
 
 /// The words of a round's ranges.
-const ROUND_WORDS: usize = (ROUND_BYTES + SLICE_BYTES) / WORD;
+const ROUND_WORDS: usize = (ROUND_BYTES + MAX_POP_BYTES) / WORD;
 
 /// A round traces within blocks until it has done this much work or gathered [`ROUND_WORDS`].
 pub const ROUND_LOCAL_WORK: usize = 32 << 10;
 
 /// A word that is in no block, and then room for all that a round gathers.
-pub type Words = [usize; 1 + 2 * ROUND_WORDS + BLOCK_BYTES / WORD];
+pub type Words = [Word; 1 + 2 * ROUND_WORDS + BLOCK_BYTES / WORD];
 
 const CACHE_LINE_BYTES: usize = 64;
 
@@ -44,14 +45,14 @@ impl Marker<'_> {
         let mut stack = self.stack.reborrow();
         let (mut count, mut bytes) = (0, 0);
         for place in self.round.iter_mut() {
-            let Some(entry) = stack.pop_slice(SLICE_BYTES) else { break };
+            let Some(entry) = stack.pop_up_to(MAX_POP_BYTES) else { break };
             *place = entry;
             count += 1;
             bytes += entry.end - entry.start();
             let mut address = entry.start();
             while address < entry.end {
                 // SAFETY: entries are readable.
-                unsafe { raw::touch(address) };
+                unsafe { address.touch() };
                 address += CACHE_LINE_BYTES;
             }
             if bytes >= ROUND_BYTES {
@@ -86,7 +87,7 @@ impl Marker<'_> {
                     }
                     true => out,
                 };
-                if out.sub(1).read() ^ entry.end.wrapping_sub(1) < BLOCK_BYTES
+                if out.sub(1).read().0 ^ entry.end.0.wrapping_sub(1) < BLOCK_BYTES
                     && local_work != 0
                     && before.offset_from_unsigned(first) <= ROUND_WORDS
                     && let Some(span) = suitable_span(&table, entry.start())
@@ -112,11 +113,11 @@ impl Marker<'_> {
     unsafe fn trace_block(
         &mut self,
         span: &Span,
-        object: usize,
-        out: *mut usize,
-    ) -> (*mut usize, usize) {
+        object: Address,
+        out: *mut Word,
+    ) -> (*mut Word, usize) {
         let Self { table, layouts, survey, pending, progress, .. } = self;
-        // SAFETY: the caller's promise.
+        // SAFETY: this method has the same conditions as `trace`.
         let (out, marked) =
             unsafe { Block { span, table, layouts, survey, pending }.trace(object, out) };
         let bytes = marked * span.slot_bytes.get();
@@ -150,7 +151,7 @@ impl Marker<'_> {
                     bits.white.set(white ^ mask);
                 } else {
                     bits.taken.update(|taken| taken ^ mask);
-                    if span.previous.get() == 0 {
+                    if span.previous.get().is_null() {
                         span.previous.set(self.progress.overflow.max(LAST));
                         self.progress.overflow = span.start.get();
                     }

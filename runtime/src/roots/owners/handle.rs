@@ -52,7 +52,7 @@ fn top_byte() -> u8 {
 #[target_feature(enable = "simd128")]
 unsafe fn likely_starts(chunk: usize, top_byte: u8) -> u16 {
     use core::arch::wasm32::*;
-    // SAFETY: the caller's promise.
+    // SAFETY: the chunk is aligned and readable.
     let bytes = unsafe { (chunk as *const v128).read() };
     let low_bits = v128_and(bytes, u8x16_splat(GRANULE_BYTES as u8 - 1));
     let tagged = u8x16_bitmask(u8x16_eq(low_bits, u8x16_splat(TAG as u8)));
@@ -66,7 +66,7 @@ fn top_byte() -> u8 {
 
 #[cfg(not(target_arch = "wasm32"))]
 unsafe fn likely_starts(chunk: usize, _: u8) -> u16 {
-    // SAFETY: the caller's promise.
+    // SAFETY: the chunk is readable.
     let bytes = unsafe { (chunk as *const [u8; CHUNK_BYTES]).read() };
     bytes.iter().rfold(0, |all, &byte| all << 1 | u16::from(byte as usize % GRANULE_BYTES == TAG))
 }

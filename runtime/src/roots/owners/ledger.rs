@@ -1,7 +1,7 @@
 //! The API's global state, which the program writes and the collector's pauses read.
 
 use super::owner::Owner;
-use super::table::Table;
+use cowrt_sched::Vector;
 
 /// An address in a claimed block, and the start of its owner.
 #[derive(Clone, Copy)]
@@ -29,25 +29,25 @@ pub enum Census {
 
 pub struct Ledger {
     /// The dead come first.
-    pub owners: Table<Owner>,
+    pub owners: Vector<Owner>,
     /// How many owners are waiting to be dropped.
     pub dead: usize,
     pub census: Census,
-    pub claims: Table<Claim>,
+    pub claims: Vector<Claim>,
     /// The `'static` references that owners hold, during a census.
-    pub references: Table<usize>,
-    pub loans: Table<Lent>,
+    pub references: Vector<usize>,
+    pub loans: Vector<Lent>,
     /// One more than the first free place among the loans, or 0.
     pub free_loan: usize,
 }
 
 static mut LEDGER: Ledger = Ledger {
-    owners: Table::EMPTY,
+    owners: Vector::new(),
     dead: 0,
     census: Census::None,
-    claims: Table::EMPTY,
-    references: Table::EMPTY,
-    loans: Table::EMPTY,
+    claims: Vector::new(),
+    references: Vector::new(),
+    loans: Vector::new(),
     free_loan: 0,
 };
 

@@ -6,7 +6,6 @@
 pub mod handle;
 pub mod ledger;
 pub mod owner;
-pub mod table;
 mod tracing;
 
 pub use tracing::WithOwners;

@@ -3,7 +3,7 @@
 use super::handle::{self, TAG};
 use super::ledger::{self, Census, Ledger};
 use super::owner::{Owner, Standing, Words};
-use cowrt_gc::{Marker, Roots, Tracer};
+use cowrt_gc::{Address, Marker, Roots, Tracer, Word};
 
 const WORD: usize = size_of::<usize>();
 
@@ -25,8 +25,8 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
         self.0.restart();
     }
 
-    fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
-        self.0.trace_slice(&mut Thorough::new(tracer), bytes)
+    fn trace_some(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        self.0.trace_some(&mut Thorough::new(tracer), bytes)
     }
 
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
@@ -35,8 +35,8 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
         ledger::with(|ledger| trace_ledger(ledger, tracer));
     }
 
-    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
+    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: Address, end: Address) {
+        // SAFETY: this method's range is readable.
         unsafe { Thorough::new(tracer).range(start, end) }
     }
 
@@ -48,7 +48,7 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
             *census = Census::Taken;
             tracer.as_marker(|marker| {
                 for owner in &mut owners[*dead..] {
-                    if marker.unmarked_object(owner.start).is_some() {
+                    if marker.unmarked_object(Word(owner.start)).is_some() {
                         owner.start += Owner::UNREACHED;
                         // No destructor follows a pointer, so the chain need not be kept.
                         if owner.standing == Standing::LINKED {
@@ -56,13 +56,15 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
                             owner.standing = Standing::PLAIN;
                         }
                         if owner.is_plain() {
-                            marker.mark_unread(owner.start - Owner::UNREACHED);
+                            marker.mark_unread(Address(owner.start - Owner::UNREACHED));
                         }
                     }
                 }
             });
             let unreached = owners[*dead..].iter().filter(|it| it.start & Owner::UNREACHED != 0);
-            unreached.filter(|owner| !owner.is_plain()).for_each(|owner| tracer.word(owner.start));
+            unreached
+                .filter(|owner| !owner.is_plain())
+                .for_each(|owner| tracer.word(Word(owner.start)));
             true
         })
     }
@@ -76,21 +78,21 @@ fn trace_ledger(ledger: &Ledger, tracer: &mut Thorough<impl Tracer>) {
             _ if index < ledger.dead || owner.standing == Standing::KEPT => true,
             _ => continue,
         };
-        tracer.inner.word(owner.start);
+        tracer.inner.word(Word(owner.start));
         if reads_it {
             // SAFETY: the object, which may hold what neither its layout nor a visit has shown.
-            unsafe { tracer.range(owner.start, owner.extent().end) };
+            unsafe { tracer.range(Address(owner.start), Address(owner.extent().end)) };
         }
     }
-    ledger.references.iter().for_each(|&reference| tracer.word(reference));
+    ledger.references.iter().for_each(|&reference| tracer.word(Word(reference)));
     for loan in ledger.loans.iter() {
         // SAFETY: wasm memory stays readable, even if a loan was forgotten.
-        unsafe { tracer.range(loan.start, loan.start + loan.bytes) };
+        unsafe { tracer.range(Address(loan.start), Address(loan.start + loan.bytes)) };
     }
     tracer.as_marker(|marker| {
         for claim in ledger.claims.iter() {
-            if marker.is_borrowed(claim.block) {
-                marker.word(claim.owner);
+            if marker.is_borrowed(Word(claim.block)) {
+                marker.word(Word(claim.owner));
             }
         }
     });
@@ -108,7 +110,7 @@ impl<'a, T: Tracer> Thorough<'a, T> {
     }
 
     #[inline]
-    fn borrow(&mut self, word: usize) {
+    fn borrow(&mut self, word: Word) {
         if self.has_claims {
             self.inner.as_marker(|marker| marker.borrow(word));
         }
@@ -119,28 +121,28 @@ impl<'a, T: Tracer> Thorough<'a, T> {
 ///
 /// The range is readable.
 #[inline(never)]
-unsafe fn mark_odd_handles(marker: &mut Marker, start: usize, end: usize) {
+unsafe fn mark_odd_handles(marker: &mut Marker, start: Address, end: Address) {
     let mark = |word: usize| {
-        if marker.unmarked_object(word).is_some_and(|object| object + TAG == word) {
-            marker.word(word);
+        if marker.unmarked_object(Word(word)).is_some_and(|object| object.start().0 + TAG == word) {
+            marker.word(Word(word));
         }
     };
-    // SAFETY: the caller's promise.
-    unsafe { handle::for_each_odd(start, end, mark) }
+    // SAFETY: the range is readable, so it is in linear memory.
+    unsafe { handle::for_each_odd(start.0, end.0, mark) }
 }
 
 impl<T: Tracer> Tracer for Thorough<'_, T> {
-    fn word(&mut self, word: usize) {
+    fn word(&mut self, word: Word) {
         self.inner.word(word);
         self.borrow(word);
     }
 
-    fn stack_word(&mut self, word: usize) {
+    fn stack_word(&mut self, word: Word) {
         self.inner.stack_word(word);
         self.borrow(word);
     }
 
-    fn reaches(&mut self, word: usize) -> bool {
+    fn reaches(&mut self, word: Word) -> bool {
         self.inner.reaches(word)
     }
 
@@ -149,19 +151,19 @@ impl<T: Tracer> Tracer for Thorough<'_, T> {
     }
 
     #[inline(never)]
-    unsafe fn range(&mut self, start: usize, end: usize) {
+    unsafe fn range(&mut self, start: Address, end: Address) {
         if start >= end {
             return;
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's range is readable.
         unsafe {
             self.inner.range(start, end);
             self.inner.as_marker(|marker| mark_odd_handles(marker, start, end));
         }
         if self.has_claims {
-            for index in start.div_ceil(WORD)..end / WORD {
+            for index in start.0.div_ceil(WORD)..end.0 / WORD {
                 // SAFETY: an aligned word of the range.
-                self.borrow(unsafe { ((index * WORD) as *const usize).read() });
+                self.borrow(unsafe { ((index * WORD) as *const Word).read() });
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::platform::log;
 use crate::state::{self, Heap, Runtime};
 use core::ptr::NonNull;
 use cowrt_abi::observe::kind;
-use cowrt_gc::{Attempt, Error, Request};
+use cowrt_gc::{Address, Attempt, Error, Request};
 use cowrt_sched::Scheduler;
 
 /// The period is what has been allocated over this. Each doubling of that then takes 700 samples.
@@ -43,9 +43,9 @@ pub fn is_on() -> bool {
 
 #[inline(never)]
 pub(super) fn set_period(logged: &mut Logged, heap: &mut Heap, period: u32) {
-    heap.lift_tripwire();
+    heap.allocator.lift_tripwire();
     crate::tools::with_ignores_malloc(|ignores| *ignores = false);
-    let point = heap.total_claimed().cast_signed() + i64::from(period / 2);
+    let point = heap.allocator.total_claimed().cast_signed() + i64::from(period / 2);
     logged.allocations = Sampler { period, point, ..Sampler::OFF };
 }
 
@@ -57,14 +57,15 @@ pub fn alloc(
     attempt: Attempt,
 ) -> Result<NonNull<u8>, Error> {
     let heap = runtime.heap.ready();
-    heap.lift_tripwire();
-    let object = heap.alloc(request, attempt)?;
+    heap.allocator.lift_tripwire();
+    let object = heap.allocator.alloc(request, attempt)?;
     let address = object.as_ptr() as usize;
     with_logged(|logged| {
         let (bytes, mut slot_bytes, mut chosen) =
             (pass_points(logged, heap), 0, logged.allocations.chosen);
         if bytes != 0 {
-            (chosen, slot_bytes) = heap.choose_in_run(address, logged.random() as usize);
+            (Address(chosen), slot_bytes) =
+                heap.allocator.choose_in_run(Address(address), logged.random() as usize);
         }
         if bytes != 0 || chosen == address {
             send(logged, &runtime.scheduler, [bytes, slot_bytes as u64, 0]);
@@ -72,10 +73,10 @@ pub fn alloc(
         logged.allocations.chosen = if chosen == address { 0 } else { chosen };
         // Safe Rust, ordered finalizers and the program's own observer all act when an allocation is slow.
         if !(cfg!(feature = "owners")
-            || heap.has_due_ordered()
+            || heap.weak().has_due_finalizer(true)
             || runtime.callbacks.observer.is_some())
         {
-            heap.set_tripwire(logged.allocations.chosen);
+            heap.allocator.set_tripwire(Address(logged.allocations.chosen));
         }
     });
     Ok(object)
@@ -99,7 +100,9 @@ pub fn count_malloc(size: usize) {
 #[inline(never)]
 fn pass_points(logged: &mut Logged, heap: &Heap) -> u64 {
     let Sampler { period, told, point, .. } = logged.allocations;
-    let Ok(past) = u64::try_from(heap.total_claimed().cast_signed() - point) else { return 0 };
+    let Ok(past) = u64::try_from(heap.allocator.total_claimed().cast_signed() - point) else {
+        return 0;
+    };
     let period = period.max((told >> PERIOD_SHIFT).min(1 << 30) as u32);
     let passed = past - past.checked_rem(period.into()).unwrap_or(0);
     logged.allocations.told += passed + u64::from(period);

@@ -10,7 +10,7 @@ use crate::{roots, tools};
 use cowrt_abi::frame::Header;
 use cowrt_abi::observe::{holder, kind, shape};
 use cowrt_abi::part;
-use cowrt_gc::{Inspector, Tracer};
+use cowrt_gc::{Address, Inspector, Tracer, Word};
 use cowrt_sched::{Frames, RootVisitor, Wait};
 
 /// Takes the snapshot that the host wants once so much is in use, if this pause has left that much.
@@ -76,11 +76,12 @@ unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Fr
     roots::trace_globals(sender);
     #[cfg(feature = "owners")]
     cowrt_gc::Roots::trace(&mut roots::owners::WithOwners(&mut NoRoots), sender);
-    // SAFETY: a program keeps its chains valid, and the rest is the caller's promise.
+    // SAFETY: a program keeps its chains valid, and the running goroutine has not run since the
+    // scheduler was given its context.
     unsafe {
-        Tracer::chain(sender, calls.root_chain);
+        Tracer::chain(sender, Address(calls.root_chain));
         if scheduler.current().is_none() {
-            Tracer::chain(sender, linker::root_chain());
+            Tracer::chain(sender, Address(linker::root_chain()));
         }
         scheduler.visit_roots(roots::stack_policy(), unsaved, sender);
     }
@@ -101,14 +102,14 @@ struct Sender;
 
 impl Tracer for Sender {
     #[inline(never)]
-    fn word(&mut self, word: usize) {
+    fn word(&mut self, Word(word): Word) {
         if word != 0 {
             send(kind::WORD, word as u64, 0, 0, 0);
         }
     }
 
-    unsafe fn range(&mut self, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
+    unsafe fn range(&mut self, Address(start): Address, Address(end): Address) {
+        // SAFETY: this method's range is readable.
         unsafe { send_range(start, end, false) }
     }
 }
@@ -121,7 +122,7 @@ impl Inspector for Sender {
         unsafe { send_contents(bits.start as usize, bits.end as usize) }
     }
 
-    fn slots(&mut self, start: usize, slot_bytes: usize, used: u64, shape: u64) {
+    fn slots(&mut self, Address(start): Address, slot_bytes: usize, used: u64, shape: u64) {
         send(kind::SLOTS, start as u64, slot_bytes as u64, used, shape);
         if shape != shape::NO_SCAN {
             let slots = (u64::BITS - used.leading_zeros()) as usize;
@@ -134,7 +135,7 @@ impl Inspector for Sender {
         send(kind::HOLDER, holder, 0, 0, 0);
     }
 
-    fn weak(&mut self, owner: usize, key: usize, value: usize) {
+    fn weak(&mut self, Word(owner): Word, Word(key): Word, Word(value): Word) {
         send(kind::WEAK, owner as u64, key as u64, value as u64, 0);
     }
 }
@@ -149,16 +150,16 @@ impl RootVisitor for Sender {
     }
 
     fn word(&mut self, word: usize) {
-        Tracer::word(self, word);
+        Tracer::word(self, Word(word));
     }
 
     unsafe fn stack(&mut self, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: this method's range is readable.
         unsafe { send_range(start, end, true) }
     }
 
     unsafe fn chain(&mut self, head: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { Tracer::chain(self, head) }
+        // SAFETY: the goroutine left a valid chain at `head`.
+        unsafe { Tracer::chain(self, Address(head)) }
     }
 }

@@ -11,7 +11,7 @@ use cowrt_gc::Sample;
 /// The number of the allocation that is about to be made.
 #[inline(never)]
 pub(super) fn next_allocation(runtime: &mut Runtime) -> u64 {
-    runtime.heap.as_is().allocations() + 1
+    runtime.heap.as_is().allocator.allocations() + 1
 }
 
 /// The same in a loose replay, if the next mark may be in that allocation.
@@ -83,25 +83,25 @@ pub fn note_refused_block() {
     }
 }
 
-/// The sample that the program's observer is to be told of, now that `object` has been made.
+/// The sample that the program's observer is to be told of, now that an object has been made.
 #[inline(always)]
-pub fn sample(runtime: &mut Runtime, object: usize, taken: Option<Sample>) -> Option<Sample> {
+pub fn sample(runtime: &mut Runtime, taken: Option<Sample>) -> Option<Sample> {
     #[cold]
     #[inline(never)]
-    fn exchange(runtime: &mut Runtime, object: usize, taken: Option<Sample>) -> Option<Sample> {
+    fn exchange(runtime: &mut Runtime, taken: Option<Sample>) -> Option<Sample> {
         let (allocation, fields) = if journal::is_loose() {
             let allocation = awaited_allocation(runtime)? - 1;
             is_due(Topic::Sample, allocation).then_some((allocation, [0; 2]))?
         } else {
-            let Sample { size, weight, .. } = taken?;
+            let Sample { size, weight } = taken?;
             (next_allocation(runtime) - 1, [size as u64, weight])
         };
         let mut bytes = fields.map(u64::to_le_bytes);
         mark(Topic::Sample, allocation, bytes.as_flattened_mut());
         let [size, weight] = bytes.map(u64::from_le_bytes);
-        Some(Sample { object, size: size as usize, weight })
+        Some(Sample { size: size as usize, weight })
     }
-    if is_on() { exchange(runtime, object, taken) } else { taken }
+    if is_on() { exchange(runtime, taken) } else { taken }
 }
 
 /// Comes before an allocation, and says whether something that depends on the collector is to

@@ -5,9 +5,9 @@ use super::{Topic, is_due, is_on, mark, with_replay};
 use crate::platform::journal;
 use crate::state::Runtime;
 use cowrt_abi::part;
-use cowrt_gc::Fate;
+use cowrt_gc::Outcome;
 
-/// The most fates in one mark.
+/// The most outcomes in one mark.
 const BATCH: usize = 256;
 
 /// Starts the finalizers that a pause has made due, and records all that it did.
@@ -24,18 +24,18 @@ pub fn after_pause(runtime: &mut Runtime) {
 #[cold]
 #[inline(never)]
 fn report(runtime: &mut Runtime, has_started: bool) {
-    if !runtime.heap.as_is().has_fates() && !has_started {
+    if !runtime.heap.as_is().weak().has_outcomes() && !has_started {
         return;
     }
     let allocation =
         if with_replay(|replay| replay.in_allocation) { next_allocation(runtime) } else { 0 };
     let heap = runtime.heap.as_is();
-    while heap.has_fates() {
+    while heap.weak().has_outcomes() {
         let (mut batch, mut count) = ([[0; 4]; BATCH], 0);
         while let Some(place) = batch.get_mut(count)
-            && let Some(Fate(fate)) = heap.take_fate()
+            && let Some(Outcome(outcome)) = heap.weak().take_outcome()
         {
-            (*place, count) = (fate.to_le_bytes(), count + 1);
+            (*place, count) = (outcome.to_le_bytes(), count + 1);
         }
         let filled = batch.get_mut(..count).unwrap_or_default();
         mark(Topic::Outcomes, allocation, filled.as_flattened_mut());
@@ -52,8 +52,8 @@ pub(super) fn apply(runtime: &mut Runtime, allocation: u64) {
         if is_due(Topic::Outcomes, allocation) {
             let mut batch = [[0; 4]; BATCH];
             let length = mark(Topic::Outcomes, allocation, batch.as_flattened_mut());
-            for &fate in batch.iter().take(length / 4) {
-                runtime.heap.as_is().meet_fate(Fate(u32::from_le_bytes(fate)));
+            for &outcome in batch.iter().take(length / 4) {
+                runtime.heap.as_is().weak().apply_outcome(Outcome(u32::from_le_bytes(outcome)));
             }
         } else if is_due(Topic::Finalizing, allocation) {
             mark(Topic::Finalizing, allocation, &mut []);

@@ -5,6 +5,7 @@ use crate::platform::{fatal, journal};
 use crate::settings::Settings;
 use crate::state::{Runtime, parse_settings};
 use cowrt_abi::journal::{Stamp, request};
+use cowrt_gc::ClearingMode;
 
 /// Far longer than a list of all keys.
 const LIST_BYTES: usize = 1024;
@@ -34,7 +35,7 @@ pub fn start(runtime: &mut Runtime, keeps_pace: bool) {
     fn prepare(runtime: &mut Runtime, keeps_pace: bool) {
         // Every switch then goes through the driver, where it counts as a safepoint.
         runtime.scheduler.forgo_hand_overs();
-        runtime.heap.ready().list_fates();
+        runtime.heap.ready().weak().set_clearing_mode(ClearingMode::Listed);
         if !keeps_pace || journal::is_loose() {
             loosen(runtime);
         }
@@ -48,9 +49,9 @@ pub fn start(runtime: &mut Runtime, keeps_pace: bool) {
 fn loosen(runtime: &mut Runtime) {
     let has_marks_in_allocations = journal::ask(request::LOOSEN, Stamp::NONE, &mut []) != 0;
     let heap = runtime.heap.ready();
-    heap.hold_records();
+    heap.weak().set_clearing_mode(ClearingMode::Embedder);
     heap.set_hard_limit(0);
     if has_marks_in_allocations {
-        heap.claim_one_by_one();
+        heap.allocator.claim_one_by_one();
     }
 }

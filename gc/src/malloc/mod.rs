@@ -1,18 +1,28 @@
-//! The `malloc` family. Small blocks are [slots](super::slots) when they are scanned and come from
-//! the [arena](super::arena) when they are not. A large block has a span to itself either way, and
-//! its `slot_bytes` is its size, which `realloc` may move up to the span's end.
+//! The `malloc` family. Its memory comes from the same blocks as collected objects, so a collection
+//! can make room for it. Nothing here collects: when memory cannot grow, it spends the emergency
+//! reserve, and [`Heap::wants_collection`](crate::Heap::wants_collection) becomes true.
+//!
+//! Small blocks are [slots] when they are scanned, and come from the [arena] when they are not. A
+//! large block has a span to itself either way. Its `slot_bytes` is its size, which `realloc` may
+//! move up to the span's end.
 //!
 //! In scanned memory, every byte that the program has not written is zero.
+#![allow(unsafe_code)]
 
+mod arena;
+mod slots;
+
+use core::ops::Range;
 use core::ptr::{NonNull, null_mut};
 
+use arena::Arena;
 use cowrt_abi::part;
+use slots::Slots;
 
-use super::arena::Arena;
-use super::slots::Slots;
+use crate::address::POISON;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
-use crate::space::Kind;
-use crate::{Error, Heap, Memory, raw};
+use crate::space::{Kind, Space};
+use crate::{Address, Error, Memory, Word};
 
 /// The alignment of `max_align_t`.
 pub const MALLOC_ALIGN: usize = 16;
@@ -26,13 +36,14 @@ pub enum MallocMode {
     Unscanned,
 }
 
-pub struct Malloc {
+/// Where small blocks come from.
+pub struct SmallBlocks {
     pub slots: Slots,
-    /// Present in the unscanned mode.
-    pub arena: Option<Arena>,
+    /// It is present in the unscanned mode.
+    arena: Option<Arena>,
 }
 
-impl Malloc {
+impl SmallBlocks {
     pub const fn new() -> Self {
         Self { slots: Slots::new(), arena: None }
     }
@@ -43,38 +54,49 @@ impl Malloc {
     }
 }
 
-fn or_null(address: Option<usize>) -> *mut u8 {
-    address.map_or(null_mut(), raw::pointer)
+fn or_null(address: Option<Address>) -> *mut u8 {
+    address.map_or(null_mut(), Address::pointer)
 }
 
-impl<M: Memory> Heap<M> {
+/// The `malloc` family of a heap. Its methods take it by value, which keeps it in registers.
+pub struct Malloc<'a, M> {
+    pub(crate) small: &'a mut SmallBlocks,
+    pub(crate) space: &'a mut Space<M>,
+}
+
+impl<M: Memory> Malloc<'_, M> {
+    #[inline(always)]
+    fn reborrow(&mut self) -> Malloc<'_, M> {
+        Malloc { small: self.small, space: self.space }
+    }
+
     /// Chooses how later calls of `malloc` are served. A heap starts as `Scanned`, and once it is
     /// `Unscanned` it stays so. Memory that was allocated before keeps its mode.
-    pub fn set_malloc_mode(&mut self, mode: MallocMode) {
+    pub fn set_mode(self, mode: MallocMode) {
         if mode == MallocMode::Unscanned {
             part::arena::link();
-            self.malloc.arena.get_or_insert_with(Arena::new);
+            self.small.arena.get_or_insert_with(Arena::new);
         }
     }
 
     /// C's `malloc`: aligned to 16 bytes, distinct even if `size` is 0, and null if memory is short.
     #[inline]
-    pub fn malloc(&mut self, size: usize) -> *mut u8 {
+    pub fn alloc(self, size: usize) -> *mut u8 {
         or_null(if size <= MAX_SMALL_BYTES {
-            self.malloc_small(size, MALLOC_ALIGN)
+            self.alloc_small(size, MALLOC_ALIGN)
         } else {
-            self.malloc_large(size, MALLOC_ALIGN, 0, false)
+            self.alloc_large(size, MALLOC_ALIGN, 0, false)
         })
     }
 
     /// C's `calloc`.
-    pub fn calloc(&mut self, count: usize, size: usize) -> *mut u8 {
+    pub fn alloc_zeroed(mut self, count: usize, size: usize) -> *mut u8 {
         let size = count.saturating_mul(size);
         if size > MAX_SMALL_BYTES {
-            return or_null(self.malloc_large(size, MALLOC_ALIGN, 0, true));
+            return or_null(self.alloc_large(size, MALLOC_ALIGN, 0, true));
         }
-        let memory = self.malloc(size);
-        if self.malloc.arena().is_some() && !memory.is_null() {
+        let memory = self.reborrow().alloc(size);
+        if self.small.arena().is_some() && !memory.is_null() {
             // SAFETY: just allocated with this size.
             unsafe { memory.write_bytes(0, size) };
         }
@@ -82,59 +104,59 @@ impl<M: Memory> Heap<M> {
     }
 
     /// C's `posix_memalign`, for any power of two.
-    pub fn malloc_aligned(&mut self, align: usize, size: usize) -> Result<NonNull<u8>, Error> {
+    pub fn alloc_aligned(self, align: usize, size: usize) -> Result<NonNull<u8>, Error> {
         let address = if is_small(aligned_size(size, align)?, align) {
-            self.malloc_small(size, align.max(MALLOC_ALIGN))
+            self.alloc_small(size, align.max(MALLOC_ALIGN))
         } else {
-            self.malloc_large(size, align, 0, false)
+            self.alloc_large(size, align, 0, false)
         };
         NonNull::new(or_null(address)).ok_or(Error::OutOfMemory)
     }
 
     #[inline(always)]
-    fn malloc_small(&mut self, size: usize, align: usize) -> Option<usize> {
-        match self.malloc.arena() {
-            Some(arena) => arena.alloc(size, align, &mut self.space),
+    fn alloc_small(self, size: usize, align: usize) -> Option<Address> {
+        match self.small.arena() {
+            Some(arena) => arena.alloc(size, align, self.space),
             None => {
                 let class = SizeClass::of((size.max(1) + align - 1) & !(align - 1));
-                self.malloc.slots.alloc(class, &mut self.space)
+                self.small.slots.alloc(class, self.space)
             }
         }
     }
 
     /// Allocates a span, of `ample` bytes if that is more and they are at hand.
     #[inline(never)]
-    fn malloc_large(
-        &mut self,
+    fn alloc_large(
+        mut self,
         size: usize,
         align: usize,
         ample: usize,
         zero: bool,
-    ) -> Option<usize> {
+    ) -> Option<Address> {
         let size = aligned_size(size, align.max(MALLOC_ALIGN)).ok()?;
-        let kind = if self.malloc.arena().is_some() { Kind::MallocNoScan } else { Kind::Malloc };
+        let kind = if self.small.arena().is_some() { Kind::MallocNoScan } else { Kind::Malloc };
         let taken = loop {
             let taken = match ample > size {
                 true => self.space.take_ample(size, ample, kind),
                 false => self.space.take_explicit(size, align, kind),
             };
-            if taken.is_some() || !self.trim_arena() {
+            if taken.is_some() || !self.reborrow().trim_arena() {
                 break taken?;
             }
         };
         self.space.table.block(taken.start).format_large(size);
         if zero || kind == Kind::Malloc {
             // SAFETY: the span was just taken.
-            unsafe { raw::fill(taken.start, taken.dirty_bytes.min(size), 0) };
+            unsafe { taken.start.fill(taken.dirty_bytes.min(size), 0) };
         }
         Some(taken.start)
     }
 
     /// Takes back the arena's free segments, and says whether there were any.
-    pub(crate) fn trim_arena(&mut self) -> bool {
+    pub(crate) fn trim_arena(self) -> bool {
         let before = self.space.explicit_bytes;
-        if let Some(arena) = self.malloc.arena() {
-            arena.trim(&mut self.space);
+        if let Some(arena) = self.small.arena() {
+            arena.trim(self.space);
         }
         self.space.explicit_bytes != before
     }
@@ -146,28 +168,28 @@ impl<M: Memory> Heap<M> {
     /// `memory` is not used again. If it points among small unscanned blocks it must be an
     /// allocated one; any other address that `malloc` has not handed out is an error.
     #[inline]
-    pub unsafe fn free(&mut self, memory: *mut u8) -> Result<(), Error> {
-        let address = memory.addr();
-        if address == 0 {
+    pub unsafe fn free(mut self, memory: *mut u8) -> Result<(), Error> {
+        let address = Address::from(memory);
+        if memory.is_null() {
             return Ok(());
         }
-        if self.pacer.stressed() {
-            // SAFETY: the caller's promise.
-            unsafe { self.poison(memory) };
+        if self.space.poisons {
+            // SAFETY: the block is being freed, so nothing reads it again.
+            unsafe { self.reborrow().poison(memory) };
         }
         let span = self.space.table.find(address).ok_or(Error::BadFree)?;
         match span.kind.get() {
             Kind::Malloc if !span.is_large() => {
-                if self.malloc.slots.free(&self.space.table, span, address)? {
-                    self.space.release(span.start.get());
+                if self.small.slots.free(&self.space.table, span, address)? {
+                    self.space.release_span(span.start.get());
                 }
             }
-            // SAFETY: the caller's promise.
-            Kind::Arena if let Some(arena) = self.malloc.arena() => unsafe {
-                arena.free(address, &mut self.space)
+            // SAFETY: an address in the arena is an allocated block, which is not used again.
+            Kind::Arena if let Some(arena) = self.small.arena() => unsafe {
+                arena.free(address, self.space)
             },
             Kind::Malloc | Kind::MallocNoScan if span.start.get() == address => {
-                self.space.release(address);
+                self.space.release_span(address);
             }
             _ => return Err(Error::BadFree),
         }
@@ -176,9 +198,9 @@ impl<M: Memory> Heap<M> {
 
     #[cold]
     #[inline(never)]
-    unsafe fn poison(&mut self, memory: *mut u8) {
+    unsafe fn poison(self, memory: *mut u8) {
         // SAFETY: the caller is freeing the block, and a bad address has no size.
-        unsafe { memory.write_bytes(raw::POISON, self.usable_size(memory).unwrap_or(0)) };
+        unsafe { memory.write_bytes(POISON, self.usable_size(memory).unwrap_or(0)) };
     }
 
     /// C's `malloc_usable_size`: 0 for null.
@@ -186,26 +208,28 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// As for the address given to [`free`](Self::free).
-    pub unsafe fn usable_size(&self, memory: *mut u8) -> Result<usize, Error> {
-        let address = memory.addr();
-        if address == 0 {
+    pub unsafe fn usable_size(self, memory: *mut u8) -> Result<usize, Error> {
+        let address = Address::from(memory);
+        if memory.is_null() {
             return Ok(0);
         }
         let span = self.space.table.find(address).ok_or(Error::BadFree)?;
         match span.kind.get() {
-            // SAFETY: the caller's promise.
+            // SAFETY: an address in the arena is an allocated block.
             Kind::Arena => Ok(unsafe { Arena::usable_size(address) }),
-            Kind::Malloc | Kind::MallocNoScan if span.object_at(address) == Some(address) => {
+            Kind::Malloc | Kind::MallocNoScan
+                if span.object_at(address.into()).is_some_and(|it| it.start() == address) =>
+            {
                 Ok(span.slot_bytes.get())
             }
             _ => Err(Error::BadFree),
         }
     }
 
-    /// The scanned block that `address` is in.
-    pub fn scanned_block(&self, address: usize) -> Option<core::ops::Range<usize>> {
-        let span = self.space.table.find(address).filter(|it| it.kind.get() == Kind::Malloc)?;
-        span.object_at(address).map(|start| start..start + span.slot_bytes.get())
+    /// The scanned block that a word points into.
+    pub fn scanned_block(self, word: Word) -> Option<Range<Address>> {
+        let span = self.space.table.find(word).filter(|it| it.kind.get() == Kind::Malloc)?;
+        span.object_at(word).map(|block| block.start()..block.start() + span.slot_bytes.get())
     }
 
     /// C's `realloc`. If memory is short the result is null and `memory` is as it was. A size of 0
@@ -214,14 +238,14 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// As for [`free`](Self::free), unless the result is null.
-    pub unsafe fn realloc(&mut self, memory: *mut u8, size: usize) -> Result<*mut u8, Error> {
+    pub unsafe fn realloc(mut self, memory: *mut u8, size: usize) -> Result<*mut u8, Error> {
         if memory.is_null() {
-            return Ok(self.malloc(size));
+            return Ok(self.alloc(size));
         }
-        // SAFETY: the caller's promise.
-        let old_size = unsafe { self.usable_size(memory) }?;
+        // SAFETY: an address in the arena is an allocated block.
+        let old_size = unsafe { self.reborrow().usable_size(memory) }?;
         let Ok(rounded) = aligned_size(size, MALLOC_ALIGN) else { return Ok(null_mut()) };
-        let address = memory.addr();
+        let address = Address::from(memory);
         let span = self.space.table.span(address);
         let (kind, room) = (span.kind.get(), span.bytes.get());
         let class_bytes = SizeClass::of(rounded).slot_bytes;
@@ -243,22 +267,22 @@ impl<M: Memory> Heap<M> {
             if kind == Kind::Malloc {
                 let kept = size.min(old_size);
                 // SAFETY: within the block, past the bytes that it keeps.
-                unsafe { raw::fill(address + kept, stale_end - kept, 0) };
+                unsafe { (address + kept).fill(stale_end - kept, 0) };
             }
             return Ok(memory);
         }
-        if let (Kind::Arena, true, Some(arena)) = (kind, small, self.malloc.arena()) {
-            // SAFETY: the caller's promise.
-            return Ok(or_null(unsafe { arena.realloc(address, class_bytes, &mut self.space) }));
+        if let (Kind::Arena, true, Some(arena)) = (kind, small, self.small.arena()) {
+            // SAFETY: the block is allocated in the arena, and the new size is small.
+            return Ok(or_null(unsafe { arena.realloc(address, class_bytes, self.space) }));
         }
         let moved = match small {
-            true => self.malloc(size),
-            false => or_null(self.malloc_large(size, 1, old_size + old_size / 2, false)),
+            true => self.reborrow().alloc(size),
+            false => or_null(self.reborrow().alloc_large(size, 1, old_size + old_size / 2, false)),
         };
         if moved.is_null() {
             return Ok(if size <= old_size { memory } else { moved });
         }
-        // SAFETY: two different blocks, each at least this long; then the caller's promise.
+        // SAFETY: the blocks differ, and each is at least this long. The old one is not used again.
         unsafe {
             moved.copy_from_nonoverlapping(memory, size.min(old_size));
             self.free(memory)?;

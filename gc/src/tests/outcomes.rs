@@ -1,10 +1,10 @@
-//! A heap that holds its records follows the fates of one that collects at other times.
+//! A heap whose records the embedder clears follows the outcomes of one that collects at other times.
 
 use std::vec::Vec;
 
 use super::rig::*;
-use crate::raw::WORD;
-use crate::{Request, Resize, WeakId};
+use crate::address::WORD;
+use crate::{Address, ClearingMode, Request, Resize, WeakId, Word};
 
 /// A heap, and a program that knows its objects by number.
 struct Run {
@@ -31,15 +31,17 @@ impl Run {
         let (heap, roots) = (&mut self.rig.heap, &mut self.rig.roots.words);
         let other = roots[random.usize(..roots.len())];
         match random.u8(..6) {
-            0 => self.weaks.push(heap.new_weak(0, other, object).unwrap()),
-            1 => self.seen.push(heap.new_weak(object, other, 0).unwrap().0 as usize),
-            2 => heap.set_finalizer(other, 1, 0).unwrap(),
-            3 => self.seen.push(heap.identity_hash(other).unwrap() as usize),
+            0 => self.weaks.push(heap.weak().add(Word::NULL, Word(other), Word(object)).unwrap()),
+            1 => self
+                .seen
+                .push(heap.weak().add(Word(object), Word(other), Word::NULL).unwrap().0 as usize),
+            2 => heap.weak().set_finalizer(Word(other), None, 1, Word::NULL).unwrap(),
+            3 => self.seen.push(heap.weak().identity_hash(Word(other)).unwrap() as usize),
             4 => {
-                heap.pin(object).unwrap();
+                heap.registry().pin(Word(object)).unwrap();
                 words(object, 2)[1] = other;
                 // SAFETY: the link is in a collected object.
-                unsafe { heap.add_link(object + WORD, other) }.unwrap();
+                unsafe { heap.weak().add_link(Address(object + WORD), Word(other)) }.unwrap();
                 self.links.push(object + WORD);
             }
             _ => roots.truncate(random.usize(..roots.len())),
@@ -49,12 +51,12 @@ impl Run {
     fn look(&mut self) {
         let number = |object| if object == 0 { 0 } else { words(object, 1)[0] };
         for &weak in &self.weaks {
-            let (key, value) = self.rig.heap.read_weak(weak).unwrap();
+            let (key, value) = self.rig.read_weak(weak).unwrap();
             self.seen.extend([number(key), number(value)]);
         }
         self.seen.extend(self.links.iter().map(|&link| number(words(link, 1)[0])));
-        while let Some(due) = self.rig.heap.next_finalizer() {
-            self.seen.push(number(due.object));
+        while let Some(due) = self.rig.heap.weak().next_finalizer(false) {
+            self.seen.push(number(due.object.start().0));
         }
     }
 }
@@ -63,11 +65,11 @@ impl Run {
 fn a_heap_that_collects_at_other_times_shows_the_same() {
     for (seed, rig) in Rig::both(8 * MIB).enumerate() {
         let (mut leader, mut follower) = (Run::new(rig), Run::new(Rig::with_barriers(8 * MIB)));
-        leader.rig.heap.list_fates();
-        follower.rig.heap.hold_records();
-        follower.rig.heap.set_stress(1);
+        leader.rig.heap.weak().set_clearing_mode(ClearingMode::Listed);
+        follower.rig.heap.weak().set_clearing_mode(ClearingMode::Embedder);
+        follower.rig.heap.allocator.set_stress(1);
         let mut random = fastrand::Rng::with_seed(seed as u64);
-        let mut fates = 0;
+        let mut outcomes = 0;
         for _ in 0..if cfg!(miri) { 40 } else { 1_500 } {
             follower.step(&mut random.clone());
             leader.step(&mut random);
@@ -76,16 +78,16 @@ fn a_heap_that_collects_at_other_times_shows_the_same() {
             }
             if random.u8(..12) == 0 {
                 leader.rig.run_cycle();
-                while let Some(fate) = leader.rig.heap.take_fate() {
-                    follower.rig.heap.meet_fate(fate);
-                    fates += 1;
+                while let Some(outcome) = leader.rig.heap.weak().take_outcome() {
+                    follower.rig.heap.weak().apply_outcome(outcome);
+                    outcomes += 1;
                 }
             }
             leader.look();
             follower.look();
             assert_eq!(core::mem::take(&mut leader.seen), core::mem::take(&mut follower.seen));
         }
-        assert!(fates > 0);
+        assert!(outcomes > 0);
         follower.rig.survivors();
     }
 }
@@ -94,13 +96,14 @@ fn a_heap_that_collects_at_other_times_shows_the_same() {
 fn an_identity_hash_lasts_as_long_as_its_object() {
     for mut rig in Rig::both(8 * MIB) {
         let (kept, lost) = (rig.alloc_rooted(scan(16)), rig.alloc(scan(16)));
-        let hashes = [kept, lost].map(|object| rig.heap.identity_hash(object).unwrap());
+        let hashes =
+            [kept, lost].map(|object| rig.heap.weak().identity_hash(Word(object)).unwrap());
         assert_ne!(hashes[0], hashes[1]);
         assert_eq!(rig.survivors(), 1);
-        assert_eq!(rig.heap.identity_hash(kept + 9), Ok(hashes[0]));
+        assert_eq!(rig.heap.weak().identity_hash(Word(kept + 9)), Ok(hashes[0]));
         assert_eq!(rig.alloc(scan(16)), lost);
-        assert!(!hashes.contains(&rig.heap.identity_hash(lost).unwrap()));
-        assert_eq!(rig.heap.identity_hash(0), Ok(0));
+        assert!(!hashes.contains(&rig.heap.weak().identity_hash(Word(lost)).unwrap()));
+        assert_eq!(rig.heap.weak().identity_hash(Word::NULL), Ok(0));
     }
 }
 
@@ -109,7 +112,7 @@ fn an_identity_hash_lasts_as_long_as_its_object() {
 #[test]
 fn counts_and_sizes_do_not_depend_on_collections() {
     let run = |mut rig: Rig, stress| {
-        rig.heap.set_stress(stress);
+        rig.heap.allocator.set_stress(stress);
         let layout = rig.layout(6, 0b101);
         let mut random = fastrand::Rng::with_seed(1);
         let mut told = Vec::new();
@@ -119,12 +122,12 @@ fn counts_and_sizes_do_not_depend_on_collections() {
                 1 => scan(24),
                 _ => no_scan(random.usize(1..20_000)),
             });
-            let size = rig.heap.object_extent(object).unwrap().1;
+            let size = rig.extent(object).unwrap().1;
             // SAFETY: the object is not used again.
-            let plan = unsafe { rig.heap.resize(object, size & !15) };
+            let plan = unsafe { rig.heap.allocator.resize(Address(object), size & !15) };
             told.push((size, matches!(plan, Ok(Resize::InPlace))));
             if random.u8(..50) == 0 {
-                assert_eq!(rig.heap.allocations(), count);
+                assert_eq!(rig.heap.allocator.allocations(), count);
             }
         }
         told

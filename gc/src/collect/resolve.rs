@@ -3,17 +3,16 @@
 //! 1. Ephemerons whose key and owner are marked mark their values. The others wait for one object
 //!    each, and the marker wakes them, so a chain of any order takes linear time.
 //! 2. References and links to what is still white are cleared.
-//! 3. [Ordered](super::ordered) finalizers put off those that must wait for them. The objects with
+//! 3. [Ordered](super::ordered) finalizers delay those that must wait for them. The objects with
 //!    finalizers that are still white are marked, with all that they reach.
 //! 4. Records whose owners are still white are freed.
 
 use cowrt_abi::part;
 
-use super::fates::{CLEARED, Judge, RETIRED};
-use super::identity::KEY_OFFSET;
-use super::records::{Record, Role};
-use crate::collect::Marker;
-use crate::{Heap, Memory, Tracer, raw};
+use super::{Marker, Tracer};
+use crate::space::Space;
+use crate::weak::{CLEARED, ClearingMode, RETIRED, Record, Records, Role};
+use crate::{Memory, Word};
 
 /// Steps 1 to 3, for `all` records or the fresh. If the budget ends in step 1, nothing has changed
 /// but marks, and the answer is false.
@@ -22,7 +21,7 @@ pub fn resolve(marker: &mut Marker, all: bool) -> bool {
     let settled = settle(marker);
     if settled {
         marker.work_limit = u64::MAX;
-        for_each(marker, all, judge);
+        for_each(marker, all, clear_if_dead);
         if part::ordered_finalizers::is_linked() {
             super::ordered::decide(marker, all);
         }
@@ -33,7 +32,7 @@ pub fn resolve(marker: &mut Marker, all: bool) -> bool {
             }
         });
         settle(marker);
-        marker.progress.doomed_bytes = marker.progress.marked_bytes.wrapping_sub(before);
+        marker.progress.finalizing_bytes = marker.progress.marked_bytes.wrapping_sub(before);
     }
     marker.records.stop_waiting(all);
     settled
@@ -50,10 +49,10 @@ pub(super) fn for_each(marker: &mut Marker, all: bool, visit: impl Fn(&mut Marke
 /// Marks what a record keeps alive, or has it wait.
 fn examine(marker: &mut Marker, id: u32, record: Record) {
     match record.role {
-        _ if marker.records.judge == Judge::Embedder => {
-            [record.owner, record.key, record.value].into_iter().for_each(|it| marker.word(it));
+        _ if marker.records.clearing == ClearingMode::Embedder => {
+            record.words().into_iter().for_each(|it| marker.word(it));
         }
-        Role::Weak if record.value != 0 => {
+        Role::Weak if record.value != Word::NULL => {
             let white = |word| marker.table.white_object(word);
             match white(record.key).or_else(|| white(record.owner)) {
                 Some(object) => marker.records.wait(id, object),
@@ -79,63 +78,37 @@ pub(super) fn settle(marker: &mut Marker) -> bool {
 }
 
 /// Acts on the death of a record's key.
-fn judge(marker: &mut Marker, id: u32, record: Record) {
+fn clear_if_dead(marker: &mut Marker, id: u32, record: Record) {
     let dead = marker.table.white_object(record.key).is_some();
     let Some(place) = marker.records.get(id).filter(|_| dead) else { return };
     match record.role {
         Role::Finalizer => place.role = Role::Dying { ordered: false },
         Role::Ordered(_) => {}
         _ => {
-            (place.key, place.value) = (0, 0);
-            marker.records.befall(id, CLEARED);
+            place.clear();
+            marker.records.record_outcome(id, CLEARED);
         }
-    }
-    if record.role == Role::Link {
-        // SAFETY: a link outside collected memory is writable while it is registered, and an owner
-        // is not swept before its record is freed.
-        unsafe { raw::store(record.extra, 0) };
     }
 }
 
-impl<M: Memory> Heap<M> {
-    /// Step 4, and the upkeep of the queue and the map, which may move the block table.
-    pub(crate) fn retire_records(&mut self, all: bool) {
-        let mut at = 0;
-        while self.records.judge != Judge::Embedder
-            && let Some((id, record)) = self.records.after(at, all)
+/// Step 4, which also queues the finalizers that are due. It may move the block table.
+pub fn retire<M: Memory>(records: &mut Records, space: &mut Space<M>, all: bool) {
+    let mut at = 0;
+    while records.clearing != ClearingMode::Embedder
+        && let Some((id, record)) = records.after(at, all)
+    {
+        if matches!(record.role, Role::Dying { .. })
+            || record.role == Role::Link && record.key == Word::NULL
+            || space.table.white_object(record.owner).is_some()
         {
-            if matches!(record.role, Role::Dying { .. })
-                || record.role == Role::Link && record.key == 0
-                || self.space.table.white_object(record.owner).is_some()
-            {
-                self.records.befall(id, RETIRED);
-                self.retire(id, record);
-            }
-            self.records.list_fate(id);
-            at = id;
+            records.record_outcome(id, RETIRED);
+            records.retire(id, record, space);
         }
-        self.records.clear_fresh();
-        if all {
-            self.records.new_finalizers = 0;
-        }
+        records.list_outcome(id);
+        at = id;
     }
-
-    /// Queues a finalizer that is dying, and frees any other record.
-    pub(super) fn retire(&mut self, id: u32, record: Record) {
-        let Self { records, system, space, .. } = self;
-        let address = match record.role {
-            Role::Dying { .. } => record.key,
-            Role::Link => record.extra + 1,
-            Role::Identity => record.owner + KEY_OFFSET,
-            _ => return records.free(id),
-        };
-        records.by_address.remove(address, system, space);
-        match (record.role, records.get(id)) {
-            (Role::Dying { ordered }, Some(place)) => {
-                place.role = Role::Queued;
-                records.enqueue(id, ordered);
-            }
-            _ => records.free(id),
-        }
+    records.clear_fresh();
+    if all {
+        records.new_finalizers = 0;
     }
 }

@@ -10,10 +10,10 @@ use core::ptr::null_mut;
 
 use dlmalloc::{Allocator, Dlmalloc};
 
-use super::malloc::MALLOC_ALIGN;
-use crate::Memory;
-use crate::raw::{self, WORD};
+use super::MALLOC_ALIGN;
+use crate::address::WORD;
 use crate::space::{BLOCK_BYTES, Kind, Space};
+use crate::{Address, Memory};
 
 const SEGMENT_OFFSET: usize = 2 * MALLOC_ALIGN - 2 * WORD;
 const MIN_SEGMENT_BYTES: usize = 128 << 10;
@@ -26,9 +26,9 @@ struct Segments {
     /// How much it last asked for in vain.
     wanted: Cell<usize>,
     /// The start and size of a span for its next request.
-    offered: Cell<(usize, usize)>,
+    offered: Cell<(Address, usize)>,
     /// The segments that it has let go, linked through their first words.
-    returned: Cell<usize>,
+    returned: Cell<Address>,
 }
 
 // SAFETY: a segment is a span that nothing else uses until `free`, and is at least as large as
@@ -37,15 +37,15 @@ unsafe impl Allocator for Segments {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         self.wanted.set(size);
         match self.offered.take() {
-            (0, _) => (null_mut(), 0, 0),
-            (start, bytes) => (raw::pointer(start + SEGMENT_OFFSET), bytes - SEGMENT_OFFSET, 0),
+            (Address::NULL, _) => (null_mut(), 0, 0),
+            (start, bytes) => ((start + SEGMENT_OFFSET).pointer(), bytes - SEGMENT_OFFSET, 0),
         }
     }
 
     fn free(&self, segment: *mut u8, _: usize) -> bool {
-        let start = segment.addr() - SEGMENT_OFFSET;
+        let start = Address::from(segment) - SEGMENT_OFFSET;
         // SAFETY: the word is in the span, before the segment.
-        unsafe { raw::store(start, self.returned.replace(start)) };
+        unsafe { start.store(self.returned.replace(start).into()) };
         true
     }
 
@@ -94,11 +94,11 @@ impl Arena {
         &mut self,
         space: &mut Space<M>,
         request: impl Fn(&mut Dlmalloc<Segments>) -> *mut u8,
-    ) -> Option<usize> {
+    ) -> Option<Address> {
         loop {
             let memory = request(&mut self.dlmalloc);
             if !memory.is_null() {
-                return Some(memory.expose_provenance());
+                return Some(memory.into());
             }
             self.offer_segment(space)?;
         }
@@ -124,7 +124,7 @@ impl Arena {
         size: usize,
         align: usize,
         space: &mut Space<M>,
-    ) -> Option<usize> {
+    ) -> Option<Address> {
         let align = if align > MALLOC_ALIGN { align } else { 1 };
         // SAFETY: the alignment is a power of two.
         self.serve(space, |dlmalloc| unsafe { dlmalloc.c_memalign(align, padded(size)) })
@@ -135,22 +135,22 @@ impl Arena {
     /// `address` is allocated in this arena, and `size` is small.
     pub unsafe fn realloc<M: Memory>(
         &mut self,
-        address: usize,
+        address: Address,
         size: usize,
         space: &mut Space<M>,
-    ) -> Option<usize> {
-        // SAFETY: the caller's promise, which a failed call leaves true.
-        self.serve(space, |it| unsafe { it.c_realloc(raw::pointer(address), padded(size)) })
+    ) -> Option<Address> {
+        // SAFETY: the block is this arena's, and a call that fails leaves it allocated.
+        self.serve(space, |it| unsafe { it.c_realloc(address.pointer(), padded(size)) })
     }
 
     /// # Safety
     ///
     /// `address` is allocated in this arena, and is not used again.
     #[inline(never)]
-    pub unsafe fn free<M: Memory>(&mut self, address: usize, space: &mut Space<M>) {
-        // SAFETY: the caller's promise.
-        unsafe { self.dlmalloc.c_free(raw::pointer(address)) };
-        if self.dlmalloc.allocator().returned.get() != 0 {
+    pub unsafe fn free<M: Memory>(&mut self, address: Address, space: &mut Space<M>) {
+        // SAFETY: the block is this arena's, and is not used again.
+        unsafe { self.dlmalloc.c_free(address.pointer()) };
+        if self.dlmalloc.allocator().returned.get() != Address::NULL {
             self.release_returned(space);
         }
     }
@@ -158,9 +158,9 @@ impl Arena {
     /// # Safety
     ///
     /// `address` is allocated in an arena.
-    pub unsafe fn usable_size(address: usize) -> usize {
+    pub unsafe fn usable_size(address: Address) -> usize {
         // SAFETY: the size word of its chunk.
-        (unsafe { raw::load(address - WORD) } & !SIZE_FLAGS) - WORD
+        (unsafe { (address - WORD).load() }.0 & !SIZE_FLAGS) - WORD
     }
 
     /// Gives back the segments that are wholly free.
@@ -174,11 +174,11 @@ impl Arena {
     #[inline(never)]
     fn release_returned<M: Memory>(&mut self, space: &mut Space<M>) {
         let mut start = self.dlmalloc.allocator().returned.take();
-        while start != 0 {
+        while !start.is_null() {
             self.bytes -= space.table.block(start).bytes.get();
             // SAFETY: `Segments::free` wrote the link, and the span is not released yet.
-            let next = unsafe { raw::load(start) };
-            space.release(start);
+            let next = Address(unsafe { start.load() }.0);
+            space.release_span(start);
             start = next;
         }
     }

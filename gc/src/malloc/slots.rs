@@ -6,27 +6,27 @@
 
 use crate::class::{CLASSES, SizeClass};
 use crate::space::{GROUP_SLOTS, Kind, Space, Span, Table};
-use crate::{Error, Memory, raw};
+use crate::{Address, Error, Memory};
 
 pub struct Slots {
-    pub(crate) lists: [usize; CLASSES],
+    pub(crate) lists: [Address; CLASSES],
 }
 
 impl Slots {
     pub const fn new() -> Self {
-        Self { lists: [0; CLASSES] }
+        Self { lists: [Address::NULL; CLASSES] }
     }
 
     #[inline(always)]
-    fn list(&mut self, class: SizeClass) -> &mut usize {
+    fn list(&mut self, class: SizeClass) -> &mut Address {
         &mut self.lists[class.index.min(CLASSES - 1)]
     }
 
     /// Allocates a slot, zeroed so that what it held before keeps nothing alive.
     #[inline(never)]
-    pub fn alloc<M: Memory>(&mut self, class: SizeClass, space: &mut Space<M>) -> Option<usize> {
+    pub fn alloc<M: Memory>(&mut self, class: SizeClass, space: &mut Space<M>) -> Option<Address> {
         let list = self.list(class);
-        if *list == 0 {
+        if list.is_null() {
             add_span(list, class, space)?;
         }
         let span = space.table.block(*list);
@@ -48,13 +48,13 @@ impl Slots {
         }
         let address = span.slot_address(group * GROUP_SLOTS + taken.trailing_ones() as usize);
         // SAFETY: the slot was free.
-        unsafe { raw::zero_slots(address, class.slot_bytes) };
+        unsafe { address.zero_slots(class.slot_bytes) };
         Some(address)
     }
 
     /// Frees the slot at `address` in a small `Malloc` span. Says whether to release the span.
     #[inline(always)]
-    pub fn free(&mut self, table: &Table, span: &Span, address: usize) -> Result<bool, Error> {
+    pub fn free(&mut self, table: &Table, span: &Span, address: Address) -> Result<bool, Error> {
         let slot = span.slot_of(address);
         let (bits, mask) = span.bit(slot);
         if bits.taken.get() & mask == 0 || span.slot_address(slot) != address {
@@ -66,14 +66,14 @@ impl Slots {
             table.link(self.list(SizeClass::of(span.slot_bytes.get())), span);
         }
         span.used.update(|used| used - 1);
-        let release = span.used.get() == 0 && (span.previous.get() | span.next.get()) != 0;
+        let release = span.used.get() == 0 && (span.previous.get().0 | span.next.get().0) != 0;
         if release {
             table.unlink(self.list(SizeClass::of(span.slot_bytes.get())), span);
         }
         Ok(release)
     }
 
-    /// Takes an empty span that was kept off its list.
+    /// Removes an empty span from its list, so that it can be released.
     pub fn forget(&mut self, table: &Table, span: &Span) {
         table.unlink(self.list(SizeClass::of(span.slot_bytes.get())), span);
     }
@@ -81,7 +81,7 @@ impl Slots {
 
 #[cold]
 #[inline(never)]
-fn add_span<M: Memory>(list: &mut usize, class: SizeClass, space: &mut Space<M>) -> Option<()> {
+fn add_span<M: Memory>(list: &mut Address, class: SizeClass, space: &mut Space<M>) -> Option<()> {
     let start = space.take_explicit(class.span_bytes(), 1, Kind::Malloc)?.start;
     let span = space.table.block(start);
     span.format_slots(class.slot_bytes);

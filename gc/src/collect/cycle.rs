@@ -1,0 +1,224 @@
+//! A collection, in phases that can each stop when a budget is spent.
+//!
+//! ```text
+//!         full                                            roots, set and stack
+//!   Idle ──────► Whitening ──────► Marking ──────────────────────────────────► Sweeping ──► Idle
+//!     │                              ▲                    all done in one pause
+//!     └──────────────────────────────┘ minor
+//! ```
+//!
+//! Marks are sticky: only a full collection whitens, so a minor one collects just the young. While
+//! marks matter, the barrier keeps this true: *a marked object that has been scanned points at a
+//! white one only from a slot in the remembered set*. Marking ends in a pause that scans the changed roots and
+//! that set, and then runs out of work. A pause that runs out of budget first is just another step.
+//!
+//! Without barriers, and in [`Heap::collect`], all phases run in one pause.
+
+use cowrt_abi::part;
+
+use super::mark::{Marker, ROOT_BYTE_WORK};
+use super::sweep::{Sweep, Whitening};
+use super::{Fault, Roots, UNBOUNDED, resolve, roots};
+use crate::{Heap, Memory};
+
+/// After this many pauses that tried to end marking, the next has no budget.
+const MAX_ATTEMPTS: u32 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Idle,
+    Whitening,
+    Marking,
+    Sweeping,
+}
+
+/// The collection under way.
+pub struct Cycle {
+    phase: Phase,
+    full: bool,
+    /// How many pauses have tried to end marking.
+    attempts: u32,
+    whitening: Whitening,
+    sweep: Sweep,
+}
+
+impl Cycle {
+    pub const fn new() -> Self {
+        let (whitening, sweep) = (Whitening::START, Sweep::START);
+        Self { phase: Phase::Idle, full: false, attempts: 0, whitening, sweep }
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.full
+    }
+
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+}
+
+impl<M: Memory> Heap<M> {
+    /// Frees every collected object that no root reaches, in one pause, whatever was under way.
+    /// It needs no memory.
+    pub fn collect(&mut self, roots: &mut impl Roots) {
+        if !self.is_disabled() {
+            self.whiten();
+            self.mark(roots);
+            self.sweep();
+        }
+    }
+
+    pub(crate) fn whiten(&mut self) {
+        if self.cycle.phase == Phase::Sweeping {
+            self.sweep_some(UNBOUNDED);
+        }
+        self.begin(true);
+        self.whiten_some(UNBOUNDED);
+    }
+
+    pub(crate) fn mark(&mut self, roots: &mut impl Roots) {
+        self.mark_some(roots, UNBOUNDED, true);
+    }
+
+    pub(crate) fn sweep(&mut self) {
+        self.begin_sweep();
+        self.sweep_some(UNBOUNDED);
+        self.allocator.space.lower_table();
+        self.allocator.pacer.wanted_bytes = 0;
+    }
+
+    /// Starts a collection. A full one drops whatever marking was under way.
+    pub(super) fn begin(&mut self, full: bool) {
+        let cycle = &mut self.cycle;
+        (cycle.full, cycle.attempts) = (full, 0);
+        cycle.phase = if full { Phase::Whitening } else { Phase::Marking };
+        if full {
+            cycle.whitening = Whitening::START;
+            self.schedule.full_has_begun();
+            self.mark_buffers.take_progress();
+            self.remembered.reset();
+            self.allocator.space.blacklist.survey.clear();
+        }
+    }
+
+    /// Takes the collection under way as far as `budget` goes in each phase.
+    pub(super) fn advance(
+        &mut self,
+        roots: &mut impl Roots,
+        budget: u64,
+        check: bool,
+    ) -> Result<(), Fault> {
+        if self.cycle.phase == Phase::Whitening && self.whiten_some(budget) {
+            roots.restart();
+        }
+        if self.cycle.phase == Phase::Marking && self.mark_some(roots, budget, false) {
+            if check {
+                self.check_marks(roots, false)?;
+                self.check_structure()?;
+            }
+            self.begin_sweep();
+        }
+        if self.cycle.phase == Phase::Sweeping {
+            self.sweep_some(budget);
+        }
+        Ok(())
+    }
+
+    /// Says whether every object is white, and marking has begun.
+    fn whiten_some(&mut self, budget: u64) -> bool {
+        let has_ended =
+            self.cycle.whitening.advance(&mut self.allocator, &mut self.small_blocks, budget);
+        if has_ended {
+            self.cycle.phase = Phase::Marking;
+            self.remembered.is_active = self.allocator.pacer.barriers;
+        }
+        has_ended
+    }
+
+    /// Marks, from all roots if `at_once` and else from those that changed. Says whether marking
+    /// has ended; the sweep must then begin in the same pause.
+    fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
+        self.allocator.close_pools();
+        let full = self.cycle.full;
+        // With nothing white there is nothing to find, however much `malloc` holds.
+        if !self.allocator.space.sweep_list.is_empty() {
+            let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
+            let limit = self.mark_buffers.progress.work.saturating_add(budget);
+            if budget != UNBOUNDED && part::barriers::is_linked() && !self.catch_up(roots, budget) {
+                return false;
+            }
+            self.cycle.attempts += 1;
+            if part::barriers::is_linked() {
+                self.mark_remembered();
+            }
+            let Self { mark_buffers, allocator, records, registered, .. } = self;
+            let top = allocator.space.top;
+            let mut marker = Marker::new(mark_buffers, allocator, records, budget);
+            // What this pause has done already is part of its budget.
+            (marker.work_limit, marker.progress.root_bytes) = (limit, 0);
+            // These come first, so that `Tracer::reaches` counts them.
+            roots::trace_own(registered, &{ marker.table }, top, roots, &mut marker);
+            match at_once || !part::barriers::is_linked() {
+                true => roots.trace(&mut marker),
+                false => roots.trace_changed(&mut marker),
+            }
+            if !marker.finish() || part::weak::is_linked() && !resolve::resolve(&mut marker, full) {
+                return false;
+            }
+            if at_once && roots.spare(&mut marker) {
+                marker.finish();
+            }
+        }
+        if part::weak::is_linked() {
+            resolve::retire(&mut self.records, &mut self.allocator.space, full);
+        }
+        roots.marked();
+        true
+    }
+
+    /// Scans what is on the mark stack and the dirty units of roots. Says whether `budget` lasted,
+    /// in which case this pause may try to end marking.
+    fn catch_up(&mut self, roots: &mut impl Roots, budget: u64) -> bool {
+        let mut marker =
+            Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, budget);
+        let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
+        if !marker.finish() {
+            return false;
+        }
+        if !roots.trace_some(&mut marker, bytes) {
+            marker.progress.stepped_bytes = marker.progress.stepped_bytes.saturating_add(bytes);
+            return false;
+        }
+        marker.finish()
+    }
+
+    /// Declares the white objects dead. The pools are closed.
+    fn begin_sweep(&mut self) {
+        let full = self.cycle.full;
+        (self.cycle.phase, self.cycle.sweep) = (Phase::Sweeping, Sweep::START);
+        self.allocator.space.sweep_list.begin_sweep();
+        let young_bytes = self.allocator.pacer.carry_claims();
+        self.schedule.marking_has_ended(
+            self.mark_buffers.take_progress(),
+            young_bytes,
+            full.then(|| self.records.bytes()),
+        );
+        if full {
+            self.allocator.forget_pool_lists();
+            self.malloc().trim_arena();
+            self.allocator.pacer.restart(self.allocator.space.explicit_bytes);
+            self.allocator.space.restart();
+        }
+    }
+
+    fn sweep_some(&mut self, budget: u64) {
+        if self.cycle.sweep.advance(&mut self.allocator, self.cycle.full, budget) {
+            self.cycle.phase = Phase::Idle;
+            self.conclude(self.cycle.sweep);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! How roots are reported: the embedder's through [`Roots`], and the heap's own.
+
+use cowrt_abi::roots::{RootFrame, RootMap};
+
+use super::Marker;
+use crate::address::WORD;
+use crate::registry::Registered;
+use crate::space::{Bits, Table};
+use crate::{Address, Word};
+
+/// Receives roots.
+pub trait Tracer {
+    /// Keeps the object that `word` points into, if there is one.
+    fn word(&mut self, word: Word);
+
+    /// As [`word`](Self::word), for one from a stack or a saved frame, which may be stale.
+    #[inline(always)]
+    fn stack_word(&mut self, word: Word) {
+        self.word(word);
+    }
+
+    /// Whether the roots so far, with pins, ranges and `malloc`, lead to the object that `word`
+    /// points into. Only [`Heap::collect`](crate::Heap::collect) can say no, and only of a collected object.
+    fn reaches(&mut self, _word: Word) -> bool {
+        true
+    }
+
+    /// Calls `user` if this is the marker, and not a check of its work. Code that cannot be
+    /// generic reports through that.
+    fn as_marker(&mut self, _user: impl FnOnce(&mut Marker)) {}
+
+    /// Takes every aligned word within `start..end` as a root.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn range(&mut self, start: Address, end: Address) {
+        for address in start.words(end) {
+            // SAFETY: the word is aligned, and within the readable range.
+            self.word(unsafe { address.load() });
+        }
+    }
+
+    /// As [`range`](Self::range), for a stack or saved frames. A loop may hold only a pointer to
+    /// an object's end, so a word there also keeps the object that ends at that address.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn stack(&mut self, start: Address, end: Address) {
+        for address in start.words(end) {
+            // SAFETY: the word is aligned, and within the readable range.
+            let word = unsafe { address.load() };
+            self.stack_word(word);
+            // Slots end on multiples of 8: anywhere else, the byte before is in the same slot.
+            if word != Word::NULL && word.0.is_multiple_of(8) {
+                self.stack_word(Word(word.0 - 1));
+            }
+        }
+    }
+
+    /// Takes the roots of every frame of a root chain.
+    ///
+    /// # Safety
+    ///
+    /// `head` is null, or the address of a chain of valid frames as in [`cowrt_abi::roots`].
+    unsafe fn chain(&mut self, head: Address) {
+        let mut address = head;
+        while !address.is_null() {
+            // SAFETY: a valid frame has a map, and as many roots as the map says.
+            unsafe {
+                let frame = address.pointer::<RootFrame>().read();
+                let count = (*Address(frame.map).pointer::<RootMap>()).root_count as usize;
+                for index in 0..count {
+                    self.word((address + size_of::<RootFrame>() + index * WORD).load());
+                }
+                address = Address(frame.next);
+            }
+        }
+    }
+}
+
+/// The embedder's roots. The heap adds pins, registered ranges and scanned memory from `malloc`.
+///
+/// With barriers, an embedder that has many roots can divide them into *units*, such as goroutines.
+/// A unit is *dirty* from when it is made or changed until it is reported by
+/// [`trace_some`](Self::trace_some) or [`trace_changed`](Self::trace_changed). The defaults treat
+/// all roots as one unit that is always dirty.
+pub trait Roots {
+    /// Reports every root, and cleans no unit. [`Heap::verify`](crate::Heap::verify) calls it twice, and must be told
+    /// the same.
+    fn trace(&mut self, tracer: &mut impl Tracer);
+
+    /// Makes every unit dirty, because all marks were dropped. It should take constant time.
+    fn restart(&mut self) {}
+
+    /// Marking has ended, and the sweep is about to begin.
+    fn marked(&mut self) {}
+
+    /// Reports dirty units of about `bytes` in all. Says whether no dirty unit is left.
+    fn trace_some(&mut self, _tracer: &mut impl Tracer, _bytes: usize) -> bool {
+        true
+    }
+
+    /// Reports every dirty unit, and every root that is in no unit.
+    fn trace_changed(&mut self, tracer: &mut impl Tracer) {
+        self.trace(tracer);
+    }
+
+    /// Reports adjacent blocks of scanned memory from `malloc`. Claimed ones are left out.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(always)]
+    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: Address, end: Address) {
+        // SAFETY: this method's range is readable.
+        unsafe { tracer.range(start, end) }
+    }
+
+    /// Ends the marking of [`Heap::collect`](crate::Heap::collect), after weak references are cleared. What is reported
+    /// here is spared, though it is dead. Says whether anything was.
+    #[inline(always)]
+    fn spare(&mut self, _tracer: &mut impl Tracer) -> bool {
+        false
+    }
+}
+
+/// Reports the pins, the retained objects and the ranges.
+#[inline(always)]
+pub fn trace_registered(registered: &Registered, tracer: &mut impl Tracer) {
+    registered.for_each_object(|object| tracer.word(object));
+    for (start, end) in registered.ranges() {
+        // SAFETY: whoever registered the range keeps it readable until it is removed.
+        unsafe { tracer.range(start, end) };
+    }
+}
+
+/// Reports the roots that the heap itself knows of: the registry, and scanned memory from `malloc`.
+/// The heap's spans end at `top`.
+pub fn trace_own(
+    registered: &Registered,
+    table: &Table,
+    top: Address,
+    roots: &mut impl Roots,
+    tracer: &mut impl Tracer,
+) {
+    trace_registered(registered, tracer);
+    for span in table.malloc_spans(top) {
+        // SAFETY: the range is slots of one of the heap's spans.
+        span.for_each_stretch(Bits::marked, |start, end| unsafe {
+            roots.trace_malloc(tracer, start, end)
+        });
+    }
+}
