@@ -13,7 +13,7 @@ const PARTS: [(&str, &str); 11] = [
     ("scope::", "panics.c"),
     ("alarm", "alarms.c"),
     ("wait_until", "alarms.c"),
-    ("weak::resolve", "weak.c"),
+    ("collect::resolve", "weak.c"),
     ("gather_precise", "objects.c"),
     ("collect::barrier", "missed_barrier.c"),
     ("finding_leaks", "diagnosis.c"),

@@ -16,7 +16,7 @@ mod footprint;
 mod freestanding;
 mod generated;
 mod heap;
-mod hidden_pointers;
+mod hidden_by_optimiser;
 mod languages;
 mod llgo;
 mod longjmp;

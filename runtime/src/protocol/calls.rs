@@ -96,7 +96,7 @@ fn begin(runtime: &mut Runtime, start: Start) -> Id {
 /// The room is the running goroutine's, or is none.
 #[inline(always)]
 unsafe fn set_room(Room { top, limit }: Room) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the room is the running goroutine's, or no goroutine runs.
     unsafe {
         intrinsics::set_stack_pointer(top);
         intrinsics::set_stack_limit(limit);

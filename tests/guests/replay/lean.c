@@ -1,4 +1,4 @@
-/* It needs no more than the lean runtime. What it prints depends on where its workers are preempted. */
+/* What it prints depends on where its workers are preempted. */
 #include <cowrt.h>
 #include <cowrt/freestanding.h>
 

@@ -4,7 +4,6 @@ mod model;
 mod program;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::process::Command;
 use std::time::Duration;
 
@@ -63,17 +62,11 @@ fn a_program_with_one_result_prints_what_go_does() {
         })
         .take(150)
         .collect();
-    if Command::new("go").arg("version").output().is_ok() {
-        let mut go = Command::new("go");
-        go.current_dir(repository().join("tests/guests/generated")).args(["run", "run.go"]);
-        go.args(programs.iter().map(|(text, _)| text));
-        let output = execute(&mut go, Duration::from_secs(300)).output();
-        let expected: Vec<_> = programs.iter().flat_map(|(_, results)| results.keys()).collect();
-        assert_eq!(output.lines().collect::<Vec<_>>(), expected);
-    } else {
-        // Written past the harness's capture, so that it is seen when the test passes.
-        writeln!(std::io::stderr(), "Skipped: the comparison with Go, which is not on PATH.")
-            .unwrap();
-    }
+    let mut go = Command::new("go");
+    go.current_dir(repository().join("tests/guests/generated")).args(["run", "run.go"]);
+    go.args(programs.iter().map(|(text, _)| text));
+    let output = execute(&mut go, Duration::from_secs(300)).output();
+    let expected: Vec<_> = programs.iter().flat_map(|(_, results)| results.keys()).collect();
+    assert_eq!(output.lines().collect::<Vec<_>>(), expected);
     print_an_allowed_line(&programs);
 }

@@ -11,7 +11,7 @@ const IMPORTS: &str = r#"(import "cowrt" "link_weak" (func $link_weak))
 
 fn kept(functions: &str) -> Vec<&'static str> {
     let text = format!(
-        r#"(module {IMPORTS} {functions} (func $weak (call $link_timers) (nop)) (func $timers)
+        r#"(module {IMPORTS} {functions} (func $weak (call $link_timers) (if (memory.size) (then (call $weak)))) (func $timers)
           (func (export "shared") (if (call $has_weak) (then (call $weak)))
             (if (if (result i32) (call $has_timers) (then (memory.size)) (else (i32.const 0))) (then (call $timers))))
           (memory 1))"#

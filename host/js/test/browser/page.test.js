@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 
-import { pageFiles, serve } from "../../../examples/page/server.mjs";
-import { launchChromium } from "./support/browser.js";
-import { build } from "./support/guests.js";
+import { pageFiles, serve } from "../../../../examples/page/server.mjs";
+import { launchChromium } from "../support/browser.js";
+import { build } from "../support/guests.js";
 
 const EXPECTED = {
   ticker: 7,
@@ -21,7 +21,7 @@ let browser, server;
 before(async () => {
   const pages = ["blank.html", "checks.js", "worker.js"].map((name) => [
     name,
-    new URL(`pages/${name}`, import.meta.url),
+    new URL(`../pages/${name}`, import.meta.url),
   ]);
   const guests = ["calls", "imports", "system"].map((name) => [`${name}.wasm`, build(name)]);
   for (const bits of [32, 64])
@@ -52,7 +52,7 @@ async function visit(t, path) {
 test("guests run in a page, and print to its console", async (t) => {
   const { page, printed } = await visit(t, "blank.html");
   assert.deepEqual(
-    await page.evaluate(async () => (await import("./checks.js")).check()),
+    await page.evaluate(async () => (await import("../checks.js")).check()),
     EXPECTED,
   );
   assert.deepEqual(printed, ["hello"]);
@@ -72,7 +72,7 @@ test("guests run in a worker", async (t) => {
 
 test("strings, handles, promises and errors cross to J32 and J64 guests", async (t) => {
   const { page } = await visit(t, "blank.html");
-  const checkBare = async (module) => (await import("./checks.js")).checkBare(module);
+  const checkBare = async (module) => (await import("../checks.js")).checkBare(module);
   const rest = ["GRÜN", [1, 2], "panic: no libc", "cowrt: panic: no libc"];
   assert.deepEqual(await page.evaluate(checkBare, "j32.wasm"), ["number", ...rest]);
   assert.deepEqual(await page.evaluate(checkBare, "j64.wasm"), ["bigint", ...rest]);

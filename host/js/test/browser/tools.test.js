@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
 
-import { serve } from "../../../examples/page/server.mjs";
-import { launchChromium } from "./support/browser.js";
-import { cowrt, save, shares, view } from "./support/files.js";
-import { ROOT, build } from "./support/guests.js";
+import { serve } from "../../../../examples/page/server.mjs";
+import { launchChromium } from "../support/browser.js";
+import { cowrt, save, shares, view } from "../support/files.js";
+import { ROOT, build } from "../support/guests.js";
 
 const first = (name) => join(ROOT, "tests/recordings/v1", name);
 
@@ -15,9 +15,9 @@ let browser, server, page, files;
 
 before(async () => {
   files = {
-    "index.html": new URL("pages/blank.html", import.meta.url),
-    "tools.js": new URL("pages/tools.js", import.meta.url),
-    "cowrt-replay.js": new URL("../dist/cowrt-replay.js", import.meta.url),
+    "index.html": new URL("../pages/blank.html", import.meta.url),
+    "tools.js": new URL("../pages/tools.js", import.meta.url),
+    "cowrt-replay.js": new URL("../../dist/cowrt-replay.js", import.meta.url),
     "first.rec": first("racy.rec"),
     "first.wasm": first("racy.wasm"),
     "racy.wasm": build("tests/guests/replay/racy"),
@@ -37,7 +37,7 @@ after(async () => {
 });
 
 const PLACES = {
-  page: async (job) => (await import("./tools.js")).run(job),
+  page: async (job) => (await import("../tools.js")).run(job),
   worker: (job) =>
     new Promise((resolve, reject) => {
       const worker = new Worker("tools.js", { type: "module" });
