@@ -52,7 +52,7 @@ async function visit(t, path) {
 test("guests run in a page, and print to its console", async (t) => {
   const { page, printed } = await visit(t, "blank.html");
   assert.deepEqual(
-    await page.evaluate(async () => (await import("../checks.js")).check()),
+    await page.evaluate(async () => (await import("./checks.js")).check()),
     EXPECTED,
   );
   assert.deepEqual(printed, ["hello"]);
@@ -72,7 +72,7 @@ test("guests run in a worker", async (t) => {
 
 test("strings, handles, promises and errors cross to J32 and J64 guests", async (t) => {
   const { page } = await visit(t, "blank.html");
-  const checkBare = async (module) => (await import("../checks.js")).checkBare(module);
+  const checkBare = async (module) => (await import("./checks.js")).checkBare(module);
   const rest = ["GRÜN", [1, 2], "panic: no libc", "cowrt: panic: no libc"];
   assert.deepEqual(await page.evaluate(checkBare, "j32.wasm"), ["number", ...rest]);
   assert.deepEqual(await page.evaluate(checkBare, "j64.wasm"), ["bigint", ...rest]);

@@ -37,7 +37,7 @@ after(async () => {
 });
 
 const PLACES = {
-  page: async (job) => (await import("../tools.js")).run(job),
+  page: async (job) => (await import("./tools.js")).run(job),
   worker: (job) =>
     new Promise((resolve, reject) => {
       const worker = new Worker("tools.js", { type: "module" });
