@@ -1,4 +1,4 @@
-use super::{Chan, after, apart, go, new, read};
+use super::{Chan, after, go, new, on_own_goroutine, read};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 

@@ -1,4 +1,4 @@
-use super::{Chan, after, apart, go};
+use super::{Chan, after, go, on_own_goroutine};
 use crate::platform::linker::get_errno;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::hint::black_box;
