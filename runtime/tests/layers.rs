@@ -1,4 +1,4 @@
-//! The runtime's modules import one way, in the order of the table in `src/lib.rs`.
+//! The modules of the runtime and the scheduler import in the order of the table in `src/lib.rs`.
 #![cfg(not(target_family = "wasm"))]
 
 use std::fs;
@@ -29,15 +29,22 @@ fn imports(source: &str) -> Vec<String> {
 
 #[test]
 fn each_module_imports_only_those_before_it() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    check("src", &["lib", "tests"], &[]);
+    check("../sched/src", &["lib"], &["Host", "Memory", "NoRoom", "RootVisitor"]);
+}
+
+/// `unlisted` modules are not in the table, and any module may import the `shared` names.
+fn check(directory: &str, unlisted: &[&str], shared: &[&str]) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(directory);
     let lib = fs::read_to_string(root.join("lib.rs")).unwrap();
     let rows = lib.lines().filter_map(|line| line.strip_prefix("//! | `")?.split('`').next());
     let layers: Vec<&str> = rows.collect();
-    assert_eq!(layers.len() + ["lib", "tests"].len(), root.read_dir().unwrap().count());
+    assert_eq!(layers.len() + unlisted.len(), root.read_dir().unwrap().count());
     for (index, layer) in layers.iter().enumerate() {
         for file in files(root.join(layer)) {
             for name in imports(&fs::read_to_string(&file).unwrap()) {
-                assert!(layers[..=index].contains(&&*name), "{} imports {name}", file.display());
+                let allowed = layers[..=index].contains(&&*name) || shared.contains(&&*name);
+                assert!(allowed, "{} imports {name}", file.display());
             }
         }
     }

@@ -9,10 +9,10 @@
 //! value directly, so a woken goroutine has nothing left to do.
 #![allow(unsafe_code)]
 
+use crate::Memory;
 use crate::copy::{copy, zero};
-use crate::goroutine::State;
-use crate::wait::{WaitQueue, Waiter, WaiterNode};
-use crate::{Memory, Scheduler};
+use crate::goroutine::{State, WaitQueue, Waiter, WaiterNode};
+use crate::waker::Waker;
 use core::cell::Cell;
 use core::mem::offset_of;
 use core::ptr::NonNull;
@@ -51,8 +51,8 @@ impl ChannelShape {
     }
 }
 
-pub(crate) struct Header {
-    pub shape: ChannelShape,
+struct Header {
+    shape: ChannelShape,
     senders: WaitQueue,
     receivers: WaitQueue,
     /// The slot of the oldest element.
@@ -115,9 +115,14 @@ impl Channel {
     }
 
     #[inline(always)]
-    pub(crate) fn header(&self) -> &Header {
+    fn header(&self) -> &Header {
         // SAFETY: the promise made to `new`.
         unsafe { self.0.as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn element_bytes(self) -> usize {
+        self.header().shape.element_bytes
     }
 
     /// How many elements are in its buffer.
@@ -205,7 +210,7 @@ impl Channel {
     #[inline(always)]
     unsafe fn deliver(self, memory: &mut impl Memory, value: *const u8, out: *mut u8) {
         if !out.is_null() {
-            let bytes = self.header().shape.element_bytes;
+            let bytes = self.element_bytes();
             // SAFETY: the caller's promise.
             unsafe {
                 if memory.has_barriers() {
@@ -224,7 +229,7 @@ impl Channel {
     unsafe fn deliver_zero(self, out: *mut u8) {
         if !out.is_null() {
             // SAFETY: the caller's promise.
-            unsafe { zero(out, self.header().shape.element_bytes) };
+            unsafe { zero(out, self.element_bytes()) };
         }
     }
 }
@@ -241,216 +246,222 @@ unsafe fn copy_with_barrier(memory: &mut impl Memory, from: *const u8, to: *mut 
     }
 }
 
-impl Scheduler {
-    /// Sends from the running goroutine. No channel blocks for ever.
-    ///
-    /// # Safety
-    ///
-    /// `value` is readable for an element until the operation is over.
-    #[inline(always)]
-    pub unsafe fn send(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Option<Channel>,
-        value: *const u8,
-    ) -> Sent {
-        let Some(channel) = channel else {
-            self.wait_on(core::ptr::null_mut(), State::Sending).queue.set(None);
-            return Sent::Blocked;
-        };
-        let header = channel.header();
-        if let Some(receiver) = header.receivers.pop() {
-            // SAFETY: the caller's promise, and the receiver's.
-            unsafe {
-                self.meet(memory, channel, receiver, value, receiver.value.get(), State::Delivered)
-            };
-        } else if header.closed.get() {
-            return Sent::Closed;
-        } else if header.length.get() < header.shape.capacity {
-            // SAFETY: the caller's promise, and the ring is not full.
-            unsafe { channel.enqueue(memory, value) };
-        } else {
-            header.senders.push(self.wait_on(value.cast_mut(), State::Sending));
-            return Sent::Blocked;
-        }
-        Sent::Done
-    }
-
-    /// Receives for the running goroutine. No channel blocks for ever.
-    ///
-    /// # Safety
-    ///
-    /// `out` is null, or writable for an element until the goroutine goes on.
-    #[inline(always)]
-    pub unsafe fn receive(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Option<Channel>,
-        out: *mut u8,
-    ) -> Received {
-        let Some(channel) = channel else {
-            self.wait_on(core::ptr::null_mut(), State::Receiving).queue.set(None);
-            return Received::Blocked;
-        };
-        let header = channel.header();
-        // SAFETY: the caller's promise, and the senders'.
-        unsafe {
-            if header.length.get() != 0 {
-                self.receive_buffered(memory, channel, out);
-            } else if let Some(sender) = header.senders.pop() {
-                self.meet(memory, channel, sender, sender.value.get(), out, State::Ready);
-            } else if header.closed.get() {
-                channel.deliver_zero(out);
-                return Received::Closed;
-            } else {
-                header.receivers.push(self.wait_on(out, State::Receiving));
-                return Received::Blocked;
-            }
-        }
-        Received::Value
-    }
-
-    /// Takes the oldest element, and lets the first sender that waits fill the room.
-    ///
-    /// # Safety
-    ///
-    /// As [`Channel::dequeue`].
-    #[inline(never)]
-    unsafe fn receive_buffered(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Channel,
-        out: *mut u8,
-    ) {
-        // SAFETY: the caller's promise, and the sender's.
-        unsafe {
-            channel.dequeue(memory, out);
-            if let Some(sender) = channel.header().senders.pop() {
-                self.complete(sender, State::Ready);
-                channel.enqueue(memory, sender.value.get());
-            }
-        }
-    }
-
-    /// Sends unless that would block or the channel is closed, on behalf of a timer or the host: a
-    /// receiver that is woken goes ahead of the run queue. Returns false if it would block.
-    ///
-    /// # Safety
-    ///
-    /// `value` is readable for an element.
-    pub unsafe fn offer(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Channel,
-        value: *const u8,
-    ) -> bool {
-        let is_ready = channel.is_ready(true);
+/// Sends from the running goroutine. No channel blocks for ever.
+///
+/// # Safety
+///
+/// `value` is readable for an element until the operation is over.
+#[inline(always)]
+pub unsafe fn send(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Option<Channel>,
+    value: *const u8,
+) -> Sent {
+    let Some(channel) = channel else {
+        wait_on(waker, core::ptr::null_mut(), State::Sending).queue.set(None);
+        return Sent::Blocked;
+    };
+    let header = channel.header();
+    if let Some(receiver) = header.receivers.pop() {
         // SAFETY: the caller's promise, and the receiver's.
         unsafe {
-            if let Some(receiver) = channel.header().receivers.pop() {
-                self.take_out(receiver);
-                self.soil(receiver.goroutine);
-                self.wake_urgently(receiver.goroutine, State::Delivered);
-                channel.deliver(memory, value, receiver.value.get());
-            } else if is_ready && !channel.header().closed.get() {
-                channel.enqueue(memory, value);
-            }
-        }
-        is_ready
+            rendezvous(
+                waker,
+                memory,
+                channel,
+                receiver,
+                value,
+                receiver.value.get(),
+                State::Delivered,
+            )
+        };
+    } else if header.closed.get() {
+        return Sent::Closed;
+    } else if header.length.get() < header.shape.capacity {
+        // SAFETY: the caller's promise, and the ring is not full.
+        unsafe { channel.enqueue(memory, value) };
+    } else {
+        header.senders.push(wait_on(waker, value.cast_mut(), State::Sending));
+        return Sent::Blocked;
     }
+    Sent::Done
+}
 
-    /// Empties a channel's buffer.
-    pub fn drain(&mut self, memory: &mut impl Memory, channel: Channel) {
-        while channel.length() != 0 {
-            // SAFETY: the ring is not empty.
-            unsafe { self.receive_buffered(memory, channel, core::ptr::null_mut()) };
+/// Receives for the running goroutine. No channel blocks for ever.
+///
+/// # Safety
+///
+/// `out` is null, or writable for an element until the goroutine goes on.
+#[inline(always)]
+pub unsafe fn receive(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Option<Channel>,
+    out: *mut u8,
+) -> Received {
+    let Some(channel) = channel else {
+        wait_on(waker, core::ptr::null_mut(), State::Receiving).queue.set(None);
+        return Received::Blocked;
+    };
+    let header = channel.header();
+    // SAFETY: the caller's promise, and the senders'.
+    unsafe {
+        if header.length.get() != 0 {
+            receive_buffered(waker, memory, channel, out);
+        } else if let Some(sender) = header.senders.pop() {
+            rendezvous(waker, memory, channel, sender, sender.value.get(), out, State::Ready);
+        } else if header.closed.get() {
+            channel.deliver_zero(out);
+            return Received::Closed;
+        } else {
+            header.receivers.push(wait_on(waker, out, State::Receiving));
+            return Received::Blocked;
         }
     }
+    Received::Value
+}
 
-    /// Closes a channel and wakes all who wait on it.
-    pub fn close(&mut self, channel: Channel) -> Result<(), Closed> {
-        let header = channel.header();
-        if header.closed.replace(true) {
-            return Err(Closed);
+/// Takes the oldest element, and lets the first sender that waits fill the room.
+///
+/// # Safety
+///
+/// As [`Channel::dequeue`].
+#[inline(never)]
+unsafe fn receive_buffered(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Channel,
+    out: *mut u8,
+) {
+    // SAFETY: the caller's promise, and the sender's.
+    unsafe {
+        channel.dequeue(memory, out);
+        if let Some(sender) = channel.header().senders.pop() {
+            complete(waker, sender, State::Ready);
+            channel.enqueue(memory, sender.value.get());
         }
-        while let Some(receiver) = header.receivers.pop() {
-            // SAFETY: the receiver's promise.
-            unsafe { channel.deliver_zero(receiver.value.get()) };
-            self.complete(receiver, State::Ready);
-        }
-        while let Some(sender) = header.senders.pop() {
-            self.complete(sender, State::SentOnClosed);
-        }
-        Ok(())
     }
+}
 
-    /// Completes a waiter and copies the value. Any call is the last act, so that an engine keeps
-    /// no register across it.
-    ///
-    /// # Safety
-    ///
-    /// As [`Channel::deliver`].
-    #[inline(always)]
-    unsafe fn meet(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Channel,
-        waiter: Waiter,
-        value: *const u8,
-        out: *mut u8,
-        state: State,
-    ) {
-        let goroutine = waiter.goroutine;
-        // SAFETY: the caller's promise.
-        unsafe {
-            if waiter != goroutine.as_waiter() || goroutine.clean.get() {
-                return self.meet_rarely(memory, channel, waiter, value, out, state);
-            }
-            self.wake(goroutine, state);
-            channel.deliver(memory, value, out);
+/// Sends unless that would block or the channel is closed, on behalf of a timer or the host: a
+/// receiver that is woken goes ahead of the run queue. Returns false if it would block.
+///
+/// # Safety
+///
+/// `value` is readable for an element.
+pub unsafe fn try_send_urgently(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Channel,
+    value: *const u8,
+) -> bool {
+    let is_ready = channel.is_ready(true);
+    // SAFETY: the caller's promise, and the receiver's.
+    unsafe {
+        if let Some(receiver) = channel.header().receivers.pop() {
+            leave_other_queues(waker, receiver);
+            waker.mark_dirty(receiver.goroutine);
+            waker.run_queue().wake_urgently(receiver.goroutine, State::Delivered);
+            channel.deliver(memory, value, receiver.value.get());
+        } else if is_ready && !channel.header().closed.get() {
+            channel.enqueue(memory, value);
         }
     }
+    is_ready
+}
 
-    /// As [`meet`](Self::meet), for a case of a select or a goroutine that the collector skips.
-    #[cold]
-    #[inline(never)]
-    unsafe fn meet_rarely(
-        &mut self,
-        memory: &mut impl Memory,
-        channel: Channel,
-        waiter: Waiter,
-        value: *const u8,
-        out: *mut u8,
-        state: State,
-    ) {
-        self.complete(waiter, state);
-        if waiter.goroutine.clean.get() {
-            self.soil(waiter.goroutine);
+/// Empties a channel's buffer.
+pub fn drain(waker: &mut impl Waker, memory: &mut impl Memory, channel: Channel) {
+    while channel.length() != 0 {
+        // SAFETY: the ring is not empty.
+        unsafe { receive_buffered(waker, memory, channel, core::ptr::null_mut()) };
+    }
+}
+
+/// Closes a channel and wakes all who wait on it.
+pub fn close(waker: &mut impl Waker, channel: Channel) -> Result<(), Closed> {
+    let header = channel.header();
+    if header.closed.replace(true) {
+        return Err(Closed);
+    }
+    while let Some(receiver) = header.receivers.pop() {
+        // SAFETY: the receiver's promise.
+        unsafe { channel.deliver_zero(receiver.value.get()) };
+        complete(waker, receiver, State::Ready);
+    }
+    while let Some(sender) = header.senders.pop() {
+        complete(waker, sender, State::SentOnClosed);
+    }
+    Ok(())
+}
+
+/// Completes a waiter and copies the value. Any call is the last act, so that an engine keeps
+/// no register across it.
+///
+/// # Safety
+///
+/// As [`Channel::deliver`].
+#[inline(always)]
+unsafe fn rendezvous(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Channel,
+    waiter: Waiter,
+    value: *const u8,
+    out: *mut u8,
+    state: State,
+) {
+    let goroutine = waiter.goroutine;
+    // SAFETY: the caller's promise.
+    unsafe {
+        if waiter != goroutine.as_waiter() || goroutine.clean.get() {
+            return rendezvous_slow(waker, memory, channel, waiter, value, out, state);
         }
-        // SAFETY: the promise made to `meet`.
-        unsafe { channel.deliver(memory, value, out) };
+        waker.run_queue().wake(goroutine, state);
+        channel.deliver(memory, value, out);
     }
+}
 
-    /// Wakes the goroutine of a waiter that has just left its queue.
-    #[inline(always)]
-    fn complete(&mut self, waiter: Waiter, state: State) {
-        self.take_out(waiter);
-        self.wake(waiter.goroutine, state);
+/// As [`rendezvous`], for a case of a select or a goroutine that the collector skips.
+#[cold]
+#[inline(never)]
+unsafe fn rendezvous_slow(
+    waker: &mut impl Waker,
+    memory: &mut impl Memory,
+    channel: Channel,
+    waiter: Waiter,
+    value: *const u8,
+    out: *mut u8,
+    state: State,
+) {
+    complete(waker, waiter, state);
+    if waiter.goroutine.clean.get() {
+        waker.mark_dirty(waiter.goroutine);
     }
+    // SAFETY: the promise made to `meet`.
+    unsafe { channel.deliver(memory, value, out) };
+}
 
-    #[inline(always)]
-    fn take_out(&mut self, waiter: Waiter) {
-        if waiter != waiter.goroutine.as_waiter() && part::select::is_linked() {
-            core::hint::cold_path();
-            self.end_select(waiter.goroutine, Some(waiter));
-        }
-    }
+/// Wakes the goroutine of a waiter that has just left its queue.
+#[inline(always)]
+fn complete(waker: &mut impl Waker, waiter: Waiter, state: State) {
+    leave_other_queues(waker, waiter);
+    waker.run_queue().wake(waiter.goroutine, state);
+}
 
-    #[inline(always)]
-    fn wait_on(&mut self, value: *mut u8, state: State) -> Waiter {
-        let goroutine = self.running();
-        goroutine.state.set(state);
-        goroutine.waiter.value.set(value);
-        goroutine.as_waiter()
+#[inline(always)]
+fn leave_other_queues(waker: &mut impl Waker, waiter: Waiter) {
+    if waiter != waiter.goroutine.as_waiter() && part::select::is_linked() {
+        core::hint::cold_path();
+        waker.end_select(waiter.goroutine, Some(waiter));
     }
+}
+
+#[inline(always)]
+fn wait_on(waker: &mut impl Waker, value: *mut u8, state: State) -> Waiter {
+    let goroutine = waker.running().goroutine();
+    goroutine.state.set(state);
+    goroutine.waiter.value.set(value);
+    goroutine.as_waiter()
 }

@@ -1,11 +1,11 @@
 //! cowrt's scheduler: goroutines and coroutines, their stacks, timers, channels and locks.
 //!
-//! This crate keeps the books and never runs a goroutine. An operation that cannot finish queues
-//! the running goroutine and answers that it must suspend; the embedder's driver then unwinds it,
-//! stores its frames and asks for the next one.
+//! This crate never runs a goroutine. An operation that cannot finish queues the running goroutine
+//! and answers that it must suspend. The embedder's driver then unwinds it, saves its frames and
+//! asks for the next one.
 //!
 //! ```text
-//!   spawn ──► queued ──► next_turn ──► running ──► exit
+//!   spawn ──► runnable ──► next_turn ──► running ──► exit
 //!               ▲ ▲                      │ │
 //!               │ └── yield_now ─────────┘ │ sleep, park, send, select, lock
 //!               │                          ▼
@@ -13,33 +13,68 @@
 //! ```
 //!
 //! It knows no collector and no system. Memory comes through [`Memory`], time through [`Host`],
-//! and what goroutines hold goes out through [`RootVisitor`]. An operation that answers
-//! [`NoRoom`] has changed nothing, so the embedder can collect and try it again.
+//! and roots go out through [`RootVisitor`]. An operation that answers [`NoRoom`] has changed
+//! nothing, so the embedder can collect and try it again.
+//!
+//! Each module imports only those above it in this table, which `runtime/tests/layers.rs` checks.
+//!
+//! | Module | Has |
+//! |---|---|
+//! | `wait` | the reasons for which a goroutine waits |
+//! | `platform` | the traits that the embedder implements |
+//! | `copy` | short copies and fills |
+//! | `collections` | arrays, queues and ids |
+//! | `timers` | the timer heap |
+//! | `stack` | saved frames and linear stacks |
+//! | `goroutine` | one goroutine's record |
+//! | `running` | the goroutine whose turn it is |
+//! | `run_queue` | the runnable goroutines |
+//! | `registry` | the table of all goroutines |
+//! | `timer_queue` | the timers of goroutines |
+//! | `hosting` | the time slice and the yield policy |
+//! | `globals` | the swapped globals |
+//! | `sync` | locks and other synchronisation primitives |
+//! | `waker` | what channels need of the scheduler |
+//! | `channel` | channels |
+//! | `select` | the choice among the cases of a select |
+//! | `summary` | the list of goroutines for reports |
+//! | `roots` | what goroutines keep alive |
+//! | `scheduler` | the operations that span several parts |
 #![no_std]
 
-mod channel;
+pub mod channel;
 mod collections;
 mod copy;
-mod defer;
+mod globals;
 mod goroutine;
+mod hosting;
 mod platform;
+mod registry;
+mod roots;
+mod run_queue;
+mod running;
 mod scheduler;
 mod select;
 mod stack;
+mod summary;
 pub mod sync;
+mod timer_queue;
 mod timers;
 mod wait;
+mod waker;
 
 pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
 pub use collections::{Id, Table};
-pub use defer::{Abort, NoScope, Panic, Step};
-pub use goroutine::{Context, Start};
+pub use goroutine::{Abort, Cancel, Context, Defers, NoScope, Panic, Start, Step};
+pub use hosting::{Hosting, YieldPolicy};
 pub use platform::{Host, Memory, NoRoom, RootVisitor};
-pub use scheduler::{
-    Cancel, Company, Events, Halt, NoRegion, NotSuspended, Resumption, RootPolicy, Scheduler,
-    Summary, Turn,
-};
+pub use registry::Registry;
+pub use roots::{RootPolicy, Roots};
+pub use run_queue::RunQueue;
+pub use running::Running;
+pub use scheduler::{Halt, NoRegion, NotSuspended, Resumption, Scheduler, Turn};
 pub use select::{Case, Selected};
 pub use stack::{Frames, Headers, Room, StackError};
+pub use summary::{Summary, summaries};
 pub use timers::{Timers, deadline_after, wait_until};
 pub use wait::Wait;

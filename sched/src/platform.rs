@@ -1,6 +1,7 @@
 //! What the scheduler asks of its embedder.
 #![allow(unsafe_code)]
 
+use crate::wait::Wait;
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
@@ -50,8 +51,8 @@ pub trait Host {
 
 /// Is told what goroutines hold. Every range is readable while the visit lasts.
 pub trait RootVisitor {
-    /// What follows is this goroutine's. Only [`visit_roots`](crate::Scheduler::visit_roots) tells.
-    fn goroutine(&mut self, _number: u32, _wait: crate::Wait) {}
+    /// What follows is this goroutine's. Only [`visit_all`](crate::Roots::visit_all) tells.
+    fn goroutine(&mut self, _number: u32, _wait: Wait) {}
 
     /// The next [`stack`](Self::stack) is this frame's locals.
     fn frame(&mut self, _header: cowrt_abi::frame::Header) {}

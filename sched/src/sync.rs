@@ -7,9 +7,10 @@
 //! that the object stays where it is, and valid, until that goroutine has been woken.
 #![allow(unsafe_code)]
 
-use crate::goroutine::State;
-use crate::wait::WaitQueue;
-use crate::{Scheduler, Wait};
+use crate::goroutine::WaitQueue;
+use crate::run_queue::RunQueue;
+use crate::running::Running;
+use crate::wait::Wait;
 use core::cell::Cell;
 
 /// An object was released that was not held, or a counter would leave its range.
@@ -19,21 +20,21 @@ pub struct Unbalanced;
 /// The one shape that they all have.
 #[derive(Default)]
 #[repr(C)]
-struct Gate {
+struct Core {
     waiters: WaitQueue,
     count: Cell<usize>,
 }
 
-macro_rules! gates {
+macro_rules! primitives {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Default)]
         #[repr(transparent)]
-        pub struct $name(Gate);
+        pub struct $name(Core);
     )*};
 }
 
-gates! {
+primitives! {
     /// A lock that any goroutine may unlock. It counts 1 while it is held.
     Mutex;
     /// A lock for one writer or many readers. It counts the readers, or all ones for a writer.
@@ -52,11 +53,39 @@ const WRITER: usize = usize::MAX;
 const BEGUN: usize = 1;
 const DONE: usize = 2;
 
+impl Core {
+    /// Queues the running goroutine unless it `passes`, and returns whether it must suspend.
+    #[inline]
+    fn wait_unless(&self, passes: bool, running: &Running, reason: Wait) -> bool {
+        if !passes {
+            running.wait_in(&self.waiters, reason);
+        }
+        !passes
+    }
+}
+
 impl Mutex {
     /// Takes the lock if that needs no wait.
     #[inline]
     pub fn try_lock(&self) -> bool {
         self.0.count.replace(1) == 0
+    }
+
+    /// Takes the lock.
+    ///
+    /// # Safety
+    ///
+    /// The lock stays valid and in place until the goroutine has been woken.
+    #[inline]
+    pub unsafe fn lock(&self, running: &Running) -> bool {
+        self.0.wait_unless(self.try_lock(), running, Wait::Mutex)
+    }
+
+    /// Releases the lock.
+    #[inline]
+    pub fn unlock(&self, queue: &RunQueue) -> Result<(), Unbalanced> {
+        let handed_over = queue.wake_first(&self.0.waiters);
+        (self.0.count.replace(handed_over.into()) != 0).then_some(()).ok_or(Unbalanced)
     }
 }
 
@@ -65,6 +94,33 @@ impl RwLock {
     #[inline]
     pub fn try_lock(&self, writes: bool) -> bool {
         self.0.waiters.is_empty() && self.admit(writes)
+    }
+
+    /// Takes the lock.
+    ///
+    /// # Safety
+    ///
+    /// The lock stays valid and in place until the goroutine has been woken.
+    #[inline]
+    pub unsafe fn lock(&self, running: &Running, writes: bool) -> bool {
+        let reason = if writes { Wait::WriteLock } else { Wait::ReadLock };
+        self.0.wait_unless(self.try_lock(writes), running, reason)
+    }
+
+    /// Releases the lock to the next writer, or to all the readers that are next.
+    pub fn unlock(&self, queue: &RunQueue, writes: bool) -> Result<(), Unbalanced> {
+        let Core { waiters, count } = &self.0;
+        count.set(match count.get() {
+            WRITER if writes => 0,
+            readers @ 1..WRITER if !writes => readers - 1,
+            _ => return Err(Unbalanced),
+        });
+        while let Some(next) = waiters.first()
+            && self.admit(next.goroutine.reason.get() == Wait::WriteLock)
+        {
+            queue.wake_first(waiters);
+        }
+        Ok(())
     }
 
     fn admit(&self, writes: bool) -> bool {
@@ -77,8 +133,30 @@ impl RwLock {
     }
 }
 
+impl WaitGroup {
+    /// Adds to the counter, and wakes the waiters if that makes it zero.
+    pub fn add(&self, queue: &RunQueue, delta: isize) -> Result<(), Unbalanced> {
+        let Core { waiters, count } = &self.0;
+        count.set(count.get().checked_add_signed(delta).ok_or(Unbalanced)?);
+        if count.get() == 0 {
+            queue.wake_all(waiters);
+        }
+        Ok(())
+    }
+
+    /// Waits until the counter is zero.
+    ///
+    /// # Safety
+    ///
+    /// The group stays valid and in place until the goroutine has been woken.
+    #[inline]
+    pub unsafe fn wait(&self, running: &Running) -> bool {
+        self.0.wait_unless(self.0.count.get() == 0, running, Wait::Group)
+    }
+}
+
 impl Once {
-    /// Whether the caller is the first, and must do the work.
+    /// Returns whether the caller is the first, and so must do the work.
     #[inline]
     pub fn claim(&self) -> bool {
         let first = self.0.count.get() == 0;
@@ -87,13 +165,45 @@ impl Once {
         }
         first
     }
+
+    /// Waits until the work that another goroutine has claimed is done.
+    ///
+    /// # Safety
+    ///
+    /// The once stays valid and in place until the goroutine has been woken.
+    #[inline]
+    pub unsafe fn wait(&self, running: &Running) -> bool {
+        self.0.wait_unless(self.0.count.get() == DONE, running, Wait::Once)
+    }
+
+    /// Marks the work as done, and wakes the waiters.
+    pub fn finish(&self, queue: &RunQueue) -> Result<(), Unbalanced> {
+        queue.wake_all(&self.0.waiters);
+        (self.0.count.replace(DONE) == BEGUN).then_some(()).ok_or(Unbalanced)
+    }
+}
+
+impl Condition {
+    /// Waits for a signal. The goroutine must suspend.
+    ///
+    /// # Safety
+    ///
+    /// The condition stays valid and in place until the goroutine has been woken.
+    pub unsafe fn wait(&self, running: &Running) {
+        running.wait_in(&self.0.waiters, Wait::Condition);
+    }
+
+    /// Wakes the first waiter, or `all` of them.
+    pub fn signal(&self, queue: &RunQueue, all: bool) {
+        while queue.wake_first(&self.0.waiters) && all {}
+    }
 }
 
 impl Semaphore {
-    /// One that has `permits`.
+    /// A semaphore that has `permits`.
     pub const fn new(permits: usize) -> Self {
         // SAFETY: all zero bytes make an empty queue.
-        Self(Gate { waiters: unsafe { core::mem::zeroed() }, count: Cell::new(permits) })
+        Self(Core { waiters: unsafe { core::mem::zeroed() }, count: Cell::new(permits) })
     }
 
     /// Takes `permits` if that needs no wait.
@@ -102,155 +212,31 @@ impl Semaphore {
         self.0.waiters.is_empty() && self.take(permits)
     }
 
+    /// Takes `permits`.
+    ///
+    /// # Safety
+    ///
+    /// The semaphore stays valid and in place until the goroutine has been woken.
+    #[inline]
+    pub unsafe fn acquire(&self, running: &Running, permits: usize) -> bool {
+        running.goroutine().waiter.value.set(core::ptr::without_provenance_mut(permits));
+        self.0.wait_unless(self.try_acquire(permits), running, Wait::Semaphore)
+    }
+
+    /// Adds `permits`.
+    pub fn release(&self, queue: &RunQueue, permits: usize) -> Result<(), Unbalanced> {
+        self.0.count.set(self.0.count.get().checked_add(permits).ok_or(Unbalanced)?);
+        self.hand_out_permits(queue);
+        Ok(())
+    }
+
+    pub(crate) fn hand_out_permits(&self, queue: &RunQueue) {
+        while self.0.waiters.first().is_some_and(|next| self.take(next.value.get().addr())) {
+            queue.wake_first(&self.0.waiters);
+        }
+    }
+
     fn take(&self, permits: usize) -> bool {
         self.0.count.get().checked_sub(permits).map(|left| self.0.count.set(left)).is_some()
-    }
-}
-
-impl Scheduler {
-    #[inline]
-    fn wait_unless(&mut self, passes: bool, gate: &Gate, reason: Wait) -> bool {
-        if !passes {
-            self.wait_in(&gate.waiters, reason);
-        }
-        !passes
-    }
-
-    /// Takes a mutex.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    #[inline]
-    pub unsafe fn lock(&mut self, mutex: &Mutex) -> bool {
-        self.wait_unless(mutex.try_lock(), &mutex.0, Wait::Mutex)
-    }
-
-    /// Releases a mutex.
-    #[inline]
-    pub fn unlock(&mut self, Mutex(gate): &Mutex) -> Result<(), Unbalanced> {
-        let handed_over = self.wake_first(&gate.waiters);
-        (gate.count.replace(handed_over.into()) != 0).then_some(()).ok_or(Unbalanced)
-    }
-
-    /// Takes a read-write lock.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    #[inline]
-    pub unsafe fn lock_rw(&mut self, lock: &RwLock, writes: bool) -> bool {
-        let reason = if writes { Wait::WriteLock } else { Wait::ReadLock };
-        self.wait_unless(lock.try_lock(writes), &lock.0, reason)
-    }
-
-    /// Releases a read-write lock to the next writer, or to all the readers that are next.
-    pub fn unlock_rw(&mut self, lock: &RwLock, writes: bool) -> Result<(), Unbalanced> {
-        let Gate { waiters, count } = &lock.0;
-        count.set(match count.get() {
-            WRITER if writes => 0,
-            readers @ 1..WRITER if !writes => readers - 1,
-            _ => return Err(Unbalanced),
-        });
-        while let Some(next) = waiters.first()
-            && lock.admit(next.goroutine.reason.get() == Wait::WriteLock)
-        {
-            self.wake_first(waiters);
-        }
-        Ok(())
-    }
-
-    /// Adds to a group's counter, and wakes its waiters if that makes zero.
-    pub fn add(&mut self, WaitGroup(gate): &WaitGroup, delta: isize) -> Result<(), Unbalanced> {
-        gate.count.set(gate.count.get().checked_add_signed(delta).ok_or(Unbalanced)?);
-        if gate.count.get() == 0 {
-            self.wake_all(&gate.waiters);
-        }
-        Ok(())
-    }
-
-    /// Waits until a group's counter is zero.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    #[inline]
-    pub unsafe fn wait_for_group(&mut self, WaitGroup(gate): &WaitGroup) -> bool {
-        self.wait_unless(gate.count.get() == 0, gate, Wait::Group)
-    }
-
-    /// Waits until a once that another has [claimed](Once::claim) is done.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    #[inline]
-    pub unsafe fn wait_for_once(&mut self, Once(gate): &Once) -> bool {
-        self.wait_unless(gate.count.get() == DONE, gate, Wait::Once)
-    }
-
-    /// Says that the work of a once is done.
-    pub fn finish_once(&mut self, Once(gate): &Once) -> Result<(), Unbalanced> {
-        self.wake_all(&gate.waiters);
-        (gate.count.replace(DONE) == BEGUN).then_some(()).ok_or(Unbalanced)
-    }
-
-    /// Releases `mutex` and waits for a signal. The goroutine must suspend, then lock it again.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    pub unsafe fn wait_for_signal(
-        &mut self,
-        Condition(gate): &Condition,
-        mutex: &Mutex,
-    ) -> Result<(), Unbalanced> {
-        self.unlock(mutex).map(|()| self.wait_in(&gate.waiters, Wait::Condition))
-    }
-
-    /// Wakes the first goroutine that waits for a condition, or `all`.
-    pub fn signal(&mut self, Condition(gate): &Condition, all: bool) {
-        while self.wake_first(&gate.waiters) && all {}
-    }
-
-    /// Takes permits from a semaphore.
-    ///
-    /// # Safety
-    ///
-    /// See the module.
-    #[inline]
-    pub unsafe fn acquire(&mut self, semaphore: &Semaphore, permits: usize) -> bool {
-        self.running().waiter.value.set(core::ptr::without_provenance_mut(permits));
-        self.wait_unless(semaphore.try_acquire(permits), &semaphore.0, Wait::Semaphore)
-    }
-
-    /// Adds permits to a semaphore.
-    pub fn release(&mut self, semaphore: &Semaphore, permits: usize) -> Result<(), Unbalanced> {
-        let count = &semaphore.0.count;
-        count.set(count.get().checked_add(permits).ok_or(Unbalanced)?);
-        self.hand_out_permits(semaphore);
-        Ok(())
-    }
-
-    pub(crate) fn hand_out_permits(&mut self, semaphore: &Semaphore) {
-        let waiters = &semaphore.0.waiters;
-        while waiters.first().is_some_and(|next| semaphore.take(next.value.get().addr())) {
-            self.wake_first(waiters);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn wait_in(&mut self, queue: &WaitQueue, reason: Wait) {
-        queue.push(self.block(reason).as_waiter());
-    }
-
-    #[inline]
-    fn wake_first(&mut self, queue: &WaitQueue) -> bool {
-        queue.pop().map(|waiter| self.wake(waiter.goroutine, State::Ready)).is_some()
-    }
-
-    #[inline]
-    pub(crate) fn wake_all(&mut self, queue: &WaitQueue) {
-        while self.wake_first(queue) {}
     }
 }

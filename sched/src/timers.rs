@@ -93,7 +93,7 @@ impl<T: Copy> Timers<T> {
         part::timers::link();
         let id = self.heap.push(memory, Timer { deadline, sequence: self.started, payload })?;
         self.started += 1;
-        self.settle(self.heap.len() - 1);
+        self.sift(self.heap.len() - 1);
         Ok(id)
     }
 
@@ -126,7 +126,7 @@ impl<T: Copy> Timers<T> {
     fn remove(&mut self, position: usize) -> Option<T> {
         part::timers::is_linked().then_some(())?;
         let timer = self.heap.swap_remove(position)?;
-        self.settle(position);
+        self.sift(position);
         Some(timer.payload)
     }
 
@@ -137,7 +137,7 @@ impl<T: Copy> Timers<T> {
     }
 
     /// Moves the one timer that is out of order up or down to its place.
-    fn settle(&mut self, mut position: usize) {
+    fn sift(&mut self, mut position: usize) {
         loop {
             let (parent, left) = (position.saturating_sub(1) / 2, 2 * position + 1);
             let child = left + usize::from(self.precedes(left + 1, left));

@@ -23,7 +23,7 @@ pub extern "C" fn slow_path() -> u32 {
             return refill.polls;
         }
         runtime.driver.collection = pause::due_at_slow_path(runtime);
-        let yields = cowrt_pollbudget::slow_path(&mut runtime.scheduler.events(&mut Clock));
+        let yields = runtime.scheduler.slow_path(&mut Clock);
         tools::safepoint(runtime);
         if yields || runtime.driver.collection.is_some() {
             refill.polls | SUSPEND
@@ -42,7 +42,7 @@ pub extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
         let from = Room { top: base, limit: intrinsics::stack_limit() };
         // SAFETY: the pass keeps the limit that of the current segment, and is told the new one.
         unsafe {
-            let room = runtime.scheduler.grow_stack(&mut runtime.heap, from, bytes);
+            let room = runtime.scheduler.running().grow_stack(&mut runtime.heap, from, bytes);
             let room = room.unwrap_or_else(|error| stack_failure(runtime, error, None));
             intrinsics::set_stack_limit(room.limit);
             room.top
@@ -56,9 +56,9 @@ pub extern "C" fn retain(word: usize) {
     if state::is_marking() {
         return;
     }
-    state::with(|Runtime { heap, scheduler, .. }| match scheduler.tearing_owner() {
-        Some(owner) if word != 0 => or_fatal(heap.as_is().retain(word, owner)),
-        _ => scheduler.settle(),
+    state::with(|Runtime { heap, scheduler, .. }| match scheduler.running().tearing_tag() {
+        Some(tag) if word != 0 => or_fatal(heap.as_is().retain(word, tag)),
+        _ => scheduler.running().note_safepoint(),
     });
 }
 
@@ -88,6 +88,6 @@ pub fn stack_failure(runtime: &Runtime, error: StackError, unsaved: Option<Frame
     if unsaved.is_none() {
         line.text("\n    ... calls made since its last suspension");
     }
-    trace::print(&mut line, scheduler.stack(unsaved.unwrap_or(Frames::NONE)));
+    trace::print(&mut line, scheduler.running().stack(unsaved.unwrap_or(Frames::NONE)));
     line.exit()
 }

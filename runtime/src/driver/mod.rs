@@ -62,7 +62,7 @@ fn trace(event: Event) {
 fn drive_from(mut turn: Turn, mut end: usize) {
     loop {
         match run(turn, core::mem::take(&mut end)) {
-            Some(end) if state::with(|runtime| take_in(runtime, end)) => {
+            Some(end) if state::with(|runtime| save_unwound(runtime, end)) => {
                 if let Some(next) = state::with(serve) {
                     turn = next;
                     continue;
@@ -84,7 +84,7 @@ pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
     switch(runtime)
 }
 
-/// Runs the current goroutine until it unwinds, which gives the end of its frames in the reserve,
+/// Runs the current goroutine until it unwinds, which gives the end of its frames in the unwind buffer,
 /// or returns.
 #[inline(always)]
 fn run(turn: Turn, mut end: usize) -> Option<usize> {
@@ -122,7 +122,7 @@ unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
                 return None;
             }
             // SAFETY: the goroutine has just unwound.
-            unsafe { runtime.scheduler.hand_over(read_context(), runtime.driver.unwound(end)) }
+            unsafe { runtime.scheduler.fast_switch(read_context(), runtime.driver.unwound(end)) }
         });
         let Some(next) = next else { return end };
         // SAFETY: both are the current goroutine's.
@@ -140,8 +140,8 @@ fn collection_is_due(runtime: &mut Runtime) -> bool {
 }
 
 /// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
-fn take_in(runtime: &mut Runtime, end: usize) -> bool {
-    let goes_on = runtime.scheduler.keeps_running();
+fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
+    let goes_on = runtime.scheduler.running().keeps_running();
     if !goes_on {
         tools::safepoint(runtime);
     }
@@ -179,9 +179,9 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
         let next = if calls.has_completion() {
             Err(Halt::Host)
         } else if let Some(own) = calls.exclusive() {
-            scheduler.next_turn_of_call(own)
+            scheduler.next_exclusive_turn(own)
         } else {
-            if !scheduler.has_runnable() {
+            if scheduler.run_queue().is_empty() {
                 // SAFETY: the last goroutine to run has been saved, or has ended.
                 unsafe { pause::use_idle_time(runtime) };
             }
@@ -197,7 +197,7 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
         };
         if turn.is_some() {
             // SAFETY: it is the current goroutine's.
-            unsafe { load_context(runtime.scheduler.context()) };
+            unsafe { load_context(runtime.scheduler.running().context()) };
             return turn;
         }
     }

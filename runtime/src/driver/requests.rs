@@ -46,7 +46,7 @@ pub(super) fn finish(runtime: &mut Runtime) {
 
 #[inline(always)]
 fn end_goroutine(Runtime { heap, scheduler, calls, .. }: &mut Runtime, has_returned: bool) {
-    if scheduler.runs_call() {
+    if scheduler.running().is_call() {
         calls.note_end(scheduler, has_returned);
     }
     scheduler.exit(heap);

@@ -14,7 +14,7 @@ use crate::state::{self, Body, Runtime, start};
 use core::cell::Cell;
 use core::ptr::NonNull;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Channel, Host, Id};
+use cowrt_sched::{Channel, Host, Id, channel};
 
 const NO_TIMER: Id = Id(0);
 
@@ -76,7 +76,9 @@ impl Alarm {
         stop_timer(timer);
         let unread = self.channel.get().filter(|channel| channel.length() != 0);
         if let Some(channel) = unread {
-            state::with(|runtime| runtime.scheduler.drain(&mut runtime.heap, channel));
+            state::with(|runtime| {
+                channel::drain(&mut runtime.scheduler, &mut runtime.heap, channel)
+            });
         }
         timer != NO_TIMER || unread.is_some()
     }
@@ -100,7 +102,12 @@ impl Alarm {
             let now = Clock.now().to_ne_bytes();
             // SAFETY: that is the size of the channel's elements.
             state::with(|runtime| unsafe {
-                runtime.scheduler.offer(&mut runtime.heap, channel, now.as_ptr());
+                channel::try_send_urgently(
+                    &mut runtime.scheduler,
+                    &mut runtime.heap,
+                    channel,
+                    now.as_ptr(),
+                );
             });
         }
     }
@@ -118,7 +125,7 @@ impl Alarm {
 extern "C" fn ring(alarm: *mut u8) {
     // SAFETY: the timer kept the alarm alive, and this frame does from here on.
     let alarm = unsafe { &*alarm.cast::<Alarm>() };
-    let own = state::with(|runtime| runtime.scheduler.own_timer());
+    let own = state::with(|runtime| runtime.scheduler.running().timer());
     if alarm.timer.get() != own {
         return;
     }

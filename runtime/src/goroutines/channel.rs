@@ -13,7 +13,7 @@ use crate::state::{self, Runtime};
 use core::ffi::CStr;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Case, Channel, ChannelShape, Received, Selected, Sent};
+use cowrt_sched::{Case, Channel, ChannelShape, Received, Selected, Sent, channel};
 
 pub const SEND_ON_CLOSED: &CStr = c"send on a closed channel";
 
@@ -36,8 +36,8 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     // SAFETY: the caller's promise.
     match state::with(|runtime| unsafe {
-        runtime.scheduler.note_sharing();
-        runtime.scheduler.send(&mut runtime.heap, channel, value)
+        runtime.scheduler.running().note_sharing();
+        channel::send(&mut runtime.scheduler, &mut runtime.heap, channel, value)
     }) {
         Sent::Done => return,
         Sent::Blocked => {}
@@ -67,7 +67,7 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
     // SAFETY: the caller's promise.
     match state::with(|runtime| unsafe {
-        runtime.scheduler.receive(&mut runtime.heap, channel, out)
+        channel::receive(&mut runtime.scheduler, &mut runtime.heap, channel, out)
     }) {
         Received::Blocked => suspend(),
         done => done as usize,
@@ -88,7 +88,7 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
         // SAFETY: the promise made to `select`.
         state::with(|Runtime { heap, scheduler, .. }| unsafe {
             if cases.iter().any(|case| case.sends) {
-                scheduler.note_sharing();
+                scheduler.running().note_sharing();
             }
             scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
         })
@@ -99,7 +99,7 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
         raise(SEND_ON_CLOSED);
     }
     let result = if selected == Selected::Blocked { suspend() } else { selected as usize };
-    (state::with(|runtime| runtime.scheduler.chosen()), result != 0)
+    (state::with(|runtime| runtime.scheduler.running().chosen_case()), result != 0)
 }
 
 /// Closes a channel. Doing so twice, or to no channel, panics.
@@ -110,7 +110,7 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
 pub unsafe fn close(channel: Option<Channel>) {
     #[never_suspends]
     fn closes(channel: Channel) -> bool {
-        state::with(|runtime| runtime.scheduler.close(channel)).is_ok()
+        state::with(|runtime| channel::close(&mut runtime.scheduler, channel)).is_ok()
     }
     match channel {
         None => raise(c"close of a null channel"),

@@ -7,6 +7,7 @@ use crate::state::{self, Request};
 use crate::tools::{self, Topic};
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
+use cowrt_sched::summaries;
 
 /// Lists every goroutine on standard error, with what it waits for and its stack.
 #[inline]
@@ -28,7 +29,7 @@ pub fn report_leaks() -> usize {
     fn report() -> usize {
         state::with(|runtime| {
             let scheduler = &runtime.scheduler;
-            let count = scheduler.census().filter(|each| each.leaked).count();
+            let count = summaries(scheduler.registry()).filter(|each| each.leaked).count();
             if count != 0 {
                 let mut line = Line::new("cowrt: leaked goroutines, which nothing can wake: ");
                 list(line.number(count as u64), scheduler, true).print();

@@ -39,13 +39,13 @@ pub fn join(goroutine: Id) {
 /// The running goroutine's own pointer, which is a root. It starts as null.
 #[inline]
 pub fn local() -> *mut u8 {
-    state::with(|runtime| runtime.scheduler.local()) as *mut u8
+    state::with(|runtime| runtime.scheduler.running().local()) as *mut u8
 }
 
 /// Sets [`local`]. Outside a goroutine that is fatal.
 #[inline]
 pub fn set_local(value: *mut u8) {
-    if !state::with(|runtime| runtime.scheduler.set_local(value as usize)) {
+    if !state::with(|runtime| runtime.scheduler.running().set_local(value as usize)) {
         fatal("the local slot was set outside any goroutine");
     }
 }
@@ -107,7 +107,7 @@ pub fn current() -> Option<Id> {
 /// Blocks until [`unpark`], unless one came first.
 #[inline]
 pub fn park() {
-    if state::with(|runtime| runtime.scheduler.park()) {
+    if state::with(|runtime| runtime.scheduler.running().park()) {
         suspend();
     }
 }
@@ -126,7 +126,7 @@ pub fn park_until(deadline: i64) -> bool {
 /// Wakes a goroutine, or makes its next [`park`] return at once. Does nothing if it has returned.
 pub fn unpark(goroutine: Id) {
     state::with(|runtime| {
-        runtime.scheduler.note_sharing();
+        runtime.scheduler.running().note_sharing();
         runtime.scheduler.unpark(goroutine);
     });
 }
@@ -157,5 +157,5 @@ pub fn stop_timer(timer: Id) -> bool {
 
 /// Whether the running goroutine is a call that the host has asked to cancel.
 pub fn is_cancelled() -> bool {
-    state::with(|runtime| runtime.scheduler.is_cancelled())
+    state::with(|runtime| runtime.scheduler.running().is_cancelled())
 }

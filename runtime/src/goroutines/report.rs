@@ -7,7 +7,7 @@
 use super::trace;
 use crate::platform::Line;
 use core::ffi::{CStr, c_char};
-use cowrt_sched::{Frames, Id, Panic, Scheduler, Summary, Wait};
+use cowrt_sched::{Frames, Id, Panic, Scheduler, Summary, Wait, summaries};
 
 /// The most earlier panics that a report names.
 const EARLIER_PANICS_SHOWN: usize = 8;
@@ -46,7 +46,7 @@ pub fn dump(scheduler: &Scheduler) {
 #[inline(never)]
 pub fn list<'a>(line: &'a mut Line, scheduler: &Scheduler, only_leaked: bool) -> &'a mut Line {
     let (mut groups, mut left_out) = ([Group::default(); GROUPS_SHOWN], 0);
-    for (place, each) in scheduler.census().enumerate() {
+    for (place, each) in summaries(scheduler.registry()).enumerate() {
         if only_leaked && !each.leaked {
             continue;
         }
@@ -66,7 +66,7 @@ pub fn list<'a>(line: &'a mut Line, scheduler: &Scheduler, only_leaked: bool) ->
         group.count += 1;
     }
     let mut groups = groups.iter().filter(|group| group.count != 0).peekable();
-    for (place, each) in scheduler.census().enumerate() {
+    for (place, each) in summaries(scheduler.registry()).enumerate() {
         if let Some(group) = groups.next_if(|group| group.first == place) {
             describe(line, group, each.wait);
             trace::print(line, each.stack);
@@ -106,14 +106,14 @@ fn describe(line: &mut Line, group: &Group, wait: Wait) {
 pub fn report_panic(scheduler: &Scheduler, panic: Panic) -> ! {
     let (mut line, mut index) = (Line::fatal("panic: "), 0);
     add_message(&mut line, panic);
-    scheduler.each_panic(|earlier| {
+    scheduler.running().defers().each_panic(|earlier| {
         if (1..=EARLIER_PANICS_SHOWN).contains(&index) {
             add_message(line.text("\n  during an earlier panic: "), earlier);
         }
         index += 1;
     });
     line.text("\n  goroutine ").number(scheduler.current().map_or(0, Id::number).into()).text(":");
-    trace::print(&mut line, scheduler.stack(Frames::NONE));
+    trace::print(&mut line, scheduler.running().stack(Frames::NONE));
     line.exit()
 }
 

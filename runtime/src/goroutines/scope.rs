@@ -19,12 +19,12 @@ pub fn scope(body: Body, argument: *mut u8) {
     fn open() -> Option<usize> {
         state::with(|Runtime { heap, scheduler, driver, .. }| {
             driver.abort_handler = Some(run_deferred_calls);
-            scheduler.open_scope(heap).ok()
+            scheduler.running().defers().open_scope(heap).ok()
         })
     }
     #[never_suspends]
     fn next(scope: usize) -> bool {
-        let call = state::with(|runtime| runtime.scheduler.next_deferred(scope));
+        let call = state::with(|runtime| runtime.scheduler.running().defers().next_deferred(scope));
         call.map(set_call).is_some()
     }
     let scope = with_room(true, open);
@@ -46,16 +46,20 @@ pub fn scope(body: Body, argument: *mut u8) {
 pub fn defer(call: Body, argument: *mut u8) {
     #[never_suspends]
     fn attempt(call: Body, argument: *mut u8) -> Option<()> {
-        state::with(|Runtime { heap, scheduler, .. }| scheduler.defer(heap, start(call, argument)))
-            .unwrap_or_else(|_| fatal("a call was deferred outside the body of a scope"))
-            .ok()
+        state::with(|Runtime { heap, scheduler, .. }| {
+            scheduler.running().defers().defer(heap, start(call, argument))
+        })
+        .unwrap_or_else(|_| fatal("a call was deferred outside the body of a scope"))
+        .ok()
     }
     with_room(false, || attempt(call, argument));
 }
 
 /// In a deferred call that a panic is making, stops that panic and returns it.
 pub fn recover() -> Option<Panic> {
-    state::with(|Runtime { scheduler, .. }| scheduler.current().and_then(|_| scheduler.recover()))
+    state::with(|Runtime { scheduler, .. }| {
+        scheduler.current().and_then(|_| scheduler.running().defers().recover())
+    })
 }
 
 /// Carries out the abort that is waiting in the state. Never returns.
@@ -63,7 +67,9 @@ extern "C" fn run_deferred_calls(_: *mut u8) {
     #[never_suspends]
     fn begin() -> usize {
         state::with(|Runtime { heap, scheduler, driver, .. }| {
-            scheduler.abort(heap, driver.abort).unwrap_or_else(|_| match driver.abort {
+            scheduler.running().defers().abort(heap, driver.abort).unwrap_or_else(|_| match driver
+                .abort
+            {
                 Abort::Panic(panic) => report_panic(scheduler, panic),
                 Abort::Exit => fatal("out of memory"),
             })
@@ -72,7 +78,7 @@ extern "C" fn run_deferred_calls(_: *mut u8) {
     /// Gives `None` if no call is left, else whether there is one to make.
     #[never_suspends]
     fn step(abort: usize) -> Option<bool> {
-        match state::with(|runtime| runtime.scheduler.step(abort)) {
+        match state::with(|runtime| runtime.scheduler.running().defers().step(abort)) {
             Step::Call(call) => set_call(call),
             Step::Unwind => return Some(false),
             Step::End(cause) => return set_cause(cause),
@@ -105,7 +111,7 @@ fn next_call() -> Start {
 
 #[never_suspends]
 fn stops_at(scope: usize) -> bool {
-    state::with(|runtime| runtime.scheduler.stops_at(scope))
+    state::with(|runtime| runtime.scheduler.running().defers().stops_at(scope))
 }
 
 #[inline(always)]
@@ -119,7 +125,7 @@ fn catch(call: Start) -> u32 {
 fn pass_on(place: usize, tag: u32) -> ! {
     #[never_suspends]
     fn abandon(place: usize) {
-        state::with(|runtime| runtime.scheduler.abandon(place));
+        state::with(|runtime| runtime.scheduler.running().defers().abandon(place));
     }
     abandon(place);
     // SAFETY: the tag is the runtime's, or was caught with no code of the application run since.

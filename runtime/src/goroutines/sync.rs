@@ -8,30 +8,31 @@ use super::abort::raise;
 use crate::platform::fatal;
 use crate::platform::intrinsics::suspend;
 use crate::state::{self, block_cancel, unblock_cancel};
-use cowrt_sched::Scheduler;
 use cowrt_sched::sync::Unbalanced;
+use cowrt_sched::{RunQueue, Running};
 
 pub use cowrt_sched::sync::{Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};
 
 const UNLOCKED: &str = "unlock of a lock that is not held";
 
 #[inline(always)]
-fn blocking(operation: impl FnOnce(&mut Scheduler) -> bool) {
-    if state::with(|runtime| operation(&mut runtime.scheduler)) {
+fn blocking(operation: impl FnOnce(&Running) -> bool) {
+    if state::with(|runtime| operation(runtime.scheduler.running())) {
         suspend();
     }
 }
 
 #[inline(always)]
-fn balanced(complaint: &str, operation: impl FnOnce(&mut Scheduler) -> Result<(), Unbalanced>) {
-    state::with(|runtime| operation(&mut runtime.scheduler)).unwrap_or_else(|_| fatal(complaint));
+fn balanced(complaint: &str, operation: impl FnOnce(&RunQueue) -> Result<(), Unbalanced>) {
+    state::with(|runtime| operation(runtime.scheduler.run_queue()))
+        .unwrap_or_else(|_| fatal(complaint));
 }
 
 /// What a lock guards may be given an address in the goroutine's stack.
 #[inline(always)]
 fn begin_holding() {
     block_cancel();
-    state::with(|runtime| runtime.scheduler.note_sharing());
+    state::with(|runtime| runtime.scheduler.running().note_sharing());
 }
 
 /// Takes a mutex if that needs no wait.
@@ -55,14 +56,14 @@ pub fn try_lock_rw(lock: &RwLock, writes: bool) -> bool {
 pub unsafe fn lock(mutex: &Mutex) {
     begin_holding();
     // SAFETY: the caller's promise.
-    blocking(|scheduler| unsafe { scheduler.lock(mutex) });
+    blocking(|running| unsafe { mutex.lock(running) });
 }
 
 /// Releases a mutex.
 #[inline]
 pub fn unlock(mutex: &Mutex) {
     unblock_cancel();
-    balanced(UNLOCKED, |scheduler| scheduler.unlock(mutex));
+    balanced(UNLOCKED, |queue| mutex.unlock(queue));
 }
 
 /// Takes a read-write lock.
@@ -74,19 +75,19 @@ pub fn unlock(mutex: &Mutex) {
 pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
     begin_holding();
     // SAFETY: the caller's promise.
-    blocking(|scheduler| unsafe { scheduler.lock_rw(lock, writes) });
+    blocking(|running| unsafe { lock.lock(running, writes) });
 }
 
 /// Releases a read-write lock.
 pub fn unlock_rw(lock: &RwLock, writes: bool) {
     unblock_cancel();
-    balanced(UNLOCKED, |scheduler| scheduler.unlock_rw(lock, writes));
+    balanced(UNLOCKED, |queue| lock.unlock(queue, writes));
 }
 
 /// Adds to a group's counter. Taking it below zero panics.
 #[inline]
 pub fn add(group: &WaitGroup, delta: isize) {
-    if state::with(|runtime| runtime.scheduler.add(group, delta)).is_err() {
+    if state::with(|runtime| group.add(runtime.scheduler.run_queue(), delta)).is_err() {
         raise(if delta < 0 {
             c"negative wait group counter"
         } else {
@@ -103,7 +104,7 @@ pub fn add(group: &WaitGroup, delta: isize) {
 #[inline]
 pub unsafe fn wait_for_group(group: &WaitGroup) {
     // SAFETY: the caller's promise.
-    blocking(|scheduler| unsafe { scheduler.wait_for_group(group) });
+    blocking(|running| unsafe { group.wait(running) });
 }
 
 /// Returns true to the first caller, which must call [`end_once`]. Others get false after that.
@@ -115,14 +116,14 @@ pub unsafe fn wait_for_group(group: &WaitGroup) {
 pub unsafe fn begin_once(once: &Once) -> bool {
     let first = once.claim().then(begin_holding).is_some();
     // SAFETY: the caller's promise.
-    blocking(|scheduler| !first && unsafe { scheduler.wait_for_once(once) });
+    blocking(|running| !first && unsafe { once.wait(running) });
     first
 }
 
 /// Says that the work of a once is done.
 pub fn end_once(once: &Once) {
     unblock_cancel();
-    balanced("end of a once that is not under way", |scheduler| scheduler.finish_once(once));
+    balanced("end of a once that is not under way", |queue| once.finish(queue));
 }
 
 /// Releases `mutex`, blocks until a signal, and takes it again.
@@ -134,7 +135,8 @@ pub fn end_once(once: &Once) {
 pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
     // SAFETY: the caller's promise.
     unsafe {
-        balanced(UNLOCKED, |scheduler| scheduler.wait_for_signal(condition, mutex));
+        balanced(UNLOCKED, |queue| mutex.unlock(queue));
+        state::with(|runtime| condition.wait(runtime.scheduler.running()));
         suspend();
         lock(mutex);
     }
@@ -143,7 +145,7 @@ pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
 
 /// Wakes the first goroutine that waits for a condition, or `all`.
 pub fn signal(condition: &Condition, all: bool) {
-    state::with(|runtime| runtime.scheduler.signal(condition, all));
+    state::with(|runtime| condition.signal(runtime.scheduler.run_queue(), all));
 }
 
 /// Takes permits from a semaphore.
@@ -154,10 +156,10 @@ pub fn signal(condition: &Condition, all: bool) {
 #[inline]
 pub unsafe fn acquire(semaphore: &Semaphore, permits: usize) {
     // SAFETY: the caller's promise.
-    blocking(|scheduler| unsafe { scheduler.acquire(semaphore, permits) });
+    blocking(|running| unsafe { semaphore.acquire(running, permits) });
 }
 
 /// Adds permits to a semaphore.
 pub fn release(semaphore: &Semaphore, permits: usize) {
-    balanced("a semaphore's count overflows", |scheduler| scheduler.release(semaphore, permits));
+    balanced("a semaphore's count overflows", |queue| semaphore.release(queue, permits));
 }

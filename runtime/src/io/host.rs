@@ -16,7 +16,7 @@ use wasi::{Event, Subscription};
 pub const MILLISECOND: u64 = 1_000_000;
 
 /// How late a coarse host may be with one of several descriptors.
-const SLICE: u64 = 5 * MILLISECOND;
+const COARSE_WAIT: u64 = 5 * MILLISECOND;
 
 static PROBES_AT_ONCE: AtomicBool = AtomicBool::new(false);
 
@@ -45,7 +45,8 @@ pub fn poll(
         push(&mut asked, stream::clock_subscription(0));
         // SAFETY: zero is a valid event.
         (0..asked.len()).for_each(|_| push(&mut events, unsafe { core::mem::zeroed() }));
-        let timeout = if several && is_coarse() { nanoseconds.min(SLICE) } else { nanoseconds };
+        let timeout =
+            if several && is_coarse() { nanoseconds.min(COARSE_WAIT) } else { nanoseconds };
         result = ask(&mut asked, &mut events, timeout);
         if nanoseconds == 0 && is_coarse() {
             match result {

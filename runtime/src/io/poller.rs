@@ -185,13 +185,13 @@ fn has_idle_work() -> bool {
     state::with(|runtime| {
         let scheduler = &runtime.scheduler;
         let deadline = scheduler.first_deadline().unwrap_or(u64::MAX);
-        let is_idle = scheduler.current().is_some() && !scheduler.has_runnable();
-        is_idle && !scheduler.is_attached() && plan_idle_pause(runtime, deadline)
+        let is_idle = scheduler.current().is_some() && scheduler.run_queue().is_empty();
+        is_idle && !scheduler.hosting.is_attached() && plan_idle_pause(runtime, deadline)
     })
 }
 
 fn is_attached() -> bool {
-    state::with(|runtime| runtime.scheduler.is_attached())
+    state::with(|runtime| runtime.scheduler.hosting.is_attached())
 }
 
 /// Asks the host once. Returns whether others are runnable, or `None` if nobody waits any more.
@@ -199,7 +199,8 @@ fn is_attached() -> bool {
 fn round(poller: &mut Poller) -> Option<bool> {
     poller.is_running = !poller.watched.is_empty();
     poller.is_running.then_some(())?;
-    let is_busy = || is_attached() || state::with(|runtime| runtime.scheduler.has_runnable());
+    let is_busy =
+        || is_attached() || state::with(|runtime| !runtime.scheduler.run_queue().is_empty());
     let deadline = state::with(|runtime| runtime.scheduler.first_deadline()).unwrap_or(u64::MAX);
     let now = Clock.now();
     let spare = deadline.saturating_sub(now).saturating_sub(OVERRUN);

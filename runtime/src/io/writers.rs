@@ -31,7 +31,7 @@ pub struct WriteLock {
     overtakes: Cell<u32>,
     is_taken: Cell<bool>,
     /// It is kept for a waiter.
-    is_promised: Cell<bool>,
+    is_handed_over: Cell<bool>,
 }
 
 /// One for each descriptor that has needed one. They are never freed.
@@ -40,16 +40,16 @@ static mut LOCKS: Table<(u32, NonNull<WriteLock>)> = Table::new();
 impl WriteLock {
     #[never_suspends]
     pub fn of(fd: u32) -> &'static Self {
-        let turns = &raw mut LOCKS;
+        let locks = &raw mut LOCKS;
         // SAFETY: there is one thread, only this function uses the table, and a lock is never freed.
         unsafe {
-            if let Some((_, lock)) = (*turns).iter().find(|(known, _)| *known == fd) {
+            if let Some((_, lock)) = (*locks).iter().find(|(known, _)| *known == fd) {
                 return lock.as_ref();
             }
             let lock = state::with(|runtime| runtime.heap.allocate(Layout::new::<Self>()));
             let lock = lock.unwrap_or_else(|_| fatal("out of memory")).cast::<Self>();
             lock.write(Self::default());
-            host::push(&mut *turns, (fd, lock));
+            host::push(&mut *locks, (fd, lock));
             lock.as_ref()
         }
     }
@@ -57,7 +57,7 @@ impl WriteLock {
     #[inline(never)]
     pub fn take(&'static self) {
         block_cancel();
-        let mut waits = self.is_taken.get() || self.is_promised.get();
+        let mut waits = self.is_taken.get() || self.is_handed_over.get();
         while waits {
             self.waiters.update(|count| count + 1);
             // SAFETY: neither is ever freed.
@@ -70,18 +70,18 @@ impl WriteLock {
             waits = self.is_taken.get();
         }
         self.is_taken.set(true);
-        self.is_promised.set(false);
+        self.is_handed_over.set(false);
     }
 
     /// Returns whether the next piece of output must ask for the lock, however small it is.
     pub fn end(&self, at_end_of_line: bool) -> bool {
         unblock_cancel();
         let waited_for = self.waiters.get() != 0;
-        let promised = waited_for && (at_end_of_line || self.overtakes.get() == MAX_OVERTAKES);
-        self.overtakes.update(|count| if waited_for && !promised { count + 1 } else { 0 });
+        let handed_over = waited_for && (at_end_of_line || self.overtakes.get() == MAX_OVERTAKES);
+        self.overtakes.update(|count| if waited_for && !handed_over { count + 1 } else { 0 });
         self.is_taken.set(false);
-        self.is_promised.set(promised);
+        self.is_handed_over.set(handed_over);
         sync::signal(&self.is_free, false);
-        promised || self.overtakes.get() >= MANY_OVERTAKES
+        handed_over || self.overtakes.get() >= MANY_OVERTAKES
     }
 }

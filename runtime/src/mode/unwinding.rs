@@ -20,7 +20,7 @@ impl Mode for Unwinding {
             image::reserve_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
         let layout = layout.unwrap_or_else(|| fatal("the module has not been instrumented"));
         let reserve = runtime.heap.allocate(layout).unwrap_or_else(|_| fatal("out of memory"));
-        runtime.driver.reserve = reserve.as_ptr();
+        runtime.driver.unwind_buffer = reserve.as_ptr();
         // SAFETY: the block is fresh and never released, and no goroutine has run yet.
         unsafe {
             reserve.write_bytes(0, layout.size());
@@ -40,8 +40,8 @@ impl Mode for Unwinding {
         #[never_suspends]
         fn is_worth_waiting() -> bool {
             state::with(|Runtime { scheduler, finalizers, .. }| {
-                scheduler.is_preemptible()
-                    && scheduler.exists(finalizers.goroutine)
+                scheduler.running().is_preemptible()
+                    && scheduler.registry().contains(finalizers.goroutine)
                     && scheduler.current() != Some(finalizers.goroutine)
             })
         }
@@ -58,7 +58,7 @@ impl Mode for Unwinding {
 
     #[inline]
     fn disable_preemption() {
-        state::with(|runtime| runtime.scheduler.disable_preemption());
+        state::with(|runtime| runtime.scheduler.running().disable_preemption());
     }
 
     #[inline]
@@ -70,7 +70,7 @@ impl Mode for Unwinding {
     }
 
     fn leave_region() {
-        state::with(|runtime| runtime.scheduler.leave_region());
+        state::with(|runtime| runtime.scheduler.running().leave_region());
     }
 }
 

@@ -9,19 +9,19 @@ use crate::state::{Cause, Runtime};
 use crate::{roots, tools};
 use cowrt_abi::part;
 use cowrt_gc::{Roots, Tracer, Work};
-use cowrt_sched::{Frames, RootPolicy, RootVisitor, Scheduler};
+use cowrt_sched::{Frames, RootVisitor};
 
-/// `unsaved` are frames of the running goroutine that are still in the reserve.
+/// `unsaved` are frames of the running goroutine that are still in the unwind buffer.
 ///
 /// # Safety
 ///
-/// The running goroutine has not run since it was given to [`Scheduler::save`].
+/// The running goroutine has not run since it was given to [`cowrt_sched::Scheduler::save`].
 #[inline(never)]
 pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     // SAFETY: the caller's promise.
     unsafe {
         if cause.is_whole() {
-            runtime.scheduler.release_spare_segments(&mut runtime.heap);
+            runtime.scheduler.registry().release_spare_segments(&mut runtime.heap);
         }
         pause(runtime, unsaved, cause);
     }
@@ -40,7 +40,7 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
     let deadline = runtime.scheduler.first_deadline().unwrap_or(u64::MAX);
     runtime.start_finalizers();
     tools::safepoint(runtime);
-    while !runtime.scheduler.has_runnable() && super::plan_idle_pause(runtime, deadline) {
+    while runtime.scheduler.run_queue().is_empty() && super::plan_idle_pause(runtime, deadline) {
         // SAFETY: the caller's promise.
         unsafe { pause(runtime, Frames::NONE, Cause::Idle) };
     }
@@ -55,36 +55,33 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
         return;
     }
     let Runtime { heap, scheduler, driver, calls, settings, idle_budget, .. } = runtime;
-    // Lets go of the objects whose pointers are whole again.
+    // The heap stops retaining the objects whose pointers are whole again.
     if intrinsics::has_retained() && heap.as_is().retains() {
         heap.as_is().review_retained(scheduler.review_tearing(unsaved));
     }
     if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
-        // SAFETY: every context is up to date, as this function requires.
-        unsafe { scheduler.release_spare_segments(heap) };
+        // SAFETY: the running goroutine has not run since it was saved.
+        unsafe { scheduler.registry().release_spare_segments(heap) };
     }
     let mut roots = AllRoots {
-        scheduler,
-        policy: roots::stack_policy(),
-        unsaved,
+        // SAFETY: the running goroutine has not run since it was saved.
+        goroutines: unsafe { scheduler.roots(roots::stack_policy(), unsaved) },
         host_chain: calls.root_chain,
         finds_leaks: core::mem::take(&mut driver.finds_leaks),
         restarted: false,
     };
     super::run(heap.ready(), &mut roots, cause, settings.verify, *idle_budget);
-    // SAFETY: as above.
+    // SAFETY: the running goroutine has still not run since it was saved.
     unsafe {
         if roots.restarted {
-            scheduler.release_spare_segments(heap);
+            scheduler.registry().release_spare_segments(heap);
         }
         tools::after_pause(runtime, unsaved);
     }
 }
 
 struct AllRoots<'a> {
-    scheduler: &'a mut Scheduler,
-    policy: RootPolicy,
-    unsaved: Frames,
+    goroutines: cowrt_sched::Roots<'a>,
     host_chain: usize,
     finds_leaks: bool,
     /// An incremental full collection has begun to mark.
@@ -104,13 +101,10 @@ impl Roots for AllRoots<'_> {
     fn trace(&mut self, tracer: &mut impl Tracer) {
         self.trace_outside_goroutines(tracer);
         let visitor = &mut Visitor(tracer);
-        // SAFETY: the promise made to `collect`.
-        unsafe {
-            if core::mem::take(&mut self.finds_leaks) && part::leaks::is_linked() {
-                self.scheduler.visit_roots_finding_leaks(self.policy, self.unsaved, visitor);
-            } else {
-                self.scheduler.visit_roots(self.policy, self.unsaved, visitor);
-            }
+        if core::mem::take(&mut self.finds_leaks) && part::leaks::is_linked() {
+            self.goroutines.visit_finding_leaks(visitor);
+        } else {
+            self.goroutines.visit_all(visitor);
         }
     }
 
@@ -120,20 +114,16 @@ impl Roots for AllRoots<'_> {
 
     fn restart(&mut self) {
         self.restarted = true;
-        self.scheduler.restart_scan();
+        self.goroutines.restart_scan();
     }
 
     fn trace_slice(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
-        // SAFETY: the promise made to `collect`.
-        unsafe {
-            self.scheduler.visit_slice(self.policy, self.unsaved, bytes, &mut Visitor(tracer))
-        }
+        self.goroutines.visit_batch(bytes, &mut Visitor(tracer))
     }
 
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
         self.trace_outside_goroutines(tracer);
-        // SAFETY: the promise made to `collect`.
-        unsafe { self.scheduler.visit_changed(self.policy, self.unsaved, &mut Visitor(tracer)) }
+        self.goroutines.visit_changed(&mut Visitor(tracer));
     }
 }
 

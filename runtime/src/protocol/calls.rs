@@ -12,7 +12,7 @@ use crate::platform::{fatal, intrinsics, linker, port};
 use crate::state::{self, Runtime, load_context, read_context};
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_gc::Pressure;
-use cowrt_sched::{Cancel, Company, Id, Room, Start, Turn};
+use cowrt_sched::{Cancel, Id, Room, Start, Turn, YieldPolicy};
 
 /// A command's goroutine starts with this much linear stack, so that a program which never spawns
 /// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
@@ -41,18 +41,18 @@ pub extern "C" fn run_export(export: u32) {
             let own = begin(runtime, start);
             let Runtime { calls, scheduler, .. } = runtime;
             if !calls.is_nested() {
-                if mode == mode::MAIN || !scheduler.is_attached() {
+                if mode == mode::MAIN || !scheduler.hosting.is_attached() {
                     begin_main(runtime, own);
                 }
                 let scheduler = &mut runtime.scheduler;
-                if !scheduler.is_attached() {
+                if !scheduler.hosting.is_attached() {
                     return false;
                 }
                 scheduler.begin_slice(nanoseconds);
-                scheduler.set_company(if mode == mode::SYNC {
-                    Company::Host
+                scheduler.set_yield_policy(if mode == mode::SYNC {
+                    YieldPolicy::ToHost
                 } else {
-                    Company::All
+                    YieldPolicy::ToAll
                 });
             }
             runtime.calls.exclusive = own;
@@ -70,7 +70,7 @@ pub extern "C" fn run_export(export: u32) {
     }
     state::with(|Runtime { scheduler, calls, .. }| {
         calls.exclusive = Id(0);
-        scheduler.set_company(Company::All);
+        scheduler.set_yield_policy(YieldPolicy::ToAll);
     });
 }
 
@@ -85,9 +85,9 @@ extern "C" fn export_body(export: usize) {
 fn begin(runtime: &mut Runtime, start: Start) -> Id {
     configure(runtime);
     let Runtime { heap, scheduler, .. } = runtime;
-    scheduler.spawn_running(heap, start).unwrap_or_else(|_| fatal("out of memory"));
+    scheduler.begin_call(heap, start).unwrap_or_else(|_| fatal("out of memory"));
     // SAFETY: the room is the goroutine's, or is none.
-    unsafe { set_room(scheduler.first_room()) };
+    unsafe { set_room(scheduler.running().first_room()) };
     scheduler.current().unwrap_or(Id(0))
 }
 
@@ -110,7 +110,9 @@ fn begin_main(Runtime { heap, scheduler, calls, settings, .. }: &mut Runtime, ow
     let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
     // SAFETY: both rooms are the goroutine's.
     unsafe {
-        if let Ok(room) = scheduler.grow_stack(heap, scheduler.first_room(), bytes) {
+        if let Ok(room) =
+            scheduler.running().grow_stack(heap, scheduler.running().first_room(), bytes)
+        {
             set_room(room);
         }
     }
@@ -120,11 +122,12 @@ fn begin_main(Runtime { heap, scheduler, calls, settings, .. }: &mut Runtime, ow
 #[inline(never)]
 fn tell_host(root_chain: usize) {
     let (own, answer) = state::with(|Runtime { calls, scheduler, .. }| {
-        let answer =
-            calls.take_completion().unwrap_or_else(|| match scheduler.is_queued(calls.exclusive) {
+        let answer = calls.take_completion().unwrap_or_else(|| {
+            match scheduler.registry().is_runnable(calls.exclusive) {
                 true => host::state::RUNNABLE,
                 false => host::state::WAITING,
-            });
+            }
+        });
         (calls.exclusive, answer)
     });
     if answer != host::state::RETURNED {
@@ -141,24 +144,26 @@ fn run_nested(export: u32) {
         fatal("the host called an export inside another, outside its own imports or after a trap");
     }
     let context = read_context();
-    let (outer, exclusive, company) = state::with(|Runtime { heap, scheduler, calls, .. }| {
+    let (outer, exclusive, policy) = state::with(|Runtime { heap, scheduler, calls, .. }| {
         calls.depth += 1;
         if port::with(|port| port.slice_nanoseconds) != 0 {
-            scheduler.watch_clock();
+            scheduler.hosting.watch_clock();
         }
         heap.as_is().disable();
-        let outer = scheduler.set_aside(heap).unwrap_or_else(|_| fatal("out of memory"));
-        (outer, calls.exclusive, scheduler.set_company(Company::None))
+        let outer = scheduler.begin_nested(heap).unwrap_or_else(|_| fatal("out of memory"));
+        (outer, calls.exclusive, scheduler.set_yield_policy(YieldPolicy::Never))
     });
     // The call may outlive the frames below it, so it does not build on their roots.
     linker::set_root_chain(0);
     run_export(export);
     state::with(|Runtime { heap, scheduler, calls, .. }| {
-        if !scheduler.is_attached() && port::with(|port| port.state) != host::state::RETURNED {
+        if !scheduler.hosting.is_attached()
+            && port::with(|port| port.state) != host::state::RETURNED
+        {
             fatal("an export that an import called would block");
         }
-        scheduler.put_back(outer);
-        scheduler.set_company(company);
+        scheduler.end_nested(outer);
+        scheduler.set_yield_policy(policy);
         calls.exclusive = exclusive;
         calls.depth -= 1;
         _ = heap.as_is().enable();

@@ -6,7 +6,7 @@ use crate::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::host::EVENT_CAPACITY;
 use cowrt_abi::part;
-use cowrt_sched::{Channel, ChannelShape, Memory};
+use cowrt_sched::{Channel, ChannelShape, Memory, channel};
 
 /// What a host has posted. Its meaning is the program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,7 +60,12 @@ pub(super) extern "C" fn post(kind: u32, value: u64) -> u32 {
     state::with(|runtime| {
         // SAFETY: the value is as long as an element.
         queue(runtime).is_some_and(|queue| unsafe {
-            runtime.scheduler.offer(&mut runtime.heap, queue, event.as_ptr().cast())
+            channel::try_send_urgently(
+                &mut runtime.scheduler,
+                &mut runtime.heap,
+                queue,
+                event.as_ptr().cast(),
+            )
         })
     })
     .into()

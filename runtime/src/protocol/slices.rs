@@ -14,7 +14,7 @@ use cowrt_sched::{Frames, Host};
 const LEAST_IDLE_NANOSECONDS: u64 = 1_000_000;
 
 pub(super) extern "C" fn attach() -> *const () {
-    state::with(|runtime| runtime.scheduler.attach());
+    state::with(|runtime| runtime.scheduler.hosting.attach());
     port::with(|port| port.protocol = PROTOCOL);
     port::ADDRESS
 }
@@ -23,7 +23,7 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
     let turn = state::with(|runtime| {
         mode::configure(runtime);
         let scheduler = &mut runtime.scheduler;
-        if scheduler.current().is_some() || !scheduler.is_attached() {
+        if scheduler.current().is_some() || !scheduler.hosting.is_attached() {
             fatal("the host ran a slice inside a call, or before it had attached");
         }
         scheduler.begin_slice(nanoseconds);
@@ -43,8 +43,8 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
 /// What the guest needs of its host.
 fn what_next(runtime: &mut Runtime, slice: u64) -> u32 {
     let scheduler = &runtime.scheduler;
-    port::with(|port| port.goroutine = scheduler.last_to_run().0);
-    if scheduler.has_runnable() {
+    port::with(|port| port.goroutine = scheduler.hosting.last_to_run().0);
+    if !scheduler.run_queue().is_empty() {
         return host::state::RUNNABLE;
     }
     let timer = scheduler.first_timer();
@@ -58,7 +58,7 @@ fn what_next(runtime: &mut Runtime, slice: u64) -> u32 {
     let Runtime { scheduler, calls, .. } = runtime;
     if wants_time {
         host::state::RUNNABLE
-    } else if scheduler.waits_for_imports() || events::has_receiver() {
+    } else if scheduler.hosting.waits_for_imports() || events::has_receiver() {
         host::state::WAITING
     } else if timer.is_some() {
         host::state::ASLEEP
@@ -74,7 +74,7 @@ pub(super) extern "C" fn backtrace() {
     state::with(|runtime| {
         let scheduler = &runtime.scheduler;
         if scheduler.current().is_some() {
-            trace::print(&mut line, scheduler.stack(Frames::NONE));
+            trace::print(&mut line, scheduler.running().stack(Frames::NONE));
         }
     });
     line.print();

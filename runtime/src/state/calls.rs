@@ -61,7 +61,9 @@ impl Calls {
         let id = scheduler.current().unwrap_or(Id(0));
         if has_returned {
             self.completion = Some(host::state::RETURNED);
-        } else if scheduler.is_attached() && (id != self.main || scheduler.is_cancelled()) {
+        } else if scheduler.hosting.is_attached()
+            && (id != self.main || scheduler.running().is_cancelled())
+        {
             self.completion = Some(host::state::ENDED);
         }
         if self.has_completion() {

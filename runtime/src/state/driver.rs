@@ -65,7 +65,7 @@ pub struct Driver {
     /// The deferred call that is about to be made.
     pub next_call: Start,
     /// Where unwinding writes frames.
-    pub reserve: *mut u8,
+    pub unwind_buffer: *mut u8,
 }
 
 impl Driver {
@@ -76,14 +76,14 @@ impl Driver {
         abort: Abort::Exit,
         abort_handler: None,
         next_call: Start { body: 0, argument: 0 },
-        reserve: core::ptr::null_mut(),
+        unwind_buffer: core::ptr::null_mut(),
     };
 
     /// In the slow path, the header of the frame whose poll it is.
     #[inline(always)]
     pub fn polling_frame(&self) -> Header {
         // SAFETY: the reserve is there once a goroutine runs, and has room for any frame.
-        unsafe { self.reserve.cast::<Header>().read() }
+        unsafe { self.unwind_buffer.cast::<Header>().read() }
     }
 
     /// # Safety
@@ -92,7 +92,7 @@ impl Driver {
     #[inline(always)]
     pub unsafe fn unwound(&self, end: usize) -> Frames {
         // SAFETY: the caller's promise.
-        unsafe { Frames::new(self.reserve, end - self.reserve as usize) }
+        unsafe { Frames::new(self.unwind_buffer, end - self.unwind_buffer as usize) }
     }
 }
 

@@ -94,7 +94,7 @@ impl Runtime {
             && part::weak::is_linked()
             && let Some(body) = finalizers.body
             && heap.as_is().has_due_finalizers()
-            && !scheduler.exists(finalizers.goroutine)
+            && !scheduler.registry().contains(finalizers.goroutine)
             && let Ok(id) = scheduler.spawn(heap, start(body, core::ptr::null_mut()))
         {
             finalizers.goroutine = id;
@@ -122,12 +122,12 @@ pub fn start(body: Body, argument: *mut u8) -> Start {
 /// Until [`unblock_cancel`], the running goroutine is not ended by a cancellation. Calls nest.
 #[inline(always)]
 pub fn block_cancel() {
-    with(|runtime| runtime.scheduler.hold());
+    with(|runtime| runtime.scheduler.running().block_cancel());
 }
 
 #[inline(always)]
 pub fn unblock_cancel() {
-    with(|runtime| runtime.scheduler.let_go());
+    with(|runtime| runtime.scheduler.running().unblock_cancel());
 }
 
 /// Where the state lies. It is full of addresses that are not references.

@@ -1,42 +1,25 @@
-//! How goroutines begin and end.
+//! How goroutines and coroutines begin and end.
 //!
-//! A callback timer is a goroutine that is made at once and queued when it is due, so firing
-//! needs no memory and cannot fail.
-#![allow(unsafe_code)]
+//! A callback timer's goroutine is made when the timer is set, so firing needs no memory and cannot
+//! fail. A coroutine is a goroutine that runs only when it is switched to. It can then block and be
+//! preempted like any other, while the one that switched to it stays out of every queue.
 
-use super::{Scheduler, Turn};
+use super::Scheduler;
 use crate::collections::Id;
-use crate::goroutine::{Goroutine, HostCall, Start, State};
-use crate::{Memory, NoRoom, Wait};
+use crate::goroutine::{Goroutine, Start, State};
+use crate::wait::Wait;
+use crate::{Memory, NoRoom};
+
+/// The id names nothing that is waiting to be switched to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NotSuspended;
 
 impl Scheduler {
     /// Queues a new goroutine behind those that are runnable.
     pub fn spawn(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
         let goroutine = self.create(memory, start)?;
-        self.ordinary.push(goroutine);
+        self.queue.wake(goroutine, State::New);
         Ok(goroutine.id.get())
-    }
-
-    /// Gives the turn to a new goroutine for a call from the host, ahead of all others. None has the
-    /// turn now.
-    #[inline]
-    pub fn spawn_running(
-        &mut self,
-        memory: &mut impl Memory,
-        start: Start,
-    ) -> Result<Turn, NoRoom> {
-        assert!(self.current.is_none(), "no goroutine is running");
-        let goroutine = match self.spare.take() {
-            // SAFETY: nothing holds it, and it was emptied when it was kept.
-            Some(spare) => unsafe { self.list(memory, spare.renew(start))? },
-            None => self.create(memory, start)?,
-        };
-        goroutine.call.set(HostCall::Wanted);
-        self.give_turn(goroutine);
-        if self.swaps_globals() {
-            self.load_globals();
-        }
-        Ok(Turn::Start(start))
     }
 
     /// Starts a goroutine at `deadline`, and returns the id of its timer.
@@ -47,64 +30,71 @@ impl Scheduler {
         start: Start,
     ) -> Result<Id, NoRoom> {
         let goroutine = self.create(memory, start)?;
-        if self.set_timer(memory, goroutine, deadline).is_err() {
-            // SAFETY: nothing holds it.
-            unsafe { self.destroy(memory, goroutine) };
-            return Err(NoRoom);
-        }
-        goroutine.state.set(State::Timed);
-        self.timed += 1;
-        Ok(goroutine.timer.get())
+        let timer = self.timers.set_start(memory, goroutine, deadline);
+        // SAFETY: the goroutine is new and got no timer, so only the registry points to it.
+        timer.inspect_err(|_| unsafe { self.registry.destroy(memory, &self.queue, goroutine) })
     }
 
     /// Returns false if the timer has fired or was stopped.
     pub fn stop_timer(&mut self, memory: &mut impl Memory, timer: Id) -> bool {
-        // A made-up id could name a sleeper's timer.
-        let unstarted = self.timers.get(timer).filter(|held| held.state.get() == State::Timed);
-        let Some(goroutine) = unstarted else { return false };
-        self.timers.stop(timer);
-        self.timed -= 1;
-        // SAFETY: only the timer held it.
-        unsafe { self.destroy(memory, goroutine) };
+        let Some(goroutine) = self.timers.cancel_start(timer) else { return false };
+        // SAFETY: besides the registry, only the timer pointed to it.
+        unsafe { self.registry.destroy(memory, &self.queue, goroutine) };
         true
     }
 
-    /// The timer that started the running goroutine, until that waits with a timer of its own.
-    pub fn own_timer(&self) -> Id {
-        self.running().timer.get()
-    }
-
-    /// Waits until a goroutine has ended. Returns whether the running one must suspend.
-    pub fn join(&mut self, id: Id) -> bool {
-        self.find(id).map(|other| self.wait_in(&other.joiners, Wait::Join)).is_some()
-    }
-
-    /// Ends the running goroutine, and releases all its memory.
+    /// Ends the running goroutine, and releases all its memory. A coroutine switches to the one
+    /// that started it, if that is suspended.
     #[inline(never)]
     pub fn exit(&mut self, memory: &mut impl Memory) {
-        assert!(self.keeps_running(), "the goroutine has not blocked");
-        if let Some(goroutine) = self.current.take() {
-            self.return_to_starter(goroutine);
-            // SAFETY: a goroutine that has not blocked is in no queue.
-            unsafe { self.destroy(memory, goroutine) };
+        assert!(self.running.keeps_running(), "the goroutine has not blocked");
+        if let Some(goroutine) = self.running.replace(None) {
+            if let Ok(starter) = self.suspended(goroutine.starter.get()) {
+                self.queue.push_successor(starter);
+            }
+            // SAFETY: a goroutine that has not blocked is in no queue and has no timer.
+            unsafe { self.registry.destroy(memory, &self.queue, goroutine) };
         }
     }
 
-    /// As [`exit`](Self::exit), for a call that has returned on its first turn, as most do. The next
-    /// call then needs no memory.
-    ///
-    /// # Safety
-    ///
-    /// The running goroutine has never been saved.
+    /// Makes a coroutine, which starts when it is first switched to.
+    pub fn new_coroutine(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
+        let coroutine = self.create(memory, start)?;
+        coroutine.state.set(State::Unstarted);
+        Ok(coroutine.id.get())
+    }
+
+    /// Switches from the running goroutine to a coroutine. Returns whether the first must suspend.
     #[inline]
-    pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
-        let Some(goroutine) = self.current.take() else { return };
-        self.unlist(goroutine);
-        goroutine.empty(memory);
-        if let Some(older) = self.spare.replace(goroutine) {
-            // SAFETY: nothing holds a spare record.
-            unsafe { older.free(memory) };
+    pub fn switch_to(&mut self, id: Id) -> Result<bool, NotSuspended> {
+        let own = self.running.goroutine().id.get();
+        if id == own {
+            return Ok(false);
         }
+        let coroutine = self.suspended(id)?;
+        if coroutine.state.get() == State::Unstarted {
+            coroutine.starter.set(own);
+        }
+        self.running.block(Wait::Switch);
+        self.queue.push_successor(coroutine);
+        Ok(true)
+    }
+
+    /// Ends a suspended coroutine without running any more of it.
+    pub fn destroy_coroutine(
+        &mut self,
+        memory: &mut impl Memory,
+        id: Id,
+    ) -> Result<(), NotSuspended> {
+        let coroutine = self.suspended(id)?;
+        // SAFETY: a suspended coroutine is in no queue and has no timer.
+        unsafe { self.registry.destroy(memory, &self.queue, coroutine) };
+        Ok(())
+    }
+
+    /// As [`pop_frame`](Self::pop_frame), for any goroutine that is about to be ended.
+    pub fn pop_frame_of(&mut self, memory: &mut impl Memory, id: Id) -> Option<*const u8> {
+        self.registry.find(id)?.frames.pop(memory)
     }
 
     pub(super) fn create(
@@ -112,48 +102,15 @@ impl Scheduler {
         memory: &mut impl Memory,
         start: Start,
     ) -> Result<Goroutine, NoRoom> {
-        let goroutine = Goroutine::allocate(memory, start)?;
-        // SAFETY: it is new.
-        unsafe { self.list(memory, goroutine)? };
+        let goroutine = self.registry.create(memory, start)?;
         if start.argument != 0 {
-            self.note_sharing();
+            self.running.note_sharing();
         }
         Ok(goroutine)
     }
 
-    /// Gives a goroutine its id, or else frees it.
-    ///
-    /// # Safety
-    ///
-    /// Nothing holds it.
-    #[inline(always)]
-    unsafe fn list(
-        &mut self,
-        memory: &mut impl Memory,
-        goroutine: Goroutine,
-    ) -> Result<Goroutine, NoRoom> {
-        // SAFETY: the caller's promise.
-        let id =
-            self.all.push(memory, goroutine).inspect_err(|_| unsafe { goroutine.free(memory) });
-        goroutine.id.set(id?);
-        Ok(goroutine)
-    }
-
-    #[inline(always)]
-    fn unlist(&mut self, goroutine: Goroutine) {
-        self.wake_all(&goroutine.joiners);
-        if let Some(position) = self.all.position(goroutine.id.get()) {
-            let position = if position < self.scan.seen { self.unsee(position) } else { position };
-            self.all.swap_remove(position);
-        }
-    }
-
-    /// # Safety
-    ///
-    /// Only the list of all goroutines holds it.
-    pub(super) unsafe fn destroy(&mut self, memory: &mut impl Memory, goroutine: Goroutine) {
-        self.unlist(goroutine);
-        // SAFETY: the caller's promise.
-        unsafe { goroutine.free(memory) };
+    #[inline]
+    fn suspended(&self, id: Id) -> Result<Goroutine, NotSuspended> {
+        self.registry.find(id).filter(|found| found.wait() == Wait::Switch).ok_or(NotSuspended)
     }
 }

@@ -22,7 +22,7 @@ use core::ptr::NonNull;
 use cowrt_abi::frame::{Header, Scan};
 
 /// Holds one or two typical frames, which is all that most blocked goroutines have.
-pub const HOME_BYTES: usize = 64;
+pub const INLINE_BYTES: usize = 64;
 
 /// A full chunk that holds up to this much is moved to a larger one; a fuller one stays below a
 /// new one. It is also the most spare room that a new chunk gets.
@@ -122,7 +122,7 @@ impl Chunk {
     ///
     /// The chunk is not used again.
     unsafe fn release(self, memory: &mut impl Memory) {
-        if self.capacity() > HOME_BYTES
+        if self.capacity() > INLINE_BYTES
             && let (Some(block), Some(layout)) =
                 (NonNull::new(self.base), Self::layout(self.capacity()))
         {
@@ -140,10 +140,10 @@ pub struct FrameStack {
 impl FrameStack {
     /// # Safety
     ///
-    /// `home` is [`HOME_BYTES`] long, aligned to a word, and the stack's for as long as it is used.
-    pub unsafe fn new(home: *mut u8) -> Self {
+    /// `home` is [`INLINE_BYTES`] long, aligned to a word, and the stack's for as long as it is used.
+    pub unsafe fn new(inline: *mut u8) -> Self {
         // SAFETY: the caller's promise.
-        let chunk = unsafe { Chunk::new(home, HOME_BYTES, 0) };
+        let chunk = unsafe { Chunk::new(inline, INLINE_BYTES, 0) };
         Self { top: Cell::new(chunk.end), chunk: Cell::new(chunk) }
     }
 
@@ -211,7 +211,7 @@ impl FrameStack {
         };
         let needed = moved.bytes + more;
         let spare = (bytes_below + needed / 2).min(MOVE_BYTES);
-        let capacity = (needed + spare).max(2 * HOME_BYTES).next_multiple_of(align_of::<Below>());
+        let capacity = (needed + spare).max(2 * INLINE_BYTES).next_multiple_of(align_of::<Below>());
         let block = memory.allocate(Chunk::layout(capacity).ok_or(StackError::Overflow)?)?;
         // SAFETY: the block holds `capacity` bytes and then an aligned `Below`. The old chunk is
         // released only when nothing points to it.

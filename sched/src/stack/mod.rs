@@ -10,7 +10,7 @@ use crate::RootVisitor;
 use core::ops::Range;
 use cowrt_abi::frame::Scan;
 
-pub use frames::{FrameStack, Frames, HOME_BYTES, Headers};
+pub use frames::{FrameStack, Frames, Headers, INLINE_BYTES};
 pub use segments::{Room, Segments};
 
 /// Why a stack could not grow. It is as it was.

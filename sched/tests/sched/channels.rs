@@ -84,10 +84,7 @@ fn play(seed: u64) -> usize {
         let element = world.element(&value);
         let (actual, expected) = match random.u8(0..200) {
             0 => {
-                assert_eq!(
-                    world.scheduler.close(channel.unwrap()).is_ok(),
-                    model.close(&mut queue)
-                );
+                assert_eq!(world.close(channel.unwrap()).is_ok(), model.close(&mut queue));
                 continue;
             }
             1..100 => {
@@ -106,7 +103,7 @@ fn play(seed: u64) -> usize {
             }
         };
         assert_eq!(actual, expected, "seed {seed}");
-        assert_eq!(world.scheduler.keeps_running(), actual.is_some());
+        assert_eq!(world.scheduler.running().keeps_running(), actual.is_some());
         if actual.is_none() {
             blocked += 1;
             let next = match world.turn() {
@@ -141,7 +138,7 @@ fn a_receiver_may_drop_the_value() {
     assert_eq!(world.send(channel, value), Sent::Done);
     assert_eq!(world.receive(channel, None), Received::Blocked);
     assert_eq!(world.turn(), Ok((0, Turn::Resume(1))));
-    world.scheduler.close(channel.unwrap()).unwrap();
+    world.close(channel.unwrap()).unwrap();
     assert_eq!(world.receive(channel, None), Received::Closed);
 }
 

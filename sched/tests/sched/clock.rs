@@ -34,7 +34,7 @@ fn quanta_that_grow_tenfold_at_any_time_make_no_timer_later() {
 }
 
 #[test]
-fn a_new_first_timer_ends_a_stride() {
+fn a_new_first_timer_ends_the_skipping() {
     let mut world = World::new(1);
     world.start_timer(u64::MAX, 1, 0);
     assert!(!world.slow_path() && !world.slow_path());
@@ -44,10 +44,10 @@ fn a_new_first_timer_ends_a_stride() {
 }
 
 #[test]
-fn an_idler_wakes_as_soon_as_nothing_else_can_run() {
+fn an_idle_waiter_wakes_as_soon_as_nothing_else_can_run() {
     let mut world = World::new(2);
     world.scheduler.sleep_while_busy(&mut world.memory, 1_000).unwrap();
     assert_eq!(world.next(), 1);
-    assert!(world.scheduler.park());
+    assert!(world.scheduler.running().park());
     assert_eq!((world.next(), world.host.time, world.scheduler.timer_count()), (0, 0, 0));
 }

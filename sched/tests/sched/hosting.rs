@@ -1,11 +1,11 @@
 //! Slices and cancellation, under an attached host.
 
 use crate::world::World;
-use cowrt_sched::{Cancel, Company, Halt, Id, Received, Start, Turn};
+use cowrt_sched::{Cancel, Halt, Id, Received, Start, Turn, YieldPolicy};
 
 fn attached(goroutines: usize) -> World {
     let mut world = World::new(goroutines);
-    world.scheduler.attach();
+    world.scheduler.hosting.attach();
     world
 }
 
@@ -42,17 +42,19 @@ fn goroutines_that_only_yield_keep_to_the_slice() {
 }
 
 #[test]
-fn a_goroutine_gives_way_only_to_its_company() {
-    for (company, to_others, to_host) in
-        [(Company::All, true, true), (Company::Host, false, true), (Company::None, false, false)]
-    {
+fn a_goroutine_gives_way_only_as_its_policy_says() {
+    for (policy, to_others, to_host) in [
+        (YieldPolicy::ToAll, true, true),
+        (YieldPolicy::ToHost, false, true),
+        (YieldPolicy::Never, false, false),
+    ] {
         for (is_over, expected) in [(false, to_others), (true, to_host)] {
             let mut world = attached(2);
-            world.scheduler.set_company(company);
+            world.scheduler.set_yield_policy(policy);
             world.scheduler.begin_slice(1);
             world.scheduler.check_clock(&mut world.host);
             world.host.time += u64::from(is_over);
-            assert_eq!(world.slow_path(), expected, "{company:?}, {is_over}");
+            assert_eq!(world.slow_path(), expected, "{policy:?}, {is_over}");
         }
     }
 }
@@ -87,7 +89,7 @@ fn cancelled_calls_leave_their_queues_and_the_others_keep_their_order() {
                 continue;
             }
             let start = Start { body: 0, argument: 0 };
-            world.scheduler.spawn_running(&mut world.memory, start).unwrap();
+            world.scheduler.begin_call(&mut world.memory, start).unwrap();
             let id = world.scheduler.current().unwrap();
             if random.bool() {
                 assert_eq!(world.receive(channel, None), Received::Blocked);
@@ -99,7 +101,7 @@ fn cancelled_calls_leave_their_queues_and_the_others_keep_their_order() {
             world.scheduler.leave();
         }
         assert_eq!(world.scheduler.timer_count(), sleepers.len(), "seed {seed}");
-        world.scheduler.close(channel.unwrap()).unwrap();
+        world.close(channel.unwrap()).unwrap();
         let mut woken = Vec::new();
         while world.scheduler.next_turn(&mut world.host).is_ok() {
             woken.extend(world.scheduler.current());

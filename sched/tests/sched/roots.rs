@@ -130,7 +130,7 @@ fn each_goroutine_has_its_own_chain() {
 #[test]
 fn a_goroutine_is_reported_again_only_if_it_has_run() {
     let mut world = World::new(1);
-    world.scheduler.set_local(50);
+    world.scheduler.running().set_local(50);
     world.spawn(1, 100);
     let stopped = world.start_timer(5, 2, 200);
     world.spawn(3, 300);
@@ -142,11 +142,11 @@ fn a_goroutine_is_reported_again_only_if_it_has_run() {
     world.spawn(4, 400);
     world.scheduler.stop_timer(&mut world.memory, stopped);
     assert_eq!(world.yield_to_next(), 1);
-    world.scheduler.set_local(101);
+    world.scheduler.running().set_local(101);
     assert_eq!(world.rescan(None), [50, 101, 400]);
     assert_eq!(world.rescan(None), [101]);
 
-    world.scheduler.restart_scan();
+    world.restart_scan();
     assert_eq!(world.rescan(None), [50, 101, 300, 400]);
 }
 
@@ -167,7 +167,14 @@ fn a_private_stack_is_reported_again_only_once_a_channel_has_stored_there() {
         assert_eq!(world.rescan(None), []);
         if is_offer {
             // SAFETY: the value is an element.
-            unsafe { world.scheduler.offer(&mut world.memory, channel.unwrap(), value.start) };
+            unsafe {
+                cowrt_sched::channel::try_send_urgently(
+                    &mut world.scheduler,
+                    &mut world.memory,
+                    channel.unwrap(),
+                    value.start,
+                )
+            };
         } else {
             world.send(channel, value);
         }

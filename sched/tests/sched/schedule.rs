@@ -22,7 +22,7 @@ fn a_lone_goroutine_neither_yields_nor_calls_the_host() {
     let mut world = World::new(1);
     assert!(!world.slow_path() && !world.scheduler.yield_now(&mut world.host));
     assert!(!world.sleep(0) && !world.sleep(-1) && !world.sleep(i64::MIN));
-    assert!(world.scheduler.keeps_running());
+    assert!(world.scheduler.running().keeps_running());
     assert_eq!((world.host.reads, world.host.waits.len()), (0, 0));
 }
 
@@ -31,7 +31,7 @@ fn an_export_runs_ahead_of_those_left_from_the_last() {
     let mut world = World::new(2);
     world.exit();
     let start = Start { body: 9, argument: 7 };
-    assert_eq!(world.scheduler.spawn_running(&mut world.memory, start), Ok(Turn::Start(start)));
+    assert_eq!(world.scheduler.begin_call(&mut world.memory, start), Ok(()));
     assert_eq!(world.yield_to_next(), 1);
 }
 
@@ -41,12 +41,12 @@ fn one_early_unpark_is_kept() {
     let first = world.scheduler.current().unwrap();
     world.scheduler.unpark(first);
     world.scheduler.unpark(first);
-    assert!(!world.scheduler.park());
-    assert!(world.scheduler.park());
+    assert!(!world.scheduler.running().park());
+    assert!(world.scheduler.running().park());
     assert_eq!(world.next(), 1);
     world.scheduler.unpark(first);
     assert_eq!(world.yield_to_next(), 0);
-    assert!(world.scheduler.park());
+    assert!(world.scheduler.running().park());
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn an_unpark_does_not_end_a_sleep() {
     world.scheduler.unpark(sleeper);
     world.exit();
     assert_eq!((world.next(), world.host.time), (0, 50));
-    assert!(!world.scheduler.park());
+    assert!(!world.scheduler.running().park());
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn stale_and_made_up_ids_name_nothing() {
     let heir = world.spawn(1, 0);
     assert_eq!(heir.number(), gone.number());
     world.next();
-    assert!(world.scheduler.park());
+    assert!(world.scheduler.running().park());
     for id in [gone, Id(0), Id(1), Id(u64::MAX), Id(heir.0 + (1 << 32))] {
         world.scheduler.unpark(id);
         assert!(!world.scheduler.stop_timer(&mut world.memory, id));
@@ -188,14 +188,15 @@ fn deadlock_waits_for_the_last_timer_and_names_its_waiters() {
             3 => assert_eq!(world.send(other, value), Sent::Blocked),
             4 | 5 => assert_eq!(world.receive(None, None), Received::Blocked),
             6 => assert_eq!(world.send(None, value), Sent::Blocked),
-            _ => assert!(world.scheduler.park()),
+            _ => assert!(world.scheduler.running().park()),
         }
         assert_eq!(world.next(), name + 1);
     }
     world.exit();
     assert_eq!(world.turn(), Err(Deadlock));
-    let mut waits: Vec<_> =
-        world.scheduler.census().map(|each| (each.number, each.wait, each.object)).collect();
+    let mut waits: Vec<_> = cowrt_sched::summaries(world.scheduler.registry())
+        .map(|each| (each.number, each.wait, each.object))
+        .collect();
     waits.sort_by_key(|each| each.0);
     let [shared, other] = [shared, other].map(|channel| channel.unwrap().address());
     let expected = [
@@ -268,12 +269,15 @@ fn turns(seed: u64, in_one_step: bool) -> (Vec<String>, usize) {
         let locals = vec![step as u32; random.choice([0, 1, 2, 3, 5, 80]).unwrap()];
         let mut frames =
             frame(Scan::Locals, &locals).repeat(random.choice([0, 1, 1, 1, 1, 2]).unwrap());
-        let quick = if in_one_step { world.hand_over(&mut frames) } else { None };
+        let quick = if in_one_step { world.fast_switch(&mut frames) } else { None };
         handed_over += usize::from(quick.is_some());
         let (name, turn, frame) = quick.unwrap_or_else(|| {
             world.save(&mut frames).unwrap();
-            let goes_on =
-                world.scheduler.keeps_running().then(|| (world.running(), Turn::Resume(0)));
+            let goes_on = world
+                .scheduler
+                .running()
+                .keeps_running()
+                .then(|| (world.running(), Turn::Resume(0)));
             let (name, turn) = goes_on.unwrap_or_else(|| world.turn().unwrap());
             (name, turn, world.pop_frame())
         });
@@ -283,7 +287,7 @@ fn turns(seed: u64, in_one_step: bool) -> (Vec<String>, usize) {
 }
 
 #[test]
-fn a_hand_over_does_what_the_separate_steps_do() {
+fn a_fast_switch_does_what_the_separate_steps_do() {
     let handed_over = (0..40).map(|seed| {
         let (trace, handed_over) = turns(seed, true);
         assert_eq!(trace, turns(seed, false).0, "seed {seed}");

@@ -52,11 +52,14 @@ impl World {
     /// A call that overwrites a word of its linear stack and returns. Gives its id and that word.
     pub fn short_call(&mut self) -> (Id, u32) {
         let Self { scheduler, memory, .. } = self;
-        scheduler.spawn_running(memory, Start { body: 0, argument: 0 }).unwrap();
+        scheduler.begin_call(memory, Start { body: 0, argument: 0 }).unwrap();
         let id = scheduler.current().unwrap();
         // SAFETY: the goroutine's stack is empty, it writes within its segment, and is not saved.
         unsafe {
-            let room = scheduler.grow_stack(memory, scheduler.first_room(), 16).unwrap();
+            let room = scheduler
+                .running()
+                .grow_stack(memory, scheduler.running().first_room(), 16)
+                .unwrap();
             let found = ((room.top - 4) as *mut u32).replace(7);
             scheduler.exit_unsaved(memory);
             (id, found)
@@ -79,7 +82,7 @@ impl World {
         if let Turn::Start(start) = turn {
             assert_eq!(self.names.insert(id, start.body), None, "an id was given twice");
         }
-        self.context = self.scheduler.context();
+        self.context = self.scheduler.running().context();
         Ok((self.running(), turn))
     }
 
@@ -97,7 +100,16 @@ impl World {
     }
 
     pub fn slow_path(&mut self) -> bool {
-        cowrt_pollbudget::slow_path(&mut self.scheduler.events(&mut self.host))
+        self.scheduler.slow_path(&mut self.host)
+    }
+
+    pub fn close(&mut self, channel: Channel) -> Result<(), Closed> {
+        channel::close(&mut self.scheduler, channel)
+    }
+
+    pub fn restart_scan(&mut self) {
+        // SAFETY: a restart reads no context.
+        unsafe { self.scheduler.roots(RootPolicy::Automatic, Frames::NONE) }.restart_scan();
     }
 
     pub fn exit(&mut self) {
@@ -129,14 +141,15 @@ impl World {
     /// `value` is at least as long as the channel's elements.
     pub fn send(&mut self, channel: Option<Channel>, value: Element) -> Sent {
         // SAFETY: as said above.
-        unsafe { self.scheduler.send(&mut self.memory, channel, value.start) }
+        unsafe { channel::send(&mut self.scheduler, &mut self.memory, channel, value.start) }
     }
 
     /// `out` is at least as long as the channel's elements.
     pub fn receive(&mut self, channel: Option<Channel>, out: Option<Element>) -> Received {
         // SAFETY: as said above.
         unsafe {
-            self.scheduler.receive(
+            channel::receive(
+                &mut self.scheduler,
                 &mut self.memory,
                 channel,
                 out.map_or(std::ptr::null_mut(), |out| out.start),
@@ -154,11 +167,11 @@ impl World {
     }
 
     /// As `save`, `turn` and `pop_frame`, if the switch is of the usual kind.
-    pub fn hand_over(&mut self, frames: &mut [u32]) -> Option<(usize, Turn, Option<Vec<u32>>)> {
+    pub fn fast_switch(&mut self, frames: &mut [u32]) -> Option<(usize, Turn, Option<Vec<u32>>)> {
         // SAFETY: as in `save`, and a whole frame comes back.
         unsafe {
             let frames = Frames::new(frames.as_mut_ptr().cast(), size_of_val(frames));
-            let next = self.scheduler.hand_over(self.context, frames)?;
+            let next = self.scheduler.fast_switch(self.context, frames)?;
             self.context = next.context;
             Some((self.running(), Turn::Resume(next.result), Some(read_frame(next.frame))))
         }
@@ -177,13 +190,13 @@ impl World {
     pub fn grow(&mut self, bytes: usize) -> Result<usize, StackError> {
         let from = Room { top: self.context.stack_pointer, limit: self.context.stack_limit };
         // SAFETY: the context is one that this function made.
-        let room = unsafe { self.scheduler.grow_stack(&mut self.memory, from, bytes)? };
+        let room = unsafe { self.scheduler.running().grow_stack(&mut self.memory, from, bytes)? };
         assert!(room.top - room.limit >= bytes && room.top % 16 == 0);
         (self.context.stack_pointer, self.context.stack_limit) = (room.top - bytes, room.limit);
         Ok(room.top - bytes)
     }
 
-    /// The words that a slice of `bytes` reports, or with `None` the pause that ends marking.
+    /// The words that a batch of `bytes` reports, or with `None` the pause that ends marking.
     pub fn rescan(&mut self, bytes: Option<usize>) -> Vec<usize> {
         self.save(&mut []).unwrap();
         let (mut seen, policy) = (Seen::default(), RootPolicy::Automatic);
@@ -191,9 +204,9 @@ impl World {
         unsafe {
             match bytes {
                 Some(bytes) => {
-                    _ = self.scheduler.visit_slice(policy, Frames::NONE, bytes, &mut seen)
+                    _ = self.scheduler.roots(policy, Frames::NONE).visit_batch(bytes, &mut seen)
                 }
-                None => self.scheduler.visit_changed(policy, Frames::NONE, &mut seen),
+                None => self.scheduler.roots(policy, Frames::NONE).visit_changed(&mut seen),
             }
         }
         seen.words.into_iter().filter(|&word| word != 0).collect()
@@ -208,8 +221,8 @@ impl World {
         // SAFETY: the goroutine was just saved, and the frames are whole.
         unsafe {
             let unsaved = Frames::new(unsaved.as_mut_ptr().cast(), size_of_val(unsaved));
-            self.scheduler.release_spare_segments(&mut self.memory);
-            self.scheduler.visit_roots(policy, unsaved, &mut seen);
+            self.scheduler.registry().release_spare_segments(&mut self.memory);
+            self.scheduler.roots(policy, unsaved).visit_all(&mut seen);
         }
         seen
     }

@@ -64,9 +64,9 @@ pub extern "C" fn observe(wants: u32, nanoseconds: u32, bytes: u32, snapshot_abo
             logged.snapshots = wants & want::SNAPSHOTS != 0;
             logged.snapshot_above = snapshot_above;
             if logged.timeline {
-                runtime.scheduler.forgo_hand_overs();
+                runtime.scheduler.allow_fast_switches(false);
             } else if !journal::is_on() {
-                runtime.scheduler.allow_hand_overs();
+                runtime.scheduler.allow_fast_switches(true);
             }
         });
     });

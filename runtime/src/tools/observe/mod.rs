@@ -47,7 +47,7 @@ fn logs(wanted: impl FnOnce(&mut Logged) -> bool) -> bool {
 #[inline(never)]
 fn send_stack(scheduler: &Scheduler) {
     if scheduler.current().is_some() {
-        log::send_saved_frames(scheduler.stack(Frames::NONE));
+        log::send_saved_frames(scheduler.running().stack(Frames::NONE));
     }
 }
 

@@ -50,7 +50,7 @@ pub unsafe fn heap_snapshot(runtime: &mut Runtime) {
 pub(super) fn take_for_host(runtime: &mut Runtime) {
     // SAFETY: the globals hold the context of the goroutine that is running, if one is.
     unsafe {
-        runtime.scheduler.note_context(read_context());
+        runtime.scheduler.running().note_context(read_context());
         take(runtime, Frames::NONE);
     }
 }
@@ -82,7 +82,7 @@ unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Fr
         if scheduler.current().is_none() {
             Tracer::chain(sender, linker::root_chain());
         }
-        scheduler.visit_roots(roots::stack_policy(), unsaved, sender);
+        scheduler.roots(roots::stack_policy(), unsaved).visit_all(sender);
     }
     send(kind::SNAPSHOT_END, 0, 0, 0, 0);
     with_logged(|logged| logged.cpu.advance(1));

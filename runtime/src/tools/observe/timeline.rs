@@ -66,7 +66,7 @@ fn begin_turn(Runtime { heap, scheduler, .. }: &mut Runtime, body: usize) {
 #[inline(never)]
 fn end_turn(Runtime { heap, scheduler, .. }: &mut Runtime) {
     if with_logged(|logged| logged.timeline) {
-        send(heap.as_is(), kind::STOP, 0, 0, scheduler.current_wait().map_or("", Wait::name));
+        send(heap.as_is(), kind::STOP, 0, 0, scheduler.running().wait().map_or("", Wait::name));
     }
 }
 

@@ -33,7 +33,7 @@ pub fn start(runtime: &mut Runtime, keeps_pace: bool) {
     #[inline(never)]
     fn prepare(runtime: &mut Runtime, keeps_pace: bool) {
         // Every switch then goes through the driver, where it counts as a safepoint.
-        runtime.scheduler.forgo_hand_overs();
+        runtime.scheduler.allow_fast_switches(false);
         runtime.heap.ready().list_fates();
         if !keeps_pace || journal::is_loose() {
             loosen(runtime);

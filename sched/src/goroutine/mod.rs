@@ -1,16 +1,30 @@
-//! A goroutine's record.
+//! A goroutine's record, which holds all that belongs to one goroutine.
+//!
+//! The record's `state` says which of its other fields are meaningful, so no field is cleared after
+//! use. Queues and timers share the record, which is why its fields are cells.
 #![allow(unsafe_code)]
 
+mod cancel;
+mod cases;
+mod defer;
+mod tearing;
+mod waiter;
+
+pub use cancel::Cancel;
+pub use defer::{Abort, Defers, NoScope, Panic, Step};
+pub use waiter::{WaitQueue, Waiter, WaiterNode};
+
 use crate::collections::{Id, Linked, TableCell};
-use crate::defer::Entry;
-use crate::select::Offers;
-use crate::stack::{FrameStack, HOME_BYTES, Segments};
-use crate::wait::{WaitQueue, Waiter, WaiterNode};
-use crate::{Memory, NoRoom, Wait};
+use crate::stack::{FrameStack, INLINE_BYTES, Segments};
+use crate::wait::Wait;
+use crate::{Memory, NoRoom};
+use cancel::Cancellation;
+use cases::CaseWaiters;
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::Deref;
 use core::ptr::NonNull;
+use tearing::Tearing;
 
 /// What a goroutine is to call. The scheduler keeps `argument` alive until then.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,18 +73,9 @@ pub enum State {
     Receiving,
 }
 
-/// Whether a goroutine is a call from the host, and how far the host has got with cancelling it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
-pub enum HostCall {
-    No,
-    Wanted,
-    Unwanted,
-    Ending,
-}
-
 /// What a switch touches comes last, next to the home of the saved frames, to share cache lines.
 #[repr(C)]
-pub(crate) struct Record {
+pub struct Record {
     pub id: Cell<Id>,
     pub start: Start,
     /// The last timer that it had.
@@ -78,30 +83,23 @@ pub(crate) struct Record {
     /// For a coroutine: who first switched to it.
     pub starter: Cell<Id>,
     pub joiners: WaitQueue,
-    pub offers: Offers,
+    pub cases: CaseWaiters,
     pub local: Cell<usize>,
     /// Its values of the swapped globals, as of its last suspension.
     pub globals: TableCell<usize>,
-    pub defers: TableCell<Entry>,
+    pub defers: Defers,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
     /// It would have been preempted in one.
-    pub owes_turn: Cell<bool>,
+    pub preemption_deferred: Cell<bool>,
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
-    /// It has passed a safepoint of the program's own since the last review of its torn pointers.
-    pub has_settled: Cell<bool>,
-    /// What that review found.
-    pub tearing: Cell<Tearing>,
+    pub tearing: Tearing,
     /// It may be among the clean goroutines. If not set, it is not.
     pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
-    pub call: Cell<HostCall>,
-    /// How many locks and the like it holds or waits for. The largest count sticks.
-    pub holds: Cell<u8>,
-    /// It may have given another goroutine an address in its linear stack.
-    pub has_shared: Cell<bool>,
+    pub cancellation: Cancellation,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
     /// Means something only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
@@ -115,13 +113,13 @@ pub(crate) struct Record {
 #[repr(C)]
 struct Block {
     record: Record,
-    home: [usize; HOME_BYTES / size_of::<usize>()],
+    inline_chunk: [usize; INLINE_BYTES / size_of::<usize>()],
 }
 
 /// Points to a record that is not freed. The scheduler frees one only when no queue, timer or
 /// channel holds it, and no handle leaves the crate.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Goroutine(NonNull<Record>);
+pub struct Goroutine(NonNull<Record>);
 
 impl Goroutine {
     pub fn allocate(memory: &mut impl Memory, start: Start) -> Result<Self, NoRoom> {
@@ -155,27 +153,24 @@ impl Goroutine {
                 timer: Cell::new(Id(0)),
                 starter: Cell::new(Id(0)),
                 joiners: WaitQueue::default(),
-                offers: Offers::new(),
+                cases: CaseWaiters::new(),
                 local: Cell::new(0),
                 globals: TableCell::new(),
-                defers: TableCell::new(),
+                defers: Defers::new(),
                 regions: Cell::new(0),
-                owes_turn: Cell::new(false),
+                preemption_deferred: Cell::new(false),
                 permit: Cell::new(false),
                 leaked: Cell::new(false),
-                has_settled: Cell::new(false),
-                tearing: Cell::new(Tearing::None),
+                tearing: Tearing::default(),
                 clean: Cell::new(false),
                 reason: Cell::new(Wait::Running),
-                call: Cell::new(HostCall::No),
-                holds: Cell::new(0),
-                has_shared: Cell::new(false),
+                cancellation: Cancellation::default(),
                 state: Cell::new(State::New),
                 next: Cell::new(None),
                 waiter: WaiterNode::new(goroutine),
                 context: Cell::default(),
                 segments,
-                frames: FrameStack::new((&raw mut (*block.as_ptr()).home).cast()),
+                frames: FrameStack::new((&raw mut (*block.as_ptr()).inline_chunk).cast()),
             });
         }
         goroutine
@@ -190,7 +185,7 @@ impl Goroutine {
 
     #[inline(always)]
     fn release_tables(self, memory: &mut impl Memory) {
-        self.offers.release(memory);
+        self.cases.release(memory);
         self.globals.release(memory);
         self.defers.release(memory);
     }
@@ -214,8 +209,8 @@ impl Goroutine {
     #[inline]
     pub fn wait(self) -> Wait {
         match self.state.get() {
-            State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Turn,
-            State::Cancelled => Wait::Turn,
+            State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Runnable,
+            State::Cancelled => Wait::Runnable,
             State::Running => Wait::Running,
             State::Timed => Wait::Timer,
             State::Unstarted => Wait::Switch,
@@ -224,6 +219,17 @@ impl Goroutine {
             State::Sending => Wait::Send,
             State::Receiving => Wait::Receive,
         }
+    }
+
+    /// The live bytes of its linear stack, as of its last suspension.
+    ///
+    /// # Safety
+    ///
+    /// It has not run since its context was saved.
+    pub unsafe fn linear_bytes(self) -> usize {
+        let context = self.context.get();
+        // SAFETY: the context is up to date, so its limit is that of the current segment.
+        unsafe { self.segments.depth(context.stack_pointer, context.stack_limit) }
     }
 
     #[inline(always)]
@@ -247,12 +253,4 @@ impl Linked for Goroutine {
     fn link(&self) -> &Cell<Option<Self>> {
         &self.next
     }
-}
-
-/// Which of the pointers that a goroutine has begun to copy may still be torn.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tearing {
-    None,
-    SinceSettling,
-    All,
 }

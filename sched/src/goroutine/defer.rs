@@ -10,7 +10,9 @@
 //!                                            └──────┘ cursor
 //! ```
 
-use crate::{Memory, NoRoom, RootVisitor, Scheduler, Start};
+use super::Start;
+use crate::collections::TableCell;
+use crate::{Memory, NoRoom, RootVisitor};
 
 /// What a panic carries. Both words are roots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ pub enum Step {
 pub struct NoScope;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Entry {
+enum Entry {
     /// `recovered` while a panic is unwinding to it.
     Scope {
         recovered: bool,
@@ -64,41 +66,61 @@ pub(crate) enum Entry {
     },
 }
 
-impl Entry {
-    pub fn visit(self, visitor: &mut impl RootVisitor) {
-        match self {
-            Self::Deferred(call) => visitor.word(call.argument),
-            Self::Abort { cause: Abort::Panic(panic), .. } => {
+/// One goroutine's stack of entries. A scope or an abort is named by its index in that stack.
+pub struct Defers(TableCell<Entry>);
+
+impl Defers {
+    pub(super) const fn new() -> Self {
+        Self(TableCell::new())
+    }
+
+    #[inline(always)]
+    pub(super) fn release(&self, memory: &mut impl Memory) {
+        self.0.release(memory);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.lend(|entries| entries.is_empty())
+    }
+
+    /// Whether a deferred call or an abort is under way.
+    pub(super) fn is_cleaning_up(&self) -> bool {
+        let is_under_way = |entry: &Entry| matches!(entry, Entry::Running | Entry::Abort { .. });
+        self.0.lend(|entries| entries.iter().any(is_under_way))
+    }
+
+    #[inline(always)]
+    pub(crate) fn visit(&self, visitor: &mut impl RootVisitor) {
+        self.0.for_each(|entry| match entry {
+            Entry::Deferred(call) => visitor.word(call.argument),
+            Entry::Abort { cause: Abort::Panic(panic), .. } => {
                 visitor.word(panic.value);
                 visitor.word(panic.message);
             }
             _ => {}
-        }
+        });
     }
-}
 
-/// A scope or an abort is named by its place on the running goroutine's stack of entries.
-impl Scheduler {
-    /// Opens a scope in the running goroutine.
-    pub fn open_scope(&mut self, memory: &mut impl Memory) -> Result<usize, NoRoom> {
+    /// Opens a scope.
+    pub fn open_scope(&self, memory: &mut impl Memory) -> Result<usize, NoRoom> {
         self.push_entry(memory, Entry::Scope { recovered: false })
     }
 
     /// Adds a call to the innermost scope.
     pub fn defer(
-        &mut self,
+        &self,
         memory: &mut impl Memory,
         call: Start,
     ) -> Result<Result<(), NoRoom>, NoScope> {
-        match self.running().defers.lend(|entries| entries.last().copied()) {
+        match self.0.lend(|entries| entries.last().copied()) {
             None | Some(Entry::Running | Entry::Abort { .. }) => Err(NoScope),
             Some(_) => Ok(self.push_entry(memory, Entry::Deferred(call)).map(drop)),
         }
     }
 
     /// The next call for a scope to make on its way out. With none left, the scope is closed.
-    pub fn next_deferred(&mut self, scope: usize) -> Option<Start> {
-        self.running().defers.lend(|entries| {
+    pub fn next_deferred(&self, scope: usize) -> Option<Start> {
+        self.0.lend(|entries| {
             while entries.len() > scope {
                 if let Some(last) = entries.last_mut()
                     && let Entry::Deferred(call) = *last
@@ -113,27 +135,27 @@ impl Scheduler {
     }
 
     /// Whether a panic that is unwinding stops at this scope.
-    pub fn stops_at(&mut self, scope: usize) -> bool {
-        self.running().defers.lend(|entries| match entries.get_mut(scope) {
+    pub fn stops_at(&self, scope: usize) -> bool {
+        self.0.lend(|entries| match entries.get_mut(scope) {
             Some(Entry::Scope { recovered }) => core::mem::take(recovered),
             _ => false,
         })
     }
 
     /// Drops a scope or an abort that an exception has left, with the calls still deferred in it.
-    pub fn abandon(&mut self, place: usize) {
-        self.running().defers.lend(|entries| entries.truncate(place));
+    pub fn abandon(&self, place: usize) {
+        self.0.lend(|entries| entries.truncate(place));
     }
 
     /// Begins a panic or an exit.
-    pub fn abort(&mut self, memory: &mut impl Memory, cause: Abort) -> Result<usize, NoRoom> {
-        let cursor = self.running().defers.lend(|entries| entries.len());
+    pub fn abort(&self, memory: &mut impl Memory, cause: Abort) -> Result<usize, NoRoom> {
+        let cursor = self.0.lend(|entries| entries.len());
         self.push_entry(memory, Entry::Abort { cause, cursor, recovered: false })
     }
 
     /// What the abort does now that its last call, if any, has returned.
-    pub fn step(&mut self, abort: usize) -> Step {
-        self.running().defers.lend(|entries| {
+    pub fn step(&self, abort: usize) -> Step {
+        self.0.lend(|entries| {
             let Some(&Entry::Abort { mut cause, mut cursor, recovered }) = entries.get(abort)
             else {
                 unreachable!("the abort is on the stack")
@@ -170,8 +192,8 @@ impl Scheduler {
 
     /// Stops the panic whose deferred call is running. That call may have opened one scope of its
     /// own, and be in its body.
-    pub fn recover(&mut self) -> Option<Panic> {
-        self.running().defers.lend(|entries| {
+    pub fn recover(&self) -> Option<Panic> {
+        self.0.lend(|entries| {
             let mut in_own_scope = false;
             for entry in entries.iter_mut().rev() {
                 match entry {
@@ -188,9 +210,9 @@ impl Scheduler {
         })
     }
 
-    /// The running goroutine's panics that have not ended, latest first.
+    /// Visits the panics that have not ended, latest first.
     pub fn each_panic(&self, mut visit: impl FnMut(Panic)) {
-        self.running().defers.lend(|entries| {
+        self.0.lend(|entries| {
             for entry in entries.iter().rev() {
                 if let Entry::Abort { cause: Abort::Panic(panic), .. } = *entry {
                     visit(panic);
@@ -199,9 +221,7 @@ impl Scheduler {
         });
     }
 
-    fn push_entry(&mut self, memory: &mut impl Memory, entry: Entry) -> Result<usize, NoRoom> {
-        self.running()
-            .defers
-            .lend(|entries| entries.push(memory, entry).map(|()| entries.len() - 1))
+    fn push_entry(&self, memory: &mut impl Memory, entry: Entry) -> Result<usize, NoRoom> {
+        self.0.lend(|entries| entries.push(memory, entry).map(|()| entries.len() - 1))
     }
 }

@@ -1,0 +1,120 @@
+//! Decides whether a call from the host can be cancelled where it is.
+//!
+//! Cancelling must not leave a lock held, nor free a linear stack that another goroutine points
+//! into. If it might do either, the call goes on, and can only ask whether it has been cancelled.
+//!
+//! A call that has just been woken may have been given a value or a permit, and has yet to defer
+//! giving it back. It gets one more turn, after which the scheduler tries again by itself. A host
+//! that tried again might find the call just woken at the end of every time slice.
+#![allow(unsafe_code)]
+
+use super::Goroutine;
+use crate::wait::Wait;
+use core::cell::Cell;
+
+/// What came of a request to cancel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cancel {
+    /// The call's next turn is [`Halt::Cancelled`](crate::Halt::Cancelled), or it has ended.
+    Ending,
+    /// The call cannot be ended where it is.
+    Later,
+    /// The call can be ended once the import that it waits for has been stopped.
+    InImport,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd)]
+enum Phase {
+    #[default]
+    NotACall,
+    Active,
+    Requested,
+    Ending,
+}
+
+#[derive(Default)]
+pub struct Cancellation {
+    phase: Cell<Phase>,
+    /// The locks and imports that it holds or waits for. A count that saturates stays so.
+    blocks: Cell<u8>,
+    /// It may have given another goroutine an address in its linear stack.
+    has_shared: Cell<bool>,
+}
+
+impl Cancellation {
+    #[inline]
+    pub fn begin_call(&self) {
+        self.phase.set(Phase::Active);
+    }
+
+    #[inline]
+    pub fn is_call(&self) -> bool {
+        self.phase.get() != Phase::NotACall
+    }
+
+    pub fn is_cancellable(&self) -> bool {
+        matches!(self.phase.get(), Phase::Active | Phase::Requested)
+    }
+
+    /// Whether the host has asked to cancel it, and that has not succeeded yet.
+    #[inline(always)]
+    pub fn is_pending(&self) -> bool {
+        self.phase.get() == Phase::Requested
+    }
+
+    pub fn was_requested(&self) -> bool {
+        self.phase.get() >= Phase::Requested
+    }
+
+    #[inline]
+    pub fn block(&self) {
+        self.blocks.update(|blocks| blocks.saturating_add(1));
+    }
+
+    #[inline]
+    pub fn unblock(&self) {
+        self.blocks.update(|blocks| blocks - u8::from(blocks != 0 && blocks != u8::MAX));
+    }
+
+    #[inline(always)]
+    pub fn note_sharing(&self) {
+        self.has_shared.set(true);
+    }
+}
+
+impl Goroutine {
+    /// Records a request to cancel it. After [`Cancel::Ending`], the caller must end its wait.
+    pub fn request_cancel(self, import_stopped: bool, has_just_run: bool, alone: bool) -> Cancel {
+        let asked_before = self.cancellation.phase.replace(Phase::Requested) == Phase::Requested;
+        let wait = self.wait();
+        // The waiter's queue may be left over from an earlier wait, which only costs a turn.
+        if wait == Wait::Runnable && self.waiter.object() != 0 && !has_just_run {
+            // Its next turn then begins in `mark_dirty`, which arranges the retry off the hot path.
+            self.clean.set(true);
+            return Cancel::Later;
+        }
+        if !(wait == Wait::Import && import_stopped && asked_before) {
+            if !self.can_end(wait, alone) {
+                return Cancel::Later;
+            } else if wait == Wait::Import {
+                return Cancel::InImport;
+            }
+        }
+        self.cancellation.phase.set(Phase::Ending);
+        Cancel::Ending
+    }
+
+    fn can_end(self, wait: Wait, alone: bool) -> bool {
+        // A deferred call may well unlock the mutex that a wait for a condition has given up.
+        let not_yet_held = matches!(wait, Wait::Mutex | Wait::Import)
+            || wait == Wait::Condition && self.defers.is_empty();
+        // SAFETY: a call is cancelled only between turns, when its context is up to date.
+        let has_linear_stack = unsafe { self.linear_bytes() } != 0;
+        let may_be_pointed_at = has_linear_stack && self.cancellation.has_shared.get() && !alone;
+        self.cancellation.blocks.get() == u8::from(not_yet_held)
+            && self.regions.get() == 0
+            && !self.defers.is_cleaning_up()
+            && !may_be_pointed_at
+            && !matches!(wait, Wait::Running | Wait::Switch)
+    }
+}

@@ -1,0 +1,116 @@
+//! The waiters of a goroutine that is blocked in a select, one for each case.
+//!
+//! Whoever takes one of them out of its queue takes the rest out too, and so does the select's
+//! timer. A queue therefore never holds a stale waiter. Their memory is kept for the next select.
+#![allow(unsafe_code)]
+
+use super::{Goroutine, State, WaitQueue, Waiter, WaiterNode};
+use crate::{Memory, NoRoom};
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+const NO_CASE: usize = usize::MAX;
+
+/// The waiter of a case. It is in no queue if the case has no channel.
+#[repr(C)]
+pub struct CaseWaiter {
+    pub waiter: WaiterNode,
+    pub sends: bool,
+}
+
+pub struct CaseWaiters {
+    block: Cell<NonNull<CaseWaiter>>,
+    capacity: Cell<usize>,
+    /// The number of cases while the goroutine is selecting, and after that the chosen case.
+    count: Cell<usize>,
+}
+
+impl CaseWaiters {
+    pub const fn new() -> Self {
+        Self { block: Cell::new(NonNull::dangling()), capacity: Cell::new(0), count: Cell::new(0) }
+    }
+
+    /// # Safety
+    ///
+    /// The goroutine is selecting.
+    pub unsafe fn all(&self) -> &[CaseWaiter] {
+        // SAFETY: `begin_select` wrote `count` waiters.
+        unsafe { core::slice::from_raw_parts(self.block.get().as_ptr(), self.count.get()) }
+    }
+
+    #[inline]
+    pub fn chosen(&self) -> Option<usize> {
+        Some(self.count.get()).filter(|&index| index != NO_CASE)
+    }
+
+    #[inline]
+    pub fn set_chosen(&self, index: Option<usize>) {
+        self.count.set(index.unwrap_or(NO_CASE));
+    }
+
+    pub fn make_room(&self, memory: &mut impl Memory, count: usize) -> Result<(), NoRoom> {
+        if count > self.capacity.get() {
+            let block = memory.allocate(Layout::array::<CaseWaiter>(count).map_err(|_| NoRoom)?)?;
+            self.release(memory);
+            self.block.set(block.cast());
+            self.capacity.set(count);
+        }
+        Ok(())
+    }
+
+    pub fn release(&self, memory: &mut impl Memory) {
+        if let capacity @ 1.. = self.capacity.take()
+            && let Ok(layout) = Layout::array::<CaseWaiter>(capacity)
+        {
+            // SAFETY: the block was allocated with this layout, and none of it is in a queue.
+            unsafe { memory.release(self.block.get().cast(), layout) };
+        }
+    }
+}
+
+impl Goroutine {
+    /// Blocks in a select. Each case gives its queue, its value and whether it sends.
+    ///
+    /// # Safety
+    ///
+    /// [`CaseWaiters::make_room`] has made room for all the cases.
+    #[inline]
+    pub unsafe fn begin_select<'a>(
+        self,
+        cases: impl ExactSizeIterator<Item = (Option<&'a WaitQueue>, *mut u8, bool)>,
+    ) {
+        self.cases.count.set(cases.len());
+        for (index, (queue, value, sends)) in cases.enumerate() {
+            // SAFETY: the block has room for a waiter for each case.
+            let waiter = unsafe {
+                let case = self.cases.block.get().add(index);
+                case.write(CaseWaiter { waiter: WaiterNode::new(self), sends });
+                Waiter(case.cast())
+            };
+            waiter.value.set(value);
+            queue.inspect(|queue| queue.push(waiter));
+        }
+        self.state.set(State::Selecting);
+    }
+
+    /// Ends the select that it is blocked in. The `winner`, if any, has already left its queue.
+    #[inline(never)]
+    pub fn end_select(self, winner: Option<Waiter>) {
+        let mut chosen = NO_CASE;
+        // SAFETY: this is called only for a goroutine that is selecting.
+        for (index, case) in unsafe { self.cases.all() }.iter().enumerate() {
+            let waiter = Waiter(NonNull::from(&case.waiter));
+            if Some(waiter) == winner {
+                chosen = index;
+                // A value that it is given is a root through the record's own waiter.
+                self.waiter.queue.set(waiter.queue.get());
+                self.waiter.value.set(waiter.value.get());
+            } else if let Some(queue) = waiter.queue.get() {
+                // SAFETY: a goroutine that is selecting keeps each of its channels alive.
+                unsafe { queue.as_ref() }.remove(waiter);
+            }
+        }
+        self.cases.count.set(chosen);
+    }
+}

@@ -1,0 +1,106 @@
+//! The queues in which goroutines wait on a channel, a lock or another goroutine.
+//!
+//! A waiter is in at most one queue, and it leaves that queue before its memory is freed.
+#![allow(unsafe_code)]
+
+use super::Goroutine;
+use core::cell::Cell;
+use core::ops::Deref;
+use core::ptr::NonNull;
+
+/// One operation that waits. A goroutine's record holds one, and a select has one for each case.
+#[repr(C)]
+pub struct WaiterNode {
+    next: Cell<Option<Waiter>>,
+    /// Means nothing in the first of a queue, so taking that one touches no other.
+    previous: Cell<Option<Waiter>>,
+    pub goroutine: Goroutine,
+    /// On a channel: null, or where the value comes from or goes to. On a semaphore: a count.
+    pub value: Cell<*mut u8>,
+    /// The queue that it is or was in. That lies inside what it waits on, and so keeps it alive.
+    pub queue: Cell<Option<NonNull<WaitQueue>>>,
+}
+
+impl WaiterNode {
+    pub const fn new(goroutine: Goroutine) -> Self {
+        Self {
+            next: Cell::new(None),
+            previous: Cell::new(None),
+            goroutine,
+            value: Cell::new(core::ptr::null_mut()),
+            queue: Cell::new(None),
+        }
+    }
+
+    /// An address inside what it waits on, or 0.
+    pub fn object(&self) -> usize {
+        self.queue.get().map_or(0, |queue| queue.as_ptr() as usize)
+    }
+}
+
+/// Points to a node that is not freed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Waiter(pub NonNull<WaiterNode>);
+
+impl Deref for Waiter {
+    type Target = WaiterNode;
+
+    #[inline(always)]
+    fn deref(&self) -> &WaiterNode {
+        // SAFETY: the type's invariant.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// First in, first out. All zero bytes make an empty queue, and `tail` means nothing in one.
+#[derive(Default)]
+#[repr(C)]
+pub struct WaitQueue {
+    head: Cell<Option<Waiter>>,
+    tail: Cell<Option<Waiter>>,
+}
+
+impl WaitQueue {
+    #[inline(always)]
+    pub fn first(&self) -> Option<Waiter> {
+        self.head.get()
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.first().is_none()
+    }
+
+    #[inline(always)]
+    pub fn push(&self, waiter: Waiter) {
+        waiter.queue.set(Some(NonNull::from(self)));
+        match self.head.get().and(self.tail.get()) {
+            Some(tail) => {
+                tail.next.set(Some(waiter));
+                waiter.previous.set(Some(tail));
+            }
+            None => self.head.set(Some(waiter)),
+        }
+        self.tail.set(Some(waiter));
+    }
+
+    #[inline(always)]
+    pub fn pop(&self) -> Option<Waiter> {
+        let waiter = self.head.get()?;
+        self.head.set(waiter.next.take());
+        Some(waiter)
+    }
+
+    /// Takes out a waiter that is in this queue, in constant time.
+    pub fn remove(&self, waiter: Waiter) {
+        let next = waiter.next.take();
+        let Some(previous) = waiter.previous.get().filter(|_| self.first() != Some(waiter)) else {
+            return self.head.set(next);
+        };
+        previous.next.set(next);
+        match next {
+            Some(next) => next.previous.set(Some(previous)),
+            None => self.tail.set(Some(previous)),
+        }
+    }
+}

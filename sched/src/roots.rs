@@ -1,0 +1,192 @@
+//! Reports what goroutines keep alive: all at once, in batches, or while searching for leaks.
+//!
+//! A goroutine's state says which fields of its record are reported, so a stale field keeps nothing
+//! alive.
+#![allow(unsafe_code)]
+
+use crate::RootVisitor;
+use crate::channel::Channel;
+use crate::globals::SwappedGlobals;
+use crate::goroutine::{Goroutine, State, WaiterNode};
+use crate::registry::Registry;
+use crate::stack::Frames;
+use crate::timer_queue::TimerQueue;
+use crate::wait::Wait;
+use cowrt_abi::frame::Scan;
+use cowrt_abi::part;
+
+/// The cost of visiting a goroutine apart from its stacks, counted in bytes of stack.
+const RECORD_BYTES: usize = 64;
+
+/// How much of a goroutine's stacks is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RootPolicy {
+    /// All saved frames and all of the live linear stack.
+    Automatic,
+    /// Only frames that do not publish their roots, and the linear stack only if one asks for it.
+    Published,
+    /// As `Automatic`, and at every byte, whatever the frames ask for.
+    EveryByte,
+}
+
+/// The goroutines during a pause. While this exists, the context of each one is up to date.
+pub struct Roots<'a> {
+    pub(crate) registry: &'a mut Registry,
+    pub(crate) timers: &'a TimerQueue,
+    pub(crate) globals: &'a SwappedGlobals,
+    pub(crate) running: Option<Goroutine>,
+    /// The running goroutine's frames that there was no room to save.
+    pub(crate) unsaved: Frames,
+    pub(crate) policy: RootPolicy,
+}
+
+impl Roots<'_> {
+    /// Reports all that goroutines and timers keep alive.
+    pub fn visit_all(&self, visitor: &mut impl RootVisitor) {
+        self.globals.visit(visitor);
+        for &goroutine in self.registry.all().iter() {
+            visitor.goroutine(goroutine.id.get().number(), goroutine.wait());
+            self.visit(goroutine, visitor);
+        }
+    }
+
+    /// Takes every goroutine as not yet scanned.
+    pub fn restart_scan(&mut self) {
+        self.registry.restart_scan();
+    }
+
+    /// Reports about `bytes` of the goroutines not yet scanned, and returns whether none is left.
+    #[inline(never)]
+    pub fn visit_batch(&mut self, mut bytes: usize, visitor: &mut impl RootVisitor) -> bool {
+        while let Some(goroutine) = self.registry.first_unscanned() {
+            if bytes == 0 {
+                return false;
+            }
+            self.visit(goroutine, visitor);
+            // SAFETY: every context is up to date while a `Roots` exists.
+            let linear = unsafe { goroutine.linear_bytes() };
+            bytes = bytes.saturating_sub(RECORD_BYTES + goroutine.frames.bytes() + linear);
+            let has_value = match goroutine.state.get() {
+                State::Sending | State::Receiving | State::Delivered => {
+                    !goroutine.waiter.value.get().is_null()
+                }
+                state => state == State::Selecting,
+            };
+            let is_exposed = linear != 0 || goroutine.context.get().root_chain != 0 || has_value;
+            self.registry.mark_scanned(goroutine, self.running == Some(goroutine), is_exposed);
+        }
+        true
+    }
+
+    /// As [`visit_all`](Self::visit_all), but leaves out the clean goroutines.
+    pub fn visit_changed(&mut self, visitor: &mut impl RootVisitor) {
+        self.globals.visit(visitor);
+        self.registry.rescan_dirty();
+        self.visit_batch(usize::MAX, visitor);
+    }
+
+    /// As [`visit_all`](Self::visit_all), once all other roots have been reported. It also flags
+    /// the leaked goroutines. Those wait, with no timer, only on objects that nothing but leaked
+    /// goroutines can reach.
+    #[inline(never)]
+    pub fn visit_finding_leaks(&self, visitor: &mut impl RootVisitor) {
+        let all = self.registry.all();
+        self.globals.visit(visitor);
+        all.iter().for_each(|goroutine| goroutine.leaked.set(true));
+        // Goroutines that wait for each other in a chain were mostly started in its order or
+        // against it, so the rounds go both ways.
+        let (count, mut backwards, mut changed) = (all.len(), false, true);
+        while core::mem::take(&mut changed) {
+            for step in 0..count {
+                if let Some(&each) = all.get(if backwards { count - 1 - step } else { step })
+                    && each.leaked.get()
+                    && self.may_be_woken(each, visitor)
+                {
+                    each.leaked.set(false);
+                    changed = true;
+                    self.visit(each, visitor);
+                }
+            }
+            backwards = !backwards;
+        }
+        all.iter().filter(|each| each.leaked.get()).for_each(|&each| self.visit(each, visitor));
+    }
+
+    fn may_be_woken(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> bool {
+        let mut reached =
+            |waiter: &WaiterNode| waiter.object() != 0 && visitor.reaches(waiter.object());
+        match goroutine.state.get() {
+            State::Sending | State::Receiving => reached(&goroutine.waiter),
+            State::Selecting => {
+                // SAFETY: its state says that it is selecting.
+                let cases = unsafe { goroutine.cases.all() };
+                self.timers.pending().get(goroutine.timer.get()).is_some()
+                    || cases.iter().any(|case| reached(&case.waiter))
+            }
+            // Anyone who knows its id can end a wait that has no object.
+            State::Waiting => goroutine.waiter.object() == 0 || reached(&goroutine.waiter),
+            _ => true,
+        }
+    }
+
+    fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) {
+        let waiter = &goroutine.waiter;
+        match goroutine.state.get() {
+            State::New | State::Timed | State::Unstarted => visitor.word(goroutine.start.argument),
+            state @ (State::Sending | State::Receiving | State::Delivered)
+                if part::channels::is_linked() =>
+            {
+                visit_waiter(waiter, state == State::Sending, state != State::Receiving, visitor);
+            }
+            State::Selecting if part::select::is_linked() => {
+                // SAFETY: its state says that it is selecting.
+                for case in unsafe { goroutine.cases.all() } {
+                    visit_waiter(&case.waiter, case.sends, case.sends, visitor);
+                }
+            }
+            State::Waiting if goroutine.reason.get() != Wait::Join => visitor.word(waiter.object()),
+            _ => {}
+        }
+        if goroutine.local.get() != 0 {
+            visitor.word(goroutine.local.get());
+        }
+        if self.globals.any() {
+            goroutine.globals.for_each(|word| visitor.word(word));
+        }
+        goroutine.defers.visit(visitor);
+        let least = match self.policy {
+            RootPolicy::Published => Scan::Published,
+            RootPolicy::Automatic => Scan::LinearStack,
+            RootPolicy::EveryByte => Scan::EveryByte,
+        };
+        let unsaved = if self.running == Some(goroutine) { self.unsaved } else { Frames::NONE };
+        let scan = goroutine.frames.visit(least, visitor).max(unsaved.visit(least, visitor));
+        let context = goroutine.context.get();
+        // SAFETY: the context is up to date, and `save` requires a valid limit and root chain.
+        unsafe {
+            if scan >= Scan::LinearStack {
+                goroutine.segments.visit(context.stack_pointer, context.stack_limit, scan, visitor);
+            }
+            if context.root_chain != 0 {
+                visitor.chain(context.root_chain);
+            }
+        }
+    }
+}
+
+/// Reports the channel, the object that the value lies in, and the value if it `is_there`.
+#[inline(never)]
+fn visit_waiter(waiter: &WaiterNode, sends: bool, is_there: bool, visitor: &mut impl RootVisitor) {
+    let (Some(channel), value) = (Channel::of(waiter, sends), waiter.value.get()) else { return };
+    visitor.word(channel.address());
+    if value.is_null() {
+        return;
+    }
+    visitor.word(value as usize);
+    if is_there {
+        for index in 0..channel.element_bytes() / size_of::<usize>() {
+            // SAFETY: `send` and `receive` require an element there until the goroutine goes on.
+            visitor.word(unsafe { value.cast::<usize>().add(index).read_unaligned() });
+        }
+    }
+}

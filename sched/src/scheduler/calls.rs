@@ -1,0 +1,139 @@
+//! Calls from the host: how they begin, nest, wait for imports, end and are cancelled.
+//!
+//! Each call is a goroutine. Whenever the host has control outside an import, none has the turn.
+
+use super::Scheduler;
+use crate::collections::Id;
+use crate::goroutine::{Cancel, Goroutine, Start, State};
+use crate::hosting::YieldPolicy;
+use crate::sync::Semaphore;
+use crate::wait::Wait;
+use crate::waker::Waker;
+use crate::{Memory, NoRoom};
+use cowrt_abi::part;
+
+impl Scheduler {
+    /// Gives the turn, which none has now, to a new goroutine for a call from the host.
+    #[inline]
+    pub fn begin_call(&mut self, memory: &mut impl Memory, start: Start) -> Result<(), NoRoom> {
+        assert!(self.running.get().is_none(), "no goroutine is running");
+        let goroutine = match self.registry.reuse(memory, start) {
+            Some(reused) => reused?,
+            None => self.create(memory, start)?,
+        };
+        goroutine.cancellation.begin_call();
+        self.running.begin(goroutine);
+        self.globals.load(&self.running);
+        Ok(())
+    }
+
+    /// As [`exit`](Self::exit), for a call that has returned in its first turn, as most do. The next
+    /// call then needs no memory.
+    ///
+    /// # Safety
+    ///
+    /// The running goroutine has never blocked or been saved.
+    #[inline]
+    pub unsafe fn exit_unsaved(&mut self, memory: &mut impl Memory) {
+        let Some(goroutine) = self.running.replace(None) else { return };
+        // SAFETY: it was never saved, and it never blocked, so it is in no queue.
+        unsafe { self.registry.recycle(memory, &self.queue, goroutine) };
+    }
+
+    /// Begins a time slice, which has no limit if `nanoseconds` is 0.
+    #[inline]
+    pub fn begin_slice(&mut self, nanoseconds: u64) {
+        self.hosting.begin_slice(nanoseconds);
+        self.timers.stop_skipping();
+    }
+
+    /// Sets the yield policy, and returns the previous one.
+    #[inline]
+    pub fn set_yield_policy(&mut self, policy: YieldPolicy) -> YieldPolicy {
+        self.queue.forget_successor();
+        self.hosting.replace_policy(policy)
+    }
+
+    /// Leaves no goroutine with the turn. The last one to have it has been saved, or has ended.
+    #[inline]
+    pub fn leave(&mut self) {
+        let last = self.running.replace(None);
+        self.hosting.set_last_to_run(last.map_or(Id(0), |goroutine| goroutine.id.get()));
+    }
+
+    /// Takes the turn from the running goroutine, which has not unwound, and returns its id. Its
+    /// context is stale until [`end_nested`](Self::end_nested), so no roots may be visited.
+    pub fn begin_nested(&mut self, memory: &mut impl Memory) -> Result<Id, NoRoom> {
+        let outer = self.running.goroutine().id.get();
+        self.globals.save(memory, &self.running)?;
+        self.leave();
+        Ok(outer)
+    }
+
+    /// Gives the turn back to the goroutine from which a nested call took it.
+    pub fn end_nested(&mut self, outer: Id) {
+        self.running.replace(self.registry.find(outer));
+        self.globals.load(&self.running);
+    }
+
+    /// Blocks the running goroutine until [`end_import`](Self::end_import), and returns its id. It
+    /// must suspend, and then call [`unblock_cancel`](crate::Running::unblock_cancel).
+    pub fn wait_for_import(&mut self) -> Id {
+        self.running.block_cancel();
+        self.hosting.count_import_waits(1);
+        self.running.block(Wait::Import).id.get()
+    }
+
+    /// Wakes a goroutine, if it waits for an import.
+    pub fn end_import(&mut self, id: Id) {
+        if self.end_wait(id, Wait::Import) {
+            self.hosting.count_import_waits(-1);
+        }
+    }
+
+    /// Ends a call if that is safe. No goroutine has the turn.
+    pub fn cancel(&mut self, id: Id, import_stopped: bool) -> Cancel {
+        self.try_cancel(id, import_stopped, false)
+    }
+
+    /// Tries again to cancel the call whose turn has just ended, if that was put off.
+    #[inline(always)]
+    pub(super) fn retry_cancel(&mut self) {
+        let id = self.hosting.replace_cancel_retry(Id(0));
+        if id.0 != 0 {
+            self.try_cancel(id, false, true);
+        }
+    }
+
+    #[inline(never)]
+    fn try_cancel(&mut self, id: Id, import_stopped: bool, has_just_run: bool) -> Cancel {
+        let call = self.registry.find(id).filter(|call| call.cancellation.is_cancellable());
+        let Some(call) = call else { return Cancel::Ending };
+        let outcome =
+            call.request_cancel(import_stopped, has_just_run, self.registry.all().len() == 1);
+        match (outcome, call.wait()) {
+            (Cancel::Ending, Wait::Runnable) => call.state.set(State::Cancelled),
+            (Cancel::Ending, wait) => self.interrupt(call, wait),
+            _ => {}
+        }
+        outcome
+    }
+
+    /// Takes a blocked goroutine out of whatever it waits in, and queues it as cancelled.
+    fn interrupt(&mut self, goroutine: Goroutine, wait: Wait) {
+        if wait == Wait::Select && part::select::is_linked() {
+            self.end_select(goroutine, None);
+        } else if let Some(queue) = goroutine.waiter.queue.take() {
+            // SAFETY: a goroutine keeps alive what it waits on. A semaphore starts with its queue.
+            unsafe {
+                queue.as_ref().remove(goroutine.as_waiter());
+                if wait == Wait::Semaphore {
+                    queue.cast::<Semaphore>().as_ref().hand_out_permits(&self.queue);
+                }
+            }
+        }
+        self.hosting.count_import_waits(-isize::from(wait == Wait::Import));
+        self.timers.cancel(goroutine);
+        self.queue.wake(goroutine, State::Cancelled);
+    }
+}
