@@ -103,7 +103,7 @@ impl Channel {
     pub unsafe fn new(block: NonNull<u8>, shape: ChannelShape) -> Self {
         part::channels::link();
         let header = block.cast::<Header>();
-        // SAFETY: the caller's promise; zero is the right value of every other field.
+        // SAFETY: the block has room for a header, and zero is right for every other field.
         unsafe { (*header.as_ptr()).shape = shape };
         Self(header)
     }
@@ -116,7 +116,7 @@ impl Channel {
 
     #[inline(always)]
     fn header(&self) -> &Header {
-        // SAFETY: the promise made to `new`.
+        // SAFETY: `new` requires that the block stays valid while the channel is used.
         unsafe { self.0.as_ref() }
     }
 
@@ -184,7 +184,7 @@ impl Channel {
     unsafe fn enqueue(self, memory: &mut impl Memory, value: *const u8) {
         let header = self.header();
         let length = header.length.get();
-        // SAFETY: the caller's promise.
+        // SAFETY: `value` holds an element, and the ring is not full, so this slot is free.
         unsafe { self.deliver(memory, value, self.slot(length)) };
         header.length.set(length + 1);
     }
@@ -194,7 +194,7 @@ impl Channel {
     /// The ring is not empty, and `out` is null or writable for an element.
     unsafe fn dequeue(self, memory: &mut impl Memory, out: *mut u8) {
         let (header, slot) = (self.header(), self.slot(0));
-        // SAFETY: the caller's promise.
+        // SAFETY: the ring is not empty, so the slot holds an element, and `out` can take one.
         unsafe {
             self.deliver(memory, slot, out);
             zero(slot, header.shape.element_bytes);
@@ -211,7 +211,7 @@ impl Channel {
     unsafe fn deliver(self, memory: &mut impl Memory, value: *const u8, out: *mut u8) {
         if !out.is_null() {
             let bytes = self.element_bytes();
-            // SAFETY: the caller's promise.
+            // SAFETY: both sides are valid for an element, since `out` is not null.
             unsafe {
                 if memory.has_barriers() {
                     copy_with_barrier(memory, value, out, bytes)
@@ -228,7 +228,7 @@ impl Channel {
     #[inline(never)]
     unsafe fn deliver_zero(self, out: *mut u8) {
         if !out.is_null() {
-            // SAFETY: the caller's promise.
+            // SAFETY: `out` is not null, so it is writable for an element.
             unsafe { zero(out, self.element_bytes()) };
         }
     }
@@ -239,14 +239,14 @@ impl Channel {
 /// As [`copy`].
 #[inline(never)]
 unsafe fn copy_with_barrier(memory: &mut impl Memory, from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both sides are valid for `bytes`, and `to` is one element within one object.
     unsafe {
         copy(from, to, bytes);
         memory.wrote(to, bytes);
     }
 }
 
-/// Sends from the running goroutine. No channel blocks for ever.
+/// Sends from the running goroutine. Without a channel, it blocks for ever.
 ///
 /// # Safety
 ///
@@ -264,7 +264,7 @@ pub unsafe fn send(
     };
     let header = channel.header();
     if let Some(receiver) = header.receivers.pop() {
-        // SAFETY: the caller's promise, and the receiver's.
+        // SAFETY: `value` holds an element, and a blocked receiver's `out` is null or writable.
         unsafe {
             rendezvous(
                 waker,
@@ -279,7 +279,7 @@ pub unsafe fn send(
     } else if header.closed.get() {
         return Sent::Closed;
     } else if header.length.get() < header.shape.capacity {
-        // SAFETY: the caller's promise, and the ring is not full.
+        // SAFETY: `value` holds an element, and the ring is not full.
         unsafe { channel.enqueue(memory, value) };
     } else {
         header.senders.push(wait_on(waker, value.cast_mut(), State::Sending));
@@ -288,7 +288,7 @@ pub unsafe fn send(
     Sent::Done
 }
 
-/// Receives for the running goroutine. No channel blocks for ever.
+/// Receives for the running goroutine. Without a channel, it blocks for ever.
 ///
 /// # Safety
 ///
@@ -305,7 +305,7 @@ pub unsafe fn receive(
         return Received::Blocked;
     };
     let header = channel.header();
-    // SAFETY: the caller's promise, and the senders'.
+    // SAFETY: `out` is null or writable, and a blocked sender's value stays readable.
     unsafe {
         if header.length.get() != 0 {
             receive_buffered(waker, memory, channel, out);
@@ -334,7 +334,7 @@ unsafe fn receive_buffered(
     channel: Channel,
     out: *mut u8,
 ) {
-    // SAFETY: the caller's promise, and the sender's.
+    // SAFETY: the ring has an element for `out`, and then room for a blocked sender's value.
     unsafe {
         channel.dequeue(memory, out);
         if let Some(sender) = channel.header().senders.pop() {
@@ -357,7 +357,8 @@ pub unsafe fn try_send_urgently(
     value: *const u8,
 ) -> bool {
     let is_ready = channel.is_ready(true);
-    // SAFETY: the caller's promise, and the receiver's.
+    // SAFETY: `value` holds an element, a blocked receiver's `out` is null or writable, and a
+    // channel that is ready, open and without receivers has room.
     unsafe {
         if let Some(receiver) = channel.header().receivers.pop() {
             leave_other_queues(waker, receiver);
@@ -386,7 +387,7 @@ pub fn close(waker: &mut impl Waker, channel: Channel) -> Result<(), Closed> {
         return Err(Closed);
     }
     while let Some(receiver) = header.receivers.pop() {
-        // SAFETY: the receiver's promise.
+        // SAFETY: a blocked receiver's `out` stays null or writable.
         unsafe { channel.deliver_zero(receiver.value.get()) };
         complete(waker, receiver, State::Ready);
     }
@@ -396,8 +397,8 @@ pub fn close(waker: &mut impl Waker, channel: Channel) -> Result<(), Closed> {
     Ok(())
 }
 
-/// Completes a waiter and copies the value. Any call is the last act, so that an engine keeps
-/// no register across it.
+/// Wakes a waiter and copies the value. Any call comes last, so that an engine keeps no register
+/// across it.
 ///
 /// # Safety
 ///
@@ -413,7 +414,7 @@ unsafe fn rendezvous(
     state: State,
 ) {
     let goroutine = waiter.goroutine;
-    // SAFETY: the caller's promise.
+    // SAFETY: `value` holds an element, and `out` is null or writable for one.
     unsafe {
         if waiter != goroutine.as_waiter() || goroutine.clean.get() {
             return rendezvous_slow(waker, memory, channel, waiter, value, out, state);
@@ -423,7 +424,7 @@ unsafe fn rendezvous(
     }
 }
 
-/// As [`rendezvous`], for a case of a select or a goroutine that the collector skips.
+/// As [`rendezvous`], for a case of a select or a clean goroutine.
 #[cold]
 #[inline(never)]
 unsafe fn rendezvous_slow(
@@ -439,7 +440,7 @@ unsafe fn rendezvous_slow(
     if waiter.goroutine.clean.get() {
         waker.mark_dirty(waiter.goroutine);
     }
-    // SAFETY: the promise made to `meet`.
+    // SAFETY: `rendezvous` passes a readable `value`, and an `out` that is null or writable.
     unsafe { channel.deliver(memory, value, out) };
 }
 

@@ -5,10 +5,10 @@
 //! leaves the copies alone because their two sides might overlap.
 #![allow(unsafe_code)]
 
-/// Up to here a loop beats the host call.
+/// Up to this size, a loop is faster than the host call.
 const LOOP_BYTES: usize = 128;
 
-/// The same for [`take_words`], which would make two.
+/// The limit for [`take_words`], which would make two host calls.
 pub const TAKE_LOOP_BYTES: usize = 2 * LOOP_BYTES;
 
 /// # Safety
@@ -16,7 +16,7 @@ pub const TAKE_LOOP_BYTES: usize = 2 * LOOP_BYTES;
 /// `from` is readable and `to` writable for a `T` at `offset`.
 #[inline(always)]
 unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both sides are valid for a `T` at `offset`, and neither access needs alignment.
     unsafe {
         to.add(offset).cast::<T>().write_unaligned(from.add(offset).cast::<T>().read_unaligned())
     }
@@ -29,13 +29,13 @@ unsafe fn copy_one<T: Copy>(from: *const u8, to: *mut u8, offset: usize) {
 /// `from` is readable and `to` writable for `bytes`, and they are equal or do not overlap.
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both sides are valid for `bytes`, which is the size of a `u32` in the first case.
     unsafe { if bytes == 4 { copy_one::<u32>(from, to, 0) } else { copy_any(from, to, bytes) } }
 }
 
 #[inline(never)]
 unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: as `copy`; every offset leaves room for its type.
+    // SAFETY: `copy` gives two sides valid for `bytes`, and each offset leaves room for its type.
     unsafe {
         if bytes > LOOP_BYTES {
             return to.copy_from(from, bytes);
@@ -63,7 +63,7 @@ unsafe fn copy_any(from: *const u8, to: *mut u8, bytes: usize) {
 /// `to` is writable for `bytes`.
 #[inline]
 pub unsafe fn zero(to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise; every offset leaves room for its type.
+    // SAFETY: `to` is writable for `bytes`, and each store is aligned and ends within them.
     unsafe {
         if bytes > LOOP_BYTES {
             return to.write_bytes(0, bytes);
@@ -87,7 +87,7 @@ pub unsafe fn zero(to: *mut u8, bytes: usize) {
 /// Both are writable for `bytes` and do not overlap. They and `bytes` are multiples of four.
 #[inline(always)]
 pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the sides are disjoint, aligned and writable, and each word ends within `bytes`.
     unsafe {
         if bytes > TAKE_LOOP_BYTES {
             to.copy_from_nonoverlapping(from, bytes);
@@ -112,7 +112,7 @@ pub unsafe fn take_words(from: *mut u8, to: *mut u8, bytes: usize) {
 /// Both are writable and aligned for a `u32` at `offset`.
 #[inline(always)]
 unsafe fn take_word(from: *mut u8, to: *mut u8, offset: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both sides are writable and aligned for the `u32` at `offset`.
     unsafe {
         copy_one::<u32>(from, to, offset);
         from.add(offset).cast::<u32>().write_volatile(0);

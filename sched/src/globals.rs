@@ -1,4 +1,4 @@
-//! What each goroutine has its own of: one word, and the values of the swapped globals.
+//! The swapped globals, of which each goroutine has its own values.
 //!
 //! A global is cut into pieces of a word, and a goroutine keeps a word for each piece. One that has
 //! not been saved since a piece was registered has the value that the piece had then.
@@ -22,7 +22,7 @@ struct Piece {
 impl Piece {
     fn read(self) -> usize {
         let mut word = 0usize;
-        // SAFETY: the promise made to `swap_global`; a piece is at most a word.
+        // SAFETY: `add` requires that the global stays readable, and a piece fits a word.
         unsafe { copy(self.address, (&raw mut word).cast(), self.bytes) };
         word
     }

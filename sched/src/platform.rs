@@ -1,4 +1,4 @@
-//! What the scheduler asks of its embedder.
+//! The traits through which the scheduler gets memory and time, and reports roots.
 #![allow(unsafe_code)]
 
 use crate::wait::Wait;
@@ -16,7 +16,7 @@ pub struct NoRoom;
 /// A block fits its layout, overlaps no other and stays valid until it is released. All values of
 /// the implementing type that one scheduler is given stand for the same allocator.
 pub unsafe trait Memory {
-    /// A block with any contents. The layout's size is never zero.
+    /// Allocates a block with any contents. The layout's size is never zero.
     fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom>;
 
     /// Gives a block back.
@@ -26,7 +26,7 @@ pub unsafe trait Memory {
     /// `block` came from [`allocate`](Self::allocate) with `layout`, and is not used again.
     unsafe fn release(&mut self, block: NonNull<u8>, layout: Layout);
 
-    /// Whether to tell [`wrote`](Self::wrote) of the values that channels copy.
+    /// Whether channels must call [`wrote`](Self::wrote) for the values that they copy.
     #[inline(always)]
     fn has_barriers(&self) -> bool {
         false
@@ -49,9 +49,9 @@ pub trait Host {
     fn wait(&mut self, nanoseconds: u64);
 }
 
-/// Is told what goroutines hold. Every range is readable while the visit lasts.
+/// Receives the roots of goroutines. Every range is readable while the visit lasts.
 pub trait RootVisitor {
-    /// What follows is this goroutine's. Only [`visit_all`](crate::Roots::visit_all) tells.
+    /// The roots that follow are this goroutine's. Only [`crate::Roots::visit_all`] calls this.
     fn goroutine(&mut self, _number: u32, _wait: Wait) {}
 
     /// The next [`stack`](Self::stack) is this frame's locals.
@@ -60,7 +60,7 @@ pub trait RootVisitor {
     /// A word that may point into an object.
     fn word(&mut self, word: usize);
 
-    /// The same, read from an odd address of a stack.
+    /// As [`word`](Self::word), for a word at an unaligned address of a stack.
     #[inline(always)]
     fn odd_word(&mut self, word: usize) {
         self.word(word);

@@ -11,7 +11,7 @@ use crate::waker::Waker;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Case {
-    /// No channel is never ready.
+    /// A case without a channel is never ready.
     pub channel: Option<Channel>,
     /// As the `value` of a send, or the `out` of a receive.
     pub value: *mut u8,

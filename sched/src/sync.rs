@@ -1,10 +1,9 @@
-//! Locks and their kin. Each lies in its user's memory, and all zero bytes make a new one.
+//! Locks and the like. Each lies in its user's memory, and all zero bytes make a new one.
 //!
 //! Waiters are served first in, first out, and nobody overtakes them, so none starves. Whoever
 //! releases hands over what the waiter wanted, so a woken goroutine has nothing left to do.
 //!
-//! An operation that may wait returns whether the goroutine must suspend. Its safety condition is
-//! that the object stays where it is, and valid, until that goroutine has been woken.
+//! An operation that may wait returns whether the running goroutine must suspend.
 #![allow(unsafe_code)]
 
 use crate::goroutine::WaitQueue;
@@ -17,7 +16,7 @@ use core::cell::Cell;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unbalanced;
 
-/// The one shape that they all have.
+/// The layout that all the primitives share.
 #[derive(Default)]
 #[repr(C)]
 struct Core {

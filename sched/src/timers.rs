@@ -1,4 +1,4 @@
-//! Pending timers, as a binary heap, and how to wait for the first.
+//! A binary heap of pending timers, and the wait for a deadline.
 //!
 //! Starting, stopping and firing take logarithmic time. Equal deadlines fire in the order in
 //! which they were started.
@@ -78,7 +78,7 @@ impl<T: Copy> Timers<T> {
         self.heap.iter().map(|timer| timer.payload)
     }
 
-    /// Sees to it that the next [`start`](Self::start) finds memory.
+    /// Ensures that the next [`start`](Self::start) finds memory.
     pub fn make_room(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
         self.heap.make_room(memory)
     }

@@ -40,13 +40,13 @@ for_one_thread!(Channel<T>);
 /// One copy serves every type.
 #[inline(never)]
 unsafe fn send(channel: runtime::Channel, value: *const u8) {
-    // SAFETY: the caller's promise.
+    // SAFETY: `Channel::send` passes its own live channel and a readable element.
     unsafe { runtime::send(Some(channel), value) }
 }
 
 #[inline(never)]
 unsafe fn receive(channel: runtime::Channel, out: *mut u8) -> usize {
-    // SAFETY: the caller's promise.
+    // SAFETY: `Channel::recv` passes its own live channel and room for an element.
     unsafe { runtime::receive_as_word(Some(channel), out) }
 }
 
@@ -76,7 +76,7 @@ impl<T: Trace> Channel<T> {
             // SAFETY: the class is the channel's.
             unsafe { owner::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
         }
-        // SAFETY: it was made for them.
+        // SAFETY: the channel was just made for elements of `T`.
         unsafe { Self::from_raw(raw) }
     }
 
@@ -100,9 +100,9 @@ impl<T: Trace> Channel<T> {
     ///
     /// A channel of `T` is at `start`, and does not change while this is used.
     unsafe fn buffered(start: *mut u8) -> impl Iterator<Item = ManuallyDrop<T>> {
-        // SAFETY: the caller's promise, and a channel is the address of its block.
+        // SAFETY: a channel's block is at `start`, and a channel is the address of its block.
         let raw = unsafe { core::mem::transmute::<*mut u8, runtime::Channel>(start) };
-        // SAFETY: as above.
+        // SAFETY: each buffered slot holds a `T`, and the copy is not dropped.
         raw.buffered().map(|slot| unsafe { slot.cast::<ManuallyDrop<T>>().read_unaligned() })
     }
 
@@ -145,7 +145,7 @@ impl<T: Trace> Channel<T> {
 
     /// Says that no more will be sent. To do so twice ends the program with a panic.
     pub fn close(self) {
-        // SAFETY: it is reachable.
+        // SAFETY: `self` has kept the channel reachable since it was made.
         unsafe { runtime::close(Some(self.raw())) }
     }
 

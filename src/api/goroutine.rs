@@ -37,7 +37,7 @@ impl<T: 'static> Task<T> {
     ///
     /// A goroutine was to [`start`](Self::start) and never will. This is called once.
     pub unsafe fn abandon(self: &Rc<Self>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `start` leaked one count for the goroutine, which will never take it.
         unsafe { Rc::decrement_strong_count(Rc::as_ptr(self)) };
         self.body.take();
     }
@@ -89,13 +89,13 @@ impl<T> JoinHandle<T> {
     }
 }
 
-// SAFETY: as an `Opaque`.
+// SAFETY: like an `Opaque`, it reports no pointer, and its allocation holds what it needs.
 unsafe impl<T: 'static> Trace for JoinHandle<T> {
     const POINTERS: Pointers = Pointers::NONE;
 
     fn trace(&self, _: &mut Visitor) {}
 }
-// SAFETY: as above.
+// SAFETY: its `Trace` reports no pointer.
 unsafe impl<T: 'static> Leaf for JoinHandle<T> {}
 
 impl<T> fmt::Debug for JoinHandle<T> {

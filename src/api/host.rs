@@ -15,6 +15,6 @@ pub use cowrt_runtime::{Event, is_cancelled};
 /// assert_eq!(cowrt::host::events().try_recv(), None);
 /// ```
 pub fn events() -> Receiver<Event> {
-    // SAFETY: those are its elements.
+    // SAFETY: the runtime makes this channel with elements of `Event`.
     unsafe { Channel::from_raw(runtime::events()) }.receiver()
 }

@@ -118,7 +118,7 @@ macro_rules! select_arms {
 enum Holds {
     Nothing,
     Value,
-    /// The news that the channel is closed.
+    /// The channel is closed.
     End,
 }
 
@@ -132,7 +132,7 @@ impl<T> Place<T> {
     fn take(&mut self) -> Option<Option<T>> {
         match replace(&mut self.holds, Holds::Nothing) {
             Holds::Nothing => None,
-            // SAFETY: it holds one, and no longer does.
+            // SAFETY: the value was initialised, and is now marked as moved out.
             Holds::Value => Some(Some(unsafe { self.value.assume_init_read() })),
             Holds::End => Some(None),
         }

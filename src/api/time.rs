@@ -160,18 +160,18 @@ impl Delayed {
     pub fn cancel(self) -> bool {
         let stopped = runtime::stop_timer(self.timer);
         if stopped {
-            // SAFETY: the timer was the task's.
+            // SAFETY: the stopped timer was to start this task, and a timer stops only once.
             unsafe { self.task.abandon() };
         }
         stopped
     }
 }
 
-// SAFETY: as an `Opaque`.
+// SAFETY: like an `Opaque`, it reports no pointer, and its allocation holds what it needs.
 unsafe impl Trace for Delayed {
     const POINTERS: Pointers = Pointers::NONE;
 
     fn trace(&self, _: &mut Visitor) {}
 }
-// SAFETY: as above.
+// SAFETY: its `Trace` reports no pointer.
 unsafe impl Leaf for Delayed {}

@@ -117,6 +117,6 @@ extern "C" fn cowrt_report_leaks() -> usize {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_promise_private_stacks() {
-    // SAFETY: the call is the promise.
+    // SAFETY: by this call the program declares that only channels store into waiting stacks.
     unsafe { cowrt_runtime::promise_private_stacks() }
 }

@@ -1,4 +1,4 @@
-//! Locks and their kin.
+//! Locks and the other synchronisation primitives.
 #![allow(unsafe_code)]
 
 use cowrt_runtime::sync::{self, Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};

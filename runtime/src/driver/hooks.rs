@@ -40,7 +40,7 @@ pub extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
     state::with(|runtime| {
         require_goroutine(runtime);
         let from = Room { top: base, limit: intrinsics::stack_limit() };
-        // SAFETY: the pass keeps the limit that of the current segment, and is told the new one.
+        // SAFETY: the pass's stack limit is always the current segment's, and is updated here.
         unsafe {
             let room = runtime.scheduler.running().grow_stack(&mut runtime.heap, from, bytes);
             let room = room.unwrap_or_else(|error| stack_failure(runtime, error, None));

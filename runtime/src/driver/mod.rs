@@ -10,8 +10,8 @@
 //!   returned ──► no frame left: exit
 //! ```
 //!
-//! The driver lives on the linker's stack, below every goroutine. Between turns the reserve is all
-//! zero, and every goroutine is wholly in its record.
+//! The driver lives on the linker's stack, below every goroutine. Between turns the unwind buffer
+//! is all zero, and every goroutine is wholly in its record.
 #![cfg(feature = "pass")]
 #![allow(unsafe_code)]
 
@@ -43,7 +43,7 @@ pub fn drive_call(start: Start) -> bool {
     let end = unsafe { intrinsics::enter_export(start.argument as u32) };
     let has_returned = end == 0 && intrinsics::thrown() == 0;
     if has_returned {
-        // SAFETY: it has not unwound.
+        // SAFETY: it returned without unwinding, so it never blocked and was never saved.
         state::with(|Runtime { heap, scheduler, .. }| unsafe { scheduler.exit_unsaved(heap) });
         trace(Event::Leave);
     } else {
@@ -78,14 +78,14 @@ fn drive_from(mut turn: Turn, mut end: usize) {
     }
 }
 
-/// Gives the first turn of a slice, if anything can run.
+/// Gives the first turn of a time slice, if anything can run.
 #[inline(never)]
 pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
     switch(runtime)
 }
 
-/// Runs the current goroutine until it unwinds, which gives the end of its frames in the unwind buffer,
-/// or returns.
+/// Runs the current goroutine until it unwinds or returns. If it unwinds, the result is the end of
+/// its frames in the unwind buffer.
 #[inline(always)]
 fn run(turn: Turn, mut end: usize) -> Option<usize> {
     // SAFETY: the goroutine's context is loaded, and the state is not lent out. A body is a
@@ -106,8 +106,8 @@ fn run(turn: Turn, mut end: usize) -> Option<usize> {
     }
 }
 
-/// The hot loop: resumes a frame, and goes on to the next goroutine for as long as switches are of
-/// the usual kind. Returns what the last resumption did.
+/// This is the hot loop. It resumes a frame, and goes on to the next goroutine for as long as
+/// switches are fast. Returns what the last resumption did.
 ///
 /// # Safety
 ///
@@ -115,7 +115,7 @@ fn run(turn: Turn, mut end: usize) -> Option<usize> {
 #[inline(never)]
 unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
     loop {
-        // SAFETY: the caller's promise, which each round keeps for the next.
+        // SAFETY: in each round, `frame` was just popped and its goroutine's context is loaded.
         let end = unsafe { intrinsics::resume(frame as usize) };
         let next = state::with(|runtime| {
             if end == 0 || collection_is_due(runtime) {
@@ -125,7 +125,7 @@ unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
             unsafe { runtime.scheduler.fast_switch(read_context(), runtime.driver.unwound(end)) }
         });
         let Some(next) = next else { return end };
-        // SAFETY: both are the current goroutine's.
+        // SAFETY: the context and the result are those of the goroutine that now has the turn.
         unsafe {
             load_context(next.context);
             intrinsics::set_result(next.result);
@@ -151,9 +151,9 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
         runtime.calls.defer_collection(runtime.driver.collection.take());
         at_safepoint = false;
     }
-    // SAFETY: the goroutine has just unwound, and does not run between `save` and `collect`.
+    // SAFETY: the goroutine has just unwound, and its frames end at `end`.
     let frames = unsafe { runtime.driver.unwound(end) };
-    // SAFETY: as above.
+    // SAFETY: the context is the one that it unwound with, and it does not run before `collect`.
     let saved = unsafe {
         let context = read_context();
         let mut saved = runtime.scheduler.save(&mut runtime.heap, context, frames);
@@ -196,7 +196,7 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
             Err(halt) => begin_abort(runtime, halt),
         };
         if turn.is_some() {
-            // SAFETY: it is the current goroutine's.
+            // SAFETY: the context is as the goroutine that now has the turn left it.
             unsafe { load_context(runtime.scheduler.running().context()) };
             return turn;
         }

@@ -45,8 +45,8 @@ pub(super) fn end() -> ! {
     trap()
 }
 
-/// A panic of the runtime's own. The driver starts it, so a caller makes no indirect call, which
-/// the pass would take for recursion, and needs no saved frame. Never returns.
+/// Raises a panic of the runtime's own, and never returns. The driver starts the panic, so the
+/// caller needs no saved frame and makes no indirect call, which the pass would take for recursion.
 #[inline(always)]
 pub(super) fn raise(message: &'static CStr) {
     prepare_to_raise(message);

@@ -1,7 +1,8 @@
 //! Alarms: timers that can repeat, be reset, and send on a channel.
 //!
-//! An alarm that is set has one plain timer, whose goroutine rings it. That goroutine may already
-//! be queued when the alarm is stopped or reset, so it first checks that it is still the one.
+//! An alarm that is set has one plain timer, whose goroutine fires the alarm. That goroutine may
+//! already be queued when the alarm is stopped or reset, so it first checks that its timer is still
+//! the alarm's.
 #![allow(unsafe_code)]
 
 use super::channel::new_channel;
@@ -25,12 +26,12 @@ pub struct Alarm {
     channel: Cell<Option<Channel>>,
     timer: Cell<Id>,
     deadline: Cell<u64>,
-    /// Zero if it rings once.
+    /// This is zero if the alarm fires only once.
     period: Cell<u64>,
 }
 
 impl Alarm {
-    /// An alarm that calls `callback(argument)` in a new goroutine each time it rings.
+    /// An alarm that calls `callback(argument)` in a new goroutine each time it fires.
     #[inline]
     pub fn with_callback(callback: Body, argument: *mut u8) -> NonNull<Self> {
         let alarm = alloc(size_of::<Self>()).cast::<Self>();
@@ -47,7 +48,7 @@ impl Alarm {
     pub fn with_channel() -> NonNull<Self> {
         let channel = new_channel(size_of::<i64>(), 1);
         let alarm = alloc(size_of::<Self>()).cast::<Self>();
-        // SAFETY: as above.
+        // SAFETY: the object is zeroed and aligned to 8, which makes a valid alarm.
         unsafe { alarm.as_ref() }.channel.set(Some(channel));
         alarm
     }
@@ -57,8 +58,8 @@ impl Alarm {
         self.channel.get()
     }
 
-    /// Stops it, then sets it to ring `nanoseconds` from now, and every `period` after that if
-    /// that is positive. Returns what [`stop`](Self::stop) did.
+    /// Stops it, then sets it to fire `nanoseconds` from now, and every `period` after that if that
+    /// is positive. Returns what [`stop`](Self::stop) did.
     #[inline]
     pub fn reset(&self, nanoseconds: i64, period: i64) -> bool {
         let was_set = self.stop();
@@ -68,8 +69,8 @@ impl Alarm {
         was_set
     }
 
-    /// After this it does not ring, and its channel is empty. Returns whether it was set, or had a
-    /// time in its channel that nobody received.
+    /// Keeps it from firing, and empties its channel. Returns whether it was set, or had a time in
+    /// its channel that nobody received.
     #[never_suspends]
     pub fn stop(&self) -> bool {
         let timer = self.timer.replace(NO_TIMER);
@@ -85,12 +86,12 @@ impl Alarm {
 
     #[never_suspends]
     fn set(&self) -> Option<()> {
-        let ringer = start(ring, core::ptr::from_ref(self).cast_mut().cast());
+        let body = start(fire, core::ptr::from_ref(self).cast_mut().cast());
         let timer = state::with(|Runtime { heap, scheduler, .. }| {
-            scheduler.start_timer(heap, self.deadline.get(), ringer)
+            scheduler.start_timer(heap, self.deadline.get(), body)
         });
         let set = timer.ok().map(|timer| self.timer.set(timer));
-        // Its times are scanned, and the verifier would take one that hits for a missed barrier.
+        // The verifier would take a time that looks like a pointer for a missed barrier.
         // SAFETY: the range is the object.
         unsafe { write_range(core::ptr::from_ref(self).cast(), size_of::<Self>()) };
         set
@@ -100,7 +101,7 @@ impl Alarm {
     fn send_the_time(&self) {
         if let Some(channel) = self.channel.get() {
             let now = Clock.now().to_ne_bytes();
-            // SAFETY: that is the size of the channel's elements.
+            // SAFETY: `now` has eight bytes, which is the size of the channel's elements.
             state::with(|runtime| unsafe {
                 channel::try_send_urgently(
                     &mut runtime.scheduler,
@@ -122,7 +123,7 @@ impl Alarm {
 }
 
 /// A periodic alarm is set again only when its callback has returned, so calls never pile up.
-extern "C" fn ring(alarm: *mut u8) {
+extern "C" fn fire(alarm: *mut u8) {
     // SAFETY: the timer kept the alarm alive, and this frame does from here on.
     let alarm = unsafe { &*alarm.cast::<Alarm>() };
     let own = state::with(|runtime| runtime.scheduler.running().timer());

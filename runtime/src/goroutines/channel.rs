@@ -27,14 +27,15 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
     unsafe { Channel::new(alloc_kind(kind, bytes), shape) }
 }
 
-/// Sends the element at `value`. No channel blocks for ever, and a closed one panics.
+/// Sends the element at `value`. Without a channel it blocks for ever, and on a closed one it
+/// panics.
 ///
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `value` is readable for an element.
 #[inline]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `value` stays readable because this call blocks.
     match state::with(|runtime| unsafe {
         runtime.scheduler.running().note_sharing();
         channel::send(&mut runtime.scheduler, &mut runtime.heap, channel, value)
@@ -47,14 +48,14 @@ pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
 }
 
 /// Receives an element into `out`, or drops it if that is null. Once the channel is closed and
-/// drained, zeroes `out` and returns false. No channel blocks for ever.
+/// drained, zeroes `out` and returns false. Without a channel, it blocks for ever.
 ///
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `out` is null or writable for an element.
 #[inline(always)]
 pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `out` is null or writable for an element.
     unsafe { receive_as_word(channel, out) != 0 }
 }
 
@@ -65,7 +66,7 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 /// As [`receive`].
 #[inline]
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `out` stays null or writable because this call blocks.
     match state::with(|runtime| unsafe {
         channel::receive(&mut runtime.scheduler, &mut runtime.heap, channel, out)
     }) {
@@ -85,7 +86,7 @@ pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
 pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) {
     #[never_suspends]
     unsafe fn attempt(cases: &[Case], nanoseconds: i64) -> Option<Selected> {
-        // SAFETY: the promise made to `select`.
+        // SAFETY: each case's channel and value stay valid, because `select` blocks.
         state::with(|Runtime { heap, scheduler, .. }| unsafe {
             if cases.iter().any(|case| case.sends) {
                 scheduler.running().note_sharing();
@@ -93,7 +94,7 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
             scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
         })
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: each case has a live channel or none, and a value that suits its operation.
     let selected = with_room(true, || unsafe { attempt(cases, nanoseconds) });
     if selected == Selected::SentOnClosed {
         raise(SEND_ON_CLOSED);

@@ -41,7 +41,7 @@ pub fn destroy_coroutine(coroutine: Id) {
         .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
 }
 
-/// Lets go of the references in the saved frames of a goroutine that will not go on.
+/// Drops the references in the saved frames of a goroutine that will not be resumed.
 #[inline]
 pub fn discard_frames(Runtime { heap, scheduler, .. }: &mut Runtime, goroutine: Id) {
     while part::references::is_linked()

@@ -57,7 +57,7 @@ pub fn set_local(value: *mut u8) {
 ///
 /// They are static data, and no reference to them spans a switch.
 pub unsafe fn swap_global(address: *mut u8, size: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: static data stays readable and writable for as long as the scheduler exists.
     state::with(|Runtime { heap, scheduler, .. }| unsafe {
         scheduler.swap_global(heap, address, size)
     })

@@ -17,8 +17,8 @@ use crate::platform::{fatal, image, intrinsics};
 use crate::state::{self, Cause, Request};
 use crate::tools;
 
-/// Repeats after a collection what found no memory. Published roots are complete only at a
-/// `safepoint`; automatic ones are wherever a goroutine unwinds.
+/// Repeats an attempt that found no memory, after a collection. Published roots are complete only
+/// at a `safepoint`, while automatic roots are complete wherever a goroutine unwinds.
 #[inline(always)]
 pub fn with_room<T>(safepoint: bool, attempt: impl Fn() -> Option<T>) -> T {
     state::with(tools::safepoint);

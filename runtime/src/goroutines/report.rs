@@ -24,7 +24,7 @@ struct Group {
     hash: u64,
     count: usize,
     numbers: [u32; NUMBERS_SHOWN],
-    /// The place in the census of its first goroutine.
+    /// The index of its first goroutine among the summaries.
     first: usize,
     /// What they all wait on, unless that differs.
     object: Option<usize>,
@@ -121,7 +121,7 @@ pub fn report_panic(scheduler: &Scheduler, panic: Panic) -> ! {
 fn add_message(line: &mut Line, panic: Panic) {
     match panic.message {
         0 => line.text("value ").address(panic.value),
-        // SAFETY: the promise made to `panic`.
+        // SAFETY: `panic` requires a C string that stays unchanged while the panic lasts.
         message => line.bytes(unsafe { CStr::from_ptr(message as *const c_char) }.to_bytes()),
     };
 }

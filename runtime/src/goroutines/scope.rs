@@ -99,7 +99,8 @@ extern "C" fn run_deferred_calls(_: *mut u8) {
     abort::end()
 }
 
-/// A pair would come back through the linear stack, which would then have to be scanned.
+/// The call goes through the state, since a pair would be returned through the linear stack, which
+/// would then have to be scanned.
 fn set_call(call: Start) {
     state::with(|runtime| runtime.driver.next_call = call);
 }

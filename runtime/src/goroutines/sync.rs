@@ -1,7 +1,7 @@
-//! Locks and their kin; [`cowrt_sched::sync`] has their rules. Releasing what is not held is fatal.
+//! Locks and the like, with the rules of [`cowrt_sched::sync`]. Releasing what is not held is
+//! fatal.
 //!
-//! The safety condition of each call that may block is that the object stays where it is, and
-//! valid, until the call returns. The call itself keeps a collected one alive.
+//! A call that blocks on a collected object keeps that object alive.
 #![allow(unsafe_code)]
 
 use super::abort::raise;
@@ -28,7 +28,7 @@ fn balanced(complaint: &str, operation: impl FnOnce(&RunQueue) -> Result<(), Unb
         .unwrap_or_else(|_| fatal(complaint));
 }
 
-/// What a lock guards may be given an address in the goroutine's stack.
+/// Blocks cancellation, and notes that the guarded data may get an address in this stack.
 #[inline(always)]
 fn begin_holding() {
     block_cancel();
@@ -51,11 +51,11 @@ pub fn try_lock_rw(lock: &RwLock, writes: bool) -> bool {
 ///
 /// # Safety
 ///
-/// See the module.
+/// The mutex stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn lock(mutex: &Mutex) {
     begin_holding();
-    // SAFETY: the caller's promise.
+    // SAFETY: the mutex outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { mutex.lock(running) });
 }
 
@@ -70,11 +70,11 @@ pub fn unlock(mutex: &Mutex) {
 ///
 /// # Safety
 ///
-/// See the module.
+/// The lock stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
     begin_holding();
-    // SAFETY: the caller's promise.
+    // SAFETY: the lock outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { lock.lock(running, writes) });
 }
 
@@ -100,10 +100,10 @@ pub fn add(group: &WaitGroup, delta: isize) {
 ///
 /// # Safety
 ///
-/// See the module.
+/// The group stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn wait_for_group(group: &WaitGroup) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the group outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { group.wait(running) });
 }
 
@@ -111,11 +111,11 @@ pub unsafe fn wait_for_group(group: &WaitGroup) {
 ///
 /// # Safety
 ///
-/// See the module.
+/// The once stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn begin_once(once: &Once) -> bool {
     let first = once.claim().then(begin_holding).is_some();
-    // SAFETY: the caller's promise.
+    // SAFETY: the once outlives this call, which returns only once the goroutine is woken.
     blocking(|running| !first && unsafe { once.wait(running) });
     first
 }
@@ -130,10 +130,10 @@ pub fn end_once(once: &Once) {
 ///
 /// # Safety
 ///
-/// See the module.
+/// Both objects stay valid and in place until the call returns.
 #[inline]
 pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both objects outlive this call, which returns only after both waits.
     unsafe {
         balanced(UNLOCKED, |queue| mutex.unlock(queue));
         state::with(|runtime| condition.wait(runtime.scheduler.running()));
@@ -152,10 +152,10 @@ pub fn signal(condition: &Condition, all: bool) {
 ///
 /// # Safety
 ///
-/// See the module.
+/// The semaphore stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn acquire(semaphore: &Semaphore, permits: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the semaphore outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { semaphore.acquire(running, permits) });
 }
 

@@ -3,7 +3,7 @@
 //! Hosts differ. Node does not look at descriptors unless the timeout is a millisecond or more, and
 //! then returns only once all of them are ready or the time is up. So until a probe with no timeout
 //! has been seen to find something, the host counts as *coarse*: a probe that finds nothing is
-//! repeated with that millisecond, and a wait for several descriptors is cut into slices.
+//! repeated with that millisecond, and a wait for several descriptors is cut into short waits.
 #![allow(unsafe_code)]
 
 use crate::platform::fatal;
@@ -87,7 +87,7 @@ fn ask(asked: &mut [Subscription], events: &mut [Event], nanoseconds: u64) -> Re
     Ok(kept)
 }
 
-/// These tables are small, and their users are not at a safepoint.
+/// Running out of memory is fatal here, since the tables are small and no safepoint is near.
 pub fn push<T: Copy>(table: &mut Table<T>, item: T) {
     state::with(|runtime| table.push(&mut runtime.heap, item))
         .unwrap_or_else(|_| fatal("out of memory"));

@@ -1,8 +1,9 @@
 //! The calls of libc that can block, for whoever takes over its symbols.
 //!
-//! Reads and writes go straight to the host unless [`interpose`] has been called. Only that leads to
-//! their code that suspends, so in a guest that never starts a goroutine the pass leaves stdio as it
-//! is. A sleep must not hold up a host that drives the guest, so it does not wait for that.
+//! Reads and writes go straight to the host unless [`interpose`] has been called. Only that
+//! function leads to their suspending code, so the pass leaves stdio alone in a guest that never
+//! starts a goroutine. A sleep may suspend even without it, so as not to hold up a host that drives
+//! the guest.
 #![allow(unsafe_code)]
 
 use super::stdio::File;
@@ -33,7 +34,7 @@ pub enum Call {
 
 type Handler = unsafe extern "C" fn(usize, usize, usize, usize, Call) -> usize;
 
-/// Accessed as volatile, or the optimiser would call its one value directly.
+/// This is accessed as volatile, or the optimiser would call its one value directly.
 static mut HANDLER: Option<Handler> = None;
 static mut MAY_SWITCH: Option<bool> = None;
 
@@ -52,10 +53,10 @@ pub fn interpose() {
     }
 }
 
-/// Overrides the default, which is that they may unless roots are published: a switch is a
-/// safepoint, and such a program has not promised anything at a call of libc.
+/// Sets whether these calls may switch goroutines. By default they may, unless roots are published:
+/// a switch is a safepoint, and such a program has promised nothing at a call of libc.
 pub fn set_may_switch(may: bool) {
-    // SAFETY: as above.
+    // SAFETY: there is one thread, and no reference to the static.
     unsafe { MAY_SWITCH = Some(may) }
 }
 
@@ -66,7 +67,7 @@ pub fn set_may_switch(may: bool) {
 /// The arguments are what that call needs.
 #[inline(always)]
 pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
-    // SAFETY: the caller's promise, and as above.
+    // SAFETY: the words are valid arguments of the call, and only one thread uses the statics.
     unsafe {
         let may_switch = || MAY_SWITCH.unwrap_or_else(|| !image::roots_published());
         match (&raw const HANDLER).read_volatile() {
@@ -82,7 +83,7 @@ pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
 #[inline(always)]
 unsafe fn call_the_host(call: Call, a: usize, b: usize, c: usize, d: usize) -> usize {
     let (file, data) = (a as *const File, Vector { start: b as *mut u8, length: c });
-    // SAFETY: the promise made to `call`.
+    // SAFETY: `call` requires that the words are valid arguments of this WASI or stdio function.
     unsafe {
         match call {
             Call::Read | Call::Write => {
@@ -100,7 +101,7 @@ unsafe fn call_the_host(call: Call, a: usize, b: usize, c: usize, d: usize) -> u
 
 unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
     let (fd, data) = (a as u32, Vector { start: b as *mut u8, length: c });
-    // SAFETY: the promise made to `call`.
+    // SAFETY: only `call` calls the handler, with valid arguments of this WASI or stdio function.
     unsafe {
         let vectors = || if c == 0 { &[] } else { from_raw_parts(b as *const Vector, c) };
         match call {
@@ -146,7 +147,7 @@ unsafe fn read_file(file: &File, out: Vector) -> usize {
         if core::mem::take(&mut waits) {
             wait_for_descriptor(file.fd, false, -1);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `out` is writable, and `into` is either `out` or the file's own buffer.
         let given = unsafe {
             file.read(out, |into, done| {
                 let error = stream::transfer(false, file.fd, &into, 1, done);
@@ -183,7 +184,7 @@ unsafe fn poll(wanted: &[Subscription], events: *mut Event, done: &mut usize) ->
         }
     }
     if let (0, Some(userdata)) = (*done, userdata) {
-        // SAFETY: the caller's promise; zero is success, and the type of a clock's event.
+        // SAFETY: the clock's subscription has room for an event. Zero means success and a clock.
         unsafe { events.write(Event { userdata, ..core::mem::zeroed() }) };
         *done = 1;
     }

@@ -52,7 +52,7 @@ static mut POLLER: Poller =
 #[inline(always)]
 fn with<T>(work: impl FnOnce(&mut Poller) -> T) -> T {
     let poller = &raw mut POLLER;
-    // SAFETY: there is one thread, and by the rule above no other reference.
+    // SAFETY: there is one thread, and `work` neither suspends nor takes a second reference.
     work(unsafe { &mut *poller })
 }
 
@@ -100,7 +100,7 @@ pub fn wait(
 fn probe(wanted: &[Subscription], mut events: *mut Event) -> Result<usize, Errno> {
     host::poll(wanted.iter().copied(), 0, |event| {
         if !events.is_null() {
-            // SAFETY: there is room, as `wait` says.
+            // SAFETY: `wait` requires room for an event for each subscription.
             unsafe {
                 events.write(event);
                 events = events.add(1);
@@ -164,7 +164,7 @@ fn any_is_ready() -> bool {
     with(|Poller { watched, .. }| watched.is_empty() || is_ready(watched))
 }
 
-/// An error counts, so that whoever waits learns of it.
+/// An error counts as ready, so that the waiter learns of it.
 #[never_suspends]
 pub fn is_ready(wanted: &[Subscription]) -> bool {
     probe(wanted, core::ptr::null_mut()) != Ok(0)

@@ -127,7 +127,7 @@ impl File {
         let start = self.read_position.get();
         let length = out.length.min(self.read_end.get().addr() - start.addr());
         if length != 0 {
-            // SAFETY: the caller's promise, and the buffer holds that much.
+            // SAFETY: `out` is writable, and both it and the buffer hold at least `length` bytes.
             unsafe { out.start.copy_from_nonoverlapping(start, length) };
         }
         self.read_position.set(start.wrapping_add(length));

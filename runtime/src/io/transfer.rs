@@ -21,7 +21,7 @@ pub fn must_wait(fd: u32) -> bool {
     !is_alone() && stream::may_block(fd)
 }
 
-/// As [`must_wait`], for a read. A goroutine that is alone first lends the collector its wait.
+/// As [`must_wait`], for a read. If it is alone, the collector first works while there is no input.
 #[inline]
 pub fn must_wait_to_read(fd: u32) -> bool {
     #[never_suspends]
@@ -51,7 +51,7 @@ pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
         if waits {
             wait_for_descriptor(fd, false, -1);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the vectors describe writable memory, and `done` is writable.
         let error = unsafe { stream::transfer(false, fd, vectors.as_ptr(), vectors.len(), done) };
         waits = is_spurious(error, fd);
         if !waits {
@@ -73,7 +73,7 @@ pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) 
         if waits && bytes != 0 {
             wait_for_descriptor(fd, true, -1);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the vectors describe readable memory, and `done` is a reference.
         let error = unsafe { stream::transfer(true, fd, vectors.as_ptr(), vectors.len(), done) };
         if is_spurious(error, fd) {
             *done = 0;

@@ -30,7 +30,7 @@ pub struct WriteLock {
     waiters: Cell<u32>,
     overtakes: Cell<u32>,
     is_taken: Cell<bool>,
-    /// It is kept for a waiter.
+    /// It is free, but only a goroutine that already waits may take it.
     is_handed_over: Cell<bool>,
 }
 
@@ -60,7 +60,7 @@ impl WriteLock {
         let mut waits = self.is_taken.get() || self.is_handed_over.get();
         while waits {
             self.waiters.update(|count| count + 1);
-            // SAFETY: neither is ever freed.
+            // SAFETY: both lie in a write lock, which is never moved or freed.
             unsafe {
                 sync::lock(&self.mutex);
                 sync::wait_for_signal(&self.is_free, &self.mutex);

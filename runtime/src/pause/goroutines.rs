@@ -1,7 +1,7 @@
 //! A collection whose roots include the goroutines.
 //!
-//! The reserve is not a root, because frames are moved out of it first; nor is the linker's stack,
-//! because only the driver is on it.
+//! The unwind buffer is not a root, because frames are moved out of it first. The linker's stack is
+//! not a root either, because only the driver is on it.
 #![allow(unsafe_code)]
 
 use crate::platform::intrinsics;
@@ -18,7 +18,7 @@ use cowrt_sched::{Frames, RootVisitor};
 /// The running goroutine has not run since it was given to [`cowrt_sched::Scheduler::save`].
 #[inline(never)]
 pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the running goroutine has not run since it was saved, as both calls require.
     unsafe {
         if cause.is_whole() {
             runtime.scheduler.registry().release_spare_segments(&mut runtime.heap);
@@ -41,7 +41,7 @@ pub unsafe fn use_idle_time(runtime: &mut Runtime) {
     runtime.start_finalizers();
     tools::safepoint(runtime);
     while runtime.scheduler.run_queue().is_empty() && super::plan_idle_pause(runtime, deadline) {
-        // SAFETY: the caller's promise.
+        // SAFETY: no goroutine has run since it was saved, and no frame is left unsaved.
         unsafe { pause(runtime, Frames::NONE, Cause::Idle) };
     }
 }
@@ -129,7 +129,7 @@ impl Roots for AllRoots<'_> {
 
 struct Visitor<'a, T>(&'a mut T);
 
-/// Not inlined, since every guest carries their many callers.
+/// The methods are not inlined, since every guest carries their many callers.
 impl<T: Tracer> RootVisitor for Visitor<'_, T> {
     #[inline(never)]
     fn word(&mut self, word: usize) {
@@ -148,7 +148,7 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
 
     #[inline(never)]
     unsafe fn stack(&mut self, start: usize, end: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the scheduler gives a readable range, which is all that the tracer requires.
         unsafe { self.0.stack(start, end) }
     }
 

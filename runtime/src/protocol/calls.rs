@@ -96,7 +96,7 @@ fn begin(runtime: &mut Runtime, start: Start) -> Id {
 /// The room is the running goroutine's, or is none.
 #[inline(always)]
 unsafe fn set_room(Room { top, limit }: Room) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the top and the limit describe the running goroutine's stack, or are both 0.
     unsafe {
         intrinsics::set_stack_pointer(top);
         intrinsics::set_stack_limit(limit);
@@ -136,7 +136,7 @@ fn tell_host(root_chain: usize) {
     }
 }
 
-/// Sets the goroutine that has called an import aside, and runs the export as if none had the turn.
+/// Takes the turn from the goroutine that has called an import, and runs the export.
 #[cold]
 #[inline(never)]
 fn run_nested(export: u32) {

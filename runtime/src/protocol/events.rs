@@ -31,7 +31,7 @@ fn queue(runtime: &mut Runtime) -> Option<Channel> {
         let shape = ChannelShape { element_bytes: size_of::<Event>(), capacity: EVENT_CAPACITY };
         let layout = Layout::from_size_align(shape.bytes()?, align_of::<Event>()).ok()?;
         let block = runtime.heap.allocate(layout).ok()?;
-        // SAFETY: the block is fresh and never released, and as above.
+        // SAFETY: the block fits the shape and is never released, and one thread uses the static.
         unsafe {
             block.write_bytes(0, layout.size());
             QUEUE = Some(Channel::new(block, shape));

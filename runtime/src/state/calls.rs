@@ -12,7 +12,7 @@ pub struct Calls {
     pub main: Id,
     /// How the call that the port names has ended, until the host is told.
     pub completion: Option<u32>,
-    /// How many goroutines have been set aside for nested calls.
+    /// How many nested calls are under way.
     pub depth: u32,
     /// The program asked for a collection in a nested call.
     pub owes_collection: bool,
@@ -41,7 +41,7 @@ impl Calls {
         self.depth != 0
     }
 
-    /// Has a collection that cannot run now wait for the nested calls to return.
+    /// Puts off a collection until the nested calls have returned.
     pub fn defer_collection(&mut self, collection: Option<Cause>) {
         self.owes_collection |= collection.is_some_and(Cause::is_whole);
     }

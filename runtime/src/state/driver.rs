@@ -82,7 +82,7 @@ impl Driver {
     /// In the slow path, the header of the frame whose poll it is.
     #[inline(always)]
     pub fn polling_frame(&self) -> Header {
-        // SAFETY: the reserve is there once a goroutine runs, and has room for any frame.
+        // SAFETY: the unwind buffer exists once a goroutine runs, and has room for any frame.
         unsafe { self.unwind_buffer.cast::<Header>().read() }
     }
 
@@ -91,7 +91,7 @@ impl Driver {
     /// A goroutine has just unwound, and its frames end at `end`.
     #[inline(always)]
     pub unsafe fn unwound(&self, end: usize) -> Frames {
-        // SAFETY: the caller's promise.
+        // SAFETY: unwinding wrote whole frames from the start of the buffer up to `end`.
         unsafe { Frames::new(self.unwind_buffer, end - self.unwind_buffer as usize) }
     }
 }
@@ -111,7 +111,7 @@ pub fn read_context() -> Context {
 /// `context` is as the current goroutine left it, or it is new and has all zeros.
 #[inline(always)]
 pub unsafe fn load_context(context: Context) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer and the limit describe the current goroutine's stack, or are both 0.
     unsafe {
         intrinsics::set_stack_pointer(context.stack_pointer);
         intrinsics::set_stack_limit(context.stack_limit);

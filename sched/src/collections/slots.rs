@@ -25,7 +25,7 @@ impl Id {
 #[derive(Clone, Copy)]
 struct Slot {
     generation: u32,
-    /// In use: the item's position. Free: the next value of `free`.
+    /// The item's position if the slot is in use, and otherwise the next value of `free`.
     link: u32,
 }
 
@@ -53,7 +53,7 @@ impl<T: Copy> Slots<T> {
         self.items.iter().map(|(item, _)| item)
     }
 
-    /// Sees to it that the next push finds memory.
+    /// Ensures that the next push finds memory.
     pub fn make_room(&mut self, memory: &mut impl Memory) -> Result<(), NoRoom> {
         if self.free == 0 {
             self.slots.make_room(memory)?;

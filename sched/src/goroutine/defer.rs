@@ -49,7 +49,7 @@ pub struct NoScope;
 
 #[derive(Clone, Copy)]
 enum Entry {
-    /// `recovered` while a panic is unwinding to it.
+    /// A scope is `recovered` while a panic is unwinding to it.
     Scope {
         recovered: bool,
     },

@@ -51,36 +51,36 @@ pub struct Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 #[repr(u32)]
 pub enum State {
-    /// Queued; its operation, if it has a result, gives 0.
+    /// It is runnable, and the result of its operation is 0.
     Ready = 0,
-    /// Queued; its operation gives 1. If its waiter names a channel, it has received a value.
+    /// It is runnable, and the result is 1. If its waiter names a channel, it received a value.
     Delivered = 1,
-    /// Queued, and has never run.
+    /// It is runnable, and has never run.
     New,
-    /// Queued to learn that the channel it was sending on is closed.
+    /// It is runnable, and will learn that the channel it was sending on is closed.
     SentOnClosed,
-    /// Queued to make its deferred calls and end.
+    /// It is runnable, and will make its deferred calls and end.
     Cancelled,
     Running,
-    /// Has never run, and a timer holds it.
+    /// It has never run, and a timer will start it.
     Timed,
-    /// A coroutine that has never run.
+    /// It is a coroutine that has never run.
     Unstarted,
-    /// Blocked for the record's `reason`, and in its waiter's queue if that has one.
+    /// It is blocked for the record's `reason`, and is in its waiter's queue if that has one.
     Waiting,
     Selecting,
     Sending,
     Receiving,
 }
 
-/// What a switch touches comes last, next to the home of the saved frames, to share cache lines.
+/// The fields that a switch touches come last, to share cache lines with the inline frame chunk.
 #[repr(C)]
 pub struct Record {
     pub id: Cell<Id>,
     pub start: Start,
     /// The last timer that it had.
     pub timer: Cell<Id>,
-    /// For a coroutine: who first switched to it.
+    /// The goroutine that first switched to it, if it is a coroutine.
     pub starter: Cell<Id>,
     pub joiners: WaitQueue,
     pub cases: CaseWaiters,
@@ -90,21 +90,21 @@ pub struct Record {
     pub defers: Defers,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
-    /// It would have been preempted in one.
+    /// It would have been preempted in such a region.
     pub preemption_deferred: Cell<bool>,
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
     pub tearing: Tearing,
-    /// It may be among the clean goroutines. If not set, it is not.
+    /// It may be in the registry's clean part. If this is not set, it is not there.
     pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
     pub cancellation: Cancellation,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
-    /// Means something only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
+    /// This is meaningful only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
     pub waiter: WaiterNode,
-    /// As of its last suspension.
+    /// Its context as of its last suspension.
     pub context: Cell<Context>,
     pub segments: Segments,
     pub frames: FrameStack,
@@ -116,8 +116,8 @@ struct Block {
     inline_chunk: [usize; INLINE_BYTES / size_of::<usize>()],
 }
 
-/// Points to a record that is not freed. The scheduler frees one only when no queue, timer or
-/// channel holds it, and no handle leaves the crate.
+/// A handle to a live record. A record is freed only when no queue, timer or channel points to it,
+/// and no handle leaves the crate.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Goroutine(NonNull<Record>);
 
@@ -135,7 +135,7 @@ impl Goroutine {
     /// It was never saved and has been [emptied](Self::empty), and nothing holds it.
     #[inline]
     pub unsafe fn renew(self, start: Start) -> Self {
-        // SAFETY: the caller's promise; the segments are moved out of what is overwritten.
+        // SAFETY: the block is allocated, and owns only the segments, which are moved out first.
         unsafe { Self::write(self.0.cast(), start, (&raw const self.segments).read()) }
     }
 
@@ -145,7 +145,7 @@ impl Goroutine {
     #[inline(always)]
     unsafe fn write(block: NonNull<Block>, start: Start, segments: Segments) -> Self {
         let goroutine = Self(block.cast());
-        // SAFETY: the caller's promise, and the block's home lives as long as its record.
+        // SAFETY: the block may be overwritten, and its inline chunk lives as long as its record.
         unsafe {
             goroutine.0.write(Record {
                 id: Cell::new(Id(0)),
@@ -197,7 +197,7 @@ impl Goroutine {
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
         self.release_tables(memory);
-        // SAFETY: the caller's promise; the block was allocated with this layout.
+        // SAFETY: nothing uses the record again, and `allocate` made its block with this layout.
         unsafe {
             self.segments.trim(memory, 0, false);
             self.frames.release(memory);
@@ -243,7 +243,7 @@ impl Deref for Goroutine {
 
     #[inline(always)]
     fn deref(&self) -> &Record {
-        // SAFETY: the type's invariant.
+        // SAFETY: a record is freed only when no handle to it is used again.
         unsafe { self.0.as_ref() }
     }
 }

@@ -12,10 +12,10 @@ use core::ptr::NonNull;
 #[repr(C)]
 pub struct WaiterNode {
     next: Cell<Option<Waiter>>,
-    /// Means nothing in the first of a queue, so taking that one touches no other.
+    /// This is stale in the first waiter of a queue, so that a pop touches no other waiter.
     previous: Cell<Option<Waiter>>,
     pub goroutine: Goroutine,
-    /// On a channel: null, or where the value comes from or goes to. On a semaphore: a count.
+    /// A channel operation keeps its value's address, or null, here. A semaphore keeps a count.
     pub value: Cell<*mut u8>,
     /// The queue that it is or was in. That lies inside what it waits on, and so keeps it alive.
     pub queue: Cell<Option<NonNull<WaitQueue>>>,
@@ -47,12 +47,12 @@ impl Deref for Waiter {
 
     #[inline(always)]
     fn deref(&self) -> &WaiterNode {
-        // SAFETY: the type's invariant.
+        // SAFETY: a node leaves its queue before its goroutine frees it.
         unsafe { self.0.as_ref() }
     }
 }
 
-/// First in, first out. All zero bytes make an empty queue, and `tail` means nothing in one.
+/// A first-in first-out queue. All zero bytes make an empty one, in which `tail` is stale.
 #[derive(Default)]
 #[repr(C)]
 pub struct WaitQueue {

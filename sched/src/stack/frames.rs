@@ -8,8 +8,8 @@
 //! ```
 //!
 //! A push and a pop touch only the frames that they move, so a switch costs the same at any depth.
-//! No frame straddles chunks, and every chunk but the current one holds frames. The first chunk,
-//! the home, lies in the goroutine's record and has no `Below`.
+//! No frame straddles chunks, and every chunk but the current one holds frames. The first chunk is
+//! inline in the goroutine's record, and has no `Below`.
 #![allow(unsafe_code)]
 
 use super::StackError;
@@ -21,7 +21,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 use cowrt_abi::frame::{Header, Scan};
 
-/// Holds one or two typical frames, which is all that most blocked goroutines have.
+/// The inline chunk holds one or two typical frames, which is all that most goroutines have.
 pub const INLINE_BYTES: usize = 64;
 
 /// A full chunk that holds up to this much is moved to a larger one; a fuller one stays below a
@@ -53,7 +53,7 @@ impl Frames {
         Self { start, bytes }
     }
 
-    /// Reports the frames' locals, with no less than the `least` scan. Returns the widest that it used.
+    /// Reports the frames' locals with at least the `least` scan, and returns the widest scan used.
     pub(crate) fn visit(self, least: Scan, visitor: &mut impl RootVisitor) -> Scan {
         let (mut offset, mut widest) = (0, least);
         while offset < self.bytes {
@@ -101,7 +101,7 @@ impl Chunk {
     /// `capacity` bytes at `base` are the chunk's.
     unsafe fn new(base: *mut u8, capacity: usize, bytes_below: usize) -> Self {
         let most_free = if capacity > SHRINK_BYTES { capacity / 4 * 3 } else { capacity };
-        // SAFETY: the caller's promise.
+        // SAFETY: the chunk has `capacity` bytes at `base`, so its end is in bounds.
         Self { base, end: unsafe { base.add(capacity) }, most_free, bytes_below }
     }
 
@@ -114,7 +114,7 @@ impl Chunk {
     }
 
     fn below(self) -> Option<Below> {
-        // SAFETY: see `bytes_below`.
+        // SAFETY: `change_chunk` writes a `Below` at the end of each chunk with bytes below it.
         (self.bytes_below != 0).then(|| unsafe { self.end.cast::<Below>().read() })
     }
 
@@ -126,7 +126,7 @@ impl Chunk {
             && let (Some(block), Some(layout)) =
                 (NonNull::new(self.base), Self::layout(self.capacity()))
         {
-            // SAFETY: every chunk larger than the home was allocated with this layout.
+            // SAFETY: every chunk larger than the inline one was allocated with this layout.
             unsafe { memory.release(block, layout) }
         }
     }
@@ -140,9 +140,9 @@ pub struct FrameStack {
 impl FrameStack {
     /// # Safety
     ///
-    /// `home` is [`INLINE_BYTES`] long, aligned to a word, and the stack's for as long as it is used.
+    /// `inline` is [`INLINE_BYTES`] long and aligned to a word, and lives as long as the stack.
     pub unsafe fn new(inline: *mut u8) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: `inline` is that long, and only this stack uses it.
         let chunk = unsafe { Chunk::new(inline, INLINE_BYTES, 0) };
         Self { top: Cell::new(chunk.end), chunk: Cell::new(chunk) }
     }
@@ -235,7 +235,7 @@ impl FrameStack {
     /// The current chunk has room.
     #[inline(always)]
     unsafe fn place(&self, frames: Frames) {
-        // SAFETY: the caller's promise, and that of `Frames::new`.
+        // SAFETY: the chunk has room below its top, and `Frames` are writable and lie outside it.
         unsafe {
             let top = self.top.get().sub(frames.bytes);
             self.top.set(top);
@@ -300,7 +300,7 @@ impl FrameStack {
     /// The stack is not used again.
     pub unsafe fn release(&self, memory: &mut impl Memory) {
         while self.descend(memory) {}
-        // SAFETY: the caller's promise.
+        // SAFETY: the stack is not used again, so neither is its last chunk.
         unsafe { self.chunk.get().release(memory) }
     }
 }

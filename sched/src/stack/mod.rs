@@ -13,7 +13,7 @@ use cowrt_abi::frame::Scan;
 pub use frames::{FrameStack, Frames, Headers, INLINE_BYTES};
 pub use segments::{Room, Segments};
 
-/// Why a stack could not grow. It is as it was.
+/// Why a stack could not grow. The stack is unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StackError {
     /// The goroutine would pass the limit.
@@ -38,7 +38,7 @@ impl From<crate::NoRoom> for StackError {
 #[inline(never)]
 unsafe fn visit(Range { start, end }: Range<usize>, scan: Scan, visitor: &mut impl RootVisitor) {
     const WORD: usize = size_of::<usize>();
-    // SAFETY: the caller's promise.
+    // SAFETY: the range is readable, which is all that the visitor requires.
     unsafe { visitor.stack(start, end) };
     if scan == Scan::EveryByte {
         for address in (start..end.saturating_sub(WORD)).filter(|address| address % WORD != 0) {

@@ -11,9 +11,10 @@
 //! └──────────┴───────────┴─────────────────────────┘
 //! ```
 //!
-//! Guest code goes back to an earlier segment without telling, so only its limit says which one
-//! is current. The header keeps one segment's top apart from the next one's limit, so an address
-//! in `limit..=top` names one segment. Address 0 stands for the place before the first.
+//! Guest code returns to an earlier segment without calling the runtime, so only the stack limit
+//! says which one is current. The header keeps one segment's top apart from the next one's limit,
+//! so an address in `limit..=top` names one segment. Address 0 stands for the place before the
+//! first.
 #![allow(unsafe_code)]
 
 use super::StackError;
@@ -63,7 +64,7 @@ impl Segment {
     }
 
     fn header(&self) -> &Header {
-        // SAFETY: the type's invariant.
+        // SAFETY: a segment's header stays allocated while it is in a list.
         unsafe { self.0.as_ref() }
     }
 
@@ -85,7 +86,7 @@ impl Segment {
     ///
     /// As [`with_limit`](Self::with_limit).
     unsafe fn holding(address: usize, limit: usize) -> Option<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `limit` is 0 or the limit of a segment in the list.
         Self::and_earlier(unsafe { Self::with_limit(limit) })
             .find(|segment| (segment.limit()..=segment.top()).contains(&address))
     }
@@ -109,8 +110,7 @@ pub struct Room {
     pub limit: usize,
 }
 
-/// Each `limit` that a method takes is 0 or one that [`grow`](Self::grow) gave, for a segment that
-/// was not spare at a later call: that is the safety condition of them all.
+/// One goroutine's segments. A segment leaves the list only when it is spare.
 #[derive(Default)]
 pub struct Segments {
     first: Cell<Option<Segment>>,
@@ -124,7 +124,7 @@ impl Segments {
     ///
     /// # Safety
     ///
-    /// See the type.
+    /// The limit is 0 or that of a segment that is still in this list.
     #[inline]
     pub unsafe fn grow(
         &self,
@@ -133,7 +133,7 @@ impl Segments {
         bytes: usize,
         allowance: impl FnOnce() -> usize,
     ) -> Result<Room, StackError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `limit` is 0 or names a segment that is still in this list.
         let current = unsafe { Segment::holding(base, limit) };
         if current.is_none() && base != 0 {
             return Err(StackError::Stray);
@@ -220,17 +220,16 @@ impl Segments {
     ///
     /// # Safety
     ///
-    /// See the type.
+    /// `limit` is 0 or that of a segment that is still in this list.
     #[inline(never)]
     pub unsafe fn trim(&self, memory: &mut impl Memory, limit: usize, keep_one: bool) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `limit` is 0 or names a segment that is still in this list.
         let current = unsafe { Segment::with_limit(limit) };
         let kept = self.link_after(&current).get().filter(|_| keep_one);
         self.release_after(memory, kept.or(current));
     }
 
-    /// Readies the segments of a goroutine that has ended for another: keeps the first if it is
-    /// small, as it was when new.
+    /// Prepares the segments of an ended goroutine for reuse. A small first one is zeroed and kept.
     #[inline]
     pub fn recycle(&self, memory: &mut impl Memory) {
         if let Some(first) = self.first.get() {
@@ -243,7 +242,7 @@ impl Segments {
         let kept = Some(first).filter(|first| first.header().bytes <= ZEROED_BYTES);
         self.release_after(memory, kept);
         if let Some(kept) = kept {
-            // Volatile, or it becomes `memory.fill`, which on Wasmtime is a call to the host.
+            // A plain store would become `memory.fill`, which on Wasmtime is a call to the host.
             for index in 0..kept.header().bytes / ALIGN {
                 // SAFETY: that many bytes follow the header, which is as aligned as they are.
                 unsafe { kept.0.add(1).cast::<u128>().add(index).write_volatile(0) };
@@ -262,9 +261,9 @@ impl Segments {
     ///
     /// # Safety
     ///
-    /// See the type.
+    /// `limit` is 0 or that of a segment that is still in this list.
     pub unsafe fn depth(&self, pointer: usize, limit: usize) -> usize {
-        // SAFETY: the caller's promise.
+        // SAFETY: `limit` is 0 or names a segment that is still in this list.
         unsafe { Segment::holding(pointer, limit) }.map_or(0, |segment| segment.depth_at(pointer))
     }
 
@@ -272,7 +271,7 @@ impl Segments {
     ///
     /// # Safety
     ///
-    /// See the type.
+    /// `limit` is 0 or that of a segment that is still in this list.
     pub unsafe fn visit(
         &self,
         pointer: usize,
@@ -281,7 +280,7 @@ impl Segments {
         visitor: &mut impl RootVisitor,
     ) {
         let mut pointer = Some(pointer);
-        // SAFETY: the caller's promise.
+        // SAFETY: `limit` is 0 or names a segment that is still in this list.
         let current = pointer.and_then(|pointer| unsafe { Segment::holding(pointer, limit) });
         for segment in Segment::and_earlier(current) {
             let start = pointer.take().unwrap_or(segment.header().left_at.get());

@@ -27,7 +27,7 @@ pub fn frame(scan: Scan, locals: &[u32]) -> Vec<u32> {
 /// A whole frame is there.
 unsafe fn read_frame(frame: *const u8) -> Vec<u32> {
     let words = frame.cast::<u32>();
-    // SAFETY: the caller's promise; the third word has the size.
+    // SAFETY: a whole frame is there, and its third word has its size.
     unsafe { std::slice::from_raw_parts(words, *words.add(2) as usize / 4) }.to_vec()
 }
 
@@ -140,13 +140,13 @@ impl World {
 
     /// `value` is at least as long as the channel's elements.
     pub fn send(&mut self, channel: Option<Channel>, value: Element) -> Sent {
-        // SAFETY: as said above.
+        // SAFETY: the element is long enough, and lives as long as the scheduler.
         unsafe { channel::send(&mut self.scheduler, &mut self.memory, channel, value.start) }
     }
 
     /// `out` is at least as long as the channel's elements.
     pub fn receive(&mut self, channel: Option<Channel>, out: Option<Element>) -> Received {
-        // SAFETY: as said above.
+        // SAFETY: the element is long enough, and lives as long as the scheduler.
         unsafe {
             channel::receive(
                 &mut self.scheduler,

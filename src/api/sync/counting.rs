@@ -35,7 +35,7 @@ impl WaitGroup {
 
     /// Blocks until there is none.
     pub fn wait(&self) {
-        // SAFETY: it is borrowed.
+        // SAFETY: the borrow keeps the group in place until the call returns.
         unsafe { raw::wait_for_group(&self.0.0) }
     }
 }
@@ -65,7 +65,7 @@ impl Semaphore {
 
     /// Blocks until it can take `permits`.
     pub fn acquire(&self, permits: usize) -> Permits<'_> {
-        // SAFETY: it is borrowed.
+        // SAFETY: the borrow keeps the semaphore in place until the call returns.
         unsafe { raw::acquire(&self.0.0, permits) };
         Permits(self, permits)
     }

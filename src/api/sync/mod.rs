@@ -45,7 +45,7 @@ macro_rules! gates {
 
             fn trace(&self, _: &mut Visitor) {}
         }
-        // SAFETY: as above.
+        // SAFETY: its `Trace` reports no pointer.
         unsafe impl Leaf for Gate<raw::$name> {}
     )*};
 }

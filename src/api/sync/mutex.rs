@@ -27,7 +27,7 @@ pub struct Mutex<T> {
     value: GcRefCell<T>,
 }
 
-// SAFETY: as its content.
+// SAFETY: only its content could hold a collected pointer, and that is a `Leaf`.
 unsafe impl<T: Leaf> Leaf for Mutex<T> {}
 
 /// Holds a [`Mutex`] until it is dropped.
@@ -59,7 +59,7 @@ impl<T> Mutex<T> {
 
     /// Blocks until the mutex is free, and takes it.
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        // SAFETY: it is borrowed.
+        // SAFETY: the borrow keeps the mutex in place until the call returns.
         unsafe { raw::lock(&self.gate.0) };
         Held(self).guard()
     }
@@ -117,7 +117,7 @@ impl Condvar {
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> MutexGuard<'a, T> {
         let MutexGuard { value, held } = guard;
         drop(value);
-        // SAFETY: both are borrowed.
+        // SAFETY: the borrows keep both objects in place until the call returns.
         unsafe { raw::wait_for_signal(&self.0.0, &held.0.gate.0) };
         held.guard()
     }

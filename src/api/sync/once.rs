@@ -42,10 +42,11 @@ impl<T: Trace> OnceLock<T> {
 
     /// The value. The first call makes it.
     pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
-        // SAFETY: the gate is borrowed.
+        // SAFETY: the borrow keeps the once in place until the call returns.
         if self.get().is_none() && unsafe { raw::begin_once(&self.gate.0) } {
             let value = Some(make());
-            // SAFETY: only the first comes here.
+            // SAFETY: only the first caller gets here, and nothing borrows the value until it is
+            // set.
             unsafe { self.value.get().write(value) };
             barrier::wrote(self.value.get());
             raw::end_once(&self.gate.0);
@@ -71,5 +72,5 @@ unsafe impl<T: Trace> Trace for OnceLock<T> {
         }
     }
 }
-// SAFETY: as its content.
+// SAFETY: only its content could hold a collected pointer, and that is a `Leaf`.
 unsafe impl<T: Leaf> Leaf for OnceLock<T> {}

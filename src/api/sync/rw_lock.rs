@@ -20,7 +20,7 @@ pub struct RwLock<T> {
     value: GcRefCell<T>,
 }
 
-// SAFETY: as its content.
+// SAFETY: only its content could hold a collected pointer, and that is a `Leaf`.
 unsafe impl<T: Leaf> Leaf for RwLock<T> {}
 
 /// Holds a [`RwLock`] for reading until it is dropped.
@@ -41,7 +41,7 @@ struct Held<'a, const WRITES: bool>(&'a raw::RwLock);
 
 impl<'a, const WRITES: bool> Held<'a, WRITES> {
     fn take(lock: &'a raw::RwLock) -> Self {
-        // SAFETY: it is borrowed.
+        // SAFETY: the borrow keeps the lock in place until the call returns.
         unsafe { raw::lock_rw(lock, WRITES) };
         Self(lock)
     }
