@@ -89,7 +89,7 @@ impl<T> JoinHandle<T> {
     }
 }
 
-// SAFETY: like an `Opaque`, it reports no pointer, and its allocation holds what it needs.
+// SAFETY: it lends nothing, and its task stays a root until it is dropped, as in an `Opaque`.
 unsafe impl<T: 'static> Trace for JoinHandle<T> {
     const POINTERS: Pointers = Pointers::NONE;
 

@@ -167,7 +167,7 @@ impl Delayed {
     }
 }
 
-// SAFETY: like an `Opaque`, it reports no pointer, and its allocation holds what it needs.
+// SAFETY: it lends nothing, and its task stays a root until it is dropped, as in an `Opaque`.
 unsafe impl Trace for Delayed {
     const POINTERS: Pointers = Pointers::NONE;
 

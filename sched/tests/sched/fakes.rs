@@ -105,7 +105,7 @@ impl RootVisitor for Seen {
 
     unsafe fn stack(&mut self, start: usize, end: usize) {
         self.stacks.push((start, end));
-        // SAFETY: the caller's promise.
+        // SAFETY: the scheduler reports only ranges that are readable.
         self.lanes.extend((start..end).step_by(4).map(|at| unsafe { *(at as *const u32) }));
     }
 

@@ -24,12 +24,12 @@ fn frames_come_back_as_they_were_saved() {
             let frames: Vec<_> = (0..random.usize(0..=most))
                 .map(|_| frame(Scan::Locals, &vec![random.u32(1..); random.usize(0..12)]))
                 .collect();
-            let mut reserve = frames.concat();
+            let mut buffer = frames.concat();
             world.memory.remaining = random.bool().then_some(0);
-            if world.save(&mut reserve) == Err(StackError::NoRoom) {
-                assert_eq!(reserve, frames.concat());
+            if world.save(&mut buffer) == Err(StackError::NoRoom) {
+                assert_eq!(buffer, frames.concat());
             } else {
-                assert!(reserve.iter().all(|&word| word == 0));
+                assert!(buffer.iter().all(|&word| word == 0));
                 model.extend(frames.into_iter().rev());
             }
         }

@@ -168,7 +168,7 @@ impl World {
 
     /// As `save`, `turn` and `pop_frame`, if the switch is of the usual kind.
     pub fn fast_switch(&mut self, frames: &mut [u32]) -> Option<(usize, Turn, Option<Vec<u32>>)> {
-        // SAFETY: as in `save`, and a whole frame comes back.
+        // SAFETY: the frames are whole, the context is right, and a whole frame comes back.
         unsafe {
             let frames = Frames::new(frames.as_mut_ptr().cast(), size_of_val(frames));
             let next = self.scheduler.fast_switch(self.context, frames)?;
