@@ -6,7 +6,7 @@
 //!       └──────────┴──────┴──────────────┴──────────────────────────┘
 //! ```
 //!
-//! Unwinding writes frames to the reserve, innermost first, at rising addresses. A frame, its size
+//! Unwinding writes frames to the unwind buffer, innermost first, at rising addresses. A frame, its size
 //! and each word in it are aligned to a word. It holds no pointer into itself, so it may be moved.
 
 use static_assertions::const_assert_eq;

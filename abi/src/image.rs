@@ -70,8 +70,8 @@ pub struct Image<W, P> {
     pub readonly_start: W,
     /// Written by the tools: the end of read-only data.
     pub readonly_end: W,
-    /// Written by the pass: the size of the reserve that unwinding writes to.
-    pub reserve_bytes: W,
+    /// Written by the pass: the size of the buffer that unwinding writes to.
+    pub unwind_bytes: W,
 }
 
 /// The record as a 32-bit guest holds it.

@@ -17,13 +17,13 @@ pub const POLL: &str = "poll";
 /// [`SET_RESULT`]. A caller with nothing left to do may save no frame.
 pub const SUSPEND: &str = "suspend";
 
-/// `fn(reserve: usize, polls: u32)`: gives the pass its zeroed reserve, aligned to 16 bytes, and
+/// `fn(buffer: usize, polls: u32)`: gives the pass its zeroed unwind buffer, aligned to 16 bytes, and
 /// the first budget. Called once, before any goroutine runs.
 pub const START: &str = "start";
 
 /// `fn(body: extern "C" fn(usize), arg: usize) -> usize`: calls a goroutine's body. Returns 0 if
 /// the body returned. If it unwound, returns the end of the [frames](crate::frame) now at the start
-/// of the reserve, which may be none; the driver moves them out and zeroes what it moved.
+/// of the unwind buffer, which may be none; the driver moves them out and zeroes what it moved.
 ///
 /// A goroutine also unwinds unasked, when the engine's stack gets deep. The driver then resumes
 /// it at once, with no switch and no collection, since that place need not be a safepoint.
@@ -33,8 +33,8 @@ pub const ENTER: &str = "enter";
 /// fewer.
 pub const ENTER_EXPORT: &str = "enter_export";
 
-/// `fn(body: extern "C" fn(usize), arg: usize, reserve: usize) -> usize`: as [`ENTER`], but with
-/// another zeroed reserve and a budget of its own. The goroutines' are left as they were.
+/// `fn(body: extern "C" fn(usize), arg: usize, buffer: usize) -> usize`: as [`ENTER`], but with
+/// another zeroed unwind buffer and a budget of its own. The goroutines' are left as they were.
 pub const ENTER_CALLBACK: &str = "enter_callback";
 
 /// `fn(frame: usize) -> usize`: resumes one saved frame, which the driver has already popped. The

@@ -22,7 +22,7 @@ const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
     flags: UNSET as usize,
     readonly_start: UNSET as usize,
     readonly_end: UNSET as usize,
-    reserve_bytes: UNSET as usize,
+    unwind_bytes: UNSET as usize,
 };
 
 /// It is mutable so that the compiler assumes nothing of the fields that the tools overwrite.

@@ -1,6 +1,7 @@
-//! What the scheduler asks of its embedder.
+//! The traits through which the scheduler gets memory and time, and reports roots.
 #![allow(unsafe_code)]
 
+use crate::wait::Wait;
 use cowrt_collections::Allocator;
 
 /// The scheduler's memory, and the write barrier for the values that it copies.
@@ -28,10 +29,10 @@ pub trait Host {
     fn wait(&mut self, nanoseconds: u64);
 }
 
-/// Is told what goroutines hold. Every range is readable while the visit lasts.
+/// Receives the roots of goroutines. Every range is readable while the visit lasts.
 pub trait RootVisitor {
-    /// What follows is this goroutine's. Only [`visit_roots`](crate::Scheduler::visit_roots) tells.
-    fn goroutine(&mut self, _number: u32, _wait: crate::Wait) {}
+    /// The roots that follow are this goroutine's. Only [`crate::Roots::visit_all`] calls this.
+    fn goroutine(&mut self, _number: u32, _wait: Wait) {}
 
     /// The next [`stack`](Self::stack) is this frame's locals.
     fn frame(&mut self, _header: cowrt_abi::frame::Header) {}
@@ -39,7 +40,7 @@ pub trait RootVisitor {
     /// A word that may point into an object.
     fn word(&mut self, word: usize);
 
-    /// The same, read from an odd address of a stack.
+    /// As [`word`](Self::word), for a word at an unaligned address of a stack.
     #[inline(always)]
     fn odd_word(&mut self, word: usize) {
         self.word(word);

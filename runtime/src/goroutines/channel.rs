@@ -13,7 +13,7 @@ use crate::state::{self, Runtime};
 use core::ffi::CStr;
 use cowrt_abi::alloc::InlineKind;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Case, Channel, ChannelShape, Received, Selected, Sent};
+use cowrt_sched::{Case, Channel, ChannelShape, Received, Selected, Sent, channel};
 
 pub const SEND_ON_CLOSED: &CStr = c"send on a closed channel";
 
@@ -27,17 +27,18 @@ pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
     unsafe { Channel::new(alloc_kind(kind, bytes), shape) }
 }
 
-/// Sends the element at `value`. No channel blocks for ever, and a closed one panics.
+/// Sends the element at `value`. Without a channel it blocks for ever, and on a closed one it
+/// panics.
 ///
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `value` is readable for an element.
 #[inline]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `value` stays readable because this call blocks.
     match state::with(|runtime| unsafe {
-        runtime.scheduler.note_sharing();
-        runtime.scheduler.send(&mut runtime.heap, channel, value)
+        runtime.scheduler.running().note_sharing();
+        channel::send(&mut runtime.scheduler, &mut runtime.heap, channel, value)
     }) {
         Sent::Done => return,
         Sent::Blocked => {}
@@ -47,14 +48,14 @@ pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
 }
 
 /// Receives an element into `out`, or drops it if that is null. Once the channel is closed and
-/// drained, zeroes `out` and returns false. No channel blocks for ever.
+/// drained, zeroes `out` and returns false. Without a channel, it blocks for ever.
 ///
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `out` is null or writable for an element.
 #[inline(always)]
 pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `out` is null or writable for an element.
     unsafe { receive_as_word(channel, out) != 0 }
 }
 
@@ -65,9 +66,9 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 /// As [`receive`].
 #[inline]
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
-    // SAFETY: the caller's promise.
+    // SAFETY: the channel is alive, and `out` stays null or writable because this call blocks.
     match state::with(|runtime| unsafe {
-        runtime.scheduler.receive(&mut runtime.heap, channel, out)
+        channel::receive(&mut runtime.scheduler, &mut runtime.heap, channel, out)
     }) {
         Received::Blocked => suspend(),
         done => done as usize,
@@ -85,21 +86,21 @@ pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
 pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) {
     #[never_suspends]
     unsafe fn attempt(cases: &[Case], nanoseconds: i64) -> Option<Selected> {
-        // SAFETY: the promise made to `select`.
+        // SAFETY: each case's channel and value stay valid, because `select` blocks.
         state::with(|Runtime { heap, scheduler, .. }| unsafe {
             if cases.iter().any(|case| case.sends) {
-                scheduler.note_sharing();
+                scheduler.running().note_sharing();
             }
             scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
         })
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: each case has a live channel or none, and a value that suits its operation.
     let selected = with_room(true, || unsafe { attempt(cases, nanoseconds) });
     if selected == Selected::SentOnClosed {
         raise(SEND_ON_CLOSED);
     }
     let result = if selected == Selected::Blocked { suspend() } else { selected as usize };
-    (state::with(|runtime| runtime.scheduler.chosen()), result != 0)
+    (state::with(|runtime| runtime.scheduler.running().chosen_case()), result != 0)
 }
 
 /// Closes a channel. Doing so twice, or to no channel, panics.
@@ -110,7 +111,7 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
 pub unsafe fn close(channel: Option<Channel>) {
     #[never_suspends]
     fn closes(channel: Channel) -> bool {
-        state::with(|runtime| runtime.scheduler.close(channel)).is_ok()
+        state::with(|runtime| channel::close(&mut runtime.scheduler, channel)).is_ok()
     }
     match channel {
         None => raise(c"close of a null channel"),

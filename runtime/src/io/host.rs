@@ -3,7 +3,7 @@
 //! Hosts differ. Node does not look at descriptors unless the timeout is a millisecond or more, and
 //! then returns only once all of them are ready or the time is up. So until a probe with no timeout
 //! has been seen to find something, the host counts as *coarse*: a probe that finds nothing is
-//! repeated with that millisecond, and a wait for several descriptors is cut into slices.
+//! repeated with that millisecond, and a wait for several descriptors is cut into short waits.
 #![allow(unsafe_code)]
 
 use crate::platform::fatal;
@@ -16,7 +16,7 @@ use wasi::{Event, Subscription};
 pub const MILLISECOND: u64 = 1_000_000;
 
 /// How late a coarse host may be with one of several descriptors.
-const SLICE: u64 = 5 * MILLISECOND;
+const COARSE_WAIT: u64 = 5 * MILLISECOND;
 
 static PROBES_AT_ONCE: AtomicBool = AtomicBool::new(false);
 
@@ -45,7 +45,8 @@ pub fn poll(
         push(&mut asked, stream::clock_subscription(0));
         // SAFETY: zero is a valid event.
         (0..asked.len()).for_each(|_| push(&mut events, unsafe { core::mem::zeroed() }));
-        let timeout = if several && is_coarse() { nanoseconds.min(SLICE) } else { nanoseconds };
+        let timeout =
+            if several && is_coarse() { nanoseconds.min(COARSE_WAIT) } else { nanoseconds };
         result = ask(&mut asked, &mut events, timeout);
         if nanoseconds == 0 && is_coarse() {
             match result {
@@ -86,7 +87,7 @@ fn ask(asked: &mut [Subscription], events: &mut [Event], nanoseconds: u64) -> Re
     Ok(kept)
 }
 
-/// These tables are small, and their users are not at a safepoint.
+/// Running out of memory is fatal here, since the tables are small and no safepoint is near.
 pub fn push<T: Copy>(table: &mut Vector<T>, item: T) {
     state::with(|runtime| table.push(&mut runtime.heap, item))
         .unwrap_or_else(|_| fatal("out of memory"));

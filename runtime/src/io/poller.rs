@@ -52,7 +52,7 @@ static mut POLLER: Poller =
 #[inline(always)]
 fn with<T>(work: impl FnOnce(&mut Poller) -> T) -> T {
     let poller = &raw mut POLLER;
-    // SAFETY: there is one thread, and by the rule above no other reference.
+    // SAFETY: there is one thread, and `work` neither suspends nor takes a second reference.
     work(unsafe { &mut *poller })
 }
 
@@ -100,7 +100,7 @@ pub fn wait(
 fn probe(wanted: &[Subscription], mut events: *mut Event) -> Result<usize, Errno> {
     host::poll(wanted.iter().copied(), 0, |event| {
         if !events.is_null() {
-            // SAFETY: there is room, as `wait` says.
+            // SAFETY: `wait` requires room for an event for each subscription.
             unsafe {
                 events.write(event);
                 events = events.add(1);
@@ -164,7 +164,7 @@ fn any_is_ready() -> bool {
     with(|Poller { watched, .. }| watched.is_empty() || is_ready(watched))
 }
 
-/// An error counts, so that whoever waits learns of it.
+/// An error counts as ready, so that the waiter learns of it.
 #[never_suspends]
 pub fn is_ready(wanted: &[Subscription]) -> bool {
     probe(wanted, core::ptr::null_mut()) != Ok(0)
@@ -185,13 +185,13 @@ fn has_idle_work() -> bool {
     state::with(|runtime| {
         let scheduler = &runtime.scheduler;
         let deadline = scheduler.first_deadline().unwrap_or(u64::MAX);
-        let is_idle = scheduler.current().is_some() && !scheduler.has_runnable();
-        is_idle && !scheduler.is_attached() && plan_idle_pause(runtime, deadline)
+        let is_idle = scheduler.current().is_some() && scheduler.run_queue().is_empty();
+        is_idle && !scheduler.hosting.is_attached() && plan_idle_pause(runtime, deadline)
     })
 }
 
 fn is_attached() -> bool {
-    state::with(|runtime| runtime.scheduler.is_attached())
+    state::with(|runtime| runtime.scheduler.hosting.is_attached())
 }
 
 /// Asks the host once. Returns whether others are runnable, or `None` if nobody waits any more.
@@ -199,7 +199,8 @@ fn is_attached() -> bool {
 fn round(poller: &mut Poller) -> Option<bool> {
     poller.is_running = !poller.watched.is_empty();
     poller.is_running.then_some(())?;
-    let is_busy = || is_attached() || state::with(|runtime| runtime.scheduler.has_runnable());
+    let is_busy =
+        || is_attached() || state::with(|runtime| !runtime.scheduler.run_queue().is_empty());
     let deadline = state::with(|runtime| runtime.scheduler.first_deadline()).unwrap_or(u64::MAX);
     let now = Clock.now();
     let spare = deadline.saturating_sub(now).saturating_sub(OVERRUN);

@@ -17,14 +17,14 @@ impl Mode for Unwinding {
         runtime.scheduler.set_max_stack_bytes(runtime.settings.max_stack_bytes);
         runtime.scheduler.seed(runtime.settings.seed);
         let layout =
-            image::reserve_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
+            image::unwind_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
         let layout = layout.unwrap_or_else(|| fatal("the module has not been instrumented"));
-        let reserve = runtime.heap.allocate(layout).unwrap_or_else(|_| fatal("out of memory"));
-        runtime.driver.reserve = reserve.as_ptr();
+        let buffer = runtime.heap.allocate(layout).unwrap_or_else(|_| fatal("out of memory"));
+        runtime.driver.unwind_buffer = buffer.as_ptr();
         // SAFETY: the block is fresh and never released, and no goroutine has run yet.
         unsafe {
-            reserve.write_bytes(0, layout.size());
-            intrinsics::start(reserve.as_ptr() as usize, runtime.budget.start(MAX_POLLS));
+            buffer.write_bytes(0, layout.size());
+            intrinsics::start(buffer.as_ptr() as usize, runtime.budget.start(MAX_POLLS));
         }
     }
 
@@ -40,8 +40,8 @@ impl Mode for Unwinding {
         #[never_suspends]
         fn is_worth_waiting() -> bool {
             state::with(|Runtime { scheduler, finalizers, .. }| {
-                scheduler.is_preemptible()
-                    && scheduler.exists(finalizers.goroutine)
+                scheduler.running().is_preemptible()
+                    && scheduler.registry().contains(finalizers.goroutine)
                     && scheduler.current() != Some(finalizers.goroutine)
             })
         }
@@ -58,7 +58,7 @@ impl Mode for Unwinding {
 
     #[inline]
     fn disable_preemption() {
-        state::with(|runtime| runtime.scheduler.disable_preemption());
+        state::with(|runtime| runtime.scheduler.running().disable_preemption());
     }
 
     #[inline]
@@ -70,7 +70,7 @@ impl Mode for Unwinding {
     }
 
     fn leave_region() {
-        state::with(|runtime| runtime.scheduler.leave_region());
+        state::with(|runtime| runtime.scheduler.running().leave_region());
     }
 }
 

@@ -42,9 +42,9 @@ pub fn readonly() -> Range<usize> {
     written!(readonly_start).zip(written!(readonly_end)).map_or(0..0, |(start, end)| start..end)
 }
 
-/// The size of the reserve that unwinding writes to.
-pub fn reserve_bytes() -> Option<usize> {
-    written!(reserve_bytes)
+/// The size of the buffer that unwinding writes to.
+pub fn unwind_bytes() -> Option<usize> {
+    written!(unwind_bytes)
 }
 
 /// Where the record lies.

@@ -55,10 +55,10 @@ intrinsics! {
     safe fn global_words() -> u32;
     safe fn global_word(number: u32) -> usize;
 
-    unsafe fn start(reserve: usize, polls: u32);
+    unsafe fn start(buffer: usize, polls: u32);
     unsafe fn enter(body: usize, argument: usize) -> usize;
     unsafe fn enter_export(export: u32) -> usize;
-    unsafe fn enter_callback(body: usize, argument: usize, reserve: usize) -> usize;
+    unsafe fn enter_callback(body: usize, argument: usize, buffer: usize) -> usize;
     unsafe fn resume(frame: usize) -> usize;
     unsafe fn discard(frame: usize);
     unsafe fn set_result(value: usize);

@@ -6,7 +6,7 @@ use crate::state::{self, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::host::EVENT_CAPACITY;
 use cowrt_abi::part;
-use cowrt_sched::{Allocator, Channel, ChannelShape};
+use cowrt_sched::{Allocator, Channel, ChannelShape, channel};
 
 /// What a host has posted. Its meaning is the program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,7 +31,7 @@ fn queue(runtime: &mut Runtime) -> Option<Channel> {
         let shape = ChannelShape { element_bytes: size_of::<Event>(), capacity: EVENT_CAPACITY };
         let layout = Layout::from_size_align(shape.bytes()?, align_of::<Event>()).ok()?;
         let block = runtime.heap.allocate(layout).ok()?;
-        // SAFETY: the block is fresh and never released, and as above.
+        // SAFETY: the block fits the shape and is never released, and one thread uses the static.
         unsafe {
             block.write_bytes(0, layout.size());
             QUEUE = Some(Channel::new(block, shape));
@@ -60,7 +60,12 @@ pub(super) extern "C" fn post(kind: u32, value: u64) -> u32 {
     state::with(|runtime| {
         // SAFETY: the value is as long as an element.
         queue(runtime).is_some_and(|queue| unsafe {
-            runtime.scheduler.offer(&mut runtime.heap, queue, event.as_ptr().cast())
+            channel::try_send_urgently(
+                &mut runtime.scheduler,
+                &mut runtime.heap,
+                queue,
+                event.as_ptr().cast(),
+            )
         })
     })
     .into()

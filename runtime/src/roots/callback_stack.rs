@@ -1,6 +1,6 @@
 //! Running the program's code in the middle of a pause, as part of no goroutine.
 //!
-//! It has a stack, a reserve and a poll budget of its own, so it takes no memory, and the
+//! It has a stack, a unwind buffer and a poll budget of its own, so it takes no memory, and the
 //! goroutines cannot tell that it ran. Its polls do nothing, and it may not unwind. Without the pass
 //! there is only one stack, which it shares.
 #![allow(unsafe_code)]
@@ -15,7 +15,7 @@ const STACK_BYTES: usize = 64 << 10;
 
 pub const OVERFLOW: &str = "a root callback needs more than 64 KiB of stack";
 
-/// The stack, and above it the reserve.
+/// The stack, and above it the unwind buffer.
 #[derive(Clone, Copy)]
 pub struct CallbackStack(usize);
 
@@ -25,7 +25,7 @@ impl CallbackStack {
         if !HAS_PASS {
             return Some(Self(0));
         }
-        let layout = Layout::from_size_align(STACK_BYTES + image::reserve_bytes()?, 16).ok()?;
+        let layout = Layout::from_size_align(STACK_BYTES + image::unwind_bytes()?, 16).ok()?;
         let block = heap.allocate(layout).ok()?;
         // SAFETY: the block is fresh.
         unsafe { block.write_bytes(0, layout.size()) };
@@ -41,7 +41,7 @@ impl CallbackStack {
         }
         let (pointer, limit) = (intrinsics::stack_pointer(), intrinsics::stack_limit());
         let errno = linker::get_errno();
-        // SAFETY: nothing else uses this stack and reserve, and the goroutine's stack is put back.
+        // SAFETY: nothing else uses this stack and unwind buffer, and the goroutine's stack is put back.
         unsafe {
             intrinsics::set_stack_pointer(self.0 + STACK_BYTES);
             intrinsics::set_stack_limit(self.0);

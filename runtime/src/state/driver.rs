@@ -65,7 +65,7 @@ pub struct Driver {
     /// The deferred call that is about to be made.
     pub next_call: Start,
     /// Where unwinding writes frames.
-    pub reserve: *mut u8,
+    pub unwind_buffer: *mut u8,
 }
 
 impl Driver {
@@ -76,14 +76,14 @@ impl Driver {
         abort: Abort::Exit,
         abort_handler: None,
         next_call: Start { body: 0, argument: 0 },
-        reserve: core::ptr::null_mut(),
+        unwind_buffer: core::ptr::null_mut(),
     };
 
     /// In the slow path, the header of the frame whose poll it is.
     #[inline(always)]
     pub fn polling_frame(&self) -> Header {
-        // SAFETY: the reserve is there once a goroutine runs, and has room for any frame.
-        unsafe { self.reserve.cast::<Header>().read() }
+        // SAFETY: the unwind buffer exists once a goroutine runs, and has room for any frame.
+        unsafe { self.unwind_buffer.cast::<Header>().read() }
     }
 
     /// # Safety
@@ -91,8 +91,8 @@ impl Driver {
     /// A goroutine has just unwound, and its frames end at `end`.
     #[inline(always)]
     pub unsafe fn unwound(&self, end: usize) -> Frames {
-        // SAFETY: the caller's promise.
-        unsafe { Frames::new(self.reserve, end - self.reserve as usize) }
+        // SAFETY: unwinding wrote whole frames from the start of the buffer up to `end`.
+        unsafe { Frames::new(self.unwind_buffer, end - self.unwind_buffer as usize) }
     }
 }
 
@@ -111,7 +111,7 @@ pub fn read_context() -> Context {
 /// `context` is as the current goroutine left it, or it is new and has all zeros.
 #[inline(always)]
 pub unsafe fn load_context(context: Context) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer and the limit describe the current goroutine's stack, or are both 0.
     unsafe {
         intrinsics::set_stack_pointer(context.stack_pointer);
         intrinsics::set_stack_limit(context.stack_limit);

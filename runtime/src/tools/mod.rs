@@ -90,7 +90,7 @@ pub fn in_pause(heap: &mut Heap, cause: Cause, work: impl FnOnce(&mut Heap)) {
 /// # Safety
 ///
 /// The running goroutine, if there is one, has not run since the scheduler was given its context.
-/// `unsaved` are its frames that are still in the reserve.
+/// `unsaved` are its frames that are still in the unwind buffer.
 #[inline(always)]
 pub unsafe fn after_pause(runtime: &mut Runtime, unsaved: Frames) {
     // SAFETY: the goroutine's context is up to date, as this function requires too.

@@ -1,7 +1,7 @@
 //! Memory that keeps books, a virtual clock, and a visitor that remembers.
 #![allow(unsafe_code)]
 
-use cowrt_sched::{Host, Memory, NoRoom, RootVisitor};
+use cowrt_sched::{Allocator, Host, Memory, NoRoom, RootVisitor};
 use std::alloc::Layout;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr::NonNull;
@@ -32,7 +32,7 @@ impl FakeMemory {
 }
 
 // SAFETY: the blocks are the global allocator's.
-unsafe impl Memory for FakeMemory {
+unsafe impl Allocator for FakeMemory {
     fn allocate(&mut self, layout: Layout) -> Result<NonNull<u8>, NoRoom> {
         if let Some(remaining) = &mut self.remaining {
             *remaining = remaining.checked_sub(1).ok_or(NoRoom)?;
@@ -56,6 +56,8 @@ unsafe impl Memory for FakeMemory {
         }
     }
 }
+
+impl Memory for FakeMemory {}
 
 impl Drop for FakeMemory {
     fn drop(&mut self) {
@@ -105,7 +107,7 @@ impl RootVisitor for Seen {
 
     unsafe fn stack(&mut self, start: usize, end: usize) {
         self.stacks.push((start, end));
-        // SAFETY: the caller's promise.
+        // SAFETY: the scheduler reports only ranges that are readable.
         self.lanes.extend((start..end).step_by(4).map(|at| unsafe { *(at as *const u32) }));
     }
 

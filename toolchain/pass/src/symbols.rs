@@ -19,7 +19,7 @@ pub enum Global {
     SavedFuel,
     /// The depth with which the driver enters a goroutine.
     BaseDepth,
-    /// Where in the reserve the next frame is saved.
+    /// Where in the unwind buffer the next frame is saved.
     Cursor,
     /// The frame being resumed.
     Frame,
@@ -29,7 +29,7 @@ pub enum Global {
     Saving(u32),
     /// A cell of the staged frame being resumed.
     Restoring(u32),
-    Reserve,
+    UnwindBuffer,
     StackPointer,
     StackLimit,
     /// The linker's stack pointer when the driver last called in.
@@ -57,7 +57,7 @@ impl Global {
         match self {
             Fuel | SavedFuel | Thrown | Payload(_) | SideCount(_) | SideNext(_) => I32,
             Saving(_) | Restoring(_) | Site | BaseDepth | HasRetained => I32,
-            Cursor | Frame | Reserve | StackPointer | StackLimit | SharedStack => word.ty(),
+            Cursor | Frame | UnwindBuffer | StackPointer | StackLimit | SharedStack => word.ty(),
             PayloadReference(ty, _) | Result(ty, _) | Argument(ty, _) => ty,
         }
     }
@@ -73,7 +73,7 @@ pub enum Support {
         results: Box<[ValType]>,
         fuel_in_global: bool,
     },
-    /// Moves a staged frame's cells from their globals to the reserve.
+    /// Moves a staged frame's cells from their globals to the unwind buffer.
     Flush,
     /// Moves them from the frame being resumed to their globals.
     Stage,

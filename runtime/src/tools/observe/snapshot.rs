@@ -50,7 +50,7 @@ pub unsafe fn heap_snapshot(runtime: &mut Runtime) {
 pub(super) fn take_for_host(runtime: &mut Runtime) {
     // SAFETY: the globals hold the context of the goroutine that is running, if one is.
     unsafe {
-        runtime.scheduler.note_context(read_context());
+        runtime.scheduler.running().note_context(read_context());
         take(runtime, Frames::NONE);
     }
 }
@@ -58,7 +58,7 @@ pub(super) fn take_for_host(runtime: &mut Runtime) {
 /// # Safety
 ///
 /// The running goroutine, if there is one, has not run since the scheduler was given its context.
-/// `unsaved` are its frames that are still in the reserve.
+/// `unsaved` are its frames that are still in the unwind buffer.
 #[inline(never)]
 unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Frames) {
     if !part::collector::is_linked() {
@@ -83,7 +83,7 @@ unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Fr
         if scheduler.current().is_none() {
             Tracer::chain(sender, Address(linker::root_chain()));
         }
-        scheduler.visit_roots(roots::stack_policy(), unsaved, sender);
+        scheduler.roots(roots::stack_policy(), unsaved).visit_all(sender);
     }
     send(kind::SNAPSHOT_END, 0, 0, 0, 0);
     with_logged(|logged| logged.cpu.advance(1));

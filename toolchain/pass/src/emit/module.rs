@@ -284,7 +284,7 @@ impl<'a> Sections<'a> {
                                 record,
                                 &cx.module,
                                 cx.module.promises,
-                                linked.frames.reserve_bytes,
+                                linked.frames.unwind_bytes,
                             );
                         }
                         translate.parse_data(

@@ -95,7 +95,7 @@ impl<'a> Record<'a> {
             cowrt_abi::VERSION
         );
         ensure!(
-            self.bytes.len() >= field!(word, reserve_bytes) + word.bytes(),
+            self.bytes.len() >= field!(word, unwind_bytes) + word.bytes(),
             "the runtime's image record is cut in two: optimise the module after the pass, not before"
         );
         let fresh = self.word_at(field!(word, flags)) as u32 == image::UNSET;
@@ -152,7 +152,7 @@ impl<'a> Record<'a> {
     }
 
     /// Fills in the tools' fields of `record`, which starts with a copy of this one.
-    pub fn fill(&self, record: &mut [u8], module: &Module, flags: u32, reserve_bytes: u64) {
+    pub fn fill(&self, record: &mut [u8], module: &Module, flags: u32, unwind_bytes: u64) {
         let word = self.memory.word;
         let mut put = |offset: usize, value: u64| {
             record[offset..][..word.bytes()].copy_from_slice(&value.to_le_bytes()[..word.bytes()]);
@@ -166,6 +166,6 @@ impl<'a> Record<'a> {
         put(field!(word, flags), flags.into());
         put(field!(word, readonly_start), start);
         put(field!(word, readonly_end), start.wrapping_add(bytes));
-        put(field!(word, reserve_bytes), reserve_bytes);
+        put(field!(word, unwind_bytes), unwind_bytes);
     }
 }

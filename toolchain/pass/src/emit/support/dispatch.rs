@@ -23,9 +23,9 @@ const CHUNK: usize = 1024;
 pub struct Frames {
     /// By the number that their frames carry. Those that have references come first.
     pub functions: Vec<(Func, Resumable)>,
-    /// The offset in the reserve of room for one frame, past all that unwinding writes.
+    /// The offset in the unwind buffer of room for one frame, past all that unwinding writes.
     pub scratch: u64,
-    pub reserve_bytes: u64,
+    pub unwind_bytes: u64,
     /// The module retains the objects of torn pointers.
     pub tears: bool,
 }
@@ -49,12 +49,7 @@ impl Frames {
         }
         let charged = bytes_per_charge * (fuel::DEEP as u64 + 2 * largest_charge);
         let scratch = (uncharged + charged).next_multiple_of(16);
-        Frames {
-            functions,
-            scratch,
-            reserve_bytes: (scratch + largest).next_multiple_of(16),
-            tears,
-        }
+        Frames { functions, scratch, unwind_bytes: (scratch + largest).next_multiple_of(16), tears }
     }
 }
 

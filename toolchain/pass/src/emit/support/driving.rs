@@ -19,7 +19,7 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn start(&mut self) {
-        self.code.op(&LocalGet(0)).set(Reserve).op(&LocalGet(0)).set(Cursor).op(&LocalGet(1));
+        self.code.op(&LocalGet(0)).set(UnwindBuffer).op(&LocalGet(0)).set(Cursor).op(&LocalGet(1));
         self.polls_to_fuel();
         self.code.set(SavedFuel).op(&I32Const(0)).set(Thrown);
     }
@@ -42,7 +42,7 @@ impl Writer<'_, '_> {
         if self.cx.planning.has_exceptions {
             self.code.get(Thrown).if_(Hint::None).ops([none, Return]).end();
         }
-        self.code.get(Cursor).get(Reserve).set(Cursor);
+        self.code.get(Cursor).get(UnwindBuffer).set(Cursor);
     }
 
     pub(super) fn enter(&mut self) {
@@ -62,10 +62,10 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn enter_callback(&mut self) {
-        let kept = [Fuel, SavedFuel, Reserve, Cursor]
+        let kept = [Fuel, SavedFuel, UnwindBuffer, Cursor]
             .map(|global| (global, self.local(global.ty(self.word))));
         kept.iter().for_each(|&(global, local)| _ = self.code.get(global).op(&LocalSet(local)));
-        self.code.op(&LocalGet(2)).set(Reserve).op(&LocalGet(2)).set(Cursor);
+        self.code.op(&LocalGet(2)).set(UnwindBuffer).op(&LocalGet(2)).set(Cursor);
         self.code.op(&I32Const(fuel::PLENTY)).set(SavedFuel);
         self.code.ops([LocalGet(0), LocalGet(1)]).support(Support::Enter);
         kept.iter().for_each(|&(global, local)| _ = self.code.op(&LocalGet(local)).set(global));

@@ -71,7 +71,7 @@ impl Writer<'_, '_> {
         );
         self.code.place(keep).op(&LocalGet(end)).set(Cursor).ops([I32Const(0), Return]);
 
-        // The frame moves to the scratch room, since the reserve must be zero for the next save.
+        // The frame moves to the scratch room, since the unwind buffer must be zero for the next save.
         self.code
             .place(take_back)
             .get(Cursor)

@@ -132,7 +132,7 @@ fn runtime(word_bytes: usize) -> Vec<u8> {
     image.extend(fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(word_bytes)));
     let text = include_str!("runtime.wat")
         .replace("WORD", &format!("i{}", 8 * word_bytes))
-        .replace("RESERVE_BYTES", &(16 + image.len() - word_bytes).to_string())
+        .replace("UNWIND_BYTES", &(16 + image.len() - word_bytes).to_string())
         .replace("IMAGE", &image.iter().map(|byte| format!("\\{byte:02x}")).collect::<String>());
     super::wat(&text)
 }

@@ -1,9 +1,9 @@
 ;; The least runtime that the pass's output can run on: one goroutine, and tiny budgets.
 ;; It has a memory and a table of its own, so it can be added to any module.
 ;;
-;; The harness replaces WORD with i32 or i64, IMAGE with the record, and RESERVE_BYTES with the
+;; The harness replaces WORD with i32 or i64, IMAGE with the record, and UNWIND_BYTES with the
 ;; address of that field. Memory: the record at 16, the root chain at 248, saved frames between
-;; 64 KiB and 4 MiB, and the reserve above them.
+;; 64 KiB and 4 MiB, and the unwind buffer above them.
 (module
   (import "cowrt" "start" (func $start (param WORD i32)))
   (import "cowrt" "enter" (func $enter (param WORD WORD) (result WORD)))
@@ -54,7 +54,7 @@
     (global.set $export (local.get 0))
     (global.set $fatal (i32.const 0))
     (drop (memory.grow (WORD.sub
-      (WORD.add (WORD.const 65) (WORD.shr_u (WORD.load (WORD.const RESERVE_BYTES)) (WORD.const 16)))
+      (WORD.add (WORD.const 65) (WORD.shr_u (WORD.load (WORD.const UNWIND_BYTES)) (WORD.const 16)))
       (memory.size))))
     (call $start (WORD.const 0x400000) (i32.const 1))
     (local.set $top (WORD.const 0x400000))
@@ -64,7 +64,7 @@
         (then
           (global.set $suspensions (i32.add (global.get $suspensions) (i32.const 1)))
           (local.set $end (WORD.sub (local.get $end) (WORD.const 0x400000)))
-          (if (WORD.gt_u (local.get $end) (WORD.load (WORD.const RESERVE_BYTES))) (then (unreachable)))
+          (if (WORD.gt_u (local.get $end) (WORD.load (WORD.const UNWIND_BYTES))) (then (unreachable)))
           (local.set $top (WORD.sub (local.get $top) (local.get $end)))
           (if (WORD.ge_s (local.get $top) (WORD.const 0x10000))
             (then (memory.copy (local.get $top) (WORD.const 0x400000) (local.get $end))))

@@ -1,16 +1,30 @@
-//! A goroutine's record.
+//! A goroutine's record, which holds all that belongs to one goroutine.
+//!
+//! The record's `state` says which of its other fields are meaningful, so no field is cleared after
+//! use. Queues and timers share the record, which is why its fields are cells.
 #![allow(unsafe_code)]
 
+mod cancel;
+mod cases;
+mod defer;
+mod tearing;
+mod waiter;
+
+pub use cancel::Cancel;
+pub use defer::{Abort, Defers, NoScope, Panic, Step};
+pub use waiter::{WaitQueue, Waiter, WaiterNode};
+
 use crate::collections::{Id, Linked, VectorCell};
-use crate::defer::Entry;
-use crate::select::Offers;
-use crate::stack::{FrameStack, HOME_BYTES, Segments};
-use crate::wait::{WaitQueue, Waiter, WaiterNode};
-use crate::{Memory, NoRoom, Wait};
+use crate::stack::{FrameStack, INLINE_BYTES, Segments};
+use crate::wait::Wait;
+use crate::{Memory, NoRoom};
+use cancel::Cancellation;
+use cases::CaseWaiters;
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::Deref;
 use core::ptr::NonNull;
+use tearing::Tearing;
 
 /// What a goroutine is to call. The scheduler keeps `argument` alive until then.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,76 +51,60 @@ pub struct Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 #[repr(u32)]
 pub enum State {
-    /// Queued; its operation, if it has a result, gives 0.
+    /// It is runnable, and the result of its operation is 0.
     Ready = 0,
-    /// Queued; its operation gives 1. If its waiter names a channel, it has received a value.
+    /// It is runnable, and the result is 1. If its waiter names a channel, it received a value.
     Delivered = 1,
-    /// Queued, and has never run.
+    /// It is runnable, and has never run.
     New,
-    /// Queued to learn that the channel it was sending on is closed.
+    /// It is runnable, and will learn that the channel it was sending on is closed.
     SentOnClosed,
-    /// Queued to make its deferred calls and end.
+    /// It is runnable, and will make its deferred calls and end.
     Cancelled,
     Running,
-    /// Has never run, and a timer holds it.
+    /// It has never run, and a timer will start it.
     Timed,
-    /// A coroutine that has never run.
+    /// It is a coroutine that has never run.
     Unstarted,
-    /// Blocked for the record's `reason`, and in its waiter's queue if that has one.
+    /// It is blocked for the record's `reason`, and is in its waiter's queue if that has one.
     Waiting,
     Selecting,
     Sending,
     Receiving,
 }
 
-/// Whether a goroutine is a call from the host, and how far the host has got with cancelling it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
-pub enum HostCall {
-    No,
-    Wanted,
-    Unwanted,
-    Ending,
-}
-
-/// What a switch touches comes last, next to the home of the saved frames, to share cache lines.
+/// The fields that a switch touches come last, to share cache lines with the inline frame chunk.
 #[repr(C)]
-pub(crate) struct Record {
+pub struct Record {
     pub id: Cell<Id>,
     pub start: Start,
     /// The last timer that it had.
     pub timer: Cell<Id>,
-    /// For a coroutine: who first switched to it.
+    /// The goroutine that first switched to it, if it is a coroutine.
     pub starter: Cell<Id>,
     pub joiners: WaitQueue,
-    pub offers: Offers,
+    pub cases: CaseWaiters,
     pub local: Cell<usize>,
     /// Its values of the swapped globals, as of its last suspension.
     pub globals: VectorCell<usize>,
-    pub defers: VectorCell<Entry>,
+    pub defers: Defers,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
-    /// It would have been preempted in one.
-    pub owes_turn: Cell<bool>,
+    /// It would have been preempted in such a region.
+    pub preemption_deferred: Cell<bool>,
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
-    /// It has passed a safepoint of the program's own since the last review of its torn pointers.
-    pub has_settled: Cell<bool>,
-    /// What that review found.
-    pub tearing: Cell<Tearing>,
-    /// It may be among the clean goroutines. If not set, it is not.
+    pub tearing: Tearing,
+    /// It may be in the registry's clean part. If this is not set, it is not there.
     pub clean: Cell<bool>,
     pub reason: Cell<Wait>,
-    pub call: Cell<HostCall>,
-    /// How many locks and the like it holds or waits for. The largest count sticks.
-    pub holds: Cell<u8>,
-    /// It may have given another goroutine an address in its linear stack.
-    pub has_shared: Cell<bool>,
+    pub cancellation: Cancellation,
     pub state: Cell<State>,
     next: Cell<Option<Goroutine>>,
-    /// Means something only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
+    /// This is meaningful only in the states `Waiting`, `Sending`, `Receiving` and `Delivered`.
     pub waiter: WaiterNode,
-    /// As of its last suspension.
+    /// Its context as of its last suspension.
     pub context: Cell<Context>,
     pub segments: Segments,
     pub frames: FrameStack,
@@ -115,13 +113,13 @@ pub(crate) struct Record {
 #[repr(C)]
 struct Block {
     record: Record,
-    home: [usize; HOME_BYTES / size_of::<usize>()],
+    inline_chunk: [usize; INLINE_BYTES / size_of::<usize>()],
 }
 
-/// Points to a record that is not freed. The scheduler frees one only when no queue, timer or
-/// channel holds it, and no handle leaves the crate.
+/// A handle to a live record. A record is freed only when no queue, timer or channel points to it,
+/// and no handle leaves the crate.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Goroutine(NonNull<Record>);
+pub struct Goroutine(NonNull<Record>);
 
 impl Goroutine {
     pub fn allocate(memory: &mut impl Memory, start: Start) -> Result<Self, NoRoom> {
@@ -137,7 +135,7 @@ impl Goroutine {
     /// It was never saved and has been [emptied](Self::empty), and nothing holds it.
     #[inline]
     pub unsafe fn renew(self, start: Start) -> Self {
-        // SAFETY: the caller's promise; the segments are moved out of what is overwritten.
+        // SAFETY: the block is allocated, and owns only the segments, which are moved out first.
         unsafe { Self::write(self.0.cast(), start, (&raw const self.segments).read()) }
     }
 
@@ -147,7 +145,7 @@ impl Goroutine {
     #[inline(always)]
     unsafe fn write(block: NonNull<Block>, start: Start, segments: Segments) -> Self {
         let goroutine = Self(block.cast());
-        // SAFETY: the caller's promise, and the block's home lives as long as its record.
+        // SAFETY: the block may be overwritten, and its inline chunk lives as long as its record.
         unsafe {
             goroutine.0.write(Record {
                 id: Cell::new(Id(0)),
@@ -155,27 +153,24 @@ impl Goroutine {
                 timer: Cell::new(Id(0)),
                 starter: Cell::new(Id(0)),
                 joiners: WaitQueue::default(),
-                offers: Offers::new(),
+                cases: CaseWaiters::new(),
                 local: Cell::new(0),
                 globals: VectorCell::new(),
-                defers: VectorCell::new(),
+                defers: Defers::new(),
                 regions: Cell::new(0),
-                owes_turn: Cell::new(false),
+                preemption_deferred: Cell::new(false),
                 permit: Cell::new(false),
                 leaked: Cell::new(false),
-                has_settled: Cell::new(false),
-                tearing: Cell::new(Tearing::None),
+                tearing: Tearing::default(),
                 clean: Cell::new(false),
                 reason: Cell::new(Wait::Running),
-                call: Cell::new(HostCall::No),
-                holds: Cell::new(0),
-                has_shared: Cell::new(false),
+                cancellation: Cancellation::default(),
                 state: Cell::new(State::New),
                 next: Cell::new(None),
                 waiter: WaiterNode::new(goroutine),
                 context: Cell::default(),
                 segments,
-                frames: FrameStack::new((&raw mut (*block.as_ptr()).home).cast()),
+                frames: FrameStack::new((&raw mut (*block.as_ptr()).inline_chunk).cast()),
             });
         }
         goroutine
@@ -190,7 +185,7 @@ impl Goroutine {
 
     #[inline(always)]
     fn release_tables(self, memory: &mut impl Memory) {
-        self.offers.release(memory);
+        self.cases.release(memory);
         self.globals.release(memory);
         self.defers.release(memory);
     }
@@ -202,7 +197,7 @@ impl Goroutine {
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
         self.release_tables(memory);
-        // SAFETY: the caller's promise; the block was allocated with this layout.
+        // SAFETY: nothing uses the record again, and `allocate` made its block with this layout.
         unsafe {
             self.segments.trim(memory, 0, false);
             self.frames.release(memory);
@@ -214,8 +209,8 @@ impl Goroutine {
     #[inline]
     pub fn wait(self) -> Wait {
         match self.state.get() {
-            State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Turn,
-            State::Cancelled => Wait::Turn,
+            State::Ready | State::Delivered | State::New | State::SentOnClosed => Wait::Runnable,
+            State::Cancelled => Wait::Runnable,
             State::Running => Wait::Running,
             State::Timed => Wait::Timer,
             State::Unstarted => Wait::Switch,
@@ -224,6 +219,17 @@ impl Goroutine {
             State::Sending => Wait::Send,
             State::Receiving => Wait::Receive,
         }
+    }
+
+    /// The live bytes of its linear stack, as of its last suspension.
+    ///
+    /// # Safety
+    ///
+    /// It has not run since its context was saved.
+    pub unsafe fn linear_bytes(self) -> usize {
+        let context = self.context.get();
+        // SAFETY: the context is up to date, so its limit is that of the current segment.
+        unsafe { self.segments.depth(context.stack_pointer, context.stack_limit) }
     }
 
     #[inline(always)]
@@ -237,7 +243,7 @@ impl Deref for Goroutine {
 
     #[inline(always)]
     fn deref(&self) -> &Record {
-        // SAFETY: the type's invariant.
+        // SAFETY: a record is freed only when no handle to it is used again.
         unsafe { self.0.as_ref() }
     }
 }
@@ -247,12 +253,4 @@ impl Linked for Goroutine {
     fn link(&self) -> &Cell<Option<Self>> {
         &self.next
     }
-}
-
-/// Which of the pointers that a goroutine has begun to copy may still be torn.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tearing {
-    None,
-    SinceSettling,
-    All,
 }
