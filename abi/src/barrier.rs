@@ -15,6 +15,16 @@
 //! A store needs no barrier if its value is null, or its object was allocated since the last
 //! safepoint. `cowrt_write_range(start, size)` follows a bulk copy into one object, again with no
 //! safepoint between, and has no inline path.
+//!
+//! # The inserted barrier
+//!
+//! The pass knows the address of the heap, so it tests a table at a fixed place. Each entry counts
+//! the guarded blocks whose numbers end in the same bits.
+//!
+//! ```text
+//! entry = (start >> BLOCK_SHIFT) % 2^FILTER_BITS
+//! if load8(runs + FILTER_OFFSET + entry) != 0 { stored(start, bytes) }
+//! ```
 
 use core::mem::offset_of;
 
@@ -28,6 +38,12 @@ pub const GUARDS_OFFSET_WORDS: usize = 1040;
 
 /// That distance in a wasm32 guest, in bytes.
 pub const GUARDS_OFFSET: usize = GUARDS_OFFSET_WORDS * size_of::<u32>();
+
+/// The distance from the table of runs to the table that the inserted barrier tests.
+pub const FILTER_OFFSET_WORDS: usize = GUARDS_OFFSET_WORDS + 5;
+
+/// That table has two to this power of entries. Blocks share one only if they are 512 MiB apart.
+pub const FILTER_BITS: u32 = 16;
 
 /// Which blocks may hold an object that has been marked, so that a store into it matters.
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ pub const UNSET: u32 = u32::MAX;
 /// Flag: every application object publishes its roots.
 pub const ROOTS_PUBLISHED: u32 = 1;
 
-/// Flag: every application object calls the [write barrier](crate::barrier).
+/// Flag: the [write barrier](crate::barrier) is promised or inserted.
 pub const BARRIERS: u32 = 2;
 
 /// The record. `W` is a word, and `P` a pointer to data or to a function.
@@ -57,6 +57,12 @@ pub struct Image<W, P> {
     /// object, keeps that until the goroutine has no [torn](crate::frame::TORN) frame and has come to a
     /// safepoint of the program's own. A word of 0 says that it is at one.
     pub retain: P,
+    /// Hook `extern "C" fn(start: usize, bytes: usize)`: the slow path of the
+    /// [inserted barrier](crate::barrier#the-inserted-barrier).
+    pub stored: P,
+    /// Hook `extern "C" fn(vectors: usize, count: usize)`: WASI has filled the buffers of a list of
+    /// vectors, with as many bytes as the word at `count` says.
+    pub received: P,
     /// The [`Port`](crate::host::Port).
     pub port: P,
     /// `extern "C" fn()`: what follows an import that has [parked](crate::host::caller::PARKED) its
@@ -77,5 +83,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 116);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 100);
+const_assert_eq!(size_of::<Image32>(), 124);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 108);

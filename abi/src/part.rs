@@ -62,10 +62,10 @@ parts! {
     references,
     /// The pass links it if every application object promises to publish its roots.
     roots_promise,
-    /// The pass links it if every application object promises to call the write barrier.
-    barriers_promise,
     /// Collected objects.
     collector,
+    /// The pass links it if it inserts the write barrier, or if every application object promises it.
+    write_barrier,
     /// Minor and incremental collection.
     barriers,
     /// The allocator of unscanned `malloc` memory.

@@ -16,6 +16,8 @@ const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
     slow_path: null(),
     grow_stack: null(),
     retain: null(),
+    stored: null(),
+    received: null(),
     port: port::ADDRESS,
     await_import: null(),
     exports: [null(); _],
@@ -34,6 +36,8 @@ static mut RECORD: Image<usize, *const ()> = cfg_select! {
         slow_path: crate::driver::hooks::slow_path as *const (),
         grow_stack: crate::driver::hooks::grow_stack as *const (),
         retain: crate::driver::hooks::retain as *const (),
+        stored: crate::heap::barrier::stored as *const (),
+        received: crate::heap::barrier::received as *const (),
         await_import: crate::protocol::await_import as *const (),
         exports: crate::protocol::EXPORTS,
         ..WITHOUT_HOOKS

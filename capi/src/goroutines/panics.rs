@@ -32,6 +32,8 @@ extern "C" fn cowrt_recover(out: Option<&mut [usize; 2]>) -> bool {
     let panic = cowrt_runtime::recover();
     if let Some(out) = out {
         *out = panic.map_or([0; 2], |panic| [panic.value, panic.message]);
+        // SAFETY: the range is one reference, and so lies within one object.
+        unsafe { cowrt_runtime::write_range(out.as_ptr().cast(), size_of_val(out)) };
     }
     panic.is_some()
 }

@@ -66,29 +66,47 @@ impl<M: Memory> Heap<M> {
     /// `slot` is an aligned word that has passed the test of [`cowrt_abi::barrier`].
     #[inline(never)]
     pub unsafe fn remember(&mut self, slot: Address) {
-        // SAFETY: a guarded block is the heap's.
-        let value = unsafe { slot.load() };
-        if self.remembered.is_active
-            && self.is_young(value)
-            && !self.allocator.space.table.span(slot).is_white(slot)
-        {
-            self.add_slot(slot);
-        }
+        // SAFETY: a word lies within one object.
+        unsafe { self.write_range(slot, WORD) }
     }
 
-    /// The barrier for `size` bytes that were just written, anywhere in memory.
+    /// The barrier for `size` bytes that were just written, anywhere in memory. It looks at every
+    /// word that they overlap.
     ///
     /// # Safety
     ///
     /// If the range starts in a collected object, it is all within that object.
+    #[inline(always)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
-        let table = &self.allocator.space.table;
-        if self.remembered.is_active
-            && table.is_guarded(start)
-            && !table.span(start).is_white(start)
-        {
-            for slot in start.words(Address(start.0.saturating_add(size))) {
-                // SAFETY: the range starts in a guarded block, so it is within a collected object.
+        let space = &self.allocator.space;
+        if !space.table.is_guarded(start) {
+            return;
+        }
+        if !self.remembered.is_active {
+            // Whitening comes before the next marking, which guards the span again.
+            return space.guards.set(&space.table, space.table.span(start), false);
+        }
+        let (mut slot, end) = (Address(start.0 & !(WORD - 1)), start + size);
+        while slot < end {
+            // SAFETY: the range starts in a guarded block, so it is within a collected object.
+            if self.allocator.space.table.filter(unsafe { slot.load() }).get() != 0 {
+                // SAFETY: these are words of that object.
+                return unsafe { self.remember_young(slot, end) };
+            }
+            slot += WORD;
+        }
+    }
+
+    /// Remembers the slots in `start..end` that point at young objects, unless their own is young.
+    ///
+    /// # Safety
+    ///
+    /// `start` is aligned, and the range is within a collected object.
+    #[inline(never)]
+    unsafe fn remember_young(&mut self, start: Address, end: Address) {
+        if !self.allocator.space.table.span(start).is_white(start) {
+            for slot in start.up_to(end, WORD) {
+                // SAFETY: the slot is an aligned word of the object.
                 if self.is_young(unsafe { slot.load() }) {
                     self.add_slot(slot);
                 }

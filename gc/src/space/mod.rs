@@ -7,6 +7,7 @@
 mod blacklist;
 mod free;
 mod grow;
+mod guards;
 mod span;
 mod sweep_list;
 mod system;
@@ -14,6 +15,7 @@ mod table;
 
 pub use blacklist::{Blacklist, Survey};
 pub use free::{FreeSpans, bin_of};
+pub use guards::GuardFilter;
 pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
 use sweep_list::SweepList;
 use system::Chunks;
@@ -41,8 +43,9 @@ pub struct Taken {
 /// memory.
 #[repr(C)]
 pub struct Space<M> {
-    /// It is first, where inlined barriers find it.
+    /// This and the filter are first, where inlined barriers find them.
     pub table: Table,
+    pub guards: GuardFilter,
     pub sweep_list: SweepList,
     pub blacklist: Blacklist,
     /// The most that the heap may own, or 0 for no limit.
@@ -74,6 +77,7 @@ impl<M: Memory> Space<M> {
     pub const fn new(memory: M) -> Self {
         Self {
             table: Table::new(),
+            guards: GuardFilter::new(),
             sweep_list: SweepList::new(),
             blacklist: Blacklist::new(),
             hard_limit: 0,
@@ -204,7 +208,7 @@ impl<M: Memory> Space<M> {
     pub fn release_collected(&mut self, start: Address) {
         let span = self.table.block(start);
         if span.guarded.get() {
-            self.table.set_guards(span, 0);
+            self.guards.set(&self.table, span, false);
         }
         self.release_span(start);
     }

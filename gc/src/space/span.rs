@@ -124,7 +124,7 @@ pub struct Span {
     /// Slots that are taken and white.
     pub unreached: Cell<u16>,
     pub kind: Cell<Kind>,
-    /// Whether the marker has set the guard bytes of its blocks.
+    /// Whether a store into it takes the barrier's slow path.
     pub guarded: Cell<bool>,
     /// Whether it is on its pool's list.
     pub listed: Cell<bool>,

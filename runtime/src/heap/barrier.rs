@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 use crate::state;
+use cowrt_abi::part;
+use cowrt_gc::Address;
 use cowrt_sched::Memory;
 
 /// Stores a pointer, with the barrier.
@@ -35,4 +37,34 @@ pub unsafe fn remember(slot: *mut *mut u8) {
 pub unsafe fn write_range(start: *const u8, size: usize) {
     // SAFETY: a range that starts in an object lies within it.
     state::with(|runtime| unsafe { runtime.heap.wrote(start, size) });
+}
+
+/// The slow path of the barrier that the pass inserts.
+///
+/// # Safety
+///
+/// The bytes have just been written. If they start in a collected object, they are all within it.
+pub unsafe extern "C" fn stored(start: usize, bytes: usize) {
+    // A root callback may not move pointers, and the heap is lent out while it runs.
+    if part::barriers::is_linked() && !state::is_marking() {
+        // SAFETY: a range that starts in an object lies within it.
+        state::with(|runtime| unsafe { runtime.heap.as_is().write_range(Address(start), bytes) });
+    }
+}
+
+/// The barrier for a read from a file or a socket, which may bring back an address.
+///
+/// # Safety
+///
+/// WASI has just written `*count` bytes to the buffers that `vectors` lists.
+pub unsafe extern "C" fn received(mut vectors: *const [usize; 2], count: *const usize) {
+    // SAFETY: the count was just written, and the vectors hold at least that many bytes.
+    unsafe {
+        let mut left = count.read();
+        while left != 0 {
+            let [start, room] = vectors.read();
+            stored(start, room.min(left));
+            (left, vectors) = (left.saturating_sub(room), vectors.add(1));
+        }
+    }
 }

@@ -31,10 +31,10 @@ pub fn roots_published() -> bool {
     part::roots_promise::is_linked() && has_flag(ROOTS_PUBLISHED)
 }
 
-/// Whether every application object promised to call the write barrier.
+/// Whether the write barrier is promised or inserted.
 #[inline(always)]
 pub fn barriers() -> bool {
-    part::barriers_promise::is_linked() && has_flag(BARRIERS)
+    part::write_barrier::is_linked() && has_flag(BARRIERS)
 }
 
 /// The read-only data; empty if no tool has told.

@@ -1,7 +1,7 @@
 //! All that is known of the module before any function is rewritten.
 
 use anyhow::{Result, ensure};
-use cowrt_abi::image::ROOTS_PUBLISHED;
+use cowrt_abi::image::{BARRIERS, ROOTS_PUBLISHED};
 use cowrt_abi::part;
 use rayon::prelude::*;
 
@@ -31,6 +31,17 @@ pub struct Context<'a> {
 
 /// The IR of each function that is kept, by the function's index.
 pub type Functions<'a> = Vec<Option<Function<'a>>>;
+
+/// Works on every function, in parallel.
+pub fn for_each<'a, T: Default + Send>(
+    functions: &mut Functions<'a>,
+    work: impl Fn(Func, &mut Function<'a>) -> T + Sync,
+) -> Vec<T> {
+    let each = |(func, function): (usize, &mut Option<_>)| {
+        function.as_mut().map(|function| work(func as Func, function)).unwrap_or_default()
+    };
+    functions.par_iter_mut().enumerate().map(each).collect()
+}
 
 impl<'a> Context<'a> {
     pub fn new(wasm: &'a [u8], options: &Options) -> Result<(Self, Functions<'a>)> {
@@ -81,6 +92,15 @@ impl<'a> Context<'a> {
     /// Whether the module can allocate a collected object.
     pub fn collects(&self) -> bool {
         self.parts.contains(&part::collector::NAME)
+    }
+
+    /// Whether the collector relies on a write barrier, be it promised or inserted.
+    pub fn has_barriers(&self) -> bool {
+        self.parts.contains(&part::write_barrier::NAME)
+    }
+
+    pub fn inserts_barriers(&self) -> bool {
+        self.has_barriers() && self.module.promises & BARRIERS == 0
     }
 
     /// Whether the function's own locals and linear frame need no scanning.

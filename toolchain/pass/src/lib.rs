@@ -5,7 +5,8 @@
 //! 2. `analysis` surveys each function, and `planning` decides which are kept, which poll and which
 //!    can be unwound.
 //! 3. `transform` moves frames, expands intrinsics and places polls, and `provenance` keeps hidden
-//!    pointers' objects alive.
+//!    pointers' objects alive. `barriers` tells the collector of stores, unless `numbers` shows that
+//!    they hold no pointer.
 //! 4. `emit` gives values their locals, writes each function with the code that saves and resumes it,
 //!    and links what is reached into a module; `debug` carries source positions over.
 //!
@@ -13,6 +14,7 @@
 //! from the output.
 
 mod analysis;
+mod barriers;
 mod context;
 mod debug;
 mod emit;
@@ -21,6 +23,7 @@ mod input;
 mod ir;
 mod lift;
 mod lookup;
+mod numbers;
 mod plan;
 mod planning;
 mod provenance;

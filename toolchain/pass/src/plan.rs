@@ -1,9 +1,14 @@
 //! The plan: what the linker knew about each function and the linked module no longer shows.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, bail};
 use wasm_encoder::{CustomSection, Section};
 
 pub(crate) const SECTION: &str = "cowrt.plan";
+
+/// It stands in the section for a function of the runtime, whose role is [`Role::Library`].
+const RUNTIME: u8 = 4;
 
 /// Whose code a function is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,13 +32,16 @@ pub struct Plan {
     pub barriers: bool,
     /// The role of each function of the code section, in order.
     pub roles: Vec<Role>,
+    /// The places in that order of the functions that are the runtime's.
+    pub runtime: BTreeSet<u32>,
 }
 
 impl Plan {
     /// Adds the plan to the end of a module.
     pub fn append_to(&self, wasm: &mut Vec<u8>) {
         let mut data = vec![u8::from(self.roots_published), u8::from(self.barriers)];
-        data.extend(self.roles.iter().map(|&role| role as u8));
+        let code = |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
+        data.extend((0..).zip(&self.roles).map(code));
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }
 
@@ -48,8 +56,9 @@ impl Plan {
                 roles.len()
             );
         }
-        let roles = roles.iter().map(|role| match role {
-            0 => Ok(Role::Library),
+        let runtime = (0..).zip(roles).filter(|role| *role.1 == RUNTIME).map(|it| it.0).collect();
+        let roles = roles.iter().map(|&role| match role {
+            0 | RUNTIME => Ok(Role::Library),
             1 => Ok(Role::Application),
             2 => Ok(Role::Preemptible),
             3 => Ok(Role::Promised),
@@ -59,6 +68,7 @@ impl Plan {
             roots_published: *published == 1,
             barriers: *barriers == 1,
             roles: roles.collect::<Result<_>>()?,
+            runtime,
         })
     }
 }

@@ -18,7 +18,7 @@ use super::local::Pending;
 use super::stack::{Entry, Stack};
 use crate::address::WORD;
 use crate::alloc::Layouts;
-use crate::space::{GROUP_SLOTS, Kind, Span, Survey, Table};
+use crate::space::{GROUP_SLOTS, GuardFilter, Kind, Span, Survey, Table};
 use crate::weak::Records;
 use crate::{Address, Allocator, Word};
 
@@ -108,7 +108,8 @@ pub struct Marker<'a> {
     pub(crate) work_limit: u64,
     layouts: &'a Layouts,
     survey: &'a mut Survey,
-    barriers: bool,
+    /// There are none without barriers.
+    guards: Option<&'a GuardFilter>,
     stack: Stack<'a>,
     round: &'a mut [Entry; ROUND_ENTRIES],
     words: &'a mut Words,
@@ -132,7 +133,7 @@ impl<'a> Marker<'a> {
             work_limit: buffers.progress.work.saturating_add(budget),
             layouts: &allocator.layouts,
             survey: &mut allocator.space.blacklist.survey,
-            barriers: allocator.pacer.barriers,
+            guards: allocator.pacer.has_barriers().then_some(&allocator.space.guards),
             stack: Stack::new(stack, buffers.progress.depth),
             progress: &mut buffers.progress,
             round: &mut buffers.round,

@@ -17,7 +17,7 @@ use super::{LAST, LOOKUP_WORK, Marker, entry};
 use crate::address::WORD;
 use crate::collect::gather::{LONG_BYTES, gather_long, gather_precise, gather_range};
 use crate::collect::local::{Block, suitable_span};
-use crate::space::{BLOCK_BYTES, Kind, Span, Table};
+use crate::space::{BLOCK_BYTES, Kind, Span};
 use crate::{Address, Word};
 
 /// A round pops until it has this many ranges or this many bytes.
@@ -156,8 +156,8 @@ impl Marker<'_> {
                         self.progress.overflow = span.start.get();
                     }
                 }
-                if !span.guarded.get() {
-                    guard(&self.table, span, self.barriers);
+                if !span.guarded.get() && let Some(guards) = self.guards {
+ guards.set(&self.table, span, true);
                 }
             }
             bytes += span.slot_bytes.get();
@@ -171,12 +171,3 @@ impl Marker<'_> {
     }
 }
 
-/// From now on, stores into the span take the barrier's slow path.
-#[cold]
-#[inline(never)]
-fn guard(table: &Table, span: &Span, barriers: bool) {
-    span.guarded.set(true);
-    if barriers && part::barriers::is_linked() {
-        table.set_guards(span, 1);
-    }
-}

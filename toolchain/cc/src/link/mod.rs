@@ -67,6 +67,9 @@ pub struct Link<'a> {
     pub sources: HashMap<String, String>,
 }
 
+/// The name under which the linker is given the runtime.
+const RUNTIME_OBJECT: &str = "cowrt-runtime.o";
+
 struct Linked {
     wasm: Vec<u8>,
     map: String,
@@ -146,7 +149,7 @@ impl Link<'_> {
     fn add_runtime(&self, inputs: &mut Inputs) -> Result<()> {
         let runtime = embedded::runtime(self.mode)?;
         // First of all, so that its `malloc` and its root chain are the ones that count.
-        let path = self.scratch.join("cowrt-runtime.o");
+        let path = self.scratch.join(RUNTIME_OBJECT);
         fs::write(&path, private::hide(runtime.object, inputs)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use cowrt_instrument::{Plan, Role};
 
 use super::inputs::{Input, Inputs, Origin};
-use super::{Files, Mode, Polls, map};
+use super::{Files, Mode, Polls, RUNTIME_OBJECT, map};
 
 /// `linked` is the application's objects that the linker took.
 pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Result<Plan> {
@@ -28,11 +28,14 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Resul
             }
         }
     });
+    let is_runtime = |function| map::possible_labels(function).any(|label| label.ends_with(RUNTIME_OBJECT) && matches!(inputs.origin(label), Some(Origin::Library)));
+    let runtime = (0..).zip(map::functions(map)).filter(|it| is_runtime(it.1)).map(|it| it.0);
     let barriers = linked.iter().all(|input| input.object.marks.promises_barriers);
     Ok(Plan {
         roots_published: unpromised.is_none(),
         barriers,
         roles: roles.collect::<Result<_>>()?,
+        runtime: runtime.collect(),
     })
 }
 

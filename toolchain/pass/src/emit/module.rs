@@ -6,6 +6,7 @@ use std::convert::Infallible;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
+use cowrt_abi::image::BARRIERS;
 use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{
     BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,
@@ -283,7 +284,7 @@ impl<'a> Sections<'a> {
                             runtime.record.fill(
                                 record,
                                 &cx.module,
-                                cx.module.promises,
+                                cx.module.promises | if cx.has_barriers() { BARRIERS } else { 0 },
                                 linked.frames.unwind_bytes,
                             );
                         }

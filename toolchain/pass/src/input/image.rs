@@ -28,6 +28,8 @@ pub struct Hooks {
     pub slow_path: Func,
     pub grow_stack: Func,
     pub retain: Func,
+    pub stored: Func,
+    pub received: Func,
     pub protocol: Option<Protocol>,
 }
 
@@ -45,7 +47,7 @@ impl Hooks {
     /// Those that must never unwind.
     pub fn all(&self) -> impl Iterator<Item = Func> {
         let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
-        [self.run_export, self.slow_path, self.grow_stack, self.retain].into_iter().chain(exports)
+        [self.run_export, self.slow_path, self.grow_stack, self.retain, self.stored, self.received].into_iter().chain(exports)
     }
 
     /// Those that must never unwind, and the one that may. Nothing calls them through the table.
@@ -146,6 +148,8 @@ impl<'a> Record<'a> {
             protocol: port.map(protocol).transpose()?,
             run_export: hook(field!(word, run_export), FuncType::new([I32], []))?,
             retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
+            stored: hook(field!(word, stored), FuncType::new([word.ty(); 2], []))?,
+            received: hook(field!(word, received), FuncType::new([word.ty(); 2], []))?,
             slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,
             grow_stack: hook(field!(word, grow_stack), FuncType::new([word.ty(); 2], [word.ty()]))?,
         })

@@ -87,6 +87,9 @@ pub struct Module<'a> {
     pub shares_functions: Option<&'a str>,
     /// The imported functions that may throw or wait, as the system's and the intrinsics do not.
     pub host_imports: Vec<(Func, &'a str)>,
+    /// WASI's functions that fill the buffers which their second argument lists, each with the number
+    /// of the argument through which it gives the count of bytes.
+    pub readers: HashMap<Func, usize>,
     /// The function that [stands in](crate::lift::stand_in) for each of those. They follow the
     /// module's own, in the same order.
     pub stand_ins: HashMap<Func, Func>,
@@ -205,6 +208,21 @@ impl<'a> Module<'a> {
             (None, _) => Role::Application,
             (Some(plan), Some(index)) => plan.roles[index],
         }
+    }
+
+    /// Whether the link took a function from cowrt's runtime.
+    pub fn is_runtime(&self, func: Func) -> bool {
+        let index = (func as usize).checked_sub(self.imports.len());
+        self.plan.as_ref().zip(index).is_some_and(|(plan, it)| plan.runtime.contains(&(it as u32)))
+    }
+
+    /// Whether every store of a pointer is one that the pass can give a barrier. A host that has
+    /// imports or exports to pass addresses through may store one itself. Without a plan, the
+    /// runtime's code cannot be told from the program's.
+    pub fn sees_every_store(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| !plan.runtime.is_empty())
+            && self.host_imports.is_empty()
+            && self.entries.iter().all(|&entry| Some(entry) == self.command)
     }
 
     /// A function's name, or its index if it has none.

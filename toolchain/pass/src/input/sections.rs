@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use cowrt_abi as abi;
+use wasm_encoder::ValType::{I32, I64};
 use wasm_encoder::{ValType, reencode::Reencode};
 use wasmparser::{
     ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, Operator, Payload, TypeRef,
@@ -101,6 +102,14 @@ impl<'a> Module<'a> {
                 {
                     self.host_imports.push((self.imports.len() as Func, import.name));
                 }
+                let count = match (import.name, self.types[ty as usize].params()) {
+                    ("fd_read", [I32, I32, I32, I32]) => Some(3),
+                    ("fd_pread", [I32, I32, I32, I64, I32]) => Some(4),
+                    ("sock_recv", [I32, I32, I32, I32, I32, I32]) => Some(4),
+                    _ => None,
+                };
+                let count = count.filter(|_| import.module == abi::host::WASI_MODULE);
+                self.readers.extend(count.map(|count| (self.imports.len() as Func, count)));
                 self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
             }
             TypeRef::Table(ty) => {

@@ -140,6 +140,16 @@ pub enum Op<'a> {
     Also(Box<[Trace]>),
 }
 
+/// The memory that a write barrier after an instruction must cover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Written {
+    Nothing,
+    /// These bytes, at an offset from the instruction's first operand.
+    Bytes { offset: i64, bytes: u8 },
+    /// The target of a bulk copy.
+    Copy,
+}
+
 #[derive(Clone, Debug)]
 pub struct Inst<'a> {
     pub op: Op<'a>,
@@ -153,12 +163,13 @@ pub struct Inst<'a> {
     pub offset: u32,
     /// It is a load of the pass's own, which may go if nothing uses it.
     pub optional: bool,
+    pub written: Written,
 }
 
 impl<'a> Inst<'a> {
     pub fn new(op: Op<'a>, args: &[Value], results: &[Value], offset: u32) -> Self {
         let (args, results) = (args.into(), results.into());
-        Inst { op, args, results, keeps: Vec::new(), torn: false, offset, optional: false }
+        Inst { op, args, results, keeps: Vec::new(), torn: false, offset, optional: false, written: Written::Nothing }
     }
 
     pub fn wasm(&self) -> Option<&Instruction<'a>> {
@@ -234,6 +245,10 @@ pub struct Exit {
 }
 
 impl Exit {
+    pub fn is_catch(&self) -> bool {
+        matches!(self.transfer, Transfer::Catch)
+    }
+
     pub fn uses(&self) -> impl Iterator<Item = Value> {
         self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
     }

@@ -34,7 +34,10 @@ impl Program<'_, '_> {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
-                part::barriers_promise::NAME => self.module.promises & BARRIERS != 0,
+                part::write_barrier::NAME => {
+                    self.module.promises & BARRIERS != 0
+                        || parts.contains(&part::collector::NAME) && self.module.sees_every_store()
+                }
                 _ => self.reachable().iter().any(is_link),
             };
             parts.extend(is_linked.then_some(part));

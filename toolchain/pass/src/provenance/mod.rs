@@ -22,13 +22,11 @@ mod tearing;
 mod terms;
 mod words;
 
-use rayon::prelude::*;
-
-use crate::context::{Context, Functions};
-use crate::ir::{Definitions, Function, Op};
+use crate::context::{Context, Functions, for_each};
+use crate::ir::{Definitions, Op};
 use crate::plan::Role;
-use crate::symbols::Func;
 use flow::{Flow, Summary};
+pub use tearing::call_below_frame;
 use words::Words;
 
 /// Returns, for each function, whether a whole pointer may lie at an odd address in its frames.
@@ -74,12 +72,3 @@ pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool>
     misaligns
 }
 
-fn for_each<'a, T: Default + Send>(
-    functions: &mut Functions<'a>,
-    work: impl Fn(Func, &mut Function<'a>) -> T + Sync,
-) -> Vec<T> {
-    let each = |(func, function): (usize, &mut Option<_>)| {
-        function.as_mut().map(|function| work(func as Func, function)).unwrap_or_default()
-    };
-    functions.par_iter_mut().enumerate().map(each).collect()
-}

@@ -13,6 +13,7 @@ use wasm_encoder::Instruction::{self, *};
 use wasm_encoder::ValType;
 
 use crate::ir::{Definitions, Inst, Op, Trace};
+use crate::numbers::gives_a_count;
 use crate::word::{Word, access, cells};
 
 /// The bit positions in a value at which a byte of a pointer may start, by the pointer's state.
@@ -275,16 +276,10 @@ fn scaled(operand: usize, factor: i64, width: u32, word: Word) -> Rules {
 /// Whether no pointer survives being the instruction's operand.
 #[rustfmt::skip]
 fn ends_pointers(instruction: &Instruction) -> bool {
-    matches!(
+    gives_a_count(instruction) || matches!(
         instruction,
-        // These give a truth value or a small count.
-        I32Eqz | I32Eq | I32Ne | I32LtS | I32LtU | I32GtS | I32GtU | I32LeS | I32LeU | I32GeS | I32GeU
-        | I64Eqz | I64Eq | I64Ne | I64LtS | I64LtU | I64GtS | I64GtU | I64LeS | I64LeU | I64GeS | I64GeU
-        | F32Eq | F32Ne | F32Lt | F32Gt | F32Le | F32Ge | F64Eq | F64Ne | F64Lt | F64Gt | F64Le | F64Ge
-        | I32Clz | I32Ctz | I32Popcnt | I64Clz | I64Ctz | I64Popcnt
-        | V128AnyTrue | I8x16Bitmask | I16x8Bitmask | I32x4Bitmask | I64x2Bitmask
         // As with a product, an address is not made of a quotient or a remainder of its pointer alone.
-        | I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU
+        I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU
         // Arithmetic need not keep a NaN's payload, and no optimiser computes an address in floats.
         | F32Add | F32Sub | F32Mul | F32Div | F32Min | F32Max | F32Sqrt
         | F64Add | F64Sub | F64Mul | F64Div | F64Min | F64Max | F64Sqrt

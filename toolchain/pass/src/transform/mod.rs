@@ -9,13 +9,18 @@ use anyhow::{Context as _, Result};
 use cowrt_abi::frame::Scan;
 use rayon::prelude::*;
 
-use crate::context::{Context, Functions};
+use crate::context::{Context, Functions, for_each};
 use crate::ir::Function;
-use crate::provenance;
+use crate::numbers::Numbers;
+use crate::{barriers, provenance};
 use crate::symbols::Func;
 
 /// Makes every function ready to be emitted. Returns how the frames of each are scanned.
 pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Scan>> {
+    if cx.inserts_barriers() {
+        let numbers = Numbers::of(cx, functions);
+        for_each(functions, |func, function| barriers::choose(cx, &numbers, func, function));
+    }
     let lower_each = |(func, function): (usize, &mut Option<Function<'a>>)| {
         let func = func as Func;
         (function.as_mut().map_or(Ok(()), |function| lower(cx, func, function)))
@@ -24,6 +29,9 @@ pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Sc
     let lowered: Vec<_> = functions.par_iter_mut().enumerate().map(lower_each).collect();
     lowered.into_iter().collect::<Result<()>>()?;
     let misaligns = provenance::protect(cx, functions);
+    if cx.inserts_barriers() {
+        for_each(functions, |func, function| barriers::expand(cx, func, function));
+    }
     let scan = |(func, misaligns): (Func, bool)| {
         if !cx.plan(func).effects.suspends || cx.publishes_roots(func) {
             Scan::Published

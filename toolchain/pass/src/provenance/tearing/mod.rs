@@ -118,7 +118,7 @@ pub fn guard(cx: &Context, words: Words, all: &[Guards], func: Func, function: &
 }
 
 /// A leaf may keep its frame below the stack pointer, where a plain call would overwrite it.
-fn call_below_frame(cx: &Context, func: Func, b: &mut Builder, callee: Callee, args: &[Value]) {
+pub fn call_below_frame(cx: &Context, func: Func, b: &mut Builder, callee: Callee, args: &[Value]) {
     let shape = cx.survey(func).stack.as_ref().filter(|_| !cx.plan(func).effects.suspends);
     let Some((bytes, global)) = shape.and_then(Shape::red_zone).zip(cx.runtime().stack_pointer)
     else {

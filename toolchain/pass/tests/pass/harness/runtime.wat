@@ -13,8 +13,8 @@
   (import "cowrt" "link_collector" (func $link_collector))
 
   (memory WORD 65)
-  (table 6 funcref)
-  (elem (table 0) (i32.const 1) func $run_export $slow_path $grow_stack $body $retain)
+  (table 7 funcref)
+  (elem (table 0) (i32.const 1) func $run_export $slow_path $grow_stack $body $retain $stored)
   (data (WORD.const 16) "IMAGE")
 
   (global $stack_pointer (mut WORD) (WORD.const 0))
@@ -42,6 +42,7 @@
 
   (func $grow_stack (param WORD WORD) (result WORD) (unreachable))
 
+  (func $stored (param WORD WORD))
   (func $retain (param WORD) (global.set $retained (i32.add (global.get $retained) (i32.const 1))))
 
   (func $watch (param $at WORD)

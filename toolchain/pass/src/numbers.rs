@@ -1,0 +1,184 @@
+//! Finds the values that cannot be a pointer to a collected object, or any part of one.
+//!
+//! A *number* is computed from constants and other numbers alone. Whatever comes from memory, a
+//! global, the runtime or the host may be a pointer, and so may everything that is computed from it,
+//! however indirectly. This is stricter than [provenance](crate::provenance), which follows only what
+//! an optimiser does: a program may itself print an address and parse it, or divide it and multiply it
+//! back. Only two kinds of operation make a number out of anything:
+//!
+//! - A comparison or a count of bits has too few possible results to hold an address.
+//! - A product with a large, irregular, odd constant is a hash.
+//!
+//! A parameter or a result is a number if it is one in every call, which needs all calls to be known.
+
+use cranelift_entity::SecondaryMap;
+use wasm_encoder::Instruction::{self, *};
+
+use crate::context::{Context, Functions};
+use crate::ir::{Call, Definitions, Inst, Op, Transfer, Value};
+use crate::symbols::Func;
+use crate::word::access;
+
+/// The search gives up after this many passes over the call graph. Programs need about four.
+const MOST_PASSES: usize = 24;
+
+/// Which parameters and results of each function are numbers.
+#[derive(Default)]
+pub struct Numbers {
+    /// It is empty if nothing is known.
+    signatures: Vec<Signature>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Signature {
+    params: Vec<bool>,
+    results: Vec<bool>,
+}
+
+/// Which values of one function are numbers.
+pub struct Values {
+    may_point: SecondaryMap<Value, bool>,
+}
+
+impl Values {
+    pub fn is_number(&self, value: Value) -> bool {
+        !self.may_point[value]
+    }
+}
+
+impl Numbers {
+    /// It starts by taking everything for a number, and withdraws that until nothing contradicts it.
+    pub fn of(cx: &Context, functions: &Functions) -> Self {
+        let signature = |func: Func| {
+            let ty = cx.module.signature(func);
+            let is_own = functions[func as usize].is_some() && !cx.module.is_runtime(func);
+            let is_private = !cx.plan(func).address_taken && !cx.module.entries.contains(&func);
+            let params = vec![is_own && is_private; ty.params().len()];
+            Signature { params, results: vec![is_own; ty.results().len()] }
+        };
+        let mut numbers = Numbers { signatures: (0..functions.len() as Func).map(signature).collect() };
+        let mut callers = vec![Vec::new(); functions.len()];
+        for (func, survey) in (0..).zip(&cx.surveys) {
+            survey.calls.iter().for_each(|call| callers[call.callee as usize].push(func));
+        }
+        // Results travel up the call graph and parameters down, so the passes alternate.
+        let (mut order, mut is_stale) = (cx.planning.bottom_up.clone(), vec![true; functions.len()]);
+        for _ in 0..MOST_PASSES {
+            for &func in &order {
+                if std::mem::take(&mut is_stale[func as usize])
+                    && let Some(function) = &functions[func as usize]
+                {
+                    numbers.revise(func, &Definitions::of(function), &callers, &mut is_stale);
+                }
+            }
+            if !order.iter().any(|&func| is_stale[func as usize]) {
+                return numbers;
+            }
+            order.reverse();
+        }
+        Numbers::default()
+    }
+
+    /// Withdraws what one function contradicts, and notes the functions that relied on it.
+    fn revise(&mut self, func: Func, definitions: &Definitions, callers: &[Vec<Func>], is_stale: &mut [bool]) {
+        let (function, values) = (definitions.function, self.values(func, definitions));
+        let withdraw = |claim: &mut bool, holds: bool| !holds && std::mem::take(claim);
+        for (call, args) in function.calls() {
+            let Some(callee) = call.function() else { continue };
+            for (param, &arg) in self.signatures[callee as usize].params.iter_mut().zip(args) {
+                is_stale[callee as usize] |= withdraw(param, values.is_number(arg));
+            }
+        }
+        for exit in function.blocks.iter().map(|block| &block.exit) {
+            for number in 0..function.results.len() {
+                let holds = match &exit.transfer {
+                    Transfer::Return => values.is_number(exit.args[number]),
+                    Transfer::TailCall { call, .. } => self.returns_number(call, number),
+                    _ => true,
+                };
+                if withdraw(&mut self.signatures[func as usize].results[number], holds) {
+                    callers[func as usize].iter().for_each(|&it| is_stale[it as usize] = true);
+                }
+            }
+        }
+    }
+
+    fn returns_number(&self, call: &Call, number: usize) -> bool {
+        let signature = call.function().and_then(|callee| self.signatures.get(callee as usize));
+        signature.is_some_and(|signature| signature.results[number])
+    }
+
+    /// The numbers among a function's values, at any stage of the pass.
+    pub fn values(&self, func: Func, definitions: &Definitions) -> Values {
+        let (function, signature) = (definitions.function, self.signatures.get(func as usize));
+        let is_number = |number: usize| signature.is_some_and(|it| it.params[number]);
+        let params = function.params().iter().enumerate().filter(|param| !is_number(param.0));
+        let mut pending: Vec<Value> = params.map(|param| *param.1).collect();
+        // Each link is an operand, and a value that is computed from it.
+        let mut links = Vec::new();
+        for block in &function.blocks {
+            for inst in &block.insts {
+                for (number, &result) in inst.results.iter().enumerate() {
+                    match (operands_that_show(inst, definitions), inst.call()) {
+                        (Some(operands), _) => links.extend(operands.iter().map(|&it| (it, result))),
+                        (None, Some(call)) if self.returns_number(call, number) => {}
+                        (None, _) => pending.push(result),
+                    }
+                }
+            }
+            for edge in &block.exit.edges {
+                let params = &function.blocks[edge.target].params;
+                links.extend(edge.args.iter().copied().zip(params.iter().copied()));
+            }
+        }
+        links.sort_unstable();
+        let mut may_point = SecondaryMap::with_capacity(function.types.len());
+        while let Some(value) = pending.pop() {
+            if !std::mem::replace(&mut may_point[value], true) {
+                let own = links[links.partition_point(|link| link.0 < value)..].iter();
+                pending.extend(own.take_while(|link| link.0 == value).map(|link| link.1));
+            }
+        }
+        Values { may_point }
+    }
+}
+
+/// The operands of which an instruction's result may hold a part, if it has no other source.
+fn operands_that_show<'i>(inst: &'i Inst, definitions: &Definitions) -> Option<&'i [Value]> {
+    let instruction = match &inst.op {
+        Op::Copy => return Some(&inst.args),
+        Op::Wasm(instruction) => instruction,
+        _ => return None,
+    };
+    let has_hash_factor = |bits| {
+        inst.args.iter().filter_map(|&it| definitions.integer(it)).any(|it| is_hash_factor(it, bits))
+    };
+    match instruction {
+        _ if access(instruction).is_some() => None,
+        GlobalGet(_) | TableGet(_) => None,
+        Select | TypedSelect(_) => Some(&inst.args[..2]),
+        I32Mul if has_hash_factor(32) => Some(&[]),
+        I64Mul if has_hash_factor(64) => Some(&[]),
+        _ if gives_a_count(instruction) => Some(&[]),
+        _ => Some(&inst.args),
+    }
+}
+
+/// A factor with few ones, or few zeros, stands for a few shifts, and may only move a pointer.
+fn is_hash_factor(factor: i64, bits: u32) -> bool {
+    let ones = (factor << (64 - bits)).count_ones();
+    factor & 1 == 1 && factor.unsigned_abs() >= 1 << 20 && (5..=bits - 5).contains(&ones)
+}
+
+/// Whether the result is a truth value or a count of bits.
+#[rustfmt::skip]
+pub fn gives_a_count(instruction: &Instruction) -> bool {
+    matches!(
+        instruction,
+        I32Eqz | I32Eq | I32Ne | I32LtS | I32LtU | I32GtS | I32GtU | I32LeS | I32LeU | I32GeS | I32GeU
+        | I64Eqz | I64Eq | I64Ne | I64LtS | I64LtU | I64GtS | I64GtU | I64LeS | I64LeU | I64GeS | I64GeU
+        | F32Eq | F32Ne | F32Lt | F32Gt | F32Le | F32Ge | F64Eq | F64Ne | F64Lt | F64Gt | F64Le | F64Ge
+        | I32Clz | I32Ctz | I32Popcnt | I64Clz | I64Ctz | I64Popcnt
+        | V128AnyTrue | I8x16Bitmask | I16x8Bitmask | I32x4Bitmask | I64x2Bitmask
+    )
+}
