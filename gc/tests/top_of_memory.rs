@@ -3,7 +3,9 @@
 #![cfg(target_arch = "wasm32")]
 
 use cowrt_abi::alloc::InlineKind;
-use cowrt_gc::{Attempt, Error, Heap, LinearMemory, Memory, PAGE_BYTES, Request, Roots, Tracer};
+use cowrt_gc::{
+    Attempt, Error, Heap, LinearMemory, Memory, PAGE_BYTES, Request, Roots, Tracer, Word,
+};
 
 const ALL_PAGES: usize = 1 << 16;
 const OUR_PAGES: usize = 1024;
@@ -12,7 +14,7 @@ struct Words(Vec<usize>);
 
 impl Roots for Words {
     fn trace(&mut self, tracer: &mut impl Tracer) {
-        self.0.iter().for_each(|&word| tracer.word(word));
+        self.0.iter().for_each(|&word| tracer.word(Word(word)));
     }
 }
 

@@ -43,7 +43,7 @@ fn a_list_held_only_by_a_local_survives() {
     let mut head = None;
     for value in 0..2_000 {
         head = Some(new(Node(head, value)));
-        crate::alloc(8 << 10);
+        crate::alloc(32 << 10);
     }
     assert!(crate::stats().collections > collections);
     let nodes = core::iter::successors(head.map(read), |node| node.0.map(read));

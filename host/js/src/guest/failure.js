@@ -11,7 +11,7 @@ import {
 
 /** The runtime's ways into a goroutine, which are no calls of the program's. */
 const DRIVER_FRAME =
-  /\bcowrt(::guest::pass::(driver|hosted)::|\.(enter|resume|call_export|export)\b)/;
+  /\bcowrt(_runtime::(driver|protocol)::|\.(enter|resume|call_export|export)\b)/;
 
 /**
  * The wasm frames of an error's stack. V8 writes `at name (place)`, and other engines `name@place`.
