@@ -7,10 +7,11 @@
 pub use cowrt_runtime::poll_slow;
 #[cfg(feature = "pass")]
 pub use cowrt_runtime::{
-    Alarm, Case, Channel, Event, Panic, close, current, defer, destroy_coroutine, dump_goroutines,
-    events, exit, go, goroutine_count, heap_snapshot, is_cancelled, join, local, new_channel,
-    new_coroutine, panic, park, park_until, promise_private_stacks, receive, recover, report_leaks,
-    scope, select, send, set_local, swap_global, switch_to, sync, timer_count, unpark, yield_now,
+    Alarm, Case, Channel, Event, Panic, await_finalizers, close, current, defer, destroy_coroutine,
+    dump_goroutines, events, exit, go, goroutine_count, heap_snapshot, is_cancelled, join, local,
+    new_channel, new_coroutine, new_owned_coroutine, panic, park, park_until,
+    promise_private_stacks, receive, recover, report_leaks, scope, select, send, set_local,
+    swap_global, switch_to, sync, timer_count, unpark, yield_now,
 };
 pub use cowrt_runtime::{
     Body, Finalizer, Id, LayoutId, Observer, OutOfMemoryHandler, Pressure, RootCallback,

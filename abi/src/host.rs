@@ -64,6 +64,13 @@ pub mod caller {
     pub const CALLING: u32 = 1;
     /// It must suspend once the import returns, and then call it again.
     pub const PARKED: u32 = 2;
+    /// From here up, it is in one that has made a nested call, and this is the number of its call.
+    pub const FIRST_NUMBER: u32 = 3;
+
+    /// Whether it is in an import, and has not been parked.
+    pub const fn is_calling(state: u32) -> bool {
+        state != NONE && state != PARKED
+    }
 }
 
 /// The values of [`Port::mode`].

@@ -39,9 +39,10 @@ pub struct Image<W, P> {
     pub runs: P,
     /// The head of the root chain, which an exception handler restores.
     pub root_chain: P,
-    /// Hook `extern "C" fn(export: u32)`: what an export that may suspend calls instead. Starts a
+    /// Hook `extern "C" fn(export: u32) -> bool`: what an export that may suspend calls instead. Starts a
     /// goroutine that calls [`CALL_EXPORT`](crate::intrinsic::CALL_EXPORT) with `export`, runs it
-    /// first, and drives the scheduler until that goroutine has returned.
+    /// first, and drives the scheduler until that goroutine has returned. It returns false if it ran
+    /// other code instead, and must be called again with the arguments set anew.
     pub run_export: P,
     /// Hook `extern "C" fn() -> u32`: the poll budget has run out. Returns the next budget, in
     /// `1..=`[`MAX_POLLS`](crate::poll::MAX_POLLS), plus [`SUSPEND`](crate::poll::SUSPEND) if the

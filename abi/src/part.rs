@@ -62,10 +62,14 @@ parts! {
     references,
     /// The pass links it if every application object promises to publish its roots.
     roots_promise,
+    /// Calls that nest in the host's imports. The pass links it if the module has such an import.
+    imports,
     /// Collected objects.
     collector,
     /// The pass links it if it inserts the write barrier, or if every application object promises it.
     write_barrier,
+    /// `malloc` is a safepoint. The pass links it in a module that collects and makes no promise.
+    collecting_malloc,
     /// Minor and incremental collection.
     barriers,
     /// The allocator of unscanned `malloc` memory.
@@ -78,6 +82,8 @@ parts! {
     root_callbacks,
     /// Weak references, disappearing links, identity hashes and finalizers.
     weak,
+    /// Coroutines that a collected object owns.
+    dependents,
     /// Finalizers that wait for each other.
     ordered_finalizers,
     /// The search for leaked goroutines.

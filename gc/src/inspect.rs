@@ -6,7 +6,7 @@ use cowrt_abi::part;
 use crate::collect::{Phase, trace_registered};
 use crate::space::{GROUP_SLOTS, Kind};
 use crate::weak::{Record, Role};
-use crate::{Address, Allocator, Heap, Memory, Object, Tracer, Word};
+use crate::{Address, Heap, Memory, Object, Tracer, Word};
 
 /// Receives all that a heap holds.
 pub trait Inspector: Tracer {
@@ -49,7 +49,9 @@ impl<M: Memory> Heap<M> {
                 inspector.layout(id, map.words * size_of::<usize>(), map.bits());
             }
         }
-        inspect_objects(&mut self.allocator, inspector);
+        self.for_each_group(|start, slot_bytes, used, shape| {
+            inspector.slots(start, slot_bytes, used, shape)
+        });
         inspector.holder(holder::REGISTRY);
         trace_registered(&self.registered, inspector);
         inspector.holder(holder::FINALIZERS);
@@ -57,38 +59,40 @@ impl<M: Memory> Heap<M> {
             self.records.iter().for_each(|record| inspect_record(record, inspector));
         }
     }
-}
 
-fn inspect_objects<M: Memory>(allocator: &mut Allocator<M>, inspector: &mut impl Inspector) {
-    allocator.lift_tripwire();
-    let table = allocator.space.table;
-    let mut at = table.base();
-    while at < allocator.space.top {
-        let span = table.block(at);
-        at = span.end();
-        let shape = match span.kind.get() {
-            Kind::Scan => shape::SCAN,
-            Kind::NoScan => shape::NO_SCAN,
-            Kind::Tagged => shape::TAGGED,
-            Kind::Malloc => shape::MALLOC,
-            Kind::Precise => shape::LAYOUT + u64::from(span.layout.get()),
-            _ => continue,
-        };
-        let is_collected = shape != shape::MALLOC;
-        let is_unswept = is_collected && allocator.space.sweep_list.is_unswept(span);
-        let pool = if is_collected { allocator.pool_of(span) } else { None };
-        for (group, bits) in span.groups().iter().enumerate() {
-            let first = group * GROUP_SLOTS;
-            let mut used = bits.allocated() & !if is_unswept { bits.unmarked() } else { 0 };
-            if let Some((pool, run)) = &pool {
-                for slot in 0..GROUP_SLOTS {
-                    let is_idle =
-                        || pool.is_idle(run, span, Object(span.slot_address(first + slot)));
-                    used &= !(u64::from(used >> slot & 1 != 0 && is_idle()) << slot);
+    /// Calls `visit` as [`Inspector::slots`] is called, for every object that is not known to be dead.
+    pub fn for_each_group(&mut self, mut visit: impl FnMut(Address, usize, u64, u64)) {
+        let allocator = &mut self.allocator;
+        allocator.lift_tripwire();
+        let table = allocator.space.table;
+        let mut at = table.base();
+        while at < allocator.space.top {
+            let span = table.block(at);
+            at = span.end();
+            let shape = match span.kind.get() {
+                Kind::Scan => shape::SCAN,
+                Kind::NoScan => shape::NO_SCAN,
+                Kind::Tagged => shape::TAGGED,
+                Kind::Malloc => shape::MALLOC,
+                Kind::Precise => shape::LAYOUT + u64::from(span.layout.get()),
+                _ => continue,
+            };
+            let is_collected = shape != shape::MALLOC;
+            let is_unswept = is_collected && allocator.space.sweep_list.is_unswept(span);
+            let pool = if is_collected { allocator.pool_of(span) } else { None };
+            for (group, bits) in span.groups().iter().enumerate() {
+                let first = group * GROUP_SLOTS;
+                let mut used = bits.allocated() & !if is_unswept { bits.unmarked() } else { 0 };
+                if let Some((pool, run)) = &pool {
+                    for slot in 0..GROUP_SLOTS {
+                        let is_idle =
+                            || pool.is_idle(run, span, Object(span.slot_address(first + slot)));
+                        used &= !(u64::from(used >> slot & 1 != 0 && is_idle()) << slot);
+                    }
                 }
-            }
-            if used != 0 {
-                inspector.slots(span.slot_address(first), span.slot_bytes.get(), used, shape);
+                if used != 0 {
+                    visit(span.slot_address(first), span.slot_bytes.get(), used, shape);
+                }
             }
         }
     }
@@ -98,6 +102,7 @@ fn inspect_objects<M: Memory>(allocator: &mut Allocator<M>, inspector: &mut impl
 fn inspect_record(record: &Record, inspector: &mut impl Inspector) {
     match record.role {
         Role::Weak | Role::Link => inspector.weak(record.owner, record.key, record.value),
+        Role::Dependent => {}
         Role::Queued => [record.key, record.value].into_iter().for_each(|it| inspector.word(it)),
         _ => inspector.word(record.value),
     }

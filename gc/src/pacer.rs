@@ -49,8 +49,6 @@ pub struct Pacer {
     /// This and the trigger are kept relative to the minimum, so that a new heap is all zero.
     extra_headroom: i64,
     extra_trigger: i64,
-    /// Explicit memory at the last full collection. Only its net growth counts.
-    explicit_baseline: usize,
     /// The size of the request that was last refused, until work is done.
     pub wanted_bytes: usize,
     /// The next work is a whole collection in one pause.
@@ -84,7 +82,6 @@ impl Pacer {
             outside_bytes: 0,
             extra_headroom: 0,
             extra_trigger: 0,
-            explicit_baseline: 0,
             wanted_bytes: 0,
             urgent: false,
             short: false,
@@ -101,8 +98,7 @@ impl Pacer {
     }
 
     #[inline(always)]
-    pub fn growth(&self, explicit_bytes: usize) -> i64 {
-        let explicit_growth = explicit_bytes.saturating_sub(self.explicit_baseline);
+    pub fn growth(&self, explicit_growth: usize) -> i64 {
         self.claimed_bytes + self.carried_bytes + self.outside_bytes + explicit_growth as i64
     }
 
@@ -147,8 +143,8 @@ impl Pacer {
 
     /// Whether work is due before `bytes` more are claimed.
     #[inline(always)]
-    pub fn refuses(&mut self, bytes: usize, explicit_bytes: usize) -> bool {
-        let due = self.urgent || self.growth(explicit_bytes) + bytes as i64 > self.trigger();
+    pub fn refuses(&mut self, bytes: usize, explicit_growth: usize) -> bool {
+        let due = self.urgent || self.growth(explicit_growth) + bytes as i64 > self.trigger();
         if due {
             self.wanted_bytes = bytes;
         }
@@ -157,8 +153,8 @@ impl Pacer {
 
     /// Whether a heap with no free span should collect and not grow. Without barriers it does so a
     /// little early, or a steady program would creep upwards with every change in its live size.
-    pub fn prefers_collecting(&self, owned_bytes: usize, explicit_bytes: usize) -> bool {
-        let growth = self.growth(explicit_bytes);
+    pub fn prefers_collecting(&self, owned_bytes: usize, explicit_growth: usize) -> bool {
+        let growth = self.growth(explicit_growth);
         let at_limit = self.soft_limit != 0 && owned_bytes >= self.soft_limit;
         match self.barriers {
             true => at_limit && growth > self.headroom(),
@@ -167,9 +163,9 @@ impl Pacer {
     }
 
     /// Grows by what this cycle will still need, but not far ahead of a program that may end.
-    pub fn growth_step(&self, owned_bytes: usize, explicit_bytes: usize) -> usize {
+    pub fn growth_step(&self, owned_bytes: usize, explicit_growth: usize) -> usize {
         let step = (owned_bytes / 16).max(MIN_HEADROOM_BYTES) as i64;
-        (self.headroom() - self.growth(explicit_bytes)).min(step).max(0) as usize
+        (self.headroom() - self.growth(explicit_growth)).min(step).max(0) as usize
     }
 
     /// Notes that no span of `bytes` was had, and what the heap owns if it tried to grow.
@@ -181,10 +177,9 @@ impl Pacer {
     }
 
     /// Counts growth from nothing again, when the marking of a full collection ends.
-    pub fn restart(&mut self, explicit_bytes: usize) {
+    pub fn restart(&mut self) {
         (self.carried_bytes, self.outside_bytes) = (0, 0);
         (self.urgent, self.short) = (false, false);
-        self.explicit_baseline = explicit_bytes;
     }
 
     /// Sets the headroom to `ample`, or less if the heap is frugal or has `needed_bytes` of a limit.

@@ -33,6 +33,15 @@ cowrt_goroutine cowrt_coro_new(void (*body)(void *), void *arg); /* keeps arg al
 void cowrt_coro_switch(cowrt_goroutine to); /* may block; `to` is suspended, or is the caller */
 void cowrt_coro_destroy(cowrt_goroutine suspended); /* makes no deferred call */
 
+/* As cowrt_coro_new, for a generator that is a part of the collected object `owner`. Once it has
+ * switched back to its caller, its stack keeps objects alive only while the owner lives, and it is
+ * destroyed after the owner has died. So keep the owner for as long as you may switch to it. */
+cowrt_goroutine cowrt_coro_new_owned(void *owner, void (*body)(void *), void *arg);
+
+/* Collects, and waits until the finalizers that are then due have run. Call it when something that
+ * they release has run out, such as file descriptors. In a finalizer it only collects. May block. */
+void cowrt_await_finalizers(void);
+
 /* ---- Input and output ---- */
 
 /* Blocks until a read, or a write, would not; false if the timeout passes first. A descriptor that

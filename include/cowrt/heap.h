@@ -32,7 +32,8 @@ bool cowrt_link_remove(void **link);
  * resurrect the object. Those of an earlier collection come first, and no other order holds.
  *
  * An allocation that would find no memory first lets those that are due run, and other goroutines
- * with them, unless preemption is disabled. */
+ * with them, unless preemption is disabled. So does a malloc of 1 KiB or more. Those that are still
+ * due when the host next calls an export run first, alone. */
 
 void cowrt_finalizer_set(void *object, void (*finalizer)(void *, void *), void *data);
 bool cowrt_finalizer_remove(void *object); /* false if it has none, or that is already due */

@@ -52,6 +52,11 @@ pub trait RootVisitor {
         true
     }
 
+    /// Whether the collected object at this address has not been marked so far.
+    fn is_unmarked(&mut self, _object: usize) -> bool {
+        false
+    }
+
     /// Saved locals or live linear stack, in `start..end`.
     ///
     /// # Safety

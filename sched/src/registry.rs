@@ -47,6 +47,24 @@ impl Registry {
         self.all.get(self.all.position(id)?).copied()
     }
 
+    /// The coroutine with this number, if it is still the one that has this owner.
+    pub(crate) fn find_owned(&self, number: u32, owner: usize) -> Option<Goroutine> {
+        self.all.by_number(number).copied().filter(|found| found.owner.get() == owner)
+    }
+
+    /// Has a coroutine's stacks be roots, while it is idle, only if `owner` is marked.
+    pub fn set_owner(&self, coroutine: Id, owner: usize) {
+        self.find(coroutine).inspect(|found| found.owner.set(owner));
+    }
+
+    /// Takes a dead owner from the coroutine with this number. Returns the coroutine if it is idle,
+    /// and so will never run again.
+    pub fn disown(&self, number: u32, owner: usize) -> Option<Id> {
+        let coroutine = self.find_owned(number, owner)?;
+        coroutine.owner.set(0);
+        coroutine.is_idle().then(|| coroutine.id.get())
+    }
+
     #[inline]
     pub(crate) fn all(&self) -> &Slots<Goroutine> {
         &self.all

@@ -50,6 +50,11 @@ impl Roots<'_> {
         }
     }
 
+    /// Reports the coroutine with this number, whose owner has been marked.
+    pub fn visit_owned(&self, number: u32, owner: usize, visitor: &mut impl RootVisitor) {
+        self.registry.find_owned(number, owner).inspect(|&found| self.visit(found, visitor));
+    }
+
     /// Takes every goroutine as not yet scanned.
     pub fn restart_scan(&mut self) {
         self.registry.restart_scan();
@@ -130,7 +135,13 @@ impl Roots<'_> {
     }
 
     fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) {
-        let waiter = &goroutine.waiter;
+        let (waiter, owner) = (&goroutine.waiter, goroutine.owner.get());
+        if owner != 0 && part::dependents::is_linked() {
+            if goroutine.is_idle() && visitor.is_unmarked(owner) {
+                return;
+            }
+            visitor.word(owner);
+        }
         match goroutine.state.get() {
             State::New | State::Timed | State::Unstarted => visitor.word(goroutine.start.argument),
             state @ (State::Sending | State::Receiving | State::Delivered)

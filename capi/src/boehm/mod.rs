@@ -44,8 +44,8 @@ unsafe fn give<T>(out: *mut T, value: T) {
     if !out.is_null() {
         // SAFETY: `out` is not null, so it is writable.
         unsafe {
- out.write(value);
- cowrt_runtime::write_range(out.cast(), size_of::<T>());
-}
+            out.write(value);
+            cowrt_runtime::write_range(out.cast(), size_of::<T>());
+        }
     }
 }

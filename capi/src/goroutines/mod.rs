@@ -81,6 +81,16 @@ extern "C" fn cowrt_coro_new(body: Option<Body>, arg: *mut u8) -> u64 {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cowrt_coro_new_owned(owner: *const u8, body: Option<Body>, arg: *mut u8) -> u64 {
+    cowrt_runtime::new_owned_coroutine(owner, runnable(body, "a coroutine's body is null"), arg).0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_await_finalizers() {
+    cowrt_runtime::await_finalizers();
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cowrt_coro_switch(coroutine: u64) {
     cowrt_runtime::switch_to(Id(coroutine));
 }

@@ -24,7 +24,7 @@ impl<M: Memory> Supply<'_, M> {
     #[inline(always)]
     pub fn check_headroom(&mut self, bytes: usize) -> Result<(), Error> {
         if self.attempt == Attempt::First
-            && (self.space.starved || self.pacer.refuses(bytes, self.space.explicit_bytes))
+            && (self.space.starved || self.pacer.refuses(bytes, self.space.explicit_growth()))
         {
             return Err(Error::NeedsCollection);
         }
@@ -40,10 +40,10 @@ impl<M: Memory> Supply<'_, M> {
     ) -> Result<Taken, Error> {
         self.check_headroom(bytes)?;
         self.space.seek_reserve();
-        let (owned_bytes, explicit_bytes) = (self.space.owned_bytes, self.space.explicit_bytes);
+        let (owned_bytes, explicit_growth) = (self.space.owned_bytes, self.space.explicit_growth());
         let first = self.attempt == Attempt::First;
-        let may_grow = !(first && self.pacer.prefers_collecting(owned_bytes, explicit_bytes));
-        let step = may_grow.then(|| self.pacer.growth_step(owned_bytes, explicit_bytes));
+        let may_grow = !(first && self.pacer.prefers_collecting(owned_bytes, explicit_growth));
+        let step = may_grow.then(|| self.pacer.growth_step(owned_bytes, explicit_growth));
         let Some(taken) = self.space.take_collected(bytes, align, shape.kind, large, step) else {
             self.pacer.ran_out(may_grow.then_some(self.space.owned_bytes), bytes);
             return Err(if first { Error::NeedsCollection } else { Error::OutOfMemory });

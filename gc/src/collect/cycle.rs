@@ -166,7 +166,9 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !marker.finish() || part::weak::is_linked() && !resolve::resolve(&mut marker, full) {
+            if !marker.finish()
+                || part::weak::is_linked() && !resolve::resolve(&mut marker, roots, full)
+            {
                 return false;
             }
             if at_once && roots.spare(&mut marker) {
@@ -208,9 +210,10 @@ impl<M: Memory> Heap<M> {
             full.then(|| self.records.bytes()),
         );
         if full {
+            self.count_futility();
             self.allocator.forget_pool_lists();
             self.malloc().trim_arena();
-            self.allocator.pacer.restart(self.allocator.space.explicit_bytes);
+            self.allocator.pacer.restart();
             self.allocator.space.restart();
         }
     }

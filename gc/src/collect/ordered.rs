@@ -5,16 +5,16 @@
 //! finalized from its head, one link in each collection, and a cycle never is.
 
 use super::resolve::{for_each, settle};
-use super::{Marker, Tracer};
+use super::{Marker, Roots, Tracer};
 use crate::Address;
 use crate::space::Kind;
 use crate::weak::{Order, Record, Role};
 
 /// Decides which ordered finalizers are due, and delays the plain ones that must wait for those.
 #[inline(never)]
-pub fn decide(marker: &mut Marker, all: bool) {
+pub fn decide(marker: &mut Marker, roots: &mut impl Roots, all: bool) {
     for_each(marker, all, mark_successors);
-    settle(marker);
+    settle(marker, roots);
     for_each(marker, all, |marker, id, record| {
         let dead = marker.table.white_object(record.key).is_some();
         let Some(place) = marker.records.get(id) else { return };

@@ -25,6 +25,12 @@ pub trait Tracer {
         true
     }
 
+    /// Whether a word points into a collected object that has not been marked so far.
+    #[inline(always)]
+    fn is_unmarked(&mut self, _word: Word) -> bool {
+        false
+    }
+
     /// Calls `user` if this is the marker, and not a check of its work. Code that cannot be
     /// generic reports through that.
     fn as_marker(&mut self, _user: impl FnOnce(&mut Marker)) {}
@@ -106,6 +112,10 @@ pub trait Roots {
     fn trace_changed(&mut self, tracer: &mut impl Tracer) {
         self.trace(tracer);
     }
+
+    /// Reports the roots that [depend](crate::Weak::add_dependent) on an object, which is now marked.
+    /// The other methods may leave them out while it [is not](Tracer::is_unmarked).
+    fn trace_dependent(&mut self, _tracer: &mut impl Tracer, _object: Word, _token: usize) {}
 
     /// Reports adjacent blocks of scanned memory from `malloc`. Claimed ones are left out.
     ///

@@ -34,6 +34,11 @@ const MAX_INTERVAL_BYTES: i64 = 128 << 10;
 /// The growth between steps that sweep or are part of a minor collection.
 const BRISK_INTERVAL_BYTES: i64 = 16 << 10;
 
+/// A heap is full once this many collections in a row were forced by a shortage, and each came after
+/// less than [one part](FUTILE_PARTS) of the heap had been allocated.
+const FUTILE_COLLECTIONS: u32 = 6;
+const FUTILE_PARTS: usize = 64;
+
 /// In idle time, a new finalizer is worth a collection of this many live bytes.
 const IDLE_BYTES_PER_FINALIZER: usize = 1 << 20;
 
@@ -58,6 +63,8 @@ pub struct Schedule {
     full_wanted: bool,
     /// Minor collections have been a waste of late, so one more poor one stops them.
     on_probation: bool,
+    /// How many collections in a row have made next to no room.
+    futile: u32,
     /// The growth at which steps give way to one pause.
     deadline: i64,
     /// The growth between steps.
@@ -80,6 +87,7 @@ impl Schedule {
             stats: Stats::ZERO,
             full_wanted: false,
             on_probation: false,
+            futile: 0,
             deadline: 0,
             interval: 0,
             young_bytes: 0,
@@ -119,7 +127,7 @@ impl Schedule {
 
 impl<M: Memory> Heap<M> {
     fn growth(&self) -> i64 {
-        self.allocator.pacer.growth(self.allocator.space.explicit_bytes)
+        self.allocator.pacer.growth(self.allocator.space.explicit_growth())
     }
 
     /// The growth once the request that was refused is served.
@@ -153,7 +161,8 @@ impl<M: Memory> Heap<M> {
             && self.is_worth_collecting()
     }
 
-    /// A program that uses mostly `malloc` is not made to scan it all for a few objects.
+    /// A program that uses mostly `malloc` is not made to scan it all for a few objects, unless
+    /// their finalizers may be what frees it.
     #[inline(never)]
     fn is_worth_collecting(&self) -> bool {
         let (pacer, schedule) = (&self.allocator.pacer, &self.schedule);
@@ -162,7 +171,7 @@ impl<M: Memory> Heap<M> {
         let pressing = self.allocator.space.starved || pacer.urgent || schedule.full_wanted;
         !pacer.is_disabled()
             && (self.cycle.phase() != Phase::Idle
-                || (pressing && held > 0)
+                || (pressing || self.records.may_finalize()) && held > 0
                 || held + pacer.outside_bytes >= pacer.headroom().min(MIN_HEADROOM_BYTES as i64))
     }
 
@@ -290,6 +299,24 @@ impl<M: Memory> Heap<M> {
         Ok(())
     }
 
+    /// Whether the heap is so nearly full that a request should fail, rather than have the program
+    /// spend all its time in collections. It answers yes once for each such run of them.
+    pub fn take_futility(&mut self) -> bool {
+        let is_futile = self.schedule.futile >= FUTILE_COLLECTIONS;
+        self.schedule.futile *= u32::from(!is_futile);
+        is_futile
+    }
+
+    /// Counts a full collection whose marking has ended towards [`take_futility`](Self::take_futility).
+    pub(super) fn count_futility(&mut self) {
+        let Self { schedule, allocator: Allocator { pacer, space, .. }, .. } = self;
+        if !pacer.short || pacer.carried_bytes > (space.owned_bytes / FUTILE_PARTS) as i64 {
+            schedule.futile = 0;
+        } else if pacer.carried_bytes > 0 {
+            schedule.futile += 1;
+        }
+    }
+
     /// Updates the plan when a sweep has ended.
     pub(super) fn conclude(&mut self, sweep: Sweep) {
         let (pacer, schedule) = (&mut self.allocator.pacer, &mut self.schedule);
@@ -301,6 +328,9 @@ impl<M: Memory> Heap<M> {
             schedule.minor_gain = 0;
             (stats.live_bytes, stats.live_objects) = (sweep.live_bytes, sweep.live_objects);
             stats.collections += 1;
+            if sweep.freed_bytes > (self.allocator.space.owned_bytes / FUTILE_PARTS) as i64 {
+                schedule.futile = 0;
+            }
             let thrifty = pacer.frugal || pacer.soft_limit != 0;
             let visited = stats.live_bytes.saturating_add(stats.root_bytes);
             self.allocator.space.blacklist.conclude(if thrifty { 0 } else { visited });

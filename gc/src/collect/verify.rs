@@ -67,6 +67,10 @@ impl Tracer for Checker<'_> {
         }
     }
 
+    fn is_unmarked(&mut self, word: Word) -> bool {
+        self.table.white_object(word).is_some()
+    }
+
     fn stack_word(&mut self, word: Word) {
         if self.at_once {
             self.word(word);

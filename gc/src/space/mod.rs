@@ -55,6 +55,8 @@ pub struct Space<M> {
     pub top: Address,
     pub owned_bytes: usize,
     pub explicit_bytes: usize,
+    /// The least that it has been since the last full collection.
+    explicit_floor: usize,
     /// Explicit memory ran out since the last collection.
     pub starved: bool,
     /// Collected spans of several blocks are to start on no page.
@@ -85,6 +87,7 @@ impl<M: Memory> Space<M> {
             top: Address::NULL,
             owned_bytes: 0,
             explicit_bytes: 0,
+            explicit_floor: 0,
             starved: false,
             avoids_page_starts: false,
             poisons: false,
@@ -192,14 +195,28 @@ impl<M: Memory> Space<M> {
     /// Starts a cycle, after a full collection.
     pub fn restart(&mut self) {
         (self.starved, self.reserve_sought) = (false, false);
+        self.explicit_floor = self.explicit_bytes;
+    }
+
+    /// How much explicit memory has grown in this cycle. It counts from the lowest point, or what
+    /// finalizers free after a collection would raise the limit of the next.
+    #[inline(always)]
+    pub fn explicit_growth(&self) -> usize {
+        self.explicit_bytes - self.explicit_floor
+    }
+
+    fn discount_explicit(&mut self, bytes: usize) {
+        self.explicit_bytes -= bytes;
+        self.explicit_floor = self.explicit_floor.min(self.explicit_bytes);
     }
 
     /// Frees the used span at `start`.
     #[inline(never)]
     pub fn release_span(&mut self, start: Address) {
-        let span = self.table.block(start);
+        let table = self.table;
+        let span = table.block(start);
         if span.kind.get().is_explicit() {
-            self.explicit_bytes -= span.bytes.get();
+            self.discount_explicit(span.bytes.get());
         }
         self.free.release(&self.table, start, span.end());
     }
@@ -224,7 +241,7 @@ impl<M: Memory> Space<M> {
         let (end, old_end) = (start + bytes.next_multiple_of(BLOCK_BYTES), span.end());
         if end < old_end {
             span.bytes.set(end - start);
-            self.explicit_bytes -= old_end - end;
+            self.discount_explicit(old_end - end);
             self.free.release(&self.table, end, old_end);
         }
     }

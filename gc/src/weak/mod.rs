@@ -32,7 +32,7 @@ pub struct WeakId(pub u32);
 pub struct Finalizer {
     /// The object that it was set on.
     pub object: Object,
-    /// The embedder's word, which the heap does not look at.
+    /// The embedder's word, which the heap does not look at, or 0 for a [dependent](Weak::add_dependent).
     pub function: usize,
     /// A word that was a root while the finalizer was registered.
     pub data: Word,
@@ -189,6 +189,20 @@ impl<M: Memory> Weak<'_, M> {
         let share = 2 * pacer.headroom() / records.by_address.len().max(1) as i64;
         pacer.add_outside(share.min(FINALIZER_BYTES));
         Ok(())
+    }
+
+    /// Makes roots of the embedder's live only as long as the object that a word points into, and
+    /// returns that object. Marking asks for them with [`Roots::trace_dependent`](crate::Roots). Once
+    /// the object is dead, and no finalizer leads to it, a finalizer is queued whose function is 0
+    /// and whose data is `token`.
+    pub fn add_dependent(&mut self, word: Word, token: usize) -> Result<Word, Error> {
+        part::dependents::link();
+        let key =
+            Some(self.watch(word)?).filter(|&it| it != Word::NULL).ok_or(Error::NotCollected)?;
+        let record = Record { key, value: Word(token), ..Record::empty(Role::Dependent) };
+        self.records.add(record, &mut self.allocator.space)?;
+        self.records.has_had_dependents = true;
+        Ok(key)
     }
 
     /// Removes the finalizer of the object that a word points into, unless it is already due.

@@ -40,6 +40,11 @@ pub enum Role {
     Dying {
         ordered: bool,
     },
+    /// The roots that the embedder knows by the token `value` live while `key` does. While it
+    /// waits, `extra` is that object.
+    Dependent,
+    /// A dependent whose key this pause has found dead. It is queued as a finalizer with no function.
+    Orphaned,
     /// A finalizer in the queue. Its object is a root again.
     Queued,
     /// `extra` is the identity hash of `owner`.
@@ -74,7 +79,7 @@ impl Record {
             Role::Finalizer | Role::Ordered(_) | Role::Dying { .. } => Some(self.key.0),
             Role::Link => Some(self.extra + 1),
             Role::Identity => Some(self.owner.0 + 2),
-            Role::Free | Role::Weak | Role::Queued => None,
+            Role::Free | Role::Weak | Role::Dependent | Role::Orphaned | Role::Queued => None,
         }
     }
 
@@ -107,6 +112,7 @@ pub struct Records {
     pub(super) by_address: Map,
     /// Finalizers registered since the last full collection.
     pub new_finalizers: usize,
+    pub(super) has_had_dependents: bool,
     /// How many objects have been given a hash.
     pub(super) identities: u32,
     pub clearing: ClearingMode,
@@ -126,6 +132,7 @@ impl Records {
             entries: Vector::new(),
             by_address: Map::new(),
             new_finalizers: 0,
+            has_had_dependents: false,
             identities: 0,
             clearing: ClearingMode::Collector,
             first_outcome: 0,
@@ -241,7 +248,7 @@ impl Records {
         self.entry(self.home(object)).map_or(0, |it| core::mem::replace(&mut it.bucket, first))
     }
 
-    /// Has a `Weak` record wait until a white object is marked.
+    /// Has a record wait until a white object is marked.
     pub fn wait(&mut self, id: u32, object: Object) {
         let next = self.replace_bucket(object, id);
         if let Some(entry) = self.entry(id) {
@@ -295,7 +302,7 @@ impl Records {
         (self.waiting, self.first_woken) = (0, 0);
     }
 
-    /// Queues a finalizer that is dying, and frees any other record. It may move the block table.
+    /// Queues a finalizer that is dying or an orphan, and frees any other record. It may move the block table.
     pub fn retire(&mut self, id: u32, record: Record, memory: &mut impl Allocator) {
         if let Some(key) = record.lookup_key() {
             self.by_address.remove(key, memory);
@@ -305,8 +312,17 @@ impl Records {
                 place.role = Role::Queued;
                 self.enqueue(id, ordered);
             }
+            (Role::Orphaned, Some(place)) => {
+                (place.role, place.extra) = (Role::Queued, 0);
+                self.enqueue(id, false);
+            }
             _ => self.free(id),
         }
+    }
+
+    /// Whether the death of an object may lead to code that frees something else.
+    pub fn may_finalize(&self) -> bool {
+        self.by_address.len() != 0 || self.has_had_dependents
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Record> {

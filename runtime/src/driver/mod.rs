@@ -22,6 +22,7 @@ use crate::pause::goroutines as pause;
 use crate::platform::{Clock, intrinsics};
 use crate::state::{self, Cause, Runtime, load_context, read_context};
 use crate::tools::{self, Event};
+use cowrt_abi::part;
 use cowrt_sched::{Frames, Halt, StackError, Start, Turn};
 use hooks::stack_failure;
 use requests::{begin_abort, finish, serve};
@@ -139,6 +140,23 @@ fn collection_is_due(runtime: &mut Runtime) -> bool {
     runtime.driver.collection.is_some() || runtime.heap.as_is().wants_collection()
 }
 
+/// A collection that the program asks for waits until the nested calls have returned, since it is
+/// meant to free all that is dead.
+#[cold]
+#[inline(never)]
+fn may_collect_nested(runtime: &mut Runtime) -> bool {
+    if !(part::collector::is_linked() && part::imports::is_linked() && collection_is_due(runtime)) {
+        return false;
+    }
+    let Runtime { heap, nested, driver, settings, .. } = runtime;
+    if matches!(driver.collection, Some(Cause::Requested | Cause::Verification)) {
+        nested.owes_collection = true;
+        return false;
+    }
+    let is_urgent = driver.collection == Some(Cause::LastResort) || settings.gc_stress != 0;
+    nested.allows_collection(heap.as_is(), is_urgent)
+}
+
 /// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
 fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
     let goes_on = runtime.scheduler.running().keeps_running();
@@ -147,9 +165,8 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
     }
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
     let mut at_safepoint = !goes_on || runtime.driver.collection.is_some();
-    if runtime.calls.is_nested() {
-        runtime.calls.defer_collection(runtime.driver.collection.take());
-        at_safepoint = false;
+    if runtime.nested.is_under_way() && !(at_safepoint && may_collect_nested(runtime)) {
+        (runtime.driver.collection, at_safepoint) = (None, false);
     }
     // SAFETY: the goroutine has just unwound, and its frames end at `end`.
     let frames = unsafe { runtime.driver.unwound(end) };

@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 use super::with_room;
-use crate::platform::fatal;
+use crate::heap::control::with_heap;
+use crate::heap::weak::enable_finalizers;
 use crate::platform::intrinsics::{self, suspend};
+use crate::platform::{fatal, or_fatal};
 use crate::state::{self, Body, Runtime, start};
 use core::num::NonZeroU64;
 use cowrt_abi::part;
@@ -23,6 +25,33 @@ pub fn new_coroutine(body: Body, argument: *mut u8) -> Id {
         NonZeroU64::new(id.ok()?.0)
     }
     Id(with_room(false, || attempt(body, argument)).get())
+}
+
+/// As [`new_coroutine`], but the coroutine is a part of the collected object `owner`. Once it has
+/// switched back to its caller, it keeps nothing alive unless the owner lives, and it is freed after
+/// the owner has died.
+#[inline]
+pub fn new_owned_coroutine(owner: *const u8, body: Body, argument: *mut u8) -> Id {
+    #[never_suspends]
+    fn attach(coroutine: Id, owner: *const u8) {
+        enable_finalizers();
+        let token = coroutine.number() as usize;
+        let owner = or_fatal(with_heap(|heap| heap.weak().add_dependent(owner.into(), token)));
+        state::with(|Runtime { scheduler, finalizers, .. }| {
+            finalizers.drop_coroutine = Some(drop_orphan);
+            scheduler.registry().set_owner(coroutine, owner.0);
+        });
+    }
+    let coroutine = new_coroutine(body, argument);
+    attach(coroutine, owner);
+    coroutine
+}
+
+extern "C" fn drop_orphan(owner: *mut u8, number: *mut u8) {
+    let (number, owner) = (number as usize as u32, owner as usize);
+    if let Some(orphan) = state::with(|it| it.scheduler.registry().disown(number, owner)) {
+        destroy_coroutine(orphan);
+    }
 }
 
 /// Suspends the running coroutine or goroutine, and goes on in a suspended one.

@@ -36,6 +36,23 @@ pub fn join(goroutine: Id) {
     }
 }
 
+/// Collects, and blocks until the finalizers that are due have run. In a finalizer it only collects.
+pub fn await_finalizers() {
+    #[never_suspends]
+    fn awaited() -> Option<NonZeroU64> {
+        state::with(|Runtime { scheduler, finalizers, .. }| {
+            let is_finalizer = scheduler.current() == Some(finalizers.caller);
+            let mut all = [finalizers.caller, finalizers.goroutine].into_iter();
+            let awaited = all.find(|&it| !is_finalizer && scheduler.registry().contains(it));
+            NonZeroU64::new(awaited?.0)
+        })
+    }
+    crate::heap::collect::collect();
+    while let Some(goroutine) = awaited() {
+        join(Id(goroutine.get()));
+    }
+}
+
 /// The running goroutine's own pointer, which is a root. It starts as null.
 #[inline]
 pub fn local() -> *mut u8 {

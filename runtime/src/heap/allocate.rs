@@ -14,7 +14,7 @@ use cowrt_attributes::never_suspends;
 use cowrt_gc::{Attempt, Error, LayoutId, Request};
 
 /// How often an allocation waits for finalizers, since those may set new ones for ever.
-const FINALIZER_ROUNDS: u32 = 16;
+pub(super) const FINALIZER_ROUNDS: u32 = 16;
 
 /// A zeroed object, any word of which may be a pointer.
 #[inline(always)]
@@ -158,11 +158,12 @@ fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Opt
     let mut failures = 0u32;
     loop {
         let attempt = if failures == 0 { Attempt::First } else { Attempt::Last };
-        if let Some(object) = try_once(shape, amount, detail, attempt, may_fail) {
+        let is_futile = failures == 1 && state::with(|it| it.heap.as_is().take_futility());
+        if !is_futile && let Some(object) = try_once(shape, amount, detail, attempt, may_fail) {
             callbacks::observe(object.as_ptr() as usize);
             return Some(object);
         }
-        if state::with(|runtime| tools::gives_up(runtime, failures >= 2)) {
+        if state::with(|runtime| tools::gives_up(runtime, failures >= 2 || is_futile)) {
             failures = failures.max(2);
         }
         let finalized = || {

@@ -47,8 +47,8 @@ pub unsafe fn write_range(start: *const u8, size: usize) {
 pub unsafe extern "C" fn stored(start: usize, bytes: usize) {
     // A root callback may not move pointers, and the heap is lent out while it runs.
     if part::barriers::is_linked() && !state::is_marking() {
-        // SAFETY: a range that starts in an object lies within it.
-        state::with(|runtime| unsafe { runtime.heap.as_is().write_range(Address(start), bytes) });
+        // SAFETY: no root callback is running, and a range that starts in an object lies within it.
+        unsafe { state::heap_for_barrier().write_range(Address(start), bytes) };
     }
 }
 

@@ -12,7 +12,7 @@ use cowrt_gc::{Pressure, Resize};
 
 /// Lends out the heap once it has its settings, so that those do not undo a call.
 #[inline(always)]
-pub(super) fn with_heap<T>(work: impl FnOnce(&mut Heap) -> T) -> T {
+pub(crate) fn with_heap<T>(work: impl FnOnce(&mut Heap) -> T) -> T {
     part::collector::link();
     state::with(|runtime| {
         mode::configure(runtime);

@@ -1,13 +1,89 @@
 //! Explicitly freed memory from the same heap, for whoever replaces libc's `malloc`.
 //!
 //! It is a root until it is freed, unless the program publishes its roots or has no collected
-//! objects. None of these calls is a safepoint. Null means that memory ran short, and freeing what
+//! objects. Only [`collecting`] is a safepoint. Null means that memory ran short, and freeing what
 //! is not allocated is fatal where the heap can tell.
 #![allow(unsafe_code)]
 
+use super::allocate::FINALIZER_ROUNDS;
+use crate::mode::{Active, Mode};
 use crate::platform::or_fatal;
-use crate::{state, tools};
+use crate::state::{self, Cause, Runtime};
+use crate::tools;
 use core::ptr::{NonNull, null_mut};
+use cowrt_abi::part::{collecting_malloc, weak};
+use cowrt_attributes::never_suspends;
+
+/// Smaller requests leave the collector to the polls, of which a slow path comes before they have
+/// added up to a megabyte.
+const LEAST_PACED_BYTES: usize = 1 << 10;
+
+/// Makes an `attempt` at one of the calls below, for `size` bytes, as a safepoint if the module allows
+/// that. The collector then keeps pace with large requests, and none fails while garbage could make room.
+#[inline(always)]
+pub fn collecting(size: usize, attempt: impl Fn() -> *mut u8) -> *mut u8 {
+    if size >= LEAST_PACED_BYTES && collecting_malloc::is_linked() {
+        keep_pace();
+    }
+    let mut failures = 0;
+    loop {
+        let block = attempt();
+        if !block.is_null() || !(collecting_malloc::is_linked() && make_room(size, failures)) {
+            return block;
+        }
+        failures += 1;
+    }
+}
+
+/// Without the pass, and outside any goroutine, a collection could not see the caller's locals.
+#[inline(always)]
+fn can_collect(runtime: &Runtime) -> bool {
+    runtime.scheduler.current().is_some() && !state::is_marking()
+}
+
+#[never_suspends]
+fn is_collection_due() -> bool {
+    state::with(|runtime| {
+        can_collect(runtime) && {
+            tools::safepoint(runtime);
+            runtime.heap.as_is().wants_collection()
+        }
+    })
+}
+
+/// Does the collector's work if any is due, and lets the finalizers run that may free memory.
+#[inline(never)]
+fn keep_pace() {
+    #[never_suspends]
+    fn are_finalizers_due() -> bool {
+        state::with(|runtime| {
+            can_collect(runtime)
+                && runtime.heap.as_is().weak().has_due_finalizer(false)
+                && runtime.scheduler.registry().is_runnable(runtime.finalizers.goroutine)
+        })
+    }
+    if is_collection_due() {
+        Active::collect(Cause::MemoryPressure);
+    }
+    if weak::is_linked() && are_finalizers_due() {
+        Active::await_finalizers();
+    }
+}
+
+/// Says whether another attempt is worthwhile.
+#[cold]
+#[inline(never)]
+fn make_room(size: usize, failures: u32) -> bool {
+    let is_hopeless = size > isize::MAX as usize || !state::with(|runtime| can_collect(runtime));
+    let finalized =
+        || weak::is_linked() && failures <= FINALIZER_ROUNDS && Active::await_finalizers();
+    if is_hopeless || failures != 0 && !finalized() {
+        return false;
+    }
+    state::with(tools::safepoint);
+    Active::collect(Cause::LastResort);
+    true
+}
 
 /// `size` bytes with any contents.
 #[inline]

@@ -3,11 +3,12 @@
 
 use super::control::with_heap;
 use crate::platform::or_fatal;
-use crate::state;
+use crate::state::{self, Runtime};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use cowrt_attributes::never_suspends;
 use cowrt_gc::WeakId;
+use cowrt_sched::Id;
 
 /// Is given its object and its data.
 pub type Finalizer = extern "C" fn(*mut u8, *mut u8);
@@ -51,7 +52,7 @@ pub fn remove_link(link: *mut *mut u8) -> bool {
 
 /// Gives an object a finalizer, in place of any that it has.
 pub fn set_finalizer(object: *const u8, finalizer: Finalizer, data: *const u8) {
-    state::with(|runtime| runtime.finalizers.body = Some(run_finalizers));
+    enable_finalizers();
     let function = finalizer as usize;
     or_fatal(with_heap(|heap| {
         heap.weak().set_finalizer(object.into(), None, function, data.into())
@@ -72,6 +73,11 @@ pub fn identity_hash(address: *const u8) -> u32 {
 /// The object and the data of the finalizer that runs. As static data, they are roots.
 static HELD: [AtomicPtr<u8>; 2] = [const { AtomicPtr::new(null_mut()) }; 2];
 
+/// Sees to it that finalizers that become due are called.
+pub fn enable_finalizers() {
+    state::with(|runtime| runtime.finalizers.body = Some(run_finalizers));
+}
+
 /// Calls finalizers, one at a time, until none is due.
 extern "C" fn run_finalizers(_: *mut u8) {
     while let Some(finalizer) = root_next() {
@@ -79,9 +85,17 @@ extern "C" fn run_finalizers(_: *mut u8) {
     }
 }
 
+/// There is none for this goroutine while another is calling them.
 #[never_suspends]
 fn root_next() -> Option<Finalizer> {
-    state::with(|it| it.finalizers.steps = it.finalizers.steps.wrapping_add(1));
+    let drop_coroutine = state::with(|Runtime { scheduler, finalizers, .. }| {
+        let own = scheduler.current().unwrap_or(Id(0));
+        if finalizers.caller != own && scheduler.registry().contains(finalizers.caller) {
+            return None;
+        }
+        (finalizers.caller, finalizers.steps) = (own, finalizers.steps.wrapping_add(1));
+        Some(finalizers.drop_coroutine)
+    })?;
     let due = with_heap(|heap| heap.weak().next_finalizer(false));
     let words =
         due.map_or([null_mut(); 2], |due| [due.object.start().pointer(), due.data.pointer()]);
@@ -89,6 +103,6 @@ fn root_next() -> Option<Finalizer> {
     for (held, word) in core::hint::black_box(&HELD).iter().zip(words) {
         held.store(word, Relaxed);
     }
-    // SAFETY: `set_finalizer` made the word from such a function.
-    due.map(|due| unsafe { core::mem::transmute::<usize, Finalizer>(due.function) })
+    // SAFETY: `set_finalizer` made the word from such a function, and a dependent's is 0.
+    unsafe { core::mem::transmute::<usize, Option<Finalizer>>(due?.function) }.or(drop_coroutine)
 }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::platform::intrinsics;
-use crate::state::{Cause, Runtime};
+use crate::state::{Cause, Nested, Runtime};
 use crate::{roots, tools};
 use cowrt_abi::part;
 use cowrt_gc::{Address, Roots, Tracer, Word, Work};
@@ -54,9 +54,13 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     if !part::collector::is_linked() {
         return;
     }
-    let Runtime { heap, scheduler, driver, calls, settings, idle_budget, .. } = runtime;
+    let Runtime { heap, scheduler, driver, calls, nested, settings, idle_budget, .. } = runtime;
+    let is_nested = nested.is_under_way();
+    if !is_nested && part::imports::is_linked() {
+        nested.thaw(heap.as_is());
+    }
     // The heap stops retaining the objects whose pointers are whole again.
-    if intrinsics::has_retained() && heap.as_is().registry().retains() {
+    if intrinsics::has_retained() && !is_nested && heap.as_is().registry().retains() {
         heap.as_is().registry().review_retained(scheduler.review_tearing(unsaved));
     }
     if !cause.is_whole() && heap.as_is().next_work() == Work::Full {
@@ -66,8 +70,9 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     let mut roots = AllRoots {
         // SAFETY: the running goroutine has not run since it was saved.
         goroutines: unsafe { scheduler.roots(roots::stack_policy(), unsaved) },
+        nested,
         host_chain: calls.root_chain,
-        finds_leaks: core::mem::take(&mut driver.finds_leaks),
+        finds_leaks: !is_nested && core::mem::take(&mut driver.finds_leaks),
         restarted: false,
     };
     super::run(heap.ready(), &mut roots, cause, settings.verify, *idle_budget);
@@ -82,6 +87,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
 
 struct AllRoots<'a> {
     goroutines: cowrt_sched::Roots<'a>,
+    nested: &'a Nested,
     host_chain: usize,
     finds_leaks: bool,
     /// An incremental full collection has begun to mark.
@@ -92,6 +98,9 @@ impl AllRoots<'_> {
     fn trace_outside_goroutines(&self, tracer: &mut impl Tracer) {
         super::trace_data(tracer);
         roots::trace_globals(tracer);
+        if part::imports::is_linked() {
+            self.nested.trace(tracer);
+        }
         // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
         unsafe { tracer.chain(Address(self.host_chain)) };
     }
@@ -106,6 +115,10 @@ impl Roots for AllRoots<'_> {
         } else {
             self.goroutines.visit_all(visitor);
         }
+    }
+
+    fn trace_dependent(&mut self, tracer: &mut impl Tracer, owner: Word, number: usize) {
+        self.goroutines.visit_owned(number as u32, owner.0, &mut Visitor(tracer));
     }
 
     fn marked(&mut self) {
@@ -139,6 +152,10 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
     #[inline(always)]
     fn odd_word(&mut self, word: usize) {
         self.0.stack_word(Word(word));
+    }
+
+    fn is_unmarked(&mut self, object: usize) -> bool {
+        self.0.is_unmarked(Word(object))
     }
 
     #[inline(never)]

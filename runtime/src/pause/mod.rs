@@ -13,7 +13,9 @@ use cowrt_gc::{Fault, Roots, STEP_WORK, Tracer};
 pub fn plan_idle_pause(runtime: &mut Runtime, deadline: u64) -> bool {
     const STEP_NANOSECONDS: u64 = 200_000;
     // The clock is read only if there is work.
-    if !(part::collector::is_linked() && runtime.heap.as_is().wants_idle_work(u64::MAX)) {
+    if !(part::collector::is_linked() && runtime.heap.as_is().wants_idle_work(u64::MAX))
+        || runtime.nested.is_under_way()
+    {
         return false;
     }
     let Some(now) = tools::idle_clock() else { return false };

@@ -11,6 +11,7 @@ use crate::mode::configure;
 use crate::platform::{fatal, intrinsics, linker, port};
 use crate::state::{self, Runtime, load_context, read_context};
 use cowrt_abi::host::{self, caller, mode};
+use cowrt_abi::part;
 use cowrt_gc::Pressure;
 use cowrt_sched::{Cancel, Id, Room, Start, Turn, YieldPolicy};
 
@@ -21,15 +22,18 @@ const MAIN_STACK_BYTES: usize = 32 << 10;
 /// The usual call, which returns without unwinding, is all in this one function: on Wasmtime each
 /// further one costs forty instructions.
 #[inline(never)]
-pub extern "C" fn run_export(export: u32) {
+pub extern "C" fn run_export(export: u32) -> bool {
     // A root callback may call an import, and that an export.
     state::refuse_if_marking();
     let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
     if mode == mode::RESULTS {
-        return;
+        return true;
     }
     if state::with(|runtime| runtime.scheduler.current().is_some()) {
         return run_nested(export);
+    }
+    if part::weak::is_linked() && state::with(has_waiting_finalizers) && run_finalizers_first() {
+        return false;
     }
     let (start, root_chain) = (
         Start { body: export_body as *const () as usize, argument: export as usize },
@@ -39,8 +43,8 @@ pub extern "C" fn run_export(export: u32) {
         #[inline(always)]
         |runtime| {
             let own = begin(runtime, start);
-            let Runtime { calls, scheduler, .. } = runtime;
-            if !calls.is_nested() {
+            let Runtime { nested, scheduler, .. } = runtime;
+            if !nested.is_under_way() {
                 if mode == mode::MAIN || !scheduler.hosting.is_attached() {
                     begin_main(runtime, own);
                 }
@@ -61,7 +65,8 @@ pub extern "C" fn run_export(export: u32) {
     );
     if !is_exclusive {
         drive(Turn::Start(start));
-        return state::with(|runtime| runtime.calls.completion = None);
+        state::with(|runtime| runtime.calls.completion = None);
+        return true;
     }
     if drive_call(start) {
         state::with(|Runtime { calls, .. }| calls.forget_main(calls.exclusive));
@@ -72,6 +77,40 @@ pub extern "C" fn run_export(export: u32) {
         calls.exclusive = Id(0);
         scheduler.set_yield_policy(YieldPolicy::ToAll);
     });
+    true
+}
+
+#[inline(always)]
+fn has_waiting_finalizers(Runtime { heap, scheduler, finalizers, .. }: &mut Runtime) -> bool {
+    heap.as_is().weak().has_due_finalizer(false)
+        && !scheduler.registry().contains(finalizers.caller)
+}
+
+/// A host that makes one call after another never gives the goroutine for finalizers a turn, so they
+/// run before its next call, alone. Nothing is collected meanwhile, because that call's arguments
+/// are no roots yet. Says whether they ran.
+#[cold]
+#[inline(never)]
+fn run_finalizers_first() -> bool {
+    let (root_chain, mut policy) = (linker::root_chain(), YieldPolicy::ToAll);
+    let start = state::with(|Runtime { heap, scheduler, calls, finalizers, .. }| {
+        let start = state::start(finalizers.body?, core::ptr::null_mut());
+        calls.exclusive = scheduler.begin_errand(heap, start).ok()?;
+        heap.as_is().disable();
+        policy = scheduler.set_yield_policy(YieldPolicy::Never);
+        // SAFETY: the room is the goroutine's, or is none.
+        unsafe { set_room(scheduler.running().first_room()) };
+        Some(start)
+    });
+    let Some(start) = start else { return false };
+    drive(Turn::Start(start));
+    linker::set_root_chain(root_chain);
+    state::with(|Runtime { heap, scheduler, calls, .. }| {
+        calls.exclusive = Id(0);
+        scheduler.set_yield_policy(policy);
+        _ = heap.as_is().enable();
+    });
+    true
 }
 
 extern "C" fn export_body(export: usize) {
@@ -139,24 +178,29 @@ fn tell_host(root_chain: usize) {
 /// Takes the turn from the goroutine that has called an import, and runs the export.
 #[cold]
 #[inline(never)]
-fn run_nested(export: u32) {
-    if port::with(|port| core::mem::replace(&mut port.caller, caller::NONE)) != caller::CALLING {
+fn run_nested(export: u32) -> bool {
+    let calling = port::with(|port| core::mem::replace(&mut port.caller, caller::NONE));
+    if !(caller::is_calling(calling) && part::imports::is_linked()) {
         fatal("the host called an export inside another, outside its own imports or after a trap");
     }
     let context = read_context();
+    let (import, outer_import) = state::with(|Runtime { nested, .. }| {
+        let import = nested.number(calling);
+        (import, core::mem::replace(&mut nested.import, import))
+    });
     let (outer, exclusive, policy) = state::with(|Runtime { heap, scheduler, calls, .. }| {
-        calls.depth += 1;
         if port::with(|port| port.slice_nanoseconds) != 0 {
             scheduler.hosting.watch_clock();
         }
-        heap.as_is().disable();
+        // SAFETY: the context was just read, and the goroutine does not run until it is loaded again.
+        unsafe { scheduler.running().note_context(context) };
         let outer = scheduler.begin_nested(heap).unwrap_or_else(|_| fatal("out of memory"));
         (outer, calls.exclusive, scheduler.set_yield_policy(YieldPolicy::Never))
     });
     // The call may outlive the frames below it, so it does not build on their roots.
     linker::set_root_chain(0);
-    run_export(export);
-    state::with(|Runtime { heap, scheduler, calls, .. }| {
+    let has_run = run_export(export);
+    state::with(|Runtime { heap, scheduler, calls, nested, .. }| {
         if !scheduler.hosting.is_attached()
             && port::with(|port| port.state) != host::state::RETURNED
         {
@@ -165,15 +209,15 @@ fn run_nested(export: u32) {
         scheduler.end_nested(outer);
         scheduler.set_yield_policy(policy);
         calls.exclusive = exclusive;
-        calls.depth -= 1;
-        _ = heap.as_is().enable();
-        if core::mem::take(&mut calls.owes_collection) {
+        nested.import = outer_import;
+        if outer_import == 0 && core::mem::take(&mut nested.owes_collection) {
             heap.as_is().notify_pressure(Pressure::Critical);
         }
     });
     // SAFETY: the goroutine that had it has the turn again.
     unsafe { load_context(context) };
-    port::with(|port| port.caller = caller::CALLING);
+    port::with(|port| port.caller = import);
+    has_run
 }
 
 pub(super) extern "C" fn cancel(goroutine: u64, import_stopped: u32) -> u32 {

@@ -10,7 +10,7 @@ use cowrt_abi::host::caller;
 use cowrt_sched::Id;
 
 pub(super) extern "C" fn park() -> u64 {
-    if port::with(|port| port.caller) != caller::CALLING || current().is_none() {
+    if !caller::is_calling(port::with(|port| port.caller)) || current().is_none() {
         return 0;
     }
     port::with(|port| port.caller = caller::PARKED);

@@ -1,6 +1,5 @@
 //! The calls of exports that are under way.
 
-use super::Cause;
 use crate::platform::port;
 use cowrt_abi::host;
 use cowrt_sched::{Id, Scheduler};
@@ -12,38 +11,16 @@ pub struct Calls {
     pub main: Id,
     /// How the call that the port names has ended, until the host is told.
     pub completion: Option<u32>,
-    /// How many nested calls are under way.
-    pub depth: u32,
-    /// The program asked for a collection in a nested call.
-    pub owes_collection: bool,
     /// The root chain as the last export left it, while goroutines run that have their own.
     pub root_chain: usize,
 }
 
 impl Calls {
-    pub const NONE: Self = Self {
-        exclusive: Id(0),
-        main: Id(0),
-        completion: None,
-        depth: 0,
-        owes_collection: false,
-        root_chain: 0,
-    };
+    pub const NONE: Self = Self { exclusive: Id(0), main: Id(0), completion: None, root_chain: 0 };
 
     #[inline(always)]
     pub fn exclusive(&self) -> Option<Id> {
         (self.exclusive.0 != 0).then_some(self.exclusive)
-    }
-
-    /// Whether frames that cannot be unwound, and so not scanned, lie below the running goroutine.
-    #[inline(always)]
-    pub fn is_nested(&self) -> bool {
-        self.depth != 0
-    }
-
-    /// Puts off a collection until the nested calls have returned.
-    pub fn defer_collection(&mut self, collection: Option<Cause>) {
-        self.owes_collection |= collection.is_some_and(Cause::is_whole);
     }
 
     #[inline(always)]

@@ -115,6 +115,19 @@ impl Memory for LazyHeap {
     }
 }
 
+/// The heap, for a write barrier, which may come while the rest of the state is lent out.
+///
+/// # Safety
+///
+/// No other reference to the heap is used while the result is. The heap's own code has no barriers,
+/// and calls no code that has any, except for root callbacks.
+#[inline(always)]
+pub unsafe fn heap_for_barrier<'a>() -> &'a mut Heap {
+    let heap = &raw mut HEAP;
+    // SAFETY: no other reference is in use.
+    unsafe { &mut *heap }
+}
+
 /// The table of the inline allocation path, which the heap starts with.
 pub const RUNS: *const () = (&raw const HEAP).cast();
 

@@ -4,10 +4,14 @@
 mod calls;
 mod driver;
 mod heap;
+mod nested;
 
 pub use calls::Calls;
 pub use driver::{Cause, Driver, Request, load_context, read_context};
-pub use heap::{Heap, LazyHeap, RUNS, is_marking, refuse_if_marking, while_marking};
+pub use heap::{
+    Heap, LazyHeap, RUNS, heap_for_barrier, is_marking, refuse_if_marking, while_marking,
+};
+pub use nested::Nested;
 
 use crate::platform::intrinsics::HAS_PASS;
 use crate::platform::{Line, linker};
@@ -33,6 +37,7 @@ pub struct Runtime {
     pub scheduler: Scheduler,
     pub driver: Driver,
     pub calls: Calls,
+    pub nested: Nested,
     pub finalizers: Finalizers,
     pub callbacks: Callbacks,
     pub budget: Budget,
@@ -50,6 +55,10 @@ pub struct Finalizers {
     pub body: Option<Body>,
     /// The last goroutine that was started with that body.
     pub goroutine: Id,
+    /// The goroutine that is calling them, unless it has ended.
+    pub caller: Id,
+    /// Frees the coroutine of a dead owner. There is none until a coroutine has an owner.
+    pub drop_coroutine: Option<extern "C" fn(*mut u8, *mut u8)>,
     /// Changes whenever a finalizer begins or ends.
     pub steps: u32,
 }
@@ -69,7 +78,14 @@ static mut RUNTIME: Runtime = Runtime {
     scheduler: Scheduler::new(0),
     driver: Driver::NEW,
     calls: Calls::NONE,
-    finalizers: Finalizers { body: None, goroutine: Id(0), steps: 0 },
+    nested: Nested::NONE,
+    finalizers: Finalizers {
+        body: None,
+        goroutine: Id(0),
+        caller: Id(0),
+        drop_coroutine: None,
+        steps: 0,
+    },
     callbacks: Callbacks {
         handler: None,
         observer: None,

@@ -77,16 +77,16 @@ impl<T: Copy> Slots<T> {
         Ok(Id::new(index, slot.generation))
     }
 
-    pub fn position(&self, id: Id) -> Option<usize> {
-        let slot = self.slots.get(id.0 as u32 as usize)?;
-        let in_use = slot.generation % 2 == 1;
-        (in_use && u64::from(slot.generation) == id.0 >> 32).then_some(slot.link as usize)
-    }
-
     /// The item whose id has this [number](Id::number).
     pub fn by_number(&self, number: u32) -> Option<&T> {
         let slot = self.slots.get(number.wrapping_sub(1) as usize)?;
         self.get(slot.link as usize).filter(|_| slot.generation % 2 == 1)
+    }
+
+    pub fn position(&self, id: Id) -> Option<usize> {
+        let slot = self.slots.get(id.0 as u32 as usize)?;
+        let in_use = slot.generation % 2 == 1;
+        (in_use && u64::from(slot.generation) == id.0 >> 32).then_some(slot.link as usize)
     }
 
     pub fn swap(&mut self, a: usize, b: usize) {

@@ -82,6 +82,12 @@ pub struct Record {
     pub timer: Cell<Id>,
     /// The goroutine that first switched to it, if it is a coroutine.
     pub starter: Cell<Id>,
+    /// The object whose life it shares while it is idle, if it is an owned coroutine, and else 0.
+    pub owner: Cell<usize>,
+    /// The number of the goroutine that last switched to it, other than by switching back.
+    pub resumer: Cell<u32>,
+    /// Its last switch went back to that goroutine, so no other is waiting for it to go on.
+    pub went_back: Cell<bool>,
     pub joiners: WaitQueue,
     pub cases: CaseWaiters,
     pub local: Cell<usize>,
@@ -122,6 +128,11 @@ struct Block {
 pub struct Goroutine(NonNull<Record>);
 
 impl Goroutine {
+    /// Whether it is a suspended coroutine that has given control back, or has yet to start.
+    pub fn is_idle(self) -> bool {
+        self.wait() == Wait::Switch && self.went_back.get()
+    }
+
     pub fn allocate(memory: &mut impl Memory, start: Start) -> Result<Self, NoRoom> {
         let block = memory.allocate(Layout::new::<Block>())?.cast::<Block>();
         // SAFETY: the block is fresh.
@@ -152,6 +163,9 @@ impl Goroutine {
                 start,
                 timer: Cell::new(Id(0)),
                 starter: Cell::new(Id(0)),
+                owner: Cell::new(0),
+                resumer: Cell::new(0),
+                went_back: Cell::new(true),
                 joiners: WaitQueue::default(),
                 cases: CaseWaiters::new(),
                 local: Cell::new(0),

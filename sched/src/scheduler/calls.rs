@@ -27,6 +27,14 @@ impl Scheduler {
         Ok(())
     }
 
+    /// As [`begin_call`](Self::begin_call), for work of the runtime's own that comes before a call.
+    pub fn begin_errand(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
+        let goroutine = self.create(memory, start)?;
+        self.running.begin(goroutine);
+        self.globals.load(&self.running);
+        Ok(goroutine.id.get())
+    }
+
     /// As [`exit`](Self::exit), for a call that has returned in its first turn, as most do. The next
     /// call then needs no memory.
     ///
@@ -61,8 +69,8 @@ impl Scheduler {
         self.hosting.set_last_to_run(last.map_or(Id(0), |goroutine| goroutine.id.get()));
     }
 
-    /// Takes the turn from the running goroutine, which has not unwound, and returns its id. Its
-    /// context is stale until [`end_nested`](Self::end_nested), so no roots may be visited.
+    /// Takes the turn from the running goroutine, which has not unwound, and returns its id. Until
+    /// [`end_nested`](Self::end_nested), its roots lack the locals that are on the engine's stack.
     pub fn begin_nested(&mut self, memory: &mut impl Memory) -> Result<Id, NoRoom> {
         let outer = self.running.goroutine().id.get();
         self.globals.save(memory, &self.running)?;
@@ -72,7 +80,11 @@ impl Scheduler {
 
     /// Gives the turn back to the goroutine from which a nested call took it.
     pub fn end_nested(&mut self, outer: Id) {
-        self.running.replace(self.registry.find(outer));
+        let outer = self.registry.find(outer);
+        if let Some(outer) = outer.filter(|outer| outer.clean.get()) {
+            self.mark_dirty(outer);
+        }
+        self.running.replace(outer);
         self.globals.load(&self.running);
     }
 

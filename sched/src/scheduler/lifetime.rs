@@ -9,6 +9,7 @@ use crate::collections::Id;
 use crate::goroutine::{Goroutine, Start, State};
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
+use cowrt_abi::part;
 
 /// The id names nothing that is waiting to be switched to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +76,13 @@ impl Scheduler {
         if coroutine.state.get() == State::Unstarted {
             coroutine.starter.set(own);
         }
-        self.running.block(Wait::Switch);
+        let from = self.running.block(Wait::Switch);
+        if part::dependents::is_linked() {
+            from.went_back.set(from.resumer.get() == id.number());
+            if !from.went_back.get() {
+                coroutine.resumer.set(own.number());
+            }
+        }
         self.queue.push_successor(coroutine);
         Ok(true)
     }

@@ -56,13 +56,15 @@ impl Numbers {
             let params = vec![is_own && is_private; ty.params().len()];
             Signature { params, results: vec![is_own; ty.results().len()] }
         };
-        let mut numbers = Numbers { signatures: (0..functions.len() as Func).map(signature).collect() };
+        let mut numbers =
+            Numbers { signatures: (0..functions.len() as Func).map(signature).collect() };
         let mut callers = vec![Vec::new(); functions.len()];
         for (func, survey) in (0..).zip(&cx.surveys) {
             survey.calls.iter().for_each(|call| callers[call.callee as usize].push(func));
         }
         // Results travel up the call graph and parameters down, so the passes alternate.
-        let (mut order, mut is_stale) = (cx.planning.bottom_up.clone(), vec![true; functions.len()]);
+        let (mut order, mut is_stale) =
+            (cx.planning.bottom_up.clone(), vec![true; functions.len()]);
         for _ in 0..MOST_PASSES {
             for &func in &order {
                 if std::mem::take(&mut is_stale[func as usize])
@@ -80,7 +82,13 @@ impl Numbers {
     }
 
     /// Withdraws what one function contradicts, and notes the functions that relied on it.
-    fn revise(&mut self, func: Func, definitions: &Definitions, callers: &[Vec<Func>], is_stale: &mut [bool]) {
+    fn revise(
+        &mut self,
+        func: Func,
+        definitions: &Definitions,
+        callers: &[Vec<Func>],
+        is_stale: &mut [bool],
+    ) {
         let (function, values) = (definitions.function, self.values(func, definitions));
         let withdraw = |claim: &mut bool, holds: bool| !holds && std::mem::take(claim);
         for (call, args) in function.calls() {
@@ -120,7 +128,9 @@ impl Numbers {
             for inst in &block.insts {
                 for (number, &result) in inst.results.iter().enumerate() {
                     match (operands_that_show(inst, definitions), inst.call()) {
-                        (Some(operands), _) => links.extend(operands.iter().map(|&it| (it, result))),
+                        (Some(operands), _) => {
+                            links.extend(operands.iter().map(|&it| (it, result)))
+                        }
                         (None, Some(call)) if self.returns_number(call, number) => {}
                         (None, _) => pending.push(result),
                     }
@@ -151,7 +161,10 @@ fn operands_that_show<'i>(inst: &'i Inst, definitions: &Definitions) -> Option<&
         _ => return None,
     };
     let has_hash_factor = |bits| {
-        inst.args.iter().filter_map(|&it| definitions.integer(it)).any(|it| is_hash_factor(it, bits))
+        inst.args
+            .iter()
+            .filter_map(|&it| definitions.integer(it))
+            .any(|it| is_hash_factor(it, bits))
     };
     match instruction {
         _ if access(instruction).is_some() => None,

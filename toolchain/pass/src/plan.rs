@@ -40,7 +40,8 @@ impl Plan {
     /// Adds the plan to the end of a module.
     pub fn append_to(&self, wasm: &mut Vec<u8>) {
         let mut data = vec![u8::from(self.roots_published), u8::from(self.barriers)];
-        let code = |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
+        let code =
+            |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
         data.extend((0..).zip(&self.roles).map(code));
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }

@@ -225,6 +225,10 @@ impl Tracer for Marker<'_> {
         user(self);
     }
 
+    fn is_unmarked(&mut self, word: Word) -> bool {
+        self.table.white_object(word).is_some()
+    }
+
     fn reaches(&mut self, word: Word) -> bool {
         let is_white = |span: &Span| span.kind.get().is_collected() && span.is_white(word);
         !(self.finish() && self.table.find(word).is_some_and(is_white))

@@ -156,8 +156,10 @@ impl Marker<'_> {
                         self.progress.overflow = span.start.get();
                     }
                 }
-                if !span.guarded.get() && let Some(guards) = self.guards {
- guards.set(&self.table, span, true);
+                if !span.guarded.get()
+                    && let Some(guards) = self.guards
+                {
+                    guards.set(&self.table, span, true);
                 }
             }
             bytes += span.slot_bytes.get();
@@ -170,4 +172,3 @@ impl Marker<'_> {
         self.progress.marked_bytes = self.progress.marked_bytes.wrapping_add(bytes);
     }
 }
-

@@ -17,6 +17,10 @@ impl<R: Roots> Roots for WithOwners<'_, R> {
         ledger::with(|ledger| trace_ledger(ledger, tracer));
     }
 
+    fn trace_dependent(&mut self, tracer: &mut impl Tracer, object: Word, token: usize) {
+        self.0.trace_dependent(&mut Thorough::new(tracer), object, token);
+    }
+
     fn marked(&mut self) {
         self.0.marked();
     }
@@ -140,6 +144,10 @@ impl<T: Tracer> Tracer for Thorough<'_, T> {
     fn stack_word(&mut self, word: Word) {
         self.inner.stack_word(word);
         self.borrow(word);
+    }
+
+    fn is_unmarked(&mut self, word: Word) -> bool {
+        self.inner.is_unmarked(word)
     }
 
     fn reaches(&mut self, word: Word) -> bool {

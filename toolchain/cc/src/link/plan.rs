@@ -28,7 +28,11 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Resul
             }
         }
     });
-    let is_runtime = |function| map::possible_labels(function).any(|label| label.ends_with(RUNTIME_OBJECT) && matches!(inputs.origin(label), Some(Origin::Library)));
+    let is_runtime = |function| {
+        map::possible_labels(function).any(|label| {
+            label.ends_with(RUNTIME_OBJECT) && matches!(inputs.origin(label), Some(Origin::Library))
+        })
+    };
     let runtime = (0..).zip(map::functions(map)).filter(|it| is_runtime(it.1)).map(|it| it.0);
     let barriers = linked.iter().all(|input| input.object.marks.promises_barriers);
     Ok(Plan {

@@ -48,15 +48,21 @@ pub fn choose<'a>(cx: &Context<'a>, numbers: &Numbers, func: Func, function: &mu
     }
     let (definitions, cfg) = (Definitions::of(function), Cfg::of(function));
     let values = numbers.values(func, &definitions);
-    let mut chooser = Chooser { cx, definitions: &definitions, values, open: Vec::new(), closed: Vec::new() };
+    let mut chooser =
+        Chooser { cx, definitions: &definitions, values, open: Vec::new(), closed: Vec::new() };
     // The new object at the end of each block. A loop's header may get a poll, so it starts with none.
     let mut new_objects: Vec<Option<Value>> = Vec::new();
     for (id, block) in function.blocks.iter().enumerate() {
         let is_unwinding = |&(from, _): &(usize, usize)| function.blocks[from].exit.is_catch();
         let mut before = cfg.predecessors[id].iter().map(|edge| {
-            new_objects.get(edge.0).copied().flatten().filter(|_| edge.1 == 0 || !is_unwinding(edge))
+            new_objects
+                .get(edge.0)
+                .copied()
+                .flatten()
+                .filter(|_| edge.1 == 0 || !is_unwinding(edge))
         });
-        let new_object = before.next().flatten().filter(|&it| before.all(|other| other == Some(it)));
+        let new_object =
+            before.next().flatten().filter(|&it| before.all(|other| other == Some(it)));
         new_objects.push(chooser.block(id, block, new_object));
     }
     let mut copies = Vec::new();
@@ -66,7 +72,8 @@ pub fn choose<'a>(cx: &Context<'a>, numbers: &Numbers, func: Func, function: &mu
         }
     }
     for Group { offsets, last: ((id, number), origin), .. } in chooser.closed {
-        let (offset, bytes) = (offsets.start.wrapping_sub(origin), (offsets.end - offsets.start) as u8);
+        let (offset, bytes) =
+            (offsets.start.wrapping_sub(origin), (offsets.end - offsets.start) as u8);
         function.blocks[id].insts[number].written = Written::Bytes { offset, bytes };
     }
     for (id, number) in copies {
@@ -97,7 +104,9 @@ impl Chooser<'_, '_> {
     fn store(&mut self, place: Place, inst: &Inst, new_object: Option<Value>) {
         let memory = self.cx.runtime().memory.index;
         let store = inst.wasm().and_then(access);
-        let Some(store) = store.filter(|it| it.stores && it.at.memory_index == memory) else { return };
+        let Some(store) = store.filter(|it| it.stores && it.at.memory_index == memory) else {
+            return;
+        };
         let (base, origin) = self.split(inst.args[0]);
         if Some(base) == new_object || self.is_root(base) {
             return;
@@ -105,7 +114,8 @@ impl Chooser<'_, '_> {
         let start = origin.wrapping_add(store.at.offset as i64) % (1 << 62);
         let (own, last) = (start..start + store.bytes as i64, (place, origin));
         let may_point = self.may_point(inst.args[1]);
-        let joined = |group: &Group| group.offsets.start.min(own.start)..group.offsets.end.max(own.end);
+        let joined =
+            |group: &Group| group.offsets.start.min(own.start)..group.offsets.end.max(own.end);
         let is_near = |group: &&mut Group| {
             group.base == base && joined(group).end - joined(group).start <= MOST_SHARED_BYTES
         };

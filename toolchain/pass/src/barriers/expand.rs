@@ -22,7 +22,9 @@ pub fn expand<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
         let (args, results) = (inst.args.clone(), inst.results.clone());
         b.push(inst);
         let (start, bytes) = match (written, reader) {
-            (Written::Bytes { offset: 0, bytes }, _) => (args[0], b.integer(word.ty(), bytes.into())),
+            (Written::Bytes { offset: 0, bytes }, _) => {
+                (args[0], b.integer(word.ty(), bytes.into()))
+            }
             (Written::Bytes { offset, bytes }, _) => {
                 (b.with_constant(word.add(), args[0], offset), b.integer(word.ty(), bytes.into()))
             }

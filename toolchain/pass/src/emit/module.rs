@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 use cowrt_abi::image::BARRIERS;
+use rayon::prelude::*;
 use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{
     BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,

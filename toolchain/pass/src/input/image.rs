@@ -47,7 +47,9 @@ impl Hooks {
     /// Those that must never unwind.
     pub fn all(&self) -> impl Iterator<Item = Func> {
         let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
-        [self.run_export, self.slow_path, self.grow_stack, self.retain, self.stored, self.received].into_iter().chain(exports)
+        [self.run_export, self.slow_path, self.grow_stack, self.retain, self.stored, self.received]
+            .into_iter()
+            .chain(exports)
     }
 
     /// Those that must never unwind, and the one that may. Nothing calls them through the table.
@@ -146,7 +148,7 @@ impl<'a> Record<'a> {
         let port = Some(self.word_at(field!(word, port))).filter(|&port| port != 0);
         Ok(Hooks {
             protocol: port.map(protocol).transpose()?,
-            run_export: hook(field!(word, run_export), FuncType::new([I32], []))?,
+            run_export: hook(field!(word, run_export), FuncType::new([I32], [I32]))?,
             retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
             stored: hook(field!(word, stored), FuncType::new([word.ty(); 2], []))?,
             received: hook(field!(word, received), FuncType::new([word.ty(); 2], []))?,

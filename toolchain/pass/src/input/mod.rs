@@ -216,6 +216,11 @@ impl<'a> Module<'a> {
         self.plan.as_ref().zip(index).is_some_and(|(plan, it)| plan.runtime.contains(&(it as u32)))
     }
 
+    /// Whether any of the program's code has made a promise, and so relies on where safepoints are.
+    pub fn has_promised_code(&self) -> bool {
+        self.promises != 0 || self.defined().any(|func| self.role(func) == Role::Promised)
+    }
+
     /// Whether every store of a pointer is one that the pass can give a barrier. A host that has
     /// imports or exports to pass addresses through may store one itself. Without a plan, the
     /// runtime's code cannot be told from the program's.

@@ -145,7 +145,10 @@ pub enum Op<'a> {
 pub enum Written {
     Nothing,
     /// These bytes, at an offset from the instruction's first operand.
-    Bytes { offset: i64, bytes: u8 },
+    Bytes {
+        offset: i64,
+        bytes: u8,
+    },
     /// The target of a bulk copy.
     Copy,
 }
@@ -169,7 +172,16 @@ pub struct Inst<'a> {
 impl<'a> Inst<'a> {
     pub fn new(op: Op<'a>, args: &[Value], results: &[Value], offset: u32) -> Self {
         let (args, results) = (args.into(), results.into());
-        Inst { op, args, results, keeps: Vec::new(), torn: false, offset, optional: false, written: Written::Nothing }
+        Inst {
+            op,
+            args,
+            results,
+            keeps: Vec::new(),
+            torn: false,
+            offset,
+            optional: false,
+            written: Written::Nothing,
+        }
     }
 
     pub fn wasm(&self) -> Option<&Instruction<'a>> {

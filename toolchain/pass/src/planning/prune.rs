@@ -33,10 +33,14 @@ impl Program<'_, '_> {
             let is_linked = match part {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
+                part::imports::NAME => !self.module.host_imports.is_empty(),
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
                 part::write_barrier::NAME => {
                     self.module.promises & BARRIERS != 0
                         || parts.contains(&part::collector::NAME) && self.module.sees_every_store()
+                }
+                part::collecting_malloc::NAME => {
+                    parts.contains(&part::collector::NAME) && !self.module.has_promised_code()
                 }
                 _ => self.reachable().iter().any(is_link),
             };

@@ -71,4 +71,3 @@ pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool>
     });
     misaligns
 }
-

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use crate::context::{Context, Functions, for_each};
 use crate::ir::Function;
 use crate::numbers::Numbers;
-use crate::{barriers, provenance};
 use crate::symbols::Func;
+use crate::{barriers, provenance};
 
 /// Makes every function ready to be emitted. Returns how the frames of each are scanned.
 pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Scan>> {

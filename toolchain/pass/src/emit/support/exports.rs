@@ -48,7 +48,8 @@ impl Writer<'_, '_> {
 
     /// Runs an export as a goroutine.
     pub(super) fn run_export(&mut self, func: Func) {
-        let signature = self.cx.module.signature(func);
+        let (signature, again) = (self.cx.module.signature(func), self.code.label());
+        self.code.loop_(again);
         for (param, (ty, n)) in (0..).zip(numbered(signature.params())) {
             self.code.op(&LocalGet(param)).set(Argument(ty, n));
         }
@@ -58,8 +59,11 @@ impl Writer<'_, '_> {
         outer.iter().for_each(|&(global, local)| _ = self.code.get(global).op(&LocalSet(local)));
         self.deepen_if_nested();
         let number = self.goroutine_exports().partition_point(|&other| other < func);
+        let has_run = self.local(I32);
         self.code.op(&I32Const(number as i32)).call(self.cx.runtime().hooks.run_export);
+        self.code.op(&LocalSet(has_run));
         outer.iter().for_each(|&(global, local)| _ = self.code.op(&LocalGet(local)).set(global));
+        self.code.op(&LocalGet(has_run)).branch(again, false, Hint::Unlikely).end();
         // A call through the table from outside any goroutine then meets the slow path at once.
         self.code.op(&I32Const(BASE_DEPTH)).set(Fuel);
         self.push_results(signature.results());

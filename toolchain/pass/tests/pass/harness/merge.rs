@@ -127,7 +127,8 @@ impl Sections {
 fn runtime(word_bytes: usize) -> Vec<u8> {
     let unset = cowrt_abi::image::UNSET.into();
     let no_protocol = [0; 2 + cowrt_abi::host::export::ALL.len()];
-    let fields: Vec<u64> = [&[16, 256, 248, 1, 2, 3, 5, 6, 6][..], &no_protocol, &[unset; 4]].concat();
+    let fields: Vec<u64> =
+        [&[16, 256, 248, 1, 2, 3, 5, 6, 6][..], &no_protocol, &[unset; 4]].concat();
     let mut image = [&cowrt_abi::image::MAGIC[..], &cowrt_abi::VERSION.to_le_bytes()].concat();
     image.extend(fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(word_bytes)));
     let text = include_str!("runtime.wat")
@@ -212,6 +213,12 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
     let mut roles = vec![Role::Preemptible; own.bodies as usize];
     roles.extend(vec![Role::Library; runtime.bodies as usize]);
     let mut linked = module.finish();
-    Plan { roots_published: link.roots_published, barriers: false, roles, runtime: Default::default() }.append_to(&mut linked);
+    Plan {
+        roots_published: link.roots_published,
+        barriers: false,
+        roles,
+        runtime: Default::default(),
+    }
+    .append_to(&mut linked);
     linked
 }

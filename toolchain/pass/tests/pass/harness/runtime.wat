@@ -51,7 +51,7 @@
       (br_if $next (WORD.lt_u (local.tee $at (WORD.add (local.get $at) (WORD.const 4))) (WORD.const 0x400000))))
     (global.set $misses (i32.add (global.get $misses) (i32.const 1))))
 
-  (func $run_export (param i32) (local $top WORD) (local $end WORD) (local $frame WORD)
+  (func $run_export (param i32) (result i32) (local $top WORD) (local $end WORD) (local $frame WORD)
     (global.set $export (local.get 0))
     (global.set $fatal (i32.const 0))
     (drop (memory.grow (WORD.sub
@@ -80,4 +80,5 @@
             (WORD.and (WORD.load offset=8 (local.get $top)) (WORD.const 0x7fffc))))
           (local.set $end (call $resume (local.get $frame)))
           (br $drive))))
-    (if (call $thrown) (then (global.set $fatal (i32.const 1)) (unreachable)))))
+    (if (call $thrown) (then (global.set $fatal (i32.const 1)) (unreachable)))
+    (i32.const 1)))
