@@ -25,6 +25,13 @@
 //! entry = (start >> BLOCK_SHIFT) % 2^FILTER_BITS
 //! if load8(runs + FILTER_OFFSET + entry) != 0 { stored(start, bytes) }
 //! ```
+//!
+//! A copy of more than a block skips the test. A second table of the same size follows, with a
+//! *horizon* for each entry. After a store of a word that the pass has proven to be a number:
+//!
+//! ```text
+//! if (number - end of data) >> HORIZON_SHIFT < load8(horizons + entry) { stored_number(slot) }
+//! ```
 
 use core::mem::offset_of;
 
@@ -44,6 +51,9 @@ pub const FILTER_OFFSET_WORDS: usize = GUARDS_OFFSET_WORDS + 5;
 
 /// That table has two to this power of entries. Blocks share one only if they are 512 MiB apart.
 pub const FILTER_BITS: u32 = 16;
+
+/// The unit of a horizon is two to this power in bytes.
+pub const HORIZON_SHIFT: u32 = 24;
 
 /// Which blocks may hold an object that has been marked, so that a store into it matters.
 #[derive(Clone, Copy, Debug)]

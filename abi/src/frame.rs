@@ -15,8 +15,9 @@ use static_assertions::const_assert_eq;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Header {
-    /// Which function to resume, in the pass's own numbering.
-    pub function: u32,
+    /// Which function to resume, in the pass's own numbering, in [`FUNCTION_BITS`]. The other bits count
+    /// the words at the end of the frame that hold no pointer.
+    pub function_and_numbers: u32,
     /// Where in it to resume.
     pub site: u32,
     /// The frame's size in bytes, header included, in [`SIZE_BITS`]. The other bits are its [`Scan`],
@@ -41,6 +42,12 @@ pub enum Scan {
     EveryByte = 3,
 }
 
+/// The bits of [`Header::function_and_numbers`] from here up are the count of words.
+pub const NUMBERS_SHIFT: u32 = 24;
+
+/// Its bits that are the function.
+pub const FUNCTION_BITS: u32 = (1 << NUMBERS_SHIFT) - 1;
+
 /// The bits of [`Header::size_and_flags`] that are its [`Scan`].
 pub const SCAN_BITS: u32 = 3;
 
@@ -63,6 +70,16 @@ pub const ATTENDS_THROWS: u32 = 1 << 22;
 pub const DEPTH_SHIFT: u32 = 23;
 
 impl Header {
+    /// Which function to resume.
+    pub const fn function(&self) -> u32 {
+        self.function_and_numbers & FUNCTION_BITS
+    }
+
+    /// The size of the frame's first part, header included, which is all that may hold pointers.
+    pub const fn scanned_bytes(&self) -> usize {
+        self.bytes() - (self.function_and_numbers >> NUMBERS_SHIFT) as usize * size_of::<usize>()
+    }
+
     /// Whether it has the flag [`AT_POLL`].
     pub const fn is_at_poll(&self) -> bool {
         self.size_and_flags & AT_POLL != 0

@@ -61,9 +61,13 @@ pub struct Image<W, P> {
     /// Hook `extern "C" fn(start: usize, bytes: usize)`: the slow path of the
     /// [inserted barrier](crate::barrier#the-inserted-barrier).
     pub stored: P,
+    /// Hook `extern "C" fn(start: usize)`: the same for as many bytes as a word has.
+    pub stored_word: P,
     /// Hook `extern "C" fn(vectors: usize, count: usize)`: WASI has filled the buffers of a list of
     /// vectors, with as many bytes as the word at `count` says.
     pub received: P,
+    /// Hook `extern "C" fn(slot: usize)`: this word now holds a number that looks like a pointer.
+    pub stored_number: P,
     /// The [`Port`](crate::host::Port).
     pub port: P,
     /// `extern "C" fn()`: what follows an import that has [parked](crate::host::caller::PARKED) its
@@ -84,5 +88,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 124);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 108);
+const_assert_eq!(size_of::<Image32>(), 132);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 116);

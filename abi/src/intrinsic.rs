@@ -118,6 +118,16 @@ pub const GLOBAL_WORDS: &str = "global_words";
 /// `fn(number: u32) -> usize`: one of those words.
 pub const GLOBAL_WORD: &str = "global_word";
 
+/// `fn() -> u32`: the number of words of static data that the pass knows something of.
+pub const STATIC_WORDS: &str = "static_words";
+
+/// `fn(number: u32) -> usize`: the address of one of those words, in rising order. With
+/// [`NUMBER_BIT`], the word never holds a pointer. Without, it may be given one with no barrier.
+pub const STATIC_WORD: &str = "static_word";
+
+/// See [`STATIC_WORD`].
+pub const NUMBER_BIT: u8 = 1;
+
 /// `fn() -> bool`: whether the hook [`retain`](crate::image::Image::retain) has ever been called. In a
 /// module that never calls it, this is a constant, and the code that it guards is dropped.
 pub const HAS_RETAINED: &str = "has_retained";

@@ -13,7 +13,7 @@ use core::ptr::NonNull;
 use cowrt_abi::alloc::{
     GRANULE_BYTES, InlineKind, Run, STRUCT_RUN_WORDS, STRUCT_RUNS, STRUCT_RUNS_OFFSET_WORDS,
 };
-use cowrt_abi::barrier::{FILTER_OFFSET_WORDS, GUARDS_OFFSET_WORDS};
+use cowrt_abi::barrier::{FILTER_BITS, FILTER_OFFSET_WORDS, GUARDS_OFFSET_WORDS};
 use cowrt_abi::part;
 use layout::StructRun;
 pub use layout::{LayoutId, Layouts, PointerMap};
@@ -94,6 +94,10 @@ const_assert_eq!(size_of::<[Run; POOLS]>(), STRUCT_RUNS_OFFSET_WORDS * WORD);
 const_assert_eq!(size_of::<StructRun>(), STRUCT_RUN_WORDS * WORD);
 const_assert_eq!(core::mem::offset_of!(Allocator<()>, space.table), GUARDS_OFFSET_WORDS * WORD);
 const_assert_eq!(core::mem::offset_of!(Allocator<()>, space.guards), FILTER_OFFSET_WORDS * WORD);
+const_assert_eq!(
+    core::mem::offset_of!(Allocator<()>, space.numbers),
+    FILTER_OFFSET_WORDS * WORD + (1 << FILTER_BITS)
+);
 
 impl<M: Memory> Allocator<M> {
     pub(crate) const fn new(memory: M) -> Self {

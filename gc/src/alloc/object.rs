@@ -55,6 +55,7 @@ impl<M: Memory> Allocator<M> {
             // SAFETY: these are the object's bytes, which nothing reads again.
             unsafe { object.start().fill(bytes, POISON) };
         }
+        self.space.numbers.forget(object.start(), object.start() + bytes);
         let slot = span.slot_of(object);
         span.free_slots(slot, span.bit(slot).1);
         if self.space.sweep_list.is_unswept(span) {
@@ -124,6 +125,7 @@ impl<M: Memory> Allocator<M> {
             return false;
         }
         let kept = size.min(bytes);
+        self.space.numbers.forget(object.start() + end, object.start() + bytes);
         // SAFETY: the bytes are within the object's room, and past those that it keeps.
         unsafe { (object.start() + kept).fill(end - kept, 0) };
         true

@@ -50,10 +50,10 @@ impl<M: Memory> Heap<M> {
     /// `slot` is an aligned, writable word anywhere in memory.
     #[inline(always)]
     pub unsafe fn write(&mut self, slot: Address, value: Word) {
-        // SAFETY: the slot is aligned and writable, and it is remembered only if it is guarded.
+        // SAFETY: the slot is aligned and writable.
         unsafe {
             slot.store(value);
-            if self.allocator.space.table.is_guarded(slot) {
+            if self.allocator.space.guards.may_guard(slot) {
                 self.remember(slot);
             }
         }
@@ -63,11 +63,34 @@ impl<M: Memory> Heap<M> {
     ///
     /// # Safety
     ///
-    /// `slot` is an aligned word that has passed the test of [`cowrt_abi::barrier`].
-    #[inline(never)]
+    /// `slot` is an aligned word that has just been written, and has passed one of the tests of
+    /// [`cowrt_abi::barrier`].
+    #[inline(always)]
     pub unsafe fn remember(&mut self, slot: Address) {
-        // SAFETY: a word lies within one object.
-        unsafe { self.write_range(slot, WORD) }
+        let space = &self.allocator.space;
+        space.numbers.forget_word(slot);
+        if !self.remembered.is_active {
+            if space.table.is_guarded(slot) {
+                self.stop_guarding(slot);
+            }
+            return;
+        }
+        // SAFETY: the slot is aligned, and has just been written.
+        if space.table.filter(unsafe { slot.load() }).get() != 0 {
+            let span = space.table.span(slot);
+            if span.kind.get().is_collected() && !span.is_white(slot) {
+                // SAFETY: the slot is a word of a collected object.
+                unsafe { self.remember_young(slot, slot + WORD) }
+            }
+        }
+    }
+
+    /// Whitening comes before the next marking, which guards the span again.
+    #[cold]
+    #[inline(never)]
+    fn stop_guarding(&self, slot: Address) {
+        let space = &self.allocator.space;
+        space.guards.set(&space.table, space.table.span(slot), false);
     }
 
     /// The barrier for `size` bytes that were just written, anywhere in memory. It looks at every
@@ -79,39 +102,53 @@ impl<M: Memory> Heap<M> {
     #[inline(always)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
         let space = &self.allocator.space;
+        space.numbers.forget(start, start + size);
         if !space.table.is_guarded(start) {
             return;
         }
         if !self.remembered.is_active {
-            // Whitening comes before the next marking, which guards the span again.
-            return space.guards.set(&space.table, space.table.span(start), false);
+            return self.stop_guarding(start);
         }
         let (mut slot, end) = (Address(start.0 & !(WORD - 1)), start + size);
         while slot < end {
             // SAFETY: the range starts in a guarded block, so it is within a collected object.
             if self.allocator.space.table.filter(unsafe { slot.load() }).get() != 0 {
-                // SAFETY: these are words of that object.
-                return unsafe { self.remember_young(slot, end) };
+                if !space.table.span(start).is_white(start) {
+                    // SAFETY: these are words of that object.
+                    unsafe { self.remember_young(slot, end) };
+                }
+                return;
             }
             slot += WORD;
         }
     }
 
-    /// Remembers the slots in `start..end` that point at young objects, unless their own is young.
+    /// Remembers the slots in `start..end` that point at young objects.
     ///
     /// # Safety
     ///
     /// `start` is aligned, and the range is within a collected object.
     #[inline(never)]
     unsafe fn remember_young(&mut self, start: Address, end: Address) {
-        if !self.allocator.space.table.span(start).is_white(start) {
-            for slot in start.up_to(end, WORD) {
-                // SAFETY: the slot is an aligned word of the object.
-                if self.is_young(unsafe { slot.load() }) {
-                    self.add_slot(slot);
-                }
+        for slot in start.up_to(end, WORD) {
+            // SAFETY: the slot is an aligned word of the object.
+            if self.is_young(unsafe { slot.load() }) {
+                self.add_slot(slot);
             }
         }
+    }
+
+    /// Starts to heed [`note_number`](Self::note_number), in the heap and in the static data
+    /// `start..end`. From now on every store that may be of a pointer must have the barrier, anywhere
+    /// in those, unless it fills a word of a new object that has not been noted.
+    pub fn watch_numbers(&mut self, start: Address, end: Address) {
+        self.allocator.space.watch_numbers(start, end);
+    }
+
+    /// Notes that an aligned word holds no pointer, until it is next written with the barrier.
+    #[inline(always)]
+    pub fn note_number(&mut self, slot: Address, is_static: bool) {
+        self.allocator.space.note_number(slot, is_static);
     }
 
     /// Whether a word points into a white object that is not known to be dead.

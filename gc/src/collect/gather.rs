@@ -5,7 +5,7 @@ use cowrt_abi::part;
 use super::stack::Entry;
 use crate::address::WORD;
 use crate::alloc::{Layouts, PointerMap};
-use crate::space::{Kind, Span, Table};
+use crate::space::{Kind, Numbers, Span, Table};
 use crate::{Address, Object, Word};
 
 /// The layout of an object in a `Precise` or `Tagged` span. A write past the end of an object can
@@ -53,6 +53,34 @@ pub unsafe fn gather_range(
             return out;
         }
     }
+}
+
+/// As [`gather_range`] of every word but those that are noted as numbers.
+///
+/// # Safety
+///
+/// As [`gather_range`].
+#[inline(never)]
+pub unsafe fn gather_around(
+    table: &Table,
+    numbers: &Numbers,
+    entry: Entry,
+    mut out: *mut Word,
+) -> *mut Word {
+    let (table, mut start) = (*table, entry.start());
+    while start != entry.end {
+        let (mut noted, words) = numbers.from(start);
+        let part = Entry::new(start, start + (words * WORD).min(entry.end - start), false);
+        let is_pointer = || {
+            let is_number = noted & 1 != 0;
+            noted >>= 1;
+            !is_number
+        };
+        // SAFETY: the part is in the entry and not empty, so it is readable and `out` has room for it.
+        out = unsafe { gather_range(&table, part, out, is_pointer) };
+        start = part.end;
+    }
+    out
 }
 
 /// The words that [`gather_long`] rejects at a time.

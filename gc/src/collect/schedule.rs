@@ -61,7 +61,8 @@ pub struct Schedule {
     stats: Stats,
     /// The next collection is a full one, and is due.
     full_wanted: bool,
-    /// Minor collections have been a waste of late, so one more poor one stops them.
+    /// The last minor collection kept most of what it examined. If the next does too, they stop until
+    /// after a full one.
     on_probation: bool,
     /// How many collections in a row have made next to no room.
     futile: u32,
@@ -71,8 +72,6 @@ pub struct Schedule {
     interval: i64,
     /// What was claimed between the last two ends of marking.
     young_bytes: i64,
-    /// What minor collections have freed since the last full one, less what they kept.
-    minor_gain: i64,
     /// The marking that the last full collection and the minor ones since have done.
     known_work: u64,
     /// What else the last full collection visited: roots that it read in steps, and weak records.
@@ -91,7 +90,6 @@ impl Schedule {
             deadline: 0,
             interval: 0,
             young_bytes: 0,
-            minor_gain: 0,
             known_work: 0,
             other_bytes: 0,
             finalizing_bytes: 0,
@@ -322,10 +320,6 @@ impl<M: Memory> Heap<M> {
         let (pacer, schedule) = (&mut self.allocator.pacer, &mut self.schedule);
         let stats = &mut schedule.stats;
         if self.cycle.is_full() || !part::barriers::is_linked() {
-            // While the live heap grows, minor collections keep much, and nothing would do better.
-            let steady = sweep.live_bytes as i64 - (stats.live_bytes as i64) < sweep.freed_bytes;
-            schedule.on_probation = steady && schedule.minor_gain < 0;
-            schedule.minor_gain = 0;
             (stats.live_bytes, stats.live_objects) = (sweep.live_bytes, sweep.live_objects);
             stats.collections += 1;
             if sweep.freed_bytes > (self.allocator.space.owned_bytes / FUTILE_PARTS) as i64 {
@@ -336,9 +330,8 @@ impl<M: Memory> Heap<M> {
             self.allocator.space.blacklist.conclude(if thrifty { 0 } else { visited });
             return self.replan();
         }
-        let gain = 2 * sweep.freed_bytes - schedule.young_bytes;
-        schedule.minor_gain += gain;
-        if core::mem::take(&mut schedule.on_probation) && gain < 0 && !pacer.stressed() {
+        let is_poor = 2 * sweep.freed_bytes < schedule.young_bytes && !pacer.stressed();
+        if core::mem::replace(&mut schedule.on_probation, is_poor) && is_poor {
             self.remembered.is_active = false;
         }
         pacer.carried_bytes -= sweep.freed_bytes;

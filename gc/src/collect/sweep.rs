@@ -64,7 +64,7 @@ impl Whitening {
     }
 }
 
-fn whiten<M>(space: &mut Space<M>, span: &Span) {
+fn whiten<M: Memory>(space: &mut Space<M>, span: &Span) {
     for bits in span.groups() {
         let allocated = bits.allocated();
         bits.taken.set(allocated);
@@ -73,6 +73,7 @@ fn whiten<M>(space: &mut Space<M>, span: &Span) {
     span.unreached.set(span.used.get());
     span.previous.set(Address::NULL);
     space.table.set_filter(span, 1);
+    space.set_horizons(span);
     space.sweep_list.add(span);
 }
 
@@ -124,6 +125,15 @@ impl Sweep {
             return allocator.space.release_collected(span.start.get());
         }
         if dead != 0 {
+            let numbers = &allocator.space.numbers;
+            if numbers.are_any()
+                && (span.bytes.get() > BLOCK_BYTES || numbers.are_near(span.start.get()))
+            {
+                span.for_each_stretch(
+                    |bits| bits.white.get(),
+                    |start, end| numbers.forget(start, end),
+                );
+            }
             for bits in span.groups() {
                 bits.taken.update(|taken| taken & !bits.white.replace(0));
             }

@@ -15,7 +15,7 @@ use super::gather::pointer_map;
 use super::{Roots, Tracer, roots};
 use crate::address::WORD;
 use crate::class::SizeClass;
-use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Span, Table, bin_of};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Numbers, Span, Table, bin_of};
 use crate::{Address, Heap, Memory, Object, Word};
 
 /// A broken invariant.
@@ -47,6 +47,7 @@ fn require(holds: bool, message: &'static str, address: Address) -> Result<(), F
 /// Finds a word that points at a white object.
 struct Checker<'a> {
     table: &'a Table,
+    numbers: &'a Numbers,
     missed: Option<Address>,
     /// Whether all marking was done in this pause.
     at_once: bool,
@@ -64,6 +65,13 @@ impl Tracer for Checker<'_> {
             if bits.white.get() & mask != 0 {
                 self.missed = Some(span.slot_address(slot));
             }
+        }
+    }
+
+    unsafe fn range(&mut self, start: Address, end: Address) {
+        for address in start.words(end).filter(|&it| !self.numbers.contains(it)) {
+            // SAFETY: the word is aligned, and within the readable range.
+            self.word(unsafe { address.load() });
         }
     }
 
@@ -95,7 +103,8 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let space = &self.allocator.space;
-        let mut checker = Checker { table: &space.table, missed: None, at_once };
+        let mut checker =
+            Checker { table: &space.table, numbers: &space.numbers, missed: None, at_once };
         roots.trace(&mut checker);
         roots::trace_own(&self.registered, &space.table, space.top, roots, &mut checker);
         if part::weak::is_linked() {
@@ -131,8 +140,8 @@ impl<M: Memory> Heap<M> {
         require(map.is_some() || kind == Kind::Scan, "an object's layout is overwritten", object)?;
         for index in 0..span.slot_bytes.get() / WORD - usize::from(kind == Kind::Tagged) {
             if map.is_none_or(|map| map.is_pointer(index.checked_rem(map.words).unwrap_or(0))) {
-                // SAFETY: a word of the object's slot.
-                checker.word(unsafe { (object + index * WORD).load() });
+                // SAFETY: the range is a word of the object's slot.
+                unsafe { checker.range(object + index * WORD, object + (index + 1) * WORD) };
             }
             if let Some(address) = checker.missed {
                 let message = if checker.at_once { UNMARKED } else { "a write barrier was missed" };

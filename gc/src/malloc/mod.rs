@@ -282,6 +282,7 @@ impl<M: Memory> Malloc<'_, M> {
         if moved.is_null() {
             return Ok(if size <= old_size { memory } else { moved });
         }
+        self.space.numbers.forget(moved.into(), Address::from(moved) + size.min(old_size));
         // SAFETY: the blocks differ, and each is at least this long. The old one is not used again.
         unsafe {
             moved.copy_from_nonoverlapping(memory, size.min(old_size));

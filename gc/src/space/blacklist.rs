@@ -101,6 +101,10 @@ impl Blacklist {
         for (dense, region) in self.dense.iter_mut().zip(&self.survey.sampled) {
             *dense = region.count_ones() >= DENSE_PAGES;
         }
+        // If false pointers are everywhere, no growth gets past them.
+        if self.dense.iter().filter(|&&dense| dense).count() > REGIONS / 2 {
+            self.allowance = 0;
+        }
     }
 }
 

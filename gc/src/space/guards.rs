@@ -8,6 +8,7 @@ use core::cell::Cell;
 use cowrt_abi::barrier::FILTER_BITS;
 
 use super::{BLOCK_BYTES, Span, Table};
+use crate::Address;
 
 /// For each entry, how many of the blocks that share it are guarded. A count that has reached its
 /// limit stays there.
@@ -26,12 +27,26 @@ impl GuardFilter {
             return;
         }
         table.set_guards(span, is_guarded.into());
-        for block in span.start.get().up_to(span.end(), BLOCK_BYTES) {
-            self.0[block.0 / BLOCK_BYTES % self.0.len()].update(|count| match count {
-                u8::MAX => count,
-                _ if is_guarded => count + 1,
-                _ => count - 1,
-            });
-        }
+        span.start.get().up_to(span.end(), BLOCK_BYTES).for_each(|it| self.count(it, is_guarded));
+    }
+
+    /// Counts one more reason to guard a block, or one fewer.
+    pub fn count(&self, block: Address, is_guarded: bool) {
+        self.entry(block).update(|count| match count {
+            u8::MAX => count,
+            _ if is_guarded => count + 1,
+            _ => count - 1,
+        });
+    }
+
+    /// Whether a store to this address must take the slow path.
+    #[inline(always)]
+    pub fn may_guard(&self, address: Address) -> bool {
+        self.entry(address).get() != 0
+    }
+
+    #[inline(always)]
+    fn entry(&self, address: Address) -> &Cell<u8> {
+        &self.0[address.0 / BLOCK_BYTES % self.0.len()]
     }
 }

@@ -8,6 +8,7 @@ mod blacklist;
 mod free;
 mod grow;
 mod guards;
+mod numbers;
 mod span;
 mod sweep_list;
 mod system;
@@ -16,6 +17,7 @@ mod table;
 pub use blacklist::{Blacklist, Survey};
 pub use free::{FreeSpans, bin_of};
 pub use guards::GuardFilter;
+pub use numbers::Numbers;
 pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
 use sweep_list::SweepList;
 use system::Chunks;
@@ -43,9 +45,10 @@ pub struct Taken {
 /// memory.
 #[repr(C)]
 pub struct Space<M> {
-    /// This and the filter are first, where inlined barriers find them.
+    /// These three are first, where inlined barriers find them.
     pub table: Table,
     pub guards: GuardFilter,
+    pub numbers: Numbers,
     pub sweep_list: SweepList,
     pub blacklist: Blacklist,
     /// The most that the heap may own, or 0 for no limit.
@@ -80,6 +83,7 @@ impl<M: Memory> Space<M> {
         Self {
             table: Table::new(),
             guards: GuardFilter::new(),
+            numbers: Numbers::new(),
             sweep_list: SweepList::new(),
             blacklist: Blacklist::new(),
             hard_limit: 0,
@@ -155,6 +159,7 @@ impl<M: Memory> Space<M> {
         self.free.insert(&self.table, found, start);
         self.free.insert(&self.table, start + bytes, found_end);
         self.table.describe(start, bytes, kind);
+        self.set_horizons(self.table.block(start));
         if kind.is_explicit() {
             self.explicit_bytes += bytes;
         }
@@ -218,6 +223,7 @@ impl<M: Memory> Space<M> {
         if span.kind.get().is_explicit() {
             self.discount_explicit(span.bytes.get());
         }
+        self.drop_bitmaps(start, span.end());
         self.free.release(&self.table, start, span.end());
     }
 
@@ -242,6 +248,7 @@ impl<M: Memory> Space<M> {
         if end < old_end {
             span.bytes.set(end - start);
             self.discount_explicit(old_end - end);
+            self.drop_bitmaps(end, old_end);
             self.free.release(&self.table, end, old_end);
         }
     }

@@ -81,7 +81,7 @@ pub fn list<'a>(line: &'a mut Line, scheduler: &Scheduler, only_leaked: bool) ->
 fn hash(each: &Summary) -> u64 {
     let mix = |hash: u64, word: u32| (hash ^ u64::from(word)).wrapping_mul(HASH_FACTOR);
     let start = mix(mix(1, each.wait as u32), (each.object == 0).into());
-    each.stack.clone().fold(start, |hash, frame| mix(mix(hash, frame.function), frame.site))
+    each.stack.clone().fold(start, |hash, frame| mix(mix(hash, frame.function()), frame.site))
 }
 
 fn describe(line: &mut Line, group: &Group, wait: Wait) {

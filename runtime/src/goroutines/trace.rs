@@ -60,7 +60,7 @@ fn next_entry<'a>(rest: &mut Headers<'a>) -> Option<Entry<'a>> {
     rest.next()?;
     let mut ahead = rest.clone();
     for length in 1..=LONGEST_CYCLE {
-        let same = |(a, b): &(Header, Header)| (a.function, a.site) == (b.function, b.site);
+        let same = |(a, b): &(Header, Header)| (a.function(), a.site) == (b.function(), b.site);
         let rounds = 1 + frames.clone().zip(ahead.clone()).take_while(same).count() / length;
         if rounds >= FEWEST_ROUNDS {
             (1..length * rounds).for_each(|_| _ = rest.next());

@@ -1,7 +1,8 @@
 //! The [write barrier](cowrt_abi::barrier). No call here is a safepoint.
 #![allow(unsafe_code)]
 
-use crate::state;
+use crate::platform::linker;
+use crate::{roots, state};
 use cowrt_abi::part;
 use cowrt_gc::Address;
 use cowrt_sched::Memory;
@@ -44,11 +45,28 @@ pub unsafe fn write_range(start: *const u8, size: usize) {
 /// # Safety
 ///
 /// The bytes have just been written. If they start in a collected object, they are all within it.
+#[inline(never)]
 pub unsafe extern "C" fn stored(start: usize, bytes: usize) {
     // A root callback may not move pointers, and the heap is lent out while it runs.
     if part::barriers::is_linked() && !state::is_marking() {
         // SAFETY: no root callback is running, and a range that starts in an object lies within it.
         unsafe { state::heap_for_barrier().write_range(Address(start), bytes) };
+    }
+}
+
+/// As [`stored`], for as many bytes as a word has.
+///
+/// # Safety
+///
+/// The bytes have just been written, and have passed the inserted barrier's test.
+pub unsafe extern "C" fn stored_word(start: usize) {
+    // SAFETY: a store lies within one object, and no root callback is running where the heap is used.
+    unsafe {
+        if !start.is_multiple_of(size_of::<usize>()) {
+            stored(start, size_of::<usize>());
+        } else if part::barriers::is_linked() && !state::is_marking() {
+            state::heap_for_barrier().remember(Address(start));
+        }
     }
 }
 
@@ -66,5 +84,19 @@ pub unsafe extern "C" fn received(mut vectors: *const [usize; 2], count: *const 
             stored(start, room.min(left));
             (left, vectors) = (left.saturating_sub(room), vectors.add(1));
         }
+    }
+}
+
+/// Notes that a word holds a number, which could otherwise be taken for a pointer.
+pub extern "C" fn stored_number(slot: usize) {
+    if !(part::numbers::is_linked() && slot.is_multiple_of(size_of::<usize>()))
+        || state::is_marking()
+    {
+        return;
+    }
+    let is_static = linker::data().contains(&slot);
+    if !(is_static && roots::is_written_without_barrier(slot)) {
+        // SAFETY: no root callback is running.
+        unsafe { state::heap_for_barrier() }.note_number(Address(slot), is_static);
     }
 }

@@ -10,10 +10,11 @@ pub type Active = cfg_select! {
     _ => in_place::InPlace,
 };
 
-use crate::platform::{image, or_fatal, with_settings};
+use crate::platform::{image, linker, or_fatal, with_settings};
 use crate::state::{self, Cause, Runtime, parse_settings};
 use crate::{pause, tools};
 use cowrt_abi::part;
+use cowrt_gc::Address;
 use cowrt_pollbudget::Budget;
 
 const NO_REGION: &str = "preemption was enabled more often than it was disabled";
@@ -86,6 +87,10 @@ fn configure_heap(Runtime { heap, settings, .. }: &mut Runtime) {
     if image::barriers() && settings.barriers {
         heap.barriers = true;
         or_fatal(heap.ready().enable_barriers());
+        if image::inserts_barriers() {
+            let data = linker::data();
+            heap.ready().watch_numbers(Address(data.start), Address(data.end));
+        }
     }
     let heap = heap.ready();
     heap.allocator.set_stress(settings.gc_stress);

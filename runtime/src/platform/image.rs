@@ -37,6 +37,12 @@ pub fn barriers() -> bool {
     part::write_barrier::is_linked() && has_flag(BARRIERS)
 }
 
+/// Whether the pass has inserted the write barrier.
+#[inline(always)]
+pub fn inserts_barriers() -> bool {
+    super::intrinsics::HAS_PASS && part::inserted_barrier::is_linked()
+}
+
 /// The read-only data; empty if no tool has told.
 pub fn readonly() -> Range<usize> {
     written!(readonly_start).zip(written!(readonly_end)).map_or(0..0, |(start, end)| start..end)

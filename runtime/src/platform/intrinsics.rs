@@ -54,6 +54,8 @@ intrinsics! {
     safe fn has_retained() -> bool;
     safe fn global_words() -> u32;
     safe fn global_word(number: u32) -> usize;
+    safe fn static_words() -> u32;
+    safe fn static_word(number: u32) -> usize;
 
     unsafe fn start(buffer: usize, polls: u32);
     unsafe fn enter(body: usize, argument: usize) -> usize;
@@ -74,6 +76,6 @@ intrinsics! {
 pub fn describe_frame<const N: usize>(frame: Header, buffer: &mut [u8; N]) -> &[u8] {
     const { assert!(N >= 8) };
     // SAFETY: it writes at most the capacity, and traps on a frame that the pass did not write.
-    let length = unsafe { describe(frame.function, frame.site, buffer.as_mut_ptr(), N as u32) };
+    let length = unsafe { describe(frame.function(), frame.site, buffer.as_mut_ptr(), N as u32) };
     buffer.get(..length as usize).unwrap_or_default()
 }

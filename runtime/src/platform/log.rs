@@ -74,7 +74,7 @@ pub fn send_saved_frames(mut frames: Headers) {
     let mut pairs = [[0u32; 2]; 64];
     for _ in 0..MAX_SAVED_FRAMES / pairs.len() {
         let filled = pairs.iter_mut().zip(&mut frames);
-        let count = filled.map(|(pair, frame)| *pair = [frame.function, frame.site]).count();
+        let count = filled.map(|(pair, frame)| *pair = [frame.function(), frame.site]).count();
         if count == 0 {
             break;
         }

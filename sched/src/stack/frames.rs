@@ -66,7 +66,7 @@ impl Frames {
                     let start = frame as usize;
                     visitor.frame(header);
                     super::visit(
-                        start + size_of::<Header>()..start + header.bytes(),
+                        start + size_of::<Header>()..start + header.scanned_bytes(),
                         scan,
                         visitor,
                     );

@@ -1,7 +1,7 @@
 //! All that is known of the module before any function is rewritten.
 
 use anyhow::{Result, ensure};
-use cowrt_abi::image::{BARRIERS, ROOTS_PUBLISHED};
+use cowrt_abi::image::ROOTS_PUBLISHED;
 use cowrt_abi::part;
 use rayon::prelude::*;
 
@@ -10,6 +10,7 @@ use crate::analysis::Survey;
 use crate::input::{Module, NO_CROSSING, Runtime, word_of};
 use crate::ir::{Call, Callee, Function};
 use crate::lift::{Lifted, lift, stand_in};
+use crate::numbers::Numbers;
 use crate::plan::Role;
 use crate::planning::{FunctionPlan, Planning, Program};
 use crate::symbols::Func;
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     /// The runtime's optional parts that the module has.
     pub parts: Vec<&'static str>,
     pub planning: Planning,
+    pub numbers: Numbers,
     /// Nothing that names a function or a source file goes into the output's data.
     pub strip: bool,
     pub verify: bool,
@@ -58,7 +60,9 @@ impl<'a> Context<'a> {
         let hooks = runtime.as_ref().map(|runtime| runtime.hooks);
         let planning = Planning::of(&module, &surveys, hooks, options)?;
         let Options { strip, verify, .. } = *options;
-        Ok((Context { module, runtime, surveys, parts, planning, strip, verify }, functions))
+        let numbers = Numbers::default();
+        let cx = Context { module, runtime, surveys, parts, planning, numbers, strip, verify };
+        Ok((Context { numbers: Numbers::of(&cx, &functions), ..cx }, functions))
     }
 
     /// The runtime, for code that suspends, which no module without it has.
@@ -100,7 +104,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn inserts_barriers(&self) -> bool {
-        self.has_barriers() && self.module.promises & BARRIERS == 0
+        self.parts.contains(&part::inserted_barrier::NAME)
     }
 
     /// Whether the function's own locals and linear frame need no scanning.

@@ -34,22 +34,32 @@ pub struct Plan {
     pub roles: Vec<Role>,
     /// The places in that order of the functions that are the runtime's.
     pub runtime: BTreeSet<u32>,
+    /// The address and the size of each writable variable that is no larger than a scalar.
+    pub scalars: Vec<(u32, u8)>,
 }
 
 impl Plan {
     /// Adds the plan to the end of a module.
     pub fn append_to(&self, wasm: &mut Vec<u8>) {
         let mut data = vec![u8::from(self.roots_published), u8::from(self.barriers)];
+        data.extend((self.roles.len() as u32).to_le_bytes());
         let code =
             |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
         data.extend((0..).zip(&self.roles).map(code));
+        for &(address, bytes) in &self.scalars {
+            data.extend(address.to_le_bytes().into_iter().chain([bytes]));
+        }
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }
 
     pub(crate) fn parse(data: &[u8], functions: usize) -> Result<Self> {
-        let [published @ (0 | 1), barriers @ (0 | 1), roles @ ..] = data else {
+        let [published @ (0 | 1), barriers @ (0 | 1), a, b, c, d, rest @ ..] = data else {
             bail!("the section `{SECTION}` is damaged");
         };
+        let count = u32::from_le_bytes([*a, *b, *c, *d]) as usize;
+        let (roles, scalars) = rest.split_at(count.min(rest.len()));
+        let scalar = |&[a, b, c, d, bytes]: &[u8; 5]| (u32::from_le_bytes([a, b, c, d]), bytes);
+        let scalars = scalars.as_chunks().0.iter().map(scalar).collect();
         if roles.len() != functions {
             bail!(
                 "the section `{SECTION}` describes {} functions, but the module has {functions}: \
@@ -70,6 +80,7 @@ impl Plan {
             barriers: *barriers == 1,
             roles: roles.collect::<Result<_>>()?,
             runtime,
+            scalars,
         })
     }
 }

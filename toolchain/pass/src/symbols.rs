@@ -90,6 +90,7 @@ pub enum Support {
     CallExport,
     Describe,
     GlobalWord,
+    StaticWord,
     /// Comes before a bulk copy in a loop that tears pointers.
     GuardCopy,
     Stash(RefType),

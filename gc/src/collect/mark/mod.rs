@@ -18,7 +18,7 @@ use super::local::Pending;
 use super::stack::{Entry, Stack};
 use crate::address::WORD;
 use crate::alloc::Layouts;
-use crate::space::{GROUP_SLOTS, GuardFilter, Kind, Span, Survey, Table};
+use crate::space::{GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Survey, Table};
 use crate::weak::Records;
 use crate::{Address, Allocator, Word};
 
@@ -107,6 +107,8 @@ pub struct Marker<'a> {
     /// Scanning stops when the work has reached this. Roots are still marked.
     pub(crate) work_limit: u64,
     layouts: &'a Layouts,
+    /// There are none until a word has been noted.
+    numbers: Option<&'a Numbers>,
     survey: &'a mut Survey,
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
@@ -132,6 +134,7 @@ impl<'a> Marker<'a> {
             records,
             work_limit: buffers.progress.work.saturating_add(budget),
             layouts: &allocator.layouts,
+            numbers: Some(&allocator.space.numbers).filter(|numbers| numbers.are_any()),
             survey: &mut allocator.space.blacklist.survey,
             guards: allocator.pacer.has_barriers().then_some(&allocator.space.guards),
             stack: Stack::new(stack, buffers.progress.depth),

@@ -15,7 +15,9 @@ use cowrt_abi::part;
 
 use super::{LAST, LOOKUP_WORK, Marker, entry};
 use crate::address::WORD;
-use crate::collect::gather::{LONG_BYTES, gather_long, gather_precise, gather_range};
+use crate::collect::gather::{
+    LONG_BYTES, gather_around, gather_long, gather_precise, gather_range,
+};
 use crate::collect::local::{Block, suitable_span};
 use crate::space::{BLOCK_BYTES, Kind, Span};
 use crate::{Address, Word};
@@ -74,6 +76,15 @@ impl Marker<'_> {
         let mut out = first;
         for index in 0..entries.min(ROUND_ENTRIES) {
             let (entry, before) = (self.round[index], out);
+            if let Some(numbers) = self.numbers
+                && !entry.has_layout()
+                && (numbers.are_near(entry.start()) || numbers.are_near(entry.end - 1))
+                && part::numbers::is_linked()
+            {
+                // SAFETY: entries are readable, and `words` has room for all the words of a round.
+                out = unsafe { gather_around(&self.table, numbers, entry, out) };
+                continue;
+            }
             // SAFETY: entries are readable, and `words` has room for all the words of a round and
             // of one block. In a suitable span, an entry from the stack is a whole slot.
             unsafe {

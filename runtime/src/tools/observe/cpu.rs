@@ -101,7 +101,7 @@ fn look(logged: &mut Logged, Runtime { driver, scheduler, .. }: &Runtime) {
     if spent >= due {
         let poll = driver.polling_frame();
         super::send_stack(scheduler);
-        log::send(kind::SAMPLE, spent, stretch, poll.function.into(), poll.site.into());
+        log::send(kind::SAMPLE, spent, stretch, poll.function().into(), poll.site.into());
         let (now, wait) = (log::clock(), logged.around(period));
         let cost = now.saturating_sub(read_at).min(MOST_COST_NANOSECONDS);
         // One dear sample may only mean that the machine was busy.

@@ -146,7 +146,7 @@ impl RootVisitor for Sender {
     }
 
     fn frame(&mut self, header: Header) {
-        send(kind::HOLDER, holder::FRAME, header.function.into(), header.site.into(), 0);
+        send(kind::HOLDER, holder::FRAME, header.function().into(), header.site.into(), 0);
     }
 
     fn word(&mut self, word: usize) {

@@ -21,23 +21,37 @@ fn rows(map: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(move |line| line.split_at_checked(NUMBERS).filter(|row| is_numbers(row.0)))
 }
 
-/// The program's writable variables, as the lines of
-/// [`STATICS_SECTION`](cowrt_instrument::STATICS_SECTION).
-pub fn statics(map: &str) -> String {
-    let (mut lines, mut is_writable) = (String::new(), false);
-    for (numbers, row) in rows(map).skip_while(|row| row.1 != "DATA") {
+/// The section, the address, the size and the name of each of the program's writable variables.
+fn variables(map: &str) -> impl Iterator<Item = [&str; 4]> {
+    let mut section = "";
+    rows(map).skip_while(|row| row.1 != "DATA").filter_map(move |(numbers, row)| {
         if !row.starts_with(INDENT) {
-            is_writable = row.starts_with('.') && !row.starts_with(".rodata");
+            section = row;
         }
-        let name = row.strip_prefix(INDENT).and_then(|row| row.strip_prefix(INDENT));
-        let name = name.filter(|name| is_writable && !name.starts_with("cowrt"));
-        if let (Some(name), [address, _, size]) =
-            (name, &*Vec::from_iter(numbers.split_whitespace()))
-        {
-            lines += &format!("{address} {size} {name}\n");
-        }
-    }
-    lines
+        let is_writable = section.starts_with('.') && !section.starts_with(".rodata");
+        let name = row.strip_prefix(INDENT)?.strip_prefix(INDENT)?;
+        let [address, _, size] = Vec::from_iter(numbers.split_whitespace())[..] else {
+            return None;
+        };
+        (is_writable && !name.starts_with("cowrt")).then_some([section, address, size, name])
+    })
+}
+
+/// Those variables, as the lines of [`STATICS_SECTION`](cowrt_instrument::STATICS_SECTION).
+pub fn statics(map: &str) -> String {
+    variables(map).map(|[_, address, size, name]| format!("{address} {size} {name}\n")).collect()
+}
+
+/// The address and the size of those that are no larger than a scalar. Code reaches a thread's own
+/// variables, and those of a named section, by other symbols, so they are left out.
+pub fn scalars(map: &str) -> Vec<(u32, u8)> {
+    let scalar = |[section, address, size, _]: [&str; 4]| {
+        let size = u8::from_str_radix(size, 16).ok().filter(|size| [1, 2, 4, 8].contains(size))?;
+        let address = u32::from_str_radix(address, 16).ok()?;
+        ([".data", ".bss"].contains(&section) && address % u32::from(size) == 0)
+            .then_some((address, size))
+    };
+    variables(map).filter_map(scalar).collect()
 }
 
 /// `label:(name)` for each function of the code section, in order.

@@ -2,28 +2,37 @@
 //!
 //! - Its value is a [number](crate::numbers), or the result of arithmetic on floats.
 //! - Its address is a constant, or lies in the function's linear frame. Static data and stacks are
-//!   roots, which the last pause of every collection reads.
-//! - It fills the object that was allocated last, and no safepoint has come since. That object is
-//!   not marked yet.
+//!   roots, which the last pause of every collection reads, and the runtime takes no such word for a
+//!   number.
+//! - It fills the object that was allocated last, with no call or poll since, and no number has been
+//!   noted in that word. The object is not marked yet.
 //!
-//! Stores that are close together in one object, with no call between them, share one barrier after
-//! the last.
+//! Adjacent stores with no call between them share one barrier, after the last.
 
 use std::ops::Range;
 
 use wasm_encoder::Instruction::*;
+use wasm_encoder::ValType::{I32, I64};
 
+use super::Bulk;
 use crate::context::Context;
 use crate::ir::{Block, Cfg, Definitions, Function, Inst, Place, Value, Written};
-use crate::numbers::{self, Numbers};
+use crate::numbers::{self, direct_access, gives_a_count};
 use crate::symbols::Func;
-use crate::word::access;
+use crate::word::{Access, Word};
 
 /// Stores share a barrier only if they lie within this many bytes.
 const MOST_SHARED_BYTES: i64 = 64;
 
 /// The most objects whose stores are grouped at a time.
 const MOST_GROUPS: usize = 8;
+
+/// The most additions that are followed back from an address. Without a bound, a long run of stores
+/// through one advancing pointer would take quadratic time.
+const MOST_ADDENDS: usize = 8;
+
+/// No heap starts below this, so a smaller number is never taken for a pointer.
+const SMALL: i64 = 1 << 16;
 
 /// Stores at constant offsets from one value.
 struct Group {
@@ -34,127 +43,130 @@ struct Group {
     last: (Place, i64),
 }
 
+/// The object that was allocated since the last safepoint.
+#[derive(Clone, Copy)]
+struct NewObject {
+    start: Value,
+    /// A bit for each four bytes that may be noted as a number. The last stands for all the rest.
+    numbers: u64,
+}
+
 struct Chooser<'c, 'a> {
     cx: &'c Context<'a>,
     definitions: &'c Definitions<'c, 'a>,
     values: numbers::Values,
+    new_object: Option<NewObject>,
     open: Vec<Group>,
-    closed: Vec<Group>,
+    chosen: Vec<(Place, Written)>,
 }
 
-pub fn choose<'a>(cx: &Context<'a>, numbers: &Numbers, func: Func, function: &mut Function<'a>) {
-    if cx.module.is_runtime(func) {
+pub fn choose<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
+    if cx.module.is_runtime(func) || Bulk::of(cx, func).is_some() {
         return;
     }
-    let (definitions, cfg) = (Definitions::of(function), Cfg::of(function));
-    let values = numbers.values(func, &definitions);
+    let (definitions, cfg) = (&Definitions::of(function), Cfg::of(function));
+    let values = cx.numbers.values(func, definitions);
     let mut chooser =
-        Chooser { cx, definitions: &definitions, values, open: Vec::new(), closed: Vec::new() };
-    // The new object at the end of each block. A loop's header may get a poll, so it starts with none.
-    let mut new_objects: Vec<Option<Value>> = Vec::new();
+        Chooser { cx, definitions, values, new_object: None, open: Vec::new(), chosen: Vec::new() };
+    // The new object at the end of each block. A loop's header may get a poll, and starts with none
+    // because the blocks that branch back come later.
+    let mut at_end: Vec<Option<NewObject>> = Vec::new();
     for (id, block) in function.blocks.iter().enumerate() {
-        let is_unwinding = |&(from, _): &(usize, usize)| function.blocks[from].exit.is_catch();
-        let mut before = cfg.predecessors[id].iter().map(|edge| {
-            new_objects
-                .get(edge.0)
-                .copied()
-                .flatten()
-                .filter(|_| edge.1 == 0 || !is_unwinding(edge))
-        });
-        let new_object =
-            before.next().flatten().filter(|&it| before.all(|other| other == Some(it)));
-        new_objects.push(chooser.block(id, block, new_object));
+        let before = cfg.predecessors[id].iter().map(|edge| at_end.get(edge.0).copied().flatten());
+        let join = |one: Option<NewObject>, other: Option<NewObject>| {
+            let (one, other) = one.zip(other).filter(|(one, other)| one.start == other.start)?;
+            Some(NewObject { numbers: one.numbers | other.numbers, ..one })
+        };
+        chooser.new_object = before.reduce(join).flatten();
+        chooser.block(id, block);
+        at_end.push(chooser.new_object);
     }
-    let mut copies = Vec::new();
-    for (id, block) in function.blocks.iter().enumerate() {
-        for (number, inst) in block.insts.iter().enumerate() {
-            copies.extend(chooser.is_copy(inst).then_some((id, number)));
-        }
-    }
-    for Group { offsets, last: ((id, number), origin), .. } in chooser.closed {
-        let (offset, bytes) =
-            (offsets.start.wrapping_sub(origin), (offsets.end - offsets.start) as u8);
-        function.blocks[id].insts[number].written = Written::Bytes { offset, bytes };
-    }
-    for (id, number) in copies {
-        function.blocks[id].insts[number].written = Written::Copy;
+    for ((id, number), written) in chooser.chosen {
+        function.blocks[id].insts[number].written = written;
     }
 }
 
 impl Chooser<'_, '_> {
-    /// Takes and returns the object that was allocated since the last safepoint.
-    fn block(&mut self, id: usize, block: &Block, mut new_object: Option<Value>) -> Option<Value> {
+    fn block(&mut self, id: usize, block: &Block) {
+        let memory = self.cx.runtime().memory.index;
         for (number, inst) in block.insts.iter().enumerate() {
-            let Some(call) = inst.call() else {
-                self.store((id, number), inst, new_object);
-                continue;
-            };
-            self.closed.append(&mut self.open);
-            let plan = call.function().map(|callee| self.cx.plan(self.cx.planning.target(callee)));
-            if plan.is_some_and(|plan| plan.allocates.is_some()) {
-                new_object = inst.results.first().copied();
-            } else if plan.is_none_or(|plan| plan.effects.suspends) {
-                new_object = None;
+            if let Some(call) = inst.call() {
+                self.close(self.open.len());
+                let plan = call.function().map(|it| self.cx.plan(self.cx.planning.target(it)));
+                let start = plan.and_then(|plan| plan.allocates).and(inst.results.first());
+                self.new_object = start.map(|&start| NewObject { start, numbers: 0 });
+            } else if let Some((access, None)) = direct_access(memory, inst, self.definitions) {
+                if access.stores {
+                    self.store((id, number), inst, access);
+                }
+            } else if matches!(inst.wasm(), Some(&MemoryCopy { dst_mem, .. }) if dst_mem == memory)
+                && !self.is_frame(self.split(inst.args[0]).0)
+            {
+                self.chosen.push(((id, number), Written::Copy));
             }
         }
-        self.closed.append(&mut self.open);
-        new_object
+        self.close(self.open.len());
     }
 
-    fn store(&mut self, place: Place, inst: &Inst, new_object: Option<Value>) {
-        let memory = self.cx.runtime().memory.index;
-        let store = inst.wasm().and_then(access);
-        let Some(store) = store.filter(|it| it.stores && it.at.memory_index == memory) else {
-            return;
-        };
+    /// Gives the oldest groups their barriers.
+    fn close(&mut self, groups: usize) {
+        for Group { offsets, last: (place, origin), .. } in self.open.drain(..groups) {
+            let (offset, bytes) = (offsets.start.wrapping_sub(origin), offsets.end - offsets.start);
+            self.chosen.push((place, Written::Bytes { offset, bytes: bytes as u8 }));
+        }
+    }
+
+    fn store(&mut self, place: Place, inst: &Inst, access: Access) {
         let (base, origin) = self.split(inst.args[0]);
-        if Some(base) == new_object || self.is_root(base) {
+        if self.is_frame(base) {
             return;
         }
-        let start = origin.wrapping_add(store.at.offset as i64) % (1 << 62);
-        let (own, last) = (start..start + store.bytes as i64, (place, origin));
-        let may_point = self.may_point(inst.args[1]);
+        // Offsets are reduced, so that no sum below overflows.
+        let start = origin.wrapping_add(access.at.offset as i64) % (1 << 62);
+        let (own, last) = (start..start + access.bytes as i64, (place, origin));
+        let cell = |offset: i64| 1u64 << u64::try_from(offset / 4).map_or(63, |it| it.min(63));
+        let cells = own.clone().fold(0, |cells, offset| cells | cell(offset));
+        if self.may_mislead(inst.args[1], access) {
+            self.chosen.push((place, Written::Number));
+            // Through any other base, the store may have gone anywhere in the new object.
+            self.new_object.take_if(|it| it.start != base);
+            self.new_object.iter_mut().for_each(|it| it.numbers |= cells);
+            return;
+        }
+        if self.new_object.is_some_and(|it| it.start == base && it.numbers & cells == 0) {
+            return;
+        }
+        let (may_point, word) = (self.may_point(inst.args[1]), self.cx.word());
         let joined =
             |group: &Group| group.offsets.start.min(own.start)..group.offsets.end.max(own.end);
-        let is_near = |group: &&mut Group| {
-            group.base == base && joined(group).end - joined(group).start <= MOST_SHARED_BYTES
+        let is_adjacent = |group: &&mut Group| {
+            let bytes = joined(group).end - joined(group).start;
+            let has_gap = own.start > group.offsets.end || own.end < group.offsets.start;
+            group.base == base && bytes <= MOST_SHARED_BYTES && !has_gap
         };
-        match self.open.iter_mut().find(is_near) {
+        match self.open.iter_mut().find(is_adjacent) {
             Some(group) if may_point => (group.offsets, group.last) = (joined(group), last),
             // A constant byte may complete a pointer that was stored in pieces.
-            Some(group) if !store.is_whole(self.cx.word()) => group.last = last,
+            Some(group) if !access.is_whole(word) => group.last = last,
             None if may_point => self.open.push(Group { base, offsets: own, last }),
             _ => {}
         }
-        if self.open.len() > MOST_GROUPS {
-            self.closed.push(self.open.remove(0));
-        }
-    }
-
-    fn is_copy(&self, inst: &Inst) -> bool {
-        let memory = self.cx.runtime().memory.index;
-        matches!(inst.wasm(), Some(&MemoryCopy { dst_mem, .. }) if dst_mem == memory)
-            && !self.is_root(self.split(inst.args[0]).0)
+        self.close(self.open.len().saturating_sub(MOST_GROUPS));
     }
 
     /// An address as a value and a constant offset.
     fn split(&self, mut address: Value) -> (Value, i64) {
         let mut offset = 0i64;
-        // The chain is bounded, or a long run of stores through one advancing pointer would take
-        // quadratic time.
-        for _ in 0..MOST_GROUPS {
+        for _ in 0..MOST_ADDENDS {
             let Some((base, addend)) = self.definitions.sum(address) else { break };
             (address, offset) = (base, offset.wrapping_add(addend));
         }
         (self.definitions.source(address), offset)
     }
 
-    fn is_root(&self, base: Value) -> bool {
-        match self.definitions.wasm(base) {
-            Some((I32Const(_) | I64Const(_), _)) => true,
-            Some((&GlobalGet(global), _)) => Some(global) == self.cx.runtime().stack_pointer,
-            _ => false,
-        }
+    fn is_frame(&self, base: Value) -> bool {
+        let global = self.cx.runtime().stack_pointer;
+        matches!(self.definitions.wasm(base), Some((&GlobalGet(read), _)) if Some(read) == global)
     }
 
     /// Arithmetic need not keep the payload of a NaN, so no program boxes a pointer by it.
@@ -164,5 +176,24 @@ impl Chooser<'_, '_> {
             Some((F32Add | F32Sub | F32Mul | F32Div | F64Add | F64Sub | F64Mul | F64Div, _))
         );
         !is_arithmetic && !self.values.is_number(value)
+    }
+
+    /// Whether a store fills words with a number that could be taken for a pointer. In a 64-bit guest
+    /// that is too rare to test for.
+    fn may_mislead(&self, value: Value, access: Access) -> bool {
+        let definitions = self.definitions;
+        let is_small =
+            |&value: &Value| definitions.integer(value).is_some_and(|it| (0..SMALL).contains(&it));
+        let is_harmless = match definitions.wasm(value) {
+            Some((I32Const(_) | I64Const(_), _)) => true,
+            Some((I32And | I64And, operands)) => operands.iter().any(is_small),
+            Some((instruction, _)) => gives_a_count(instruction),
+            None => false,
+        };
+        self.cx.word() == Word::W32
+            && access.is_whole(Word::W32)
+            && matches!(definitions.function.types[value], I32 | I64)
+            && self.values.is_number(value)
+            && !is_harmless
     }
 }

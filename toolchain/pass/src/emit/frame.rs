@@ -48,6 +48,8 @@ pub struct Layout {
     /// Each local's offset in the frame, if any site saves it.
     offsets: Vec<Option<u32>>,
     pub bytes: u32,
+    /// The last of those bytes hold only numbers.
+    pub number_bytes: u32,
     pub staged: bool,
     /// Children come before their parents.
     pub stubs: Vec<Stub>,
@@ -68,7 +70,7 @@ impl Layout {
             .collect();
         saved.sort_by_key(|&local| std::cmp::Reverse(sites_of[local as usize].len()));
 
-        let (offsets, bytes) = place(locals, &saved, &sites_of, word);
+        let (offsets, bytes, number_bytes) = place(locals, &saved, &sites_of, word);
         let (stubs, first_stub) = share(locals);
         let stores: usize = stubs.iter().map(|stub| stub.locals.len()).sum();
         let staged = match staging {
@@ -76,7 +78,7 @@ impl Layout {
             Staging::IfLarge => stores >= MANY_STORES,
             Staging::Always => stores != 0,
         };
-        Layout { offsets, bytes, staged, stubs, first_stub }
+        Layout { offsets, bytes, number_bytes, staged, stubs, first_stub }
     }
 
     /// Where a local of this type is saved, if any site saves it.
@@ -88,21 +90,25 @@ impl Layout {
     }
 }
 
-/// Gives each local the first cells that are free at all its sites.
+/// Gives each local the first cells that are free at all its sites, and numbers cells after all others.
+/// Also returns the size of the frame, and of its part for numbers.
 fn place(
     locals: &Locals,
     saved: &[Local],
     sites_of: &[Vec<usize>],
     word: Word,
-) -> (Vec<Option<u32>>, u32) {
+) -> (Vec<Option<u32>>, u32, u32) {
     let mut offsets = vec![None; locals.types.len()];
     // The collector reads only aligned words.
     let first = size_of::<Header>().next_multiple_of(word.bytes());
     let offset_of = |cell: usize| (first + 4 * cell) as u32;
     let is_reference = |local: &&Local| matches!(locals.types[**local as usize], ValType::Ref(_));
     let mut taken_at: Vec<Vec<u64>> = vec![Vec::new(); locals.at_site.len()];
-    let mut end = 0;
-    for &local in saved.iter().filter(|local| !is_reference(local)) {
+    let (mut end, mut numbers_start) = (0, None);
+    let values = || saved.iter().filter(|local| !is_reference(local));
+    let is_number = |local: &&Local| locals.is_number[**local as usize];
+    for &local in values().filter(|it| !is_number(it)).chain(values().filter(is_number)) {
+        let least = if is_number(&&local) { *numbers_start.get_or_insert(end) } else { 0 };
         let (sites, width) =
             (&sites_of[local as usize], cells(locals.types[local as usize]) as usize);
         let taken = |chunk: usize| {
@@ -113,7 +119,7 @@ fn place(
         let free_in = |chunk| {
             let taken = taken(chunk);
             let mut bits = (0..64).step_by(width).take_while(|_| taken != u64::MAX);
-            Some((chunk, bits.find(|bit| taken & mask << bit == 0)?))
+            Some((chunk, bits.find(|bit| taken & mask << bit == 0 && 64 * chunk + bit >= least)?))
         };
         let (chunk, bit) = (0..).find_map(free_in).expect("the frame has no end");
         for &site in sites {
@@ -129,7 +135,9 @@ fn place(
         offsets[local as usize] = Some(offset_of(end));
         end += 1;
     }
-    (offsets, offset_of(end).next_multiple_of(word.bytes() as u32))
+    let [numbers, bytes] = [numbers_start.unwrap_or(end), end]
+        .map(|it| offset_of(it).next_multiple_of(word.bytes() as u32));
+    (offsets, bytes, bytes - numbers)
 }
 
 /// Each level of the tree counts its sites' locals again, so below this one groups are halved.

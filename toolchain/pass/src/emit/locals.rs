@@ -2,7 +2,8 @@
 //!
 //! A block parameter shares its local with what is passed to it, and a copy with its operand, unless
 //! their lives overlap. The values that are live at the most sites get the first locals, so that
-//! different sites tend to save the same ones.
+//! different sites tend to save the same ones. Saved [numbers](crate::numbers) get locals that hold
+//! nothing else at a site, so that the collector can skip them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ pub struct Locals {
     /// Parameters first.
     pub types: Vec<ValType>,
     of: SecondaryMap<Value, Option<Local>>,
+    /// For each local, whether it holds only numbers at the sites that save it.
+    pub is_number: Vec<bool>,
     /// For each site in order, the locals that are live across it, in rising order.
     pub at_site: Vec<Vec<Local>>,
     /// For each loop, the same at its start.
@@ -116,12 +119,26 @@ impl Lives {
 }
 
 impl Locals {
-    pub fn allocate(definitions: &Definitions, cfg: &Cfg, steps: &[Vec<Step>]) -> Self {
+    pub fn allocate(
+        definitions: &Definitions,
+        cfg: &Cfg,
+        steps: &[Vec<Step>],
+        is_number: impl Fn(Value) -> bool,
+    ) -> Self {
         let (function, mut lives) = (definitions.function, Lives::of(definitions, cfg, steps));
         let needs_local: Vec<Value> =
             lives.of.keys().filter(|&it| !lives.of[it].0.is_empty()).collect();
+        let is_saved = |value: Value| lives.of[value].covered(&lives.sites).next().is_some();
+        let saved: Vec<Value> = needs_local.iter().copied().filter(|&it| is_saved(it)).collect();
         let groups = coalesce(definitions, &mut lives.of);
         let group_of = |value: Value| Value::new(groups[value.index()]);
+        // For each group, and then for each local: whether all that is saved of it is numbers.
+        let mut saves_numbers = SecondaryMap::<Value, Option<bool>>::new();
+        for value in saved {
+            *saves_numbers[group_of(value)].get_or_insert(true) &= is_number(value);
+        }
+        let mut numbers: Vec<_> =
+            function.params().iter().map(|&it| saves_numbers[group_of(it)]).collect();
 
         let mut types: Vec<ValType> =
             function.params().iter().map(|&it| function.types[it]).collect();
@@ -138,14 +155,19 @@ impl Locals {
         });
         for group in rest {
             let (life, ty) = (std::mem::take(&mut lives.of[group]), function.types[group]);
-            let free =
-                (0..types.len()).find(|&local| types[local] == ty && !taken[local].overlaps(&life));
+            let suits =
+                |other: Option<bool>| other.zip(saves_numbers[group]).is_none_or(|it| it.0 == it.1);
+            let free = (0..types.len()).find(|&local| {
+                types[local] == ty && suits(numbers[local]) && !taken[local].overlaps(&life)
+            });
             let local = free.unwrap_or_else(|| {
                 types.push(ty);
+                numbers.push(None);
                 taken.push(Life::default());
                 types.len() - 1
             });
             taken[local].absorb(life);
+            numbers[local] = numbers[local].or(saves_numbers[group]);
             of[group] = Some(local as Local);
         }
 
@@ -157,6 +179,7 @@ impl Locals {
         let mut locals = Locals {
             types: order.iter().map(|&old| types[old]).collect(),
             of: SecondaryMap::new(),
+            is_number: order.iter().map(|&old| numbers[old] == Some(true)).collect(),
             at_site: vec![Vec::new(); lives.sites.len()],
             at_header: vec![Vec::new(); cfg.loops.len()],
             assigned_in: vec![Vec::new(); order.len()],

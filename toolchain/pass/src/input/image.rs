@@ -29,7 +29,9 @@ pub struct Hooks {
     pub grow_stack: Func,
     pub retain: Func,
     pub stored: Func,
+    pub stored_word: Func,
     pub received: Func,
+    pub stored_number: Func,
     pub protocol: Option<Protocol>,
 }
 
@@ -47,9 +49,18 @@ impl Hooks {
     /// Those that must never unwind.
     pub fn all(&self) -> impl Iterator<Item = Func> {
         let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
-        [self.run_export, self.slow_path, self.grow_stack, self.retain, self.stored, self.received]
-            .into_iter()
-            .chain(exports)
+        [
+            self.run_export,
+            self.slow_path,
+            self.grow_stack,
+            self.retain,
+            self.stored,
+            self.stored_word,
+            self.received,
+            self.stored_number,
+        ]
+        .into_iter()
+        .chain(exports)
     }
 
     /// Those that must never unwind, and the one that may. Nothing calls them through the table.
@@ -152,6 +163,8 @@ impl<'a> Record<'a> {
             retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
             stored: hook(field!(word, stored), FuncType::new([word.ty(); 2], []))?,
             received: hook(field!(word, received), FuncType::new([word.ty(); 2], []))?,
+            stored_number: hook(field!(word, stored_number), FuncType::new([word.ty()], []))?,
+            stored_word: hook(field!(word, stored_word), FuncType::new([word.ty()], []))?,
             slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,
             grow_stack: hook(field!(word, grow_stack), FuncType::new([word.ty(); 2], [word.ty()]))?,
         })

@@ -32,6 +32,8 @@ pub enum Intrinsic {
     Describe,
     GlobalWords,
     GlobalWord,
+    StaticWords,
+    StaticWord,
     HasRetained,
     FindsUnaligned,
     NeverInlined,
@@ -69,6 +71,8 @@ impl Intrinsic {
             name::DESCRIBE => Self::Describe,
             name::GLOBAL_WORDS => Self::GlobalWords,
             name::GLOBAL_WORD => Self::GlobalWord,
+            name::STATIC_WORDS => Self::StaticWords,
+            name::STATIC_WORD => Self::StaticWord,
             name::HAS_RETAINED => Self::HasRetained,
             name::FINDS_UNALIGNED => Self::FindsUnaligned,
             name::NEVER_INLINED => Self::NeverInlined,
@@ -98,12 +102,14 @@ impl Intrinsic {
             Self::Discard | Self::SetResult | Self::SetStackPointer | Self::SetStackLimit => {
                 FuncType::new([word], [])
             }
-            Self::Thrown | Self::GlobalWords | Self::HasRetained | Self::Test(_) => {
-                FuncType::new([], [I32])
-            }
+            Self::Thrown
+            | Self::GlobalWords
+            | Self::StaticWords
+            | Self::HasRetained
+            | Self::Test(_) => FuncType::new([], [I32]),
             Self::Start => FuncType::new([word, I32], []),
             Self::Enter => FuncType::new([word, word], [word]),
-            Self::EnterExport | Self::GlobalWord => FuncType::new([I32], [word]),
+            Self::EnterExport | Self::GlobalWord | Self::StaticWord => FuncType::new([I32], [word]),
             Self::EnterCallback => FuncType::new([word; 3], [word]),
             Self::Resume => FuncType::new([word], [word]),
             Self::CallExport | Self::Throw => FuncType::new([I32], []),

@@ -70,6 +70,8 @@ pub struct Module<'a> {
     pub bodies: Vec<Body<'a>>,
     /// Each global's type, and whether it is mutable.
     pub globals: Vec<(ValType, bool)>,
+    /// The integers that globals start as.
+    pub global_constants: Vec<u64>,
     pub memories: Vec<Word>,
     /// Each table's index type, and its element type.
     pub tables: Vec<(Word, ValType)>,
@@ -210,6 +212,11 @@ impl<'a> Module<'a> {
         }
     }
 
+    /// Whether the runtime's code can be told from the program's, which takes a plan.
+    pub fn knows_its_runtime(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| !plan.runtime.is_empty())
+    }
+
     /// Whether the link took a function from cowrt's runtime.
     pub fn is_runtime(&self, func: Func) -> bool {
         let index = (func as usize).checked_sub(self.imports.len());
@@ -222,10 +229,9 @@ impl<'a> Module<'a> {
     }
 
     /// Whether every store of a pointer is one that the pass can give a barrier. A host that has
-    /// imports or exports to pass addresses through may store one itself. Without a plan, the
-    /// runtime's code cannot be told from the program's.
+    /// imports or exports to pass addresses through may store one itself.
     pub fn sees_every_store(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| !plan.runtime.is_empty())
+        self.knows_its_runtime()
             && self.host_imports.is_empty()
             && self.entries.iter().all(|&entry| Some(entry) == self.command)
     }

@@ -51,6 +51,7 @@ impl<'a> Module<'a> {
                 for global in globals {
                     let global = global?;
                     self.add_global(global.ty)?;
+                    self.global_constants.extend(constant_of(&global.init_expr));
                     self.referenced.extend(function_of(&global.init_expr));
                 }
             }

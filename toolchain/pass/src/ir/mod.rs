@@ -151,6 +151,8 @@ pub enum Written {
     },
     /// The target of a bulk copy.
     Copy,
+    /// None, but the value is a number that may look like a pointer.
+    Number,
 }
 
 #[derive(Clone, Debug)]
@@ -257,10 +259,6 @@ pub struct Exit {
 }
 
 impl Exit {
-    pub fn is_catch(&self) -> bool {
-        matches!(self.transfer, Transfer::Catch)
-    }
-
     pub fn uses(&self) -> impl Iterator<Item = Value> {
         self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
     }

@@ -39,6 +39,10 @@ impl Program<'_, '_> {
                     self.module.promises & BARRIERS != 0
                         || parts.contains(&part::collector::NAME) && self.module.sees_every_store()
                 }
+                part::inserted_barrier::NAME => {
+                    parts.contains(&part::write_barrier::NAME)
+                        && self.module.promises & BARRIERS == 0
+                }
                 part::collecting_malloc::NAME => {
                     parts.contains(&part::collector::NAME) && !self.module.has_promised_code()
                 }

@@ -27,7 +27,7 @@ use crate::ir::{Definitions, Op};
 use crate::plan::Role;
 use flow::{Flow, Summary};
 pub use tearing::call_below_frame;
-use words::Words;
+pub use words::Words;
 
 /// Returns, for each function, whether a whole pointer may lie at an odd address in its frames.
 pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool> {

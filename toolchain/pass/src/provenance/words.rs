@@ -12,7 +12,7 @@ use crate::word::{Access, Memory, PAGE_SHIFT, Word};
 pub struct Words {
     pub memory: Memory,
     /// No object lies below this, since the heap follows the static data.
-    heap_floor: i64,
+    pub heap_floor: i64,
     /// The program may keep a pointer at any address, so that any load may cut one.
     pub may_be_unaligned: bool,
 }

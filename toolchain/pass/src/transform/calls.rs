@@ -147,6 +147,8 @@ impl<'a> Lowerer<'_, 'a> {
                 let words = self.cx.runtime().global_words.len();
                 Op::Wasm(I32Const(words as i32))
             }
+            Intrinsic::StaticWord => support(Support::StaticWord),
+            Intrinsic::StaticWords => Op::Wasm(I32Const(self.cx.numbers.static_words.len() as i32)),
             Intrinsic::HasRetained => Op::GetGlobal(Global::HasRetained),
             Intrinsic::Thrown => Op::GetGlobal(Global::Thrown),
             Intrinsic::SetResult => Op::SetGlobal(Global::Result(self.cx.word().ty(), 0)),

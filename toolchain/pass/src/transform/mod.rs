@@ -11,15 +11,13 @@ use rayon::prelude::*;
 
 use crate::context::{Context, Functions, for_each};
 use crate::ir::Function;
-use crate::numbers::Numbers;
 use crate::symbols::Func;
 use crate::{barriers, provenance};
 
 /// Makes every function ready to be emitted. Returns how the frames of each are scanned.
 pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Scan>> {
     if cx.inserts_barriers() {
-        let numbers = Numbers::of(cx, functions);
-        for_each(functions, |func, function| barriers::choose(cx, &numbers, func, function));
+        for_each(functions, |func, function| barriers::choose(cx, func, function));
     }
     let lower_each = |(func, function): (usize, &mut Option<Function<'a>>)| {
         let func = func as Func;

@@ -110,7 +110,10 @@ pub fn emit<'a>(
 ) -> Result<(Body, Option<Resumable>)> {
     let (cfg, definitions, plan) = (Cfg::of(function), Definitions::of(function), cx.plan(func));
     let steps = schedule(&definitions);
-    let locals = Locals::allocate(&definitions, &cfg, &steps);
+    let is_scanned = scan != Scan::Published && cx.numbers.is_known();
+    let values = is_scanned.then(|| cx.numbers.values(func, &definitions));
+    let is_number = |value| values.as_ref().is_some_and(|values| values.is_number(value));
+    let locals = Locals::allocate(&definitions, &cfg, &steps, is_number);
     let count = locals.types.len() + 1;
     ensure!(count <= MAX_LOCALS, "it would need {count} locals, and engines allow {MAX_LOCALS}");
     let layout = Layout::of(&locals, cx.word(), staging(cx, func, function));

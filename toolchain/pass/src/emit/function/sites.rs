@@ -198,6 +198,10 @@ impl Emitter<'_, '_> {
         let flags =
             flags.into_iter().filter(|flag| flag.0).fold(scan as u32, |all, flag| all | flag.1);
         self.code.op(&LocalGet(self.fuel)).with(I32Const(0), Symbol::FrameNumber(self.func));
+        if let words @ 1.. = self.layout.number_bytes / self.cx.word().bytes() as u32 {
+            let words = words.min(u32::MAX >> frame::NUMBERS_SHIFT);
+            self.code.ops([I32Const((words << frame::NUMBERS_SHIFT) as i32), I32Or]);
+        }
         self.code
             .op(&I32Const((self.layout.bytes | flags | self.depth << frame::DEPTH_SHIFT) as i32));
         if self.function.insts().any(|inst| matches!(inst.op, Op::Poll(_))) {

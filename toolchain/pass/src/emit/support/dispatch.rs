@@ -69,8 +69,9 @@ impl Writer<'_, '_> {
     pub(super) fn dispatch(&mut self, chunk: usize, frames: &Frames) {
         let (cx, memory) = (self.cx, self.memory());
         let field = |offset: usize| [LocalGet(0), memory.load(I32, offset as u64)];
-        let (function, flags) =
-            (field(offset_of!(Header, function)), field(offset_of!(Header, size_and_flags)));
+        let [header, load] = field(offset_of!(Header, function_and_numbers));
+        let function = [header, load, I32Const(frame::FUNCTION_BITS as i32), I32And];
+        let flags = field(offset_of!(Header, size_and_flags));
         if chunk == 0 {
             self.code.op(&LocalGet(0)).set(Frame).ops(field(offset_of!(Header, site))).set(Site);
             self.code.op(&I32Const(fuel::RESUMING)).set(Fuel);

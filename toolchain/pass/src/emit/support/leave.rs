@@ -40,7 +40,7 @@ impl Writer<'_, '_> {
         }
         let header = [
             (SITE, offset_of!(Header, site)),
-            (FUNCTION, offset_of!(Header, function)),
+            (FUNCTION, offset_of!(Header, function_and_numbers)),
             (SIZE_AND_FLAGS, offset_of!(Header, size_and_flags)),
         ];
         for (local, offset) in header {

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cowrt_abi::frame::Header;
+use cowrt_abi::frame::{FUNCTION_BITS, Header};
 use wasm_encoder::{Instruction::*, RefType, ValType};
 
 use super::{Frames, Writer};
@@ -57,7 +57,8 @@ impl Writer<'_, '_> {
         let memory = self.memory();
         let field = |offset: u64| [LocalGet(0), memory.load(ValType::I32, offset)];
         let holders = frames.functions.partition_point(|(_, each)| !each.handles.is_empty());
-        self.code.ops(field(offset_of!(Header, function) as u64)).switch(
+        self.code.ops(field(offset_of!(Header, function_and_numbers) as u64));
+        self.code.ops([I32Const(FUNCTION_BITS as i32), I32And]).switch(
             holders + 1,
             |code, case| {
                 for &(ty, offset) in

@@ -63,6 +63,14 @@ impl Writer<'_, '_> {
         code.end().place(done);
     }
 
+    /// `(number) -> word`: a word of static data that the pass knows something of.
+    pub(super) fn static_word(&mut self) {
+        let (words, word) = (&self.cx.numbers.static_words, self.word);
+        self.code.op(&LocalGet(0)).switch(words.len(), |code, case| {
+            code.ops([word.constant(words[case]), Return]);
+        });
+    }
+
     /// `(number) -> word`: a word of one of the module's mutable globals.
     pub(super) fn global_word(&mut self) {
         let (words, word) = (&self.cx.runtime().global_words, self.word);

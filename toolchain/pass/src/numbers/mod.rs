@@ -10,6 +10,11 @@
 //! - A product with a large, irregular, odd constant is a hash.
 //!
 //! A parameter or a result is a number if it is one in every call, which needs all calls to be known.
+//! A [private](statics) variable is one if every store to it is.
+
+mod statics;
+
+use std::collections::{BTreeSet, HashMap};
 
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::{self, *};
@@ -18,15 +23,30 @@ use crate::context::{Context, Functions};
 use crate::ir::{Call, Definitions, Inst, Op, Transfer, Value};
 use crate::symbols::Func;
 use crate::word::access;
+use cowrt_abi::intrinsic::NUMBER_BIT;
+use statics::Variables;
+pub use statics::direct_access;
 
 /// The search gives up after this many passes over the call graph. Programs need about four.
 const MOST_PASSES: usize = 24;
 
-/// Which parameters and results of each function are numbers.
+/// Which parameters, results and variables are numbers.
 #[derive(Default)]
 pub struct Numbers {
     /// It is empty if nothing is known.
     signatures: Vec<Signature>,
+    variables: Variables,
+    memory: u32,
+    /// What the intrinsic [`STATIC_WORD`](cowrt_abi::intrinsic::STATIC_WORD) gives, in order.
+    pub static_words: Vec<u64>,
+}
+
+/// The functions whose values may change when a claim is withdrawn.
+struct Dependents {
+    callers: Vec<Vec<Func>>,
+    /// By the start of a variable.
+    readers: HashMap<u64, Vec<Func>>,
+    is_stale: Vec<bool>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -47,8 +67,54 @@ impl Values {
 }
 
 impl Numbers {
-    /// It starts by taking everything for a number, and withdraws that until nothing contradicts it.
+    /// Nothing is known of a module that cannot collect, or whose runtime cannot be told from the rest.
     pub fn of(cx: &Context, functions: &Functions) -> Self {
+        if !(cx.collects() && cx.module.knows_its_runtime()) {
+            return Numbers::default();
+        }
+        let memory = cx.runtime().memory.index;
+        let mut numbers =
+            Self::solve(cx, functions).unwrap_or(Numbers { memory, ..Numbers::default() });
+        numbers.list_static_words(cx, functions);
+        numbers
+    }
+
+    /// Whether anything is known.
+    pub fn is_known(&self) -> bool {
+        !self.signatures.is_empty()
+    }
+
+    fn list_static_words(&mut self, cx: &Context, functions: &Functions) {
+        let (word, mut words) = (cx.word().bytes() as u64, BTreeSet::new());
+        for (func, function) in (0..).zip(functions).filter(|it| !cx.module.is_runtime(it.0)) {
+            let Some(function) = function else { continue };
+            let definitions = Definitions::of(function);
+            let values = self.values(func, &definitions);
+            for inst in function.insts() {
+                let Some((access, Some(address))) = direct_access(self.memory, inst, &definitions)
+                else {
+                    continue;
+                };
+                let overlapped = (address / word
+                    ..address.saturating_add(access.bytes).div_ceil(word))
+                    .map(|it| it * word);
+                if access.stores && !values.is_number(inst.args[1]) {
+                    words.extend(overlapped.filter(|_| cx.inserts_barriers()));
+                } else if access.stores
+                    && self
+                        .variables
+                        .holding(address)
+                        .is_some_and(|it| self.variables.0[&it] >= word)
+                {
+                    words.extend(overlapped.map(|it| it | u64::from(NUMBER_BIT)));
+                }
+            }
+        }
+        self.static_words = words.into_iter().collect();
+    }
+
+    /// It starts by taking everything for a number, and withdraws that until nothing contradicts it.
+    fn solve(cx: &Context, functions: &Functions) -> Option<Self> {
         let signature = |func: Func| {
             let ty = cx.module.signature(func);
             let is_own = functions[func as usize].is_some() && !cx.module.is_runtime(func);
@@ -56,41 +122,56 @@ impl Numbers {
             let params = vec![is_own && is_private; ty.params().len()];
             Signature { params, results: vec![is_own; ty.results().len()] }
         };
-        let mut numbers =
-            Numbers { signatures: (0..functions.len() as Func).map(signature).collect() };
-        let mut callers = vec![Vec::new(); functions.len()];
+        let mut numbers = Numbers {
+            signatures: (0..functions.len() as Func).map(signature).collect(),
+            variables: Variables::private(cx, functions),
+            memory: cx.runtime().memory.index,
+            static_words: Vec::new(),
+        };
+        let (callers, is_stale) = (vec![Vec::new(); functions.len()], vec![true; functions.len()]);
+        let mut dependents = Dependents { callers, readers: HashMap::new(), is_stale };
         for (func, survey) in (0..).zip(&cx.surveys) {
-            survey.calls.iter().for_each(|call| callers[call.callee as usize].push(func));
+            survey.calls.iter().for_each(|it| dependents.callers[it.callee as usize].push(func));
         }
         // Results travel up the call graph and parameters down, so the passes alternate.
-        let (mut order, mut is_stale) =
-            (cx.planning.bottom_up.clone(), vec![true; functions.len()]);
+        let mut order = cx.planning.bottom_up.clone();
         for _ in 0..MOST_PASSES {
             for &func in &order {
-                if std::mem::take(&mut is_stale[func as usize])
+                if std::mem::take(&mut dependents.is_stale[func as usize])
                     && let Some(function) = &functions[func as usize]
                 {
-                    numbers.revise(func, &Definitions::of(function), &callers, &mut is_stale);
+                    numbers.revise(func, &Definitions::of(function), &mut dependents);
                 }
             }
-            if !order.iter().any(|&func| is_stale[func as usize]) {
-                return numbers;
+            if !order.iter().any(|&func| dependents.is_stale[func as usize]) {
+                return Some(numbers);
             }
             order.reverse();
         }
-        Numbers::default()
+        None
     }
 
     /// Withdraws what one function contradicts, and notes the functions that relied on it.
-    fn revise(
-        &mut self,
-        func: Func,
-        definitions: &Definitions,
-        callers: &[Vec<Func>],
-        is_stale: &mut [bool],
-    ) {
+    fn revise(&mut self, func: Func, definitions: &Definitions, dependents: &mut Dependents) {
+        let Dependents { callers, readers, is_stale } = dependents;
         let (function, values) = (definitions.function, self.values(func, definitions));
         let withdraw = |claim: &mut bool, holds: bool| !holds && std::mem::take(claim);
+        let mut spoilt = Vec::new();
+        for inst in function.insts() {
+            match self.variable(inst, definitions) {
+                Some((start, false)) => readers.entry(start).or_default().push(func),
+                Some((start, true)) if !values.is_number(inst.args[1]) => spoilt.push(start),
+                _ => {}
+            }
+        }
+        for start in spoilt {
+            self.variables.remove(start);
+            readers
+                .remove(&start)
+                .into_iter()
+                .flatten()
+                .for_each(|it| is_stale[it as usize] = true);
+        }
         for (call, args) in function.calls() {
             let Some(callee) = call.function() else { continue };
             for (param, &arg) in self.signatures[callee as usize].params.iter_mut().zip(args) {
@@ -109,6 +190,14 @@ impl Numbers {
                 }
             }
         }
+    }
+
+    /// The start of the variable of numbers that an instruction accesses, and whether it stores there.
+    fn variable(&self, inst: &Inst, definitions: &Definitions) -> Option<(u64, bool)> {
+        let (access, address) = direct_access(self.memory, inst, definitions)?;
+        let start = self.variables.holding(address?)?;
+        let is_inside = self.variables.holding(address? + access.bytes - 1) == Some(start);
+        (access.stores || is_inside && access.in_order).then_some((start, access.stores))
     }
 
     fn returns_number(&self, call: &Call, number: usize) -> bool {
@@ -132,6 +221,7 @@ impl Numbers {
                             links.extend(operands.iter().map(|&it| (it, result)))
                         }
                         (None, Some(call)) if self.returns_number(call, number) => {}
+                        (None, _) if self.variable(inst, definitions).is_some() => {}
                         (None, _) => pending.push(result),
                     }
                 }
