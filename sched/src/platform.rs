@@ -52,6 +52,9 @@ pub trait RootVisitor {
         true
     }
 
+    /// Counts the work of reaching a goroutine's record, as that of reading this many bytes.
+    fn charge(&mut self, _bytes: usize) {}
+
     /// Whether the collected object at this address has not been marked so far.
     fn is_unmarked(&mut self, _object: usize) -> bool {
         false

@@ -16,7 +16,7 @@ use cowrt_abi::frame::Scan;
 use cowrt_abi::part;
 
 /// The cost of visiting a goroutine apart from its stacks, counted in bytes of stack.
-const RECORD_BYTES: usize = 64;
+const RECORD_BYTES: usize = 256;
 
 /// How much of a goroutine's stacks is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,6 +136,7 @@ impl Roots<'_> {
 
     fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) {
         let (waiter, owner) = (&goroutine.waiter, goroutine.owner.get());
+        visitor.charge(RECORD_BYTES);
         if owner != 0 && part::dependents::is_linked() {
             if goroutine.is_idle() && visitor.is_unmarked(owner) {
                 return;

@@ -159,7 +159,8 @@ impl<M: Memory> Heap<M> {
             let top = allocator.space.top;
             let mut marker = Marker::new(mark_buffers, allocator, records, budget);
             // What this pause has done already is part of its budget.
-            (marker.work_limit, marker.progress.root_bytes) = (limit, 0);
+            marker.work_limit = limit;
+            (marker.progress.root_bytes, marker.progress.charged_bytes) = (0, 0);
             // These come first, so that `Tracer::reaches` counts them.
             roots::trace_own(registered, &{ marker.table }, top, roots, &mut marker);
             match at_once || !part::barriers::is_linked() {

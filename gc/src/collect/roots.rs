@@ -25,6 +25,10 @@ pub trait Tracer {
         true
     }
 
+    /// Counts the work of finding roots, as that of reading this many bytes of them.
+    #[inline(always)]
+    fn charge(&mut self, _bytes: usize) {}
+
     /// Whether a word points into a collected object that has not been marked so far.
     #[inline(always)]
     fn is_unmarked(&mut self, _word: Word) -> bool {

@@ -76,6 +76,8 @@ pub struct Schedule {
     known_work: u64,
     /// What else the last full collection visited: roots that it read in steps, and weak records.
     other_bytes: usize,
+    /// What finding the roots cost in the last pause of the last collection, beside reading them.
+    charged_bytes: usize,
     /// What it kept only for finalizers. That earns no headroom, or such garbage would feed itself.
     finalizing_bytes: usize,
 }
@@ -92,6 +94,7 @@ impl Schedule {
             young_bytes: 0,
             known_work: 0,
             other_bytes: 0,
+            charged_bytes: 0,
             finalizing_bytes: 0,
         }
     }
@@ -113,10 +116,13 @@ impl Schedule {
     ) {
         self.stats.scanned_bytes = progress.scanned_bytes;
         self.stats.root_bytes = progress.root_bytes;
-        self.young_bytes = young_bytes;
+        (self.young_bytes, self.charged_bytes) = (young_bytes, progress.charged_bytes);
         if let Some(record_bytes) = record_bytes {
             self.known_work = 0;
-            self.other_bytes = progress.stepped_bytes.saturating_add(record_bytes);
+            self.other_bytes = progress
+                .stepped_bytes
+                .saturating_add(record_bytes)
+                .saturating_add(progress.charged_bytes);
             self.finalizing_bytes = progress.finalizing_bytes;
         }
         self.known_work += progress.total_work();
@@ -378,7 +384,8 @@ impl<M: Memory> Heap<M> {
             }
             _ => BRISK_INTERVAL_BYTES,
         };
-        let nursery = NURSERY_BYTES.min(headroom / 2) + 2 * self.schedule.stats.root_bytes as i64;
+        let nursery = NURSERY_BYTES.min(headroom / 2)
+            + 2 * (schedule.stats.root_bytes as i64 + schedule.charged_bytes as i64);
         let trigger = match self.cycle.phase() {
             Phase::Idle if schedule.full_wanted => i64::MIN / 2,
             Phase::Idle if self.remembered.is_active => self.full_start().min(growth + nursery),

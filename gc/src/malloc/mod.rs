@@ -21,7 +21,7 @@ use slots::Slots;
 
 use crate::address::POISON;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
-use crate::space::{Kind, Space};
+use crate::space::{BLOCK_BYTES, Kind, Space};
 use crate::{Address, Error, Memory, Word};
 
 /// The alignment of `max_align_t`.
@@ -256,18 +256,17 @@ impl<M: Memory> Malloc<'_, M> {
             _ => class_bytes == old_size,
         };
         if fits {
-            let mut stale_end = old_size;
             if kind != Kind::Arena && span.is_large() {
-                span.slot_bytes.set(rounded);
-                stale_end = rounded;
+                // It gains whole blocks, so growing by small steps seldom has anything to zero.
+                let new_size = rounded.next_multiple_of(BLOCK_BYTES);
+                span.slot_bytes.set(new_size);
+                if kind == Kind::Malloc && new_size > old_size {
+                    // SAFETY: the bytes are within the span, past those that the block had.
+                    unsafe { (address + old_size).fill(new_size - old_size, 0) };
+                }
                 if rounded <= room / 2 {
                     self.space.truncate(address, rounded);
                 }
-            }
-            if kind == Kind::Malloc {
-                let kept = size.min(old_size);
-                // SAFETY: within the block, past the bytes that it keeps.
-                unsafe { (address + kept).fill(stale_end - kept, 0) };
             }
             return Ok(memory);
         }

@@ -53,7 +53,7 @@ pub fn try_alloc_noscan(size: usize) -> Option<NonNull<u8>> {
 /// As [`alloc_array`], or `None` if the size cannot be had.
 pub fn try_alloc_array(layout: LayoutId, count: usize) -> Option<NonNull<u8>> {
     state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast_array(layout, count))
-        .or_else(|| collecting(Shape::Array, count, layout.0 as usize, true))
+        .or_else(|| try_slowly(Shape::Array, count, layout.0 as usize))
 }
 
 /// Describes a struct of `size` bytes: word `i` is a pointer if bit `i % 8` of byte `i / 8` is set.
@@ -104,7 +104,7 @@ pub fn alloc_kind(kind: InlineKind, size: usize) -> NonNull<u8> {
 #[inline(always)]
 fn try_kind(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
     state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size))
-        .or_else(|| collecting(Shape::of(kind), size, 1, true))
+        .or_else(|| try_slowly(Shape::of(kind), size, 1))
 }
 
 #[inline(always)]
@@ -122,7 +122,7 @@ pub(super) fn alloc_request(request: Request) -> NonNull<u8> {
 #[inline(always)]
 pub(super) fn try_alloc_request(request: Request) -> Option<NonNull<u8>> {
     match request {
-        Request::Bytes { kind, size, align } => collecting(Shape::of(kind), size, align, true),
+        Request::Bytes { kind, size, align } => try_slowly(Shape::of(kind), size, align),
         Request::Array { layout, count } => try_alloc_array(layout, count),
     }
 }
@@ -143,16 +143,52 @@ impl Shape {
     }
 }
 
-#[inline(never)]
+/// An amount in the form that the slow path keeps while it collects. A large size looks like an
+/// address in the middle of the heap, and the object there would split the room that it waits for.
+#[derive(Clone, Copy)]
+struct Hidden(usize);
+
+impl Hidden {
+    /// Each is the other's inverse, in 32 bits and in 64.
+    const FACTOR: usize = 0x9e37_79b9_7f4a_7c15_u64 as usize;
+    const INVERSE: usize = 0xf1de_83e1_9937_733d_u64 as usize;
+
+    #[inline(always)]
+    fn new(amount: usize) -> Self {
+        const { assert!(Self::FACTOR.wrapping_mul(Self::INVERSE) == 1) };
+        Self(amount.wrapping_mul(Self::FACTOR))
+    }
+
+    #[inline(always)]
+    fn get(self) -> usize {
+        self.0.wrapping_mul(Self::INVERSE)
+    }
+}
+
+#[inline(always)]
 fn alloc_slowly(shape: Shape, amount: usize, detail: usize) -> NonNull<u8> {
-    collecting(shape, amount, detail, false).unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
+    #[inline(never)]
+    fn or_end(shape: Shape, amount: Hidden, detail: usize) -> NonNull<u8> {
+        collecting(shape, amount, detail, false)
+            .unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
+    }
+    or_end(shape, Hidden::new(amount), detail)
+}
+
+#[inline(always)]
+fn try_slowly(shape: Shape, amount: usize, detail: usize) -> Option<NonNull<u8>> {
+    #[inline(never)]
+    fn or_none(shape: Shape, amount: Hidden, detail: usize) -> Option<NonNull<u8>> {
+        collecting(shape, amount, detail, true)
+    }
+    or_none(shape, Hidden::new(amount), detail)
 }
 
 /// Every way to a collected object has this as its slow path. Between attempts it does the work
 /// that is due, then a whole collection, then waits for finalizers, which may keep much that is
 /// dead, and then asks the program to let go of something.
 #[inline(always)]
-fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
+fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
     part::collector::link();
     callbacks::catch_up();
     let mut failures = 0u32;
@@ -181,11 +217,12 @@ fn collecting(shape: Shape, amount: usize, detail: usize, may_fail: bool) -> Opt
 #[never_suspends]
 fn try_once(
     shape: Shape,
-    amount: usize,
+    amount: Hidden,
     detail: usize,
     attempt: Attempt,
     may_fail: bool,
 ) -> Option<NonNull<u8>> {
+    let amount = amount.get();
     let request = match shape {
         Shape::Scan => Request::Bytes { kind: InlineKind::Scan, size: amount, align: detail },
         Shape::NoScan => Request::Bytes { kind: InlineKind::NoScan, size: amount, align: detail },

@@ -154,6 +154,10 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
         self.0.stack_word(Word(word));
     }
 
+    fn charge(&mut self, bytes: usize) {
+        self.0.charge(bytes);
+    }
+
     fn is_unmarked(&mut self, object: usize) -> bool {
         self.0.is_unmarked(Word(object))
     }

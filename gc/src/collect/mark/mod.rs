@@ -47,6 +47,8 @@ pub struct Progress {
     /// The roots that the last attempt to end marking read, and those that were read in steps.
     pub root_bytes: usize,
     pub stepped_bytes: usize,
+    /// What that attempt was [charged](Tracer::charge) besides.
+    pub charged_bytes: usize,
 }
 
 impl Progress {
@@ -59,6 +61,7 @@ impl Progress {
         finalizing_bytes: 0,
         root_bytes: 0,
         stepped_bytes: 0,
+        charged_bytes: 0,
     };
 
     /// With that of the roots that were read in steps.
@@ -226,6 +229,10 @@ impl Tracer for Marker<'_> {
 
     fn as_marker(&mut self, user: impl FnOnce(&mut Marker)) {
         user(self);
+    }
+
+    fn charge(&mut self, bytes: usize) {
+        self.progress.charged_bytes = self.progress.charged_bytes.saturating_add(bytes);
     }
 
     fn is_unmarked(&mut self, word: Word) -> bool {

@@ -146,6 +146,10 @@ impl<T: Tracer> Tracer for Thorough<'_, T> {
         self.borrow(word);
     }
 
+    fn charge(&mut self, bytes: usize) {
+        self.inner.charge(bytes);
+    }
+
     fn is_unmarked(&mut self, word: Word) -> bool {
         self.inner.is_unmarked(word)
     }
