@@ -177,9 +177,8 @@ impl Model {
         let words = &mut self.objects.get_mut(&address).unwrap().words;
         let count = self.random.usize(words.len().div_ceil(2)..=words.len() + words.len() / 8 + 1);
         // SAFETY: the model forgets the words that are cut off.
-        if let Resize::InPlace =
-            unsafe { self.rig.heap.allocator.resize(Address(address), count * WORD) }.unwrap()
-        {
+        let plan = unsafe { self.rig.heap.allocator.resize(Address(address), count * WORD) };
+        if let Resize::InPlace = plan.unwrap() {
             words.resize(count, 0);
         }
     }
