@@ -68,14 +68,14 @@ parts! {
     collector,
     /// The pass links it if it inserts the write barrier, or if every application object promises it.
     write_barrier,
-    /// The pass links it if it inserts the write barrier.
+    /// Cards, and notes of the words that hold numbers. The pass links it if it inserts the write barrier.
     inserted_barrier,
     /// `malloc` is a safepoint. The pass links it in a module that collects and makes no promise.
     collecting_malloc,
     /// Minor and incremental collection.
     barriers,
-    /// Notes of the words that hold numbers.
-    numbers,
+    /// Words in the heap keep only the objects near whose start they point.
+    near_pointers,
     /// The allocator of unscanned `malloc` memory.
     arena,
     /// Precise layouts.

@@ -28,8 +28,9 @@ extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut u8, size: usize) -> *mut u8 {
+    let needed = if heap::has_room(block, size) { 0 } else { size };
     // SAFETY: C asks the same of the caller, and an attempt that fails leaves the block as it was.
-    or_errno(heap::collecting(size, || unsafe { heap::reallocate(block, size) }))
+    or_errno(heap::collecting(needed, || unsafe { heap::reallocate(block, size) }))
 }
 
 #[unsafe(no_mangle)]

@@ -70,6 +70,8 @@ pub struct Pacer {
     /// `gcstress`, or 0.
     stress_period: u32,
     stress_count: u32,
+    /// Whether `gcstress` makes whole collections, even with barriers.
+    pub stresses_whole: bool,
 }
 
 impl Pacer {
@@ -94,6 +96,7 @@ impl Pacer {
             ceiling: 0,
             stress_period: 0,
             stress_count: 0,
+            stresses_whole: false,
         }
     }
 

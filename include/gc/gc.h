@@ -179,7 +179,7 @@ size_t GC_get_prof_stats(struct GC_prof_stats_s *out, size_t size); /* the bytes
 
 /* ---- Calls that have nothing to do here ---- */
 
-void GC_register_displacement(size_t offset); /* every interior pointer counts */
+void GC_register_displacement(size_t offset); /* every offset up to the greatest counts */
 #define GC_REGISTER_DISPLACEMENT(offset) GC_register_displacement(offset)
 void GC_set_java_finalization(int on); /* a finalizer always finds its object whole */
 void GC_set_handle_fork(int on);       /* there is no fork */

@@ -21,9 +21,9 @@ pub struct Summary<'a> {
     pub stack: Headers<'a>,
 }
 
-/// Describes every goroutine and coroutine, including those that a timer has yet to start.
+/// Describes every goroutine and coroutine in the order of their numbers, including those that a timer has yet to start.
 pub fn summaries(registry: &Registry) -> impl Iterator<Item = Summary<'_>> {
-    registry.all().iter().map(|goroutine| {
+    registry.all().by_numbers().map(|goroutine| {
         let (state, wait) = (goroutine.state.get(), goroutine.wait());
         let object = match state {
             State::Sending | State::Receiving => {

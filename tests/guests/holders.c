@@ -185,7 +185,7 @@ static void churn_beside_forgotten_malloc(size_t size) {
     new_filled(0xEE, size);
     free(filled(malloc(KIB), 0xEE, KIB));
   }
-  CHECK_THAT(stats_now().collections, >, 0);
+  CHECK_THAT(stats_now().collections + stats_now().minor_collections, >, 0);
   CHECK(all_bytes_are(revealed(), MARK, KIB));
 }
 

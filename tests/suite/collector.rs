@@ -27,7 +27,7 @@ fn mutator(options: &[&str]) {
 
 #[test]
 fn a_random_mutator_agrees_with_its_model() {
-    mutator(&["-DMINORS=0"]);
+    mutator(&["-DMINORS=1"]);
 }
 
 #[test]

@@ -15,7 +15,6 @@ const PARTS: [(&str, &str); 11] = [
     ("wait_until", "alarms.c"),
     ("collect::resolve", "weak.c"),
     ("gather_precise", "objects.c"),
-    ("collect::barrier", "missed_barrier.c"),
     ("finding_leaks", "diagnosis.c"),
 ];
 

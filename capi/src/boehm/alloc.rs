@@ -188,6 +188,15 @@ extern "C" fn GC_get_oom_fn() -> OutOfMemory {
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_all_interior_pointers(on: i32) {
     heap::set_pads(on != 0);
+    GC_register_displacement(0);
+}
+
+/// Every offset up to the greatest so far counts.
+#[unsafe(no_mangle)]
+extern "C" fn GC_register_displacement(offset: usize) {
+    static GREATEST: Global<usize> = Global::new(0);
+    GREATEST.set(GREATEST.get().max(offset));
+    heap::limit_interior_pointers((!heap::pads()).then_some(GREATEST.get()));
 }
 
 #[unsafe(no_mangle)]

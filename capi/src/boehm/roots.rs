@@ -89,10 +89,6 @@ extern "C" fn GC_remove_roots(start: *const u8, end: *const u8) {
 #[unsafe(no_mangle)]
 extern "C" fn GC_noop1(_: usize) {}
 
-/// Every interior pointer counts already.
-#[unsafe(no_mangle)]
-extern "C" fn GC_register_displacement(_: usize) {}
-
 /// There are no dynamic libraries.
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_no_dls(_: i32) {}

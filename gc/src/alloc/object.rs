@@ -57,6 +57,7 @@ impl<M: Memory> Allocator<M> {
         }
         self.space.numbers.forget(object.start(), object.start() + bytes);
         let slot = span.slot_of(object);
+        let was_white = span.is_white(object);
         span.free_slots(slot, span.bit(slot).1);
         if self.space.sweep_list.is_unswept(span) {
             return;
@@ -64,9 +65,15 @@ impl<M: Memory> Allocator<M> {
         let slot_bytes = span.slot_bytes.get();
         match self.pool_of(span) {
             Some((pool, _)) => pool.list(span),
-            // The mark stack may hold a part of it, so the sweep frees the span.
-            None if span.sweep_link.get() != 0 => return,
-            None => self.space.release_collected(object.start()),
+            None => {
+                // The mark stack may hold a part of a marked object, so the sweep frees that span.
+                let is_unlisted = span.sweep_link.get() == 0
+                    || was_white && self.space.sweep_list.remove_recent(&table, span);
+                if !is_unlisted {
+                    return;
+                }
+                self.space.release_collected(object.start());
+            }
         }
         self.pacer.discount(slot_bytes);
     }

@@ -69,6 +69,7 @@ impl<M: Memory> Heap<M> {
     pub unsafe fn remember(&mut self, slot: Address) {
         let space = &self.allocator.space;
         space.numbers.forget_word(slot);
+        space.cards().inspect(|cards| cards.note_write(slot, slot + WORD));
         if !self.remembered.is_active {
             if space.table.is_guarded(slot) {
                 self.stop_guarding(slot);
@@ -102,7 +103,7 @@ impl<M: Memory> Heap<M> {
     #[inline(always)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
         let space = &self.allocator.space;
-        space.numbers.forget(start, start + size);
+        space.note_write(start, start + size);
         if !space.table.is_guarded(start) {
             return;
         }
@@ -138,11 +139,12 @@ impl<M: Memory> Heap<M> {
         }
     }
 
-    /// Starts to heed [`note_number`](Self::note_number), in the heap and in the static data
-    /// `start..end`. From now on every store that may be of a pointer must have the barrier, anywhere
-    /// in those, unless it fills a word of a new object that has not been noted.
-    pub fn watch_numbers(&mut self, start: Address, end: Address) {
-        self.allocator.space.watch_numbers(start, end);
+    /// Starts to skip `malloc` memory that was not written, and to heed
+    /// [`note_number`](Self::note_number) in the heap and in the static data `start..end`. From now on
+    /// every store that may be of a pointer must have the barrier, anywhere in those, unless it fills a
+    /// word of a new object that has not been noted.
+    pub fn watch_stores(&mut self, start: Address, end: Address) {
+        self.allocator.space.watch_stores(start, end);
     }
 
     /// Notes that an aligned word holds no pointer, until it is next written with the barrier.

@@ -19,10 +19,14 @@ use cowrt_abi::part;
 use super::mark::{Marker, ROOT_BYTE_WORK};
 use super::sweep::{Sweep, Whitening};
 use super::{Fault, Roots, UNBOUNDED, resolve, roots};
-use crate::{Heap, Memory};
+use crate::{Address, Heap, Memory};
 
 /// After this many pauses that tried to end marking, the next has no budget.
 const MAX_ATTEMPTS: u32 = 16;
+
+/// After this many passes in steps, the last pause reads the cards that are dirty again. A program may
+/// write faster than steps can read.
+const MAX_CARD_PASSES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -38,6 +42,9 @@ pub struct Cycle {
     full: bool,
     /// How many pauses have tried to end marking.
     attempts: u32,
+    /// How often steps have been through the cards, and where they go on.
+    card_passes: u32,
+    next_card: Address,
     whitening: Whitening,
     sweep: Sweep,
 }
@@ -45,7 +52,16 @@ pub struct Cycle {
 impl Cycle {
     pub const fn new() -> Self {
         let (whitening, sweep) = (Whitening::START, Sweep::START);
-        Self { phase: Phase::Idle, full: false, attempts: 0, whitening, sweep }
+        let (card_passes, next_card) = (0, Address::NULL);
+        Self {
+            phase: Phase::Idle,
+            full: false,
+            attempts: 0,
+            card_passes,
+            next_card,
+            whitening,
+            sweep,
+        }
     }
 
     pub fn phase(&self) -> Phase {
@@ -94,7 +110,8 @@ impl<M: Memory> Heap<M> {
     /// Starts a collection. A full one drops whatever marking was under way.
     pub(super) fn begin(&mut self, full: bool) {
         let cycle = &mut self.cycle;
-        (cycle.full, cycle.attempts) = (full, 0);
+        (cycle.full, cycle.attempts, cycle.card_passes, cycle.next_card) =
+            (full, 0, 0, Address::NULL);
         cycle.phase = if full { Phase::Whitening } else { Phase::Marking };
         if full {
             cycle.whitening = Whitening::START;
@@ -156,13 +173,14 @@ impl<M: Memory> Heap<M> {
                 self.mark_remembered();
             }
             let Self { mark_buffers, allocator, records, registered, .. } = self;
-            let top = allocator.space.top;
+            let blocks = allocator.space.table.base()..allocator.space.top;
             let mut marker = Marker::new(mark_buffers, allocator, records, budget);
             // What this pause has done already is part of its budget.
             marker.work_limit = limit;
             (marker.progress.root_bytes, marker.progress.charged_bytes) = (0, 0);
             // These come first, so that `Tracer::reaches` counts them.
-            roots::trace_own(registered, &{ marker.table }, top, roots, &mut marker);
+            roots::trace_registered(registered, &mut marker);
+            marker.scan_cards(roots, blocks, UNBOUNDED);
             match at_once || !part::barriers::is_linked() {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
@@ -183,14 +201,29 @@ impl<M: Memory> Heap<M> {
         true
     }
 
-    /// Scans what is on the mark stack and the dirty units of roots. Says whether `budget` lasted,
-    /// in which case this pause may try to end marking.
+    /// Scans what is on the mark stack, the dirty cards and the dirty units of roots. Says whether
+    /// `budget` lasted, in which case this pause may try to end marking.
     fn catch_up(&mut self, roots: &mut impl Roots, budget: u64) -> bool {
+        let (cycle, space) = (&mut self.cycle, &self.allocator.space);
+        let (base, top, has_cards) = (space.table.base(), space.top, space.cards().is_some());
         let mut marker =
             Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, budget);
         let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
         if !marker.finish() {
             return false;
+        }
+        while has_cards && cycle.card_passes < MAX_CARD_PASSES {
+            let (start, limit) = (cycle.next_card.max(base), marker.work_limit);
+            cycle.next_card = marker.scan_cards(roots, start..top, limit);
+            if cycle.next_card != top {
+                return false;
+            }
+            cycle.next_card = base;
+            // A pass within one pause leaves nothing dirty.
+            if start == base {
+                break;
+            }
+            cycle.card_passes += 1;
         }
         if !roots.trace_some(&mut marker, bytes) {
             marker.progress.stepped_bytes = marker.progress.stepped_bytes.saturating_add(bytes);

@@ -13,6 +13,7 @@ mod barrier;
 mod claims;
 mod cycle;
 mod gather;
+mod interior;
 mod local;
 mod mark;
 mod ordered;

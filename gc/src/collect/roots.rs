@@ -1,11 +1,13 @@
 //! How roots are reported: the embedder's through [`Roots`], and the heap's own.
 
+use core::ops::Range;
+
 use cowrt_abi::roots::{RootFrame, RootMap};
 
 use super::Marker;
 use crate::address::WORD;
 use crate::registry::Registered;
-use crate::space::{Bits, Table};
+use crate::space::{BLOCK_BYTES, Bits, Span, Table};
 use crate::{Address, Word};
 
 /// Receives roots.
@@ -121,7 +123,7 @@ pub trait Roots {
     /// The other methods may leave them out while it [is not](Tracer::is_unmarked).
     fn trace_dependent(&mut self, _tracer: &mut impl Tracer, _object: Word, _token: usize) {}
 
-    /// Reports adjacent blocks of scanned memory from `malloc`. Claimed ones are left out.
+    /// Reports a stretch of scanned memory from `malloc`. Claimed blocks are left out.
     ///
     /// # Safety
     ///
@@ -150,20 +152,29 @@ pub fn trace_registered(registered: &Registered, tracer: &mut impl Tracer) {
     }
 }
 
-/// Reports the roots that the heap itself knows of: the registry, and scanned memory from `malloc`.
-/// The heap's spans end at `top`.
-pub fn trace_own(
-    registered: &Registered,
+/// Reports the scanned memory from `malloc` in the blocks from `start` to `top` whose cards have `flag`,
+/// for as long as `goes_on`, which is told of each block that has been read. Returns where it stopped.
+#[inline(never)]
+pub fn trace_cards<T: Tracer>(
     table: &Table,
-    top: Address,
+    Range { mut start, end: top }: Range<Address>,
+    flag: u8,
     roots: &mut impl Roots,
-    tracer: &mut impl Tracer,
-) {
-    trace_registered(registered, tracer);
-    for span in table.malloc_spans(top) {
-        // SAFETY: the range is slots of one of the heap's spans.
-        span.for_each_stretch(Bits::marked, |start, end| unsafe {
-            roots.trace_malloc(tracer, start, end)
+    tracer: &mut T,
+    mut goes_on: impl FnMut(&mut T, &Span, Address) -> bool,
+) -> Address {
+    while let Some(block) = table.find_card(start, top, flag) {
+        let span = table.span(block);
+        start = block + BLOCK_BYTES;
+        span.for_each_stretch(Bits::marked, |first, end| {
+            if first < start && end > block {
+                // SAFETY: the range is part of the slots of one of the heap's spans.
+                unsafe { roots.trace_malloc(tracer, first.max(block), end.min(start)) }
+            }
         });
+        if !goes_on(tracer, span, block) {
+            return start;
+        }
     }
+    top
 }

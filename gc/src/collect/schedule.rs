@@ -76,7 +76,8 @@ pub struct Schedule {
     known_work: u64,
     /// What else the last full collection visited: roots that it read in steps, and weak records.
     other_bytes: usize,
-    /// What finding the roots cost in the last pause of the last collection, beside reading them.
+    /// What the roots cost in the last collection, beside reading them in its last pause, that the next
+    /// minor one is likely to cost again.
     charged_bytes: usize,
     /// What it kept only for finalizers. That earns no headroom, or such garbage would feed itself.
     finalizing_bytes: usize,
@@ -117,12 +118,16 @@ impl Schedule {
         self.stats.scanned_bytes = progress.scanned_bytes;
         self.stats.root_bytes = progress.root_bytes;
         (self.young_bytes, self.charged_bytes) = (young_bytes, progress.charged_bytes);
+        if record_bytes.is_none() {
+            self.charged_bytes = self.charged_bytes.saturating_add(progress.card_bytes);
+        }
         if let Some(record_bytes) = record_bytes {
             self.known_work = 0;
             self.other_bytes = progress
                 .stepped_bytes
                 .saturating_add(record_bytes)
-                .saturating_add(progress.charged_bytes);
+                .saturating_add(progress.charged_bytes)
+                .saturating_add(progress.card_bytes);
             self.finalizing_bytes = progress.finalizing_bytes;
         }
         self.known_work += progress.total_work();
@@ -183,7 +188,8 @@ impl<M: Memory> Heap<M> {
     pub fn next_work(&self) -> Work {
         let Self { schedule, allocator: Allocator { pacer, space, .. }, .. } = self;
         let stats = &schedule.stats;
-        if !pacer.has_barriers() || pacer.urgent || pacer.short || space.starved {
+        let is_pressed = pacer.urgent || pacer.short || space.starved;
+        if !pacer.has_barriers() || is_pressed || pacer.stressed() && pacer.stresses_whole {
             return Work::Full;
         }
         if self.cycle.phase() != Phase::Idle {

@@ -57,7 +57,10 @@ impl Whitening {
                     table.expect_false_pointer(at);
                     at += BLOCK_BYTES;
                 }
-                _ => at += BLOCK_BYTES,
+                _ => {
+                    space.cards().inspect(|cards| cards.whiten(at));
+                    at += BLOCK_BYTES;
+                }
             }
         }
         true

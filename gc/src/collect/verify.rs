@@ -15,7 +15,7 @@ use super::gather::pointer_map;
 use super::{Roots, Tracer, roots};
 use crate::address::WORD;
 use crate::class::SizeClass;
-use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Numbers, Span, Table, bin_of};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Numbers, Span, Table, bin_of, cards};
 use crate::{Address, Heap, Memory, Object, Word};
 
 /// A broken invariant.
@@ -106,7 +106,11 @@ impl<M: Memory> Heap<M> {
         let mut checker =
             Checker { table: &space.table, numbers: &space.numbers, missed: None, at_once };
         roots.trace(&mut checker);
-        roots::trace_own(&self.registered, &space.table, space.top, roots, &mut checker);
+        roots::trace_registered(&self.registered, &mut checker);
+        let blocks = space.table.base()..space.top;
+        roots::trace_cards(&space.table, blocks, cards::IN_USE, roots, &mut checker, |_, _, _| {
+            true
+        });
         if part::weak::is_linked() {
             self.records.iter().flat_map(|it| it.words()).for_each(|word| checker.word(word));
         }
@@ -140,8 +144,14 @@ impl<M: Memory> Heap<M> {
         require(map.is_some() || kind == Kind::Scan, "an object's layout is overwritten", object)?;
         for index in 0..span.slot_bytes.get() / WORD - usize::from(kind == Kind::Tagged) {
             if map.is_none_or(|map| map.is_pointer(index.checked_rem(map.words).unwrap_or(0))) {
-                // SAFETY: the range is a word of the object's slot.
-                unsafe { checker.range(object + index * WORD, object + (index + 1) * WORD) };
+                let slot = object + index * WORD;
+                // SAFETY: it is a word of the object's slot.
+                let word = unsafe { slot.load() };
+                if !checker.numbers.contains(slot)
+                    && self.mark_buffers.interior.admits(checker.table, word)
+                {
+                    checker.word(word);
+                }
             }
             if let Some(address) = checker.missed {
                 let message = if checker.at_once { UNMARKED } else { "a write barrier was missed" };

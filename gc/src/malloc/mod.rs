@@ -6,7 +6,8 @@
 //! large block has a span to itself either way. Its `slot_bytes` is its size, which `realloc` may
 //! move up to the span's end.
 //!
-//! In scanned memory, every byte that the program has not written is zero.
+//! In scanned memory, no byte that the program has not written is part of a stale pointer. It is zero,
+//! or was left in a [blank](crate::space::cards) block.
 #![allow(unsafe_code)]
 
 mod arena;
@@ -21,11 +22,14 @@ use slots::Slots;
 
 use crate::address::POISON;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
-use crate::space::{BLOCK_BYTES, Kind, Space};
+use crate::space::{Kind, Space};
 use crate::{Address, Error, Memory, Word};
 
 /// The alignment of `max_align_t`.
 pub const MALLOC_ALIGN: usize = 16;
+
+/// `realloc` keeps the size of a large block at a multiple of this, so that most small growths find room.
+const RESIZE_STEP_BYTES: usize = 1 << 10;
 
 /// Whether memory from `malloc` may hold the only pointer to a collected object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +45,21 @@ pub struct SmallBlocks {
     pub slots: Slots,
     /// It is present in the unscanned mode.
     arena: Option<Arena>,
+    resized: Resized,
+}
+
+/// The block that `realloc` last kept in place, until any is freed. Only this tells a growth within its
+/// room, which needs no work, from a cut, which must erase the tail.
+struct Resized {
+    start: Address,
+    size: usize,
+    room: usize,
 }
 
 impl SmallBlocks {
     pub const fn new() -> Self {
-        Self { slots: Slots::new(), arena: None }
+        let resized = Resized { start: Address::NULL, size: 0, room: 0 };
+        Self { slots: Slots::new(), arena: None, resized }
     }
 
     #[inline(always)]
@@ -96,7 +110,7 @@ impl<M: Memory> Malloc<'_, M> {
             return or_null(self.alloc_large(size, MALLOC_ALIGN, 0, true));
         }
         let memory = self.reborrow().alloc(size);
-        if self.small.arena().is_some() && !memory.is_null() {
+        if (self.small.arena().is_some() || size > slots::MOST_ZEROED_BYTES) && !memory.is_null() {
             // SAFETY: just allocated with this size.
             unsafe { memory.write_bytes(0, size) };
         }
@@ -145,7 +159,9 @@ impl<M: Memory> Malloc<'_, M> {
             }
         };
         self.space.table.block(taken.start).format_large(size);
-        if zero || kind == Kind::Malloc {
+        if kind == Kind::Malloc {
+            self.space.blank(taken, zero);
+        } else if zero {
             // SAFETY: the span was just taken.
             unsafe { taken.start.fill(taken.dirty_bytes.min(size), 0) };
         }
@@ -173,6 +189,7 @@ impl<M: Memory> Malloc<'_, M> {
         if memory.is_null() {
             return Ok(());
         }
+        self.small.resized.room = 0;
         if self.space.poisons {
             // SAFETY: the block is being freed, so nothing reads it again.
             unsafe { self.reborrow().poison(memory) };
@@ -232,13 +249,31 @@ impl<M: Memory> Malloc<'_, M> {
         span.object_at(word).map(|block| block.start()..block.start() + span.slot_bytes.get())
     }
 
+    /// Whether [`realloc`](Self::realloc) is known to have nothing to do.
+    #[inline(always)]
+    pub fn has_room(self, memory: *mut u8, size: usize) -> bool {
+        let Resized { start, size: old_size, room } = self.small.resized;
+        start == memory.into() && old_size <= size && size < room
+    }
+
     /// C's `realloc`. If memory is short the result is null and `memory` is as it was. A size of 0
     /// keeps a block. Room grows geometrically, so growing by small steps takes linear time.
     ///
     /// # Safety
     ///
     /// As for [`free`](Self::free), unless the result is null.
+    #[inline(always)]
     pub unsafe fn realloc(mut self, memory: *mut u8, size: usize) -> Result<*mut u8, Error> {
+        if self.reborrow().has_room(memory, size) {
+            self.small.resized.size = size;
+            return Ok(memory);
+        }
+        // SAFETY: this method has the same conditions.
+        unsafe { self.resize(memory, size) }
+    }
+
+    #[inline(never)]
+    unsafe fn resize(mut self, memory: *mut u8, size: usize) -> Result<*mut u8, Error> {
         if memory.is_null() {
             return Ok(self.alloc(size));
         }
@@ -256,18 +291,23 @@ impl<M: Memory> Malloc<'_, M> {
             _ => class_bytes == old_size,
         };
         if fits {
-            if kind != Kind::Arena && span.is_large() {
-                // It gains whole blocks, so growing by small steps seldom has anything to zero.
-                let new_size = rounded.next_multiple_of(BLOCK_BYTES);
+            if kind == Kind::Arena {
+                return Ok(memory);
+            }
+            let mut new_size = old_size;
+            if span.is_large() {
+                new_size = rounded.next_multiple_of(RESIZE_STEP_BYTES);
                 span.slot_bytes.set(new_size);
-                if kind == Kind::Malloc && new_size > old_size {
-                    // SAFETY: the bytes are within the span, past those that the block had.
-                    unsafe { (address + old_size).fill(new_size - old_size, 0) };
-                }
                 if rounded <= room / 2 {
                     self.space.truncate(address, rounded);
                 }
             }
+            if kind == Kind::Malloc {
+                let end = self.space.table.span(address).end().min(address + old_size);
+                // SAFETY: these are the bytes that the block gives up, as far as its span still has them.
+                unsafe { self.space.erase(address + size, end) };
+            }
+            self.small.resized = Resized { start: address, size, room: new_size };
             return Ok(memory);
         }
         if let (Kind::Arena, true, Some(arena)) = (kind, small, self.small.arena()) {
@@ -281,10 +321,13 @@ impl<M: Memory> Malloc<'_, M> {
         if moved.is_null() {
             return Ok(if size <= old_size { memory } else { moved });
         }
-        self.space.numbers.forget(moved.into(), Address::from(moved) + size.min(old_size));
+        let copied = size.min(old_size);
+        if self.space.may_hold_pointers(address, address + copied) {
+            self.space.note_write(moved.into(), Address::from(moved) + copied);
+        }
         // SAFETY: the blocks differ, and each is at least this long. The old one is not used again.
         unsafe {
-            moved.copy_from_nonoverlapping(memory, size.min(old_size));
+            moved.copy_from_nonoverlapping(memory, copied);
             self.free(memory)?;
         }
         Ok(moved)

@@ -5,8 +5,11 @@
 //! it is the only one listed, which a loop of `malloc` and `free` would take again at once.
 
 use crate::class::{CLASSES, SizeClass};
-use crate::space::{GROUP_SLOTS, Kind, Space, Span, Table};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Space, Span, Table};
 use crate::{Address, Error, Memory};
+
+/// A slot up to this size is zeroed without a look at its card.
+pub const MOST_ZEROED_BYTES: usize = 512;
 
 pub struct Slots {
     pub(crate) lists: [Address; CLASSES],
@@ -22,7 +25,7 @@ impl Slots {
         &mut self.lists[class.index.min(CLASSES - 1)]
     }
 
-    /// Allocates a slot, zeroed so that what it held before keeps nothing alive.
+    /// Allocates a slot, erased so that what it held before keeps nothing alive.
     #[inline(never)]
     pub fn alloc<M: Memory>(&mut self, class: SizeClass, space: &mut Space<M>) -> Option<Address> {
         let list = self.list(class);
@@ -48,7 +51,12 @@ impl Slots {
         }
         let address = span.slot_address(group * GROUP_SLOTS + taken.trailing_ones() as usize);
         // SAFETY: the slot was free.
-        unsafe { address.zero_slots(class.slot_bytes) };
+        unsafe {
+            match class.slot_bytes <= MOST_ZEROED_BYTES {
+                true => address.zero_slots(class.slot_bytes),
+                false => space.erase(address, address + class.slot_bytes),
+            }
+        }
         Some(address)
     }
 
@@ -82,8 +90,13 @@ impl Slots {
 #[cold]
 #[inline(never)]
 fn add_span<M: Memory>(list: &mut Address, class: SizeClass, space: &mut Space<M>) -> Option<()> {
-    let start = space.take_explicit(class.span_bytes(), 1, Kind::Malloc)?.start;
-    let span = space.table.block(start);
+    let taken = space.take_explicit(class.span_bytes(), 1, Kind::Malloc)?;
+    // One block of slots that are zeroed anyway may stay as it is.
+    let is_simple = class.slot_bytes <= MOST_ZEROED_BYTES && class.span_bytes() == BLOCK_BYTES;
+    if !is_simple && space.cards().is_some() {
+        space.blank(taken, false);
+    }
+    let span = space.table.block(taken.start);
     span.format_slots(class.slot_bytes);
     space.table.link(list, span);
     Some(())

@@ -124,5 +124,6 @@ impl<M: Memory> Space<M> {
             self.table.move_to(place, bytes, base, self.top);
         }
         self.table.describe(place, bytes, Kind::Internal);
+        self.deal_cards(place, place + bytes, Kind::Internal);
     }
 }

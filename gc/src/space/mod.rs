@@ -5,6 +5,7 @@
 //! whose callers cannot wait for a collection.
 
 mod blacklist;
+pub mod cards;
 mod free;
 mod grow;
 mod guards;
@@ -66,6 +67,8 @@ pub struct Space<M> {
     pub avoids_page_starts: bool,
     /// Whether freed memory is filled with [`POISON`](crate::address::POISON).
     pub poisons: bool,
+    /// Whether every store that may be of a pointer has the barrier, wherever it goes.
+    sees_every_store: bool,
     /// Free blocks from here up were never used.
     untouched: Address,
     /// The start of the emergency reserve, or null.
@@ -95,6 +98,7 @@ impl<M: Memory> Space<M> {
             starved: false,
             avoids_page_starts: false,
             poisons: false,
+            sees_every_store: false,
             untouched: Address::NULL,
             reserve: Address::NULL,
             reserve_sought: false,
@@ -159,6 +163,7 @@ impl<M: Memory> Space<M> {
         self.free.insert(&self.table, found, start);
         self.free.insert(&self.table, start + bytes, found_end);
         self.table.describe(start, bytes, kind);
+        self.deal_cards(start, start + bytes, kind);
         self.set_horizons(self.table.block(start));
         if kind.is_explicit() {
             self.explicit_bytes += bytes;
@@ -223,8 +228,15 @@ impl<M: Memory> Space<M> {
         if span.kind.get().is_explicit() {
             self.discount_explicit(span.bytes.get());
         }
-        self.drop_bitmaps(start, span.end());
-        self.free.release(&self.table, start, span.end());
+        self.release_blocks(span.kind.get(), start, span.end());
+    }
+
+    fn release_blocks(&mut self, kind: Kind, start: Address, end: Address) {
+        if kind == Kind::Malloc {
+            self.take_cards(start, end);
+        }
+        self.drop_bitmaps(start, end);
+        self.free.release(&self.table, start, end);
     }
 
     /// Frees a collected span that is on no list.
@@ -236,6 +248,13 @@ impl<M: Memory> Space<M> {
         self.release_span(start);
     }
 
+    /// Notes that `start..end` may have been given pointers. It lies in one span, or in none.
+    #[inline(always)]
+    pub fn note_write(&self, start: Address, end: Address) {
+        self.numbers.forget(start, end);
+        self.cards().inspect(|cards| cards.note_write(start, end));
+    }
+
     /// The memory in blocks that are in use.
     pub fn used_bytes(&self) -> usize {
         self.owned_bytes - self.free.bytes - self.blacklist.bytes
@@ -243,13 +262,13 @@ impl<M: Memory> Space<M> {
 
     /// Frees the blocks of an explicit span that its first `bytes` do not need.
     pub fn truncate(&mut self, start: Address, bytes: usize) {
-        let span = self.table.block(start);
+        let table = self.table;
+        let span = table.block(start);
         let (end, old_end) = (start + bytes.next_multiple_of(BLOCK_BYTES), span.end());
         if end < old_end {
             span.bytes.set(end - start);
             self.discount_explicit(old_end - end);
-            self.drop_bitmaps(end, old_end);
-            self.free.release(&self.table, end, old_end);
+            self.release_blocks(span.kind.get(), end, old_end);
         }
     }
 

@@ -42,13 +42,12 @@ pub struct Numbers {
     /// For each block from there, the address of its bitmap or null.
     bitmaps: Vector<Address>,
     first_spare: Address,
-    is_on: bool,
 }
 
 impl Numbers {
     pub const fn new() -> Self {
         let (horizons, bitmaps) = ([const { Cell::new(0) }; _], Vector::new());
-        Self { horizons, origin: Address::NULL, bitmaps, first_spare: Address::NULL, is_on: false }
+        Self { horizons, origin: Address::NULL, bitmaps, first_spare: Address::NULL }
     }
 
     fn horizon(&self, address: Address) -> &Cell<u8> {
@@ -70,7 +69,7 @@ impl Numbers {
     /// Whether any word has ever been noted.
     #[inline(always)]
     pub fn are_any(&self) -> bool {
-        !self.bitmaps.is_empty() && part::numbers::is_linked()
+        !self.bitmaps.is_empty() && part::inserted_barrier::is_linked()
     }
 
     /// Whether the block of this address may have a noted word.
@@ -95,7 +94,7 @@ impl Numbers {
     /// Drops the note of an aligned word.
     #[inline(always)]
     pub fn forget_word(&self, slot: Address) {
-        if let Some(bitmap) = self.bitmap(slot).filter(|_| part::numbers::is_linked()) {
+        if let Some(bitmap) = self.bitmap(slot).filter(|_| part::inserted_barrier::is_linked()) {
             let word = slot.0 % BLOCK_BYTES / WORD;
             bitmap[word / CHUNK_WORDS].update(|bits| bits & !(1 << (word % CHUNK_WORDS)));
         }
@@ -125,11 +124,12 @@ impl Numbers {
 }
 
 impl<M: Memory> Space<M> {
-    /// Starts to take notes, in the heap and in the static data `start..end`, which lies below it.
-    pub fn watch_numbers(&mut self, start: Address, end: Address) {
-        part::numbers::link();
+    /// Starts to keep cards, and to take notes in the heap and in the static data `start..end`, which
+    /// lies below it.
+    pub fn watch_stores(&mut self, start: Address, end: Address) {
+        self.sees_every_store = true;
         let numbers = &mut self.numbers;
-        (numbers.origin, numbers.is_on) = (Address(start.0 & !(BLOCK_BYTES - 1)), true);
+        numbers.origin = Address(start.0 & !(BLOCK_BYTES - 1));
         numbers.origin.up_to(end, BLOCK_BYTES).for_each(|it| numbers.horizon(it).set(FARTHEST));
         self.spans().for_each(|span| self.set_horizons(span));
     }
@@ -137,7 +137,7 @@ impl<M: Memory> Space<M> {
     /// Gives the blocks of a span the horizon that suits its use.
     #[inline(always)]
     pub fn set_horizons(&self, span: &Span) {
-        if self.numbers.is_on && part::numbers::is_linked() {
+        if self.sees_every_store && part::inserted_barrier::is_linked() {
             let reach = self.top.0.saturating_mul(2).saturating_add(LEAST_REACH_BYTES);
             let horizon = match span.kind.get() {
                 Kind::Scan => u8::try_from(reach >> HORIZON_SHIFT).unwrap_or(FARTHEST),

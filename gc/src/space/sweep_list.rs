@@ -10,6 +10,9 @@ use crate::Address;
 const LINKED: usize = 1;
 const PARITY: usize = 2;
 
+/// The list has no links backwards, so a removal walks it, but only this far.
+const MOST_SEARCHED: usize = 64;
+
 pub struct SweepList {
     first: Address,
     first_unswept: Address,
@@ -33,6 +36,27 @@ impl SweepList {
             span.sweep_link.set(self.first.0 | LINKED | self.parity);
             self.first = span.start.get();
         }
+    }
+
+    /// Removes a span that is not unswept, if it is among the last few that were added.
+    pub fn remove_recent(&mut self, table: &Table, span: &Span) -> bool {
+        let next = |span: &Span| Address(span.sweep_link.get() & !(BLOCK_BYTES - 1));
+        let (mut before, mut at) = (None::<&Span>, self.first);
+        for _ in 0..MOST_SEARCHED {
+            if at.is_null() {
+                break;
+            }
+            if at == span.start.get() {
+                match before {
+                    Some(before) => before.sweep_link.set(span.sweep_link.get()),
+                    None => self.first = next(span),
+                }
+                span.sweep_link.set(0);
+                return true;
+            }
+            (before, at) = (Some(table.block(at)), next(table.block(at)));
+        }
+        false
     }
 
     /// Whether the span's white objects are dead.

@@ -18,10 +18,10 @@ enum Column {
     Filter,
     Guard,
     Hit,
-    Malloc,
+    Card,
 }
 
-const COLUMNS: usize = Column::Malloc as usize + 1;
+const COLUMNS: usize = Column::Card as usize + 1;
 
 const ENTRY_BYTES: usize = size_of::<Span>() + COLUMNS;
 
@@ -170,25 +170,36 @@ impl Table {
         }
     }
 
+    /// The block's [card](super::cards).
+    #[inline(always)]
+    pub fn card(&self, word: impl Into<Word>) -> &Cell<u8> {
+        self.byte(Column::Card, word)
+    }
+
+    /// The first of the blocks `at..top` whose card has `flag`. Those must have entries.
+    pub fn find_card(&self, mut at: Address, top: Address, flag: u8) -> Option<Address> {
+        while at < top {
+            let cards = self.column(Column::Card as usize) + self.index(at);
+            // SAFETY: asked only if the column has a byte for each of these eight blocks.
+            let eight = || unsafe { cards.pointer::<u64>().read_unaligned() };
+            if top - at >= 8 * BLOCK_BYTES && eight() & u64::from_ne_bytes([flag; 8]) == 0 {
+                at += 8 * BLOCK_BYTES;
+            } else if self.card(at).get() & flag == 0 {
+                at += BLOCK_BYTES;
+            } else {
+                return Some(at);
+            }
+        }
+        None
+    }
+
     /// The `Malloc` spans below `top`, found without reading the descriptor of every other span.
     pub fn malloc_spans(&self, top: Address) -> impl Iterator<Item = &Span> {
         let mut at = self.base();
         core::iter::from_fn(move || {
-            while at < top {
-                let (block, hint) = (at, self.column(Column::Malloc as usize) + self.index(at));
-                // SAFETY: asked only if the column has a byte for each of these eight blocks.
-                let no_hints = || unsafe { *hint.pointer::<[u8; 8]>() == [0; 8] };
-                if top - at >= 8 * BLOCK_BYTES && no_hints() {
-                    at += 8 * BLOCK_BYTES;
-                    continue;
-                }
-                at += BLOCK_BYTES;
-                if self.block(block).kind.get() == Kind::Malloc {
-                    return Some(self.block(block));
-                }
-                self.byte(Column::Malloc, block).set(0);
-            }
-            None
+            let span = self.block(self.find_card(at, top, super::cards::IN_USE)?);
+            at = span.end();
+            Some(span)
         })
     }
 
@@ -206,7 +217,6 @@ impl Table {
             self.block(block).start.set(start);
         }
         self.block(start).kind.set(kind);
-        self.byte(Column::Malloc, start).set(u8::from(kind == Kind::Malloc));
         self.block(start).bytes.set(bytes);
     }
 

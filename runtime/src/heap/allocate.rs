@@ -191,6 +191,9 @@ fn try_slowly(shape: Shape, amount: usize, detail: usize) -> Option<NonNull<u8>>
 fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
     part::collector::link();
     callbacks::catch_up();
+    if part::weak::is_linked() && part::collecting_malloc::is_linked() && owes_finalizers() {
+        Active::await_finalizers();
+    }
     let mut failures = 0u32;
     loop {
         let attempt = if failures == 0 { Attempt::First } else { Attempt::Last };
@@ -212,6 +215,16 @@ fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Op
         Active::collect(if failures == 0 { Cause::AllocationLimit } else { Cause::LastResort });
         failures = failures.saturating_add(1);
     }
+}
+
+/// Whether `malloc` has made finalizers due that can run now. It says so once.
+#[never_suspends]
+fn owes_finalizers() -> bool {
+    state::with(|runtime| {
+        core::mem::take(&mut runtime.finalizers.are_owed)
+            && runtime.heap.as_is().weak().has_due_finalizer(false)
+            && runtime.scheduler.registry().is_runnable(runtime.finalizers.goroutine)
+    })
 }
 
 #[never_suspends]

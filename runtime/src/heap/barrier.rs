@@ -89,7 +89,7 @@ pub unsafe extern "C" fn received(mut vectors: *const [usize; 2], count: *const 
 
 /// Notes that a word holds a number, which could otherwise be taken for a pointer.
 pub extern "C" fn stored_number(slot: usize) {
-    if !(part::numbers::is_linked() && slot.is_multiple_of(size_of::<usize>()))
+    if !(part::inserted_barrier::is_linked() && slot.is_multiple_of(size_of::<usize>()))
         || state::is_marking()
     {
         return;

@@ -51,6 +51,12 @@ pub fn set_pads(pads: bool) {
     state::with(|runtime| runtime.heap.as_is().allocator.set_pads(pads));
 }
 
+/// With `Some(offset)`, a word in a collected object keeps another only if it points at most that far
+/// into it, or a few hundred bytes.
+pub fn limit_interior_pointers(offset: Option<usize>) {
+    state::with(|runtime| runtime.heap.as_is().limit_interior_pointers(offset));
+}
+
 /// As [`resize_object`](super::control::resize_object), but `None` if the size cannot be had.
 ///
 /// # Safety

@@ -51,22 +51,13 @@ fn is_collection_due() -> bool {
     })
 }
 
-/// Does the collector's work if any is due, and lets the finalizers run that may free memory.
+/// Does the collector's work if any is due. libc calls `malloc` and is never preempted, so the
+/// finalizers that may free memory are left to the next poll or collected allocation.
 #[inline(never)]
 fn keep_pace() {
-    #[never_suspends]
-    fn are_finalizers_due() -> bool {
-        state::with(|runtime| {
-            can_collect(runtime)
-                && runtime.heap.as_is().weak().has_due_finalizer(false)
-                && runtime.scheduler.registry().is_runnable(runtime.finalizers.goroutine)
-        })
-    }
     if is_collection_due() {
         Active::collect(Cause::MemoryPressure);
-    }
-    if weak::is_linked() && are_finalizers_due() {
-        Active::await_finalizers();
+        state::with(|runtime| runtime.finalizers.are_owed = weak::is_linked());
     }
 }
 
@@ -116,6 +107,12 @@ pub fn allocate_aligned(align: usize, size: usize) -> *mut u8 {
 pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
     // SAFETY: the block is null or allocated, as this function requires too.
     tools::malloc(block, size, |heap| or_fatal(unsafe { heap.malloc().realloc(block, size) }))
+}
+
+/// Whether [`reallocate`] would take no memory, as far as is known at once.
+#[inline(always)]
+pub fn has_room(block: *mut u8, size: usize) -> bool {
+    state::with(|runtime| runtime.heap.as_is().malloc().has_room(block, size))
 }
 
 /// Frees a block.

@@ -89,7 +89,11 @@ fn configure_heap(Runtime { heap, settings, .. }: &mut Runtime) {
         or_fatal(heap.ready().enable_barriers());
         if image::inserts_barriers() {
             let data = linker::data();
-            heap.ready().watch_numbers(Address(data.start), Address(data.end));
+            heap.ready().watch_stores(Address(data.start), Address(data.end));
+            // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
+            if !settings.verify {
+                heap.ready().allocator.stress_with_whole_collections();
+            }
         }
     }
     let heap = heap.ready();

@@ -61,6 +61,8 @@ pub struct Finalizers {
     pub drop_coroutine: Option<extern "C" fn(*mut u8, *mut u8)>,
     /// Changes whenever a finalizer begins or ends.
     pub steps: u32,
+    /// `malloc` has collected, and what it needs may be freed only once they have run.
+    pub are_owed: bool,
 }
 
 /// The program's callbacks from the slow path of allocation.
@@ -85,6 +87,7 @@ static mut RUNTIME: Runtime = Runtime {
         caller: Id(0),
         drop_coroutine: None,
         steps: 0,
+        are_owed: false,
     },
     callbacks: Callbacks {
         handler: None,

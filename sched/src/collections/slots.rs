@@ -83,6 +83,11 @@ impl<T: Copy> Slots<T> {
         self.get(slot.link as usize).filter(|_| slot.generation % 2 == 1)
     }
 
+    /// Every item, in the order of their numbers, which no swap changes.
+    pub fn by_numbers(&self) -> impl Iterator<Item = &T> {
+        (1..=self.slots.len() as u32).filter_map(|number| self.by_number(number))
+    }
+
     pub fn position(&self, id: Id) -> Option<usize> {
         let slot = self.slots.get(id.0 as u32 as usize)?;
         let in_use = slot.generation % 2 == 1;

@@ -11,16 +11,21 @@ mod round;
 
 use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
+use core::ops::Range;
+
 use cowrt_abi::part;
 
-use super::Tracer;
+use super::interior::Interior;
 use super::local::Pending;
+use super::roots::trace_cards;
 use super::stack::{Entry, Stack};
+use super::{Roots, Tracer, UNBOUNDED};
 use crate::address::WORD;
 use crate::alloc::Layouts;
-use crate::space::{GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Survey, Table};
+use crate::space::cards::{Cards, DIRTY};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Survey, Table};
 use crate::weak::Records;
-use crate::{Address, Allocator, Word};
+use crate::{Address, Allocator, Memory, Word};
 
 const STACK_ENTRIES: usize = 2048;
 
@@ -47,7 +52,9 @@ pub struct Progress {
     /// The roots that the last attempt to end marking read, and those that were read in steps.
     pub root_bytes: usize,
     pub stepped_bytes: usize,
-    /// What that attempt was [charged](Tracer::charge) besides.
+    /// The memory from `malloc` that was read in steps.
+    pub card_bytes: usize,
+    /// What the last attempt was [charged](Tracer::charge) besides.
     pub charged_bytes: usize,
 }
 
@@ -61,6 +68,7 @@ impl Progress {
         finalizing_bytes: 0,
         root_bytes: 0,
         stepped_bytes: 0,
+        card_bytes: 0,
         charged_bytes: 0,
     };
 
@@ -77,6 +85,7 @@ pub struct MarkBuffers {
     words: Words,
     pending: Pending,
     pub progress: Progress,
+    pub interior: Interior,
     #[cfg(test)]
     pub stack_limit: usize,
 }
@@ -89,6 +98,7 @@ impl MarkBuffers {
             words: [Word::NULL; _],
             pending: [Address::NULL; _],
             progress: Progress::NONE,
+            interior: Interior::ANYWHERE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
@@ -115,6 +125,8 @@ pub struct Marker<'a> {
     survey: &'a mut Survey,
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
+    has_cards: bool,
+    interior: Interior,
     stack: Stack<'a>,
     round: &'a mut [Entry; ROUND_ENTRIES],
     words: &'a mut Words,
@@ -123,7 +135,7 @@ pub struct Marker<'a> {
 
 impl<'a> Marker<'a> {
     /// A marker that may do `budget` more work.
-    pub(crate) fn new<M>(
+    pub(crate) fn new<M: Memory>(
         buffers: &'a mut MarkBuffers,
         allocator: &'a mut Allocator<M>,
         records: &'a mut Records,
@@ -133,6 +145,8 @@ impl<'a> Marker<'a> {
         #[cfg(test)]
         let stack = &mut stack[..buffers.stack_limit];
         Self {
+            has_cards: allocator.space.cards().is_some(),
+            interior: buffers.interior,
             table: allocator.space.table,
             records,
             work_limit: buffers.progress.work.saturating_add(budget),
@@ -167,12 +181,38 @@ impl Marker<'_> {
         }
     }
 
+    /// Scans the dirty cards of some blocks, until its work has reached `limit`. Returns where it stopped.
+    pub(crate) fn scan_cards(
+        &mut self,
+        roots: &mut impl Roots,
+        blocks: Range<Address>,
+        limit: u64,
+    ) -> Address {
+        let table = self.table;
+        trace_cards(&table, blocks, DIRTY, roots, self, |marker, span, block| {
+            if let Some(guards) = marker.guards
+                && marker.has_cards
+                && part::inserted_barrier::is_linked()
+            {
+                Cards::new(&table, guards).clean(span, block);
+            }
+            if limit != UNBOUNDED {
+                marker.progress.work += BLOCK_BYTES as u64;
+                marker.progress.card_bytes = marker.progress.card_bytes.saturating_add(BLOCK_BYTES);
+            }
+            marker.progress.work < limit
+        })
+    }
+
     /// Scans until the stack is empty or the budget is spent.
     #[inline(never)]
     fn drain(&mut self) {
         while !self.stack.is_empty() && self.progress.work < self.work_limit {
             let entries = self.pop_round();
-            let words = self.gather(entries, ROUND_LOCAL_WORK);
+            let mut words = self.gather(entries, ROUND_LOCAL_WORK);
+            if self.interior.is_limited() {
+                words = self.interior.keep_admitted(&self.table, &mut self.words[1..][..words]);
+            }
             self.mark_and_wake(words);
         }
     }
@@ -246,7 +286,7 @@ impl Tracer for Marker<'_> {
 
     /// The range may not outlive the call, so it is read now and never goes on the stack.
     unsafe fn range(&mut self, start: Address, end: Address) {
-        let core::ops::Range { mut start, end } = start.aligned_words(end);
+        let Range { mut start, end } = start.aligned_words(end);
         while start < end {
             let bytes = (end - start).min(ROUND_BYTES);
             self.round[0] = Entry::new(start, start + bytes, false);

@@ -79,7 +79,7 @@ impl Marker<'_> {
             if let Some(numbers) = self.numbers
                 && !entry.has_layout()
                 && (numbers.are_near(entry.start()) || numbers.are_near(entry.end - 1))
-                && part::numbers::is_linked()
+                && part::inserted_barrier::is_linked()
             {
                 // SAFETY: entries are readable, and `words` has room for all the words of a round.
                 out = unsafe { gather_around(&self.table, numbers, entry, out) };
