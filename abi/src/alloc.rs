@@ -26,9 +26,6 @@ pub const MAX_INLINE_BYTES: usize = 128;
 /// The number of inline size classes of each kind.
 pub const INLINE_CLASSES: usize = MAX_INLINE_BYTES / GRANULE_BYTES;
 
-/// The number of runs in the table that [`Image::runs`](crate::image::Image::runs) points to.
-pub const INLINE_RUNS: usize = 2 * INLINE_CLASSES;
-
 /// Layouts with numbers under this have an inline path.
 pub const STRUCT_RUNS: usize = 128;
 

@@ -10,7 +10,7 @@ static volatile int twenty = 20, many = 5000, large = 100000;
 
 #define IN_A_GOROUTINE(name)                  \
   NOINLINE static void name##_body(void);     \
-  static void name(void) { apart(name##_body); } \
+  static void name(void) { in_goroutine(name##_body); } \
   NOINLINE static void name##_body(void)
 
 IN_A_GOROUTINE(the_last_byte) {
@@ -119,7 +119,7 @@ static void *volatile pair[2];
 static void make_pair(void) { pair[0] = new_filled(5, 16); }
 
 static void a_pointer_swapped_byte_by_byte(void) {
-  apart(make_pair);
+  in_goroutine(make_pair);
   swap_bytes(opaque((void *)&pair[0]), opaque((void *)&pair[1]), twenty / 5);
   trample(16);
   CHECK(all_bytes_are(pair[1], 5, 16));

@@ -14,7 +14,7 @@ static inline void call_and_finish(void *body) {
 
 /* Runs `body` in a goroutine and waits for its end, so that no stale copy of a pointer that it
  * handled stays on a stack that is scanned. */
-static inline void apart(void (*body)(void)) {
+static inline void in_goroutine(void (*body)(void)) {
   unfinished++;
   cowrt_go(call_and_finish, (void *)body);
   while (unfinished) cowrt_yield();

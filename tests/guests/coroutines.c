@@ -38,7 +38,7 @@ static void joins_second(void *name) { cowrt_join(second), noted(name); }
 
 static void a_coroutine_is_a_root_until_it_is_destroyed(void) {
   first = cowrt_current();
-  apart(makes_a_holder);
+  in_goroutine(makes_a_holder);
   cowrt_go(joins_second, WORD('j'));
   for (int i = 0; i < 2; i++) {
     CHECK_THAT(live_bytes_now(), >=, MIB);

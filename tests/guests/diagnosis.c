@@ -53,9 +53,9 @@ static void starts_leaks(void) {
 
 static void leaks(void) {
   cowrt_mutex_lock(&mutex);
-  apart(starts_waiters), settle();
+  in_goroutine(starts_waiters), settle();
   CHECK_EQ(cowrt_report_leaks(), 0);
-  apart(starts_leaks), settle();
+  in_goroutine(starts_leaks), settle();
   CHECK_EQ(cowrt_report_leaks(), 5);
 }
 

@@ -84,7 +84,7 @@ static void an_early_unpark_is_kept_once(void) {
 static void note_self(void) { parker = cowrt_current(); }
 
 static void a_stale_handle_wakes_nobody(void) {
-  apart(note_self);
+  in_goroutine(note_self);
   settle();
   cowrt_goroutine finished = parker;
   cowrt_go(park_for_ever, NULL);

@@ -16,7 +16,7 @@ static void check_prize(void *prize) {
 static void trample_prize(void) { trample(SIZE); }
 
 static void expect_held(void) {
-  apart(trample_prize);
+  in_goroutine(trample_prize);
   CHECK_THAT(live_bytes_now(), >=, SIZE);
 }
 
@@ -24,9 +24,9 @@ static void expect_freed(void) { CHECK_THAT(live_bytes_now(), <, SIZE); }
 
 /* `release` checks the prize, then does away with its holder. */
 static void survives_until_released(void (*hold)(void), void (*release)(void)) {
-  apart(hold);
+  in_goroutine(hold);
   expect_held();
-  apart(release);
+  in_goroutine(release);
   CHECK_EQ(prizes_seen, 1);
   expect_freed();
 }
@@ -53,9 +53,9 @@ static void pin_again(void) { cowrt_pin(revealed()); }
 static void unpin_once(void) { cowrt_unpin(revealed()); }
 
 static void the_last_of_many_pins(void) {
-  apart(pin_parent);
-  for (int i = 0; i < 300; i++) apart(pin_again);
-  for (int i = 0; i < 299; i++) apart(unpin_once);
+  in_goroutine(pin_parent);
+  for (int i = 0; i < 300; i++) in_goroutine(pin_again);
+  for (int i = 0; i < 299; i++) in_goroutine(unpin_once);
   survives_until_released(unpin_once, unpin_parent);
 }
 
@@ -77,7 +77,7 @@ static void fill_buffer(void) { chan = cowrt_chan_new(sizeof(void *), 4), send_p
 static void a_channel_buffer(void) { survives_until_released(fill_buffer, receive_prize); }
 
 static void a_channel_that_is_dropped(void) {
-  apart(fill_buffer);
+  in_goroutine(fill_buffer);
   expect_held();
   chan = NULL;
   expect_freed();
@@ -98,7 +98,7 @@ static void a_receiver_that_has_not_run_since(void) {
   chan = cowrt_chan_new(sizeof(void *), 0);
   cowrt_go(receive_prize_later, NULL);
   settle();
-  apart(hand_over);
+  in_goroutine(hand_over);
   trample_prize();
   while (!prizes_seen) settle();
 }
@@ -119,8 +119,8 @@ static void start_near_timer(void) {
 }
 
 static void a_timer_until_it_fires(void) {
-  apart(start_near_timer);
-  apart(trample_prize);
+  in_goroutine(start_near_timer);
+  in_goroutine(trample_prize);
   while (!prizes_seen) cowrt_sleep(MILLISECOND);
   settle();
   expect_freed();
@@ -130,7 +130,7 @@ NOINLINE static void spawn_with_prize(void) { cowrt_go(check_prize, new_prize())
 static void spawn_then_trample(void) { spawn_with_prize(), trample_prize(); }
 
 static void a_goroutine_not_yet_started(void) {
-  apart(spawn_then_trample);
+  in_goroutine(spawn_then_trample);
   settle();
   CHECK_EQ(prizes_seen, 1);
   expect_freed();
@@ -163,7 +163,7 @@ static void a_registered_range(void) { survives_until_released(store_in_range, r
 static void store_in_noscan(void) { *(void **)(global = cowrt_alloc_noscan(8)) = new_prize(); }
 
 static void not_a_pointer_free_object(void) {
-  apart(store_in_noscan);
+  in_goroutine(store_in_noscan);
   expect_freed();
 }
 
@@ -173,14 +173,14 @@ static void make_cycle(void) {
 }
 
 static void not_a_cycle(void) {
-  apart(make_cycle);
+  in_goroutine(make_cycle);
   expect_freed();
 }
 
 static void malloc_and_forget(void) { disguise(filled(malloc(KIB), MARK, KIB)); }
 
 static void churn_beside_forgotten_malloc(size_t size) {
-  apart(malloc_and_forget);
+  in_goroutine(malloc_and_forget);
   for (size_t churned = 0; churned < 64 * MIB; churned += size + KIB) {
     new_filled(0xEE, size);
     free(filled(malloc(KIB), 0xEE, KIB));

@@ -11,8 +11,8 @@ static void park(UNUSED void *unused) { cowrt_park(); }
 int main(int argc, UNUSED char **argv) {
   if (argc > 1) cowrt_go(park, NULL);
   char byte;
-  apart(drop_object);
+  in_goroutine(drop_object);
   CHECK_EQ(read(0, &byte, 1), 1);
-  apart(drop_object);
+  in_goroutine(drop_object);
   CHECK_EQ(getchar(), 'x');
 }

@@ -124,7 +124,7 @@ static void nest_and_jump(int depth) {
 
 static void nest_deeply(void) { CHECK_EQ(protect(opaque(nest_and_jump), 99), 100); }
 
-static void a_buffer_that_starts_a_new_segment(void) { apart(nest_deeply); }
+static void a_buffer_that_starts_a_new_segment(void) { in_goroutine(nest_deeply); }
 
 static jmp_buf *out_of_sort;
 static int comparisons;

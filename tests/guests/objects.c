@@ -110,11 +110,11 @@ static void check_layout(size_t new_words, size_t new_count, uint8_t pattern) {
   subject = NULL;
   cowrt_collect();
   uint64_t expected = stats_now().live_objects + 1;
-  apart(build_subject);
+  in_goroutine(build_subject);
   for (size_t i = 0; i < count * words; i++) expected += is_pointer(i);
   cowrt_collect();
   CHECK_EQ(stats_now().live_objects, expected);
-  apart(check_children);
+  in_goroutine(check_children);
 }
 
 static void precise_structs(void) {
@@ -167,7 +167,7 @@ static void allocate_and_keep_half(void) {
 static void statistics(void) {
   cowrt_collect();
   cowrt_stats before = stats_now();
-  apart(allocate_and_keep_half);
+  in_goroutine(allocate_and_keep_half);
   cowrt_verify_heap();
   cowrt_stats after = stats_now();
   opaque(kept);

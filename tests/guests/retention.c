@@ -15,6 +15,6 @@ int main(UNUSED int argc, char **argv) {
   CHECK_EQ(fread(data, 1, length, stdin), length);
   size = atoi(argv[2]);
   size_t before = live_bytes_now();
-  apart(drop_objects);
+  in_goroutine(drop_objects);
   printf("kept %zu\n", (live_bytes_now() - before) / KIB);
 }

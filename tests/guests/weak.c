@@ -26,9 +26,9 @@ static void check_all_there(void) {
 }
 
 static void references_follow_their_keys(void) {
-  apart(make_references);
+  in_goroutine(make_references);
   trample(72);
-  apart(check_all_there);
+  in_goroutine(check_all_there);
   owner = NULL, cowrt_collect();
   CHECK(!cowrt_weak_get(watch));
   key = NULL, cowrt_collect();
@@ -57,7 +57,7 @@ static void drop_finalizable(void) {
 }
 
 static void finalizers_allocate_block_and_resurrect(void) {
-  apart(drop_finalizable);
+  in_goroutine(drop_finalizable);
   cowrt_collect();
   while (!key) cowrt_sleep(MILLISECOND);
   trample(48);
@@ -71,7 +71,7 @@ static void drop_wrappers(void) {
 }
 
 static void idle_time_finds_dropped_handles(void) {
-  for (int round = 0; round < 100; round++) apart(drop_wrappers), cowrt_sleep(MILLISECOND);
+  for (int round = 0; round < 100; round++) in_goroutine(drop_wrappers), cowrt_sleep(MILLISECOND);
   for (int i = 0; i < 200 && finalized < 100000; i++) cowrt_sleep(10 * MILLISECOND);
   CHECK_EQ(finalized, 100000);
 }

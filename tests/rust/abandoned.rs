@@ -1,6 +1,6 @@
 //! What is forgotten, or left by a goroutine that ends without its destructors, only leaks.
 
-use crate::support::{Canary, Counted, Drops, apart, churn, disturb};
+use crate::support::{Canary, Counted, Drops, churn, disturb, in_goroutine};
 use cowrt::sync::Mutex;
 use cowrt::{Channel, Gc, GcRefCell, raw, spawn, yield_now};
 use std::cell::RefCell;
@@ -33,12 +33,12 @@ fn a_vec_that_was_left_half_sorted_is_never_dropped() {
 #[test]
 fn a_borrow_that_is_never_given_back_keeps_what_is_stored_through_it() {
     type Content = (Option<Gc<Canary>>, Vec<Gc<Canary>>);
-    let content: &mut Content = apart(|| {
+    let content: &mut Content = in_goroutine(|| {
         let cell = Box::leak(Box::new(Gc::new(GcRefCell::new(Content::default()))));
         &mut **Box::leak(Box::new(cell.borrow_mut()))
     });
     churn();
-    *content = apart(|| (Some(Canary::new(1)), vec![Canary::new(2)]));
+    *content = in_goroutine(|| (Some(Canary::new(1)), vec![Canary::new(2)]));
     churn();
     disturb();
     assert_eq!((content.0.unwrap().number(), content.1[0].number()), (1, 2));
@@ -46,7 +46,7 @@ fn a_borrow_that_is_never_given_back_keeps_what_is_stored_through_it() {
 
 #[test]
 fn a_forgotten_drain_leaves_its_vec_sound() {
-    let all = apart(|| Gc::new(GcRefCell::new(Vec::from_iter((0..9).map(Canary::new)))));
+    let all = in_goroutine(|| Gc::new(GcRefCell::new(Vec::from_iter((0..9).map(Canary::new)))));
     forget(all.borrow_mut().drain(2..5));
     disturb();
     assert!(all.borrow().iter().map(|canary| canary.number()).eq(0..2));

@@ -1,6 +1,6 @@
 //! Stores into old objects, which need the barrier where it is promised.
 
-use crate::support::{Canary, MANY, apart, churn};
+use crate::support::{Canary, MANY, churn, in_goroutine};
 use cowrt::sync::{Mutex, OnceLock};
 use cowrt::{Gc, GcCell, GcRefCell, Trace};
 
@@ -22,14 +22,14 @@ fn assert_whole(links: impl IntoIterator<Item = Link>) {
 #[test]
 fn a_cell_is_set() {
     let cells = old([const { GcCell::new((0_u64, None)) }; MANY]);
-    apart(move || (0..MANY).for_each(|at| cells[at].set((1, Some(Canary::new(at))))));
+    in_goroutine(move || (0..MANY).for_each(|at| cells[at].set((1, Some(Canary::new(at))))));
     assert_whole(cells.iter().map(|cell| cell.get().1));
 }
 
 #[test]
 fn a_once_is_set() {
     let cells = old([const { OnceLock::new() }; MANY]);
-    apart(move || (0..MANY).for_each(|at| _ = cells[at].get_or_init(|| Canary::new(at))));
+    in_goroutine(move || (0..MANY).for_each(|at| _ = cells[at].get_or_init(|| Canary::new(at))));
     assert_whole(cells.iter().map(|cell| cell.get().copied()));
 }
 
@@ -40,7 +40,7 @@ fn fill(links: &mut [Link]) {
 #[test]
 fn a_borrow_ends() {
     let cell = old(GcRefCell::new([None; MANY]));
-    apart(move || fill(&mut *cell.borrow_mut()));
+    in_goroutine(move || fill(&mut *cell.borrow_mut()));
     assert_whole((0..MANY).map(|at| cell.borrow()[at]));
 }
 
@@ -64,7 +64,7 @@ fn borrows_end_in_any_order() {
 
 #[test]
 fn a_slice_grows_old_while_it_is_filled() {
-    let slice = apart(|| {
+    let slice = in_goroutine(|| {
         Gc::<[_]>::from_fn(MANY, |at| {
             if at == 1 {
                 cowrt::collect();
@@ -78,7 +78,7 @@ fn a_slice_grows_old_while_it_is_filled() {
 #[test]
 fn a_borrow_of_unknown_size_ends() {
     let cell = cowrt::unsize!(old(GcRefCell::new([None; MANY])) => GcRefCell<[Link]>);
-    apart(move || fill(&mut cell.borrow_mut()));
+    in_goroutine(move || fill(&mut cell.borrow_mut()));
     assert_whole((0..MANY).map(|at| cell.borrow()[at]));
 }
 

@@ -3,7 +3,7 @@
 //! Everything that the model reaches must be whole and not dropped, at every check. Once the roots
 //! are gone, it must be dropped.
 
-use crate::support::{Canary, apart};
+use crate::support::{Canary, in_goroutine};
 use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak};
 use fastrand::Rng;
 use std::cell::RefCell;
@@ -186,7 +186,7 @@ fn play(seed: u64, actions: usize, ballast_bytes: usize) -> (usize, Rc<Dropped>)
 
 fn play_seeds(seeds: std::ops::Range<u64>, actions: usize, ballast_bytes: usize) {
     let games: Vec<_> =
-        seeds.map(|seed| apart(move || play(seed, actions, ballast_bytes))).collect();
+        seeds.map(|seed| in_goroutine(move || play(seed, actions, ballast_bytes))).collect();
     cowrt::collect();
     // One stray word can keep much of a graph, but not of every graph.
     let left: Vec<_> =

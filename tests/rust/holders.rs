@@ -1,6 +1,6 @@
 //! Every place that safe code can keep a pointer in keeps its object, and no longer than it should.
 
-use crate::support::{Canary, MANY, STRAYS, apart, churn, disturb};
+use crate::support::{Canary, MANY, STRAYS, churn, disturb, in_goroutine};
 use cowrt::sync::{Mutex, OnceLock, RwLock};
 use cowrt::time::{Duration, spawn_after};
 use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Weak};
@@ -12,14 +12,14 @@ use std::sync::Arc;
 /// `hold` puts an object in a new holder, and `release` gives it back and ends the holder.
 #[track_caller]
 pub fn holds<H: 'static>(hold: fn(Gc<Canary>) -> H, release: fn(H) -> Gc<Canary>) {
-    let (holders, weaks): (Vec<_>, Vec<_>) = apart(move || {
+    let (holders, weaks): (Vec<_>, Vec<_>) = in_goroutine(move || {
         (0..MANY).map(Canary::new).map(|canary| (hold(canary), Weak::new(canary))).unzip()
     });
     churn();
     disturb();
     let left = move || weaks.iter().filter(|weak| weak.upgrade().is_some()).count();
-    assert_eq!(apart(left.clone()), MANY);
-    apart(move || {
+    assert_eq!(in_goroutine(left.clone()), MANY);
+    in_goroutine(move || {
         let mut numbers: Vec<_> =
             holders.into_iter().map(|holder| release(holder).number()).collect();
         numbers.sort();
@@ -122,18 +122,19 @@ fn a_delayed_goroutine() {
         let canary = Canary::new(1);
         (spawn_after(Duration::MAX, move || _ = canary.number()), Weak::new(canary))
     };
-    let (timers, weaks): (Vec<_>, Vec<_>) = apart(move || (0..MANY).map(|_| start()).unzip());
+    let (timers, weaks): (Vec<_>, Vec<_>) =
+        in_goroutine(move || (0..MANY).map(|_| start()).unzip());
     let left = move || weaks.iter().filter(|weak| weak.upgrade().is_some()).count();
     disturb();
-    assert_eq!(apart(left.clone()), MANY);
-    assert!(apart(|| timers.into_iter().all(|timer| timer.cancel())));
+    assert_eq!(in_goroutine(left.clone()), MANY);
+    assert!(in_goroutine(|| timers.into_iter().all(|timer| timer.cancel())));
     cowrt::collect();
     assert!(left() <= STRAYS);
 }
 
 #[test]
 fn a_reference_outlives_its_gc() {
-    let (leaked, text, fields): (&Canary, &str, Gc<(&str, Vec<&Canary>)>) = apart(|| {
+    let (leaked, text, fields): (&Canary, &str, Gc<(&str, Vec<&Canary>)>) = in_goroutine(|| {
         let text = |text: &str| Box::leak(Box::new(Gc::new(text.to_owned()))).as_str();
         let canary = |number| &**Box::leak(Box::new(Canary::new(number)));
         (canary(1), text("on the stack"), Gc::new((text("in an object"), vec![canary(2)])))

@@ -1,6 +1,6 @@
 //! Shapes in which optimised code holds no plain pointer to an object that it still needs.
 
-use crate::support::{Canary, Drops, apart, disturb};
+use crate::support::{Canary, Drops, disturb, in_goroutine};
 use cowrt::{Gc, GcRefCell, Opaque, Trace, Weak};
 use std::collections::{BTreeMap, VecDeque};
 use std::hint::black_box;
@@ -34,7 +34,7 @@ fn survives<T: 'static, U>(
 ) -> (U, Gc<Canary>) {
     // Stale words may cover for a lost pointer in one round, but hardly in all.
     let rounds = (0..4).map(|number| {
-        let (mut from, weak) = apart(move || {
+        let (mut from, weak) = in_goroutine(move || {
             let canary = Canary::new(number);
             (vec![wrap(canary)], Weak::new(canary))
         });
@@ -104,7 +104,7 @@ macro_rules! borrows {
         fn $name() {
             #[inline(never)]
             fn sum<T>(make: fn() -> T, digest: impl Fn(T) -> usize) -> usize where T: 'static {
-                digest(apart(make))
+                digest(in_goroutine(make))
             }
             let total = sum(|| $make, |$it| $items.fold(0, |sum, item: usize| {
                 disturb();
@@ -144,7 +144,7 @@ fn outlives_its_uses<T: Trace>(make: fn() -> T, look: impl Fn(&T)) {
     for _ in 0..4 {
         let drops = Drops::default();
         let counted = drops.counted();
-        repeat(&apart(move || Gc::new((make(), counted))).0, &drops, &look);
+        repeat(&in_goroutine(move || Gc::new((make(), counted))).0, &drops, &look);
     }
 }
 

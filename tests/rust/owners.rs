@@ -1,6 +1,8 @@
 //! Values that own memory or have destructors are dropped once, and not before their time.
 
-use crate::support::{Canary, Counted, Drops, MANY, STRAYS, apart, assert_freed, churn, disturb};
+use crate::support::{
+    Canary, Counted, Drops, MANY, STRAYS, assert_freed, churn, disturb, in_goroutine,
+};
 use cowrt::time::{Duration, sleep};
 use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak, unsize};
 use std::borrow::Cow;
@@ -23,7 +25,7 @@ macro_rules! cycles {
                 node.0.replace(Some($make));
                 node
             }
-            let kept = apart(|| cycle(7));
+            let kept = in_goroutine(|| cycle(7));
             assert_freed(cycle);
             disturb();
             let held = kept.0.borrow();
@@ -98,14 +100,14 @@ emptied! {
 #[test]
 fn every_pointer_of_a_vec_counts_whatever_its_length() {
     let make = |length| Gc::new(Vec::from_iter((0..length).map(Canary::new)));
-    let all = apart(move || [0, 1, 2, 31, 32, 33, 63, 64, 65].map(make));
+    let all = in_goroutine(move || [0, 1, 2, 31, 32, 33, 63, 64, 65].map(make));
     disturb();
     assert!(all.iter().all(|it| it.iter().map(|canary| canary.number()).eq(0..it.len())));
 }
 
 #[test]
 fn a_closure_keeps_the_owner_that_it_borrows_from() {
-    let closures = apart(|| {
+    let closures = in_goroutine(|| {
         [0, 1, 2].map(|number| {
             let text = Box::leak(Box::new(Gc::new(number.to_string()))).as_str();
             Gc::from_copy(move || text.parse::<u32>())
@@ -125,7 +127,8 @@ fn every_kind_of_text_is_dropped() {
 #[test]
 fn sets_keep_their_keys() {
     let keys = || (0..30).map(Gc::new);
-    let sets = apart(move || Gc::new((BTreeSet::from_iter(keys()), BinaryHeap::from_iter(keys()))));
+    let sets =
+        in_goroutine(move || Gc::new((BTreeSet::from_iter(keys()), BinaryHeap::from_iter(keys()))));
     disturb();
     assert!(sets.0.iter().map(|key| **key).eq(0..30));
     assert_eq!(sets.1.iter().map(|key| **key).sum::<u32>(), 435);
@@ -139,7 +142,7 @@ fn one_collection_frees_a_whole_chain() {
     let counter = drops.clone();
     let chain =
         move || (0..10).fold(Vec::new(), |next, _| vec![Gc::new(Node(next, counter.counted()))]);
-    apart(move || (0..MANY).for_each(|_| _ = chain()));
+    in_goroutine(move || (0..MANY).for_each(|_| _ = chain()));
     cowrt::collect();
     assert!((10 * (MANY - STRAYS)..=10 * MANY).contains(&drops.count()));
 }
@@ -164,7 +167,7 @@ fn every_kind_of_object_drops_each_value_once() {
     for make in makers {
         let drops = Drops::default();
         let counter = drops.clone();
-        apart(move || (0..MANY).for_each(|_| make([(); 3].map(|()| counter.counted()))));
+        in_goroutine(move || (0..MANY).for_each(|_| make([(); 3].map(|()| counter.counted()))));
         cowrt::collect();
         cowrt::collect();
         assert!((3 * (MANY - STRAYS)..=3 * MANY).contains(&drops.count()), "{}", drops.count());
@@ -187,7 +190,7 @@ fn on_drop(body: impl FnMut() + 'static) -> Opaque<Deferred> {
 #[test]
 fn a_destructor_finds_what_it_holds_whole_and_may_do_anything() {
     let seen = Channel::new(MANY);
-    apart(move || {
+    in_goroutine(move || {
         for number in 0..MANY {
             let (text, own) = (Gc::new(number.to_string()), Gc::new(GcCell::new(None::<Weak<_>>)));
             let object = Gc::new(on_drop(move || {
@@ -222,7 +225,7 @@ fn a_destructor_that_collects_keeps_what_the_dead_refer_to() {
     let named = |counted| Named(Box::leak(Box::new(Gc::new("a name".to_owned()))), counted);
     let drops = Drops::default();
     let counter = drops.clone();
-    apart(move || {
+    in_goroutine(move || {
         let channel = Channel::new(10);
         for _ in 0..10 {
             Gc::new(named(counter.counted()));
@@ -247,7 +250,7 @@ fn a_generic_leaf_of_leaves_is_dropped() {
 #[test]
 fn a_weak_reference_never_leads_to_a_dropped_value() {
     let weaks: Vec<_> =
-        apart(|| (0..MANY).map(|at| Weak::new(Gc::new(Gc::new(at.to_string())))).collect());
+        in_goroutine(|| (0..MANY).map(|at| Weak::new(Gc::new(Gc::new(at.to_string())))).collect());
     for _ in 0..2 {
         disturb();
         for (at, outer) in weaks.iter().enumerate() {
@@ -260,7 +263,7 @@ fn a_weak_reference_never_leads_to_a_dropped_value() {
 fn an_idle_program_drops_its_garbage() {
     let drops = Drops::default();
     let counter = drops.clone();
-    apart(move || (0..MANY).for_each(|_| _ = Gc::new(counter.counted())));
+    in_goroutine(move || (0..MANY).for_each(|_| _ = Gc::new(counter.counted())));
     churn();
     // With barriers those were minor ones, and an idle heap that is large need not collect again.
     cowrt::raw::collect();

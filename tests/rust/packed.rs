@@ -1,7 +1,7 @@
 //! `repr(packed)` puts pointers at odd addresses, where they keep their objects and numbers do not.
 
 use crate::holders::holds;
-use crate::support::{Canary, MANY, apart, assert_freed, churn, disturb};
+use crate::support::{Canary, MANY, assert_freed, churn, disturb, in_goroutine};
 use cowrt::time::{Duration, Timer};
 use cowrt::{Channel, Gc, Opaque, Weak};
 use std::cell::Cell;
@@ -75,7 +75,7 @@ fn a_timer() {
         timer.stop();
         odd(timer)
     };
-    let timers: Vec<_> = apart(move || (0..10).map(|_| stopped()).collect());
+    let timers: Vec<_> = in_goroutine(move || (0..10).map(|_| stopped()).collect());
     disturb();
     for timer in timers.into_iter().map(Odd::get) {
         assert!(!timer.reset(Duration::ZERO, None));
@@ -86,7 +86,7 @@ fn a_timer() {
 #[test]
 fn a_handle_or_a_reference_on_a_stack() {
     for number in 0..4 {
-        let mut held = odd(apart(move || {
+        let mut held = odd(in_goroutine(move || {
             let text = Box::leak(Box::new(Gc::new(number.to_string()))).as_str();
             (Canary::new(number), &**Box::leak(Box::new(Canary::new(number))), text)
         }));
@@ -108,7 +108,8 @@ fn a_reference_in_a_box_whose_gc_is_not_used_again() {
         black_box(Box::new(odd(reference)))
     }
     for number in 0..4 {
-        let (canary, text) = apart(move || (Canary::new(number), Gc::new(number.to_string())));
+        let (canary, text) =
+            in_goroutine(move || (Canary::new(number), Gc::new(number.to_string())));
         let (canary, text) = (boxed(&*canary), boxed(text.as_str()));
         churn();
         disturb();

@@ -54,14 +54,15 @@ pub fn churn() {
 }
 
 /// Runs `body` on a goroutine of its own, so that none of its locals outlives it.
-pub fn apart<T: 'static>(body: impl FnOnce() -> T + 'static) -> T {
+pub fn in_goroutine<T: 'static>(body: impl FnOnce() -> T + 'static) -> T {
     cowrt::spawn(body).join()
 }
 
 /// Requires that nearly all of the objects that `make` gives are freed by one collection.
 #[track_caller]
 pub fn assert_freed<T: ?Sized + 'static>(make: impl Fn(usize) -> Gc<T> + 'static) {
-    let all: Vec<_> = apart(move || (0..MANY).map(|number| Weak::new(make(number))).collect());
+    let all: Vec<_> =
+        in_goroutine(move || (0..MANY).map(|number| Weak::new(make(number))).collect());
     cowrt::collect();
     let left = all.iter().filter(|weak| weak.upgrade().is_some()).count();
     assert!(left <= STRAYS, "{left} of {MANY} are left");

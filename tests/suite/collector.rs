@@ -85,7 +85,7 @@ fn finalizers_and_barriers_without_the_pass() {
 fn a_wait_for_input_is_idle_time() {
     for promise in [&[][..], &[BARRIERS]] {
         let guest = Guest::build(&[&["idle_input.c", "-O2"], promise].concat());
-        for (engine, args) in ENGINES.iter().flat_map(|&it| [(it, &[][..]), (it, &["company"])]) {
+        for (engine, args) in ENGINES.iter().flat_map(|&it| [(it, &[][..]), (it, &["busy"])]) {
             let mut command = guest.command(engine, &[], "verify=1", args);
             let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
             let (mut input, output) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());

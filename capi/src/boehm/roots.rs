@@ -70,7 +70,7 @@ unsafe extern "C" fn GC_push_all_eager(start: *const u8, end: *const u8) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn GC_push_all(start: *const u8, end: *const u8) {
-    // SAFETY: the same promise.
+    // SAFETY: the caller gives readable memory.
     unsafe { GC_push_all_eager(start, end) }
 }
 

@@ -268,14 +268,9 @@ impl<M: Memory> Heap<M> {
     }
 
     /// Spends up to `budget`, in the unit of [`STEP_WORK`], on a collection that is under way or
-    /// nearly due, or that new finalizers justify. Says whether it has a use for as much again.
-    pub fn idle_work(&mut self, roots: &mut impl Roots, budget: u64) -> bool {
-        _ = self.idle_work_verified(roots, budget, false);
-        self.wants_idle_work(budget)
-    }
-
-    /// As [`idle_work`](Self::idle_work), with the checks of [`verify`](Self::verify) if `check`.
-    pub fn idle_work_verified(
+    /// nearly due, or that new finalizers justify. With `check`, it has the checks of
+    /// [`verify`](Self::verify).
+    pub fn idle_work(
         &mut self,
         roots: &mut impl Roots,
         budget: u64,

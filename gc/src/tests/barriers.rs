@@ -91,7 +91,7 @@ fn a_root_that_changed_unannounced_is_named() {
 }
 
 #[test]
-fn many_units_are_scanned_in_slices_and_then_only_if_dirty() {
+fn many_units_are_scanned_in_steps_and_then_only_if_dirty() {
     let mut rig = Rig::with_barriers(16 * MIB);
     for _ in 0..100_000 {
         let object = rig.alloc(no_scan(8));
@@ -174,7 +174,7 @@ fn idle_time_ends_a_collection_in_budgeted_parts() {
     assert!(!rig.heap.wants_idle_work(STEP_WORK));
     let before = rig.heap.stats().collections;
     rig.heap.notify_pressure(Pressure::Moderate);
-    let parts = (1..).find(|_| !rig.heap.idle_work(&mut rig.roots, STEP_WORK)).unwrap();
+    let parts = (1..).find(|_| !rig.idle_work(STEP_WORK)).unwrap();
     assert!((32..36).contains(&parts), "{parts}");
     assert_eq!((rig.heap.stats().collections, rig.heap.cycle.phase()), (before + 1, Phase::Idle));
 }

@@ -41,7 +41,7 @@ fn small_objects_stay_out_of_dense_false_pointers() {
 }
 
 #[test]
-fn shunned_blocks_come_back_when_memory_is_short_or_the_words_are_gone() {
+fn blacklisted_blocks_come_back_when_memory_is_short_or_the_words_are_gone() {
     for short in [true, false] {
         let mut rig = Rig::new(48 * MIB);
         add_noise(&mut rig, 400_000, 24 * MIB);

@@ -253,7 +253,7 @@ impl Model {
             (410..412, _) => self.rig.heap.notify_pressure(Pressure::Moderate),
             (412..440, _) if self.rig.heap.allocator.pacer.barriers => {
                 self.forget_unreachable();
-                self.rig.heap.idle_work(&mut self.rig.roots, self.random.u64(1..20_000));
+                self.rig.idle_work(self.random.u64(1..20_000));
                 self.assert_intact();
             }
             (440..470, Some(object)) if !self.objects[&object].from_malloc => self.resize(object),

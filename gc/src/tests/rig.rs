@@ -157,6 +157,12 @@ pub fn no_scan(size: usize) -> Request {
 }
 
 impl Rig {
+    /// Says whether the heap has a use for as much idle time again.
+    pub fn idle_work(&mut self, budget: u64) -> bool {
+        self.heap.idle_work(&mut self.roots, budget, false).unwrap();
+        self.heap.wants_idle_work(budget)
+    }
+
     pub fn new(cap_bytes: usize) -> Self {
         Self { heap: Box::new(Heap::new(FakeMemory::new(cap_bytes))), roots: TestRoots::default() }
     }

@@ -148,7 +148,7 @@ fn tiny_wrappers_in_a_roomy_heap_are_finalized_unasked() {
             finalized += due(&mut rig).len();
             assert!(made - finalized < 6000);
         }
-        while rig.heap.idle_work(&mut rig.roots, 4 * STEP_WORK) {}
+        while rig.idle_work(4 * STEP_WORK) {}
         assert_eq!(finalized + due(&mut rig).len(), 100_000);
     }
 }

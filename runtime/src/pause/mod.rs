@@ -52,9 +52,7 @@ pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, 
         let verifies = verify || cause == Cause::Verification;
         let mut checked = Ok(());
         match (cause.is_whole(), verifies) {
-            _ if cause == Cause::Idle => {
-                checked = heap.idle_work_verified(roots, idle_budget, verifies)
-            }
+            _ if cause == Cause::Idle => checked = heap.idle_work(roots, idle_budget, verifies),
             (true, true) => checked = heap.verify(roots),
             (true, false) => heap.collect(roots),
             (false, true) => checked = heap.work_verified(roots).map(drop),

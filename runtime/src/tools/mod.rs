@@ -1,4 +1,5 @@
-//! The hooks through which observing and replay see a run. Nothing else knows of either.
+//! The hooks through which observing and replay see a run. Outside this module, code can only ask
+//! the platform's [`journal`] whether a run is being recorded or replayed.
 //!
 //! Each hook is a test of a flag, inlined on a slow path, with the work out of line behind it.
 //!

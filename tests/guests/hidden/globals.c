@@ -38,7 +38,7 @@ static void check(void) {
 }
 
 static void kept_until_overwritten(void) {
-  apart(store), trample(SIZE), apart(check);
+  in_goroutine(store), trample(SIZE), in_goroutine(check);
   narrow = 0, wide = 0, boxed = double_of(0);
   cowrt_collect();
   for (size_t i = 0; i < LENGTH(watched); i++) CHECK(!cowrt_weak_get(watched[i]));

@@ -53,7 +53,7 @@ static volatile int never;
     *to = value;                                                         \
   }                                                                      \
   static void moves_##type(void) {                                       \
-    apart(type##_fill);                                                  \
+    in_goroutine(type##_fill);                                                  \
     type##_move(opaque(&type##_from), opaque(&type##_to));               \
     CHECK(all_bytes_are(type##_to.OBJECT, FILL, BYTES));                 \
   }

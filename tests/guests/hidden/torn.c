@@ -66,7 +66,7 @@ static void swap_until_stopped(void *swap) {
 
 static void keep_during(void (*swap)(void)) {
   stop = swapped = 0;
-  apart(make_objects);
+  in_goroutine(make_objects);
   cowrt_go(swap_until_stopped, (void *)swap);
   for (int i = 0; i < 400; i++) {
     cowrt_yield();
@@ -84,7 +84,7 @@ static void kept_while_another_goroutine_collects(void) {
 }
 
 static void freed_once_the_goroutine_has_ended(void) {
-  apart(make_objects), apart(swap_all), forget_objects();
+  in_goroutine(make_objects), in_goroutine(swap_all), forget_objects();
   CHECK_EQ(objects_left(), 0);
 }
 
@@ -95,7 +95,7 @@ static void swap_and_wait(void *channel) {
 
 static void freed_while_the_goroutine_waits(void) {
   static cowrt_chan *volatile channel;
-  apart(make_objects);
+  in_goroutine(make_objects);
   cowrt_go(swap_and_wait, channel = cowrt_chan_new(0, 0));
   while (!swapped) cowrt_yield();
   settle(), forget_objects();
@@ -108,7 +108,7 @@ static void swap_and_spin(UNUSED void *unused) {
 }
 
 static void freed_while_the_goroutine_computes(void) {
-  apart(make_objects);
+  in_goroutine(make_objects);
   cowrt_go(swap_and_spin, NULL);
   while (!swapped) cowrt_yield();
   forget_objects();

@@ -68,7 +68,7 @@ static void plants(void) {
 
 static void **kept;
 
-static bool let_go(void) {
+static bool drop_kept(void) {
   static int calls;
   printf("handler %d\n", ++calls);
   if (calls == 1) kept = NULL;
@@ -77,7 +77,7 @@ static bool let_go(void) {
 
 /* Fills memory, first with objects and then from malloc. */
 static void exhausts(void) {
-  cowrt_on_out_of_memory(let_go);
+  cowrt_on_out_of_memory(drop_kept);
   int count = 0;
   for (void **each; (each = cowrt_try_alloc(100 * KIB)); count++) *each = kept, kept = each;
   printf("%d objects\n", count);

@@ -73,14 +73,14 @@ impl Profile {
         log.rewind()?;
         while let Some(record) = log.next()? {
             let [first, second, third, fourth] = record.fields();
-            let mut apart = |labels: &[&str], time| {
+            let mut add_labelled = |labels: &[&str], time| {
                 if is_on && time != 0 {
                     profile.add(labels.iter().map(|it| names.label(it)).collect(), 1, time);
                 }
             };
             match record.kind {
                 kind::SETTINGS => {
-                    apart(&[NO_POLL], first);
+                    add_labelled(&[NO_POLL], first);
                     is_on = second != 0;
                     profile.period = profile.period.max(second);
                 }
@@ -89,7 +89,7 @@ impl Profile {
                         (if third == 0 { "(mark)" } else { "(sweep)" }, record.time);
                 }
                 kind::MARKED | kind::PAUSE_END => {
-                    apart(&[phase, COLLECTOR], record.time.saturating_sub(phase_start));
+                    add_labelled(&[phase, COLLECTOR], record.time.saturating_sub(phase_start));
                     let next = if record.kind == kind::MARKED { "(sweep)" } else { "" };
                     (phase, phase_start) = (next, record.time);
                 }
@@ -98,7 +98,7 @@ impl Profile {
                     phase_start = phase_start.saturating_add(first)
                 }
                 kind::IMPORT if record.text() != WAITING_IMPORT => {
-                    apart(&[&record.text(), HOST], first);
+                    add_labelled(&[&record.text(), HOST], first);
                 }
                 kind::SAMPLE => {
                     let stack = frames.take(names, Some((third as u32, fourth as u32)))?;

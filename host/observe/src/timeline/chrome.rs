@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::slices::{self, Activity, Event};
+use super::intervals::{self, Activity, Event};
 use crate::{Log, Names};
 
 const RUNTIME: u32 = 1;
@@ -20,7 +20,7 @@ const COLLECTIONS: u64 = 3;
 const FIRST_GOROUTINE: u64 = 1000;
 
 #[derive(Serialize)]
-struct Slice<'a> {
+struct Interval<'a> {
     ph: char,
     name: &'a str,
     cat: &'a str,
@@ -61,7 +61,7 @@ pub fn write_trace(log: &mut Log, names: &Names, mut output: impl Write) -> Resu
         write_event(output, &name("thread_name", RUNTIME, tid, title))?;
     }
     let mut named = HashSet::new();
-    slices::read(log, names, &mut |event| match event {
+    intervals::read(log, names, &mut |event| match event {
         Event::Heap { time, sizes: [used, owned] } => {
             let args = json!({ "used": used, "free": owned.saturating_sub(used) });
             let ts = microseconds(time);
@@ -70,7 +70,7 @@ pub fn write_trace(log: &mut Log, names: &Names, mut output: impl Write) -> Resu
                 &json!({ "ph": "C", "name": "heap", "pid": RUNTIME, "ts": ts, "args": args }),
             )
         }
-        Event::Slice { start, end, activity } => {
+        Event::Interval { start, end, activity } => {
             let mut args = Arguments::default();
             let (title, cat, tid) = match activity {
                 Activity::Running(goroutine, then) => {
@@ -98,7 +98,7 @@ pub fn write_trace(log: &mut Log, names: &Names, mut output: impl Write) -> Resu
             };
             let pid = if tid < FIRST_GOROUTINE { RUNTIME } else { GOROUTINES };
             let (ts, dur) = (microseconds(start), microseconds(end - start));
-            write_event(output, &Slice { ph: 'X', name: title, cat, pid, tid, ts, dur, args })
+            write_event(output, &Interval { ph: 'X', name: title, cat, pid, tid, ts, dur, args })
         }
     })?;
     Ok(output.write_all(b"\n]}\n")?)

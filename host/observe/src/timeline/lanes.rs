@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::slices::{self, Activity, Event};
+use super::intervals::{self, Activity, Event};
 use crate::{Log, Names};
 
 pub const COLUMNS: usize = 720;
@@ -36,7 +36,7 @@ pub struct Lane {
     /// How many goroutines or collections it has.
     pub count: usize,
     pub total: u64,
-    /// The columns from its first slice to its last.
+    /// The columns from its first interval to its last.
     pub extent: Range<usize>,
     /// The nanoseconds that it has of each column.
     pub columns: Vec<f64>,
@@ -62,8 +62,8 @@ impl Lanes {
         let (mut families, mut last) = (IndexMap::<Rc<str>, Family>::new(), 0);
         // By serial, whether a goroutine has been counted.
         let mut counted = Vec::new();
-        slices::read(log, names, &mut |event| {
-            if let Event::Slice { start, end, activity } = event {
+        intervals::read(log, names, &mut |event| {
+            if let Event::Interval { start, end, activity } = event {
                 last = last.max(end);
                 if let (Activity::Running(goroutine, _), Some(part)) =
                     (activity, within(&window, start, end))
@@ -86,9 +86,9 @@ impl Lanes {
 
         let time = window.start..window.end.min(last).max(window.start.saturating_add(1));
         let (mut lanes, mut heap) = (IndexMap::new(), Heap::default());
-        slices::read(log, names, &mut |event| {
+        intervals::read(log, names, &mut |event| {
             let (start, end, activity) = match event {
-                Event::Slice { start, end, activity } => (start, end, activity),
+                Event::Interval { start, end, activity } => (start, end, activity),
                 Event::Heap { time: at, sizes } => {
                     heap.change(place(&time, at), sizes);
                     return Ok(());
@@ -157,17 +157,17 @@ fn place(time: &Range<u64>, moment: u64) -> f64 {
 }
 
 impl Lane {
-    fn add(&mut self, time: &Range<u64>, slice: Range<u64>) {
-        let (left, right) = (place(time, slice.start), place(time, slice.end));
+    fn add(&mut self, time: &Range<u64>, interval: Range<u64>) {
+        let (left, right) = (place(time, interval.start), place(time, interval.end));
         let column_time = (time.end - time.start) as f64 / COLUMNS as f64;
         let first = (left as usize).min(COLUMNS - 1);
         let last = (right.ceil() as usize).clamp(first + 1, COLUMNS);
         for column in first..last {
             let part = right.min(column as f64 + 1.0) - left.max(column as f64);
-            // A slice too short for the clock still shows.
+            // An interval too short for the clock still shows.
             self.columns[column] += (part * column_time).max(f64::MIN_POSITIVE);
         }
-        self.total = self.total.saturating_add(slice.end - slice.start);
+        self.total = self.total.saturating_add(interval.end - interval.start);
         self.extent.end = self.extent.end.max(last);
     }
 }

@@ -22,6 +22,7 @@ When linking (* and ? are wildcards, and each option may be repeated):
       --no-polls-in PATTERN       Insert none in these, whatever else is asked
       --polls-in-file PATTERN     Insert polls in these sources, objects, archives or archive(member)s
       --no-polls-in-file PATTERN  Insert none in these
+      -Oz                         Link the runtime that is compiled for size
       --no-observe                Leave out tracing, profiling and heap snapshots
       --runtime-assertions        Link a slower runtime that checks its own invariants
       --report[=FILE]             Say for each function whether it polls or unwinds, and why";

@@ -1,6 +1,6 @@
-//! From a log's moments to slices of time.
+//! From a log's moments to intervals of time.
 //!
-//! The guest has one thread, so the slices of goroutines, pauses and the host never overlap: a
+//! The guest has one thread, so the intervals of goroutines, pauses and the host never overlap: a
 //! goroutine's turn is cut where a pause, a slow import or a nested call comes between.
 
 use std::collections::HashMap;
@@ -39,7 +39,7 @@ pub enum Activity<'a> {
 }
 
 pub enum Event<'a> {
-    Slice {
+    Interval {
         start: u64,
         end: u64,
         activity: Activity<'a>,
@@ -81,7 +81,7 @@ struct Reader<'a, 'm> {
 
 #[derive(Default)]
 struct State {
-    /// When the last slice ended.
+    /// When the last interval ended.
     since: u64,
     running: Option<Rc<Goroutine>>,
     /// For each call of the driver that is under way, the goroutine that was running before it.
@@ -132,14 +132,14 @@ impl Reader<'_, '_> {
                 self.state.pause = None;
                 if let Some(start) = self.state.collecting_since.take_if(|_| third | fourth != 0) {
                     let activity = Activity::Collection { is_minor: fourth == 0 };
-                    (self.sink)(Event::Slice { start, end: time, activity })?;
+                    (self.sink)(Event::Interval { start, end: time, activity })?;
                 }
             }
             kind::SNAPSHOT => self.cut(time, None)?,
-            kind::SNAPSHOT_END => self.slice(time, Activity::Snapshot)?,
+            kind::SNAPSHOT_END => self.interval(time, Activity::Snapshot)?,
             kind::IMPORT => {
                 self.cut(time.saturating_sub(first).max(self.state.since), None)?;
-                self.slice(time, Activity::Import(&record.text()))?;
+                self.interval(time, Activity::Import(&record.text()))?;
             }
             _ => {}
         }
@@ -171,11 +171,11 @@ impl Reader<'_, '_> {
         Ok(())
     }
 
-    fn slice(&mut self, end: u64, activity: Activity) -> Result<()> {
-        (self.sink)(Event::Slice { start: replace(&mut self.state.since, end), end, activity })
+    fn interval(&mut self, end: u64, activity: Activity) -> Result<()> {
+        (self.sink)(Event::Interval { start: replace(&mut self.state.since, end), end, activity })
     }
 
-    /// Ends the slice of whoever has the thread. The driver's own time gets none.
+    /// Ends the interval of whoever has the thread. The driver's own time gets none.
     fn cut(&mut self, end: u64, then: Option<&str>) -> Result<()> {
         let start = replace(&mut self.state.since, end);
         let activity = match (&self.state.pause, &self.state.running) {
@@ -185,7 +185,7 @@ impl Reader<'_, '_> {
             (None, None) if self.state.below.is_empty() && end > start => Activity::Outside,
             (None, None) => return Ok(()),
         };
-        (self.sink)(Event::Slice { start, end, activity })
+        (self.sink)(Event::Interval { start, end, activity })
     }
 
     /// `body` is 0 unless this is its first turn, or the start of its deferred calls.
