@@ -143,8 +143,27 @@ pub mod export {
     /// `(wants: i32, nanoseconds: i32, bytes: i32, snapshot_above: i64) -> i32`: says what to
     /// [log](crate::observe), with the periods of the two profiles. Returns 0 if the guest cannot.
     pub const OBSERVE: &str = "cowrt.observe";
+    /// `(promises: i32) -> i32`: the host promises to call [`WROTE`], or takes that back. Returns
+    /// whether the guest relies on the promise.
+    pub const REPORT_WRITES: &str = "cowrt.report_writes";
+    /// `(start: word, bytes: word)`: the host may have stored pointers there.
+    pub const WROTE: &str = "cowrt.wrote";
 
     /// All of them, in the order of [`Image::exports`](crate::image::Image::exports).
-    pub const ALL: [&str; 12] =
-        [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN, BACKTRACE, OBSERVE];
+    pub const ALL: [&str; 14] = [
+        ATTACH,
+        RUN,
+        PARK,
+        WAKE,
+        CANCEL,
+        POST,
+        BUFFER,
+        RELEASE,
+        PIN,
+        UNPIN,
+        BACKTRACE,
+        OBSERVE,
+        REPORT_WRITES,
+        WROTE,
+    ];
 }

@@ -66,6 +66,8 @@ pub struct Image<W, P> {
     /// Hook `extern "C" fn(vectors: usize, count: usize)`: WASI has filled the buffers of a list of
     /// vectors, with as many bytes as the word at `count` says.
     pub received: P,
+    /// Hook `extern "C" fn(list: usize)`: WASI has filled a list of addresses, of unknown length.
+    pub received_list: P,
     /// Hook `extern "C" fn(slot: usize)`: this word now holds a number that looks like a pointer.
     pub stored_number: P,
     /// The [`Port`](crate::host::Port).
@@ -88,5 +90,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 132);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 116);
+const_assert_eq!(size_of::<Image32>(), 144);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 128);

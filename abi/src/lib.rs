@@ -21,7 +21,7 @@ pub mod roots;
 pub mod system;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// The exit status after a fatal condition.
 pub const FATAL_STATUS: u8 = 2;

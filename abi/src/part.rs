@@ -70,6 +70,8 @@ parts! {
     write_barrier,
     /// Cards, and notes of the words that hold numbers. The pass links it if it inserts the write barrier.
     inserted_barrier,
+    /// The pass links it if it inserts the barrier in a module whose host may store pointers too.
+    host_writes,
     /// `malloc` is a safepoint. The pass links it in a module that collects and makes no promise.
     collecting_malloc,
     /// Minor and incremental collection.

@@ -14,7 +14,7 @@ pub enum Pressure {
 }
 
 impl<M: Memory> Heap<M> {
-    /// Turns on minor and incremental collections, for good. From now on every store of a pointer
+    /// Turns on minor and incremental collections. From now on every store of a pointer
     /// into a collected object must follow [`cowrt_abi::barrier`].
     pub fn enable_barriers(&mut self) -> Result<(), Error> {
         part::barriers::link();
@@ -26,6 +26,14 @@ impl<M: Memory> Heap<M> {
             self.replan();
         }
         Ok(())
+    }
+
+    /// Goes back to whole collections for good, and to reading every word, because pointers may have
+    /// been stored with no barrier since the last pause.
+    pub fn disable_barriers(&mut self) {
+        (self.allocator.pacer.barriers, self.remembered.is_active) = (false, false);
+        self.allocator.space.stop_watching_stores();
+        self.replan();
     }
 
     /// The heap collects more often so as to own at most `bytes`, but grows past them if the live

@@ -8,6 +8,7 @@
 
 use super::{Marker, Tracer};
 use crate::address::WORD;
+use crate::space::{BLOCK_BYTES, Kind};
 use crate::{Address, Heap, Memory, Word};
 
 const PLACE_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
@@ -122,6 +123,31 @@ impl<M: Memory> Heap<M> {
             }
             slot += WORD;
         }
+    }
+
+    /// The barrier for a range that may cover many objects, and any other memory.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(never)]
+    pub unsafe fn write_anywhere(&mut self, start: Address, end: Address) {
+        let mut slot = Address(start.0 & !(WORD - 1));
+        while slot < end {
+            if self.allocator.space.guards.may_guard(slot) {
+                // SAFETY: the slot is aligned and readable, and has passed the test.
+                unsafe { self.remember(slot) };
+                slot += WORD;
+            } else {
+                slot = Address((slot.0 | (BLOCK_BYTES - 1)).saturating_add(1));
+            }
+        }
+    }
+
+    /// Where the object or the block of `malloc` at this address ends at the latest, if there is one.
+    pub fn span_end(&self, address: Address) -> Option<Address> {
+        let span = self.allocator.space.table.find(address)?;
+        (span.kind.get().is_collected() || span.kind.get() == Kind::Malloc).then(|| span.end())
     }
 
     /// Remembers the slots in `start..end` that point at young objects.

@@ -45,22 +45,23 @@ pub struct Cycle {
     /// How often steps have been through the cards, and where they go on.
     card_passes: u32,
     next_card: Address,
+    /// The last weak record that has been sifted, or 0.
+    sifted: u32,
     whitening: Whitening,
     sweep: Sweep,
 }
 
 impl Cycle {
     pub const fn new() -> Self {
-        let (whitening, sweep) = (Whitening::START, Sweep::START);
-        let (card_passes, next_card) = (0, Address::NULL);
         Self {
             phase: Phase::Idle,
             full: false,
             attempts: 0,
-            card_passes,
-            next_card,
-            whitening,
-            sweep,
+            card_passes: 0,
+            next_card: Address::NULL,
+            sifted: 0,
+            whitening: Whitening::START,
+            sweep: Sweep::START,
         }
     }
 
@@ -109,12 +110,9 @@ impl<M: Memory> Heap<M> {
 
     /// Starts a collection. A full one drops whatever marking was under way.
     pub(super) fn begin(&mut self, full: bool) {
-        let cycle = &mut self.cycle;
-        (cycle.full, cycle.attempts, cycle.card_passes, cycle.next_card) =
-            (full, 0, 0, Address::NULL);
-        cycle.phase = if full { Phase::Whitening } else { Phase::Marking };
+        let phase = if full { Phase::Whitening } else { Phase::Marking };
+        self.cycle = Cycle { phase, full, ..Cycle::new() };
         if full {
-            cycle.whitening = Whitening::START;
             self.schedule.full_has_begun();
             self.mark_buffers.take_progress();
             self.remembered.reset();
@@ -160,7 +158,7 @@ impl<M: Memory> Heap<M> {
     /// has ended; the sweep must then begin in the same pause.
     fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
         self.allocator.close_pools();
-        let full = self.cycle.full;
+        let mut visits_all = self.cycle.full;
         // With nothing white there is nothing to find, however much `malloc` holds.
         if !self.allocator.space.sweep_list.is_empty() {
             let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
@@ -172,7 +170,7 @@ impl<M: Memory> Heap<M> {
             if part::barriers::is_linked() {
                 self.mark_remembered();
             }
-            let Self { mark_buffers, allocator, records, registered, .. } = self;
+            let Self { mark_buffers, allocator, records, registered, cycle, .. } = self;
             let blocks = allocator.space.table.base()..allocator.space.top;
             let mut marker = Marker::new(mark_buffers, allocator, records, budget);
             // What this pause has done already is part of its budget.
@@ -185,17 +183,26 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
-            if !marker.finish()
-                || part::weak::is_linked() && !resolve::resolve(&mut marker, roots, full)
-            {
+            if !marker.finish() {
                 return false;
+            }
+            if part::weak::is_linked() {
+                if visits_all && !at_once && part::barriers::is_linked() {
+                    if !resolve::sift(&mut marker, roots, &mut cycle.sifted) {
+                        return false;
+                    }
+                    visits_all = false;
+                }
+                if !resolve::resolve(&mut marker, roots, visits_all) {
+                    return false;
+                }
             }
             if at_once && roots.spare(&mut marker) {
                 marker.finish();
             }
         }
         if part::weak::is_linked() {
-            resolve::retire(&mut self.records, &mut self.allocator.space, full);
+            resolve::retire(&mut self.records, &mut self.allocator.space, visits_all);
         }
         roots.marked();
         true
@@ -229,7 +236,9 @@ impl<M: Memory> Heap<M> {
             marker.progress.stepped_bytes = marker.progress.stepped_bytes.saturating_add(bytes);
             return false;
         }
-        marker.finish()
+        // Sifting begins in an attempt to end, when most of what lives has been marked.
+        let is_sifting = part::weak::is_linked() && cycle.sifted != 0;
+        marker.finish() && (!is_sifting || resolve::sift(&mut marker, roots, &mut cycle.sifted))
     }
 
     /// Declares the white objects dead. The pools are closed.
@@ -244,6 +253,7 @@ impl<M: Memory> Heap<M> {
             full.then(|| self.records.bytes()),
         );
         if full {
+            self.records.new_finalizers = 0;
             self.count_futility();
             self.allocator.forget_pool_lists();
             self.malloc().trim_arena();

@@ -8,6 +8,9 @@
 //!    finalizers that are still white are marked, with all that they reach.
 //! 4. Dependents whose keys are still white are marked, and queued for the embedder to free.
 //! 5. Records whose owners are still white are freed.
+//!
+//! An incremental collection first [sifts](sift) the records in steps, so that its last pause visits
+//! only those that may be dying or have changed.
 
 use cowrt_abi::part;
 
@@ -15,6 +18,26 @@ use super::{Marker, Roots, Tracer};
 use crate::space::Space;
 use crate::weak::{CLEARED, ClearingMode, RETIRED, Record, Records, Role};
 use crate::{Memory, Word};
+
+/// The work of sifting one record.
+const RECORD_WORK: u64 = 32;
+
+/// Goes on through the records after the number `at`. One whose owner and key are marked is done with,
+/// and any other becomes fresh. Says whether the budget lasted to the end.
+pub fn sift(marker: &mut Marker, roots: &mut impl Roots, at: &mut u32) -> bool {
+    while let Some((id, record)) = marker.records.after(*at, true) {
+        if marker.progress.work >= marker.work_limit {
+            return false;
+        }
+        if marker.is_unmarked(record.owner) || marker.is_unmarked(record.key) {
+            marker.records.set(id, record);
+        } else {
+            examine(marker, roots, id, record);
+        }
+        (*at, marker.progress.work) = (id, marker.progress.work + RECORD_WORK);
+    }
+    marker.finish()
+}
 
 /// Steps 1 to 4, for `all` records or the fresh. If the budget ends in step 1, nothing has changed
 /// but marks, and the answer is false.
@@ -146,7 +169,4 @@ pub fn retire<M: Memory>(records: &mut Records, space: &mut Space<M>, all: bool)
         at = id;
     }
     records.clear_fresh();
-    if all {
-        records.new_finalizers = 0;
-    }
 }

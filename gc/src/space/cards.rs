@@ -84,6 +84,14 @@ impl<'a> Cards<'a> {
         }
     }
 
+    /// Leaves no block below `top` blank or clean.
+    pub(super) fn dirty_all(self, top: Address) {
+        for block in self.table.base().up_to(top, BLOCK_BYTES) {
+            let is_in_use = self.table.card(block).get() & IN_USE != 0;
+            self.set(block, if is_in_use { IN_USE | WRITTEN | DIRTY } else { 0 });
+        }
+    }
+
     /// Has a block read again if it may hold pointers, because all marks are being dropped.
     pub fn whiten(self, block: Address) {
         self.table.card(block).update(|card| if card & WRITTEN == 0 { card } else { card | DIRTY });

@@ -134,6 +134,15 @@ impl<M: Memory> Space<M> {
         self.spans().for_each(|span| self.set_horizons(span));
     }
 
+    /// Drops every note and card.
+    pub fn stop_watching_stores(&mut self) {
+        self.numbers.horizons.iter().for_each(|horizon| horizon.set(0));
+        let origin = self.numbers.origin;
+        self.drop_bitmaps(origin, origin + self.numbers.bitmaps.len() * BLOCK_BYTES);
+        self.cards().inspect(|cards| cards.dirty_all(self.top));
+        self.sees_every_store = false;
+    }
+
     /// Gives the blocks of a span the horizon that suits its use.
     #[inline(always)]
     pub fn set_horizons(&self, span: &Span) {

@@ -2,6 +2,7 @@
 //!
 //! Records are numbered from 1, and lists link those numbers. After any collection, all that the
 //! records name is marked, so a minor one looks only at the *fresh*: those set since.
+//! So does the last pause of an incremental collection, once the others have been sifted.
 
 use cowrt_abi::part;
 use cowrt_collections::{Allocator, NoRoom, Vector};

@@ -51,7 +51,7 @@ export class App {
   }
 
   get memory() {
-    return this.#guest.memory;
+    return this.#guest.userMemory;
   }
 
   /**

@@ -68,8 +68,14 @@ export async function load(source, options = {}) {
       app.exports[name] = (...args) => calls.async(entry, args, NO_OPTIONS);
       app.sync[name] = (...args) => calls.quick(entry, args);
     }
-    for (const [name, value] of guest.values)
-      Object.defineProperty(app.exports, name, { value: recorder?.wrapValue(value) ?? value });
+    for (const [name, value] of guest.values) {
+      const shown = recorder?.wrapValue(value) ?? value;
+      const get = () => {
+        if (value instanceof WebAssembly.Memory) guest.barrier.expose();
+        return shown;
+      };
+      Object.defineProperty(app.exports, name, { get });
+    }
     const initialize = guest.exports.get("_initialize");
     if (initialize) await calls.async(initialize, [], NO_OPTIONS);
   } catch (error) {

@@ -47,6 +47,10 @@ pub struct Options {
     pub max_waiting_imports: usize,
     /// How long goroutines run before the host gets its thread back; 1 ms by default.
     pub slice: Duration,
+    /// Whether the host may write the address of a collected object to the guest's memory, as it may by
+    /// default. The guest cannot see such a write, so it then stops the world to collect. Set this to
+    /// false for short pauses. Arguments, results, strings and bytes never need it.
+    pub stores_pointers: bool,
     /// For tests: the clock starts at zero, takes 10 µs to read, and jumps to the next timer
     /// whenever no goroutine can run, even if one waits for an import.
     pub virtual_clock: bool,
@@ -60,6 +64,7 @@ impl Default for Options {
             max_memory_bytes: None,
             max_waiting_imports: 1_000_000,
             slice: Duration::from_millis(1),
+            stores_pointers: true,
             virtual_clock: false,
         }
     }

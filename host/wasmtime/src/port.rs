@@ -137,6 +137,11 @@ pub(crate) fn attach<T: CowrtView>(
     }
     let ctx = store.data_mut().cowrt();
     (ctx.port, ctx.protocol) = (Some(port), Some(Box::new(protocol)));
+    if !ctx.options.stores_pointers {
+        let signature = Signature::new(&[I32], &[I32]);
+        let promise = Function::find(store, instance, export::REPORT_WRITES, &signature)?;
+        ask(store, |_| promise, &[1])?;
+    }
     Ok(())
 }
 

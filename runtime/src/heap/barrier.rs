@@ -87,6 +87,23 @@ pub unsafe extern "C" fn received(mut vectors: *const [usize; 2], count: *const 
     }
 }
 
+/// The barrier for the program's arguments or environment, which point into a buffer of its own.
+///
+/// # Safety
+///
+/// WASI has just written addresses from `list` on.
+pub unsafe extern "C" fn received_list(list: usize) {
+    if part::inserted_barrier::is_linked() && !state::is_marking() {
+        // SAFETY: no root callback is running.
+        let heap = unsafe { state::heap_for_barrier() };
+        let statics = Some(linker::data()).filter(|data| data.contains(&list));
+        if let Some(end) = statics.map(|it| Address(it.end)).or(heap.span_end(Address(list))) {
+            // SAFETY: the range is static data, or a part of a span.
+            unsafe { heap.write_anywhere(Address(list), end) };
+        }
+    }
+}
+
 /// Notes that a word holds a number, which could otherwise be taken for a pointer.
 pub extern "C" fn stored_number(slot: usize) {
     if !(part::inserted_barrier::is_linked() && slot.is_multiple_of(size_of::<usize>()))

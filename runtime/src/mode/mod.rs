@@ -10,7 +10,7 @@ pub type Active = cfg_select! {
     _ => in_place::InPlace,
 };
 
-use crate::platform::{image, linker, or_fatal, with_settings};
+use crate::platform::{image, linker, with_settings};
 use crate::state::{self, Cause, Runtime, parse_settings};
 use crate::{pause, tools};
 use cowrt_abi::part;
@@ -83,19 +83,28 @@ fn read_settings(runtime: &mut Runtime) {
     });
 }
 
-fn configure_heap(Runtime { heap, settings, .. }: &mut Runtime) {
-    if image::barriers() && settings.barriers {
-        heap.barriers = true;
-        or_fatal(heap.ready().enable_barriers());
-        if image::inserts_barriers() {
-            let data = linker::data();
-            heap.ready().watch_stores(Address(data.start), Address(data.end));
-            // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
-            if !settings.verify {
-                heap.ready().allocator.stress_with_whole_collections();
-            }
+/// Turns on minor and incremental collection, unless a setting forbids it or an object exists already.
+pub fn enable_barriers(Runtime { heap, settings, .. }: &mut Runtime) {
+    if !settings.barriers || heap.ready().enable_barriers().is_err() {
+        return;
+    }
+    heap.barriers = true;
+    if image::inserts_barriers() {
+        let data = linker::data();
+        heap.ready().watch_stores(Address(data.start), Address(data.end));
+        // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
+        if !settings.verify {
+            heap.ready().allocator.stress_with_whole_collections();
         }
     }
+}
+
+fn configure_heap(runtime: &mut Runtime) {
+    // A host that may store pointers must first promise to report them.
+    if image::barriers() && !image::waits_for_host() {
+        enable_barriers(runtime);
+    }
+    let Runtime { heap, settings, .. } = runtime;
     let heap = heap.ready();
     heap.allocator.set_stress(settings.gc_stress);
     heap.set_soft_limit(settings.soft_limit);

@@ -43,6 +43,12 @@ pub fn inserts_barriers() -> bool {
     super::intrinsics::HAS_PASS && part::inserted_barrier::is_linked()
 }
 
+/// Whether that barrier is enough only if the host reports its own stores.
+#[inline(always)]
+pub fn waits_for_host() -> bool {
+    super::intrinsics::HAS_PASS && part::host_writes::is_linked()
+}
+
 /// The read-only data; empty if no tool has told.
 pub fn readonly() -> Range<usize> {
     written!(readonly_start).zip(written!(readonly_end)).map_or(0..0, |(start, end)| start..end)

@@ -9,6 +9,7 @@ mod events;
 mod imports;
 mod memory;
 mod slices;
+mod writes;
 
 pub use calls::run_export;
 pub use events::{Event, events};
@@ -28,4 +29,6 @@ pub const EXPORTS: [*const (); cowrt_abi::host::export::ALL.len()] = [
     memory::unpin as _,
     slices::backtrace as _,
     crate::tools::observe as _,
+    writes::report_writes as _,
+    writes::wrote as _,
 ];

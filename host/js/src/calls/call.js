@@ -97,7 +97,7 @@ export class Call {
   lift(result) {
     const returns = this.#returns;
     if (returns === undefined) return result;
-    if (typeof returns === "function") return returns(result, this.#guest.memory);
+    if (typeof returns === "function") return returns(result, this.#guest.userMemory);
     if (unsigned(result) === 0) return null;
     return returns === "string"
       ? this.#guest.memory.string(result)

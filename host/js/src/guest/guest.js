@@ -6,11 +6,20 @@
 
 import { RUNTIME_PREFIX } from "../abi.js";
 import { ClosedError, CowrtError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
+import { Barrier } from "./barrier.js";
 import { exitError, importError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
 
-/** @typedef {{ name: string, arity: number, run: Function }} Entry An exported function. */
+/**
+ * An exported function.
+ * @typedef {object} Entry
+ * @property {string} name
+ * @property {number} arity
+ * @property {Function} run
+ * @property {boolean} runsProgram
+ * @property {boolean} collects
+ */
 
 /**
  * Spelt out, the usual calls cost half as much as a spread.
@@ -35,7 +44,11 @@ function apply(run, args) {
 }
 
 export class Guest {
+  barrier = new Barrier(this);
+  /** For the package's own use, which stores no pointer. */
   memory = new Memory(() => this.#buffer());
+  /** The same memory, for the user. */
+  userMemory = new Memory(() => this.#buffer(), this.barrier);
   /** @type {Port | undefined} none if the module has no scheduler */
   port;
   /** @type {Map<string, Entry>} the program's own functions */
@@ -80,16 +93,26 @@ export class Guest {
         this.values.set(name, run);
         continue;
       }
-      const entry = { name, arity: run.length, run };
+      const runsProgram = !name.startsWith(RUNTIME_PREFIX) || name === `${RUNTIME_PREFIX}run`;
+      const collects = runsProgram || name === `${RUNTIME_PREFIX}buffer`;
+      const entry = { name, arity: run.length, run, runsProgram, collects };
       if (name.startsWith(RUNTIME_PREFIX))
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
     }
-    this.observe = this.#runtime.get("observe")?.run;
+    const observe = this.#runtime.get("observe")?.run;
+    if (observe) {
+      this.observe = (/** @type {unknown[]} */ ...args) => {
+        // A snapshot collects first.
+        if (this.barrier.isDue && this.failure === undefined) this.barrier.flush(false);
+        return observe(...args);
+      };
+    }
     if (!this.#runtime.has("attach")) return;
     const address = this.runtime("attach");
     this.#is64 = typeof address === "bigint";
     this.port = new Port(this.memory, address);
+    if (importedMemory === undefined && this.#runtime.has("report_writes")) this.barrier.promise();
   }
 
   #buffer() {
@@ -123,6 +146,7 @@ export class Guest {
    */
   enter(entry, args) {
     if (this.failure !== undefined || this.inSystem) throw this.refusal();
+    if (this.barrier.isDue && entry.collects) this.barrier.flush(entry.runsProgram);
     if (this.depth++ === 0) this.visits++;
     this.#lastImport = undefined;
     let result;
@@ -193,6 +217,7 @@ export class Guest {
       this.inSystem = isSystem;
       try {
         result = body(args, name);
+        if (this.barrier.isDue && !isSystem) this.barrier.flush(true);
       } catch (thrown) {
         if (this.failure === undefined) this.end(importError(name, thrown));
       }

@@ -4,6 +4,7 @@ import { MemoryError } from "../errors.js";
 import { isData } from "../options.js";
 
 /** @import { Data } from "../options.js" */
+/** @import { Barrier } from "./barrier.js" */
 /** @import { Writes } from "../recording/writes.js" */
 
 /** @typedef {number | bigint} Word An address or a length as wasm gives it, perhaps negative. */
@@ -44,6 +45,7 @@ export function unsigned(word) {
 
 export class Memory {
   #source;
+  #barrier;
   /** @type {Writes | undefined} is told of all that may be written, while the guest is recorded */
   #writes;
   #data = new DataView(new ArrayBuffer(0));
@@ -51,9 +53,13 @@ export class Memory {
   /** Empty once the buffer is detached, which is far quicker to see than to get the buffer. */
   #probe = new Uint8Array(0);
 
-  /** @param {() => ArrayBuffer} source gives the current buffer */
-  constructor(source) {
+  /**
+   * @param {() => ArrayBuffer} source gives the current buffer
+   * @param {Barrier} [barrier] is told of all that may be written
+   */
+  constructor(source, barrier) {
     this.#source = source;
+    this.#barrier = barrier;
   }
 
   /**
@@ -72,6 +78,11 @@ export class Memory {
 
   /** All of memory, for numbers, which are little-endian. It is good until the guest next runs. */
   get data() {
+    this.#barrier?.expose();
+    return this.#all();
+  }
+
+  #all() {
     if (this.#probe.length === 0) this.#refresh();
     return this.#data;
   }
@@ -107,6 +118,7 @@ export class Memory {
   view(address, length) {
     const view = this.#view(address, length);
     this.#writes?.touch(view.byteOffset, view.length, false);
+    this.#barrier?.touch(view.byteOffset, view.length);
     return view;
   }
 
@@ -116,7 +128,7 @@ export class Memory {
    */
   #view(address, length) {
     const start = this.offset(address, length);
-    return new Uint8Array(this.data.buffer, start, unsigned(length));
+    return new Uint8Array(this.#all().buffer, start, unsigned(length));
   }
 
   /**
@@ -165,6 +177,7 @@ export class Memory {
     }
     const view = this.#view(address, bytes.length);
     this.#writes?.touch(view.byteOffset, view.length, true);
+    this.#barrier?.touch(view.byteOffset, view.length);
     view.set(bytes);
     return bytes.length;
   }

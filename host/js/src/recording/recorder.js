@@ -51,7 +51,7 @@ export class Recorder {
     core.sinks = [(chunk) => this.#isWritable && this.#writing(() => destination.write(chunk))];
     core.setInputs(wasm);
     core.call(core.exports.record_start);
-    Memory.watch(guest.memory, this.#writes);
+    for (const memory of [guest.memory, guest.userMemory]) Memory.watch(memory, this.#writes);
   }
 
   /**

@@ -7,6 +7,7 @@ use wasm_encoder::{MemArg, ValType::I32};
 
 use super::Bulk;
 use crate::context::Context;
+use crate::input::Reader;
 use crate::ir::{Builder, Callee, Exit, Function, Inst, Transfer, Value, Written};
 use crate::provenance::{Words, call_below_frame};
 use crate::symbols::Func;
@@ -48,14 +49,14 @@ pub fn expand<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
                     expander.number(b, args[0], offset, word);
                 }
             }
-            (_, Some(count), _) => {
-                let succeeded = b.wasm(I32Eqz, &results, I32);
-                expander.call_if(
-                    b,
-                    succeeded,
-                    cx.runtime().hooks.received,
-                    &[args[1], args[count]],
-                );
+            (_, Some(reader), _) => {
+                let (succeeded, hooks) = (b.wasm(I32Eqz, &results, I32), cx.runtime().hooks);
+                match reader {
+                    Reader::Buffers { count } => {
+                        expander.call_if(b, succeeded, hooks.received, &[args[1], args[count]])
+                    }
+                    Reader::List => expander.call_if(b, succeeded, hooks.received_list, &args[..1]),
+                }
             }
             _ => {}
         }

@@ -31,6 +31,7 @@ pub struct Hooks {
     pub stored: Func,
     pub stored_word: Func,
     pub received: Func,
+    pub received_list: Func,
     pub stored_number: Func,
     pub protocol: Option<Protocol>,
 }
@@ -57,6 +58,7 @@ impl Hooks {
             self.stored,
             self.stored_word,
             self.received,
+            self.received_list,
             self.stored_number,
         ]
         .into_iter()
@@ -163,6 +165,7 @@ impl<'a> Record<'a> {
             retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
             stored: hook(field!(word, stored), FuncType::new([word.ty(); 2], []))?,
             received: hook(field!(word, received), FuncType::new([word.ty(); 2], []))?,
+            received_list: hook(field!(word, received_list), FuncType::new([word.ty()], []))?,
             stored_number: hook(field!(word, stored_number), FuncType::new([word.ty()], []))?,
             stored_word: hook(field!(word, stored_word), FuncType::new([word.ty()], []))?,
             slow_path: hook(field!(word, slow_path), FuncType::new([], [I32]))?,

@@ -89,9 +89,8 @@ pub struct Module<'a> {
     pub shares_functions: Option<&'a str>,
     /// The imported functions that may throw or wait, as the system's and the intrinsics do not.
     pub host_imports: Vec<(Func, &'a str)>,
-    /// WASI's functions that fill the buffers which their second argument lists, each with the number
-    /// of the argument through which it gives the count of bytes.
-    pub readers: HashMap<Func, usize>,
+    /// WASI's functions that may write addresses to memory.
+    pub readers: HashMap<Func, Reader>,
     /// The function that [stands in](crate::lift::stand_in) for each of those. They follow the
     /// module's own, in the same order.
     pub stand_ins: HashMap<Func, Func>,
@@ -228,12 +227,10 @@ impl<'a> Module<'a> {
         self.promises != 0 || self.defined().any(|func| self.role(func) == Role::Promised)
     }
 
-    /// Whether every store of a pointer is one that the pass can give a barrier. A host that has
-    /// imports or exports to pass addresses through may store one itself.
-    pub fn sees_every_store(&self) -> bool {
-        self.knows_its_runtime()
-            && self.host_imports.is_empty()
-            && self.entries.iter().all(|&entry| Some(entry) == self.command)
+    /// Whether the host has imports or exports through which it can learn an address, and so may store
+    /// a pointer itself.
+    pub fn shares_addresses(&self) -> bool {
+        !self.host_imports.is_empty() || self.entries.iter().any(|&it| Some(it) != self.command)
     }
 
     /// A function's name, or its index if it has none.
@@ -267,4 +264,14 @@ impl<'a> Module<'a> {
         );
         Ok(only)
     }
+}
+
+/// What a function of WASI's writes.
+#[derive(Clone, Copy)]
+pub enum Reader {
+    /// It fills the buffers that its second argument lists, and gives the count of bytes through the
+    /// argument with this number.
+    Buffers { count: usize },
+    /// It fills its first argument with the addresses of strings.
+    List,
 }

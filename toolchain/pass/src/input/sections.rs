@@ -10,7 +10,7 @@ use wasmparser::{
 
 use super::intrinsic::Intrinsic;
 use super::retype::Retype;
-use super::{Module, NO_CROSSING, Segment, features};
+use super::{Module, NO_CROSSING, Reader, Segment, features};
 use crate::symbols::Func;
 use crate::word::Word;
 
@@ -103,14 +103,17 @@ impl<'a> Module<'a> {
                 {
                     self.host_imports.push((self.imports.len() as Func, import.name));
                 }
-                let count = match (import.name, self.types[ty as usize].params()) {
-                    ("fd_read", [I32, I32, I32, I32]) => Some(3),
-                    ("fd_pread", [I32, I32, I32, I64, I32]) => Some(4),
-                    ("sock_recv", [I32, I32, I32, I32, I32, I32]) => Some(4),
+                let reader = match (import.name, self.types[ty as usize].params()) {
+                    ("fd_read", [I32, I32, I32, I32]) => Some(Reader::Buffers { count: 3 }),
+                    ("fd_pread", [I32, I32, I32, I64, I32])
+                    | ("sock_recv", [I32, I32, I32, I32, I32, I32]) => {
+                        Some(Reader::Buffers { count: 4 })
+                    }
+                    ("args_get" | "environ_get", [I32, I32]) => Some(Reader::List),
                     _ => None,
                 };
-                let count = count.filter(|_| import.module == abi::host::WASI_MODULE);
-                self.readers.extend(count.map(|count| (self.imports.len() as Func, count)));
+                let reader = reader.filter(|_| import.module == abi::host::WASI_MODULE);
+                self.readers.extend(reader.map(|reader| (self.imports.len() as Func, reader)));
                 self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);
             }
             TypeRef::Table(ty) => {

@@ -37,11 +37,14 @@ impl Program<'_, '_> {
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
                 part::write_barrier::NAME => {
                     self.module.promises & BARRIERS != 0
-                        || parts.contains(&part::collector::NAME) && self.module.sees_every_store()
+                        || parts.contains(&part::collector::NAME) && self.module.knows_its_runtime()
                 }
                 part::inserted_barrier::NAME => {
                     parts.contains(&part::write_barrier::NAME)
                         && self.module.promises & BARRIERS == 0
+                }
+                part::host_writes::NAME => {
+                    parts.contains(&part::inserted_barrier::NAME) && self.module.shares_addresses()
                 }
                 part::collecting_malloc::NAME => {
                     parts.contains(&part::collector::NAME) && !self.module.has_promised_code()
