@@ -20,6 +20,11 @@ extern "C" fn cowrt_try_alloc_array(layout: u32, count: usize) -> Option<NonNull
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cowrt_alloc_unzeroed(size: usize) -> NonNull<u8> {
+    cowrt_runtime::alloc_unzeroed(size)
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_realloc(object: *mut u8, size: usize) -> NonNull<u8> {
     // SAFETY: the caller gives up what lies past the size.
     unsafe { cowrt_runtime::resize_object(object, size) }

@@ -31,6 +31,11 @@ impl<M: Memory> Heap<M> {
         [self.allocator.space.used_bytes(), self.allocator.space.owned_bytes]
     }
 
+    /// The collected memory that the last full collection kept.
+    pub fn live_bytes(&self) -> usize {
+        self.schedule.stats().live_bytes
+    }
+
     /// Whether a collection has begun and not ended.
     pub fn is_collecting(&self) -> bool {
         self.cycle.phase() != Phase::Idle

@@ -58,7 +58,7 @@ mod weak;
 
 pub use address::{Address, Object, Word};
 pub use alloc::{Allocator, Attempt, LayoutId, Request, Resize, Sample};
-pub use collect::{Fault, Holder, Marker, Roots, STEP_WORK, Tracer, Work};
+pub use collect::{Fault, Holder, Marker, Retention, Roots, STEP_WORK, Suspect, Tracer, Work};
 pub use control::Pressure;
 pub use error::Error;
 pub use heap::{Heap, Stats};

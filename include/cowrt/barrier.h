@@ -1,4 +1,4 @@
-/* The write barrier, which makes minor and incremental collection possible. */
+/* The write barrier, for code that calls it itself. Other code gets it from the pass. */
 #ifndef COWRT_H
 #error "include <cowrt.h>, which includes this"
 #endif
@@ -6,7 +6,7 @@
 /* At file scope: promises that this file uses the calls below for each pointer that it stores in a
  * collected object, unless that pointer is null or the object was allocated since the last
  * safepoint. The file then gets no inserted polls. If all of a program's objects promise this,
- * collection is generational and incremental. COWRT=gcstress=1,verify=1 names a missed barrier.
+ * the pass inserts no barrier of its own. COWRT=gcstress=1,verify=1 names a missed barrier.
  *
  * Channels and select see to what they copy. What libc and other calls write is the caller's. */
 #define COWRT_PROMISE_BARRIERS \

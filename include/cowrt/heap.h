@@ -32,8 +32,9 @@ bool cowrt_link_remove(void **link);
  * resurrect the object. Those of an earlier collection come first, and no other order holds.
  *
  * An allocation that would find no memory first lets those that are due run, and other goroutines
- * with them, unless preemption is disabled. So does a malloc of 1 KiB or more. Those that are still
- * due when the host next calls an export run first, alone. */
+ * with them, unless preemption is disabled. So does a malloc that would fail, and the first
+ * allocation after a malloc has collected. Those that are still due when the host next calls an
+ * export run first, alone. */
 
 void cowrt_finalizer_set(void *object, void (*finalizer)(void *, void *), void *data);
 bool cowrt_finalizer_remove(void *object); /* false if it has none, or that is already due */
@@ -59,6 +60,9 @@ void cowrt_trace_range(cowrt_tracer *tracer, const void *start, size_t size);
 void *cowrt_try_alloc(size_t size);
 void *cowrt_try_alloc_noscan(size_t size);
 void *cowrt_try_alloc_array(cowrt_layout layout, size_t count);
+
+/* As cowrt_alloc_noscan, but the object may start with any bytes. That is quicker above 64 KiB. */
+void *cowrt_alloc_unzeroed(size_t size);
 
 /* A safepoint. Gives the object itself or a copy of the same kind or layout; new bytes are zero.
  * Stores into the result need the barrier, since it may be old. For null it is cowrt_alloc. */

@@ -35,12 +35,14 @@ void *GC_malloc(size_t size) __attribute__((malloc));
 void *GC_malloc_atomic(size_t size) __attribute__((malloc)); /* holds no pointers */
 void *GC_malloc_uncollectable(size_t size);                  /* lives until GC_free */
 void *GC_malloc_atomic_uncollectable(size_t size);
-void *GC_malloc_ignore_off_page(size_t size);        /* as GC_malloc */
-void *GC_malloc_atomic_ignore_off_page(size_t size); /* as GC_malloc_atomic */
-void *GC_memalign(size_t align, size_t size);        /* null unless align is a power of two */
+void *GC_memalign(size_t align, size_t size); /* null unless align is a power of two */
 int GC_posix_memalign(void **out, size_t align, size_t size);
 char *GC_strdup(const char *text);
 char *GC_strndup(const char *text, size_t most);
+
+/* Of the words in collected objects, only those that point into the first 4 KiB need keep these. */
+void *GC_malloc_ignore_off_page(size_t size);
+void *GC_malloc_atomic_ignore_off_page(size_t size);
 
 /* Keeps the object's kind. For null it is GC_malloc, and for a size of 0 it is GC_free. */
 void *GC_realloc(void *object, size_t size);
@@ -54,10 +56,13 @@ typedef void *(*GC_oom_func)(size_t size);
 void GC_set_oom_fn(GC_oom_func handler);
 GC_oom_func GC_get_oom_fn(void);
 
-/* A pointer into an object always keeps it. While this is on, as it is at first, objects are a byte
- * longer, so that a pointer to the end does too. */
+/* While this is on, as it is at first, a pointer into an object or to its end keeps it. While it is
+ * off, a word in a collected object need keep another only if it points at its start, or at most as
+ * far into it as a registered displacement. */
 void GC_set_all_interior_pointers(int on);
 int GC_get_all_interior_pointers(void);
+void GC_register_displacement(size_t offset);
+#define GC_REGISTER_DISPLACEMENT(offset) GC_register_displacement(offset)
 
 #define GC_MALLOC(size) GC_malloc(size)
 #define GC_MALLOC_ATOMIC(size) GC_malloc_atomic(size)
@@ -179,13 +184,11 @@ size_t GC_get_prof_stats(struct GC_prof_stats_s *out, size_t size); /* the bytes
 
 /* ---- Calls that have nothing to do here ---- */
 
-void GC_register_displacement(size_t offset); /* every offset up to the greatest counts */
-#define GC_REGISTER_DISPLACEMENT(offset) GC_register_displacement(offset)
 void GC_set_java_finalization(int on); /* a finalizer always finds its object whole */
 void GC_set_handle_fork(int on);       /* there is no fork */
 void GC_set_no_dls(int on);            /* nor are there dynamic libraries */
 extern char *GC_stackbottom;           /* cowrt knows every stack */
-void GC_enable_incremental(void);      /* declined: that takes write barriers */
+void GC_enable_incremental(void);      /* collection is incremental without it */
 int GC_is_incremental_mode(void);
 
 typedef void (*GC_warn_proc)(char *format, GC_word argument); /* there are no warnings */

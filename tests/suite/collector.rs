@@ -7,12 +7,11 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 use crate::harness::{
-    DEFAULT, ENGINES, Engine, Guest, all_hold, every_case, every_case_at_both_levels, execute,
+    DEFAULT, ENGINES, Engine, Guest, VERIFIED, all_hold, every_case, every_case_at_both_levels, execute,
     repository,
 };
 
 const BARRIERS: &str = "--promise=barriers";
-const VERIFIED: &str = "gcstress=1,quantum=1,verify=1";
 
 fn mutator(options: &[&str]) {
     for level in ["-O0", "-O2"] {
@@ -36,9 +35,20 @@ fn a_random_mutator_with_barriers_agrees_with_its_model() {
 }
 
 #[test]
-fn barriers_need_every_promise_and_can_be_turned_off() {
-    let guest = Guest::build(&["mutator.c", "-DMINORS=0", BARRIERS]);
-    all_hold([guest.run(Engine::Wasmtime, "barriers=0", &["first_seed"]).passed()]);
+fn every_kind_of_store_has_an_inserted_barrier() {
+    every_case_at_both_levels(&["stores.c"]);
+}
+
+#[test]
+fn barriers_can_be_turned_off() {
+    for promise in [&[][..], &[BARRIERS]] {
+        let guest = Guest::build(&[&["mutator.c", "-DMINORS=0"], promise].concat());
+        all_hold([guest.run(Engine::Wasmtime, "barriers=0", &["first_seed"]).passed()]);
+    }
+}
+
+#[test]
+fn barriers_are_inserted_unless_every_file_promises_them() {
     let other = crate::harness::scratch("unpromised.c");
     std::fs::write(&other, "int unpromised;").unwrap();
     let mixed = Guest::build(&["missed_barrier.c", other.to_str().unwrap()]);

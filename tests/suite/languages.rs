@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use wait_timeout::ChildExt;
 
-use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, Verdict};
+use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, VERIFIED, Verdict};
 use crate::harness::{all_hold, cowrt, execute, repository, scratch};
 
 const LIMIT: Duration = Duration::from_secs(600);
@@ -61,7 +61,8 @@ fn nim_allocates_a_gigabyte_in_32_megabytes() {
         outcome.expect(outcome.figure("allocated_mb") >= 1024, "1 GB allocated")?;
         outcome.expect(outcome.figure("memory") <= 32 * MEGABYTE, "at most 32 MB")
     });
-    all_hold([real, prints(&guest, STRESS, &["20"], &expected(20))].concat());
+    let stressed = [STRESS, VERIFIED].map(|it| prints(&guest, it, &["20"], &expected(20)));
+    all_hold(real.into_iter().chain(stressed.concat()));
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn nims_goroutines_keep_their_own_exceptions() {
     let expected = "20 goroutines caught their own exceptions: sum 190\n";
     for polls in [&[][..], &["--polls=all"]] {
         let guest = build("nim", "examples/nim/goroutines.nim", polls);
-        all_hold([DEFAULT, STRESS].map(|it| prints(&guest, it, &[], expected)).concat());
+        all_hold([DEFAULT, STRESS, VERIFIED].map(|it| prints(&guest, it, &[], expected)).concat());
     }
 }
 
@@ -94,7 +95,8 @@ fn crystals_fibers_channels_and_heap() {
     for options in [&[][..], &["--release"]] {
         let guest = build("crystal", "examples/crystal/main.cr", options);
         let real = prints_in_a_small_heap(&guest, &crystal_output(5000));
-        all_hold([real, prints(&guest, STRESS, &["10"], &crystal_output(10))].concat());
+        let stressed = [STRESS, VERIFIED].map(|it| prints(&guest, it, &["10"], &crystal_output(10)));
+    all_hold(real.into_iter().chain(stressed.concat()));
     }
 }
 
@@ -127,14 +129,15 @@ fn zigs_goroutines_channels_and_allocator() {
     for mode in ["-ODebug", "-OReleaseFast"] {
         let guest = build("zig", "examples/zig/main.zig", &[mode]);
         let real = prints_in_a_small_heap(&guest, &expected(30_000));
-        all_hold([real, prints(&guest, STRESS, &["50"], &expected(50))].concat());
+        let stressed = [STRESS, VERIFIED].map(|it| prints(&guest, it, &["50"], &expected(50)));
+    all_hold(real.into_iter().chain(stressed.concat()));
     }
 }
 
 #[test]
 fn zigs_allocator_passes_the_checks_of_zigs_library() {
     let guest = build("zig", "examples/zig/check_allocators.zig", &["-OReleaseSafe"]);
-    all_hold([DEFAULT, STRESS].map(|it| prints(&guest, it, &[], "")).concat());
+    all_hold([DEFAULT, STRESS, VERIFIED].map(|it| prints(&guest, it, &[], "")).concat());
 }
 
 const TABLE: &str = "../../examples/shadow-stack/table.ll";
@@ -148,7 +151,7 @@ fn shadow_stack_with_and_without_the_pass() {
     for options in [&["-O0"][..], &["-O2"], &["-O0", "--no-pass"], &["-O2", "--no-pass"]] {
         let guest = Guest::build(&[&[TABLE, "-Wno-override-module"], options].concat());
         let real = prints_in_a_small_heap(&guest, &expected(2_000_000));
-        let stressed = prints(&guest, "gcstress=1,quantum=1,verify=1", &["1100"], &expected(1100));
+        let stressed = prints(&guest, VERIFIED, &["1100"], &expected(1100));
         let traced = guest.run(Engine::Wasmtime, "tracegc=1", &[]);
         let minor = traced.expect(traced.stderr.contains("Scavenge"), "minor collections");
         all_hold(real.into_iter().chain(stressed).chain([minor]));

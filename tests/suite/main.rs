@@ -18,6 +18,7 @@ mod generated;
 mod heap;
 mod hidden_by_optimiser;
 mod languages;
+mod leaks;
 mod llgo;
 mod longjmp;
 mod observing;

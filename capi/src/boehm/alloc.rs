@@ -42,6 +42,11 @@ fn allocate_slowly(kind: InlineKind, align: usize, size: usize) -> *mut u8 {
     object.map_or_else(|| OUT_OF_MEMORY.get()(size), NonNull::as_ptr)
 }
 
+fn held_by_head(object: *mut u8) -> *mut u8 {
+    heap::hold_by_head(object);
+    object
+}
+
 fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
     if heap::try_pin(object) { object } else { OUT_OF_MEMORY.get()(size) }
 }
@@ -64,12 +69,12 @@ extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_malloc_ignore_off_page(size: usize) -> *mut u8 {
-    GC_malloc(size)
+    held_by_head(GC_malloc(size))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_malloc_atomic_ignore_off_page(size: usize) -> *mut u8 {
-    GC_malloc_atomic(size)
+    held_by_head(GC_malloc_atomic(size))
 }
 
 #[unsafe(no_mangle)]

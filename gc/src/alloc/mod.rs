@@ -35,8 +35,8 @@ use crate::{Address, Error, Memory, Word};
 /// leaves nearly empty wastes less than it has already allocated.
 const OWN_POOL_BYTES: usize = 4 * BLOCK_BYTES;
 
-/// What to allocate. The object is zeroed, and aligned to 8 bytes, or to 16 if its size is a
-/// multiple of 16. A size of 0 gives a distinct object.
+/// What to allocate. The object is zeroed unless it says otherwise, and is aligned to 8 bytes, or to
+/// 16 if its size is a multiple of 16. A size of 0 gives a distinct object.
 #[derive(Clone, Copy, Debug)]
 pub enum Request {
     /// An object without a layout.
@@ -47,6 +47,11 @@ pub enum Request {
         size: usize,
         /// A power of two; 1 asks for nothing more than the default.
         align: usize,
+    },
+    /// An object that holds no pointers, and may start with any bytes.
+    Unzeroed {
+        /// Its size in bytes.
+        size: usize,
     },
     /// Structs side by side. A single struct is an array of one.
     Array {
@@ -168,6 +173,7 @@ impl<M: Memory> Allocator<M> {
             Request::Bytes { kind, size, align } => {
                 (Shape { kind: span_kind(kind), layout: 0 }, size, align, false)
             }
+            Request::Unzeroed { size } => (Shape { kind: Kind::NoScan, layout: 0 }, size, 1, false),
             Request::Array { .. } if !part::layouts::is_linked() => {
                 return Err(Error::UnknownLayout);
             }
@@ -217,7 +223,7 @@ impl<M: Memory> Allocator<M> {
             }
             object
         } else {
-            supply.large(size, align, shape)?
+            supply.large(size, align, shape, !matches!(request, Request::Unzeroed { .. }))?
         };
         // This is counted on success only, since the number of attempts depends on collections.
         if let Some(layout) = self.layouts.get_mut(tag as u32) {

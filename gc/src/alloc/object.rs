@@ -7,6 +7,9 @@ use crate::address::{POISON, WORD};
 use crate::space::{BLOCK_BYTES, Kind};
 use crate::{Address, Error, Memory, Object, Word};
 
+/// An object up to this size grows by at least half, since a move costs more than its copy.
+const MOST_ROOMY_BYTES: usize = 1 << 10;
+
 /// The answer of [`Allocator::resize`].
 #[derive(Clone, Copy, Debug)]
 pub enum Resize {
@@ -91,7 +94,13 @@ impl<M: Memory> Allocator<M> {
             return Ok(Resize::InPlace);
         }
         let (span, copy_bytes) = (self.space.table.span(object), size.min(bytes));
-        let size = if span.is_large() && size > bytes { size.max(bytes + bytes / 8) } else { size };
+        let ample = match bytes {
+            ..=MOST_ROOMY_BYTES => (bytes + bytes / 2).next_multiple_of(16),
+            _ if span.is_large() => bytes + bytes / 8,
+            // The size classes are that far apart.
+            _ => size,
+        };
+        let size = if size > bytes { size.max(ample) } else { size };
         let id = match span.kind.get() {
             // SAFETY: the tag follows the usable bytes.
             Kind::Tagged => unsafe { (start + bytes).load() }.0 as u32,

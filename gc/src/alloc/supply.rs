@@ -72,7 +72,7 @@ impl<M: Memory> Supply<'_, M> {
     }
 
     /// Allocates an object that has a span to itself.
-    pub fn large(&mut self, size: usize, align: usize, shape: Shape) -> Result<Object, Error> {
+    pub fn large(&mut self, size: usize, align: usize, shape: Shape, zero: bool) -> Result<Object, Error> {
         let Taken { start, dirty_bytes } = self.take(size, align, shape, true)?;
         let table = self.space.table;
         let span = table.block(start);
@@ -80,7 +80,7 @@ impl<M: Memory> Supply<'_, M> {
         span.bit(0).0.white.set(1 & self.young_mask());
         self.count(span, 1);
         // SAFETY: the span was just taken.
-        unsafe { start.fill(dirty_bytes.min(size), 0) };
+        unsafe { start.fill(if zero { dirty_bytes.min(size) } else { 0 }, 0) };
         Ok(Object(start))
     }
 }

@@ -6,12 +6,16 @@
 
 use cowrt_abi::part;
 
-use crate::space::Table;
+use crate::space::{Kind, Span, Table};
 use crate::{Address, Heap, Memory, Word};
 
-/// Any limit is at least this, so it never concerns the small objects that are [traced
+/// A program's limit is at least this, so it never concerns the small objects that are [traced
 /// locally](super::local).
 const LEAST_BYTES: usize = 512;
+
+/// What stands for the layout in the span of a large object that only a pointer to its head keeps.
+const HELD_BY_HEAD: u32 = u32::MAX;
+const HEAD_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Interior {
@@ -21,10 +25,11 @@ pub struct Interior {
 
 impl Interior {
     pub const ANYWHERE: Self = Self { limit: 0 };
+    pub const STARTS: Self = Self { limit: 1 };
 
     #[inline(always)]
     pub fn is_limited(self) -> bool {
-        self.limit != 0 && part::near_pointers::is_linked()
+        self.limit != 0 && (part::near_pointers::is_linked() || part::observing::is_linked())
     }
 
     /// Whether a word in the heap keeps the object that it points into, if there is one.
@@ -32,9 +37,11 @@ impl Interior {
     pub fn admits(self, table: &Table, word: Word) -> bool {
         !self.is_limited() || {
             let span = table.span(word);
+            let is_held_by_head = span.layout.get() == HELD_BY_HEAD;
+            let limit = if is_held_by_head { self.limit.min(HEAD_BYTES) } else { self.limit };
             !span.kind.get().is_collected()
-                || span.slot_bytes.get() <= self.limit
-                || Address(word.0) - span.object_of(word).start() < self.limit
+                || span.slot_bytes.get() <= limit
+                || Address(word.0) - span.object_of(word).start() < limit
         }
     }
 
@@ -51,6 +58,19 @@ impl Interior {
 }
 
 impl<M: Memory> Heap<M> {
+    /// The program promises that while only other objects refer to this one, one of them points into its
+    /// first 4 KiB. That is heeded for an object that has no layout, and a span to itself.
+    pub fn hold_by_head(&mut self, object: Word) {
+        part::near_pointers::link();
+        let is_plain = |span: &&Span| matches!(span.kind.get(), Kind::Scan | Kind::NoScan);
+        let span = self.allocator.space.table.find(object).filter(is_plain);
+        if let Some(span) = span.filter(|span| span.is_large()) {
+            span.layout.set(HELD_BY_HEAD);
+            let Interior { limit } = &mut self.mark_buffers.interior;
+            *limit = if *limit == 0 { usize::MAX } else { *limit };
+        }
+    }
+
     /// With `Some(offset)`, the program promises that an object which only other objects refer to has a
     /// pointer at most that far into it. `None` takes the promise back.
     pub fn limit_interior_pointers(&mut self, offset: Option<usize>) {

@@ -28,6 +28,12 @@ pub fn alloc_noscan(size: usize) -> NonNull<u8> {
     alloc_kind(InlineKind::NoScan, size)
 }
 
+/// As [`alloc_noscan`], but the object may start with any bytes.
+pub fn alloc_unzeroed(size: usize) -> NonNull<u8> {
+    state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(InlineKind::NoScan, size))
+        .unwrap_or_else(|| alloc_slowly(Shape::Unzeroed, size, 1))
+}
+
 /// As [`alloc`](alloc()), at a multiple of `align`, which is a power of two.
 pub fn alloc_aligned(align: usize, size: usize) -> NonNull<u8> {
     alloc_bytes(InlineKind::Scan, size, align)
@@ -112,17 +118,11 @@ fn alloc_bytes(kind: InlineKind, size: usize, align: usize) -> NonNull<u8> {
     alloc_slowly(Shape::of(kind), size, align)
 }
 
-pub(super) fn alloc_request(request: Request) -> NonNull<u8> {
-    match request {
-        Request::Bytes { kind, size, align } => alloc_bytes(kind, size, align),
-        Request::Array { layout, count } => alloc_array(layout, count),
-    }
-}
-
 #[inline(always)]
 pub(super) fn try_alloc_request(request: Request) -> Option<NonNull<u8>> {
     match request {
         Request::Bytes { kind, size, align } => try_slowly(Shape::of(kind), size, align),
+        Request::Unzeroed { size } => try_slowly(Shape::Unzeroed, size, 1),
         Request::Array { layout, count } => try_alloc_array(layout, count),
     }
 }
@@ -133,6 +133,7 @@ pub(super) fn try_alloc_request(request: Request) -> Option<NonNull<u8>> {
 enum Shape {
     Scan,
     NoScan,
+    Unzeroed,
     Array,
 }
 
@@ -169,8 +170,7 @@ impl Hidden {
 fn alloc_slowly(shape: Shape, amount: usize, detail: usize) -> NonNull<u8> {
     #[inline(never)]
     fn or_end(shape: Shape, amount: Hidden, detail: usize) -> NonNull<u8> {
-        collecting(shape, amount, detail, false)
-            .unwrap_or_else(|| fatal(Error::OutOfMemory.message()))
+        collecting(shape, amount, detail, false).unwrap_or_else(|| out_of_memory())
     }
     or_end(shape, Hidden::new(amount), detail)
 }
@@ -217,6 +217,17 @@ fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Op
     }
 }
 
+/// Ends the program. A last collection does so if it can run, and says what holds the memory.
+#[cold]
+#[inline(never)]
+pub(super) fn out_of_memory() -> ! {
+    if part::observing::is_linked() {
+        tools::before_pause_for_allocation();
+        Active::collect(Cause::OutOfMemory);
+    }
+    fatal(Error::OutOfMemory.message())
+}
+
 /// Whether `malloc` has made finalizers due that can run now. It says so once.
 #[never_suspends]
 fn owes_finalizers() -> bool {
@@ -239,6 +250,7 @@ fn try_once(
     let request = match shape {
         Shape::Scan => Request::Bytes { kind: InlineKind::Scan, size: amount, align: detail },
         Shape::NoScan => Request::Bytes { kind: InlineKind::NoScan, size: amount, align: detail },
+        Shape::Unzeroed => Request::Unzeroed { size: amount },
         Shape::Array => Request::Array { layout: LayoutId(detail as u32), count: amount },
     };
     state::with(|runtime| {

@@ -3,15 +3,15 @@
 #![allow(unsafe_code)]
 
 use super::allocate::try_alloc_request;
+pub use super::control::try_resize_object;
 use super::control::with_heap;
-use super::roots::{pin, unpin};
 use super::weak::Finalizer;
 use crate::platform::{intrinsics, or_fatal};
 use crate::state;
 use crate::tools::{self, Topic};
 use core::ptr::NonNull;
 use cowrt_abi::alloc::InlineKind;
-use cowrt_gc::{Order, Request, Resize};
+use cowrt_gc::{Order, Request};
 
 /// An object from slots that are already claimed, if there is one. Not a safepoint.
 #[inline(always)]
@@ -57,31 +57,12 @@ pub fn limit_interior_pointers(offset: Option<usize>) {
     state::with(|runtime| runtime.heap.as_is().limit_interior_pointers(offset));
 }
 
-/// As [`resize_object`](super::control::resize_object), but `None` if the size cannot be had.
-///
-/// # Safety
-///
-/// No byte of the object past `size` is used again.
-pub unsafe fn try_resize_object(old: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
-    // SAFETY: no byte past `size` is used again.
-    let plan =
-        or_fatal(with_heap(|heap| unsafe { heap.allocator.resize(old.as_ptr().into(), size) }));
-    let Resize::Move { request, copy_bytes } = plan else { return Some(old) };
-    let at_once = match request {
-        Request::Bytes { kind, size, .. } => alloc_at_once(kind, size),
-        Request::Array { .. } => None,
-    };
-    let new = at_once.or_else(|| {
-        pin(old.as_ptr());
-        let new = try_alloc_request(request);
-        unpin(old.as_ptr());
-        new
-    });
-    // SAFETY: both objects are that long, and the new one needs no barrier yet.
-    new.inspect(|new| unsafe { new.copy_from_nonoverlapping(old, copy_bytes) })
+/// Says that while only collected objects refer to this one, one of them points into its first 4 KiB.
+pub fn hold_by_head(object: *const u8) {
+    state::with(|runtime| runtime.heap.as_is().hold_by_head(object.into()));
 }
 
-/// As [`pin`], but false if there is no memory for it.
+/// As [`pin`](super::roots::pin), but false if there is no memory for it.
 pub fn try_pin(object: *const u8) -> bool {
     with_heap(|heap| heap.registry().pin(object.into())).is_ok()
 }

@@ -1,14 +1,14 @@
 //! The program's settings for the heap, and its calls on single objects.
 #![allow(unsafe_code)]
 
-use super::allocate::{alloc, alloc_request};
+use super::allocate::{alloc, out_of_memory, try_alloc_request};
 use super::roots::{pin, unpin};
 use crate::mode;
 use crate::platform::{fatal, journal, or_fatal};
 use crate::state::{self, Heap, block_cancel, unblock_cancel};
 use core::ptr::NonNull;
 use cowrt_abi::part;
-use cowrt_gc::{Pressure, Resize};
+use cowrt_gc::{Pressure, Request, Resize};
 
 /// Lends out the heap once it has its settings, so that those do not undo a call.
 #[inline(always)]
@@ -87,12 +87,31 @@ pub unsafe fn free_object(object: *mut u8) {
 pub unsafe fn resize_object(object: *mut u8, size: usize) -> NonNull<u8> {
     let Some(old) = NonNull::new(object) else { return alloc(size) };
     // SAFETY: no byte past `size` is used again.
-    let plan = or_fatal(with_heap(|heap| unsafe { heap.allocator.resize(object.into(), size) }));
-    let Resize::Move { request, copy_bytes } = plan else { return old };
-    pin(object);
-    let new = alloc_request(request);
-    unpin(object);
+    unsafe { try_resize_object(old, size) }.unwrap_or_else(|| out_of_memory())
+}
+
+/// As [`resize_object`], but `None` if the size cannot be had.
+///
+/// # Safety
+///
+/// No byte of the object past `size` is used again.
+pub unsafe fn try_resize_object(old: NonNull<u8>, size: usize) -> Option<NonNull<u8>> {
+    // SAFETY: no byte past `size` is used again.
+    let plan =
+        or_fatal(with_heap(|heap| unsafe { heap.allocator.resize(old.as_ptr().into(), size) }));
+    let Resize::Move { request, copy_bytes } = plan else { return Some(old) };
+    let at_once = match request {
+        Request::Bytes { kind, size, .. } => {
+            state::with(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size))
+        }
+        _ => None,
+    };
+    let new = at_once.or_else(|| {
+        pin(old.as_ptr());
+        let new = try_alloc_request(request);
+        unpin(old.as_ptr());
+        new
+    });
     // SAFETY: both objects are that long, and the new one needs no barrier yet.
-    unsafe { new.copy_from_nonoverlapping(old, copy_bytes) };
-    new
+    new.inspect(|new| unsafe { new.copy_from_nonoverlapping(old, copy_bytes) })
 }

@@ -1,6 +1,7 @@
 //! What happens in a pause of the collector, and when one is due.
 
 pub mod goroutines;
+mod retention;
 
 use crate::platform::Line;
 use crate::state::{Cause, Heap, Runtime};
@@ -50,6 +51,13 @@ pub fn trace_data(tracer: &mut impl Tracer) {
 pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, idle_budget: u64) {
     #[cfg(feature = "owners")]
     let roots = &mut roots::owners::WithOwners(roots);
+    if part::observing::is_linked() {
+        let wants_retention = cause != Cause::Verification && tools::wants_retention(heap);
+        if wants_retention || cause == Cause::OutOfMemory {
+            let cause = if cause == Cause::OutOfMemory { cause } else { Cause::Retention };
+            return retention::explain(heap, roots, cause);
+        }
+    }
     tools::in_pause(heap, cause, |heap| {
         let verifies = verify || cause == Cause::Verification;
         let mut checked = Ok(());

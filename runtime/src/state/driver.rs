@@ -18,23 +18,28 @@ pub enum Cause {
     Stress,
     Requested,
     Verification,
+    /// `tracegc` wants to know what holds the heap.
+    Retention,
+    /// So does the message with which the program is about to end.
+    OutOfMemory,
 }
 
 impl Cause {
     /// Whether it takes a whole collection, whatever the heap would do next.
     pub fn is_whole(self) -> bool {
-        matches!(self, Self::LastResort | Self::Requested | Self::Verification)
+        !matches!(self, Self::AllocationLimit | Self::MemoryPressure | Self::Idle | Self::Stress)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::AllocationLimit => "allocation limit",
             Self::MemoryPressure => "memory pressure",
-            Self::LastResort => "last resort",
+            Self::LastResort | Self::OutOfMemory => "last resort",
             Self::Idle => "idle",
             Self::Stress => "stress",
             Self::Requested => "requested",
             Self::Verification => "verification",
+            Self::Retention => "retention",
         }
     }
 }

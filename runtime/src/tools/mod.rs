@@ -6,7 +6,7 @@
 //! | When | Hook |
 //! |---|---|
 //! | the settings are read | [`start`] |
-//! | a pause may begin | [`safepoint`], [`before_pause_for_allocation`] |
+//! | a pause may begin | [`safepoint`], [`before_pause_for_allocation`], [`wants_retention`] |
 //! | a pause runs | [`in_pause`], [`marked`], [`after_pause`] |
 //! | a poll's budget has run out | [`slow_path`] |
 //! | the driver moves on | [`trace`] |
@@ -22,6 +22,7 @@ pub use observe::control::observe;
 pub use observe::cpu::slow_path;
 pub use observe::snapshot::heap_snapshot;
 pub use observe::timeline::{Event, marked, trace};
+pub use observe::wants_retention;
 pub use replay::{
     Topic, idle_clock, reveal, reveal_flag, reveal_number, reveal_statistics, safepoint,
 };

@@ -7,6 +7,9 @@ pub const DEFAULT: &str = "";
 /// Every poll switches, and every safepoint collects and poisons what it frees.
 pub const STRESS: &str = "gcstress=1,quantum=1";
 
+/// The same, but collections are minor or go in steps, and each is checked for a missed barrier.
+pub const VERIFIED: &str = "gcstress=1,quantum=1,verify=1";
+
 /// The last falls out of step with the program, and verifies the heap at each collection.
 const FOR_SMALL_CASES: &[&str] = &[DEFAULT, STRESS, "gcstress=61,quantum=3,verify=1"];
 const FOR_LARGE_CASES: &[&str] = &[DEFAULT, "gcstress=200003,quantum=1"];

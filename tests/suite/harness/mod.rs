@@ -7,7 +7,7 @@ mod library;
 mod process;
 mod tools;
 
-pub use cases::{DEFAULT, STRESS, all_hold, every_case, every_case_at_both_levels};
+pub use cases::{DEFAULT, STRESS, VERIFIED, all_hold, every_case, every_case_at_both_levels};
 pub use clang::{CLANGS, CXX, Clang};
 pub use guest::{ENGINES, Engine, Guest, node_with_memory64};
 pub use library::Library;

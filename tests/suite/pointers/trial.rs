@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::builds::Program;
 use super::compile::compile;
 use super::writer::{Function, entry};
-use crate::harness::{DEFAULT, Guest, Outcome, STRESS, execute, scratch};
+use crate::harness::{DEFAULT, Guest, Outcome, STRESS, VERIFIED, execute, scratch};
 
 const LIMIT: Duration = Duration::from_secs(120);
 
@@ -44,9 +44,14 @@ impl<'a> Trial<'a> {
 
     /// The index of each function that goes wrong when objects are freed, and how it does.
     pub fn losses(&self) -> Vec<(usize, String)> {
+        let losses = self.losses_under(STRESS);
+        if losses.is_empty() { self.losses_under(VERIFIED) } else { losses }
+    }
+
+    fn losses_under(&self, settings: &str) -> Vec<(usize, String)> {
         let (mut losses, mut next) = (Vec::new(), 0);
         while next < self.digests.len() {
-            let outcome = self.run(STRESS, "free", next);
+            let outcome = self.run(settings, "free", next);
             for line in outcome.stdout.lines() {
                 if line != self.digests[next] {
                     losses.push((next, "read other bytes".into()));

@@ -7,8 +7,10 @@
 //!
 //! The stack and that list outlast a [`Marker`], which stops when it has spent its budget of work.
 
+mod retention;
 mod round;
 
+pub use retention::{Retention, Suspect};
 use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
 use core::ops::Range;

@@ -7,6 +7,9 @@ use crate::state::Heap;
 const MILLISECOND: u64 = 1_000_000;
 const MEGABYTE: u64 = 1 << 20;
 
+/// A smaller heap is not searched for false pointers.
+const LEAST_EXPLAINED_BYTES: usize = 64 << 20;
+
 pub struct Tracing {
     pub is_on: bool,
     started_at: u64,
@@ -16,6 +19,8 @@ pub struct Tracing {
     /// The heap's sizes when most was in use during that collection.
     peak: [usize; 2],
     steps: Steps,
+    /// The live bytes when false pointers were last looked for.
+    explained_bytes: usize,
 }
 
 /// The pauses of a collection before its last.
@@ -36,11 +41,23 @@ impl Tracing {
         cause: Cause::AllocationLimit,
         peak: [0; 2],
         steps: NO_STEPS,
+        explained_bytes: 0,
     };
 
     #[inline(never)]
     pub fn start(&mut self) {
         (self.is_on, self.started_at) = (true, ToolClock.now());
+    }
+
+    /// Whether the live bytes have doubled since this last said so.
+    #[inline(never)]
+    pub fn has_doubled(&mut self, heap: &Heap) -> bool {
+        let live_bytes = heap.live_bytes();
+        let has_doubled = live_bytes / 2 >= self.explained_bytes.max(LEAST_EXPLAINED_BYTES / 2);
+        if has_doubled {
+            self.explained_bytes = live_bytes;
+        }
+        has_doubled
     }
 
     #[inline(always)]

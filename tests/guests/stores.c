@@ -1,0 +1,112 @@
+/* Every way in which C puts the only pointer to a young object into old memory. It promises nothing. */
+#include "cases.h"
+
+enum { BYTES = 48, FILL = 5 };
+
+typedef void writer(void **place, void *object);
+
+static void assign(void **place, void *object) { *place = object; }
+
+static void copy(void **place, void *object) {
+  volatile size_t bytes = sizeof object;
+  memcpy(place, &object, bytes);
+}
+
+static void copy_bytewise(void **place, void *object) {
+  for (size_t i = 0; i < sizeof object; i++) ((volatile char *)place)[i] = ((char *)&object)[i];
+}
+
+static void store_wide(void **place, void *object) {
+  typedef uint64_t __attribute__((aligned(4), may_alias)) pair;
+  *(volatile pair *)(place - 1) = (uint64_t)(uintptr_t)object << 32;
+}
+
+static void store_in_a_double(void **place, void *object) {
+  typedef double __attribute__((aligned(4), may_alias)) boxed;
+  union { uint64_t bits; double number; } box = {0x7ff8ull << 48 | (uintptr_t)object};
+  *(volatile boxed *)place = box.number;
+}
+
+static void print_and_parse(void **place, void *object) {
+  char text[32];
+  snprintf(text, sizeof text, "%p", object);
+  CHECK_EQ(sscanf(text, "%p", place), 1);
+}
+
+static void send_object(void *argument) {
+  void **both = argument;
+  cowrt_chan_send(both[0], &both[1]);
+}
+
+static void receive(void **place, void *object) {
+  void **both = cowrt_alloc(2 * sizeof *both);
+  both[0] = cowrt_chan_new(sizeof object, 0), both[1] = object;
+  cowrt_go(send_object, both);
+  cowrt_chan_recv(both[0], place);
+  both[1] = NULL;
+}
+
+static writer *const writers[] = {assign,          copy,   copy_bytewise, store_wide, store_in_a_double,
+                                  print_and_parse, receive};
+
+static writer *volatile chosen;
+static void **volatile place;
+
+static void store_young_object(void) { chosen(place, new_filled(FILL, BYTES)); }
+
+static void check_object(void) { CHECK(all_bytes_are(*place, FILL, BYTES)); }
+
+static uint64_t collections(void) {
+  cowrt_stats stats = stats_now();
+  return stats.collections + stats.minor_collections;
+}
+
+static void try_every_writer(void **old) {
+  place = old;
+  for (size_t i = 0; i < LENGTH(writers); i++) {
+    *place = NULL;
+    cowrt_collect();
+    chosen = writers[i];
+    in_goroutine(store_young_object);
+    for (uint64_t goal = collections() + 2; collections() < goal;) new_filled(0xEE, BYTES);
+    in_goroutine(check_object);
+  }
+}
+
+static void into_a_small_object(void) { try_every_writer((void **)cowrt_alloc(32) + 2); }
+
+/* The place starts a block, so a wide store starts in the one before. */
+static void **at_a_block(void *memory) { return (void **)(((uintptr_t)memory | (8 * KIB - 1)) + 1); }
+
+static void into_a_large_object(void) { try_every_writer(at_a_block(cowrt_alloc(100 * KIB))); }
+
+static void into_a_small_block(void) { try_every_writer((void **)malloc(32) + 2); }
+
+static void into_a_large_block(void) { try_every_writer(at_a_block(malloc(100 * KIB))); }
+
+static void into_static_data(void) {
+  static void *places[4];
+  try_every_writer(places + 2);
+}
+
+static void into_another_stack(void) {
+  void *places[4];
+  try_every_writer(places + 2);
+}
+
+static void move_block(void) {
+  void **block = malloc(100 * KIB);
+  block[5] = new_filled(FILL, BYTES);
+  opaque(malloc(100 * KIB));
+  place = (void **)realloc(block, MIB) + 5;
+}
+
+static void into_a_block_that_moves(void) {
+  in_goroutine(move_block);
+  trample(BYTES);
+  check_object();
+}
+
+CASES(CASE(into_a_small_object), CASE(into_a_large_object), CASE(into_a_small_block),
+      CASE(into_a_large_block), CASE(into_static_data), CASE(into_another_stack),
+      CASE(into_a_block_that_moves))
