@@ -28,6 +28,7 @@ export const FIGURES = {
  * @property {string} [each] what the lines make many of, if the figure is for one of those
  * @property {number} [most] the target for the figure
  * @property {number} [times] the target for the ratio
+ * @property {number} [plus] what the figure may be beyond that
  * @property {string} [engine] the only one that runs it without `--all`
  * @property {boolean} [isExtra] whether it runs only with `--all`
  */
@@ -55,7 +56,7 @@ const COLUMNS = ["wasmtime", "node"];
  * @param {string[]} engines those whose columns it fills
  */
 export function rowOf(comparison, read, engines = COLUMNS) {
-  const { line, of, peer, peerLine, figure = "us", each, most, times } = comparison;
+  const { line, of, peer, peerLine, figure = "us", each, most, times, plus } = comparison;
   const columns = COLUMNS.map((engine) => {
     const [own, peer] = sidesOf(comparison, engine).map(({ job, lines }) => {
       const values = lines.map((line) => read(job, line, figure) / (each ? COUNTS[line] : 1));
@@ -66,7 +67,7 @@ export function rowOf(comparison, read, engines = COLUMNS) {
   const subject = [line, of && CONTENDERS[of].title].filter(Boolean).join(", ");
   const title = `${subject}: ${FIGURES[figure].title}${each ? ` for each ${each}` : ""}`;
   const against = [peerLine, peer && CONTENDERS[peer].title].filter(Boolean).join(", ");
-  return row({ title, against, show: FIGURES[figure].show, most, times }, Object.fromEntries(columns));
+  return row({ title, against, show: FIGURES[figure].show, most, times, plus }, Object.fromEntries(columns));
 }
 
 /**

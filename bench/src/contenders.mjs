@@ -7,7 +7,7 @@ import { execute, findProgram } from "./command.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { objectsOf, PROGRAMS, vmInputs } from "./programs.mjs";
-import { WORKLOADS } from "./workloads.mjs";
+import { MALLOCS, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -28,6 +28,20 @@ const PLAIN_C = {
   kernels: ["-msimd128", "pass/kernels.c"],
   jumps: ["pass/jumps.c"],
 };
+
+/** The sources of these serve for cowrt and for `malloc`. */
+const HEAP = ["splay", "request", "hashmap", "strings", "arrays", "tables", "interp"];
+
+/**
+ * @param {string} workload
+ * @param {string} directory where its source is, unless one serves for all allocators
+ */
+function inputsOf(workload, directory) {
+  if (MALLOCS.includes(workload)) return [`-DWORKLOAD=${workload}`, "heap/mallocs.c"];
+  const name = workload.replace(/-large$/, "");
+  const source = `${HEAP.includes(name) ? "heap" : directory}/${name}.c`;
+  return name === workload ? [source] : ["-DLARGE", source];
+}
 
 const sdk = process.env.WASI_SDK_PATH;
 const clang = sdk ? join(sdk, "bin/clang") : (findProgram("clang-19") ?? "clang");
@@ -82,7 +96,7 @@ export const CONTENDERS = {
       if (PROGRAMS.includes(workload)) return link(workload, file, "--polls=all");
       if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);
       if (workload === "vm") return cowrt("link", file, ...(await vmInputs()).cowrt);
-      return cc(file, `cowrt/${workload}.c`);
+      return cc(file, ...inputsOf(workload, "cowrt"));
     },
   },
   layouts: {
@@ -91,7 +105,7 @@ export const CONTENDERS = {
     build: (workload, file) => cc(file, "-DLAYOUTS", `cowrt/${workload}.c`),
   },
   barriers: {
-    title: "with barriers",
+    title: "with promised barriers",
     workloads: ["trees", "trees-old", "churn"],
     build: (workload, file) => cc(file, "-DLAYOUTS", "-DBARRIERS", "--promise=barriers", `cowrt/${workload}.c`),
   },
@@ -150,8 +164,8 @@ export const CONTENDERS = {
   },
   malloc: {
     title: "`malloc` and `free`",
-    workloads: ["trees", "churn", "phases"],
-    build: (workload, file) => buildPlainC(file, [`c/${workload}.c`]),
+    workloads: ["trees", "churn", "phases", ...HEAP.filter((name) => name !== "interp"), ...MALLOCS],
+    build: (workload, file) => buildPlainC(file, ["-DMALLOC", ...inputsOf(workload, "c")]),
   },
   go: {
     title: "Go's wasm port",
@@ -172,7 +186,7 @@ export const CONTENDERS = {
   js: {
     title: "JavaScript on V8",
     format: "js",
-    workloads: ["trees"],
+    workloads: ["trees", "request", "interp"],
     build: async (workload, file) => copyFileSync(join(SOURCES, `js/${workload}.mjs`), file),
   },
   ...NIM_CONTENDERS,

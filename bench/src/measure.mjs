@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 
 import { executeUnder } from "./command.mjs";
-import { estimate } from "./statistics.mjs";
+import { estimate, median } from "./statistics.mjs";
 import { parseOutput } from "./workloads.mjs";
 
 /** @typedef {import("./options.mjs").Options} Options */
@@ -29,8 +29,8 @@ export async function attempt(name, work) {
  * Runs every trial once in each round.
  * @param {Record<string, Trial>} trials
  * @param {Options} options
- * @returns {Promise<(trial: string, figure: string) => number>} reads the least of any round, or NaN
- *   if there is no such trial or it ever failed
+ * @returns {Promise<(trial: string, figure: string) => number>} reads the least of any round, or for
+ *   a stall the median; NaN if there is no such trial or it ever failed
  */
 export async function bestOf(trials, { rounds }) {
   const samples = new Map(Object.keys(trials).map((name) => [name, /** @type {Figures[]} */ ([])]));
@@ -42,7 +42,10 @@ export async function bestOf(trials, { rounds }) {
       else samples.delete(name);
     }
   }
-  return (trial, figure) => Math.min(...(samples.get(trial)?.map((figures) => figures[figure]) ?? [NaN]));
+  return (trial, figure) => {
+    const values = samples.get(trial)?.map((figures) => figures[figure]) ?? [NaN];
+    return figure.endsWith("stall_us") ? median(values) : Math.min(...values);
+  };
 }
 
 /** The cores that this process may use. */

@@ -9,6 +9,7 @@ import { duration, ratio } from "./format.mjs";
  * @property {number} [most] the target, as the most that the figure may be
  * @property {number} [times] the target, as the most that its ratio to the peer's may be
  * @property {number} [more] how far above the peer's it may be, whatever the ratio
+ * @property {number} [plus] what it may be beyond `times` the peer's
  */
 
 /** @typedef {{ own: number, peer?: number } | import("./statistics.mjs").Estimate} Measured */
@@ -16,7 +17,7 @@ import { duration, ratio } from "./format.mjs";
 const MISSED = ", **missed**";
 
 /** @type {(heading: Heading, measured: Measured) => string} */
-function cell({ show = duration, most = Infinity, times = Infinity, more = -Infinity }, measured) {
+function cell({ show = duration, most = Infinity, times = Infinity, more = -Infinity, plus = 0 }, measured) {
   if ("ratio" in measured) {
     const { low, high } = measured;
     const interval = low < high && high < Infinity ? ` (${low.toFixed(3)} to ${high.toFixed(3)})` : "";
@@ -25,7 +26,7 @@ function cell({ show = duration, most = Infinity, times = Infinity, more = -Infi
   }
   const { own, peer } = measured;
   if (Number.isNaN(own)) return "";
-  const isMissed = own > most || (peer !== undefined && own > Math.max(times * peer, peer + more));
+  const isMissed = own > most || (peer !== undefined && own > Math.max(times * peer + plus, peer + more));
   const verdict = isMissed ? MISSED : "";
   if (peer === undefined) return show(own) + verdict;
   if (Number.isNaN(peer)) return `${show(own)} / not run${verdict}`;
@@ -38,8 +39,9 @@ function cell({ show = duration, most = Infinity, times = Infinity, more = -Infi
  * @returns {import("./format.mjs").Row[]} the row, or none if nothing of it was measured
  */
 export function row(heading, columns) {
-  const { title, against = "", show = duration, most, times, more } = heading;
-  const limits = [most && show(most), times && ratio(times), more && `${show(more)} more`];
+  const { title, against = "", show = duration, most, times, more, plus } = heading;
+  const multiple = times && ratio(times) + (plus ? ` plus ${show(plus)}` : "");
+  const limits = [most && show(most), multiple, more && `${show(more)} more`];
   const cells = Object.entries(columns).map(([name, measured]) => [name, cell(heading, measured)]);
   if (cells.every(([, text]) => !text)) return [];
   const target = limits.filter(Boolean).join(", or ");

@@ -14,6 +14,21 @@ export const CHECKS = {
   interior: { "interior-first": 17177216, "interior-last": 17177216 },
   owners: { owners: 5824504, "owners-large": 58391985 },
   churn: { churn: 3185620894 },
+  "churn-large": { "churn-large": 0 },
+  splay: { splay: 0 },
+  "splay-large": { "splay-large": 0 },
+  request: { request: 0 },
+  "request-large": { "request-large": 0 },
+  hashmap: { hashmap: 0 },
+  strings: { strings: 0 },
+  arrays: { arrays: 0 },
+  tables: { tables: 0 },
+  interp: { interp: 0 },
+  mpair: { mpair: 0 },
+  msmall: { msmall: 0 },
+  mlarge: { mlarge: 0 },
+  mrealloc: { mrealloc: 0 },
+  mtree: { mtree: 0 },
   pingpong: { pingpong: 1000000, "pingpong-deep": 1000072 },
   sieve: { sieve: 27449 },
   spawn: { spawn: 704982704 },
@@ -42,6 +57,9 @@ export const CHECKS = {
 };
 
 export const WORKLOADS = Object.keys(CHECKS);
+
+/** The workloads that use only `malloc` and `free`. */
+export const MALLOCS = ["mpair", "msmall", "mlarge", "mrealloc", "mtree"];
 
 /** @type {Record<string, number>} how many goroutines or nodes a line makes */
 export const COUNTS = { spawn: 100_000, million: 1_000_000, owners: 530_000, "owners-large": 5_300_000 };

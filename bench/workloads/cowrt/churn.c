@@ -7,7 +7,7 @@
 #include "../c/random.h"
 #include "../c/report.h"
 
-enum { SLOTS = 440000, ROUNDS = 6230000, PER_SAMPLE = 64 };
+enum { SLOTS = 440000 * SCALE, ROUNDS = 6230000, PER_SAMPLE = 64 };
 
 #ifdef BARRIERS
 #define STORE(slot, value) cowrt_write((void **)&(slot), value)
@@ -47,5 +47,5 @@ int main(void) {
       last = now;
     }
   }
-  printf("churn check %u us %lld stall_us %lld\n", check, microseconds() - start, stall);
+  printf("churn" SUFFIX " check %u us %lld stall_us %lld\n", check, microseconds() - start, stall);
 }
