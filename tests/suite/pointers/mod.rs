@@ -52,7 +52,7 @@ fn no_generated_function_loses_an_object() {
 /// Each of these once lost an object, in a way that about one function in 15,000 shows.
 #[test]
 fn nor_does_one_of_a_rare_kind() {
-    let seeds = [6989, 41812, 59295, 60026, 76926, 79592, 83611, 88998];
+    let seeds = [6989, 41812, 48382, 59295, 60026, 76926, 79592, 83611, 88998];
     let programs: Vec<_> = seeds.into_iter().flat_map(|it| builds::programs(it..it + 1)).collect();
     let survey = Survey::of("rare", &programs);
     assert!(survey.broken.is_empty() && survey.lost() == 0, "{}", survey.report());

@@ -10,7 +10,8 @@ use super::trial::Trial;
 /// More than these would bury the totals.
 const MOST_REPORTS: usize = 1000;
 
-const LLVM_CRASH: &str = "PLEASE submit a bug report";
+/// What is printed when clang or wasm-ld crashes.
+const LLVM_CRASHES: [&str; 2] = ["PLEASE submit a bug report", "the link failed (signal"];
 
 #[derive(Default)]
 pub struct Survey {
@@ -39,7 +40,9 @@ impl Survey {
     fn try_program(survey: &Mutex<Self>, name: &str, program: &Program) {
         match Trial::new(name, program).map(|trial| (trial.losses(), trial)) {
             Ok((losses, trial)) => survey.lock().unwrap().add(program, trial, &losses),
-            Err(report) if report.contains(LLVM_CRASH) && program.seeds.len() > 1 => {
+            Err(report)
+                if LLVM_CRASHES.iter().any(|it| report.contains(it)) && program.seeds.len() > 1 =>
+            {
                 for seeds in program.seeds.chunks(program.seeds.len().div_ceil(2)) {
                     let half = Program { build: program.build.clone(), seeds: seeds.into() };
                     Self::try_program(survey, name, &half);

@@ -105,7 +105,9 @@ impl Moves<'_, '_> {
     pub fn steps_by_bytes(&self, addresses: Vec<Value>, range: &Range<BlockId>) -> bool {
         let word = self.memory.word.bytes() as i64;
         let is_odd = |it| self.definitions.sum(it).is_some_and(|(_, step)| step % word != 0);
-        self.steps(&self.ingredients(addresses, range, false), range).into_iter().any(is_odd)
+        let ingredients = self.ingredients(addresses, range, false);
+        self.steps(&ingredients, range).into_iter().any(is_odd)
+            || ingredients.iter().any(|&it| self.constant_rounds(it, range).len() > 1)
     }
 
     /// Whether some stores, between them, write every byte of a word.
@@ -135,7 +137,32 @@ impl Moves<'_, '_> {
             (addresses.iter().all(varies), self.ingredients(addresses, range, true));
         all_vary
             && !ingredients.iter().any(is_fetched)
+            && !ingredients.iter().any(|&it| self.is_reset(it, range))
             && self.steps(&ingredients, range).into_iter().all(is_even)
+    }
+
+    /// What a value that the loop carries is given on each edge, with the block of that edge.
+    fn rounds(&self, value: Value, range: &Range<BlockId>) -> Vec<(BlockId, Value)> {
+        match self.definitions.place(value) {
+            Definition::Param(block, number) if block == range.start => {
+                self.cfg.inputs(self.definitions.function, block, number).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the loop sets a value to a constant for its next round, which may be any distance from the
+    /// last. That is how LLVM counts in a loop of two rounds.
+    fn is_reset(&self, value: Value, range: &Range<BlockId>) -> bool {
+        let is_constant = |next| self.definitions.integer(next).is_some();
+        self.rounds(value, range).iter().any(|it| range.contains(&it.0) && is_constant(it.1))
+    }
+
+    /// The places within a word of the constants that a round may start with.
+    fn constant_rounds(&self, value: Value, range: &Range<BlockId>) -> BTreeSet<i64> {
+        let constants = self.rounds(value, range).into_iter();
+        let constants = constants.filter_map(|(_, first)| self.definitions.integer(first));
+        constants.map(|it| it.rem_euclid(self.memory.word.bytes() as i64)).collect()
     }
 
     /// All that goes into the next round's value of those that the loop carries.
