@@ -107,7 +107,7 @@ impl Moves<'_, '_> {
         let is_odd = |it| self.definitions.sum(it).is_some_and(|(_, step)| step % word != 0);
         let ingredients = self.ingredients(addresses, range, false);
         self.steps(&ingredients, range).into_iter().any(is_odd)
-            || ingredients.iter().any(|&it| self.constant_rounds(it, range).len() > 1)
+            || ingredients.iter().any(|&it| self.jumps_by_bytes(it, range))
     }
 
     /// Whether some stores, between them, write every byte of a word.
@@ -141,36 +141,41 @@ impl Moves<'_, '_> {
             && self.steps(&ingredients, range).into_iter().all(is_even)
     }
 
-    /// What a value that the loop carries is given on each edge, with the block of that edge.
-    fn rounds(&self, value: Value, range: &Range<BlockId>) -> Vec<(BlockId, Value)> {
+    /// Which parameter of the loop's head a value is, if the loop carries it.
+    fn carried(&self, value: Value, range: &Range<BlockId>) -> Option<usize> {
         match self.definitions.place(value) {
-            Definition::Param(block, number) if block == range.start => {
-                self.cfg.inputs(self.definitions.function, block, number).collect()
-            }
-            _ => Vec::new(),
+            Definition::Param(block, number) if block == range.start => Some(number),
+            _ => None,
         }
+    }
+
+    /// The constants that a round may start with in a value, each with the block that gives it.
+    fn start_constants(
+        &self,
+        value: Value,
+        range: &Range<BlockId>,
+    ) -> impl Iterator<Item = (BlockId, i64)> {
+        let inputs = |number| self.cfg.inputs(self.definitions.function, range.start, number);
+        let inputs = self.carried(value, range).into_iter().flat_map(inputs);
+        inputs.filter_map(|(from, input)| Some((from, self.definitions.integer(input)?)))
     }
 
     /// Whether the loop sets a value to a constant for its next round, which may be any distance from the
     /// last. That is how LLVM counts in a loop of two rounds.
     fn is_reset(&self, value: Value, range: &Range<BlockId>) -> bool {
-        let is_constant = |next| self.definitions.integer(next).is_some();
-        self.rounds(value, range).iter().any(|it| range.contains(&it.0) && is_constant(it.1))
+        self.start_constants(value, range).any(|(from, _)| range.contains(&from))
     }
 
-    /// The places within a word of the constants that a round may start with.
-    fn constant_rounds(&self, value: Value, range: &Range<BlockId>) -> BTreeSet<i64> {
-        let constants = self.rounds(value, range).into_iter();
-        let constants = constants.filter_map(|(_, first)| self.definitions.integer(first));
-        constants.map(|it| it.rem_euclid(self.memory.word.bytes() as i64)).collect()
+    /// Whether two rounds may start with constants in a value that differ by part of a word.
+    fn jumps_by_bytes(&self, value: Value, range: &Range<BlockId>) -> bool {
+        let word = self.memory.word.bytes() as i64;
+        let mut places = self.start_constants(value, range).map(|it| it.1.rem_euclid(word));
+        places.next().is_some_and(|first| places.any(|place| place != first))
     }
 
     /// All that goes into the next round's value of those that the loop carries.
     fn steps(&self, values: &HashSet<Value>, range: &Range<BlockId>) -> HashSet<Value> {
-        let is_carried = |&value: &Value| match self.definitions.place(value) {
-            Definition::Param(block, _) => block == range.start,
-            _ => false,
-        };
+        let is_carried = |&value: &Value| self.carried(value, range).is_some();
         self.ingredients(values.iter().copied().filter(is_carried).collect(), range, true)
     }
 
