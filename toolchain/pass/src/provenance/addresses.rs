@@ -105,7 +105,9 @@ impl Moves<'_, '_> {
     pub fn steps_by_bytes(&self, addresses: Vec<Value>, range: &Range<BlockId>) -> bool {
         let word = self.memory.word.bytes() as i64;
         let is_odd = |it| self.definitions.sum(it).is_some_and(|(_, step)| step % word != 0);
-        self.steps(&self.ingredients(addresses, range, false), range).into_iter().any(is_odd)
+        let ingredients = self.ingredients(addresses, range, false);
+        self.steps(&ingredients, range).into_iter().any(is_odd)
+            || ingredients.iter().any(|&it| self.jumps_by_bytes(it, range))
     }
 
     /// Whether some stores, between them, write every byte of a word.
@@ -135,15 +137,45 @@ impl Moves<'_, '_> {
             (addresses.iter().all(varies), self.ingredients(addresses, range, true));
         all_vary
             && !ingredients.iter().any(is_fetched)
+            && !ingredients.iter().any(|&it| self.is_reset(it, range))
             && self.steps(&ingredients, range).into_iter().all(is_even)
+    }
+
+    /// Which parameter of the loop's head a value is, if the loop carries it.
+    fn carried(&self, value: Value, range: &Range<BlockId>) -> Option<usize> {
+        match self.definitions.place(value) {
+            Definition::Param(block, number) if block == range.start => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The constants that a round may start with in a value, each with the block that gives it.
+    fn start_constants(
+        &self,
+        value: Value,
+        range: &Range<BlockId>,
+    ) -> impl Iterator<Item = (BlockId, i64)> {
+        let inputs = |number| self.cfg.inputs(self.definitions.function, range.start, number);
+        let inputs = self.carried(value, range).into_iter().flat_map(inputs);
+        inputs.filter_map(|(from, input)| Some((from, self.definitions.integer(input)?)))
+    }
+
+    /// Whether the loop sets a value to a constant for its next round, which may be any distance from the
+    /// last. That is how LLVM counts in a loop of two rounds.
+    fn is_reset(&self, value: Value, range: &Range<BlockId>) -> bool {
+        self.start_constants(value, range).any(|(from, _)| range.contains(&from))
+    }
+
+    /// Whether two rounds may start with constants in a value that differ by part of a word.
+    fn jumps_by_bytes(&self, value: Value, range: &Range<BlockId>) -> bool {
+        let word = self.memory.word.bytes() as i64;
+        let mut places = self.start_constants(value, range).map(|it| it.1.rem_euclid(word));
+        places.next().is_some_and(|first| places.any(|place| place != first))
     }
 
     /// All that goes into the next round's value of those that the loop carries.
     fn steps(&self, values: &HashSet<Value>, range: &Range<BlockId>) -> HashSet<Value> {
-        let is_carried = |&value: &Value| match self.definitions.place(value) {
-            Definition::Param(block, _) => block == range.start,
-            _ => false,
-        };
+        let is_carried = |&value: &Value| self.carried(value, range).is_some();
         self.ingredients(values.iter().copied().filter(is_carried).collect(), range, true)
     }
 
