@@ -57,8 +57,9 @@ pub use {
     cowrt_gc::{LayoutId, Order, Pressure, Stats, WeakId},
     cowrt_sched::Id,
     heap::allocate::{
-        alloc, alloc_aligned, alloc_array, alloc_noscan, alloc_unzeroed, mark_as_alloc, mark_as_alloc_noscan,
-        mark_as_alloc_struct, new_layout, try_alloc, try_alloc_array, try_alloc_noscan,
+        alloc, alloc_aligned, alloc_array, alloc_noscan, alloc_unzeroed, mark_as_alloc,
+        mark_as_alloc_noscan, mark_as_alloc_struct, new_layout, try_alloc, try_alloc_array,
+        try_alloc_noscan,
     },
     heap::barrier::{remember, write, write_range},
     heap::callbacks::{observe_allocations, on_out_of_memory},

@@ -7,8 +7,8 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 use crate::harness::{
-    DEFAULT, ENGINES, Engine, Guest, VERIFIED, all_hold, every_case, every_case_at_both_levels, execute,
-    repository,
+    DEFAULT, ENGINES, Engine, Guest, VERIFIED, all_hold, every_case, every_case_at_both_levels,
+    execute, repository,
 };
 
 const BARRIERS: &str = "--promise=barriers";

@@ -95,8 +95,9 @@ fn crystals_fibers_channels_and_heap() {
     for options in [&[][..], &["--release"]] {
         let guest = build("crystal", "examples/crystal/main.cr", options);
         let real = prints_in_a_small_heap(&guest, &crystal_output(5000));
-        let stressed = [STRESS, VERIFIED].map(|it| prints(&guest, it, &["10"], &crystal_output(10)));
-    all_hold(real.into_iter().chain(stressed.concat()));
+        let stressed =
+            [STRESS, VERIFIED].map(|it| prints(&guest, it, &["10"], &crystal_output(10)));
+        all_hold(real.into_iter().chain(stressed.concat()));
     }
 }
 
@@ -130,7 +131,7 @@ fn zigs_goroutines_channels_and_allocator() {
         let guest = build("zig", "examples/zig/main.zig", &[mode]);
         let real = prints_in_a_small_heap(&guest, &expected(30_000));
         let stressed = [STRESS, VERIFIED].map(|it| prints(&guest, it, &["50"], &expected(50)));
-    all_hold(real.into_iter().chain(stressed.concat()));
+        all_hold(real.into_iter().chain(stressed.concat()));
     }
 }
 

@@ -72,7 +72,13 @@ impl<M: Memory> Supply<'_, M> {
     }
 
     /// Allocates an object that has a span to itself.
-    pub fn large(&mut self, size: usize, align: usize, shape: Shape, zero: bool) -> Result<Object, Error> {
+    pub fn large(
+        &mut self,
+        size: usize,
+        align: usize,
+        shape: Shape,
+        zero: bool,
+    ) -> Result<Object, Error> {
         let Taken { start, dirty_bytes } = self.take(size, align, shape, true)?;
         let table = self.space.table;
         let span = table.block(start);
