@@ -15,16 +15,42 @@ pub use cowrt_runtime::{
 };
 pub use cowrt_runtime::{
     Body, Finalizer, Id, LayoutId, Observer, OutOfMemoryHandler, Pressure, RootCallback,
-    RootTracer, Stats, WeakId, add_link, add_root_callback, add_roots, adjust_external, alloc,
-    alloc_aligned, alloc_array, alloc_noscan, collect, disable_collection, disable_preemption,
-    enable_collection, enable_preemption, fatal, free_object, free_weak, identity_hash, idle,
-    malloc, new_layout, new_weak, notify_pressure, now, object_extent, observe_allocations,
-    on_out_of_memory, pin, poll, read_weak, remember, remove_finalizer, remove_link,
-    remove_root_callback, remove_roots, resize_object, restore_root_chain, root_chain,
-    set_finalizer, set_frugal, set_hard_limit, set_soft_limit, set_weak_value, sleep, start_timer,
-    stats, stop_timer, try_alloc, try_alloc_array, try_alloc_noscan, unpin, verify_heap, write,
-    write_range,
+    RootTracer, Stats, WeakId, add_link, add_root_callback, add_roots, adjust_external,
+    alloc_noscan, collect, disable_collection, disable_preemption, enable_collection,
+    enable_preemption, fatal, free_object, free_weak, identity_hash, idle, malloc, new_layout,
+    new_weak, notify_pressure, now, object_extent, observe_allocations, on_out_of_memory, pin,
+    poll, read_weak, remember, remove_finalizer, remove_link, remove_root_callback, remove_roots,
+    resize_object, restore_root_chain, root_chain, set_finalizer, set_frugal, set_hard_limit,
+    set_soft_limit, set_weak_value, sleep, start_timer, stats, stop_timer, try_alloc_noscan, unpin,
+    verify_heap, write, write_range,
 };
+
+use core::ptr::NonNull;
+
+/// The program stores into such an object as it likes, so the pass must not count on a barrier.
+macro_rules! raw_allocations {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name($($argument: $type),*) -> $result {
+            cowrt_abi::part::raw_objects::link();
+            cowrt_runtime::$name($($argument),*)
+        }
+    )*};
+}
+
+raw_allocations! {
+    /// A zeroed object, any word of which may be a pointer.
+    alloc(size: usize) -> NonNull<u8>;
+    /// As [`alloc`](alloc()), at a multiple of `align`, which is a power of two.
+    alloc_aligned(align: usize, size: usize) -> NonNull<u8>;
+    /// A zeroed array of `count` structs.
+    alloc_array(layout: LayoutId, count: usize) -> NonNull<u8>;
+    /// As [`alloc`](alloc()), or `None` if the size cannot be had.
+    try_alloc(size: usize) -> Option<NonNull<u8>>;
+    /// As [`alloc_array`], or `None` if the size cannot be had.
+    try_alloc_array(layout: LayoutId, count: usize) -> Option<NonNull<u8>>;
+}
 
 /// Waits that block only their caller.
 #[cfg(all(feature = "pass", target_os = "wasi"))]

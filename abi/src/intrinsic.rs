@@ -122,11 +122,15 @@ pub const GLOBAL_WORD: &str = "global_word";
 pub const STATIC_WORDS: &str = "static_words";
 
 /// `fn(number: u32) -> usize`: the address of one of those words, in rising order. With
-/// [`NUMBER_BIT`], the word never holds a pointer. Without, it may be given one with no barrier.
+/// [`NUMBER_BIT`], the word never holds a pointer. With [`EDGE_BIT`], it is the first or the last of a large
+/// variable. With neither, it may be given a pointer with no barrier.
 pub const STATIC_WORD: &str = "static_word";
 
 /// See [`STATIC_WORD`].
 pub const NUMBER_BIT: u8 = 1;
+
+/// See [`STATIC_WORD`].
+pub const EDGE_BIT: u8 = 2;
 
 /// `fn() -> bool`: whether the hook [`retain`](crate::image::Image::retain) has ever been called. In a
 /// module that never calls it, this is a constant, and the code that it guards is dropped.

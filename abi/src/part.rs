@@ -66,10 +66,18 @@ parts! {
     imports,
     /// Collected objects.
     collector,
-    /// The pass links it if it inserts the write barrier, or if every application object promises it.
+    /// Objects of Rust's safe API, which has its own write barrier.
+    typed_objects,
+    /// Objects that may hold pointers, and that Rust code has allocated through the raw API.
+    raw_objects,
+    /// The pass links it if every application object promises the write barrier.
+    barriers_promise,
+    /// The pass links it if the write barrier is inserted or promised, or if all objects are typed.
     write_barrier,
     /// Cards, and notes of the words that hold numbers. The pass links it if it inserts the write barrier.
     inserted_barrier,
+    /// Cards for static data. The pass links it if it inserts the barrier in a module with a large variable.
+    large_statics,
     /// The pass links it if it inserts the barrier in a module whose host may store pointers too.
     host_writes,
     /// `malloc` is a safepoint. The pass links it in a module that collects and makes no promise.

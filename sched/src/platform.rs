@@ -67,6 +67,12 @@ pub trait RootVisitor {
     /// The range is readable.
     unsafe fn stack(&mut self, start: usize, end: usize);
 
+    /// Asks that every store to the segment at `address` be seen by the write barrier from now on, so
+    /// that it need not be reported again. Says whether they will be.
+    fn watch_stack(&mut self, _address: usize) -> bool {
+        false
+    }
+
     /// A goroutine's root chain, which is not empty.
     ///
     /// # Safety

@@ -7,8 +7,8 @@
 //! ```
 //!
 //! A goroutine becomes dirty when it gets a turn. One that has a live linear stack, or a value in a
-//! channel operation, is never clean, because any code may store there without a barrier. Once
-//! stacks are promised to be *private*, only a channel stores there, and it marks the goroutine.
+//! channel operation, is clean only if the write barrier watches its stack, because any code may store
+//! there. Once stacks are promised to be *private*, only a channel does, and it marks the goroutine.
 #![allow(unsafe_code)]
 
 use crate::collections::{Id, Slots};
@@ -171,6 +171,10 @@ impl Registry {
 
     pub(crate) fn promise_private_stacks(&mut self) {
         self.private_stacks = true;
+    }
+
+    pub(crate) fn has_private_stacks(&self) -> bool {
+        self.private_stacks
     }
 
     /// Takes every goroutine as not yet scanned.

@@ -18,6 +18,10 @@ use cowrt_abi::part;
 /// The cost of visiting a goroutine apart from its stacks, counted in bytes of stack.
 const RECORD_BYTES: usize = 256;
 
+/// Stores to a watched stack are slower, so stacks are watched only if each pause would otherwise read
+/// about this much of them.
+const WATCHED_BYTES: usize = 256 << 10;
+
 /// How much of a goroutine's stacks is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RootPolicy {
@@ -52,7 +56,7 @@ impl Roots<'_> {
 
     /// Reports the coroutine with this number, whose owner has been marked.
     pub fn visit_owned(&self, number: u32, owner: usize, visitor: &mut impl RootVisitor) {
-        self.registry.find_owned(number, owner).inspect(|&found| self.visit(found, visitor));
+        self.registry.find_owned(number, owner).map(|found| self.visit(found, visitor));
     }
 
     /// Takes every goroutine as not yet scanned.
@@ -67,18 +71,28 @@ impl Roots<'_> {
             if bytes == 0 {
                 return false;
             }
-            self.visit(goroutine, visitor);
+            let scan = self.visit(goroutine, visitor);
             // SAFETY: every context is up to date while a `Roots` exists.
             let linear = unsafe { goroutine.linear_bytes() };
-            bytes = bytes.saturating_sub(RECORD_BYTES + goroutine.frames.bytes() + linear);
+            let cost = RECORD_BYTES + goroutine.frames.bytes() + linear;
+            bytes = bytes.saturating_sub(cost);
             let has_value = match goroutine.state.get() {
                 State::Sending | State::Receiving | State::Delivered => {
                     !goroutine.waiter.value.get().is_null()
                 }
                 state => state == State::Selecting,
             };
-            let is_exposed = linear != 0 || goroutine.context.get().root_chain != 0 || has_value;
-            self.registry.mark_scanned(goroutine, self.running == Some(goroutine), is_exposed);
+            let is_running = self.running == Some(goroutine);
+            // The barrier looks only at aligned words. Under this policy, a root chain or a value that
+            // is not on a stack lies in other memory that is scanned.
+            let may_watch = part::inserted_barrier::is_linked()
+                && self.policy == RootPolicy::Automatic
+                && scan == Scan::LinearStack
+                && cost.saturating_mul(self.registry.all().len()) > WATCHED_BYTES
+                && !(is_running || self.registry.has_private_stacks());
+            let is_exposed = (linear != 0 || goroutine.context.get().root_chain != 0 || has_value)
+                && !(may_watch && goroutine.segments.watch(visitor));
+            self.registry.mark_scanned(goroutine, is_running, is_exposed);
         }
         true
     }
@@ -114,7 +128,7 @@ impl Roots<'_> {
             }
             backwards = !backwards;
         }
-        all.iter().filter(|each| each.leaked.get()).for_each(|&each| self.visit(each, visitor));
+        all.iter().filter(|each| each.leaked.get()).for_each(|&each| _ = self.visit(each, visitor));
     }
 
     fn may_be_woken(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> bool {
@@ -134,12 +148,13 @@ impl Roots<'_> {
         }
     }
 
-    fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) {
+    /// Returns how its linear stack was read.
+    fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> Scan {
         let (waiter, owner) = (&goroutine.waiter, goroutine.owner.get());
         visitor.charge(RECORD_BYTES);
         if owner != 0 && part::dependents::is_linked() {
             if goroutine.is_idle() && visitor.is_unmarked(owner) {
-                return;
+                return Scan::Published;
             }
             visitor.word(owner);
         }
@@ -183,6 +198,7 @@ impl Roots<'_> {
                 visitor.chain(context.root_chain);
             }
         }
+        scan
     }
 }
 

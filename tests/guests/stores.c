@@ -61,6 +61,10 @@ static uint64_t collections(void) {
   return stats.collections + stats.minor_collections;
 }
 
+static void trample_for_two_collections(void) {
+  for (uint64_t goal = collections() + 2; collections() < goal;) new_filled(0xEE, BYTES);
+}
+
 static void try_every_writer(void **old) {
   place = old;
   for (size_t i = 0; i < LENGTH(writers); i++) {
@@ -68,7 +72,7 @@ static void try_every_writer(void **old) {
     cowrt_collect();
     chosen = writers[i];
     in_goroutine(store_young_object);
-    for (uint64_t goal = collections() + 2; collections() < goal;) new_filled(0xEE, BYTES);
+    trample_for_two_collections();
     in_goroutine(check_object);
   }
 }
@@ -87,6 +91,33 @@ static void into_a_large_block(void) { try_every_writer(at_a_block(malloc(100 * 
 static void into_static_data(void) {
   static void *places[4];
   try_every_writer(places + 2);
+}
+
+static void *table[64 * KIB];
+
+static void into_a_large_variable(void) { try_every_writer(at_a_block(table + 8 * KIB)); }
+
+static void store_at_a_constant_address(void) { table[30000] = new_filled(FILL, BYTES); }
+
+static void into_a_fixed_word_of_a_large_variable(void) {
+  cowrt_collect();
+  in_goroutine(store_at_a_constant_address);
+  trample_for_two_collections();
+  place = table + 30000;
+  check_object();
+}
+
+static void lend_a_place(UNUSED void *unused) {
+  void *places[128 * KIB];
+  place = filled(places, 0, sizeof places);
+  cowrt_park();
+  opaque(places);
+}
+
+static void into_a_large_parked_stack(void) {
+  cowrt_go(lend_a_place, NULL);
+  settle();
+  try_every_writer(place + 2);
 }
 
 static void into_another_stack(void) {
@@ -108,5 +139,6 @@ static void into_a_block_that_moves(void) {
 }
 
 CASES(CASE(into_a_small_object), CASE(into_a_large_object), CASE(into_a_small_block),
-      CASE(into_a_large_block), CASE(into_static_data), CASE(into_another_stack),
+      CASE(into_a_large_block), CASE(into_static_data), CASE(into_a_large_variable),
+      CASE(into_a_fixed_word_of_a_large_variable), CASE(into_a_large_parked_stack), CASE(into_another_stack),
       CASE(into_a_block_that_moves))

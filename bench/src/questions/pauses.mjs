@@ -10,9 +10,10 @@ export const COMPARISONS = [
   { line: "request-large", figure: "stall_us", most: 4000 },
   { line: "churn-large", figure: "stall_us", most: 4000 },
   { line: "churn", peer: "malloc", times: 1.25 },
-  { line: "churn", peer: "malloc", figure: "memory", most: 260e6 },
+  { line: "churn", peer: "malloc", figure: "memory", most: 240e6 },
   { line: "churn", of: "barriers", peer: "go", figure: "stall_us", most: 2000, isExtra: true },
   { line: "churn", of: "barriers", peer: "malloc", times: 1.4, isExtra: true },
+  { line: "churn", of: "barriers", peer: "malloc", figure: "memory", most: 260e6, isExtra: true },
   { line: "churn", of: "llgo", peer: "go", times: 2, isExtra: true },
   { line: "churn", of: "llgo", peer: "go", figure: "memory", most: 700e6, isExtra: true },
 ];

@@ -75,7 +75,7 @@ impl<M: Memory> Allocator<M> {
                 if !is_unlisted {
                     return;
                 }
-                self.space.release_collected(object.start());
+                self.space.release_span(object.start());
             }
         }
         self.pacer.discount(slot_bytes);

@@ -1,15 +1,17 @@
-//! The write barrier's slow path, and the remembered set: the slots of marked objects that point at
-//! white ones.
+//! The write barrier's slow path, and the remembered set: the slots of marked objects, and of watched
+//! stacks, that point at white objects.
 //!
 //! The set is a fixed table with one place for each slot, so a slot that is written again and again
 //! is remembered once, and only its last value survives. A slot whose place is taken evicts the
 //! other, whose value is marked immediately. That can keep an object for longer, but needs no memory
 //! and never fails. Nothing is scanned outside a safepoint.
 
+use cowrt_abi::part;
+
 use super::{Marker, Tracer};
 use crate::address::WORD;
 use crate::space::{BLOCK_BYTES, Kind};
-use crate::{Address, Heap, Memory, Word};
+use crate::{Address, Error, Heap, Memory, Word};
 
 const PLACE_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
 
@@ -70,20 +72,18 @@ impl<M: Memory> Heap<M> {
     pub unsafe fn remember(&mut self, slot: Address) {
         let space = &self.allocator.space;
         space.numbers.forget_word(slot);
-        space.cards().inspect(|cards| cards.note_write(slot, slot + WORD));
+        let Some(span) = space.table.find(slot).filter(|span| span.kind.get().is_collected())
+        else {
+            // SAFETY: the slot has just been written.
+            return unsafe { self.write_range(slot, WORD) };
+        };
         if !self.remembered.is_active {
-            if space.table.is_guarded(slot) {
-                self.stop_guarding(slot);
-            }
-            return;
+            return self.stop_guarding(slot);
         }
         // SAFETY: the slot is aligned, and has just been written.
-        if space.table.filter(unsafe { slot.load() }).get() != 0 {
-            let span = space.table.span(slot);
-            if span.kind.get().is_collected() && !span.is_white(slot) {
-                // SAFETY: the slot is a word of a collected object.
-                unsafe { self.remember_young(slot, slot + WORD) }
-            }
+        if space.table.filter(unsafe { slot.load() }).get() != 0 && !span.is_white(slot) {
+            // SAFETY: the slot is a word of a collected object.
+            unsafe { self.remember_young(slot, slot + WORD) }
         }
     }
 
@@ -101,10 +101,10 @@ impl<M: Memory> Heap<M> {
     /// # Safety
     ///
     /// If the range starts in a collected object, it is all within that object.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
+        self.allocator.space.note_write(start, start + size);
         let space = &self.allocator.space;
-        space.note_write(start, start + size);
         if !space.table.is_guarded(start) {
             return;
         }
@@ -112,10 +112,15 @@ impl<M: Memory> Heap<M> {
             return self.stop_guarding(start);
         }
         let (mut slot, end) = (Address(start.0 & !(WORD - 1)), start + size);
+        let span = space.table.span(start);
+        if span.kind.get() == Kind::System && part::inserted_barrier::is_linked() {
+            // SAFETY: the range starts in a watched stack, so it is within that.
+            return unsafe { self.remember_stack(slot, end) };
+        }
         while slot < end {
             // SAFETY: the range starts in a guarded block, so it is within a collected object.
-            if self.allocator.space.table.filter(unsafe { slot.load() }).get() != 0 {
-                if !space.table.span(start).is_white(start) {
+            if space.table.filter(unsafe { slot.load() }).get() != 0 {
+                if !span.is_white(start) {
                     // SAFETY: these are words of that object.
                     unsafe { self.remember_young(slot, end) };
                 }
@@ -165,12 +170,39 @@ impl<M: Memory> Heap<M> {
         }
     }
 
+    /// As [`remember_young`](Self::remember_young), for a [watched stack](Tracer::watch_stack). A word there
+    /// also keeps the object that ends at its address.
+    ///
+    /// # Safety
+    ///
+    /// `start` is aligned, and the range is readable.
+    #[inline(never)]
+    unsafe fn remember_stack(&mut self, start: Address, end: Address) {
+        for slot in start.up_to(end, WORD) {
+            // SAFETY: the slot is an aligned word of the range.
+            let value = unsafe { slot.load() };
+            if self.is_young(value) || self.is_young(Word(value.0.wrapping_sub(1))) {
+                self.add_slot(slot);
+            }
+        }
+    }
+
     /// Starts to skip `malloc` memory that was not written, and to heed
     /// [`note_number`](Self::note_number) in the heap and in the static data `start..end`. From now on
     /// every store that may be of a pointer must have the barrier, anywhere in those, unless it fills a
     /// word of a new object that has not been noted.
     pub fn watch_stores(&mut self, start: Address, end: Address) {
         self.allocator.space.watch_stores(start, end);
+    }
+
+    /// Starts to skip the blocks of a static variable that were not written. It lies above any that was
+    /// given before. [`watch_stores`](Self::watch_stores) has been called.
+    ///
+    /// # Safety
+    ///
+    /// The variable stays readable.
+    pub unsafe fn watch_static(&mut self, start: Address, end: Address) -> Result<(), Error> {
+        self.allocator.space.watch_static(start..end)
     }
 
     /// Notes that an aligned word holds no pointer, until it is next written with the barrier.
@@ -204,9 +236,12 @@ impl<M: Memory> Heap<M> {
     fn mark_value(&mut self, slot: Address) {
         // SAFETY: the slot's object may have been freed, but its memory is still the heap's.
         let value = unsafe { slot.load() };
-        if self.is_young(value) {
-            Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, 0)
-                .word(value);
+        let is_stack = self.allocator.space.table.span(slot).kind.get() == Kind::System;
+        for word in (0..=usize::from(is_stack)).map(|back| Word(value.0.wrapping_sub(back))) {
+            if self.is_young(word) {
+                Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, 0)
+                    .word(word);
+            }
         }
     }
 

@@ -171,7 +171,7 @@ impl<M: Memory> Heap<M> {
                 self.mark_remembered();
             }
             let Self { mark_buffers, allocator, records, registered, cycle, .. } = self;
-            let blocks = allocator.space.table.base()..allocator.space.top;
+            let blocks = Address::NULL..allocator.space.top;
             let mut marker = Marker::new(mark_buffers, allocator, records, budget);
             // What this pause has done already is part of its budget.
             marker.work_limit = limit;
@@ -212,7 +212,7 @@ impl<M: Memory> Heap<M> {
     /// `budget` lasted, in which case this pause may try to end marking.
     fn catch_up(&mut self, roots: &mut impl Roots, budget: u64) -> bool {
         let (cycle, space) = (&mut self.cycle, &self.allocator.space);
-        let (base, top, has_cards) = (space.table.base(), space.top, space.cards().is_some());
+        let (top, has_cards) = (space.top, space.cards().is_some());
         let mut marker =
             Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, budget);
         let bytes = usize::try_from(budget / ROOT_BYTE_WORK).unwrap_or(usize::MAX);
@@ -220,14 +220,14 @@ impl<M: Memory> Heap<M> {
             return false;
         }
         while has_cards && cycle.card_passes < MAX_CARD_PASSES {
-            let (start, limit) = (cycle.next_card.max(base), marker.work_limit);
+            let (start, limit) = (cycle.next_card, marker.work_limit);
             cycle.next_card = marker.scan_cards(roots, start..top, limit);
             if cycle.next_card != top {
                 return false;
             }
-            cycle.next_card = base;
+            cycle.next_card = Address::NULL;
             // A pass within one pause leaves nothing dirty.
-            if start == base {
+            if start.is_null() {
                 break;
             }
             cycle.card_passes += 1;

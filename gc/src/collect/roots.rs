@@ -53,6 +53,22 @@ pub trait Tracer {
         }
     }
 
+    /// As [`range`](Self::range), for a variable that may have been given to
+    /// [`Heap::watch_static`](crate::Heap::watch_static).
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn large_static(&mut self, start: Address, end: Address) {
+        // SAFETY: the range is readable.
+        unsafe { self.range(start, end) }
+    }
+
+    /// Has the barrier see every store to the system memory at this address from now on, if it can.
+    fn watch_stack(&mut self, _address: Address) -> bool {
+        false
+    }
+
     /// As [`range`](Self::range), for a stack or saved frames. A loop may hold only a pointer to
     /// an object's end, so a word there also keeps the object that ends at that address.
     ///

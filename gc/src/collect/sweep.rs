@@ -63,6 +63,7 @@ impl Whitening {
                 }
             }
         }
+        space.statics.whiten(&space.guards);
         true
     }
 }
@@ -125,7 +126,7 @@ impl Sweep {
         self.live_bytes += live * span.slot_bytes.get();
         self.freed_bytes += (usize::from(dead) * span.slot_bytes.get()) as i64;
         if live == 0 && !span.listed.get() {
-            return allocator.space.release_collected(span.start.get());
+            return allocator.space.release_span(span.start.get());
         }
         if dead != 0 {
             let numbers = &allocator.space.numbers;

@@ -11,6 +11,7 @@ mod grow;
 mod guards;
 mod numbers;
 mod span;
+mod statics;
 mod sweep_list;
 mod system;
 mod table;
@@ -20,6 +21,7 @@ pub use free::{FreeSpans, bin_of};
 pub use guards::GuardFilter;
 pub use numbers::Numbers;
 pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
+pub use statics::Statics;
 use sweep_list::SweepList;
 use system::Chunks;
 pub use table::Table;
@@ -50,6 +52,7 @@ pub struct Space<M> {
     pub table: Table,
     pub guards: GuardFilter,
     pub numbers: Numbers,
+    pub statics: Statics,
     pub sweep_list: SweepList,
     pub blacklist: Blacklist,
     /// The most that the heap may own, or 0 for no limit.
@@ -87,6 +90,7 @@ impl<M: Memory> Space<M> {
             table: Table::new(),
             guards: GuardFilter::new(),
             numbers: Numbers::new(),
+            statics: Statics::new(),
             sweep_list: SweepList::new(),
             blacklist: Blacklist::new(),
             hard_limit: 0,
@@ -228,6 +232,9 @@ impl<M: Memory> Space<M> {
         if span.kind.get().is_explicit() {
             self.discount_explicit(span.bytes.get());
         }
+        if span.guarded.get() {
+            self.guards.set(&table, span, false);
+        }
         self.release_blocks(span.kind.get(), start, span.end());
     }
 
@@ -239,19 +246,11 @@ impl<M: Memory> Space<M> {
         self.free.release(&self.table, start, end);
     }
 
-    /// Frees a collected span that is on no list.
-    pub fn release_collected(&mut self, start: Address) {
-        let span = self.table.block(start);
-        if span.guarded.get() {
-            self.guards.set(&self.table, span, false);
-        }
-        self.release_span(start);
-    }
-
     /// Notes that `start..end` may have been given pointers. It lies in one span, or in none.
     #[inline(always)]
-    pub fn note_write(&self, start: Address, end: Address) {
+    pub fn note_write(&mut self, start: Address, end: Address) {
         self.numbers.forget(start, end);
+        self.statics.note_write(&self.guards, start, end);
         self.cards().inspect(|cards| cards.note_write(start, end));
     }
 

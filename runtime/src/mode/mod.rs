@@ -1,4 +1,5 @@
 //! All that differs between a module that goes through the pass and one that does not.
+#![allow(unsafe_code)]
 
 #[cfg(not(feature = "pass"))]
 pub mod in_place;
@@ -10,9 +11,10 @@ pub type Active = cfg_select! {
     _ => in_place::InPlace,
 };
 
-use crate::platform::{image, linker, with_settings};
+use crate::platform::{image, linker, or_fatal, with_settings};
 use crate::state::{self, Cause, Runtime, parse_settings};
-use crate::{pause, tools};
+use crate::{pause, roots, tools};
+use core::ops::Range;
 use cowrt_abi::part;
 use cowrt_gc::Address;
 use cowrt_pollbudget::Budget;
@@ -92,10 +94,14 @@ pub fn enable_barriers(Runtime { heap, settings, .. }: &mut Runtime) {
     if image::inserts_barriers() {
         let data = linker::data();
         heap.ready().watch_stores(Address(data.start), Address(data.end));
-        // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
-        if !settings.verify {
-            heap.ready().allocator.stress_with_whole_collections();
+        for Range { start, end } in roots::large_variables() {
+            // SAFETY: static data stays readable.
+            or_fatal(unsafe { heap.ready().watch_static(Address(start), Address(end)) });
         }
+    }
+    // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
+    if !(part::barriers_promise::is_linked() || settings.verify) {
+        heap.ready().allocator.stress_with_whole_collections();
     }
 }
 
@@ -111,6 +117,7 @@ fn configure_heap(runtime: &mut Runtime) {
     heap.set_hard_limit(settings.hard_limit);
     heap.set_frugal(settings.frugal);
     if cfg!(feature = "owners") {
+        part::typed_objects::link();
         heap.avoid_page_starts();
     }
 }

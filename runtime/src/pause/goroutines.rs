@@ -162,6 +162,10 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
         self.0.is_unmarked(Word(object))
     }
 
+    fn watch_stack(&mut self, address: usize) -> bool {
+        self.0.watch_stack(Address(address))
+    }
+
     #[inline(never)]
     fn reaches(&mut self, address: usize) -> bool {
         self.0.reaches(Word(address))

@@ -267,6 +267,12 @@ impl Segments {
         unsafe { Segment::holding(pointer, limit) }.map_or(0, |segment| segment.depth_at(pointer))
     }
 
+    /// Has the visitor watch every segment, and says whether it does.
+    pub fn watch(&self, visitor: &mut impl RootVisitor) -> bool {
+        core::iter::successors(self.first.get(), |segment| segment.header().later.get())
+            .all(|segment| visitor.watch_stack(segment.limit()))
+    }
+
     /// Reports the live part of each segment.
     ///
     /// # Safety

@@ -9,8 +9,8 @@ use cowrt_runtime::owners::ledger::{self, Lent};
 use cowrt_runtime::{self as runtime, owners};
 
 /// Promises, for the whole module, that every pointer is stored in a collected object through the
-/// write barrier. Collection is then generational and incremental. Write it once, in the crate
-/// that is linked.
+/// write barrier. A program that allocates through [`raw`](crate::raw) needs that for generational
+/// and incremental collection, which any other has by default. Write it once, in the crate that is linked.
 ///
 /// ```standalone_crate
 /// // SAFETY: no code here or in a dependency stores into collected objects through raw pointers.

@@ -34,8 +34,8 @@ pub struct Plan {
     pub roles: Vec<Role>,
     /// The places in that order of the functions that are the runtime's.
     pub runtime: BTreeSet<u32>,
-    /// The address and the size of each writable variable that is no larger than a scalar.
-    pub scalars: Vec<(u32, u8)>,
+    /// The address and the size of each of the program's writable variables, in rising order.
+    pub variables: Vec<(u32, u32)>,
 }
 
 impl Plan {
@@ -46,9 +46,7 @@ impl Plan {
         let code =
             |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
         data.extend((0..).zip(&self.roles).map(code));
-        for &(address, bytes) in &self.scalars {
-            data.extend(address.to_le_bytes().into_iter().chain([bytes]));
-        }
+        data.extend(self.variables.iter().flat_map(|it| [it.0, it.1]).flat_map(u32::to_le_bytes));
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }
 
@@ -57,9 +55,10 @@ impl Plan {
             bail!("the section `{SECTION}` is damaged");
         };
         let count = u32::from_le_bytes([*a, *b, *c, *d]) as usize;
-        let (roles, scalars) = rest.split_at(count.min(rest.len()));
-        let scalar = |&[a, b, c, d, bytes]: &[u8; 5]| (u32::from_le_bytes([a, b, c, d]), bytes);
-        let scalars = scalars.as_chunks().0.iter().map(scalar).collect();
+        let (roles, variables) = rest.split_at(count.min(rest.len()));
+        let variable =
+            |&[address, bytes]: &[_; 2]| (u32::from_le_bytes(address), u32::from_le_bytes(bytes));
+        let variables = variables.as_chunks().0.as_chunks().0.iter().map(variable).collect();
         if roles.len() != functions {
             bail!(
                 "the section `{SECTION}` describes {} functions, but the module has {functions}: \
@@ -80,7 +79,7 @@ impl Plan {
             barriers: *barriers == 1,
             roles: roles.collect::<Result<_>>()?,
             runtime,
-            scalars,
+            variables,
         })
     }
 }

@@ -25,7 +25,9 @@ use super::{Roots, Tracer, UNBOUNDED};
 use crate::address::WORD;
 use crate::alloc::Layouts;
 use crate::space::cards::{Cards, DIRTY};
-use crate::space::{BLOCK_BYTES, GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Survey, Table};
+use crate::space::{
+    BLOCK_BYTES, GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Statics, Survey, Table,
+};
 use crate::weak::Records;
 use crate::{Address, Allocator, Memory, Word};
 
@@ -124,6 +126,7 @@ pub struct Marker<'a> {
     layouts: &'a Layouts,
     /// There are none until a word has been noted.
     numbers: Option<&'a Numbers>,
+    statics: &'a mut Statics,
     survey: &'a mut Survey,
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
@@ -154,6 +157,7 @@ impl<'a> Marker<'a> {
             work_limit: buffers.progress.work.saturating_add(budget),
             layouts: &allocator.layouts,
             numbers: Some(&allocator.space.numbers).filter(|numbers| numbers.are_any()),
+            statics: &mut allocator.space.statics,
             survey: &mut allocator.space.blacklist.survey,
             guards: allocator.pacer.has_barriers().then_some(&allocator.space.guards),
             stack: Stack::new(stack, buffers.progress.depth),
@@ -171,7 +175,7 @@ impl Drop for Marker<'_> {
     }
 }
 
-impl Marker<'_> {
+impl<'a> Marker<'a> {
     /// Scans what is marked, as far as the budget goes. Says whether nothing is left.
     pub(crate) fn finish(&mut self) -> bool {
         loop {
@@ -183,27 +187,50 @@ impl Marker<'_> {
         }
     }
 
+    /// The filter, if the barrier sees every store.
+    #[inline(always)]
+    fn complete_guards(&self) -> Option<&'a GuardFilter> {
+        self.guards.filter(|_| self.has_cards && part::inserted_barrier::is_linked())
+    }
+
     /// Scans the dirty cards of some blocks, until its work has reached `limit`. Returns where it stopped.
     pub(crate) fn scan_cards(
         &mut self,
         roots: &mut impl Roots,
-        blocks: Range<Address>,
+        Range { start, end: top }: Range<Address>,
         limit: u64,
     ) -> Address {
-        let table = self.table;
-        trace_cards(&table, blocks, DIRTY, roots, self, |marker, span, block| {
-            if let Some(guards) = marker.guards
-                && marker.has_cards
-                && part::inserted_barrier::is_linked()
-            {
-                Cards::new(&table, guards).clean(span, block);
-            }
+        let (table, statics, guards) = (self.table, self.statics.blocks(), self.complete_guards());
+        let goes_on = |marker: &mut Self| {
             if limit != UNBOUNDED {
                 marker.progress.work += BLOCK_BYTES as u64;
                 marker.progress.card_bytes = marker.progress.card_bytes.saturating_add(BLOCK_BYTES);
             }
             marker.progress.work < limit
-        })
+        };
+        if let Some(guards) = guards
+            && part::large_statics::is_linked()
+        {
+            for block in start.max(statics.start).up_to(statics.end, BLOCK_BYTES) {
+                let Some(dirty) = self.statics.clean(guards, block) else { continue };
+                // SAFETY: these are blocks of a static variable.
+                unsafe { self.range(dirty.start, dirty.end) };
+                if !goes_on(self) {
+                    return block + BLOCK_BYTES;
+                }
+            }
+        }
+        trace_cards(
+            &table,
+            start.max(table.base())..top,
+            DIRTY,
+            roots,
+            self,
+            |marker, span, block| {
+                guards.inspect(|guards| Cards::new(&table, guards).clean(span, block));
+                goes_on(marker)
+            },
+        )
     }
 
     /// Scans until the stack is empty or the budget is spent.
@@ -284,6 +311,22 @@ impl Tracer for Marker<'_> {
     fn reaches(&mut self, word: Word) -> bool {
         let is_white = |span: &Span| span.kind.get().is_collected() && span.is_white(word);
         !(self.finish() && self.table.find(word).is_some_and(is_white))
+    }
+
+    fn watch_stack(&mut self, address: Address) -> bool {
+        let span = self.table.span(address);
+        let guards = self.complete_guards().filter(|_| span.kind.get() == Kind::System);
+        guards.inspect(|guards| guards.set(&self.table, span, true)).is_some()
+    }
+
+    /// [`scan_cards`](Marker::scan_cards) reads the rest.
+    unsafe fn large_static(&mut self, start: Address, end: Address) {
+        let covered = self.complete_guards().map_or(end..end, |_| self.statics.covered(start..end));
+        // SAFETY: both are parts of the readable range.
+        unsafe {
+            self.range(start, covered.start);
+            self.range(covered.end, end);
+        }
     }
 
     /// The range may not outlive the call, so it is read now and never goes on the stack.

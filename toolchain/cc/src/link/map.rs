@@ -7,6 +7,8 @@
 //!        -      1fc       2a                 function
 //! ```
 
+use std::cmp::Reverse;
+
 /// The width of the three columns of numbers.
 const NUMBERS: usize = 27;
 
@@ -42,16 +44,16 @@ pub fn statics(map: &str) -> String {
     variables(map).map(|[_, address, size, name]| format!("{address} {size} {name}\n")).collect()
 }
 
-/// The address and the size of those that are no larger than a scalar. Code reaches a thread's own
-/// variables, and those of a named section, by other symbols, so they are left out.
-pub fn scalars(map: &str) -> Vec<(u32, u8)> {
-    let scalar = |[section, address, size, _]: [&str; 4]| {
-        let size = u8::from_str_radix(size, 16).ok().filter(|size| [1, 2, 4, 8].contains(size))?;
-        let address = u32::from_str_radix(address, 16).ok()?;
-        ([".data", ".bss"].contains(&section) && address % u32::from(size) == 0)
-            .then_some((address, size))
-    };
-    variables(map).filter_map(scalar).collect()
+/// The address and the size of those variables, with no overlap. Code reaches a thread's own variables,
+/// and those of a named section, by other symbols, so they are left out.
+pub fn extents(map: &str) -> Vec<(u32, u32)> {
+    let number = |hex| u32::from_str_radix(hex, 16).ok();
+    let plain = variables(map).filter(|it| [".data", ".bss"].contains(&it[0]));
+    let mut extents = Vec::from_iter(plain.filter_map(|it| number(it[1]).zip(number(it[2]))));
+    // An alias may name a part of a variable.
+    extents.sort_by_key(|&(address, bytes)| (address, Reverse(bytes)));
+    extents.dedup_by(|later, earlier| later.0 - earlier.0 < earlier.1);
+    extents
 }
 
 /// `label:(name)` for each function of the code section, in order.

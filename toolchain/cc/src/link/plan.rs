@@ -40,7 +40,7 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Resul
         barriers,
         roles: roles.collect::<Result<_>>()?,
         runtime: runtime.collect(),
-        scalars: map::scalars(map),
+        variables: map::extents(map),
     })
 }
 

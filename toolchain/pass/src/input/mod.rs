@@ -9,6 +9,7 @@ mod runtime;
 mod sections;
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use cowrt_abi as abi;
@@ -220,6 +221,15 @@ impl<'a> Module<'a> {
     pub fn is_runtime(&self, func: Func) -> bool {
         let index = (func as usize).checked_sub(self.imports.len());
         self.plan.as_ref().zip(index).is_some_and(|(plan, it)| plan.runtime.contains(&(it as u32)))
+    }
+
+    /// The program's writable variables that get cards, in rising order.
+    pub fn large_variables(&self) -> impl Iterator<Item = Range<u64>> {
+        /// A pause reads this much in a few microseconds.
+        const LEAST_BYTES: u32 = 32 << 10;
+        let variables = self.plan.iter().flat_map(|plan| &plan.variables);
+        let large = variables.filter(|variable| variable.1 >= LEAST_BYTES);
+        large.map(|&(address, bytes)| address.into()..u64::from(address) + u64::from(bytes))
     }
 
     /// Whether any of the program's code has made a promise, and so relies on where safepoints are.

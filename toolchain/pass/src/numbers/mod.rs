@@ -23,7 +23,7 @@ use crate::context::{Context, Functions};
 use crate::ir::{Call, Definitions, Inst, Op, Transfer, Value};
 use crate::symbols::Func;
 use crate::word::access;
-use cowrt_abi::intrinsic::NUMBER_BIT;
+use cowrt_abi::intrinsic::{EDGE_BIT, NUMBER_BIT};
 use statics::Variables;
 pub use statics::direct_access;
 
@@ -109,6 +109,10 @@ impl Numbers {
                     words.extend(overlapped.map(|it| it | u64::from(NUMBER_BIT)));
                 }
             }
+        }
+        for variable in cx.module.large_variables().filter(|_| cx.inserts_barriers()) {
+            let edges = [variable.start.next_multiple_of(word), variable.end / word * word - word];
+            words.extend(edges.map(|it| it | u64::from(EDGE_BIT)));
         }
         self.static_words = words.into_iter().collect();
     }

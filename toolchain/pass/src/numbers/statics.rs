@@ -29,7 +29,8 @@ pub struct Variables(pub BTreeMap<u64, u64>);
 
 impl Variables {
     pub fn private(cx: &Context, functions: &Functions) -> Self {
-        let scalars = cx.module.plan.iter().flat_map(|plan| &plan.scalars);
+        let scalars = (cx.module.plan.iter().flat_map(|plan| &plan.variables))
+            .filter(|(address, bytes)| [1, 2, 4, 8].contains(bytes) && address % bytes == 0);
         let mut variables =
             Variables(scalars.map(|&(address, bytes)| (address.into(), bytes.into())).collect());
         let (module, memory) = (&cx.module, cx.runtime().memory);

@@ -30,24 +30,32 @@ impl Program<'_, '_> {
         let mut parts = Vec::new();
         for &part in part::ALL {
             let is_link = |&func: &Func| self.module.intrinsic(func) == Some(Intrinsic::Link(part));
+            let has = |part| parts.contains(&part);
             let is_linked = match part {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
                 part::imports::NAME => !self.module.host_imports.is_empty(),
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
+                part::barriers_promise::NAME => self.module.promises & BARRIERS != 0,
                 part::write_barrier::NAME => {
-                    self.module.promises & BARRIERS != 0
-                        || parts.contains(&part::collector::NAME) && self.module.knows_its_runtime()
+                    has(part::barriers_promise::NAME)
+                        || has(part::collector::NAME) && self.module.knows_its_runtime()
+                        || has(part::typed_objects::NAME) && !has(part::raw_objects::NAME)
                 }
                 part::inserted_barrier::NAME => {
-                    parts.contains(&part::write_barrier::NAME)
-                        && self.module.promises & BARRIERS == 0
+                    has(part::write_barrier::NAME)
+                        && !has(part::barriers_promise::NAME)
+                        && self.module.knows_its_runtime()
+                }
+                part::large_statics::NAME => {
+                    has(part::inserted_barrier::NAME)
+                        && self.module.large_variables().next().is_some()
                 }
                 part::host_writes::NAME => {
-                    parts.contains(&part::inserted_barrier::NAME) && self.module.shares_addresses()
+                    has(part::inserted_barrier::NAME) && self.module.shares_addresses()
                 }
                 part::collecting_malloc::NAME => {
-                    parts.contains(&part::collector::NAME) && !self.module.has_promised_code()
+                    has(part::collector::NAME) && !self.module.has_promised_code()
                 }
                 _ => self.reachable().iter().any(is_link),
             };

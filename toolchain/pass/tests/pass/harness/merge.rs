@@ -218,7 +218,7 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
         barriers: false,
         roles,
         runtime: Default::default(),
-        scalars: Vec::new(),
+        variables: Vec::new(),
     }
     .append_to(&mut linked);
     linked
