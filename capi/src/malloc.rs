@@ -18,7 +18,11 @@ fn or_errno(block: *mut u8) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 extern "C" fn malloc(size: usize) -> *mut u8 {
-    or_errno(heap::collecting(size, || heap::allocate(size)))
+    #[inline(never)]
+    fn slowly(size: usize) -> *mut u8 {
+        or_errno(heap::collecting(size, || heap::allocate(size)))
+    }
+    heap::allocate_quickly(size).map_or_else(|| slowly(size), core::ptr::NonNull::as_ptr)
 }
 
 #[unsafe(no_mangle)]
@@ -28,9 +32,13 @@ extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut u8, size: usize) -> *mut u8 {
-    let needed = if heap::has_room(block, size) { 0 } else { size };
-    // SAFETY: C asks the same of the caller, and an attempt that fails leaves the block as it was.
-    or_errno(heap::collecting(needed, || unsafe { heap::reallocate(block, size) }))
+    #[inline(never)]
+    unsafe fn slowly(block: *mut u8, size: usize) -> *mut u8 {
+        // SAFETY: C asks the same of the caller, and an attempt that fails leaves the block as it was.
+        or_errno(heap::collecting(size, || unsafe { heap::reallocate(block, size) }))
+    }
+    // SAFETY: as above.
+    if heap::grow_within_room(block, size) { block } else { unsafe { slowly(block, size) } }
 }
 
 #[unsafe(no_mangle)]

@@ -78,7 +78,10 @@ impl<M: Memory> Heap<M> {
             return unsafe { self.write_range(slot, WORD) };
         };
         if !self.remembered.is_active {
-            return self.stop_guarding(slot);
+            if span.guarded.get() {
+                self.stop_guarding(slot);
+            }
+            return;
         }
         // SAFETY: the slot is aligned, and has just been written.
         if space.table.filter(unsafe { slot.load() }).get() != 0 && !span.is_white(slot) {

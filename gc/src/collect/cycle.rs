@@ -103,6 +103,7 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn sweep(&mut self) {
         self.begin_sweep();
+        self.cycle.sweep.is_whole = true;
         self.sweep_some(UNBOUNDED);
         self.allocator.space.lower_table();
         self.allocator.pacer.wanted_bytes = 0;

@@ -358,7 +358,12 @@ impl<M: Memory> Heap<M> {
         // Roots are marking work too.
         let roots = stats.root_bytes.saturating_add(self.schedule.other_bytes);
         let lasting = stats.live_bytes.saturating_sub(self.schedule.finalizing_bytes);
-        let ample = headroom(lasting.saturating_add(roots), stats.live_objects);
+        let mut ample = headroom(lasting.saturating_add(roots), stats.live_objects);
+        if pacer.has_barriers() {
+            // Minor collections free what dies young, so a small heap needs less.
+            ample =
+                ample.min(lasting.saturating_add(roots).saturating_add(MIN_HEADROOM_BYTES * 3 / 2));
+        }
         let needed_bytes = stats.live_bytes.saturating_add(space.explicit_bytes);
         if space.owned_bytes > pacer.ceiling {
             pacer.ceiling = 0;

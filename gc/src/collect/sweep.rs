@@ -35,7 +35,9 @@ impl Whitening {
         let space = &mut allocator.space;
         let (table, mut work) = (space.table, 0);
         let mut at = self.cursor.max(table.base());
-        while at < table.end() {
+        // Blocks that the heap may soon grow into are watched for false pointers too.
+        let end = table.end().min(Address(space.top.0.saturating_add(space.top - table.base())));
+        while at < end {
             if work >= budget {
                 self.cursor = at;
                 return false;
@@ -87,10 +89,13 @@ pub struct Sweep {
     pub live_bytes: usize,
     pub live_objects: usize,
     pub freed_bytes: i64,
+    /// Whether it is part of a collection in one pause.
+    pub is_whole: bool,
 }
 
 impl Sweep {
-    pub const START: Self = Self { live_bytes: 0, live_objects: 0, freed_bytes: 0 };
+    pub const START: Self =
+        Self { live_bytes: 0, live_objects: 0, freed_bytes: 0, is_whole: false };
 
     /// Frees or lists unswept spans for up to `budget` of work, and says whether none is left.
     pub fn advance<M: Memory>(
@@ -143,7 +148,10 @@ impl Sweep {
             }
             span.first_free_group.set(0);
         }
-        if !span.is_full()
+        // New objects that are spread over the last holes of many spans miss the cache, and make minor
+        // collections slow. Only a whole collection, which may be short of memory, offers those.
+        let free_slots = span.slots.get() - span.used.get();
+        if free_slots > if self.is_whole { 0 } else { span.slots.get() / 8 }
             && let Some((pool, _)) = allocator.pool_of(span)
         {
             pool.list(span);

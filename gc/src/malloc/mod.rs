@@ -31,6 +31,9 @@ pub const MALLOC_ALIGN: usize = 16;
 /// `realloc` keeps the size of a large block at a multiple of this, so that most small growths find room.
 const RESIZE_STEP_BYTES: usize = 1 << 10;
 
+/// A block that `realloc` makes larger than this gets a span, where it can grow in place.
+const MOST_MOVED_BYTES: usize = 6 << 10;
+
 /// Whether memory from `malloc` may hold the only pointer to a collected object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MallocMode {
@@ -103,6 +106,14 @@ impl<M: Memory> Malloc<'_, M> {
         })
     }
 
+    /// As [`alloc`](Self::alloc), if that is quick. A heap that has never been used says no.
+    #[inline(always)]
+    pub fn alloc_quickly(self, size: usize) -> Option<NonNull<u8>> {
+        let class = (size.wrapping_sub(1) < MAX_SMALL_BYTES && self.small.arena().is_none())
+            .then(|| SizeClass::of(size.next_multiple_of(MALLOC_ALIGN)))?;
+        NonNull::new(self.small.slots.alloc_listed(class, &self.space.table)?.pointer())
+    }
+
     /// C's `calloc`.
     pub fn alloc_zeroed(mut self, count: usize, size: usize) -> *mut u8 {
         let size = count.saturating_mul(size);
@@ -110,9 +121,14 @@ impl<M: Memory> Malloc<'_, M> {
             return or_null(self.alloc_large(size, MALLOC_ALIGN, 0, true));
         }
         let memory = self.reborrow().alloc(size);
-        if (self.small.arena().is_some() || size > slots::MOST_ZEROED_BYTES) && !memory.is_null() {
-            // SAFETY: just allocated with this size.
-            unsafe { memory.write_bytes(0, size) };
+        if !memory.is_null() {
+            // SAFETY: the block is aligned, and has room for the size in whole multiples of 8.
+            unsafe {
+                match self.small.arena() {
+                    Some(_) => memory.write_bytes(0, size),
+                    None => Address::from(memory).zero_slots(size.max(1).next_multiple_of(8)),
+                }
+            }
         }
         memory
     }
@@ -183,24 +199,35 @@ impl<M: Memory> Malloc<'_, M> {
     ///
     /// `memory` is not used again. If it points among small unscanned blocks it must be an
     /// allocated one; any other address that `malloc` has not handed out is an error.
-    #[inline]
-    pub unsafe fn free(mut self, memory: *mut u8) -> Result<(), Error> {
+    #[inline(always)]
+    pub unsafe fn free(self, memory: *mut u8) -> Result<(), Error> {
+        self.small.resized.room = 0;
+        let table = self.space.table;
+        match table.exists().then(|| table.block(memory)) {
+            Some(span)
+                if span.kind.get() == Kind::Malloc && !span.is_large() && !self.space.poisons =>
+            {
+                self.small.slots.free(span, memory.into(), self.space)
+            }
+            // SAFETY: this method has the same conditions.
+            _ => unsafe { self.free_any(memory) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn free_any(mut self, memory: *mut u8) -> Result<(), Error> {
         let address = Address::from(memory);
         if memory.is_null() {
             return Ok(());
         }
-        self.small.resized.room = 0;
         if self.space.poisons {
             // SAFETY: the block is being freed, so nothing reads it again.
             unsafe { self.reborrow().poison(memory) };
         }
-        let span = self.space.table.find(address).ok_or(Error::BadFree)?;
+        let table = self.space.table;
+        let span = table.find(address).ok_or(Error::BadFree)?;
         match span.kind.get() {
-            Kind::Malloc if !span.is_large() => {
-                if self.small.slots.free(&self.space.table, span, address)? {
-                    self.space.release_span(span.start.get());
-                }
-            }
+            Kind::Malloc if !span.is_large() => self.small.slots.free(span, address, self.space)?,
             // SAFETY: an address in the arena is an allocated block, which is not used again.
             Kind::Arena if let Some(arena) = self.small.arena() => unsafe {
                 arena.free(address, self.space)
@@ -249,11 +276,15 @@ impl<M: Memory> Malloc<'_, M> {
         span.object_at(word).map(|block| block.start()..block.start() + span.slot_bytes.get())
     }
 
-    /// Whether [`realloc`](Self::realloc) is known to have nothing to do.
+    /// Does what [`realloc`](Self::realloc) would if that is known to need no work, and says whether it did.
     #[inline(always)]
-    pub fn has_room(self, memory: *mut u8, size: usize) -> bool {
+    pub fn grow_within_room(self, memory: *mut u8, size: usize) -> bool {
         let Resized { start, size: old_size, room } = self.small.resized;
-        start == memory.into() && old_size <= size && size < room
+        let has_room = start == memory.into() && old_size <= size && size < room;
+        if has_room {
+            self.small.resized.size = size;
+        }
+        has_room
     }
 
     /// C's `realloc`. If memory is short the result is null and `memory` is as it was. A size of 0
@@ -264,8 +295,7 @@ impl<M: Memory> Malloc<'_, M> {
     /// As for [`free`](Self::free), unless the result is null.
     #[inline(always)]
     pub unsafe fn realloc(mut self, memory: *mut u8, size: usize) -> Result<*mut u8, Error> {
-        if self.reborrow().has_room(memory, size) {
-            self.small.resized.size = size;
+        if self.reborrow().grow_within_room(memory, size) {
             return Ok(memory);
         }
         // SAFETY: this method has the same conditions.
@@ -281,14 +311,20 @@ impl<M: Memory> Malloc<'_, M> {
         let old_size = unsafe { self.reborrow().usable_size(memory) }?;
         let Ok(rounded) = aligned_size(size, MALLOC_ALIGN) else { return Ok(null_mut()) };
         let address = Address::from(memory);
-        let span = self.space.table.span(address);
-        let (kind, room) = (span.kind.get(), span.bytes.get());
-        let class_bytes = SizeClass::of(rounded).slot_bytes;
-        let small = rounded <= MAX_SMALL_BYTES;
+        let table = self.space.table;
+        let span = table.span(address);
+        let (kind, class_bytes) = (span.kind.get(), SizeClass::of(rounded).slot_bytes);
+        let is_large = kind != Kind::Arena && span.is_large();
+        let wants_span = is_large || kind == Kind::Malloc && size > old_size;
+        let small = rounded <= if wants_span { MOST_MOVED_BYTES } else { MAX_SMALL_BYTES };
+        if is_large && rounded > span.bytes.get() {
+            self.space.extend(address, rounded);
+        }
+        let room = span.bytes.get();
         let fits = match kind {
             Kind::Arena => size <= old_size && old_size <= class_bytes + 2 * MALLOC_ALIGN,
             _ if span.is_large() => !small && rounded <= room,
-            _ => class_bytes == old_size,
+            _ => (old_size / 2..=old_size).contains(&rounded),
         };
         if fits {
             if kind == Kind::Arena {
@@ -315,6 +351,7 @@ impl<M: Memory> Malloc<'_, M> {
             return Ok(or_null(unsafe { arena.realloc(address, class_bytes, self.space) }));
         }
         let moved = match small {
+            true if size > old_size => self.reborrow().alloc(size.max(old_size + old_size / 2)),
             true => self.reborrow().alloc(size),
             false => or_null(self.reborrow().alloc_large(size, 1, old_size + old_size / 2, false)),
         };
@@ -328,7 +365,8 @@ impl<M: Memory> Malloc<'_, M> {
         // SAFETY: the blocks differ, and each is at least this long. The old one is not used again.
         unsafe {
             moved.copy_from_nonoverlapping(memory, copied);
-            self.free(memory)?;
+            self.small.resized.room = 0;
+            self.free_any(memory)?;
         }
         Ok(moved)
     }

@@ -55,9 +55,13 @@ impl<'a> Cards<'a> {
     pub fn clean(self, span: &Span, block: Address) {
         self.set(block, IN_USE | WRITTEN | ARMED);
         if block != span.start.get() {
-            let before = block - BLOCK_BYTES;
-            self.set(before, self.table.card(before).get() | ARMED);
+            self.arm(block - BLOCK_BYTES);
         }
+    }
+
+    /// Arms a block, because the next is not dirty.
+    pub fn arm(self, block: Address) {
+        self.set(block, self.table.card(block).get() | ARMED);
     }
 
     /// Notes a store to `start..end`, which lies in one span.
@@ -137,7 +141,6 @@ impl<M: Memory> Space<M> {
 
     /// Rids a `Malloc` span that was just taken of stale pointers, and if `zero`, of stale numbers too.
     pub fn blank(&self, taken: Taken, zero: bool) {
-        let end = self.table.block(taken.start).end();
         // SAFETY: the span is in no use yet.
         unsafe {
             match zero {
@@ -145,8 +148,14 @@ impl<M: Memory> Space<M> {
                 false => self.erase(taken.start, taken.start + taken.dirty_bytes),
             }
         }
+        self.note_blank(self.table.block(taken.start));
+    }
+
+    /// Notes that a `Malloc` span holds no pointers.
+    pub fn note_blank(&self, span: &Span) {
         if let Some(cards) = self.cards() {
-            taken.start.up_to(end, BLOCK_BYTES).for_each(|block| cards.set(block, IN_USE | ARMED));
+            let blocks = span.start.get().up_to(span.end(), BLOCK_BYTES);
+            blocks.for_each(|block| cards.set(block, IN_USE | ARMED));
         }
     }
 
@@ -154,6 +163,23 @@ impl<M: Memory> Space<M> {
     pub fn may_hold_pointers(&self, start: Address, end: Address) -> bool {
         let mut blocks = Address(start.0 & !(BLOCK_BYTES - 1)).up_to(end, BLOCK_BYTES);
         self.cards().is_none_or(|cards| blocks.any(|block| !cards.is_blank(block)))
+    }
+
+    /// As [`erase`](Self::erase), for a slot. Poison is no pointer, and stays.
+    ///
+    /// # Safety
+    ///
+    /// As `erase`.
+    #[inline(always)]
+    pub unsafe fn erase_slot(&self, start: Address, bytes: usize) {
+        // SAFETY: this method has the same conditions, and a slot is a multiple of 8.
+        unsafe {
+            if (start.0 % BLOCK_BYTES) + bytes > BLOCK_BYTES || self.poisons {
+                self.erase(start, start + if self.poisons { 0 } else { bytes });
+            } else if !Cards::new(&self.table, &self.guards).is_blank(start) {
+                start.zero_slots(bytes);
+            }
+        }
     }
 
     /// Zeroes the parts of `start..end` that may hold pointers.

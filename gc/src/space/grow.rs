@@ -45,7 +45,7 @@ impl<M: Memory> Space<M> {
         if start == self.top { FreeSpans::start_before(&self.table, start) } else { start }
     }
 
-    /// Grows by `bytes`, and by a new table if need be: a `roomy` one lets the heap double.
+    /// Grows by `bytes`, and by a new table if need be: a `roomy` one lets the heap grow on.
     fn grow_by(&mut self, start: Address, bytes: usize, roomy: bool) -> bool {
         let end_after = |pages: usize| {
             Address(start.0.saturating_add(pages.saturating_mul(PAGE_BYTES)) & !(BLOCK_BYTES - 1))
@@ -56,7 +56,7 @@ impl<M: Memory> Space<M> {
             let base = if self.table.exists() { self.table.base() } else { start };
             let extent = end_after(pages) - base;
             // The table must cover itself too, and takes under a thirty-second of what it covers.
-            let spare = if roomy { extent } else { extent / 32 };
+            let spare = if roomy { self.spare_extent(extent) } else { extent / 32 };
             table_bytes = Table::bytes_for(extent.saturating_add(spare.max(2 * PAGE_BYTES)));
             pages = bytes.saturating_add(table_bytes).div_ceil(PAGE_BYTES);
         }
@@ -67,6 +67,18 @@ impl<M: Memory> Space<M> {
             self.adopt(start, end_after(pages), table_bytes);
         }
         granted
+    }
+
+    /// How far past `extent` a new table is to reach. Moving a table is a pause, in proportion to what it
+    /// covers. So a large heap gets one that lasts, most of which is never touched.
+    fn spare_extent(&self, extent: usize) -> usize {
+        const FIRST_LEAP_BYTES: usize = 32 << 20;
+        let mut reach = 8 * FIRST_LEAP_BYTES;
+        while reach <= extent && reach != usize::MAX {
+            reach = reach.saturating_mul(16);
+        }
+        let leap = if extent < FIRST_LEAP_BYTES { extent } else { reach - extent };
+        leap.min(self.hard_limit.wrapping_sub(1))
     }
 
     /// Makes `start..end` free, but for a new table of `table_bytes` if that is not 0.

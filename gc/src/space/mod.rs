@@ -259,6 +259,23 @@ impl<M: Memory> Space<M> {
         self.owned_bytes - self.free.bytes - self.blacklist.bytes
     }
 
+    /// Lengthens a span from `malloc` to `bytes`, if the blocks after it are free. They hold no pointers then.
+    pub fn extend(&mut self, start: Address, bytes: usize) {
+        let table = self.table;
+        let (span, end) = (table.block(start), table.block(start).end());
+        let (kind, more) =
+            (span.kind.get(), bytes.next_multiple_of(BLOCK_BYTES) - span.bytes.get());
+        if table.block(end).kind.get() == Kind::Free && table.block(end).bytes.get() >= more {
+            let taken = self.carve_exactly(end, end, more, kind);
+            if kind == Kind::Malloc {
+                self.blank(taken, false);
+                self.cards().inspect(|cards| cards.arm(end - BLOCK_BYTES));
+            }
+            table.describe_tail(start, end, end + more);
+            span.bytes.update(|bytes| bytes + more);
+        }
+    }
+
     /// Frees the blocks of an explicit span that its first `bytes` do not need.
     pub fn truncate(&mut self, start: Address, bytes: usize) {
         let table = self.table;

@@ -212,12 +212,17 @@ impl Table {
 
     /// Describes blocks as one used span.
     pub fn describe(&self, start: Address, bytes: usize, kind: Kind) {
-        for block in start.up_to(start + bytes, BLOCK_BYTES) {
+        self.describe_tail(start, start, start + bytes);
+        self.block(start).kind.set(kind);
+        self.block(start).bytes.set(bytes);
+    }
+
+    /// Describes the blocks `from..end` as later ones of the span at `start`.
+    pub fn describe_tail(&self, start: Address, from: Address, end: Address) {
+        for block in from.up_to(end, BLOCK_BYTES) {
             self.block(block).kind.set(Kind::Tail);
             self.block(block).start.set(start);
         }
-        self.block(start).kind.set(kind);
-        self.block(start).bytes.set(bytes);
     }
 
     /// Describes foreign blocks as one span, so that a walk steps over them at once.

@@ -82,6 +82,13 @@ pub fn allocate(size: usize) -> *mut u8 {
     tools::malloc(null_mut(), size, |heap| heap.malloc().alloc(size))
 }
 
+/// As [`allocate`], if that is quick and there is no collection to keep pace with.
+#[inline(always)]
+pub fn allocate_quickly(size: usize) -> Option<NonNull<u8>> {
+    (size < LEAST_PACED_BYTES && tools::ignores_malloc() && !state::is_marking()).then_some(())?;
+    state::with(|runtime| runtime.heap.as_is().malloc().alloc_quickly(size))
+}
+
 /// `count * size` zeroed bytes.
 #[inline]
 pub fn allocate_zeroed(count: usize, size: usize) -> *mut u8 {
@@ -109,10 +116,10 @@ pub unsafe fn reallocate(block: *mut u8, size: usize) -> *mut u8 {
     tools::malloc(block, size, |heap| or_fatal(unsafe { heap.malloc().realloc(block, size) }))
 }
 
-/// Whether [`reallocate`] would take no memory, as far as is known at once.
+/// Does what [`reallocate`] would if that is known to need no work, and says whether it did.
 #[inline(always)]
-pub fn has_room(block: *mut u8, size: usize) -> bool {
-    state::with(|runtime| runtime.heap.as_is().malloc().has_room(block, size))
+pub fn grow_within_room(block: *mut u8, size: usize) -> bool {
+    state::with(|runtime| runtime.heap.as_is().malloc().grow_within_room(block, size))
 }
 
 /// Frees a block.
@@ -120,11 +127,14 @@ pub fn has_room(block: *mut u8, size: usize) -> bool {
 /// # Safety
 ///
 /// As [`reallocate`], and the block is not used again.
-#[inline]
+#[inline(always)]
 pub unsafe fn free(block: *mut u8) {
     if !block.is_null() {
         // SAFETY: the block is allocated, and is not used again.
-        or_fatal(state::with(|runtime| unsafe { runtime.heap.ready().malloc().free(block) }));
+        or_fatal(state::with(
+            #[inline(always)]
+            |runtime| unsafe { runtime.heap.ready().malloc().free(block) },
+        ));
     }
 }
 

@@ -132,7 +132,7 @@ pub fn malloc(old: *mut u8, size: usize, call: impl FnOnce(&mut Heap) -> *mut u8
             with_ignores_malloc(|ignores| *ignores = !(is_profiled || journal::is_on()));
         }
     }
-    let is_watched = !with_ignores_malloc(|ignores| *ignores);
+    let is_watched = !ignores_malloc();
     let block = match is_watched && replay::refuses_block() {
         true => null_mut(),
         false => state::with(|runtime| call(runtime.heap.ready())),
@@ -141,4 +141,10 @@ pub fn malloc(old: *mut u8, size: usize, call: impl FnOnce(&mut Heap) -> *mut u8
         tell(old, size, block);
     }
     block
+}
+
+/// Whether no tool needs to see the calls of `malloc`.
+#[inline(always)]
+pub fn ignores_malloc() -> bool {
+    with_ignores_malloc(|ignores| *ignores)
 }

@@ -1,9 +1,10 @@
 //! Decides which stores need a barrier. Every store does, unless one of these rules holds.
 //!
 //! - Its value is a [number](crate::numbers), or the result of arithmetic on floats.
-//! - Its address is a constant, or lies in the function's linear frame. Static data and stacks are
-//!   roots, which the last pause of every collection reads, and the runtime takes no such word for a
-//!   number.
+//! - Its address is a constant, or lies in the function's linear frame. The last pause of every collection
+//!   reads such words of static data, and the stacks of the goroutines that have run. The runtime takes
+//!   none of them for a number.
+//! - Its address is in an [unscanned](super::unscanned) object.
 //! - It fills the object that was allocated last, with no call or poll since, and no number has been
 //!   noted in that word. The object is not marked yet.
 //!
@@ -11,6 +12,7 @@
 
 use std::ops::Range;
 
+use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, I64};
 
@@ -41,6 +43,8 @@ struct Group {
     offsets: Range<i64>,
     /// The last store, and the offset of its address operand.
     last: (Place, i64),
+    /// Whether it is one store of a word that is a sum.
+    is_sum: bool,
 }
 
 /// The object that was allocated since the last safepoint.
@@ -55,6 +59,7 @@ struct Chooser<'c, 'a> {
     cx: &'c Context<'a>,
     definitions: &'c Definitions<'c, 'a>,
     values: numbers::Values,
+    may_be_scanned: SecondaryMap<Value, bool>,
     new_object: Option<NewObject>,
     open: Vec<Group>,
     chosen: Vec<(Place, Written)>,
@@ -66,8 +71,16 @@ pub fn choose<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
     }
     let (definitions, cfg) = (&Definitions::of(function), Cfg::of(function));
     let values = cx.numbers.values(func, definitions);
-    let mut chooser =
-        Chooser { cx, definitions, values, new_object: None, open: Vec::new(), chosen: Vec::new() };
+    let may_be_scanned = super::unscanned::others(cx, function, &values);
+    let mut chooser = Chooser {
+        cx,
+        definitions,
+        values,
+        may_be_scanned,
+        new_object: None,
+        open: Vec::new(),
+        chosen: Vec::new(),
+    };
     // The new object at the end of each block. A loop's header may get a poll, and starts with none
     // because the blocks that branch back come later.
     let mut at_end: Vec<Option<NewObject>> = Vec::new();
@@ -100,7 +113,7 @@ impl Chooser<'_, '_> {
                     self.store((id, number), inst, access);
                 }
             } else if matches!(inst.wasm(), Some(&MemoryCopy { dst_mem, .. }) if dst_mem == memory)
-                && !self.is_frame(self.split(inst.args[0]).0)
+                && self.matters(inst.args[0])
             {
                 self.chosen.push(((id, number), Written::Copy));
             }
@@ -110,17 +123,21 @@ impl Chooser<'_, '_> {
 
     /// Gives the oldest groups their barriers.
     fn close(&mut self, groups: usize) {
-        for Group { offsets, last: (place, origin), .. } in self.open.drain(..groups) {
+        for Group { offsets, last: (place, origin), is_sum, .. } in self.open.drain(..groups) {
             let (offset, bytes) = (offsets.start.wrapping_sub(origin), offsets.end - offsets.start);
-            self.chosen.push((place, Written::Bytes { offset, bytes: bytes as u8 }));
+            let written = match is_sum {
+                true => Written::Sum { offset },
+                false => Written::Bytes { offset, bytes: bytes as u8 },
+            };
+            self.chosen.push((place, written));
         }
     }
 
     fn store(&mut self, place: Place, inst: &Inst, access: Access) {
-        let (base, origin) = self.split(inst.args[0]);
-        if self.is_frame(base) {
+        if !self.matters(inst.args[0]) {
             return;
         }
+        let (base, origin) = self.split(inst.args[0]);
         // Offsets are reduced, so that no sum below overflows.
         let start = origin.wrapping_add(access.at.offset as i64) % (1 << 62);
         let (own, last) = (start..start + access.bytes as i64, (place, origin));
@@ -137,6 +154,12 @@ impl Chooser<'_, '_> {
             return;
         }
         let (may_point, word) = (self.may_point(inst.args[1]), self.cx.word());
+        let is_sum = access.bytes == word.bytes() as u64
+            && self.definitions.function.types[inst.args[1]] == word.ty()
+            && matches!(
+                self.definitions.wasm(inst.args[1]),
+                Some((I32Add | I32Sub | I64Add | I64Sub, _))
+            );
         let joined =
             |group: &Group| group.offsets.start.min(own.start)..group.offsets.end.max(own.end);
         let is_adjacent = |group: &&mut Group| {
@@ -145,10 +168,12 @@ impl Chooser<'_, '_> {
             group.base == base && bytes <= MOST_SHARED_BYTES && !has_gap
         };
         match self.open.iter_mut().find(is_adjacent) {
-            Some(group) if may_point => (group.offsets, group.last) = (joined(group), last),
+            Some(group) if may_point => {
+                (group.offsets, group.last, group.is_sum) = (joined(group), last, false)
+            }
             // A constant byte may complete a pointer that was stored in pieces.
-            Some(group) if !access.is_whole(word) => group.last = last,
-            None if may_point => self.open.push(Group { base, offsets: own, last }),
+            Some(group) if !access.is_whole(word) => (group.last, group.is_sum) = (last, false),
+            None if may_point => self.open.push(Group { base, offsets: own, last, is_sum }),
             _ => {}
         }
         self.close(self.open.len().saturating_sub(MOST_GROUPS));
@@ -164,9 +189,11 @@ impl Chooser<'_, '_> {
         (self.definitions.source(address), offset)
     }
 
-    fn is_frame(&self, base: Value) -> bool {
-        let global = self.cx.runtime().stack_pointer;
-        matches!(self.definitions.wasm(base), Some((&GlobalGet(read), _)) if Some(read) == global)
+    /// Whether the collector may need to know of a store to this address.
+    fn matters(&self, address: Value) -> bool {
+        let (base, global) = (self.split(address).0, self.cx.runtime().stack_pointer);
+        self.may_be_scanned[address]
+            && !matches!(self.definitions.wasm(base), Some((&GlobalGet(read), _)) if Some(read) == global)
     }
 
     /// Arithmetic need not keep the payload of a NaN, so no program boxes a pointer by it.

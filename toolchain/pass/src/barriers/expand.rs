@@ -2,7 +2,7 @@
 //! it, and after each call by which WASI fills a buffer.
 
 use cowrt_abi::barrier::{BLOCK_SHIFT, FILTER_BITS, FILTER_OFFSET_WORDS, HORIZON_SHIFT};
-use wasm_encoder::Instruction::{I32Eqz, I32Load8U, I32LtU, I32Or, I32Shl, I32ShrU};
+use wasm_encoder::Instruction::{I32And, I32Eqz, I32Load8U, I32LtU, I32Or, I32Shl, I32ShrU};
 use wasm_encoder::{MemArg, ValType::I32};
 
 use super::Bulk;
@@ -40,6 +40,7 @@ pub fn expand<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
         b.push(inst);
         match (written, reader, store) {
             (Written::Bytes { offset, bytes }, ..) => expander.bytes(b, args[0], offset, bytes),
+            (Written::Sum { offset }, ..) => expander.sum(b, args[0], offset, args[1]),
             (Written::Copy, ..) => expander.copy(b, args[0], args[2]),
             (Written::Number, _, Some(store)) => {
                 let words = expander.words.split(b, args[1]).into_iter();
@@ -74,6 +75,22 @@ impl Expander<'_, '_> {
         }
         let bytes = b.integer(word.ty(), bytes.into());
         self.call_if(b, is_guarded, hooks.stored, &[start, bytes]);
+    }
+
+    /// An aligned word that is below the heap needs no call.
+    fn sum(&self, b: &mut Builder, base: Value, offset: i64, sum: Value) {
+        let (start, word) = (self.words.offset(b, base, offset), self.cx.word());
+        let is_guarded = self.entry(b, start, 0);
+        b.seldom(is_guarded, |b| {
+            let (floor, low) =
+                (b.integer(word.ty(), self.words.heap_floor), converted(b, start, Word::W32));
+            let tests = [
+                b.wasm(word.gt_u(), &[sum, floor], I32),
+                b.with_constant(I32And, low, word.bytes() as i64 - 1),
+            ];
+            let either = b.wasm(I32Or, &tests, I32);
+            self.call_if(b, either, self.cx.runtime().hooks.stored_word, &[start]);
+        });
     }
 
     fn copy(&self, b: &mut Builder, start: Value, bytes: Value) {

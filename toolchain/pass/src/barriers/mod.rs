@@ -7,6 +7,7 @@
 
 mod choose;
 mod expand;
+mod unscanned;
 
 pub use choose::choose;
 pub use expand::expand;

@@ -149,6 +149,10 @@ pub enum Written {
         offset: i64,
         bytes: u8,
     },
+    /// One word at such an offset. Its value is a sum, and so is more often a small number than a pointer.
+    Sum {
+        offset: i64,
+    },
     /// The target of a bulk copy.
     Copy,
     /// None, but the value is a number that may look like a pointer.

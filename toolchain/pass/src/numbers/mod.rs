@@ -235,16 +235,24 @@ impl Numbers {
                 links.extend(edge.args.iter().copied().zip(params.iter().copied()));
             }
         }
-        links.sort_unstable();
-        let mut may_point = SecondaryMap::with_capacity(function.types.len());
-        while let Some(value) = pending.pop() {
-            if !std::mem::replace(&mut may_point[value], true) {
-                let own = links[links.partition_point(|link| link.0 < value)..].iter();
-                pending.extend(own.take_while(|link| link.0 == value).map(|link| link.1));
-            }
-        }
-        Values { may_point }
+        Values { may_point: spread(pending, links) }
     }
+}
+
+/// The values that are `pending`, or that a chain of `links` leads to from one.
+pub fn spread(
+    mut pending: Vec<Value>,
+    mut links: Vec<(Value, Value)>,
+) -> SecondaryMap<Value, bool> {
+    links.sort_unstable();
+    let mut is_reached = SecondaryMap::new();
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[value], true) {
+            let own = links[links.partition_point(|link| link.0 < value)..].iter();
+            pending.extend(own.take_while(|link| link.0 == value).map(|link| link.1));
+        }
+    }
+    is_reached
 }
 
 /// The operands of which an instruction's result may hold a part, if it has no other source.
