@@ -15,5 +15,6 @@ mod rig;
 mod scaling;
 mod sizing;
 mod verifier;
+mod watched;
 mod weak;
 mod weak_model;

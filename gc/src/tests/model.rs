@@ -11,7 +11,7 @@ use std::vec::Vec;
 use cowrt_abi::alloc::InlineKind;
 
 use super::rig::*;
-use crate::address::WORD;
+use crate::address::{POISON, WORD};
 use crate::{Address, Attempt, Error, Pressure, Request, Resize, WeakId, Word, Work};
 
 const ROOTS: usize = 48;
@@ -88,6 +88,12 @@ impl Model {
 
     fn add(&mut self, address: usize, object: Object) {
         let size = object.words.len() * WORD;
+        if object.from_malloc {
+            bytes(address, size)
+                .iter_mut()
+                .filter(|byte| **byte == POISON)
+                .for_each(|byte| *byte = 0);
+        }
         assert!(is_filled(address, size, 0));
         assert!(address.is_multiple_of(if size.is_multiple_of(16) { 16 } else { 8 }));
         if let Some((start, before)) = self.objects.range(..address + size).next_back() {

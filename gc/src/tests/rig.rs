@@ -1,6 +1,7 @@
 //! A fake memory, and a heap with the loop that an embedder puts around it.
 
 use std::boxed::Box;
+use std::ops::Range;
 use std::vec;
 use std::vec::Vec;
 
@@ -104,6 +105,10 @@ pub struct TestRoots {
     pub chain: usize,
     /// One word each, and whether it is dirty.
     pub units: Vec<(usize, bool)>,
+    /// A large static variable.
+    pub variable: Range<usize>,
+    /// A stack that is to be watched, and whether it is dirty.
+    pub parked: (Range<usize>, bool),
 }
 
 impl TestRoots {
@@ -114,21 +119,33 @@ impl TestRoots {
             tracer.range(Address(words.start.expose_provenance()), Address(words.end.addr()));
             tracer.stack(Address(stack.start.expose_provenance()), Address(stack.end.addr()));
             tracer.chain(Address(self.chain));
+            tracer.large_static(Address(self.variable.start), Address(self.variable.end));
         }
+    }
+
+    fn trace_parked(&self, tracer: &mut impl Tracer) {
+        // SAFETY: tests give a readable range.
+        unsafe { tracer.stack(Address(self.parked.0.start), Address(self.parked.0.end)) }
     }
 }
 
 impl Roots for TestRoots {
     fn trace(&mut self, tracer: &mut impl Tracer) {
         self.trace_fixed(tracer);
+        self.trace_parked(tracer);
         self.units.iter().for_each(|&(word, _)| tracer.word(Word(word)));
     }
 
     fn restart(&mut self) {
         self.units.iter_mut().for_each(|(_, dirty)| *dirty = true);
+        self.parked.1 = !self.parked.0.is_empty();
     }
 
     fn trace_some(&mut self, tracer: &mut impl Tracer, bytes: usize) -> bool {
+        if self.parked.1 {
+            self.trace_parked(tracer);
+            self.parked.1 = !tracer.watch_stack(Address(self.parked.0.start));
+        }
         let mut dirty_units = self.units.iter_mut().filter(|(_, dirty)| *dirty);
         for (word, dirty) in dirty_units.by_ref().take(bytes / WORD) {
             tracer.word(Word(*word));
@@ -224,7 +241,7 @@ impl Rig {
     pub fn attempt(&mut self, request: Request, attempt: Attempt) -> Result<usize, Error> {
         let fast = match request {
             Request::Bytes { kind, size, align: 1 } => self.heap.allocator.alloc_fast(kind, size),
-            Request::Bytes { .. } => None,
+            Request::Bytes { .. } | Request::Unzeroed { .. } => None,
             Request::Array { layout, count } => self.heap.allocator.alloc_fast_array(layout, count),
         };
         let object = fast.map_or_else(|| self.heap.allocator.alloc(request, attempt), Ok)?;
