@@ -20,14 +20,14 @@ fn or_errno(block: *mut u8) -> *mut u8 {
 extern "C" fn malloc(size: usize) -> *mut u8 {
     #[inline(never)]
     fn slowly(size: usize) -> *mut u8 {
-        or_errno(heap::collecting(size, || heap::allocate(size)))
+        or_errno(heap::collecting(size, |size| heap::allocate(size)))
     }
     heap::allocate_quickly(size).map_or_else(|| slowly(size), core::ptr::NonNull::as_ptr)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
-    or_errno(heap::collecting(count.saturating_mul(size), || heap::allocate_zeroed(count, size)))
+    or_errno(heap::collecting(count.saturating_mul(size), |size| heap::allocate_zeroed(1, size)))
 }
 
 #[unsafe(no_mangle)]
@@ -35,7 +35,7 @@ unsafe extern "C" fn realloc(block: *mut u8, size: usize) -> *mut u8 {
     #[inline(never)]
     unsafe fn slowly(block: *mut u8, size: usize) -> *mut u8 {
         // SAFETY: C asks the same of the caller, and an attempt that fails leaves the block as it was.
-        or_errno(heap::collecting(size, || unsafe { heap::reallocate(block, size) }))
+        or_errno(heap::collecting(size, |size| unsafe { heap::reallocate(block, size) }))
     }
     // SAFETY: as above.
     if heap::grow_within_room(block, size) { block } else { unsafe { slowly(block, size) } }
@@ -53,7 +53,7 @@ extern "C" fn aligned_alloc(align: usize, size: usize) -> *mut u8 {
         cowrt_runtime::set_errno(EINVAL);
         return core::ptr::null_mut();
     }
-    or_errno(heap::collecting(size, || heap::allocate_aligned(align, size)))
+    or_errno(heap::collecting(size, |size| heap::allocate_aligned(align, size)))
 }
 
 /// Leaves `errno` alone, and `out` too on failure.
@@ -62,7 +62,7 @@ unsafe extern "C" fn posix_memalign(out: *mut *mut u8, align: usize, size: usize
     if !align.is_power_of_two() || align < size_of::<usize>() {
         return EINVAL;
     }
-    let block = heap::collecting(size, || heap::allocate_aligned(align, size));
+    let block = heap::collecting(size, |size| heap::allocate_aligned(align, size));
     if block.is_null() {
         return ENOMEM;
     }

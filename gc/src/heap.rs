@@ -1,7 +1,7 @@
 //! The heap, which holds every part of the collector and lends each out with the memory it needs.
 #![allow(unsafe_code)]
 
-use crate::collect::{Cycle, MarkBuffers, RememberedSet, Schedule};
+use crate::collect::{Audit, Cycle, MarkBuffers, RememberedSet, Schedule};
 use crate::malloc::SmallBlocks;
 use crate::registry::Registered;
 use crate::weak::Records;
@@ -59,6 +59,7 @@ pub struct Heap<M> {
     pub(crate) schedule: Schedule,
     pub(crate) mark_buffers: MarkBuffers,
     pub(crate) remembered: RememberedSet,
+    pub(crate) audit: Audit,
 }
 
 impl<M: Memory> Heap<M> {
@@ -73,6 +74,7 @@ impl<M: Memory> Heap<M> {
             schedule: Schedule::new(),
             mark_buffers: MarkBuffers::new(),
             remembered: RememberedSet::new(),
+            audit: Audit::NONE,
         }
     }
 

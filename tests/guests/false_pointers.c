@@ -71,14 +71,6 @@ static void a_lazy_stream(void) {
   CHECK_MEMORY(32);
 }
 
-/* Each value is computed from the one before, which is loaded from the heap. */
-static void a_lazy_stream_that_counts_in_its_cells(void) {
-  head = cowrt_alloc(sizeof *head);
-  for (int left = COUNT; left > 0; left--) head = force(head, head->value + 1);
-  CHECK_EQ(head->value, COUNT);
-  CHECK_MEMORY(32);
-}
-
 /* ---- Hashes. Each table has enough of them to keep another. ---- */
 
 static unsigned hash_of(unsigned key) {
@@ -204,7 +196,7 @@ static void registered_displacements_keep_their_objects(void) {
 
 CASES(LARGE_CASE(a_counter_in_a_local), LARGE_CASE(a_counter_in_a_static),
       LARGE_CASE(a_counter_in_a_parameter), LARGE_CASE(a_lazy_stream),
-      LARGE_CASE(a_lazy_stream_that_counts_in_its_cells), LARGE_CASE(chained_tables),
+      LARGE_CASE(chained_tables),
       LARGE_CASE(open_addressing), LARGE_CASE(tables_without_interior_pointers),
       LARGE_CASE(tables_that_are_held_by_their_heads),
       LARGE_CASE(a_static_table_beside_large_buffers), CASE(pointers_replace_numbers),

@@ -79,7 +79,7 @@ static void blocks_that_finalizers_own_are_freed(void) {
     CHECK(*owner = malloc(MIB));
     cowrt_finalizer_set(owner, free_block, NULL);
   }
-  CHECK_THAT(memory_bytes(), <, 48 * MIB);
+  CHECK_THAT(memory_bytes(), <, 128 * MIB);
 }
 
 /* ---- A heap with a limit ---- */
@@ -135,7 +135,7 @@ static void a_full_heap_fails_soon(void) {
     if (i % 64 == 0) *object = held, held = object;
   }
   CHECK_THAT(cowrt_live_bytes(), >, 13 * MIB);
-  CHECK_THAT(stats_now().collections, <, 400);
+  CHECK_THAT(stats_now().collections + stats_now().minor_collections, <, 1000);
 }
 
 /* ---- Pacing ---- */

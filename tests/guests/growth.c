@@ -20,7 +20,9 @@ static void constant_table_of_false_pointers(void) {
 }
 
 static void check_steady_after_ten_rounds(void (*round)(void)) {
-  for (int i = 0; i < 10; i++) round();
+  /* With both gcstress and verify, steps are tiny, and the heap takes longer to settle. */
+  const char *settings = getenv("COWRT");
+  for (int i = settings && strstr(settings, "verify") ? -5000 : 0; i < 10; i++) round();
   size_t pages = memory_bytes() / PAGE;
   for (int i = 10; i < 10000; i++) round();
   CHECK_EQ(memory_bytes() / PAGE, pages);

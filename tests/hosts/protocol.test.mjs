@@ -132,7 +132,9 @@ test("on a stock host, a nested call that blocks is fatal", () => {
 
 test("a nested call recurses past the engine's stack", () => {
   const host = start({ imports: { reenter: (depth) => host.sync("go_deep", depth) } });
-  assert.equal(host.sync("keep_state_around_nested_call", 100_000), 100_000);
+  // Under gcstress each call collects, and so reads all the frames below it.
+  const depth = process.env.COWRT?.includes("gcstress") ? 2000 : 100_000;
+  assert.equal(host.sync("keep_state_around_nested_call", depth), depth);
 });
 
 test("jumps after nested calls do not use up the linker's stack", () => {

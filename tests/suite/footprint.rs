@@ -5,7 +5,7 @@ use wasmparser::{KnownCustom, Name, Parser, Payload};
 use crate::harness::{DEFAULT, Engine, Guest};
 
 /// A part of a function's name for each part of the runtime, and a guest that uses that part.
-const PARTS: [(&str, &str); 11] = [
+const PARTS: [(&str, &str); 10] = [
     ("channel", "select.c"),
     ("cowrt_select", "select.c"),
     ("mutex", "sync.c"),

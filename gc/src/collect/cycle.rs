@@ -98,6 +98,7 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn mark(&mut self, roots: &mut impl Roots) {
+        self.audit_if_wanted(roots);
         self.mark_some(roots, UNBOUNDED, true);
     }
 
@@ -129,6 +130,7 @@ impl<M: Memory> Heap<M> {
         check: bool,
     ) -> Result<(), Fault> {
         if self.cycle.phase == Phase::Whitening && self.whiten_some(budget) {
+            self.audit_if_wanted(roots);
             roots.restart();
         }
         if self.cycle.phase == Phase::Marking && self.mark_some(roots, budget, false) {

@@ -26,7 +26,7 @@ mod verify;
 
 pub use barrier::RememberedSet;
 pub use cycle::{Cycle, Phase};
-pub use mark::{MarkBuffers, Marker, Retention, Suspect};
+pub use mark::{Audit, MarkBuffers, Marker, Retention, Suspect};
 pub use roots::{Roots, Tracer, trace_registered};
 pub use schedule::{STEP_WORK, Schedule, Work};
 pub use verify::{Fault, Holder};

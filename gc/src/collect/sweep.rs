@@ -3,7 +3,7 @@
 
 use crate::address::POISON;
 use crate::malloc::SmallBlocks;
-use crate::space::{BLOCK_BYTES, Kind, Space, Span};
+use crate::space::{BLOCK_BYTES, Kind, Span, Table};
 use crate::{Address, Allocator, Memory};
 
 /// The work of visiting a span and its bitmaps, and of each of its blocks.
@@ -46,7 +46,9 @@ impl Whitening {
             work += BLOCK_WORK;
             match span.kind.get() {
                 kind if kind.is_collected() => {
-                    whiten(space, span);
+                    drop_marks(&table, span);
+                    space.set_horizons(span);
+                    space.sweep_list.add(span);
                     work += work_of(span);
                     at = span.end();
                 }
@@ -70,7 +72,8 @@ impl Whitening {
     }
 }
 
-fn whiten<M: Memory>(space: &mut Space<M>, span: &Span) {
+/// Makes the objects of a collected span white.
+pub fn drop_marks(table: &Table, span: &Span) {
     for bits in span.groups() {
         let allocated = bits.allocated();
         bits.taken.set(allocated);
@@ -78,9 +81,7 @@ fn whiten<M: Memory>(space: &mut Space<M>, span: &Span) {
     }
     span.unreached.set(span.used.get());
     span.previous.set(Address::NULL);
-    space.table.set_filter(span, 1);
-    space.set_horizons(span);
-    space.sweep_list.add(span);
+    table.set_filter(span, 1);
 }
 
 /// What a sweep has found so far.

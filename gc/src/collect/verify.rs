@@ -8,6 +8,9 @@
 //! In a minor or incremental collection, a marked object that points at a white one was written
 //! without a barrier. Stacks are not checked then: a stale word in one that did not change may
 //! point at an object that was allocated since.
+//!
+//! The inserted barrier ignores numbers, and text too can look like the address of a young object. So that
+//! barrier is checked only under `gcstress`, where few objects are young, and only against their starts.
 
 use cowrt_abi::part;
 
@@ -29,10 +32,10 @@ pub struct Fault {
     pub holder: Option<Holder>,
 }
 
-/// A word of a collected object.
+/// A word of a collected object, or a root.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Holder {
-    /// The object's start.
+    /// The object's start, or the root's address.
     pub object: Address,
     /// The word's distance from there, in bytes.
     pub offset: usize,
@@ -49,8 +52,12 @@ struct Checker<'a> {
     table: &'a Table,
     numbers: &'a Numbers,
     missed: Option<Address>,
+    /// The last word of a range that pointed at a white object.
+    place: Option<Address>,
     /// Whether all marking was done in this pause.
     at_once: bool,
+    /// Whether only a pointer to an object's start counts.
+    wants_starts: bool,
 }
 
 impl Tracer for Checker<'_> {
@@ -62,7 +69,8 @@ impl Tracer for Checker<'_> {
             (Address(word.0) - span.start.get()).checked_div(span.slot_bytes.get()).unwrap_or(0);
         if slot < span.slots.get().into() {
             let (bits, mask) = span.bit(slot);
-            if bits.white.get() & mask != 0 {
+            let counts = !self.wants_starts || span.slot_address(slot) == Address(word.0);
+            if bits.white.get() & mask != 0 && counts {
                 self.missed = Some(span.slot_address(slot));
             }
         }
@@ -71,7 +79,10 @@ impl Tracer for Checker<'_> {
     unsafe fn range(&mut self, start: Address, end: Address) {
         for address in start.words(end).filter(|&it| !self.numbers.contains(it)) {
             // SAFETY: the word is aligned, and within the readable range.
-            self.word(unsafe { address.load() });
+            let (word, before) = (unsafe { address.load() }, self.missed.take());
+            self.word(word);
+            self.place = self.missed.map_or(self.place, |_| Some(address));
+            self.missed = self.missed.or(before);
         }
     }
 
@@ -103,14 +114,23 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let space = &self.allocator.space;
-        let mut checker =
-            Checker { table: &space.table, numbers: &space.numbers, missed: None, at_once };
+        let wants_starts = !at_once && space.cards().is_some();
+        if wants_starts && !self.allocator.pacer.stressed() {
+            return Ok(());
+        }
+        let mut checker = Checker {
+            table: &space.table,
+            numbers: &space.numbers,
+            missed: None,
+            place: None,
+            at_once,
+            wants_starts,
+        };
         roots.trace(&mut checker);
         roots::trace_registered(&self.registered, &mut checker);
         let blocks = space.table.base()..space.top;
-        roots::trace_cards(&space.table, blocks, cards::IN_USE, roots, &mut checker, |_, _, _| {
-            true
-        });
+        let flag = if at_once { cards::WRITTEN } else { cards::IN_USE };
+        roots::trace_cards(&space.table, blocks, flag, roots, &mut checker, |_, _, _| true);
         if part::weak::is_linked() {
             self.records.iter().flat_map(|it| it.words()).for_each(|word| checker.word(word));
         }
@@ -130,7 +150,8 @@ impl<M: Memory> Heap<M> {
             require(white == span.unreached.get(), "a span miscounts its marks", start)?;
         }
         let message = if at_once { UNMARKED } else { "a root that changed was not scanned again" };
-        require(missed_root.is_none(), message, missed_root.unwrap_or_default())
+        let holder = checker.place.map(|object| Holder { object, offset: 0 });
+        missed_root.map_or(Ok(()), |address| Err(Fault { message, address, holder }))
     }
 
     fn check_object(

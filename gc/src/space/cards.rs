@@ -26,7 +26,7 @@ pub const IN_USE: u8 = 1;
 /// The next scan must read it.
 pub const DIRTY: u8 = 2;
 /// It is not blank.
-const WRITTEN: u8 = 4;
+pub const WRITTEN: u8 = 4;
 const ARMED: u8 = 8;
 
 /// The cards of a heap that has the inserted barrier.

@@ -188,6 +188,16 @@ impl<M: Memory> Space<M> {
         })
     }
 
+    /// Keeps a sixteenth of the heap free, or else asks for a collection while some room is left. It is
+    /// for a caller that may take much more before the next safepoint.
+    fn keep_cushion(&mut self) {
+        let cushion = self.owned_bytes / 16;
+        if !self.reserve.is_null() && self.free.bytes < cushion && self.explicit_growth() > cushion
+        {
+            self.starved |= !self.grow(cushion, 0);
+        }
+    }
+
     /// Takes `ample` bytes if they are at hand, and else just `bytes`.
     pub fn take_ample(&mut self, bytes: usize, ample: usize, kind: Kind) -> Option<Taken> {
         self.take(ample.max(bytes), 1, kind, Some(0)).or_else(|| self.take_explicit(bytes, 1, kind))

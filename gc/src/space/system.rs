@@ -22,6 +22,9 @@ const CHUNK_BYTES: usize = 8 * BLOCK_BYTES;
 /// More than `talc` keeps for itself in any chunk, its first included.
 const CHUNK_OVERHEAD_BYTES: usize = 1024;
 
+/// A request of this size is most likely for a stack that is growing fast.
+const CUSHIONED_BYTES: usize = 128 << 10;
+
 /// An address in a chunk that `talc` has just let go, or null.
 #[derive(Debug)]
 struct Emptied(Address);
@@ -73,6 +76,9 @@ unsafe impl<M: Memory> Allocator for Space<M> {
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             let taken = self.take_explicit(layout.size(), layout.align(), Kind::System);
+            if layout.size() >= CUSHIONED_BYTES {
+                self.keep_cushion();
+            }
             return taken.and_then(|it| NonNull::new(it.start.pointer())).ok_or(NoRoom);
         }
         loop {

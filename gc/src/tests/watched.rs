@@ -60,9 +60,20 @@ fn a_store_without_its_barrier_is_caught_in_each_kind_of_memory() {
         rig.alloc_rooted(no_scan(8));
         rig.survivors();
         words(home + MIB / 2, 1)[0] = rig.alloc(no_scan(8));
+        rig.heap.allocator.set_stress(u32::MAX);
         let fault = rig.heap.work_verified(&mut rig.roots).unwrap_err();
         assert_eq!(fault.message, "a root that changed was not scanned again");
     }
+}
+
+#[test]
+fn text_that_looks_like_an_address_is_no_fault() {
+    let (mut rig, _) = with_variable(MIB);
+    let block = rig.malloc(64);
+    words(block, 1)[0] = rig.alloc(no_scan(8));
+    assert_eq!(rig.heap.work_verified(&mut rig.roots).err(), None);
+    words(block, 1)[0] = rig.alloc(no_scan(8));
+    assert_eq!(rig.survivors(), 0);
 }
 
 #[test]

@@ -29,7 +29,20 @@ impl Callee {
     /// Describes an export.
     pub fn export(name: String, params: Vec<Number>, results: Vec<Number>) -> Self {
         use export::*;
-        let recorded = [ATTACH, RUN, PARK, WAKE, CANCEL, POST, BUFFER, RELEASE, PIN, UNPIN];
+        let recorded = [
+            ATTACH,
+            RUN,
+            PARK,
+            WAKE,
+            CANCEL,
+            POST,
+            BUFFER,
+            RELEASE,
+            PIN,
+            UNPIN,
+            REPORT_WRITES,
+            WROTE,
+        ];
         let is_tool = name.starts_with(PREFIX) && !recorded.contains(&&*name);
         Self { name, params, results, system: None, is_tool }
     }

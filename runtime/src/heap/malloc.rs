@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::allocate::FINALIZER_ROUNDS;
+use super::hidden::Hidden;
 use crate::mode::{Active, Mode};
 use crate::platform::or_fatal;
 use crate::state::{self, Cause, Runtime};
@@ -21,13 +22,15 @@ const LEAST_PACED_BYTES: usize = 1 << 10;
 /// Makes an `attempt` at one of the calls below, for `size` bytes, as a safepoint if the module allows
 /// that. The collector then keeps pace with large requests, and none fails while garbage could make room.
 #[inline(always)]
-pub fn collecting(size: usize, attempt: impl Fn() -> *mut u8) -> *mut u8 {
-    if size >= LEAST_PACED_BYTES && collecting_malloc::is_linked() {
+pub fn collecting(size: usize, attempt: impl Fn(usize) -> *mut u8) -> *mut u8 {
+    // It is opaque, or LLVM would keep the size itself.
+    let (is_paced, size) = (size >= LEAST_PACED_BYTES, Hidden::new(size).opaque());
+    if is_paced && collecting_malloc::is_linked() {
         keep_pace();
     }
     let mut failures = 0;
     loop {
-        let block = attempt();
+        let block = attempt(size.opaque().get());
         if !block.is_null() || !(collecting_malloc::is_linked() && make_room(size, failures)) {
             return block;
         }
@@ -64,8 +67,9 @@ fn keep_pace() {
 /// Says whether another attempt is worthwhile.
 #[cold]
 #[inline(never)]
-fn make_room(size: usize, failures: u32) -> bool {
-    let is_hopeless = size > isize::MAX as usize || !state::with(|runtime| can_collect(runtime));
+fn make_room(size: Hidden, failures: u32) -> bool {
+    let is_hopeless =
+        size.get() > isize::MAX as usize || !state::with(|runtime| can_collect(runtime));
     let finalized =
         || weak::is_linked() && failures <= FINALIZER_ROUNDS && Active::await_finalizers();
     if is_hopeless || failures != 0 && !finalized() {

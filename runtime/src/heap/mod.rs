@@ -6,6 +6,7 @@ pub mod callbacks;
 pub mod collect;
 pub mod conservative;
 pub mod control;
+mod hidden;
 pub mod malloc;
 pub mod owners;
 pub mod roots;

@@ -110,7 +110,9 @@ impl Roots for AllRoots<'_> {
     fn trace(&mut self, tracer: &mut impl Tracer) {
         self.trace_outside_goroutines(tracer);
         let visitor = &mut Visitor(tracer);
-        if core::mem::take(&mut self.finds_leaks) && part::leaks::is_linked() {
+        let mut is_marker = false;
+        visitor.0.as_marker(|_| is_marker = true);
+        if is_marker && core::mem::take(&mut self.finds_leaks) && part::leaks::is_linked() {
             self.goroutines.visit_finding_leaks(visitor);
         } else {
             self.goroutines.visit_all(visitor);

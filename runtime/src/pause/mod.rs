@@ -51,12 +51,9 @@ pub fn trace_data(tracer: &mut impl Tracer) {
 pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, idle_budget: u64) {
     #[cfg(feature = "owners")]
     let roots = &mut roots::owners::WithOwners(roots);
-    if part::observing::is_linked() {
-        let wants_retention = cause != Cause::Verification && tools::wants_retention(heap);
-        if wants_retention || cause == Cause::OutOfMemory {
-            let cause = if cause == Cause::OutOfMemory { cause } else { Cause::Retention };
-            return retention::explain(heap, roots, cause);
-        }
+    if part::observing::is_linked() && (cause == Cause::OutOfMemory || tools::wants_retention(heap))
+    {
+        heap.want_audit();
     }
     tools::in_pause(heap, cause, |heap| {
         let verifies = verify || cause == Cause::Verification;
@@ -70,6 +67,11 @@ pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, 
         }
         checked.unwrap_or_else(|fault| report(fault));
     });
+    if part::observing::is_linked()
+        && let Some(found) = heap.take_audit()
+    {
+        retention::explain(found, cause == Cause::OutOfMemory);
+    }
 }
 
 #[cold]

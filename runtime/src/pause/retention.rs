@@ -1,23 +1,17 @@
 //! Tells the user of memory that false pointers may be keeping.
 
 use crate::platform::Line;
-use crate::state::{Cause, Heap};
-use crate::tools;
-use cowrt_gc::{Error, Roots};
+use cowrt_gc::{Error, Retention};
 
 const MEGABYTE: u64 = 1 << 20;
 
 /// Less than this part of the live bytes is not worth a word, since programs have inner pointers too.
 const LEAST_PARTS: usize = 4;
 
-/// Collects, and prints what it has found. If memory is out, that ends the program.
+/// Prints what an audit has found. If it `is_fatal`, memory is out, and that ends the program.
 #[cold]
 #[inline(never)]
-pub fn explain(heap: &mut Heap, roots: &mut impl Roots, cause: Cause) {
-    let mut retention = Default::default();
-    tools::in_pause(heap, cause, |heap| retention = heap.collect_explaining(roots));
-    let live_bytes = heap.live_bytes();
-    let is_fatal = cause == Cause::OutOfMemory;
+pub fn explain(retention @ Retention { live_bytes, .. }: Retention, is_fatal: bool) {
     let mut line =
         if is_fatal { Line::fatal(Error::OutOfMemory.message()) } else { Line::new("[1:0] ") };
     let is_notable = retention.bytes > live_bytes / LEAST_PARTS;
@@ -36,7 +30,7 @@ pub fn explain(heap: &mut Heap, roots: &mut impl Roots, cause: Cause) {
     }
     if is_fatal {
         line.exit();
-    } else if is_notable {
-        line.print();
     }
+    line.text(if is_notable { "" } else { "searched for false pointers, which keep little" })
+        .print();
 }

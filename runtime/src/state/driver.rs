@@ -18,9 +18,7 @@ pub enum Cause {
     Stress,
     Requested,
     Verification,
-    /// `tracegc` wants to know what holds the heap.
-    Retention,
-    /// So does the message with which the program is about to end.
+    /// The program is about to end, with a message that says what holds the heap.
     OutOfMemory,
 }
 
@@ -39,7 +37,6 @@ impl Cause {
             Self::Stress => "stress",
             Self::Requested => "requested",
             Self::Verification => "verification",
-            Self::Retention => "retention",
         }
     }
 }

@@ -27,7 +27,7 @@ NOINLINE static void descend(unsigned number, unsigned depth) {
   if (choice % 7 == 0) cowrt_write(&kept[choice % KEPT], object);
   if (choice % 997 == 0) note((uintptr_t)cowrt_base(object + 64));
   if (choice % 991 == 0) {
-    cowrt_stats stats;
+    static cowrt_stats stats;
     cowrt_read_stats(&stats);
     note(stats.allocated_bytes), note(stats.heap_bytes), note(stats.collections);
   }

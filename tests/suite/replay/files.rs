@@ -18,8 +18,13 @@ fn a_recording_that_was_killed_replays_up_to_there() {
             let mut first = String::new();
             BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
             // A write's event follows the write, and then no more is needed to bring it to the file.
-            let is_there =
-                first == line && (0..50).any(|_| tape.replay(Wasmtime, "").stdout == line);
+            // A replay of the file itself would follow it for as long as it grows.
+            let copy = Tape::new(cases().path());
+            let is_recorded = |_| {
+                fs::copy(tape.path(), copy.path()).unwrap();
+                copy.replay(Wasmtime, "").stdout == line
+            };
+            let is_there = first == line && (0..50).any(is_recorded);
             child.kill().unwrap();
             child.wait().unwrap();
             assert!(is_there, "{first:?} was printed, and not recorded");

@@ -10,7 +10,7 @@
 mod retention;
 mod round;
 
-pub use retention::{Retention, Suspect};
+pub use retention::{Audit, Retention, Suspect};
 use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
 use core::ops::Range;
@@ -131,6 +131,8 @@ pub struct Marker<'a> {
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
     has_cards: bool,
+    /// Whether it notes the free blocks that words point into.
+    notes_hits: bool,
     interior: Interior,
     stack: Stack<'a>,
     round: &'a mut [Entry; ROUND_ENTRIES],
@@ -151,6 +153,7 @@ impl<'a> Marker<'a> {
         let stack = &mut stack[..buffers.stack_limit];
         Self {
             has_cards: allocator.space.cards().is_some(),
+            notes_hits: true,
             interior: buffers.interior,
             table: allocator.space.table,
             records,

@@ -2,10 +2,14 @@
 //!
 //! A program mostly points at the start of an object, and a number seldom does. So this first marks
 //! through pointers to starts alone. Then it follows each other word in turn, and credits that word with
-//! all that only now gets marked. The marks are then dropped, and a usual collection follows.
+//! all that only now gets marked. It comes between whitening and marking, and leaves every object white
+//! again, so the run goes on as it would have.
+
+use cowrt_abi::part;
 
 use super::Marker;
 use crate::collect::interior::Interior;
+use crate::collect::sweep::drop_marks;
 use crate::collect::{Roots, Tracer, UNBOUNDED, roots};
 use crate::space::{Bits, Kind, cards};
 use crate::{Address, Heap, Memory, Word};
@@ -24,13 +28,35 @@ pub struct Suspect {
     pub bytes: usize,
 }
 
-/// The answer of [`Heap::collect_explaining`].
+/// What an [audit](Heap::want_audit) has found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
+    /// All the memory that it has reached.
+    pub live_bytes: usize,
     /// The memory that no chain of pointers to the starts of objects reaches.
     pub bytes: usize,
     /// The words that keep most of it, the worst first. Unused places have no bytes.
     pub worst: [Suspect; 3],
+}
+
+/// Where the one audit stands that a heap may have.
+#[derive(Clone, Copy)]
+pub struct Audit {
+    is_wanted: bool,
+    is_done: bool,
+    found: Retention,
+}
+
+impl Audit {
+    pub const NONE: Self = Self {
+        is_wanted: false,
+        is_done: false,
+        found: Retention {
+            live_bytes: 0,
+            bytes: 0,
+            worst: [Suspect { place: Address::NULL, word: Word::NULL, bytes: 0 }; 3],
+        },
+    };
 }
 
 struct Auditor<'m, 'a> {
@@ -82,30 +108,47 @@ impl Tracer for Auditor<'_, '_> {
 }
 
 impl<M: Memory> Heap<M> {
-    /// Collects as [`collect`](Self::collect) does, in several times as long, and says what false pointers
-    /// may be keeping.
-    pub fn collect_explaining(&mut self, roots: &mut impl Roots) -> Retention {
-        if self.is_disabled() {
-            return Retention::default();
-        }
-        self.whiten();
-        let is_empty = self.allocator.space.sweep_list.is_empty();
-        let found = if is_empty { None } else { self.audit(roots) };
-        self.collect(roots);
-        found.unwrap_or_default()
+    /// Has the next full collection look for false pointers, which takes several times as long as its
+    /// marking, in one pause.
+    pub fn want_audit(&mut self) {
+        self.audit.is_wanted = true;
     }
 
+    /// What that has found. It says so once.
+    pub fn take_audit(&mut self) -> Option<Retention> {
+        core::mem::take(&mut self.audit.is_done).then_some(self.audit.found)
+    }
+
+    /// Whitening has just ended.
+    #[inline(always)]
+    pub(in crate::collect) fn audit_if_wanted(&mut self, roots: &mut impl Roots) {
+        if part::observing::is_linked()
+            && core::mem::take(&mut self.audit.is_wanted)
+            && !self.allocator.space.sweep_list.is_empty()
+        {
+            self.audit.found = self.audit(roots).unwrap_or_default();
+            self.audit.found.live_bytes = self.mark_buffers.take_progress().marked_bytes;
+            self.audit.is_done = true;
+            let space = &mut self.allocator.space;
+            space.blacklist.survey.clear();
+            let collected = space.spans().filter(|span| span.kind.get().is_collected());
+            collected.for_each(|span| drop_marks(&space.table, span));
+        }
+    }
+
+    #[inline(never)]
     fn audit(&mut self, roots: &mut impl Roots) -> Option<Retention> {
         let Self { mark_buffers, allocator, records, registered, .. } = self;
         let (table, top) = (allocator.space.table, allocator.space.top);
         let marker = &mut Marker::new(mark_buffers, allocator, records, UNBOUNDED);
+        (marker.guards, marker.notes_hits) = (None, false);
         let in_objects = core::mem::replace(&mut marker.interior, Interior::STARTS);
         let auditor = &mut Auditor { marker, found: None, admitted: Interior::ANYWHERE };
         for _ in 0..2 {
             roots.trace(auditor);
             roots::trace_registered(registered, auditor);
             let blocks = table.base()..top;
-            roots::trace_cards(&table, blocks, cards::IN_USE, roots, auditor, |_, _, _| true);
+            roots::trace_cards(&table, blocks, cards::WRITTEN, roots, auditor, |_, _, _| true);
             auditor.found.get_or_insert_default();
         }
         auditor.admitted = in_objects;

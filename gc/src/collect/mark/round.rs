@@ -146,7 +146,9 @@ impl Marker<'_> {
         for &word in self.words[1..].iter().take(words) {
             let span = table.span(word);
             if !span.kind.get().is_collected() {
-                self.table.note_false_pointer(word);
+                if self.notes_hits {
+                    self.table.note_false_pointer(word);
+                }
                 continue;
             }
             let slot = span.slot_of(word);

@@ -60,7 +60,7 @@ pub fn start_tracegc() {
     with_observing(|state| state.tracegc.start());
 }
 
-/// Whether the next pause is to look for memory that false pointers keep.
+/// Whether the next full collection is to look for memory that false pointers keep.
 #[inline(always)]
 pub fn wants_retention(heap: &Heap) -> bool {
     with_observing(|state| state.tracegc.is_on && state.tracegc.has_doubled(heap))
