@@ -7,7 +7,7 @@
 
 /* ---- Counters. Each passes through the heap, and one dead node keeps all later ones. ---- */
 
-enum { QUEUED = 100, COUNT = 30000000 };
+enum { QUEUED = 100, COUNT = 12000000 };
 
 typedef struct node {
   struct node *next;

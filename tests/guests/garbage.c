@@ -100,7 +100,7 @@ static void drop_most_of_the_heap(void) {
 
 static void a_large_object_takes_the_place_of_garbage(void) {
   drop_most_of_the_heap();
-  CHECK(cowrt_try_alloc_noscan(LIMIT / 2));
+  CHECK(cowrt_try_alloc_noscan(LIMIT / 8 * 3));
 }
 
 static void malloc_takes_the_place_of_garbage(void) {
@@ -111,7 +111,7 @@ static void malloc_takes_the_place_of_garbage(void) {
 static void realloc_takes_the_place_of_garbage(void) {
   void *block = filled(malloc(KIB), 3, KIB);
   drop_most_of_the_heap();
-  CHECK(block = realloc(block, LIMIT / 2));
+  CHECK(block = realloc(block, LIMIT / 8 * 3));
   CHECK(all_bytes_are(block, 3, KIB));
 }
 

@@ -3,6 +3,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ASLEEP, ENDED, ENDING, Host, IDLE, IN_IMPORT, LATER, PARK, RETURNED, RUNNABLE, SYNC, WAITING } from "./protocol.mjs";
 
+const IS_STRESSED = Boolean(process.env.COWRT?.includes("gcstress"));
+
 const start = (options) => new Host(process.argv[2], options);
 const KINDS_OF_WAIT = 14;
 
@@ -108,10 +110,11 @@ test("arguments and results of every type pass through a wait", () => {
 });
 
 for (const attach of [true, false]) {
-  test(`a nested call has its own state, and its collection waits; attached: ${attach}`, () => {
+  test(`a nested call has its own state, and a collection that it asks for waits; attached: ${attach}`, () => {
     const host = start({ attach, imports: { reenter: () => host.exports.disturb(0) } });
     const before = host.exports.collections();
-    assert.equal(host.exports.keep_state_around_nested_call(0), 0);
+    const collections = host.exports.keep_state_around_nested_call(0);
+    assert.equal(collections > 0, IS_STRESSED);
     assert.ok(host.exports.collections() > before);
   });
 }
@@ -133,7 +136,7 @@ test("on a stock host, a nested call that blocks is fatal", () => {
 test("a nested call recurses past the engine's stack", () => {
   const host = start({ imports: { reenter: (depth) => host.sync("go_deep", depth) } });
   // Under gcstress each call collects, and so reads all the frames below it.
-  const depth = process.env.COWRT?.includes("gcstress") ? 2000 : 100_000;
+  const depth = IS_STRESSED ? 2000 : 100_000;
   assert.equal(host.sync("keep_state_around_nested_call", depth), depth);
 });
 

@@ -1,5 +1,5 @@
-//! The tests of `main.rs` in a module that promises barriers, and so has minor and incremental
-//! collections.
+//! The tests of `main.rs` in a module that promises barriers. Under `gcstress` it has minor and
+//! incremental collections, where that one has whole ones.
 #![cfg(target_family = "wasm")]
 
 mod abandoned;
@@ -17,6 +17,7 @@ cowrt::promise_barriers!(unsafe);
 
 #[test]
 fn the_promise_is_seen() {
+    cowrt::raw::alloc(8);
     support::churn();
     assert_ne!(cowrt::stats().minor_collections, 0);
 }

@@ -17,3 +17,9 @@ mod optimised;
 mod owners;
 mod packed;
 mod support;
+
+#[test]
+fn a_large_churn_has_minor_collections() {
+    support::churn();
+    assert_ne!(cowrt::stats().minor_collections, 0);
+}

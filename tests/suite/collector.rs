@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
+use wasmparser::{KnownCustom, Name, Parser, Payload};
 
 use crate::harness::{
     DEFAULT, ENGINES, Engine, Guest, VERIFIED, all_hold, every_case, every_case_at_both_levels,
@@ -53,6 +54,51 @@ fn barriers_are_inserted_unless_every_file_promises_them() {
     std::fs::write(&other, "int unpromised;").unwrap();
     let mixed = Guest::build(&["missed_barrier.c", other.to_str().unwrap()]);
     all_hold([mixed.run(Engine::Wasmtime, VERIFIED, &[]).succeeded()]);
+}
+
+/// Makes a function that has no result do nothing.
+fn empty_function(wasm: &mut [u8], name: &str) {
+    let (mut imported, mut bodies, mut found) = (0, Vec::new(), None);
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload.unwrap() {
+            Payload::ImportSection(imports) => imported = imports.into_imports().count(),
+            Payload::CodeSectionEntry(body) => bodies.push(body.range()),
+            Payload::CustomSection(section)
+                if let KnownCustom::Name(names) = section.as_known() =>
+            {
+                for names in names {
+                    let Name::Function(map) = names.unwrap() else { continue };
+                    found = map
+                        .into_iter()
+                        .flatten()
+                        .find(|it| it.name.contains(name))
+                        .map(|it| it.index);
+                }
+            }
+            _ => {}
+        }
+    }
+    const NOP: u8 = 1;
+    let body = bodies[found.unwrap() as usize - imported].clone();
+    wasm[body.start as usize] = 0;
+    wasm[body.start as usize + 1..body.end as usize - 1].fill(NOP);
+}
+
+#[test]
+fn an_inserted_barrier_that_is_removed_is_missed() {
+    let mut wasm = std::fs::read(Guest::build(&["stores.c", "-O2"]).path()).unwrap();
+    empty_function(&mut wasm, "barrier::stored_word");
+    let path = crate::harness::scratch("without_barrier.wasm");
+    std::fs::write(&path, wasm).unwrap();
+    let guest = Guest::at(path);
+    let faults = [
+        ("into_a_small_object", "a write barrier was missed"),
+        ("into_a_large_block", "a root that changed was not scanned again"),
+        ("into_a_large_variable", "a root that changed was not scanned again"),
+    ];
+    all_hold(faults.map(|(case, fault)| {
+        guest.run(Engine::Wasmtime, "gcstress=61,verify=1", &[case]).was_fatal(&[fault])
+    }));
 }
 
 #[test]

@@ -9,8 +9,8 @@
 //! without a barrier. Stacks are not checked then: a stale word in one that did not change may
 //! point at an object that was allocated since.
 //!
-//! The inserted barrier ignores numbers, and text too can look like the address of a young object. So that
-//! barrier is checked only under `gcstress`, where few objects are young, and only against their starts.
+//! A program that has promised nothing may keep numbers and text anywhere, and those can look like the
+//! address of a young object. So its barrier is checked only under `gcstress`, where few objects are young, and only against their starts.
 
 use cowrt_abi::part;
 
@@ -114,7 +114,8 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let space = &self.allocator.space;
-        let wants_starts = !at_once && space.cards().is_some();
+        let wants_starts =
+            !at_once && (space.cards().is_some() || !part::barriers_promise::is_linked());
         if wants_starts && !self.allocator.pacer.stressed() {
             return Ok(());
         }

@@ -188,12 +188,16 @@ impl<M: Memory> Space<M> {
         })
     }
 
+    /// Whether collected objects have taken blocks, unless memory has run out since.
+    fn has_objects(&self) -> bool {
+        !self.reserve.is_null()
+    }
+
     /// Keeps a sixteenth of the heap free, or else asks for a collection while some room is left. It is
     /// for a caller that may take much more before the next safepoint.
     fn keep_cushion(&mut self) {
         let cushion = self.owned_bytes / 16;
-        if !self.reserve.is_null() && self.free.bytes < cushion && self.explicit_growth() > cushion
-        {
+        if self.free.bytes < cushion && self.explicit_growth() > cushion {
             self.starved |= !self.grow(cushion, 0);
         }
     }

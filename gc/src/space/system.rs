@@ -13,7 +13,7 @@ use talc::base::binning::Binning;
 use talc::source::Source;
 use talc::wasm::WasmBinning;
 
-use super::{BLOCK_BYTES, Kind, Space};
+use super::{BLOCK_BYTES, Kind, Space, Taken};
 use crate::address::POISON;
 use crate::{Address, Memory};
 
@@ -76,7 +76,12 @@ unsafe impl<M: Memory> Allocator for Space<M> {
         let layout = non_empty(layout);
         if gets_own_blocks(layout) {
             let taken = self.take_explicit(layout.size(), layout.align(), Kind::System);
-            if layout.size() >= CUSHIONED_BYTES {
+            // A stack is scanned, and its frames may leave gaps in which stale pointers would show.
+            if let Some(Taken { start, dirty_bytes }) = taken.filter(|_| self.has_objects()) {
+                // SAFETY: the span was just taken.
+                unsafe { start.fill(dirty_bytes, 0) };
+            }
+            if layout.size() >= CUSHIONED_BYTES && self.has_objects() {
                 self.keep_cushion();
             }
             return taken.and_then(|it| NonNull::new(it.start.pointer())).ok_or(NoRoom);

@@ -34,7 +34,8 @@ const FIRST_SPARE_BYTES: usize = 128;
 const MOST_SPARE_BYTES: usize = 256 << 10;
 
 /// Segments up to this size start zeroed, so that a slot which is never written does not keep
-/// what an earlier goroutine pointed to. Larger ones are not worth touching.
+/// what an earlier goroutine pointed to. Larger ones are left to the allocator, which
+/// knows whether their memory is fresh.
 const ZEROED_BYTES: usize = 4 << 10;
 
 /// A goroutine whose segments are larger than this in all keeps only one spare when it suspends.

@@ -31,6 +31,11 @@ void EXPORT(collect)(void) { trample(sizeof(int)); }
 int EXPORT(live_bytes)(void) { return live_bytes_now(); }
 int EXPORT(pages)(void) { return memory_bytes() / PAGE; }
 
+int EXPORT(minor_collections_in_a_churn)(void) {
+  for (int i = 0; i < 20000; i++) opaque(cowrt_alloc(KIB));
+  return stats_now().minor_collections;
+}
+
 /* Returns any address, true or not. */
 char *EXPORT(echo_address)(char *address) { return address; }
 

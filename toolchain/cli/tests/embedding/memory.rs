@@ -39,6 +39,15 @@ fn strings_and_bytes_outlive_collections_in_their_call() {
 }
 
 #[test]
+fn pauses_are_short_only_if_the_host_stores_no_pointers() {
+    for stores_pointers in [true, false] {
+        let mut rig = Rig::of("memory.c");
+        rig.options.stores_pointers = stores_pointers;
+        assert_eq!(rig.start().count("minor_collections_in_a_churn") == 0, stores_pointers);
+    }
+}
+
+#[test]
 fn a_handle_keeps_its_object_until_its_last_clone_is_dropped() {
     const BYTES: usize = 100_000;
     each("memory.c", |rig| {
