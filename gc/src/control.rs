@@ -28,6 +28,13 @@ impl<M: Memory> Heap<M> {
         Ok(())
     }
 
+    /// Notes that the program has made no promise of barriers. Whole collections find its hidden pointers
+    /// soonest, so `gcstress` makes those, unless its steps are `verified`.
+    pub fn note_no_promise(&mut self, verified: bool) {
+        (self.allocator.pacer.is_unpromised, self.allocator.pacer.stresses_whole) =
+            (true, !verified);
+    }
+
     /// Goes back to whole collections for good, and to reading every word, because pointers may have
     /// been stored with no barrier since the last pause.
     pub fn disable_barriers(&mut self) {

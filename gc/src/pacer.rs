@@ -56,6 +56,8 @@ pub struct Pacer {
     /// A request found no span, and only such a collection can make one.
     pub short: bool,
     pub barriers: bool,
+    /// The program has not promised those barriers itself.
+    pub is_unpromised: bool,
     pub frugal: bool,
     /// The sampler must see every allocation.
     pub samples_all: bool,
@@ -88,6 +90,7 @@ impl Pacer {
             urgent: false,
             short: false,
             barriers: false,
+            is_unpromised: false,
             frugal: false,
             samples_all: false,
             counts_all: false,

@@ -252,11 +252,6 @@ impl<M: Memory> Allocator<M> {
         self.space.poisons = period != 0;
     }
 
-    /// Has `gcstress` make whole collections even with barriers, in place of small steps.
-    pub fn stress_with_whole_collections(&mut self) {
-        self.pacer.stresses_whole = true;
-    }
-
     /// Samples one allocation in about every `bytes`. 1 samples all, and 0 none.
     pub fn set_sample_period(&mut self, bytes: usize) {
         part::allocation_callbacks::link();

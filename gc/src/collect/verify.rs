@@ -114,8 +114,7 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let space = &self.allocator.space;
-        let wants_starts =
-            !at_once && (space.cards().is_some() || !part::barriers_promise::is_linked());
+        let wants_starts = !at_once && self.allocator.pacer.is_unpromised;
         if wants_starts && !self.allocator.pacer.stressed() {
             return Ok(());
         }

@@ -1,4 +1,6 @@
 //! A heap whose barrier sees every store: cards, watched stacks and notes of numbers.
+// On wasm, the pass leaves those parts out of a module whose barriers it has not inserted.
+#![cfg(not(target_family = "wasm"))]
 
 use std::collections::BTreeMap;
 use std::vec::Vec;
@@ -15,6 +17,7 @@ use crate::{Address, PAGE_BYTES};
 fn with_variable(bytes: usize) -> (Rig, usize) {
     let mut rig = Rig::with_barriers(64 * MIB);
     let start = rig.memory().take(bytes / PAGE_BYTES + 1).unwrap() + 5 * WORD;
+    rig.heap.note_no_promise(true);
     rig.heap.watch_stores(Address(start), Address(start + bytes));
     // SAFETY: the memory lives as long as the heap.
     unsafe { rig.heap.watch_static(Address(start), Address(start + bytes)) }.unwrap();

@@ -99,9 +99,8 @@ pub fn enable_barriers(Runtime { heap, settings, .. }: &mut Runtime) {
             or_fatal(unsafe { heap.ready().watch_static(Address(start), Address(end)) });
         }
     }
-    // Whole collections find a program's hidden pointers soonest. Steps test only the barrier.
-    if !(part::barriers_promise::is_linked() || settings.verify) {
-        heap.ready().allocator.stress_with_whole_collections();
+    if !part::barriers_promise::is_linked() {
+        heap.ready().note_no_promise(settings.verify);
     }
 }
 

@@ -16,6 +16,8 @@ use core::ptr::NonNull;
 
 /// Moves `value` into a new collected object.
 fn new<T>(value: T) -> NonNull<T> {
+    // These tests store into objects with no barrier.
+    cowrt_abi::part::raw_objects::link();
     let object = crate::alloc(size_of::<T>()).cast();
     // SAFETY: the object is large enough, and no test has a type aligned to more than 8.
     unsafe { object.write(value) };

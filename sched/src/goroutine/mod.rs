@@ -86,8 +86,6 @@ pub struct Record {
     pub owner: Cell<usize>,
     /// The number of the goroutine that last switched to it, other than by switching back.
     pub resumer: Cell<u32>,
-    /// Its last switch went back to that goroutine, so no other is waiting for it to go on.
-    pub went_back: Cell<bool>,
     pub joiners: WaitQueue,
     pub cases: CaseWaiters,
     pub local: Cell<usize>,
@@ -101,6 +99,8 @@ pub struct Record {
     /// An unpark came while it was not parked.
     pub permit: Cell<bool>,
     pub leaked: Cell<bool>,
+    /// Its last switch went back to its resumer, so no other is waiting for it to go on.
+    pub went_back: Cell<bool>,
     pub tearing: Tearing,
     /// It may be in the registry's clean part. If this is not set, it is not there.
     pub clean: Cell<bool>,
