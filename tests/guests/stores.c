@@ -1,4 +1,6 @@
 /* Every way in which C puts the only pointer to a young object into old memory. It promises nothing. */
+#include <wasi/api.h>
+
 #include "cases.h"
 
 enum { BYTES = 48, FILL = 5 };
@@ -125,6 +127,39 @@ static void into_another_stack(void) {
   try_every_writer(places + 2);
 }
 
+/* Optimised code names each of these only by an address outside it, except where it is cleared. */
+static _Alignas(8) void *from_one[2], *downwards[2];
+static void **volatile top = downwards + 2;
+static volatile int one = 1;
+
+NOINLINE static void clear_arrays(void) { from_one[0] = from_one[1] = downwards[0] = downwards[1] = NULL; }
+
+static void fill_arrays(void) {
+  from_one[one - 1] = new_filled(FILL, BYTES);
+  top[-1] = new_filled(FILL, BYTES);
+}
+
+static void into_arrays_as_small_as_a_scalar(void) {
+  clear_arrays();
+  in_goroutine(fill_arrays);
+  trample(BYTES);
+  CHECK(all_bytes_are(from_one[one - 1], FILL, BYTES) && all_bytes_are(top[-1], FILL, BYTES));
+}
+
+static void wait_with_a_pointer(void) {
+  __wasi_subscription_t wanted = {.userdata = (uintptr_t)new_filled(FILL, BYTES),
+                                  .u = {__WASI_EVENTTYPE_CLOCK, {.clock = {__WASI_CLOCKID_MONOTONIC, 1000}}}};
+  __wasi_size_t count;
+  CHECK_EQ(__wasi_poll_oneoff(&wanted, (__wasi_event_t *)place, 1, &count), 0);
+}
+
+static void into_an_event(void) {
+  place = calloc(1000, sizeof(__wasi_event_t));
+  in_goroutine(wait_with_a_pointer);
+  trample(BYTES);
+  check_object();
+}
+
 static void move_block(void) {
   void **block = malloc(100 * KIB);
   block[5] = new_filled(FILL, BYTES);
@@ -141,4 +176,5 @@ static void into_a_block_that_moves(void) {
 CASES(CASE(into_a_small_object), CASE(into_a_large_object), CASE(into_a_small_block),
       CASE(into_a_large_block), CASE(into_static_data), CASE(into_a_large_variable),
       CASE(into_a_fixed_word_of_a_large_variable), CASE(into_a_large_parked_stack), CASE(into_another_stack),
-      CASE(into_a_block_that_moves))
+      CASE(into_a_block_that_moves),
+      CASE(into_arrays_as_small_as_a_scalar), CASE(into_an_event))

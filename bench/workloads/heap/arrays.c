@@ -1,7 +1,9 @@
-/* Large arrays: vectors that grow by doubling to 0.1 to 4 MB, and a zeroed table of as much; 16 of each stay. */
+/* Large arrays: vectors that grow by doubling to 0.1 to 4 MB, and a zeroed table of as much; 16 of each stay.
+ */
 #include "allocator.h"
 
 static u32 *vectors[16], *tables[16];
+
 int main(void) {
   u32 check = 0;
   begin();

@@ -1,8 +1,16 @@
 /* Six chained hash maps with string keys, each grown from empty to about 150,000 entries and dropped. */
 #include "text.h"
 
-typedef struct entry { struct entry *next; str *key; u32 hash, count; } entry;
-typedef struct { entry **buckets; u32 size, count; } map;
+typedef struct entry {
+  struct entry *next;
+  str *key;
+  u32 hash, count;
+} entry;
+
+typedef struct {
+  entry **buckets;
+  u32 size, count;
+} map;
 
 static void grow(map *m) {
   u32 size = m->size * 2;
@@ -13,6 +21,7 @@ static void grow(map *m) {
   FREE(m->buckets);
   m->buckets = buckets, m->size = size;
 }
+
 static u32 bump(map *m, str *key) {
   u32 hash = str_hash(key);
   for (entry *e = m->buckets[hash & (m->size - 1)]; e; e = e->next)
@@ -23,6 +32,7 @@ static u32 bump(map *m, str *key) {
   m->buckets[hash & (m->size - 1)] = e;
   return 1;
 }
+
 int main(void) {
   u32 check = 0;
   begin();

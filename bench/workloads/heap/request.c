@@ -3,21 +3,39 @@
 #include "text.h"
 
 enum { CACHE = 1000000 * SCALE, REQUESTS = 36000 * SCALE };
-typedef struct value { u32 number, count; str *text; struct value **items; } value;
-typedef struct { str *key; char *body; u32 hits; } entry;
+
+typedef struct value {
+  u32 number, count;
+  str *text;
+  struct value **items;
+} value;
+
+typedef struct {
+  str *key;
+  char *body;
+  u32 hits;
+} entry;
+
 static entry **cache;
 static char source[1 << 16], *at;
 
 static void generate(int depth) {
   *at++ = '[';
   for (int i = 0; i < 5; i++) {
-    if (depth) generate(depth - 1);
-    else if (i % 2) at += digits(at, rnd() % 100000);
-    else { *at++ = '"'; for (u32 n = 3 + rnd() % 16; n--;) *at++ = 'a' + n; *at++ = '"'; }
+    if (depth)
+      generate(depth - 1);
+    else if (i % 2)
+      at += digits(at, rnd() % 100000);
+    else {
+      *at++ = '"';
+      for (u32 n = 3 + rnd() % 16; n--;) *at++ = 'a' + n;
+      *at++ = '"';
+    }
     *at++ = ',';
   }
   *at++ = ']';
 }
+
 static value *parse(void) {
   value *v = NEW(sizeof *v);
   *v = (value){0};
@@ -38,20 +56,24 @@ static value *parse(void) {
     char *from = ++at;
     while (*at != '"') at++;
     v->text = str_new(from, at++ - from);
-  } else while (*at != ',') v->number = v->number * 10 + *at++ - '0';
+  } else
+    while (*at != ',') v->number = v->number * 10 + *at++ - '0';
   return v;
 }
+
 static u32 consume(value *v) {
   u32 total = v->number + (v->text ? v->text->length : 0);
   for (u32 i = 0; i < v->count; i++) total += consume(v->items[i]);
   FREE(v->text), FREE(v->items), FREE(v);
   return total;
 }
+
 static entry *entry_new(u32 n) {
   entry *e = NEW(sizeof *e);
   *e = (entry){key_of(n), RAW_ZEROED(68), n & 255};
   return e;
 }
+
 int main(void) {
   u32 check = 0;
   at = source, generate(2);

@@ -2,13 +2,16 @@
 #include "text.h"
 
 enum { KEPT = 20000 };
+
 static str **kept;
+
 static str *concat(const str *a, const str *b) {
   str *s = RAW(sizeof *s + a->length + b->length);
   s->length = a->length + b->length;
   memcpy(s->bytes, a->bytes, a->length), memcpy(s->bytes + a->length, b->bytes, b->length);
   return s;
 }
+
 int main(void) {
   static const char letters[] = "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz";
   u32 check = 0;

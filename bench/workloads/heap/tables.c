@@ -2,8 +2,14 @@
 #include "allocator.h"
 
 enum { SLOTS = 10000 };
-typedef struct { u32 hash; const char *key; } slot;
+
+typedef struct {
+  u32 hash;
+  const char *key;
+} slot;
+
 slot *volatile current;
+
 int main(void) {
   u32 check = 0;
   begin();

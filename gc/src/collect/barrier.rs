@@ -111,11 +111,15 @@ impl<M: Memory> Heap<M> {
         if !space.table.is_guarded(start) {
             return;
         }
-        if !self.remembered.is_active {
-            return self.stop_guarding(start);
-        }
         let (mut slot, end) = (Address(start.0 & !(WORD - 1)), start + size);
         let span = space.table.span(start);
+        if !self.remembered.is_active {
+            // A stack stays guarded, since a whole collection would not watch it again.
+            if span.kind.get().is_collected() {
+                self.stop_guarding(start);
+            }
+            return;
+        }
         if span.kind.get() == Kind::System && part::inserted_barrier::is_linked() {
             // SAFETY: the range starts in a watched stack, so it is within that.
             return unsafe { self.remember_stack(slot, end) };

@@ -60,6 +60,15 @@ struct Checker<'a> {
     wants_starts: bool,
 }
 
+impl Checker<'_> {
+    fn is_dangling(&self, word: Word) -> bool {
+        self.table.find(word).is_some_and(|span| match span.kind.get() {
+            kind if kind.is_collected() => span.object_at(word).is_none(),
+            kind => kind == Kind::Free,
+        })
+    }
+}
+
 impl Tracer for Checker<'_> {
     fn word(&mut self, word: Word) {
         let Some(span) = self.table.find(word).filter(|it| it.kind.get().is_collected()) else {
@@ -83,6 +92,12 @@ impl Tracer for Checker<'_> {
             self.word(word);
             self.place = self.missed.map_or(self.place, |_| Some(address));
             self.missed = self.missed.or(before);
+            if self.wants_starts && self.is_dangling(word) {
+                // It may come to point at a new object without being written.
+                self.table.card(address).update(|card| {
+                    if card & cards::IN_USE == 0 { card } else { card | cards::DIRTY }
+                });
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use fastrand::Rng;
 
 use super::rig::*;
 use crate::address::WORD;
+use crate::collect::Phase;
 use crate::space::BLOCK_BYTES;
 use crate::{Address, PAGE_BYTES};
 
@@ -119,7 +120,10 @@ fn no_sequence_of_stores_and_steps_loses_an_object() {
                         .extend(moved.into_iter().map(|(slot, object)| (slot - old + new, object)));
                     homes[0] = new;
                 }
-                2..20 => _ = rig.work(),
+                2 => _ = rig.survivors(),
+                // This is how minor collections stop when too much survives them.
+                3 if rig.heap.cycle.phase() == Phase::Idle => rig.heap.remembered.is_active = false,
+                3..20 => _ = rig.work(),
                 _ => {
                     // Stores start about the ends of blocks, and some run on into the next.
                     let home = homes[rng.usize(..homes.len())];

@@ -10,6 +10,7 @@ use super::stdio::File;
 use super::transfer::{self, is_alone, is_spurious, must_wait};
 use super::writers::WriteLock;
 use super::{poller, wait_for_descriptor};
+use crate::heap::barrier::stored;
 use crate::platform::image;
 use crate::platform::stream::{self, Errno, Vector};
 use core::slice::from_raw_parts;
@@ -185,7 +186,10 @@ unsafe fn poll(wanted: &[Subscription], events: *mut Event, done: &mut usize) ->
     }
     if let (0, Some(userdata)) = (*done, userdata) {
         // SAFETY: the clock's subscription has room for an event. Zero means success and a clock.
-        unsafe { events.write(Event { userdata, ..core::mem::zeroed() }) };
+        unsafe {
+            events.write(Event { userdata, ..core::mem::zeroed() });
+            stored(events as usize, size_of::<Event>());
+        }
         *done = 1;
     }
     0

@@ -8,6 +8,7 @@
 use super::host::{self, MILLISECOND};
 use crate::goroutines::goroutine::{current, go, sleep};
 use crate::goroutines::with_room;
+use crate::heap::barrier::stored;
 use crate::mode::unwinding::yield_now;
 use crate::mode::{Active, Mode};
 use crate::pause::plan_idle_pause;
@@ -103,6 +104,7 @@ fn probe(wanted: &[Subscription], mut events: *mut Event) -> Result<usize, Errno
             // SAFETY: `wait` requires room for an event for each subscription.
             unsafe {
                 events.write(event);
+                stored(events as usize, size_of::<Event>());
                 events = events.add(1);
             }
         }

@@ -34,11 +34,15 @@ pub struct Plan {
     pub roles: Vec<Role>,
     /// The places in that order of the functions that are the runtime's.
     pub runtime: BTreeSet<u32>,
-    /// The address and the size of each of the program's writable variables, in rising order.
+    /// The address and the size of each of the program's writable variables, in rising order. A scalar
+    /// is left out if anything names it by an address that is not inside it.
     pub variables: Vec<(u32, u32)>,
 }
 
 impl Plan {
+    /// The size of the largest variable that counts as a scalar.
+    pub const MOST_SCALAR_BYTES: u32 = 8;
+
     /// Adds the plan to the end of a module.
     pub fn append_to(&self, wasm: &mut Vec<u8>) {
         let mut data = vec![u8::from(self.roots_published), u8::from(self.barriers)];

@@ -12,6 +12,7 @@ mod map;
 mod plan;
 mod polls;
 mod private;
+mod relocations;
 mod setjmp;
 mod signatures;
 mod statics;
@@ -130,9 +131,12 @@ impl Link<'_> {
         undefined::check_imports(&wasm, mode)?;
 
         // The joined marks would read as if the whole module had made each of them.
-        let mut wasm = strip::without_sections(&wasm, |section| section == SECTION)?;
+        let is_spent =
+            |section: &str| section == SECTION || needs_runtime && relocations::is_section(section);
+        let (offsets, mut wasm) =
+            (relocations::offsets(&wasm)?, strip::without_sections(&wasm, is_spent)?);
         if needs_runtime {
-            plan::plan(&inputs, &linked, &map, mode)?.append_to(&mut wasm);
+            plan::plan(&inputs, &linked, &map, &offsets, mode)?.append_to(&mut wasm);
             if !(args.strip.all || mode.no_pass || mode.pass.no_observe) {
                 statics::append_to(&mut wasm, &map);
             }
@@ -153,6 +157,9 @@ impl Link<'_> {
         fs::write(&path, private::hide(runtime.object, inputs)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));
+        // The pass writes all code anew, and compressed relocations would not be where they say.
+        inputs.args.retain(|argument| argument != "--compress-relocations");
+        inputs.args.push(relocations::ARGUMENT.into());
         if let Some(builtins) = runtime.builtins {
             let path = self.scratch.join("cowrt-builtins.a");
             fs::write(&path, builtins)?;

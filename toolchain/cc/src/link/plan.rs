@@ -1,13 +1,22 @@
 //! Gives each function its role, from the marks of the object that it came from.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail};
 use cowrt_instrument::{Plan, Role};
 
 use super::inputs::{Input, Inputs, Origin};
 use super::{Files, Mode, Polls, RUNTIME_OBJECT, map};
 
-/// `linked` is the application's objects that the linker took.
-pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Result<Plan> {
+/// `linked` is the application's objects that the linker took, and `offsets` are
+/// [those in its relocations](super::relocations::offsets).
+pub fn plan(
+    inputs: &Inputs,
+    linked: &[&Input],
+    map: &str,
+    offsets: &[(u64, i64)],
+    mode: &Mode,
+) -> Result<Plan> {
     let unpromised = linked.iter().find(|input| !input.object.marks.promises_roots);
     if let (true, Some(input)) = (mode.no_pass, unpromised) {
         bail!(
@@ -35,12 +44,24 @@ pub fn plan(inputs: &Inputs, linked: &[&Input], map: &str, mode: &Mode) -> Resul
     };
     let runtime = (0..).zip(map::functions(map)).filter(|it| is_runtime(it.1)).map(|it| it.0);
     let barriers = linked.iter().all(|input| input.object.marks.promises_barriers);
+    let mut variables = BTreeMap::from_iter(map::extents(map));
+    for &(symbol, offset) in offsets {
+        // The pass would not see that an address outside a scalar may lead into it.
+        if let Ok(symbol) = u32::try_from(symbol)
+            && let Some((&start, &bytes)) = variables.range(..=symbol).next_back()
+            && symbol - start < bytes
+            && bytes <= Plan::MOST_SCALAR_BYTES
+            && !(0..i64::from(bytes)).contains(&(i64::from(symbol - start) + offset))
+        {
+            variables.remove(&start);
+        }
+    }
     Ok(Plan {
         roots_published: unpromised.is_none(),
         barriers,
         roles: roles.collect::<Result<_>>()?,
         runtime: runtime.collect(),
-        variables: map::extents(map),
+        variables: variables.into_iter().collect(),
     })
 }
 

@@ -57,6 +57,12 @@ pub fn expand<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
                         expander.call_if(b, succeeded, hooks.received, &[args[1], args[count]])
                     }
                     Reader::List => expander.call_if(b, succeeded, hooks.received_list, &args[..1]),
+                    Reader::Events => b.seldom(succeeded, |b| {
+                        const EVENT_SHIFT: i64 = 5;
+                        let count = b.wasm(cx.runtime().memory.load(I32, 0), &[args[3]], I32);
+                        let bytes = b.with_constant(I32Shl, count, EVENT_SHIFT);
+                        expander.copy(b, args[1], bytes);
+                    }),
                 }
             }
             _ => {}

@@ -284,4 +284,7 @@ pub enum Reader {
     Buffers { count: usize },
     /// It fills its first argument with the addresses of strings.
     List,
+    /// It fills its second argument with events, each with a word of the program's, and gives their count
+    /// through the fourth.
+    Events,
 }

@@ -109,6 +109,7 @@ impl<'a> Module<'a> {
                     | ("sock_recv", [I32, I32, I32, I32, I32, I32]) => {
                         Some(Reader::Buffers { count: 4 })
                     }
+                    ("poll_oneoff", [I32, I32, I32, I32]) => Some(Reader::Events),
                     ("args_get" | "environ_get", [I32, I32]) => Some(Reader::List),
                     _ => None,
                 };

@@ -3,13 +3,15 @@
 //!
 //! C lets code reach a variable only through its own address. The linker has put that address, or one
 //! inside the variable, wherever the source names it: in a constant, in the offset of an access, in
-//! data or in a global. A number that only happens to be equal makes a variable not private, which
+//! data or in a global. The optimiser may also name it by an address outside, as for `array[i - 1]`, but
+//! the [plan](Plan::variables) leaves such a variable out. A number that only happens to be equal makes a variable not private, which
 //! is safe.
 
 use std::collections::BTreeMap;
 
 use crate::context::{Context, Functions};
 use crate::ir::{Definitions, Inst};
+use crate::plan::Plan;
 use crate::word::{Access, access};
 
 /// The access that an instruction makes to the runtime's memory, and its address if that is a constant.
@@ -29,8 +31,10 @@ pub struct Variables(pub BTreeMap<u64, u64>);
 
 impl Variables {
     pub fn private(cx: &Context, functions: &Functions) -> Self {
-        let scalars = (cx.module.plan.iter().flat_map(|plan| &plan.variables))
-            .filter(|(address, bytes)| [1, 2, 4, 8].contains(bytes) && address % bytes == 0);
+        let scalars =
+            (cx.module.plan.iter().flat_map(|plan| &plan.variables)).filter(|(address, bytes)| {
+                bytes.is_power_of_two() && *bytes <= Plan::MOST_SCALAR_BYTES && address % bytes == 0
+            });
         let mut variables =
             Variables(scalars.map(|&(address, bytes)| (address.into(), bytes.into())).collect());
         let (module, memory) = (&cx.module, cx.runtime().memory);

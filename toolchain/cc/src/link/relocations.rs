@@ -1,0 +1,45 @@
+//! What the linker's relocations show of how code and data name static variables.
+
+use anyhow::Result;
+use wasmparser::RelocationType::*;
+use wasmparser::{BinaryReader, KnownCustom, Parser, Payload};
+
+/// The argument with which the linker writes them.
+pub const ARGUMENT: &str = "--emit-relocs";
+
+/// Whether a custom section is there only because of that argument.
+pub fn is_section(name: &str) -> bool {
+    name == "linking" || name.starts_with("reloc.")
+}
+
+/// The address of each symbol that is named with an offset, and that offset, which may be negative.
+pub fn offsets(wasm: &[u8]) -> Result<Vec<(u64, i64)>> {
+    let (mut starts, mut found) = (Vec::new(), Vec::new());
+    for payload in Parser::new(0).parse_all(wasm) {
+        let payload = payload?;
+        starts.extend(payload.as_section().map(|(_, range)| range.start as usize));
+        let Payload::CustomSection(section) = payload else { continue };
+        let (KnownCustom::Reloc(relocations), "reloc.CODE" | "reloc.DATA") =
+            (section.as_known(), section.name())
+        else {
+            continue;
+        };
+        for entry in relocations.entries() {
+            let entry = entry?;
+            let at = starts[relocations.section_index() as usize] + entry.offset as usize;
+            let mut place = BinaryReader::new(&wasm[at..], 0);
+            let address = match entry.ty {
+                _ if entry.addend == 0 => continue,
+                MemoryAddrLeb | MemoryAddrLeb64 => place.read_var_u64()?,
+                MemoryAddrSleb | MemoryAddrSleb64 | MemoryAddrRelSleb | MemoryAddrRelSleb64 => {
+                    place.read_var_i64()? as u64
+                }
+                MemoryAddrI32 | MemoryAddrI64 => place.read_u32()?.into(),
+                _ => continue,
+            };
+            // All static data lies below 4 GiB.
+            found.push((u64::from(address.wrapping_sub(entry.addend as u64) as u32), entry.addend));
+        }
+    }
+    Ok(found)
+}
