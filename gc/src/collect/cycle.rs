@@ -17,6 +17,7 @@
 use cowrt_abi::part;
 
 use super::mark::{Marker, ROOT_BYTE_WORK};
+use super::resolve::{Backlog, Scope, Sifting};
 use super::sweep::{Sweep, Whitening};
 use super::{Fault, Roots, UNBOUNDED, resolve, roots};
 use crate::{Address, Heap, Memory};
@@ -45,8 +46,8 @@ pub struct Cycle {
     /// How often steps have been through the cards, and where they go on.
     card_passes: u32,
     next_card: Address,
-    /// The last weak record that has been sifted, or 0.
-    sifted: u32,
+    sifting: Sifting,
+    backlog: Backlog,
     whitening: Whitening,
     sweep: Sweep,
 }
@@ -59,7 +60,8 @@ impl Cycle {
             attempts: 0,
             card_passes: 0,
             next_card: Address::NULL,
-            sifted: 0,
+            sifting: Sifting::START,
+            backlog: Backlog::NONE,
             whitening: Whitening::START,
             sweep: Sweep::START,
         }
@@ -115,6 +117,9 @@ impl<M: Memory> Heap<M> {
         let phase = if full { Phase::Whitening } else { Phase::Marking };
         self.cycle = Cycle { phase, full, ..Cycle::new() };
         if full {
+            if self.allocator.pacer.stressed() {
+                self.cycle.sifting = Sifting::SKIPPING;
+            }
             self.schedule.full_has_begun();
             self.mark_buffers.take_progress();
             self.remembered.reset();
@@ -161,7 +166,7 @@ impl<M: Memory> Heap<M> {
     /// has ended; the sweep must then begin in the same pause.
     fn mark_some(&mut self, roots: &mut impl Roots, budget: u64, at_once: bool) -> bool {
         self.allocator.close_pools();
-        let mut visits_all = self.cycle.full;
+        let mut scope = if self.cycle.full { Scope::All } else { Scope::Fresh };
         // With nothing white there is nothing to find, however much `malloc` holds.
         if !self.allocator.space.sweep_list.is_empty() {
             let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
@@ -190,22 +195,25 @@ impl<M: Memory> Heap<M> {
                 return false;
             }
             if part::weak::is_linked() {
-                if visits_all && !at_once && part::barriers::is_linked() {
-                    if !resolve::sift(&mut marker, roots, &mut cycle.sifted) {
+                if cycle.full && !at_once && part::barriers::is_linked() {
+                    if !cycle.sifting.advance(&mut marker, roots) {
                         return false;
                     }
-                    visits_all = false;
+                    scope =
+                        if cycle.sifting.has_skipped() { Scope::Deferring } else { Scope::Fresh };
                 }
-                if !resolve::resolve(&mut marker, roots, visits_all) {
-                    return false;
-                }
+                let Some(taken) = resolve::resolve(&mut marker, roots, scope) else { return false };
+                scope = taken;
             }
             if at_once && roots.spare(&mut marker) {
                 marker.finish();
             }
         }
         if part::weak::is_linked() {
-            resolve::retire(&mut self.records, &mut self.allocator.space, visits_all);
+            resolve::retire(&mut self.records, &mut self.allocator.space, scope);
+            if scope == Scope::Deferring {
+                self.cycle.backlog = Backlog::START;
+            }
         }
         roots.marked();
         true
@@ -240,8 +248,8 @@ impl<M: Memory> Heap<M> {
             return false;
         }
         // Sifting begins in an attempt to end, when most of what lives has been marked.
-        let is_sifting = part::weak::is_linked() && cycle.sifted != 0;
-        marker.finish() && (!is_sifting || resolve::sift(&mut marker, roots, &mut cycle.sifted))
+        let is_sifting = part::weak::is_linked() && cycle.sifting.has_begun();
+        marker.finish() && (!is_sifting || cycle.sifting.advance(&mut marker, roots))
     }
 
     /// Declares the white objects dead. The pools are closed.
@@ -265,7 +273,27 @@ impl<M: Memory> Heap<M> {
         }
     }
 
+    /// Says whether the weak records have no backlog left.
+    fn clear_backlog(&mut self, budget: u64) -> bool {
+        let Self {
+            cycle: Cycle { backlog, .. }, mark_buffers, allocator, records, schedule, ..
+        } = self;
+        allocator.close_pools();
+        let before = mark_buffers.progress.marked_bytes;
+        let has_marked = backlog.mark(&mut Marker::new(mark_buffers, allocator, records, budget));
+        schedule.kept_for_finalizers(mark_buffers.progress.marked_bytes.wrapping_sub(before));
+        if has_marked {
+            backlog.retire(records, &mut allocator.space, budget);
+        }
+        !backlog.is_due()
+    }
+
     fn sweep_some(&mut self, budget: u64) {
+        let has_backlog =
+            self.cycle.backlog.is_due() && part::weak::is_linked() && part::barriers::is_linked();
+        if has_backlog && !self.clear_backlog(budget) {
+            return;
+        }
         if self.cycle.sweep.advance(&mut self.allocator, self.cycle.full, budget) {
             self.cycle.phase = Phase::Idle;
             self.conclude(self.cycle.sweep);

@@ -4,29 +4,24 @@
 //! what it points at, but not itself. Only those that are then still white are due. So a chain is
 //! finalized from its head, one link in each collection, and a cycle never is.
 
-use super::resolve::{for_each, settle};
-use super::{Marker, Roots, Tracer};
+use super::{Marker, Tracer};
 use crate::Address;
 use crate::space::Kind;
 use crate::weak::{Order, Record, Role};
 
-/// Decides which ordered finalizers are due, and delays the plain ones that must wait for those.
-#[inline(never)]
-pub fn decide(marker: &mut Marker, roots: &mut impl Roots, all: bool) {
-    for_each(marker, all, mark_successors);
-    settle(marker, roots);
-    for_each(marker, all, |marker, id, record| {
-        let dead = marker.table.white_object(record.key).is_some();
-        let Some(place) = marker.records.get(id) else { return };
-        match record.role {
-            Role::Ordered(_) if dead => place.role = Role::Dying { ordered: true },
-            Role::Dying { .. } if !dead => place.role = Role::Finalizer,
-            _ => {}
-        }
-    });
+/// Decides whether an ordered finalizer is due, or delays a plain one that must wait for such.
+pub fn decide(marker: &mut Marker, id: u32, record: Record) {
+    let dead = marker.is_unmarked(record.key);
+    let Some(place) = marker.records.get(id) else { return };
+    match record.role {
+        Role::Ordered(_) if dead => place.role = Role::Dying { ordered: true },
+        Role::Dying { .. } if !dead => place.role = Role::Finalizer,
+        _ => {}
+    }
 }
 
-fn mark_successors(marker: &mut Marker, _: u32, Record { role, key, .. }: Record) {
+/// Marks what a dead object with an ordered finalizer points at.
+pub fn mark_successors(marker: &mut Marker, Record { role, key, .. }: Record) {
     let Role::Ordered(order @ (Order::Strict | Order::IgnoreSelf)) = role else { return };
     let Some(object) = marker.table.white_object(key) else { return };
     let span = marker.table.span(object);

@@ -108,6 +108,10 @@ impl Schedule {
         self.full_wanted = false;
     }
 
+    pub(super) fn kept_for_finalizers(&mut self, bytes: usize) {
+        self.finalizing_bytes = self.finalizing_bytes.saturating_add(bytes);
+    }
+
     /// Notes what marking did. A full collection also gives the size of the weak records.
     pub(super) fn marking_has_ended(
         &mut self,

@@ -146,7 +146,7 @@ impl<M: Memory> Heap<M> {
         let blocks = space.table.base()..space.top;
         let flag = if at_once { cards::WRITTEN } else { cards::IN_USE };
         roots::trace_cards(&space.table, blocks, flag, roots, &mut checker, |_, _, _| true);
-        if part::weak::is_linked() {
+        if part::weak::is_linked() && !self.records.is_clearing {
             self.records.iter().flat_map(|it| it.words()).for_each(|word| checker.word(word));
         }
         let missed_root = checker.missed.take();

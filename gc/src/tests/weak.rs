@@ -152,3 +152,31 @@ fn tiny_wrappers_in_a_roomy_heap_are_finalized_unasked() {
         assert_eq!(finalized + due(&mut rig).len(), 100_000);
     }
 }
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn a_mass_death_is_spread_over_steps_and_seen_at_once() {
+    const COUNT: usize = 20_000;
+    let mut rig = Rig::with_barriers(64 * MIB);
+    let weaks = [(); COUNT].map(|()| {
+        let (object, child) = (rig.alloc_rooted(scan(8)), rig.alloc(no_scan(8)));
+        rig.write(object, 0, child);
+        rig.heap.weak().set_finalizer(Word(object), None, 1, Word::NULL).unwrap();
+        rig.heap.weak().add(Word::NULL, Word(object), Word::NULL).unwrap()
+    });
+    rig.survivors();
+    rig.roots.words.clear();
+    rig.heap.notify_pressure(crate::Pressure::Moderate);
+    let (mut due, mut most_at_once) = (std::vec::Vec::new(), 0);
+    while rig.heap.stats().collections < 2 || due.is_empty() || rig.heap.is_collecting() {
+        rig.work();
+        let are_cleared = [0, COUNT - 1].map(|at| rig.read_weak(weaks[at]) == Ok((0, 0)));
+        let before = due.len();
+        due.extend(core::iter::from_fn(|| rig.heap.weak().next_finalizer(false)));
+        assert!(are_cleared[0] == are_cleared[1] && (are_cleared[0] || due.is_empty()));
+        most_at_once = most_at_once.max(due.len() - before);
+    }
+    assert_eq!(due.len(), COUNT);
+    assert!(most_at_once <= 512 + 6144, "{most_at_once}");
+    assert!(due.iter().all(|it| rig.is_live(words(it.object.start().0, 1)[0])));
+}

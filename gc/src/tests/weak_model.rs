@@ -34,6 +34,8 @@ struct Model {
     roots: [usize; ROOTS],
     ephemerons: Vec<Ephemeron>,
     finalized: usize,
+    /// Without them, dying records are left to a backlog.
+    has_ephemerons: bool,
 }
 
 impl Model {
@@ -125,6 +127,8 @@ impl Model {
             }
             7..9 if node != 0 => {
                 let owner = if self.random.bool() { self.wander() } else { 0 };
+                let (other, other_address) =
+                    if self.has_ephemerons { (other, other_address) } else { (0, 0) };
                 let id = self.rig.heap.weak().add(
                     Word(self.nodes[owner].address),
                     Word(address),
@@ -149,15 +153,22 @@ impl Model {
 
 #[test]
 fn what_comes_back_is_whole_and_each_finalizer_is_due_once() {
-    let (seeds, steps) = if cfg!(miri) { (1..2, 40) } else { (0..6, 2000) };
+    let (seeds, steps) = if cfg!(miri) { (1..2, 40) } else { (0..12, 2000) };
     for seed in seeds {
         let mut rig = if seed % 3 == 0 { Rig::new(4 * MIB) } else { Rig::with_barriers(4 * MIB) };
         rig.heap.allocator.set_stress(5);
         rig.heap.mark_buffers.stack_limit = if seed % 2 == 0 { 2 } else { 100 };
         rig.roots.words = vec![0; ROOTS];
         let (random, nodes) = (fastrand::Rng::with_seed(seed), vec![Node::default()]);
-        let mut model =
-            Model { rig, random, nodes, roots: [0; ROOTS], ephemerons: Vec::new(), finalized: 0 };
+        let mut model = Model {
+            rig,
+            random,
+            nodes,
+            roots: [0; ROOTS],
+            ephemerons: Vec::new(),
+            finalized: 0,
+            has_ephemerons: seed < 6,
+        };
         (0..steps).for_each(|_| model.step());
         assert!(model.finalized > 20 || cfg!(miri));
 

@@ -1,8 +1,8 @@
 //! Weak references, ephemerons, disappearing links, finalizers and identity hashes. Objects have no
 //! header, so each of these is a record in one table.
 //!
-//! None of these calls collects. Reading a weak reference needs no barrier, since all are cleared
-//! in one pause.
+//! None of these calls collects. Reading a weak reference needs no barrier while marking goes on, and
+//! once that has ended, every reference to a dead object reads as cleared.
 #![allow(unsafe_code)]
 
 mod outcomes;
@@ -85,12 +85,22 @@ impl<M: Memory> Weak<'_, M> {
 
     /// The key of a sealed reference whose owner lives, or null once that key has died.
     pub fn read_sealed(&mut self, WeakId(id): WeakId) -> Word {
-        self.records.get(id).map_or(Word::NULL, |record| record.key)
+        self.current(id).map_or(Word::NULL, |record| record.key)
+    }
+
+    /// A record, which is first cleared if it is a reference that the collector has yet to get to.
+    fn current(&mut self, id: u32) -> Option<Record> {
+        let may_be_stale = self.records.is_clearing && !self.records.is_fresh(id);
+        let (record, table) = (self.records.get(id)?, &self.allocator.space.table);
+        if may_be_stale && record.role == Role::Weak && table.white_object(record.key).is_some() {
+            record.clear();
+        }
+        Some(*record)
     }
 
     fn reference(&mut self, WeakId(id): WeakId) -> Result<Record, Error> {
         let is_open = |it: &Record| it.role == Role::Weak && it.extra != SEALED;
-        self.records.get(id).copied().filter(is_open).ok_or(Error::UnknownWeak)
+        self.current(id).filter(is_open).ok_or(Error::UnknownWeak)
     }
 
     /// The key and the value. Both are null once the key has died.

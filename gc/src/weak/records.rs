@@ -117,6 +117,8 @@ pub struct Records {
     /// How many objects have been given a hash.
     pub(super) identities: u32,
     pub clearing: ClearingMode,
+    /// Marking has ended, but a reference that is not fresh may still name a dead key, which is white.
+    pub is_clearing: bool,
     pub(super) first_outcome: u32,
     pub(super) last_outcome: u32,
     first_free: u32,
@@ -136,6 +138,7 @@ impl Records {
             has_had_dependents: false,
             identities: 0,
             clearing: ClearingMode::Collector,
+            is_clearing: false,
             first_outcome: 0,
             last_outcome: 0,
             first_free: 0,
@@ -208,6 +211,10 @@ impl Records {
             _ => self.entry(id)?.next_fresh,
         };
         Some((next, *self.get(next)?))
+    }
+
+    pub fn is_fresh(&mut self, id: u32) -> bool {
+        self.entry(id).is_some_and(|entry| entry.next_fresh != 0)
     }
 
     pub fn clear_fresh(&mut self) {
