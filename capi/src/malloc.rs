@@ -20,7 +20,7 @@ fn or_errno(block: *mut u8) -> *mut u8 {
 extern "C" fn malloc(size: usize) -> *mut u8 {
     #[inline(never)]
     fn slowly(size: usize) -> *mut u8 {
-        or_errno(heap::collecting(size, |size| heap::allocate(size)))
+        or_errno(heap::collecting(size, heap::allocate))
     }
     heap::allocate_quickly(size).map_or_else(|| slowly(size), core::ptr::NonNull::as_ptr)
 }

@@ -80,8 +80,8 @@ fn empty_function(wasm: &mut [u8], name: &str) {
     }
     const NOP: u8 = 1;
     let body = bodies[found.unwrap() as usize - imported].clone();
-    wasm[body.start as usize] = 0;
-    wasm[body.start as usize + 1..body.end as usize - 1].fill(NOP);
+    wasm[body.start] = 0;
+    wasm[body.start + 1..body.end - 1].fill(NOP);
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub fn collecting(size: usize, attempt: impl Fn(usize) -> *mut u8) -> *mut u8 {
     let mut failures = 0;
     loop {
         let block = attempt(size.opaque().get());
-        if !block.is_null() || !(collecting_malloc::is_linked() && make_room(size, failures)) {
+        if !(block.is_null() && collecting_malloc::is_linked() && make_room(size, failures)) {
             return block;
         }
         failures += 1;

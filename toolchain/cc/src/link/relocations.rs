@@ -17,7 +17,7 @@ pub fn offsets(wasm: &[u8]) -> Result<Vec<(u64, i64)>> {
     let (mut starts, mut found) = (Vec::new(), Vec::new());
     for payload in Parser::new(0).parse_all(wasm) {
         let payload = payload?;
-        starts.extend(payload.as_section().map(|(_, range)| range.start as usize));
+        starts.extend(payload.as_section().map(|(_, range)| range.start));
         let Payload::CustomSection(section) = payload else { continue };
         let (KnownCustom::Reloc(relocations), "reloc.CODE" | "reloc.DATA") =
             (section.as_known(), section.name())
