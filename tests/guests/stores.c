@@ -148,7 +148,7 @@ static void into_arrays_as_small_as_a_scalar(void) {
 
 static void wait_with_a_pointer(void) {
   __wasi_subscription_t wanted = {.userdata = (uintptr_t)new_filled(FILL, BYTES),
-                                  .u = {__WASI_EVENTTYPE_CLOCK, {.clock = {__WASI_CLOCKID_MONOTONIC, 1000}}}};
+                                  .u = {__WASI_EVENTTYPE_CLOCK, {.clock = {__WASI_CLOCKID_MONOTONIC, 1000, 0, 0}}}};
   __wasi_size_t count;
   CHECK_EQ(__wasi_poll_oneoff(&wanted, (__wasi_event_t *)place, 1, &count), 0);
 }

@@ -10,6 +10,7 @@ use crate::space::Kind;
 use crate::weak::{Order, Record, Role};
 
 /// Decides whether an ordered finalizer is due, or delays a plain one that must wait for such.
+#[inline(never)]
 pub fn decide(marker: &mut Marker, id: u32, record: Record) {
     let dead = marker.is_unmarked(record.key);
     let Some(place) = marker.records.get(id) else { return };

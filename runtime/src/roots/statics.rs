@@ -14,8 +14,10 @@ const WORD: usize = size_of::<usize>();
 #[inline(always)]
 fn listed(bits: u8) -> impl Iterator<Item = usize> {
     let count = if intrinsics::HAS_PASS { intrinsics::static_words() } else { 0 };
-    let words = (0..count).map(|number| intrinsics::static_word(number));
-    words.filter(move |word| word % WORD == bits.into()).map(|word| word - word % WORD)
+    (0..count).filter_map(move |number| {
+        let word = intrinsics::static_word(number);
+        (word % WORD == bits.into()).then(|| word - word % WORD)
+    })
 }
 
 /// The variables whose blocks have cards, in rising order.
