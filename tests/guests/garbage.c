@@ -119,7 +119,7 @@ NOINLINE static int descend(int depth) {
   char frame[KIB];
   filled(frame, depth, sizeof frame);
   int below = depth == 0 ? 0 : descend(depth - 1);
-  return below + (*(char *)opaque(frame) == (char)depth);
+  return below + all_bytes_are(frame, depth, sizeof frame);
 }
 
 static void a_stack_takes_the_place_of_garbage(void) {

@@ -60,13 +60,23 @@ struct Checker<'a> {
     wants_starts: bool,
 }
 
-impl Checker<'_> {
-    fn is_dangling(&self, word: Word) -> bool {
-        self.table.find(word).is_some_and(|span| match span.kind.get() {
-            kind if kind.is_collected() => span.object_at(word).is_none(),
-            kind => kind == Kind::Free,
-        })
-    }
+/// Whether a word of a block points at free memory. It may come to point at a new object without being
+/// written, which would look like a missed barrier if the block's card were clean.
+///
+/// # Safety
+///
+/// The block is readable.
+#[cold]
+#[inline(never)]
+pub unsafe fn has_dangling_word(table: &Table, block: Address) -> bool {
+    block.words(block + BLOCK_BYTES).any(|address| {
+        // SAFETY: the word is aligned, and within the block.
+        let word = unsafe { address.load() };
+        match table.span(word) {
+            span if span.kind.get().is_collected() => span.object_at(word).is_none(),
+            span => span.kind.get() == Kind::Free,
+        }
+    })
 }
 
 impl Tracer for Checker<'_> {
@@ -92,12 +102,6 @@ impl Tracer for Checker<'_> {
             self.word(word);
             self.place = self.missed.map_or(self.place, |_| Some(address));
             self.missed = self.missed.or(before);
-            if self.wants_starts && self.is_dangling(word) {
-                // It may come to point at a new object without being written.
-                self.table.card(address).update(|card| {
-                    if card & cards::IN_USE == 0 { card } else { card | cards::DIRTY }
-                });
-            }
         }
     }
 

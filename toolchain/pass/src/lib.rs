@@ -15,6 +15,7 @@
 
 mod analysis;
 mod barriers;
+mod bulk;
 mod context;
 mod debug;
 mod emit;

@@ -21,6 +21,7 @@ use super::interior::Interior;
 use super::local::Pending;
 use super::roots::trace_cards;
 use super::stack::{Entry, Stack};
+use super::verify::has_dangling_word;
 use super::{Roots, Tracer, UNBOUNDED};
 use crate::address::WORD;
 use crate::alloc::Layouts;
@@ -131,6 +132,8 @@ pub struct Marker<'a> {
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
     has_cards: bool,
+    /// Whether the verifier will check the cards.
+    is_checked: bool,
     /// Whether it notes the free blocks that words point into.
     notes_hits: bool,
     interior: Interior,
@@ -153,6 +156,7 @@ impl<'a> Marker<'a> {
         let stack = &mut stack[..buffers.stack_limit];
         Self {
             has_cards: allocator.space.cards().is_some(),
+            is_checked: allocator.pacer.stressed() && !allocator.pacer.stresses_whole,
             notes_hits: true,
             interior: buffers.interior,
             table: allocator.space.table,
@@ -230,7 +234,12 @@ impl<'a> Marker<'a> {
             roots,
             self,
             |marker, span, block| {
-                guards.inspect(|guards| Cards::new(&table, guards).clean(span, block));
+                // SAFETY: the block is in one of the heap's spans.
+                let stays_dirty =
+                    || marker.is_checked && unsafe { has_dangling_word(&table, block) };
+                if let Some(guards) = guards.filter(|_| !stays_dirty()) {
+                    Cards::new(&table, guards).clean(span, block);
+                }
                 goes_on(marker)
             },
         )

@@ -16,7 +16,7 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, I64};
 
-use super::Bulk;
+use crate::bulk::Bulk;
 use crate::context::Context;
 use crate::ir::{Block, Cfg, Definitions, Function, Inst, Place, Value, Written};
 use crate::numbers::{self, direct_access, gives_a_count};

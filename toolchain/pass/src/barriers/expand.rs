@@ -5,7 +5,7 @@ use cowrt_abi::barrier::{BLOCK_SHIFT, FILTER_BITS, FILTER_OFFSET_WORDS, HORIZON_
 use wasm_encoder::Instruction::{I32And, I32Eqz, I32Load8U, I32LtU, I32Or, I32Shl, I32ShrU};
 use wasm_encoder::{MemArg, ValType::I32};
 
-use super::Bulk;
+use crate::bulk::Bulk;
 use crate::context::Context;
 use crate::input::Reader;
 use crate::ir::{Builder, Callee, Exit, Function, Inst, Transfer, Value, Written};

@@ -5,6 +5,7 @@ use wasm_encoder::Instruction::MemoryCopy;
 
 use super::moves::{Moves, partial_access};
 use super::terms::Term;
+use crate::bulk::Bulk;
 use crate::context::{Context, Functions};
 use crate::ir::{Call, Definitions, Function, Inst, Op, Value};
 use crate::plan::Role;
@@ -54,7 +55,10 @@ impl Copiers {
     pub fn of(cx: &Context, functions: &Functions) -> Self {
         let own = |(func, function): (usize, &Option<Function>)| {
             let (mut copier, mut directed) = (Copier::default(), Vec::new());
-            let Some(function) = function else { return (copier, directed) };
+            let fills = Bulk::of(cx, func as Func) == Some(Bulk::Fill);
+            let Some(function) = function.as_ref().filter(|_| !fills) else {
+                return (copier, directed);
+            };
             let definitions = Definitions::of(function);
             let (moves, may_help) = (Moves::of(cx, &definitions), may_help(cx, func as Func));
             for (id, block) in function.blocks.iter().enumerate() {
