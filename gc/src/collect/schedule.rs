@@ -34,6 +34,10 @@ const MAX_INTERVAL_BYTES: i64 = 128 << 10;
 /// The growth between steps that sweep or are part of a minor collection.
 const BRISK_INTERVAL_BYTES: i64 = 16 << 10;
 
+/// Minor collections stop once two or more in a row were poor, and have examined one of this many parts of
+/// the live bytes.
+const PATIENCE_PARTS: usize = 8;
+
 /// A heap is full once this many collections in a row were forced by a shortage, and each came after
 /// less than [one part](FUTILE_PARTS) of the heap had been allocated.
 const FUTILE_COLLECTIONS: u32 = 6;
@@ -61,9 +65,8 @@ pub struct Schedule {
     stats: Stats,
     /// The next collection is a full one, and is due.
     full_wanted: bool,
-    /// The last minor collection kept most of what it examined. If the next does too, they stop until
-    /// after a full one.
-    on_probation: bool,
+    /// The young bytes of the last few minor collections, if each kept most of what it examined.
+    poor_bytes: i64,
     /// How many collections in a row have made next to no room.
     futile: u32,
     /// The growth at which steps give way to one pause.
@@ -88,7 +91,7 @@ impl Schedule {
         Self {
             stats: Stats::ZERO,
             full_wanted: false,
-            on_probation: false,
+            poor_bytes: 0,
             futile: 0,
             deadline: 0,
             interval: 0,
@@ -333,6 +336,7 @@ impl<M: Memory> Heap<M> {
         if self.cycle.is_full() || !part::barriers::is_linked() {
             (stats.live_bytes, stats.live_objects) = (sweep.live_bytes, sweep.live_objects);
             stats.collections += 1;
+            schedule.poor_bytes = schedule.poor_bytes.min(1);
             if sweep.freed_bytes > (self.allocator.space.owned_bytes / FUTILE_PARTS) as i64 {
                 schedule.futile = 0;
             }
@@ -342,7 +346,10 @@ impl<M: Memory> Heap<M> {
             return self.replan();
         }
         let is_poor = 2 * sweep.freed_bytes < schedule.young_bytes && !pacer.stressed();
-        if core::mem::replace(&mut schedule.on_probation, is_poor) && is_poor {
+        // They stop until after a full one, which is dear in a large heap, so that is more patient.
+        let (before, patience) = (schedule.poor_bytes, (stats.live_bytes / PATIENCE_PARTS) as i64);
+        schedule.poor_bytes = if is_poor { before + schedule.young_bytes } else { 0 };
+        if before != 0 && schedule.poor_bytes > patience {
             self.remembered.is_active = false;
         }
         pacer.carried_bytes -= sweep.freed_bytes;
@@ -363,8 +370,8 @@ impl<M: Memory> Heap<M> {
         let roots = stats.root_bytes.saturating_add(self.schedule.other_bytes);
         let lasting = stats.live_bytes.saturating_sub(self.schedule.finalizing_bytes);
         let mut ample = headroom(lasting.saturating_add(roots), stats.live_objects);
-        if pacer.has_barriers() {
-            // Minor collections free what dies young, so a small heap needs less.
+        if space.cards().is_some() {
+            // Minor collections are cheap and free what dies young, so a small heap needs less.
             ample =
                 ample.min(lasting.saturating_add(roots).saturating_add(MIN_HEADROOM_BYTES * 3 / 2));
         }
