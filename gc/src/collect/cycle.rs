@@ -25,6 +25,9 @@ use crate::{Address, Heap, Memory};
 /// After this many pauses that tried to end marking, the next has no budget.
 const MAX_ATTEMPTS: u32 = 16;
 
+/// Reading this much of roots takes about as long as a step.
+const FEW_ROOT_BYTES: usize = 512 << 10;
+
 /// After this many passes in steps, the last pause reads the cards that are dirty again. A program may
 /// write faster than steps can read.
 const MAX_CARD_PASSES: u32 = 3;
@@ -191,6 +194,9 @@ impl<M: Memory> Heap<M> {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
             }
+            // Another attempt would read all those roots again, so this one may work about as long.
+            let many_bytes = marker.progress.root_bytes.saturating_sub(FEW_ROOT_BYTES);
+            marker.work_limit = limit.saturating_add(many_bytes as u64 * ROOT_BYTE_WORK);
             if !marker.finish() {
                 return false;
             }

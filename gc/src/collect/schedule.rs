@@ -401,8 +401,13 @@ impl<M: Memory> Heap<M> {
             }
             _ => BRISK_INTERVAL_BYTES,
         };
+        // A census reads few of Rust's blocks as roots, but a minor collection would read them all.
+        let Allocator { pacer, space, .. } = &self.allocator;
+        let reads_blocks = pacer.is_unpromised && space.cards().is_none();
+        let root_bytes =
+            schedule.stats.root_bytes.max(if reads_blocks { space.explicit_bytes } else { 0 });
         let nursery = NURSERY_BYTES.min(headroom / 2)
-            + 2 * (schedule.stats.root_bytes as i64 + schedule.charged_bytes as i64);
+            + 2 * (root_bytes as i64 + schedule.charged_bytes as i64);
         let trigger = match self.cycle.phase() {
             Phase::Idle if schedule.full_wanted => i64::MIN / 2,
             Phase::Idle if self.remembered.is_active => self.full_start().min(growth + nursery),
