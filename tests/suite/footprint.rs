@@ -54,3 +54,13 @@ fn a_guest_without_collected_objects_has_no_collector() {
     guest.run(Engine::Wasmtime, "gcstress=1,quantum=1", &[]).succeeded().unwrap();
     assert!(has(&Guest::build(&["allocates.c", "-O2"]), "Marker") && !has(&guest, "Marker"));
 }
+
+#[test]
+fn variables_that_are_all_zero_take_no_room() {
+    let wasm = std::fs::read(Guest::build(&["stores.c", "-O2"]).path()).unwrap();
+    let data = Parser::new(0).parse_all(&wasm).find_map(|payload| match payload.unwrap() {
+        Payload::DataSection(section) => Some(section.range().len()),
+        _ => None,
+    });
+    assert!(data.unwrap() < 64 << 10, "{data:?}");
+}

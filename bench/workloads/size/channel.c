@@ -17,5 +17,5 @@ int main(void) {
   cowrt_go(produce, boxes);
   int odd = 0;
   for (int *box; cowrt_chan_recv(boxes, &box);) odd += *box;
-  return odd != COUNT / 2 || cowrt_live_bytes() == 0;
+  return odd != COUNT / 2 || cowrt_live_bytes() > 1000000;
 }

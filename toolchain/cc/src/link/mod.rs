@@ -136,6 +136,7 @@ impl Link<'_> {
         let (offsets, mut wasm) =
             (relocations::offsets(&wasm)?, strip::without_sections(&wasm, is_spent)?);
         if needs_runtime {
+            wasm = relocations::without_zeros(&wasm)?;
             plan::plan(&inputs, &linked, &map, &offsets, mode)?.append_to(&mut wasm);
             if !(args.strip.all || mode.no_pass || mode.pass.no_observe) {
                 statics::append_to(&mut wasm, &map);

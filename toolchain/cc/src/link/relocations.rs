@@ -1,8 +1,10 @@
 //! What the linker's relocations show of how code and data name static variables.
 
 use anyhow::Result;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{DataSection, Module, RawSection};
 use wasmparser::RelocationType::*;
-use wasmparser::{BinaryReader, KnownCustom, Parser, Payload};
+use wasmparser::{BinaryReader, DataKind, KnownCustom, Parser, Payload};
 
 /// The argument with which the linker writes them.
 pub const ARGUMENT: &str = "--emit-relocs";
@@ -42,4 +44,32 @@ pub fn offsets(wasm: &[u8]) -> Result<Vec<(u64, i64)>> {
         }
     }
     Ok(found)
+}
+
+/// Undoes what [`ARGUMENT`] does to the data: the linker then writes out the variables that are all zero,
+/// which a memory of the module's own does not need. Their segments stay, but empty.
+pub fn without_zeros(wasm: &[u8]) -> Result<Vec<u8>> {
+    let (mut module, mut owns_memory) = (Module::new(), false);
+    for payload in Parser::new(0).parse_all(wasm) {
+        let payload = payload?;
+        owns_memory |=
+            matches!(&payload, Payload::MemorySection(memories) if memories.count() != 0);
+        let Some((id, range)) = payload.as_section() else { continue };
+        let (Payload::DataSection(segments), true) = (payload, owns_memory) else {
+            module.section(&RawSection { id, data: &wasm[range] });
+            continue;
+        };
+        let mut section = DataSection::new();
+        for segment in segments {
+            let mut segment = segment?;
+            if matches!(segment.kind, DataKind::Active { .. })
+                && segment.data.iter().all(|&byte| byte == 0)
+            {
+                segment.data = &[];
+            }
+            RoundtripReencoder.parse_data(&mut section, segment)?;
+        }
+        module.section(&section);
+    }
+    Ok(module.finish())
 }
