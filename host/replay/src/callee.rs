@@ -28,22 +28,9 @@ pub struct Callee {
 impl Callee {
     /// Describes an export.
     pub fn export(name: String, params: Vec<Number>, results: Vec<Number>) -> Self {
-        use export::*;
-        let recorded = [
-            ATTACH,
-            RUN,
-            PARK,
-            WAKE,
-            CANCEL,
-            POST,
-            BUFFER,
-            RELEASE,
-            PIN,
-            UNPIN,
-            REPORT_WRITES,
-            WROTE,
-        ];
-        let is_tool = name.starts_with(PREFIX) && !recorded.contains(&&*name);
+        let is_recorded = export::ALL.contains(&&*name)
+            && ![export::BACKTRACE, export::OBSERVE].contains(&&*name);
+        let is_tool = name.starts_with(export::PREFIX) && !is_recorded;
         Self { name, params, results, system: None, is_tool }
     }
 
