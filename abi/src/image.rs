@@ -70,6 +70,17 @@ pub struct Image<W, P> {
     pub received_list: P,
     /// Hook `extern "C" fn(slot: usize)`: this word now holds a number that looks like a pointer.
     pub stored_number: P,
+    /// The word that holds the address of the running goroutine's thread-local variables, or 0.
+    pub thread_locals: P,
+    /// Hook `extern "C" fn() -> usize`: gives that address, when the word is 0.
+    pub find_thread_locals: P,
+    /// `extern "C" fn(address: usize, nanoseconds: i64) -> u32`: the wait of `memory.atomic.wait32` and
+    /// `wait64`, once the value has been compared. It suspends.
+    pub atomic_wait: P,
+    /// Hook `extern "C" fn(address: usize, count: u32) -> u32`: does what `memory.atomic.notify` does.
+    pub atomic_notify: P,
+    /// The low end of [the linker's stack](crate::stack).
+    pub stack_low: P,
     /// The [`Port`](crate::host::Port).
     pub port: P,
     /// `extern "C" fn()`: what follows an import that has [parked](crate::host::caller::PARKED) its
@@ -83,6 +94,16 @@ pub struct Image<W, P> {
     pub readonly_start: W,
     /// Written by the tools: the end of read-only data.
     pub readonly_end: W,
+    /// Written by the pass: the low end of the [main stack](crate::stack).
+    pub main_stack_start: W,
+    /// Written by the pass: its size, which is 0 if there is none.
+    pub main_stack_bytes: W,
+    /// Written by the pass: where the linker put the thread-local variables.
+    pub thread_locals_start: W,
+    /// Written by the pass: their size.
+    pub thread_locals_bytes: W,
+    /// Written by the pass: their alignment.
+    pub thread_locals_align: W,
     /// Written by the pass: the size of the buffer that unwinding writes to.
     pub unwind_bytes: W,
 }
@@ -90,5 +111,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 144);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 128);
+const_assert_eq!(size_of::<Image32>(), 184);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 148);

@@ -4,8 +4,9 @@
 //! load without it.
 //!
 //! Functions that may suspend keep their linear frames on the goroutine's segmented stack, whose
-//! pointer and limit are two globals that the pass adds. All other functions, the driver among
-//! them, share the stack that the linker laid out: they are gone before any switch.
+//! pointer and limit are two globals that the pass adds. So do the application's other functions, if
+//! the frame fits. All the rest, the driver among them, share the [system stack](crate::stack): they are
+//! gone before any switch.
 
 /// The import module.
 pub const MODULE: &str = "cowrt";

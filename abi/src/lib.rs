@@ -18,10 +18,11 @@ pub mod part;
 pub mod poll;
 pub mod recording;
 pub mod roots;
+pub mod stack;
 pub mod system;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// The exit status after a fatal condition.
 pub const FATAL_STATUS: u8 = 2;

@@ -108,6 +108,12 @@ parts! {
     channels,
     /// Select.
     select,
+    /// Threads, and all else that a goroutine has of its own in C and C++.
+    threads,
+    /// The cancelling of threads.
+    thread_cancel,
+    /// Reports of the stacks, for a program that has a collector of its own.
+    stack_reports,
     /// Timers, those of sleeps and timeouts too.
     timers,
     /// Globals that each goroutine has its own value of.

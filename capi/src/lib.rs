@@ -1,5 +1,5 @@
-//! The C ABI: every symbol of `include/cowrt.h`, which documents them, the `malloc` family, and
-//! Boehm's interface.
+//! The C ABI: every symbol of `include/cowrt.h`, which documents them, the `malloc` family,
+//! threads, and Boehm's interface.
 //!
 //! Each function only translates its arguments for `cowrt-runtime`. Built for anything but wasm,
 //! the library is empty.
@@ -9,11 +9,14 @@
 mod barrier;
 mod boehm;
 mod control;
+mod errno;
+mod global;
 mod goroutines;
 mod heap;
 #[cfg(not(test))]
 mod lang;
 mod malloc;
+mod threads;
 mod time;
 mod weak;
 

@@ -2,11 +2,8 @@
 //! initial memory, which is the heap's.
 #![allow(unsafe_code)]
 
+use crate::errno::{EINVAL, ENOMEM};
 use cowrt_runtime::malloc as heap;
-
-// WASI's numbers, which wasi-libc uses as they are.
-pub const EINVAL: i32 = 28;
-pub const ENOMEM: i32 = 48;
 
 #[inline(always)]
 fn or_errno(block: *mut u8) -> *mut u8 {

@@ -23,6 +23,19 @@ void cowrt_local_set(void *value);
  * starts as the variable is now, and is a root. */
 void cowrt_swap_global(void *variable, size_t size);
 
+/* ---- Stacks ---- */
+
+/* The bytes that the running goroutine's stack holds. `limit`, unless it is null, receives the size
+ * at which that overflows. Locals whose address is not taken are counted as they are saved, which is
+ * at least once for each 256 KiB of them. */
+size_t cowrt_stack_usage(size_t *limit);
+
+/* For a collector of the program's own: calls `visit` with a copy of the words in the locals, stacks
+ * and thread-local variables of every goroutine, the caller's too. No poll switches goroutines until
+ * it returns. The result is false, and nothing is visited, in an export that an import has called. */
+typedef void (*cowrt_stack_visitor)(void *const *start, void *const *end, void *data);
+bool cowrt_visit_stacks(cowrt_stack_visitor visit, void *data); /* a safepoint */
+
 /* ---- Coroutines ----
  *
  * A coroutine is a goroutine that runs only when it is switched to, and cowrt_current() names it.

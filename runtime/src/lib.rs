@@ -13,6 +13,7 @@
 //! | `mode` | how a safepoint reaches a pause, with the pass and without it |
 //! | `heap` | the calls for memory |
 //! | `goroutines` | the calls for goroutines, channels, locks and panics |
+//! | `threads` | threads, their keys and their cancellation |
 //! | `io` | input and output that block only their caller |
 //! | `driver` | the loop that runs goroutines, and its reports |
 //! | `protocol` | what a host calls |
@@ -46,6 +47,7 @@ mod roots;
 mod settings;
 mod state;
 mod tests;
+pub mod threads;
 mod tools;
 
 #[cfg(feature = "owners")]
@@ -93,6 +95,7 @@ pub use {
         swap_global, timer_count, unpark,
     },
     goroutines::scope::{defer, recover, scope},
+    goroutines::stacks::{stack_usage, visit_stacks},
     goroutines::sync,
     mode::unwinding::yield_now,
     protocol::{Event, events},

@@ -16,6 +16,7 @@ use crate::goroutine::{Goroutine, Start};
 use crate::run_queue::RunQueue;
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
+use core::cell::Cell;
 
 /// Every goroutine and coroutine, including those that a timer has yet to start.
 pub struct Registry {
@@ -40,6 +41,21 @@ impl Registry {
     /// Whether a goroutine waits for nothing but its turn.
     pub fn is_runnable(&self, id: Id) -> bool {
         self.find(id).is_some_and(|goroutine| goroutine.wait() == Wait::Runnable)
+    }
+
+    /// The embedder's word for a goroutine that has yet to end.
+    pub fn attachment(&self, id: Id) -> Option<&Cell<usize>> {
+        self.all.get(self.all.position(id)?).map(|goroutine| &goroutine.attachment)
+    }
+
+    /// The embedder's words for all goroutines.
+    pub fn attachments(&self) -> impl Iterator<Item = usize> {
+        self.all.iter().map(|goroutine| goroutine.attachment.get())
+    }
+
+    /// Whether a goroutine is a coroutine that has been switched to.
+    pub fn is_coroutine(&self, id: Id) -> bool {
+        self.find(id).is_some_and(|goroutine| goroutine.starter.get().0 != 0)
     }
 
     #[inline]

@@ -7,7 +7,7 @@
 use crate::RootVisitor;
 use crate::channel::Channel;
 use crate::globals::SwappedGlobals;
-use crate::goroutine::{Goroutine, State, WaiterNode};
+use crate::goroutine::{Context, Goroutine, State, WaiterNode};
 use crate::registry::Registry;
 use crate::stack::Frames;
 use crate::timer_queue::TimerQueue;
@@ -57,6 +57,23 @@ impl Roots<'_> {
     /// Reports the coroutine with this number, whose owner has been marked.
     pub fn visit_owned(&self, number: u32, owner: usize, visitor: &mut impl RootVisitor) {
         self.registry.find_owned(number, owner).map(|found| self.visit(found, visitor));
+    }
+
+    /// Reports all saved locals and live linear stacks, whatever they may hold, and the arguments of the
+    /// goroutines that have yet to start.
+    pub fn visit_stacks(&self, visitor: &mut impl RootVisitor) {
+        for &goroutine in self.registry.all().iter() {
+            if matches!(goroutine.state.get(), State::New | State::Timed | State::Unstarted) {
+                visitor.word(goroutine.start.argument);
+            }
+            visitor.word(goroutine.local.get());
+            goroutine.globals.for_each(|word| visitor.word(word));
+            goroutine.defers.visit(visitor);
+            goroutine.frames.visit_whole(visitor);
+            let Context { stack_pointer, stack_limit, .. } = goroutine.context.get();
+            // SAFETY: every context is up to date while a `Roots` exists.
+            unsafe { goroutine.segments.visit(stack_pointer, stack_limit, Scan::LinearStack, visitor) };
+        }
     }
 
     /// Takes every goroutine as not yet scanned.
@@ -135,12 +152,11 @@ impl Roots<'_> {
         let mut reached =
             |waiter: &WaiterNode| waiter.object() != 0 && visitor.reaches(waiter.object());
         match goroutine.state.get() {
+            _ if self.timers.pending().get(goroutine.timer.get()).is_some() => true,
             State::Sending | State::Receiving => reached(&goroutine.waiter),
             State::Selecting => {
                 // SAFETY: its state says that it is selecting.
-                let cases = unsafe { goroutine.cases.all() };
-                self.timers.pending().get(goroutine.timer.get()).is_some()
-                    || cases.iter().any(|case| reached(&case.waiter))
+                unsafe { goroutine.cases.all() }.iter().any(|case| reached(&case.waiter))
             }
             // Anyone who knows its id can end a wait that has no object.
             State::Waiting => goroutine.waiter.object() == 0 || reached(&goroutine.waiter),

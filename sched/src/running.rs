@@ -9,6 +9,8 @@ use crate::collections::Id;
 use crate::goroutine::{Context, Defers, Goroutine, Record, State, WaitQueue};
 use crate::stack::{Frames, Headers, Room, StackError};
 use crate::wait::Wait;
+use core::cell::Cell;
+use core::ptr::NonNull;
 
 /// The running goroutine, if there is one.
 pub struct Running {
@@ -94,6 +96,12 @@ impl Running {
     #[inline]
     pub fn set_local(&self, word: usize) -> bool {
         self.goroutine.map(|goroutine| goroutine.local.set(word)).is_some()
+    }
+
+    /// The embedder's word for it, which starts as 0.
+    #[inline]
+    pub fn attachment(&self) -> Option<&Cell<usize>> {
+        self.goroutine.as_deref().map(|record| &record.attachment)
     }
 
     /// Its scopes, deferred calls and panics.
@@ -194,6 +202,28 @@ impl Running {
     #[inline]
     pub fn first_room(&self) -> Room {
         self.record().segments.first_room()
+    }
+
+    /// Gives it, while it is new, a linear stack that the embedder owns.
+    ///
+    /// # Safety
+    ///
+    /// The block has more than [`Room::OVERHEAD_BYTES`], both its ends are multiples of 16, and nothing else
+    /// uses it until the goroutine has ended.
+    #[inline]
+    pub unsafe fn lend_stack(&self, memory: &mut impl Memory, block: NonNull<[u8]>) -> Room {
+        // SAFETY: the block is as that call requires.
+        unsafe { self.record().segments.borrow(memory, block) }
+    }
+
+    /// The bytes of its saved frames and live linear stack, given the stack's top and limit.
+    ///
+    /// # Safety
+    ///
+    /// The limit is 0 or that of the goroutine's current segment.
+    pub unsafe fn stack_bytes(&self, Room { top, limit }: Room) -> usize {
+        // SAFETY: the limit is 0 or names a segment in this list.
+        self.goroutine.map_or(0, |own| own.frames.bytes() + unsafe { own.segments.depth(top, limit) })
     }
 
     /// Makes room for `bytes` on its linear stack, as

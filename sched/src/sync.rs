@@ -6,7 +6,7 @@
 //! An operation that may wait returns whether the running goroutine must suspend.
 #![allow(unsafe_code)]
 
-use crate::goroutine::WaitQueue;
+use crate::goroutine::{State, WaitQueue};
 use crate::run_queue::RunQueue;
 use crate::running::Running;
 use crate::wait::Wait;
@@ -80,6 +80,12 @@ impl Mutex {
         self.0.wait_unless(self.try_lock(), running, Wait::Mutex)
     }
 
+    /// Whether it is held.
+    #[inline]
+    pub fn is_locked(&self) -> bool {
+        self.0.count.get() != 0
+    }
+
     /// Releases the lock.
     #[inline]
     pub fn unlock(&self, queue: &RunQueue) -> Result<(), Unbalanced> {
@@ -106,20 +112,43 @@ impl RwLock {
         self.0.wait_unless(self.try_lock(writes), running, reason)
     }
 
+    /// Takes the lock to read if no writer has it, ahead of any that wait. A reader can then take it twice.
+    #[inline]
+    pub fn try_read_ahead(&self) -> bool {
+        self.admit(false)
+    }
+
+    /// Whether anyone has the lock.
+    #[inline]
+    pub fn is_locked(&self) -> bool {
+        self.0.count.get() != 0
+    }
+
+    /// Whether a writer has the lock.
+    #[inline]
+    pub fn has_writer(&self) -> bool {
+        self.0.count.get() == WRITER
+    }
+
     /// Releases the lock to the next writer, or to all the readers that are next.
     pub fn unlock(&self, queue: &RunQueue, writes: bool) -> Result<(), Unbalanced> {
-        let Core { waiters, count } = &self.0;
+        let count = &self.0.count;
         count.set(match count.get() {
             WRITER if writes => 0,
             readers @ 1..WRITER if !writes => readers - 1,
             _ => return Err(Unbalanced),
         });
-        while let Some(next) = waiters.first()
+        self.admit_waiters(queue);
+        Ok(())
+    }
+
+    /// Wakes the waiters that can have the lock now. That is due whenever one has given up.
+    pub fn admit_waiters(&self, queue: &RunQueue) {
+        while let Some(next) = self.0.waiters.first()
             && self.admit(next.goroutine.reason.get() == Wait::WriteLock)
         {
-            queue.wake_first(waiters);
+            queue.wake_first(&self.0.waiters);
         }
-        Ok(())
     }
 
     fn admit(&self, writes: bool) -> bool {
@@ -141,6 +170,11 @@ impl WaitGroup {
             queue.wake_all(waiters);
         }
         Ok(())
+    }
+
+    /// The counter.
+    pub fn count(&self) -> usize {
+        self.0.count.get()
     }
 
     /// Waits until the counter is zero.
@@ -201,8 +235,12 @@ impl Condition {
 impl Semaphore {
     /// A semaphore that has `permits`.
     pub const fn new(permits: usize) -> Self {
-        // SAFETY: all zero bytes make an empty queue.
-        Self(Core { waiters: unsafe { core::mem::zeroed() }, count: Cell::new(permits) })
+        Self(Core { waiters: WaitQueue::new(), count: Cell::new(permits) })
+    }
+
+    /// The permits that it has.
+    pub fn permits(&self) -> usize {
+        self.0.count.get()
     }
 
     /// Takes `permits` if that needs no wait.
@@ -237,5 +275,42 @@ impl Semaphore {
 
     fn take(&self, permits: usize) -> bool {
         self.0.count.get().checked_sub(permits).map(|left| self.0.count.set(left)).is_some()
+    }
+}
+
+/// The goroutines that wait on addresses, for locks that have no room for a queue of their own.
+pub struct Addresses([WaitQueue; 61]);
+
+impl Addresses {
+    /// A table in which nothing waits.
+    pub const fn new() -> Self {
+        Self([const { WaitQueue::new() }; _])
+    }
+
+    fn queue(&self, address: usize) -> &WaitQueue {
+        &self.0[address % self.0.len()]
+    }
+
+    /// Waits until the address is woken. The goroutine must suspend.
+    pub fn wait(&'static self, running: &Running, address: usize, reason: Wait) {
+        running.goroutine().waiter.value.set(core::ptr::without_provenance_mut(address));
+        running.wait_in(self.queue(address), reason);
+    }
+
+    /// Wakes up to `most` of those that wait on an address, in order, and returns how many.
+    pub fn wake(&self, queue: &RunQueue, address: usize, most: usize) -> usize {
+        let waiters = self.queue(address);
+        let woken = waiters.iter().filter(|waiter| waiter.value.get().addr() == address).take(most);
+        woken.fold(0, |count, waiter| {
+            waiters.remove(waiter);
+            queue.wake(waiter.goroutine, State::Ready);
+            count + 1
+        })
+    }
+}
+
+impl Default for Addresses {
+    fn default() -> Self {
+        Self::new()
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! Reading the clock is a host call that costs as much as a tenth of a short quantum. While the
 //! first deadline is far off, up to [`MOST_SKIPS`] slow paths in a row therefore skip it.
+#![allow(unsafe_code)]
 
 use crate::collections::Id;
 use crate::goroutine::{Goroutine, State};
@@ -115,18 +116,25 @@ impl TimerQueue {
     #[inline]
     pub fn fire(&mut self, now: u64, queue: &RunQueue) {
         while let Some(goroutine) = self.timers.pop_due(now) {
-            let state = goroutine.state.get();
-            if state == State::Timed {
-                self.unstarted -= 1;
-            } else if state == State::Selecting && part::select::is_linked() {
-                goroutine.end_select(None);
-            } else if self.idle_waiter == Some(goroutine) {
-                self.idle_waiter = None;
-            }
-            queue.wake_urgently(
-                goroutine,
-                if state == State::Timed { State::New } else { State::Ready },
-            );
+            let next = match goroutine.state.get() {
+                State::Timed => {
+                    self.unstarted -= 1;
+                    State::New
+                }
+                State::Selecting if part::select::is_linked() => {
+                    goroutine.end_select(None);
+                    State::Ready
+                }
+                // Its timeout has come after the queue that it waited in has woken it.
+                State::Ready => continue,
+                // SAFETY: any other goroutine that has a timer is waiting.
+                _ if unsafe { goroutine.waiter.leave_queue() }.is_some() => State::Delivered,
+                _ => {
+                    self.idle_waiter.take_if(|sleeper| *sleeper == goroutine);
+                    State::Ready
+                }
+            };
+            queue.wake_urgently(goroutine, next);
         }
     }
 

@@ -40,4 +40,5 @@ waits! {
     Once => "waiting for once",
     Condition => "waiting for condition",
     Semaphore => "acquiring semaphore",
+    Address => "waiting on an atomic variable",
 }

@@ -7,7 +7,7 @@ use cowrt_runtime::InlineKind::{self, NoScan, Scan};
 use cowrt_runtime::conservative as heap;
 
 use super::{Global, finalizers};
-use crate::malloc::{EINVAL, ENOMEM};
+use crate::errno::{EINVAL, ENOMEM};
 
 type OutOfMemory = extern "C" fn(usize) -> *mut u8;
 

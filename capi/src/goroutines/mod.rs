@@ -101,6 +101,19 @@ extern "C" fn cowrt_coro_destroy(coroutine: u64) {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn cowrt_stack_usage(limit: *mut usize) -> usize {
+    let (used, most) = cowrt_runtime::stack_usage();
+    // SAFETY: the caller gives null or room for the limit.
+    unsafe { crate::global::give(limit, most) };
+    used
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_visit_stacks(visit: extern "C" fn(*const usize, *const usize, *mut u8), data: *mut u8) -> bool {
+    cowrt_runtime::visit_stacks(|start, count| visit(start, start.wrapping_add(count), data))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cowrt_goroutine_count() -> usize {
     cowrt_runtime::goroutine_count()
 }

@@ -121,12 +121,14 @@ impl Ticker {
 pub(crate) struct MemoryLimit {
     memory_bytes_left: usize,
     table_elements_left: usize,
+    /// The last growth of a memory that was allowed. The system may still refuse it.
+    granted_bytes: usize,
 }
 
 impl MemoryLimit {
     pub fn new(bytes: Option<usize>) -> Self {
         let bytes = bytes.unwrap_or(usize::MAX);
-        Self { memory_bytes_left: bytes, table_elements_left: bytes / size_of::<usize>() }
+        Self { memory_bytes_left: bytes, table_elements_left: bytes / size_of::<usize>(), granted_bytes: 0 }
     }
 }
 
@@ -143,7 +145,14 @@ impl ResourceLimiter for MemoryLimit {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(take(&mut self.memory_bytes_left, current, desired, maximum))
+        let is_granted = take(&mut self.memory_bytes_left, current, desired, maximum);
+        self.granted_bytes = if is_granted { desired - current } else { 0 };
+        Ok(is_granted)
+    }
+
+    fn memory_grow_failed(&mut self, _: wasmtime::Error) -> wasmtime::Result<()> {
+        self.memory_bytes_left += std::mem::take(&mut self.granted_bytes);
+        Ok(())
     }
 
     fn table_growing(

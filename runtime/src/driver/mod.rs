@@ -25,7 +25,7 @@ use crate::tools::{self, Event};
 use cowrt_abi::part;
 use cowrt_sched::{Frames, Halt, StackError, Start, Turn};
 use hooks::stack_failure;
-use requests::{begin_abort, finish, serve};
+use requests::{begin_abort, finish, serve, with_attachment_released};
 
 /// Runs goroutines, starting with the current one, until a call from the host has ended or the host
 /// is to have control. Leaves none with the turn.
@@ -44,8 +44,11 @@ pub fn drive_call(start: Start) -> bool {
     let end = unsafe { intrinsics::enter_export(start.argument as u32) };
     let has_returned = end == 0 && intrinsics::thrown() == 0;
     if has_returned {
-        // SAFETY: it returned without unwinding, so it never blocked and was never saved.
-        state::with(|Runtime { heap, scheduler, .. }| unsafe { scheduler.exit_unsaved(heap) });
+        state::with(|runtime| {
+            // SAFETY: it returned without unwinding, so it never blocked and was never saved.
+            with_attachment_released(runtime, |it| unsafe { it.scheduler.exit_unsaved(&mut it.heap) });
+            runtime.leave_goroutines();
+        });
         trace(Event::Leave);
     } else {
         drive_from(Turn::Resume(0), end);
@@ -70,7 +73,12 @@ fn drive_from(mut turn: Turn, mut end: usize) {
                 }
             }
             Some(_) => {}
-            None => state::with(finish),
+            None => {
+                if let Some(next) = state::with(finish) {
+                    turn = next;
+                    continue;
+                }
+            }
         }
         trace(Event::EndTurn);
         let Some(next) = state::with(switch) else { return trace(Event::Leave) };
@@ -208,6 +216,7 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
             Ok(turn) => Some(turn),
             Err(Halt::Host) => {
                 runtime.scheduler.leave();
+                runtime.leave_goroutines();
                 return None;
             }
             Err(halt) => begin_abort(runtime, halt),

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use crate::goroutines::coroutine::discard_frames;
-use crate::goroutines::{abort, channel, report};
+use crate::goroutines::{abort, channel, report, stacks};
 use crate::platform::{Line, intrinsics};
 use crate::state::{Request, Runtime};
 use crate::tools;
+use cowrt_abi::part;
 use cowrt_sched::{Abort, Halt, Id, Start, Turn};
 
 /// Does what the saved goroutine has asked, and says how it goes on, if it does.
@@ -22,34 +23,66 @@ pub(super) fn serve(runtime: &mut Runtime) -> Option<Turn> {
             unsafe { tools::heap_snapshot(runtime) };
             Some(Turn::Resume(0))
         }
+        (Some(Request::Stacks), _) => {
+            if part::stack_reports::is_linked() {
+                // SAFETY: the goroutine has just been saved.
+                unsafe { stacks::copy_words(runtime) };
+            }
+            Some(Turn::Resume(0))
+        }
         (Some(Request::BeginAbort), _) if let Some(handler) = runtime.driver.abort_handler => {
             Some(Turn::Start(Start { body: handler as usize, argument: 0 }))
         }
         (Some(_), Abort::Panic(panic)) => report::report_panic(&runtime.scheduler, panic),
-        (Some(_), Abort::Exit) => {
+        (Some(_), Abort::Exit) => finish_thread(runtime).or_else(|| {
             discard_frames(runtime, runtime.scheduler.current()?);
             end_goroutine(runtime, false);
             None
-        }
+        }),
     }
 }
 
-/// Ends the goroutine that has returned.
+/// Ends the goroutine that has returned, or says how it goes on.
 #[inline(never)]
-pub(super) fn finish(runtime: &mut Runtime) {
+pub(super) fn finish(runtime: &mut Runtime) -> Option<Turn> {
     if intrinsics::thrown() != 0 {
         let number = runtime.scheduler.current().map_or(0, Id::number);
         Line::fatal("uncaught exception in goroutine ").number(number.into()).exit();
     }
-    end_goroutine(runtime, true);
+    finish_thread(runtime).or_else(|| {
+        end_goroutine(runtime, true);
+        None
+    })
+}
+
+/// The turn in which a goroutine that is ending runs its thread's destructors, if it must.
+#[inline(always)]
+fn finish_thread(runtime: &Runtime) -> Option<Turn> {
+    let thread = runtime.existing_attachment()?.thread()?;
+    let is_own = Some(thread.goroutine.get()) == runtime.scheduler.current();
+    let body = runtime.threads.finish.filter(|_| is_own && thread.must_finish.take())?;
+    Some(Turn::Start(Start { body: body as usize, argument: 0 }))
 }
 
 #[inline(always)]
-fn end_goroutine(Runtime { heap, scheduler, calls, .. }: &mut Runtime, has_returned: bool) {
+fn end_goroutine(runtime: &mut Runtime, has_returned: bool) {
+    let Runtime { scheduler, calls, .. } = runtime;
     if scheduler.running().is_call() {
         calls.note_end(scheduler, has_returned);
     }
-    scheduler.exit(heap);
+    with_attachment_released(runtime, |runtime| runtime.scheduler.exit(&mut runtime.heap));
+}
+
+/// Ends the running goroutine by `exit`. Its attachment goes last, since that may own its stack.
+#[inline(always)]
+pub(super) fn with_attachment_released(runtime: &mut Runtime, exit: impl FnOnce(&mut Runtime)) {
+    let attached = runtime.existing_attachment().zip(runtime.scheduler.current());
+    exit(runtime);
+    if part::threads::is_linked()
+        && let Some((attachment, ended)) = attached
+    {
+        attachment.release(runtime, ended);
+    }
 }
 
 /// Says how the goroutine that cannot take its turn goes on, if it does.

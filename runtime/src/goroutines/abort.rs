@@ -45,6 +45,13 @@ pub(super) fn end() -> ! {
     trap()
 }
 
+/// Ends the running goroutine, which has made its deferred calls.
+#[inline(always)]
+pub fn end_quietly() -> ! {
+    state::with(|runtime| runtime.driver.abort = Abort::Exit);
+    end()
+}
+
 /// Raises a panic of the runtime's own, and never returns. The driver starts the panic, so the
 /// caller needs no saved frame and makes no indirect call, which the pass would take for recursion.
 #[inline(always)]

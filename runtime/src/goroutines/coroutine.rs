@@ -7,6 +7,7 @@ use crate::heap::control::with_heap;
 use crate::heap::weak::enable_finalizers;
 use crate::platform::intrinsics::{self, suspend};
 use crate::platform::{fatal, or_fatal};
+use crate::state::attachment::Attachment;
 use crate::state::{self, Body, Runtime, start};
 use core::num::NonZeroU64;
 use cowrt_abi::part;
@@ -57,17 +58,35 @@ extern "C" fn drop_orphan(owner: *mut u8, number: *mut u8) {
 /// Suspends the running coroutine or goroutine, and goes on in a suspended one.
 #[inline]
 pub fn switch_to(coroutine: Id) {
+    #[never_suspends]
+    fn lend_thread(coroutine: Id) {
+        state::with(|runtime| {
+            if runtime.scheduler.registry().is_coroutine(coroutine) {
+                let identity = runtime.identity();
+                runtime.adopt(coroutine, identity);
+            }
+        });
+    }
     let switches = state::with(|runtime| runtime.scheduler.switch_to(coroutine));
     if switches.unwrap_or_else(|_| fatal("switch to a coroutine that is not suspended")) {
+        if part::threads::is_linked() {
+            lend_thread(coroutine);
+        }
         suspend();
     }
 }
 
 /// Frees a suspended coroutine. It makes no deferred call.
 pub fn destroy_coroutine(coroutine: Id) {
-    state::with(|runtime| discard_frames(runtime, coroutine));
-    state::with(|Runtime { heap, scheduler, .. }| scheduler.destroy_coroutine(heap, coroutine))
-        .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
+    state::with(|runtime| {
+        discard_frames(runtime, coroutine);
+        let attachment = Attachment::of(runtime.scheduler.registry().attachment(coroutine));
+        (runtime.scheduler.destroy_coroutine(&mut runtime.heap, coroutine))
+            .unwrap_or_else(|_| fatal("destruction of a coroutine that is not suspended"));
+        if let Some(attachment) = attachment.filter(|_| part::threads::is_linked()) {
+            attachment.release(runtime, coroutine);
+        }
+    });
 }
 
 /// Drops the references in the saved frames of a goroutine that will not be resumed.

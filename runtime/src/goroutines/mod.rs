@@ -2,6 +2,7 @@
 #![cfg(feature = "pass")]
 
 pub mod abort;
+pub mod addresses;
 pub mod alarm;
 pub mod channel;
 pub mod coroutine;
@@ -9,6 +10,7 @@ pub mod diagnosis;
 pub mod goroutine;
 pub mod report;
 pub mod scope;
+pub mod stacks;
 pub mod sync;
 pub mod trace;
 

@@ -5,9 +5,11 @@
 #![allow(unsafe_code)]
 
 use super::abort::raise;
+use super::with_room;
 use crate::platform::fatal;
 use crate::platform::intrinsics::suspend;
-use crate::state::{self, block_cancel, unblock_cancel};
+use crate::state::{self, Runtime, block_cancel, unblock_cancel};
+use cowrt_attributes::never_suspends;
 use cowrt_sched::sync::Unbalanced;
 use cowrt_sched::{RunQueue, Running};
 
@@ -22,6 +24,41 @@ fn blocking(operation: impl FnOnce(&Running) -> bool) {
     }
 }
 
+/// The deadline of a wait that has none.
+pub const NEVER: u64 = u64::MAX;
+
+/// Blocks if `enqueue` says so, until `deadline` at the latest. Returns false if the goroutine has left
+/// the queue without what it waited for, because the time ran out or it was withdrawn.
+#[inline(always)]
+pub fn wait_until(deadline: u64, enqueue: impl FnOnce(&Running) -> bool) -> bool {
+    #[never_suspends]
+    fn make_room() -> Option<()> {
+        state::with(|Runtime { heap, scheduler, .. }| scheduler.make_room_for_timer(heap).ok())
+    }
+    #[never_suspends]
+    fn set_timeout(deadline: u64) {
+        state::with(|Runtime { heap, scheduler, .. }| scheduler.set_timeout(heap, deadline))
+            .unwrap_or_else(|_| fatal("out of memory"));
+    }
+    #[never_suspends]
+    fn end_timeout() {
+        state::with(|runtime| runtime.scheduler.end_timeout());
+    }
+    if deadline != NEVER {
+        with_room(true, make_room);
+    }
+    if !state::with(|runtime| enqueue(runtime.scheduler.running())) {
+        return true;
+    }
+    if deadline == NEVER {
+        return suspend() == 0;
+    }
+    set_timeout(deadline);
+    let is_granted = suspend() == 0;
+    end_timeout();
+    is_granted
+}
+
 #[inline(always)]
 fn balanced(complaint: &str, operation: impl FnOnce(&RunQueue) -> Result<(), Unbalanced>) {
     state::with(|runtime| operation(runtime.scheduler.run_queue()))
@@ -30,7 +67,7 @@ fn balanced(complaint: &str, operation: impl FnOnce(&RunQueue) -> Result<(), Unb
 
 /// Blocks cancellation, and notes that the guarded data may get an address in this stack.
 #[inline(always)]
-fn begin_holding() {
+pub fn begin_holding() {
     block_cancel();
     state::with(|runtime| runtime.scheduler.running().note_sharing());
 }
@@ -59,6 +96,22 @@ pub unsafe fn lock(mutex: &Mutex) {
     blocking(|running| unsafe { mutex.lock(running) });
 }
 
+/// As [`lock`], but gives up at `deadline`. Returns whether it has the mutex.
+///
+/// # Safety
+///
+/// The mutex stays valid and in place until the call returns.
+#[inline]
+pub unsafe fn lock_until(mutex: &Mutex, deadline: u64) -> bool {
+    begin_holding();
+    // SAFETY: the mutex outlives this call, which returns only once the goroutine has left its queue.
+    let has_lock = wait_until(deadline, |running| unsafe { mutex.lock(running) });
+    if !has_lock {
+        unblock_cancel();
+    }
+    has_lock
+}
+
 /// Releases a mutex.
 #[inline]
 pub fn unlock(mutex: &Mutex) {
@@ -76,6 +129,29 @@ pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
     begin_holding();
     // SAFETY: the lock outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { lock.lock(running, writes) });
+}
+
+/// Takes a read-write lock to read unless a writer has it, ahead of the writers that wait.
+#[inline]
+pub fn try_read_ahead(lock: &RwLock) -> bool {
+    lock.try_read_ahead().then(begin_holding).is_some()
+}
+
+/// As [`lock_rw`], but gives up at `deadline`. Returns whether it has the lock.
+///
+/// # Safety
+///
+/// The lock stays valid and in place until the call returns.
+#[inline]
+pub unsafe fn lock_rw_until(lock: &RwLock, writes: bool, deadline: u64) -> bool {
+    begin_holding();
+    // SAFETY: the lock outlives this call, which returns only once the goroutine has left its queue.
+    let has_lock = wait_until(deadline, |running| unsafe { lock.lock(running, writes) });
+    if !has_lock {
+        unblock_cancel();
+        state::with(|runtime| lock.admit_waiters(runtime.scheduler.run_queue()));
+    }
+    has_lock
 }
 
 /// Releases a read-write lock.
@@ -143,6 +219,20 @@ pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
     unblock_cancel();
 }
 
+/// Blocks until a signal or `deadline`, and returns whether a signal came.
+///
+/// # Safety
+///
+/// The condition stays valid and in place for as long as the goroutine is in its queue.
+#[inline(always)]
+pub unsafe fn await_signal(condition: &Condition, deadline: u64) -> bool {
+    wait_until(deadline, |running| {
+        // SAFETY: the condition outlives the wait.
+        unsafe { condition.wait(running) };
+        true
+    })
+}
+
 /// Wakes the first goroutine that waits for a condition, or `all`.
 pub fn signal(condition: &Condition, all: bool) {
     state::with(|runtime| condition.signal(runtime.scheduler.run_queue(), all));
@@ -157,6 +247,17 @@ pub fn signal(condition: &Condition, all: bool) {
 pub unsafe fn acquire(semaphore: &Semaphore, permits: usize) {
     // SAFETY: the semaphore outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { semaphore.acquire(running, permits) });
+}
+
+/// Takes one permit, but gives up at `deadline`. Returns whether it has one.
+///
+/// # Safety
+///
+/// The semaphore stays valid and in place until the call returns, and all its waiters want one permit.
+#[inline]
+pub unsafe fn acquire_until(semaphore: &Semaphore, deadline: u64) -> bool {
+    // SAFETY: the semaphore outlives this call, which returns only once the goroutine has left its queue.
+    wait_until(deadline, |running| unsafe { semaphore.acquire(running, 1) })
 }
 
 /// Adds permits to a semaphore.

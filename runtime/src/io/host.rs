@@ -51,7 +51,6 @@ pub fn poll(
         if nanoseconds == 0 && is_coarse() {
             match result {
                 Ok(1..) => PROBES_AT_ONCE.store(true, Relaxed),
-                // A host may also reject a timeout of zero.
                 _ => result = ask(&mut asked, &mut events, MILLISECOND),
             }
         }

@@ -7,12 +7,14 @@
 #![allow(unsafe_code)]
 
 use super::stdio::File;
-use super::transfer::{self, is_alone, is_spurious, must_wait};
+use super::transfer::{self, is_alone, is_spurious};
 use super::writers::WriteLock;
 use super::{poller, wait_for_descriptor};
+use crate::goroutines::goroutine::sleep;
 use crate::heap::barrier::stored;
 use crate::platform::image;
 use crate::platform::stream::{self, Errno, Vector};
+use crate::threads::{cancellable, test_cancel};
 use core::slice::from_raw_parts;
 use wasi::{Event, Subscription};
 
@@ -61,6 +63,13 @@ pub fn set_may_switch(may: bool) {
     unsafe { MAY_SWITCH = Some(may) }
 }
 
+/// Whether these calls may switch goroutines.
+#[inline(always)]
+pub fn may_switch() -> bool {
+    // SAFETY: there is one thread, and no reference to the static.
+    unsafe { MAY_SWITCH }.unwrap_or_else(|| !image::roots_published())
+}
+
 /// Makes a call, with its arguments and result as words.
 ///
 /// # Safety
@@ -70,7 +79,9 @@ pub fn set_may_switch(may: bool) {
 pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
     // SAFETY: the words are valid arguments of the call, and only one thread uses the statics.
     unsafe {
-        let may_switch = || MAY_SWITCH.unwrap_or_else(|| !image::roots_published());
+        if matches!(call, Call::Read | Call::Poll) {
+            test_cancel();
+        }
         match (&raw const HANDLER).read_volatile() {
             _ if call == Call::Poll && c != 0 && may_switch() && !is_alone() => {
                 poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into()
@@ -104,11 +115,11 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
     let (fd, data) = (a as u32, Vector { start: b as *mut u8, length: c });
     // SAFETY: only `call` calls the handler, with valid arguments of this WASI or stdio function.
     unsafe {
-        let vectors = || if c == 0 { &[] } else { from_raw_parts(b as *const Vector, c) };
+        let vectors = || Vector::list(b, c);
         match call {
             Call::Read => transfer::read(fd, vectors(), d as _).into(),
             Call::Write => {
-                let lock = lock(fd);
+                let lock = WriteLock::take_for(fd);
                 let error = transfer::write(fd, vectors(), &mut *(d as *mut usize), lock.is_some());
                 lock.inspect(|lock| _ = lock.end(true));
                 error.into()
@@ -119,7 +130,7 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
                 let file = &*(a as *const File);
                 // No data means a flush, which ends a call of stdio.
                 let ends_line = c == 0 || data.start.add(c - 1).read() == b'\n';
-                let lock = lock(file.fd);
+                let lock = WriteLock::take_for(file.fd);
                 let written = file.write(data, |vectors, done| {
                     transfer::write(file.fd, vectors, done, lock.is_some())
                 });
@@ -130,12 +141,6 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
             }
         }
     }
-}
-
-/// Takes the lock to write to `fd`, if a write must wait for it.
-#[inline(always)]
-fn lock(fd: u32) -> Option<&'static WriteLock> {
-    must_wait(fd).then(|| WriteLock::of(fd)).inspect(|lock| lock.take())
 }
 
 /// # Safety
@@ -173,13 +178,12 @@ unsafe fn poll(wanted: &[Subscription], events: *mut Event, done: &mut usize) ->
     let (nanoseconds, userdata) = clocks.min_by_key(|clock| clock.0).unzip();
     *done = 0;
     if wanted.iter().all(|each| stream::descriptor_of(each).is_none()) {
-        crate::goroutines::goroutine::sleep(
-            nanoseconds.unwrap_or(0).try_into().unwrap_or(i64::MAX),
-        );
+        cancellable(|| sleep(nanoseconds.unwrap_or(0).try_into().unwrap_or(i64::MAX)));
+        test_cancel();
     } else {
         let deadline =
             nanoseconds.map(|time| crate::platform::now().unsigned_abs().saturating_add(time));
-        match poller::wait(wanted, deadline, events) {
+        match poller::wait(wanted, deadline, events, true) {
             Ok(ready) => *done = ready,
             Err(error) => return error,
         }

@@ -10,6 +10,7 @@
 mod host;
 pub mod libc;
 mod poller;
+pub mod sockets;
 mod stdio;
 mod transfer;
 mod writers;
@@ -23,5 +24,5 @@ use cowrt_sched::deadline_after;
 pub fn wait_for_descriptor(fd: u32, writes: bool, nanoseconds: i64) -> bool {
     let deadline = (nanoseconds >= 0).then(|| deadline_after(&mut Clock, nanoseconds));
     let wanted = [stream::descriptor_subscription(0, fd, writes)];
-    poller::wait(&wanted, deadline, core::ptr::null_mut()) != Ok(0)
+    poller::wait(&wanted, deadline, core::ptr::null_mut(), !writes) != Ok(0)
 }

@@ -16,6 +16,7 @@ use crate::platform::intrinsics::suspend;
 use crate::platform::stream::{self, Errno};
 use crate::platform::{Clock, journal};
 use crate::state::{self, Cause, Runtime, block_cancel, unblock_cancel};
+use crate::threads::{cancellable, test_cancel};
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
 use cowrt_sched::{Host, Id, Vector, Wait, wait_until};
@@ -67,14 +68,19 @@ pub extern "C" fn stop_switching() {
 }
 
 /// Blocks until one of the descriptors among `wanted` is ready, or until `deadline`. Returns how
-/// many are, and writes their events unless `events` is null; if not, it has room for all.
+/// many are, and writes their events unless `events` is null; if not, it has room for all. A writer
+/// holds a lock, so its thread cannot be cancelled here.
 #[inline(never)]
 pub fn wait(
     wanted: &[Subscription],
     deadline: Option<u64>,
     events: *mut Event,
+    is_cancellable: bool,
 ) -> Result<usize, Errno> {
     loop {
+        if is_cancellable {
+            test_cancel();
+        }
         // Another goroutine may have taken what the poller saw.
         let ready = probe(wanted, events)?;
         if ready != 0
@@ -90,8 +96,11 @@ pub fn wait(
             go(run, core::ptr::null_mut());
         }
         block_cancel();
-        with_room(true, || block(deadline.unwrap_or(u64::MAX)));
-        suspend();
+        let wait = || {
+            with_room(true, || block(deadline.unwrap_or(u64::MAX)));
+            suspend();
+        };
+        if is_cancellable && part::thread_cancel::is_linked() { cancellable(wait) } else { wait() }
         unwatch();
         unblock_cancel();
     }

@@ -79,10 +79,7 @@ impl File {
                 }
                 for vector in &mut vectors {
                     let taken = done.min(vector.length);
-                    *vector = Vector {
-                        start: vector.start.wrapping_add(taken),
-                        length: vector.length - taken,
-                    };
+                    *vector = vector.after(taken);
                     done -= taken;
                 }
             }

@@ -4,10 +4,35 @@
 use super::{poller, wait_for_descriptor};
 use crate::platform::stream::{self, AGAIN, Errno, Vector};
 use crate::state;
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use cowrt_attributes::never_suspends;
 
 /// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
 const PIECE_BYTES: usize = 4096;
+
+/// The descriptor that was last found ready for a write, and how much of [`PIECE_BYTES`] it has yet to be
+/// given. Asking again costs more than a short write does, and on Node dozens of system calls.
+static READY_DESCRIPTOR: AtomicU32 = AtomicU32::new(0);
+static READY_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+fn known_room(fd: u32) -> usize {
+    if READY_DESCRIPTOR.load(Relaxed) == fd { READY_BYTES.load(Relaxed) } else { 0 }
+}
+
+/// Counts a write against what is known. Another descriptor may lead to the same pipe.
+fn use_room(fd: u32, bytes: usize) {
+    READY_BYTES.store(known_room(fd).saturating_sub(bytes), Relaxed);
+}
+
+/// Waits until `fd` can take this many bytes, which are at most [`PIECE_BYTES`].
+#[inline(always)]
+fn wait_for_room(fd: u32, bytes: usize) {
+    if bytes > known_room(fd) {
+        wait_for_descriptor(fd, true, -1);
+        READY_DESCRIPTOR.store(fd, Relaxed);
+        READY_BYTES.store(PIECE_BYTES, Relaxed);
+    }
+}
 
 /// Whether the running goroutine may block the host without holding anything up.
 #[inline]
@@ -19,6 +44,12 @@ pub fn is_alone() -> bool {
 #[inline]
 pub fn must_wait(fd: u32) -> bool {
     !is_alone() && stream::may_block(fd)
+}
+
+/// As [`must_wait`], for a write.
+#[inline]
+pub fn must_wait_to_write(fd: u32) -> bool {
+    !is_alone() && (known_room(fd) != 0 || stream::may_block(fd))
 }
 
 /// As [`must_wait`], for a read. If it is alone, the collector first works while there is no input.
@@ -67,14 +98,29 @@ pub unsafe fn read(fd: u32, vectors: &[Vector], done: *mut usize) -> Errno {
 /// As [`stream::transfer`].
 #[inline(never)]
 pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) -> Errno {
+    // SAFETY: each piece lies within the caller's vectors, and `done` is a reference.
+    write_by(fd, vectors, done, waits, |pieces, done| unsafe {
+        stream::transfer(true, fd, pieces.as_ptr(), pieces.len(), done)
+    })
+}
+
+/// As [`write`], by a call that does as `fd_write` does.
+#[inline(always)]
+pub fn write_by(
+    fd: u32,
+    vectors: &[Vector],
+    done: &mut usize,
+    waits: bool,
+    write: impl Fn(&[Vector], &mut usize) -> Errno,
+) -> Errno {
     let bytes = vectors.iter().fold(0usize, |sum, vector| sum.saturating_add(vector.length));
     *done = 0;
     if !waits || bytes <= PIECE_BYTES {
-        if waits && bytes != 0 {
-            wait_for_descriptor(fd, true, -1);
+        if waits {
+            wait_for_room(fd, bytes);
         }
-        // SAFETY: the vectors describe readable memory, and `done` is a reference.
-        let error = unsafe { stream::transfer(true, fd, vectors.as_ptr(), vectors.len(), done) };
+        use_room(fd, bytes);
+        let error = write(vectors, done);
         if is_spurious(error, fd) {
             *done = 0;
         } else if error != 0 || *done == bytes || !stream::may_block(fd) {
@@ -82,22 +128,20 @@ pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize, waits: bool) 
         }
     }
     let mut to_skip = *done;
+    READY_BYTES.store(0, Relaxed);
     for vector in vectors {
         let skipped = to_skip.min(vector.length);
-        let mut rest =
-            Vector { start: vector.start.wrapping_add(skipped), length: vector.length - skipped };
+        let mut rest = vector.after(skipped);
         to_skip -= skipped;
         while rest.length != 0 {
             wait_for_descriptor(fd, true, -1);
             let (piece, mut written) = (Vector { length: rest.length.min(PIECE_BYTES), ..rest }, 0);
-            // SAFETY: the piece lies in one of the caller's vectors.
-            match unsafe { stream::transfer(true, fd, &piece, 1, &mut written) } {
+            match write(&[piece], &mut written) {
                 0 => {}
                 AGAIN => continue,
                 error => return if *done == 0 { error } else { 0 },
             }
-            rest =
-                Vector { start: rest.start.wrapping_add(written), length: rest.length - written };
+            rest = rest.after(written);
             *done += written;
         }
     }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::host;
+use super::transfer::must_wait_to_write;
 use crate::goroutines::sync::{self, Condition, Mutex};
 use crate::platform::fatal;
 use crate::state::{self, block_cancel, unblock_cancel};
@@ -38,8 +39,14 @@ pub struct WriteLock {
 static mut LOCKS: Vector<(u32, NonNull<WriteLock>)> = Vector::new();
 
 impl WriteLock {
+    /// Takes the lock to write to `fd`, if a write must wait for it.
+    #[inline(always)]
+    pub fn take_for(fd: u32) -> Option<&'static Self> {
+        must_wait_to_write(fd).then(|| Self::of(fd)).inspect(|lock| lock.take())
+    }
+
     #[never_suspends]
-    pub fn of(fd: u32) -> &'static Self {
+    fn of(fd: u32) -> &'static Self {
         let locks = &raw mut LOCKS;
         // SAFETY: there is one thread, only this function uses the table, and a lock is never freed.
         unsafe {
@@ -55,7 +62,7 @@ impl WriteLock {
     }
 
     #[inline(never)]
-    pub fn take(&'static self) {
+    fn take(&'static self) {
         block_cancel();
         let mut waits = self.is_taken.get() || self.is_handed_over.get();
         while waits {

@@ -22,6 +22,9 @@ pub unsafe fn collect(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     unsafe {
         if cause.is_whole() {
             runtime.scheduler.registry().release_spare_segments(&mut runtime.heap);
+            if part::threads::is_linked() {
+                runtime.threads.spare_stacks.clear(&mut runtime.heap);
+            }
         }
         pause(runtime, unsaved, cause);
     }

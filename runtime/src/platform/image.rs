@@ -1,6 +1,7 @@
 //! What the tools have written in the [image record](cowrt_abi::image).
 #![allow(unsafe_code)]
 
+use core::alloc::Layout;
 use core::ops::Range;
 use cowrt_abi::image::{BARRIERS, Image, ROOTS_PUBLISHED, UNSET};
 use cowrt_abi::part;
@@ -52,6 +53,19 @@ pub fn waits_for_host() -> bool {
 /// The read-only data; empty if no tool has told.
 pub fn readonly() -> Range<usize> {
     written!(readonly_start).zip(written!(readonly_end)).map_or(0..0, |(start, end)| start..end)
+}
+
+/// The [main stack](cowrt_abi::stack); empty if there is none.
+#[inline(always)]
+pub fn main_stack() -> Range<usize> {
+    let stack = written!(main_stack_start).zip(written!(main_stack_bytes));
+    stack.map_or(0..0, |(start, bytes)| start..start + bytes)
+}
+
+/// Where the linker put the thread-local variables, and how they lie.
+pub fn thread_locals() -> Option<(*mut u8, Layout)> {
+    let layout = Layout::from_size_align(written!(thread_locals_bytes)?, written!(thread_locals_align)?);
+    Some((written!(thread_locals_start)? as *mut u8, layout.ok()?))
 }
 
 /// The size of the buffer that unwinding writes to.

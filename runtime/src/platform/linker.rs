@@ -11,6 +11,7 @@ use super::bare::ERRNO;
 unsafe extern "C" {
     static __global_base: u8;
     static __data_end: u8;
+    static __stack_low: u8;
     #[cfg(target_os = "wasi")]
     #[link_name = "errno"]
     static mut ERRNO: i32;
@@ -19,6 +20,9 @@ unsafe extern "C" {
 /// Objects that use LLVM's shadow stack carry a weak definition, which this one overrides.
 #[unsafe(export_name = "llvm_gc_root_chain")]
 pub static mut ROOT_CHAIN: usize = 0;
+
+/// The low end of the linker's stack.
+pub const STACK_LOW: *const () = (&raw const __stack_low).cast();
 
 /// All static data, read-only or not.
 pub fn data() -> Range<usize> {

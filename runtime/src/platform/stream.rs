@@ -12,8 +12,29 @@ pub const AGAIN: Errno = wasi::ERRNO_AGAIN.raw();
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Vector {
+    /// Where it starts.
     pub start: *mut u8,
+    /// Its size in bytes.
     pub length: usize,
+}
+
+impl Vector {
+    /// What is left of it after this many bytes.
+    #[inline(always)]
+    pub fn after(self, bytes: usize) -> Self {
+        Self { start: self.start.wrapping_add(bytes), length: self.length - bytes }
+    }
+
+    /// The vectors that libc has passed.
+    ///
+    /// # Safety
+    ///
+    /// There are `count` of them at `start`.
+    #[inline(always)]
+    pub unsafe fn list<'a>(start: usize, count: usize) -> &'a [Self] {
+        // SAFETY: there are that many.
+        if count == 0 { &[] } else { unsafe { core::slice::from_raw_parts(start as *const Self, count) } }
+    }
 }
 
 /// Reads or writes once, and stores how many bytes that was.
@@ -82,10 +103,11 @@ pub fn descriptor_subscription(userdata: u64, fd: u32, writes: bool) -> wasi::Su
     }
 }
 
+/// Wasmer takes a timeout of 0 to mean for ever, so the least is 1.
 pub fn clock_subscription(nanoseconds: u64) -> wasi::Subscription {
     let clock = wasi::SubscriptionClock {
         id: wasi::CLOCKID_MONOTONIC,
-        timeout: nanoseconds,
+        timeout: nanoseconds.max(1),
         precision: 0,
         flags: 0,
     };

@@ -9,15 +9,13 @@
 use crate::driver::{drive, drive_call};
 use crate::mode::configure;
 use crate::platform::{fatal, intrinsics, linker, port};
+use crate::state::attachment::Attachment;
+use crate::state::stacks::set_room;
 use crate::state::{self, Runtime, load_context, read_context};
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_abi::part;
 use cowrt_gc::Pressure;
-use cowrt_sched::{Cancel, Id, Room, Start, Turn, YieldPolicy};
-
-/// A command's goroutine starts with this much linear stack, so that a program which never spawns
-/// seldom crosses from one segment to the next. The calls of an attached host are many, and short.
-const MAIN_STACK_BYTES: usize = 32 << 10;
+use cowrt_sched::{Cancel, Id, Start, Turn, YieldPolicy};
 
 /// The usual call, which returns without unwinding, is all in this one function: on Wasmtime each
 /// further one costs forty instructions.
@@ -43,12 +41,11 @@ pub extern "C" fn run_export(export: u32) -> bool {
         #[inline(always)]
         |runtime| {
             let own = begin(runtime, start);
-            let Runtime { nested, scheduler, .. } = runtime;
+            let Runtime { nested, scheduler, calls, .. } = runtime;
             if !nested.is_under_way() {
                 if mode == mode::MAIN || !scheduler.hosting.is_attached() {
-                    begin_main(runtime, own);
+                    calls.main = own;
                 }
-                let scheduler = &mut runtime.scheduler;
                 if !scheduler.hosting.is_attached() {
                     return false;
                 }
@@ -59,7 +56,7 @@ pub extern "C" fn run_export(export: u32) -> bool {
                     YieldPolicy::ToAll
                 });
             }
-            runtime.calls.exclusive = own;
+            calls.exclusive = own;
             true
         },
     );
@@ -125,36 +122,14 @@ fn begin(runtime: &mut Runtime, start: Start) -> Id {
     configure(runtime);
     let Runtime { heap, scheduler, .. } = runtime;
     scheduler.begin_call(heap, start).unwrap_or_else(|_| fatal("out of memory"));
-    // SAFETY: the room is the goroutine's, or is none.
-    unsafe { set_room(scheduler.running().first_room()) };
-    scheduler.current().unwrap_or(Id(0))
-}
-
-/// # Safety
-///
-/// The room is the running goroutine's, or is none.
-#[inline(always)]
-unsafe fn set_room(Room { top, limit }: Room) {
-    // SAFETY: the top and the limit describe the running goroutine's stack, or are both 0.
-    unsafe {
-        intrinsics::set_stack_pointer(top);
-        intrinsics::set_stack_limit(limit);
+    let own = scheduler.current().unwrap_or(Id(0));
+    runtime.give_call_a_stack();
+    if let Some(outer) = runtime.nested.identity.filter(|_| part::threads::is_linked())
+        && runtime.existing_attachment() != Some(Attachment::MAIN)
+    {
+        runtime.adopt(own, outer);
     }
-}
-
-/// For a command's `_start`, and any call on a stock host.
-#[inline(never)]
-fn begin_main(Runtime { heap, scheduler, calls, settings, .. }: &mut Runtime, own: Id) {
-    calls.main = own;
-    let bytes = MAIN_STACK_BYTES.min(settings.max_stack_bytes / 2);
-    // SAFETY: both rooms are the goroutine's.
-    unsafe {
-        if let Ok(room) =
-            scheduler.running().grow_stack(heap, scheduler.running().first_room(), bytes)
-        {
-            set_room(room);
-        }
-    }
+    own
 }
 
 /// Says what has become of the exclusive call, which has unwound at least once.
@@ -188,6 +163,10 @@ fn run_nested(export: u32) -> bool {
         let import = nested.number(calling);
         (import, core::mem::replace(&mut nested.import, import))
     });
+    let outer_identity = state::with(|runtime| {
+        let identity = part::threads::is_linked().then(|| runtime.identity());
+        core::mem::replace(&mut runtime.nested.identity, identity)
+    });
     let (outer, exclusive, policy) = state::with(|Runtime { heap, scheduler, calls, .. }| {
         if port::with(|port| port.slice_nanoseconds) != 0 {
             scheduler.hosting.watch_clock();
@@ -209,7 +188,7 @@ fn run_nested(export: u32) -> bool {
         scheduler.end_nested(outer);
         scheduler.set_yield_policy(policy);
         calls.exclusive = exclusive;
-        nested.import = outer_import;
+        (nested.import, nested.identity) = (outer_import, outer_identity);
         if outer_import == 0 && core::mem::take(&mut nested.owes_collection) {
             heap.as_is().notify_pressure(Pressure::Critical);
         }

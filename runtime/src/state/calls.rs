@@ -9,6 +9,8 @@ pub struct Calls {
     pub exclusive: Id,
     /// A command's `_start` under an attached host, any call on a stock one, or 0.
     pub main: Id,
+    /// The last call that was given the main stack, or 0.
+    pub stack_holder: Id,
     /// How the call that the port names has ended, until the host is told.
     pub completion: Option<u32>,
     /// The root chain as the last export left it, while goroutines run that have their own.
@@ -16,7 +18,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub const NONE: Self = Self { exclusive: Id(0), main: Id(0), completion: None, root_chain: 0 };
+    pub const NONE: Self = Self { exclusive: Id(0), main: Id(0), stack_holder: Id(0), completion: None, root_chain: 0 };
 
     #[inline(always)]
     pub fn exclusive(&self) -> Option<Id> {

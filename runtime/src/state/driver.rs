@@ -4,7 +4,7 @@
 use super::Body;
 use crate::platform::{intrinsics, linker};
 use cowrt_abi::frame::Header;
-use cowrt_sched::{Abort, Context, Frames, Start};
+use cowrt_sched::{Abort, Context, Frames, Start, Vector};
 
 /// Why a collection runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +52,8 @@ pub enum Request {
     Dump,
     /// To take a heap snapshot.
     Snapshot,
+    /// To copy the words of all stacks.
+    Stacks,
 }
 
 pub struct Driver {
@@ -66,6 +68,8 @@ pub struct Driver {
     pub abort_handler: Option<Body>,
     /// The deferred call that is about to be made.
     pub next_call: Start,
+    /// The answer to [`Request::Stacks`].
+    pub stack_words: Vector<usize>,
     /// Where unwinding writes frames.
     pub unwind_buffer: *mut u8,
 }
@@ -78,6 +82,7 @@ impl Driver {
         abort: Abort::Exit,
         abort_handler: None,
         next_call: Start { body: 0, argument: 0 },
+        stack_words: Vector::new(),
         unwind_buffer: core::ptr::null_mut(),
     };
 
@@ -120,4 +125,5 @@ pub unsafe fn load_context(context: Context) {
     }
     linker::set_root_chain(context.root_chain);
     linker::set_errno(context.errno);
+    super::locals::forget();
 }

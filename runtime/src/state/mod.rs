@@ -1,10 +1,14 @@
 //! The runtime's global state. The collector does not scan it.
 #![allow(unsafe_code)]
 
+pub mod attachment;
 mod calls;
 mod driver;
 mod heap;
+pub mod locals;
 mod nested;
+pub mod stacks;
+pub mod thread;
 
 pub use calls::Calls;
 pub use driver::{Cause, Driver, Request, load_context, read_context};
@@ -21,6 +25,7 @@ use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_abi::part;
 use cowrt_pollbudget::Budget;
 use cowrt_sched::{Id, Scheduler, Start};
+use thread::Threads;
 
 /// The body of a goroutine, or a timer's callback.
 pub type Body = extern "C" fn(*mut u8);
@@ -39,6 +44,7 @@ pub struct Runtime {
     pub calls: Calls,
     pub nested: Nested,
     pub finalizers: Finalizers,
+    pub threads: Threads,
     pub callbacks: Callbacks,
     pub budget: Budget,
     pub settings: Settings,
@@ -89,6 +95,7 @@ static mut RUNTIME: Runtime = Runtime {
         steps: 0,
         are_owed: false,
     },
+    threads: Threads::NONE,
     callbacks: Callbacks {
         handler: None,
         observer: None,

@@ -5,6 +5,7 @@
 //! the import has returned. All that is allocated later is collected as usual.
 
 use super::Heap;
+use super::thread::Thread;
 use cowrt_abi::host::caller;
 use cowrt_abi::observe::shape;
 use cowrt_gc::{Tracer, Word};
@@ -21,6 +22,8 @@ type Group = (usize, usize, u64);
 pub struct Nested {
     /// The innermost call of an import that has a nested call above it, or 0.
     pub import: u32,
+    /// The thread that made that call, and the owner of its locks. A nested call is a part of that thread.
+    pub identity: Option<(Thread, u32)>,
     last_import: u32,
     /// An import under which a collection was due, and the bytes that had been claimed then.
     waiting: (u32, u64),
@@ -34,6 +37,7 @@ pub struct Nested {
 impl Nested {
     pub const NONE: Self = Self {
         import: 0,
+        identity: None,
         last_import: 0,
         waiting: (0, 0),
         frozen_after: 0,

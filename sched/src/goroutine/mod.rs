@@ -89,6 +89,8 @@ pub struct Record {
     pub joiners: WaitQueue,
     pub cases: CaseWaiters,
     pub local: Cell<usize>,
+    /// A word for the embedder, which starts as 0 and is no root.
+    pub attachment: Cell<usize>,
     /// Its values of the swapped globals, as of its last suspension.
     pub globals: VectorCell<usize>,
     pub defers: Defers,
@@ -169,6 +171,7 @@ impl Goroutine {
                 joiners: WaitQueue::default(),
                 cases: CaseWaiters::new(),
                 local: Cell::new(0),
+                attachment: Cell::new(0),
                 globals: VectorCell::new(),
                 defers: Defers::new(),
                 regions: Cell::new(0),

@@ -32,6 +32,16 @@ impl WaiterNode {
         }
     }
 
+    /// Leaves the queue that it is in, if it is in one.
+    ///
+    /// # Safety
+    ///
+    /// Its goroutine is blocked in a wait, a send or a receive.
+    pub unsafe fn leave_queue(&self) -> Option<NonNull<WaitQueue>> {
+        // SAFETY: a goroutine that is blocked keeps alive what it waits on.
+        self.queue.take().inspect(|queue| unsafe { queue.as_ref() }.remove(Waiter(self.into())))
+    }
+
     /// An address inside what it waits on, or 0.
     pub fn object(&self) -> usize {
         self.queue.get().map_or(0, |queue| queue.as_ptr() as usize)
@@ -61,6 +71,10 @@ pub struct WaitQueue {
 }
 
 impl WaitQueue {
+    pub const fn new() -> Self {
+        Self { head: Cell::new(None), tail: Cell::new(None) }
+    }
+
     #[inline(always)]
     pub fn first(&self) -> Option<Waiter> {
         self.head.get()
@@ -89,6 +103,11 @@ impl WaitQueue {
         let waiter = self.head.get()?;
         self.head.set(waiter.next.take());
         Some(waiter)
+    }
+
+    /// The waiters in order. The one that was given last may be removed meanwhile.
+    pub fn iter(&self) -> impl Iterator<Item = Waiter> {
+        core::iter::successors(self.first(), |waiter| waiter.next.get())
     }
 
     /// Takes out a waiter that is in this queue, in constant time.

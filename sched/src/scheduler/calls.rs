@@ -124,7 +124,10 @@ impl Scheduler {
         let outcome =
             call.request_cancel(import_stopped, has_just_run, self.registry.all().len() == 1);
         match (outcome, call.wait()) {
-            (Cancel::Ending, Wait::Runnable) => call.state.set(State::Cancelled),
+            (Cancel::Ending, Wait::Runnable) => {
+                self.timers.cancel(call);
+                call.state.set(State::Cancelled);
+            }
             (Cancel::Ending, wait) => self.interrupt(call, wait),
             _ => {}
         }
@@ -135,14 +138,12 @@ impl Scheduler {
     fn interrupt(&mut self, goroutine: Goroutine, wait: Wait) {
         if wait == Wait::Select && part::select::is_linked() {
             self.end_select(goroutine, None);
-        } else if let Some(queue) = goroutine.waiter.queue.take() {
-            // SAFETY: a goroutine keeps alive what it waits on. A semaphore starts with its queue.
-            unsafe {
-                queue.as_ref().remove(goroutine.as_waiter());
-                if wait == Wait::Semaphore {
-                    queue.cast::<Semaphore>().as_ref().hand_out_permits(&self.queue);
-                }
-            }
+        // SAFETY: the goroutine is blocked, and not in a select.
+        } else if let Some(queue) = unsafe { goroutine.waiter.leave_queue() }
+            && wait == Wait::Semaphore
+        {
+            // SAFETY: a semaphore starts with its queue, and its waiter has kept it alive.
+            unsafe { queue.cast::<Semaphore>().as_ref() }.hand_out_permits(&self.queue);
         }
         self.hosting.count_import_waits(-isize::from(wait == Wait::Import));
         self.timers.cancel(goroutine);

@@ -6,9 +6,11 @@
 
 use super::Scheduler;
 use crate::collections::Id;
-use crate::goroutine::{Goroutine, Start, State};
+use crate::goroutine::{Context, Goroutine, Start, State};
+use crate::stack::Room;
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
+use core::ptr::NonNull;
 use cowrt_abi::part;
 
 /// The id names nothing that is waiting to be switched to.
@@ -19,6 +21,27 @@ impl Scheduler {
     /// Queues a new goroutine behind those that are runnable.
     pub fn spawn(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
         let goroutine = self.create(memory, start)?;
+        self.queue.wake(goroutine, State::New);
+        Ok(goroutine.id.get())
+    }
+
+    /// As [`spawn`](Self::spawn), on a linear stack that the embedder owns, and with an attachment.
+    ///
+    /// # Safety
+    ///
+    /// The stack is as [`lend_stack`](crate::Running::lend_stack) requires.
+    pub unsafe fn spawn_on(
+        &mut self,
+        memory: &mut impl Memory,
+        start: Start,
+        stack: NonNull<[u8]>,
+        attachment: usize,
+    ) -> Result<Id, NoRoom> {
+        let goroutine = self.create(memory, start)?;
+        // SAFETY: the stack is as that call requires.
+        let Room { top, limit } = unsafe { goroutine.segments.borrow(memory, stack) };
+        goroutine.context.set(Context { stack_pointer: top, stack_limit: limit, ..Context::default() });
+        goroutine.attachment.set(attachment);
         self.queue.wake(goroutine, State::New);
         Ok(goroutine.id.get())
     }

@@ -114,6 +114,28 @@ impl Scheduler {
         true
     }
 
+    /// Limits the wait in a lock's queue that the running goroutine has just begun. If that lasts until
+    /// `deadline`, the goroutine leaves the queue, and its next turn's result is 1. Whatever the result,
+    /// it must then call [`end_timeout`](Self::end_timeout).
+    pub fn set_timeout(&mut self, memory: &mut impl Memory, deadline: u64) -> Result<(), NoRoom> {
+        self.timers.set(memory, self.running.goroutine(), deadline)
+    }
+
+    /// Stops the running goroutine's timer, if that has not fired.
+    pub fn end_timeout(&mut self) {
+        self.timers.cancel(self.running.goroutine());
+    }
+
+    /// Ends a goroutine's sleep or wait now, with the result 1. A channel operation goes on.
+    pub fn withdraw(&mut self, id: Id) {
+        if let Some(goroutine) = self.registry.find(id).filter(|it| it.state.get() == State::Waiting) {
+            // SAFETY: its state says that it is waiting.
+            unsafe { goroutine.waiter.leave_queue() };
+            self.timers.cancel(goroutine);
+            self.queue.wake(goroutine, State::Delivered);
+        }
+    }
+
     /// As [`park`](crate::Running::park), with the deadline and result of a [`wait`](Self::wait).
     pub fn park_until(&mut self, memory: &mut impl Memory, deadline: u64) -> Result<bool, NoRoom> {
         if self.running.goroutine().permit.take() {

@@ -283,16 +283,25 @@ impl FrameStack {
         Headers { frames: unsaved, below, stack: PhantomData }
     }
 
+    /// The frames of each chunk, innermost first.
+    #[inline(always)]
+    fn runs(&self) -> impl Iterator<Item = Frames> {
+        let first = Below { chunk: self.chunk.get(), top: self.top.get() };
+        core::iter::successors(Some(first), |run| run.chunk.below())
+            .map(|Below { chunk, top }| Frames { start: top, bytes: chunk.end as usize - top as usize })
+    }
+
     /// As [`Frames::visit`], for all frames.
     pub fn visit(&self, least: Scan, visitor: &mut impl RootVisitor) -> Scan {
-        let mut next = Some(Below { chunk: self.chunk.get(), top: self.top.get() });
-        let mut widest = least;
-        while let Some(Below { chunk, top }) = next {
-            let frames = Frames { start: top, bytes: chunk.end as usize - top as usize };
-            widest = widest.max(frames.visit(least, visitor));
-            next = chunk.below();
+        self.runs().fold(least, |widest, frames| widest.max(frames.visit(least, visitor)))
+    }
+
+    /// Reports every byte of every frame.
+    pub fn visit_whole(&self, visitor: &mut impl RootVisitor) {
+        for Frames { start, bytes } in self.runs() {
+            // SAFETY: the frames are readable.
+            unsafe { visitor.stack(start as usize, start as usize + bytes) };
         }
-        widest
     }
 
     /// # Safety

@@ -15,6 +15,9 @@
 //! says which one is current. The header keeps one segment's top apart from the next one's limit,
 //! so an address in `limit..=top` names one segment. Address 0 stands for the place before the
 //! first.
+//!
+//! The first segment may be *borrowed*: it is then memory that the embedder owns, such as the one
+//! contiguous stack of a thread.
 #![allow(unsafe_code)]
 
 use super::StackError;
@@ -50,6 +53,7 @@ struct Header {
     left_at: Cell<usize>,
     /// The live bytes in earlier segments, as of when this one was last entered.
     bytes_before: Cell<usize>,
+    is_borrowed: bool,
 }
 
 /// Points to a header that is in a [`Segments`] list.
@@ -97,6 +101,17 @@ impl Segment {
         self.header().bytes_before.get() + (self.top() - pointer)
     }
 
+    /// # Safety
+    ///
+    /// The block is aligned, holds a header and then `bytes`, and is used for nothing else.
+    #[inline(always)]
+    unsafe fn new(block: NonNull<u8>, bytes: usize, earlier: Option<Self>, is_borrowed: bool) -> Self {
+        let (later, left_at, bytes_before) = Default::default();
+        // SAFETY: the block has room for the header.
+        unsafe { block.cast().write(Header { earlier, later, bytes, left_at, bytes_before, is_borrowed }) };
+        Self(block.cast())
+    }
+
     fn layout(bytes: usize) -> Option<Layout> {
         Layout::from_size_align(bytes.checked_add(size_of::<Header>())?, ALIGN).ok()
     }
@@ -111,11 +126,16 @@ pub struct Room {
     pub limit: usize,
 }
 
+impl Room {
+    /// The bytes of a segment's memory that lie below its limit.
+    pub const OVERHEAD_BYTES: usize = size_of::<Header>();
+}
+
 /// One goroutine's segments. A segment leaves the list only when it is spare.
 #[derive(Default)]
 pub struct Segments {
     first: Cell<Option<Segment>>,
-    /// The size of all segments, spare ones too.
+    /// The size of all segments that are not borrowed, spare ones too.
     bytes: Cell<usize>,
 }
 
@@ -155,6 +175,23 @@ impl Segments {
         Ok(Room { top: next.top(), limit: next.limit() })
     }
 
+    /// Makes `block` the first segment of a stack that is empty, and gives its room.
+    ///
+    /// # Safety
+    ///
+    /// The block has more than [`Room::OVERHEAD_BYTES`], both its ends are multiples of 16, and nothing else
+    /// uses it until the goroutine has ended.
+    #[inline]
+    pub unsafe fn borrow(&self, memory: &mut impl Memory, block: NonNull<[u8]>) -> Room {
+        if self.first.get().is_some() {
+            self.release_after(memory, None);
+        }
+        let bytes = block.len() - Room::OVERHEAD_BYTES;
+        // SAFETY: the block is aligned, holds a header and then `bytes`, and is ours for now.
+        self.first.set(Some(unsafe { Segment::new(block.cast(), bytes, None, true) }));
+        self.first_room()
+    }
+
     fn link_after<'a>(&'a self, segment: &'a Option<Segment>) -> &'a Cell<Option<Segment>> {
         segment.as_ref().map_or(&self.first, |segment| &segment.header().later)
     }
@@ -178,20 +215,13 @@ impl Segments {
         let layout = Segment::layout(bytes).ok_or(StackError::Overflow)?;
         self.release_after(memory, current);
         let block = memory.allocate(layout)?;
-        let segment = Segment(block.cast());
-        // SAFETY: the block holds a header and then `bytes`.
-        unsafe {
-            segment.0.write(Header {
-                earlier: current,
-                later: Cell::new(None),
-                bytes,
-                left_at: Cell::new(0),
-                bytes_before: Cell::new(0),
-            });
+        // SAFETY: the block is fresh, and holds a header and then `bytes`.
+        let segment = unsafe {
             if bytes <= ZEROED_BYTES {
                 zero(block.as_ptr().add(size_of::<Header>()), bytes);
             }
-        }
+            Segment::new(block, bytes, current, false)
+        };
         self.link_after(&current).set(Some(segment));
         self.bytes.set(self.bytes.get() + bytes);
         Ok(segment)
@@ -202,6 +232,9 @@ impl Segments {
         while let Some(segment) = next {
             let bytes = segment.header().bytes;
             next = segment.header().later.get();
+            if segment.header().is_borrowed {
+                continue;
+            }
             self.bytes.set(self.bytes.get() - bytes);
             if let Some(layout) = Segment::layout(bytes) {
                 // SAFETY: it was allocated with this layout, and has left the list.
@@ -233,14 +266,16 @@ impl Segments {
     /// Prepares the segments of an ended goroutine for reuse. A small first one is zeroed and kept.
     #[inline]
     pub fn recycle(&self, memory: &mut impl Memory) {
-        if let Some(first) = self.first.get() {
-            self.recycle_from(memory, first);
+        match self.first.get() {
+            Some(first) if first.header().is_borrowed && self.bytes.get() == 0 => self.first.set(None),
+            Some(first) => self.recycle_from(memory, first),
+            None => {}
         }
     }
 
     #[inline(never)]
     fn recycle_from(&self, memory: &mut impl Memory, first: Segment) {
-        let kept = Some(first).filter(|first| first.header().bytes <= ZEROED_BYTES);
+        let kept = Some(first).filter(|it| it.header().bytes <= ZEROED_BYTES && !it.header().is_borrowed);
         self.release_after(memory, kept);
         if let Some(kept) = kept {
             // A plain store would become `memory.fill`, which on Wasmtime is a call to the host.

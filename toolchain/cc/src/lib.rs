@@ -7,16 +7,18 @@
 mod arguments;
 mod cc;
 mod embedded;
-mod exceptions;
 #[cfg(test)]
 mod fuzz;
 mod link;
 pub mod module;
 mod object;
+mod operators;
 pub mod pass;
+mod prefix;
 mod target;
 
-pub use cc::{HELP, compile, link};
+pub use cc::{HELP, compile, compile_cxx, link};
+pub use prefix::lay_out_prefix;
 
 /// The runtime for WASI guests as an object file, for a driver that runs the linker itself.
 pub fn runtime_object() -> &'static [u8] {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cowrt_instrument::{FunctionReport, Options};
 
-use crate::{exceptions, module};
+use crate::{module, operators};
 
 /// A longer name shifts its own row, and does not widen all the others.
 const MAX_NAME_WIDTH: usize = 48;
@@ -36,7 +36,7 @@ pub fn pattern(text: &str) -> Result<String> {
 
 /// Whether Wasmtime can run a module only after the pass.
 pub fn is_needed(wasm: &[u8]) -> bool {
-    cowrt_instrument::needs_pass(wasm) || exceptions::any_legacy(wasm)
+    cowrt_instrument::needs_pass(wasm) || operators::has_legacy_exceptions(wasm)
 }
 
 /// What `cowrt instrument` makes, without options, of the module that was read from `path`.

@@ -13,7 +13,8 @@ pub enum Target {
 
 impl Target {
     pub fn named(name: &str) -> Option<Self> {
-        match name {
+        // Threads need no target of their own.
+        match name.strip_suffix("-threads").unwrap_or(name) {
             "wasm32-wasi" | "wasm32-wasip1" | "wasm32-unknown-wasi" | "wasm32-unknown-wasip1" => {
                 Some(Self::P1)
             }

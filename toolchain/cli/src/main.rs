@@ -1,7 +1,7 @@
 //! The `cowrt` command.
 //!
 //! ```text
-//! cc, link ─► the crate cowrt-cc
+//! cc, c++, link, prefix ─► the crate cowrt-cc
 //! instrument ─► the pass
 //! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
@@ -34,6 +34,13 @@ enum Command {
     /// Compile C, C++ or LLVM IR as clang does, link the runtime, and instrument
     #[command(after_help = cowrt_cc::HELP)]
     Cc {
+        /// clang's arguments, and those below
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        args: Vec<String>,
+    },
+    /// The same as clang++ does, with exceptions if the C++ library has them
+    #[command(name = "c++", after_help = cowrt_cc::HELP)]
+    Cxx {
         /// clang's arguments, and those below
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         args: Vec<String>,
@@ -72,6 +79,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Cc { args } => cowrt_cc::compile(args),
+        Command::Cxx { args } => cowrt_cc::compile_cxx(args),
         Command::Link { args } => cowrt_cc::link(args),
         Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
         Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),

@@ -38,10 +38,11 @@ use cowrt_abi::image::ROOTS_PUBLISHED;
 use wasmparser::{Parser, Payload};
 
 use context::{Context, Functions};
-use input::image::Record;
+use input::image::{Filling, Record};
 use input::{Module, explain_invalid};
+pub use lift::ATOMIC_PREFIX;
 pub use lookup::{Call, Lookup, STATICS_SECTION};
-pub use plan::{Plan, Role};
+pub use plan::{Plan, Role, ThreadLocals};
 pub use report::FunctionReport;
 
 /// Choices about the pass that the module does not make.
@@ -152,6 +153,7 @@ pub fn finish_without_pass(wasm: &[u8]) -> Result<Vec<u8>> {
     let module = Module::parse(wasm).map_err(|error| explain_invalid(wasm, error))?;
     let record = Record::find(&module)?.context("cowrt's runtime is not linked into the module")?;
     let mut output = wasm.to_vec();
-    record.fill(&mut output[record.file_offset..], &module, module.promises | ROOTS_PUBLISHED, 0);
+    let filling = Filling { flags: module.promises | ROOTS_PUBLISHED, ..Filling::default() };
+    record.fill(&mut output[record.file_offset..], &module, filling);
     Ok(output)
 }

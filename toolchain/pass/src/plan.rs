@@ -37,6 +37,21 @@ pub struct Plan {
     /// The address and the size of each of the program's writable variables, in rising order. A scalar
     /// is left out if anything names it by an address that is not inside it.
     pub variables: Vec<(u32, u32)>,
+    /// The variables of which each thread has its own.
+    pub thread_locals: ThreadLocals,
+}
+
+/// Where the linker put the thread-local variables, and where code takes their addresses.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ThreadLocals {
+    /// The address of the first.
+    pub start: u32,
+    /// The size of them all.
+    pub bytes: u32,
+    /// The alignment that they need.
+    pub align: u32,
+    /// The constants that are addresses there, by their offsets in the code section's contents.
+    pub sites: BTreeSet<u32>,
 }
 
 impl Plan {
@@ -50,7 +65,10 @@ impl Plan {
         let code =
             |(index, &role)| if self.runtime.contains(&index) { RUNTIME } else { role as u8 };
         data.extend((0..).zip(&self.roles).map(code));
-        data.extend(self.variables.iter().flat_map(|it| [it.0, it.1]).flat_map(u32::to_le_bytes));
+        let ThreadLocals { start, bytes, align, sites } = &self.thread_locals;
+        let words = [*start, *bytes, *align, sites.len() as u32].into_iter().chain(sites.clone());
+        let words = words.chain(self.variables.iter().flat_map(|it| [it.0, it.1]));
+        data.extend(words.flat_map(u32::to_le_bytes));
         CustomSection { name: SECTION.into(), data: data.into() }.append_to(wasm);
     }
 
@@ -59,10 +77,14 @@ impl Plan {
             bail!("the section `{SECTION}` is damaged");
         };
         let count = u32::from_le_bytes([*a, *b, *c, *d]) as usize;
-        let (roles, variables) = rest.split_at(count.min(rest.len()));
-        let variable =
-            |&[address, bytes]: &[_; 2]| (u32::from_le_bytes(address), u32::from_le_bytes(bytes));
-        let variables = variables.as_chunks().0.as_chunks().0.iter().map(variable).collect();
+        let (roles, words) = rest.split_at(count.min(rest.len()));
+        let words = Vec::from_iter(words.as_chunks().0.iter().copied().map(u32::from_le_bytes));
+        let &[start, bytes, align, sites, ref words @ ..] = &words[..] else {
+            bail!("the section `{SECTION}` is damaged");
+        };
+        let (sites, variables) = words.split_at(words.len().min(sites as usize));
+        let sites = sites.iter().copied().collect();
+        let variables = variables.as_chunks().0.iter().map(|&[start, bytes]| (start, bytes)).collect();
         if roles.len() != functions {
             bail!(
                 "the section `{SECTION}` describes {} functions, but the module has {functions}: \
@@ -84,6 +106,7 @@ impl Plan {
             roles: roles.collect::<Result<_>>()?,
             runtime,
             variables,
+            thread_locals: ThreadLocals { start, bytes, align, sites },
         })
     }
 }

@@ -132,6 +132,8 @@ impl Command {
         let mut store = Store::new(&engine, ctx);
         store.limiter(|ctx| &mut ctx.memory_limit);
         store.set_epoch_deadline(1);
+        // By default one read or write may move only 128 MiB.
+        store.set_hostcall_fuel(usize::MAX);
 
         // Nothing is sent: the channel closes when the guest ends.
         let (running, ended) = mpsc::channel::<()>();

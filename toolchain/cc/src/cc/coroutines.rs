@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::jobs::Job;
-use super::{LINK_BITCODE, run};
+use super::{LINK_BITCODE, Ran, run};
 
 /// Every optimising pipeline starts with this pass.
 const PRINT_AT_START: [&str; 2] = ["-print-before=annotation2metadata", "-print-module-scope"];
@@ -34,8 +34,8 @@ const TARGET_OPTIONS: [&str; 3] = ["-triple", "-target-cpu", "-target-feature"];
 /// The options whose work the first run has done, and the second would repeat or write over.
 const FIRST_RUN_OPTIONS: [&str; 2] = [LINK_BITCODE, "-serialize-diagnostic-file"];
 
-/// Runs a job that generates code, and says whether it succeeded.
-pub fn generate(job: &Job, scratch: &Path) -> Result<bool> {
+/// Runs a job that generates code.
+pub fn generate(job: &Job, scratch: &Path) -> Result<Ran> {
     let Some(output) = job.value_of("-o").filter(|_| may_optimise_coroutines(job)) else {
         return run(job, scratch);
     };
@@ -46,17 +46,20 @@ pub fn generate(job: &Job, scratch: &Path) -> Result<bool> {
     // What has gone to a stream cannot be taken back.
     let is_stream = output == "-" || fs::symlink_metadata(output).is_ok_and(|it| !it.is_file());
     let first_output = if is_stream { &held } else { Path::new(output) };
-    if !run(&first_run(job, first_output, &printed), scratch)? {
-        return Ok(false);
+    if let failed @ Err(_) = run(&first_run(job, first_output, &printed), scratch)? {
+        return Ok(failed);
     }
     let Some(ir) = ir_to_split(job, &printed)? else {
         if is_stream {
             copy_to_stream(&held, output).with_context(|| format!("cannot write {output}"))?;
         }
-        return Ok(true);
+        return Ok(Ok(()));
     };
     fs::remove_file(first_output)?;
-    Ok(run(&splitting(job, &ir, &split), scratch)? && run(&second_run(job, &split), scratch)?)
+    match run(&splitting(job, &ir, &split), scratch)? {
+        Ok(()) => run(&second_run(job, &split), scratch),
+        failed => Ok(failed),
+    }
 }
 
 /// Whether the job runs the optimiser, on a language that has coroutines.

@@ -6,13 +6,15 @@
 //! what clang would run after it (any `wasm-opt` that is on the path) is dropped.
 
 mod coroutines;
+mod cxx;
 mod jobs;
 mod options;
-mod toolchain;
+pub mod toolchain;
 
 use std::collections::HashMap;
+use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 
@@ -24,7 +26,7 @@ use crate::{arguments, embedded};
 use jobs::{Job, Kind, Listing};
 pub use options::HELP;
 use options::Options;
-use toolchain::{OLDEST_CLANG, Toolchain, missing};
+use toolchain::{OLDEST_CLANG, Toolchain, is_installed, missing};
 
 /// The file, in the scratch directory, that is linked into what clang compiles.
 const MARKS: &str = "cowrt-marks.bc";
@@ -33,9 +35,20 @@ const LINK_BITCODE: &str = "-mlink-bitcode-file";
 
 const EXCEPTIONS_FEATURE: [&str; 2] = ["-target-feature", "+exception-handling"];
 
+/// With both, clang compiles as for threads: it guards static locals, and keeps thread-local variables apart.
+const THREAD_FEATURES: [&str; 2] = ["-matomics", "-mbulk-memory"];
+
+/// Only clang's driver is given this, for its warning of a target's name.
+const NO_DEPRECATION: &str = "-Wno-deprecated";
+
 /// `cowrt cc`, with clang's arguments and cowrt's own.
 pub fn compile(args: Vec<String>) -> Result<ExitCode> {
     drive(&Options::parse(arguments::expand(args)?)?)
+}
+
+/// `cowrt c++`: as [`compile`], with clang++'s arguments.
+pub fn compile_cxx(args: Vec<String>) -> Result<ExitCode> {
+    compile([vec![cxx::DRIVER_MODE.into()], args].concat())
 }
 
 /// `cowrt link`, with the linker's arguments and cowrt's own.
@@ -55,13 +68,17 @@ fn drive(options: &Options) -> Result<ExitCode> {
     let scratch = scratch.path();
     let mut args = default_args(options, &toolchain, scratch)?;
     args.extend_from_slice(&options.rest);
-    let clang = Job { program: toolchain.clang, args };
+    if !options.mode.no_pass {
+        args.extend(unchecked(cxx::exception_args(&options.rest, &toolchain)));
+    }
+    args.extend(unchecked(toolchain.has_deprecated_name().then(|| NO_DEPRECATION.into())));
+    let clang = Job { program: toolchain.clang.clone(), args };
 
     let listing = list_jobs(&clang, scratch)?;
     let has = |flag: &str| options.rest.iter().any(|arg| arg == flag);
     if listing.jobs.is_empty() || has("-###") {
         // A question such as --version, or a mistake: clang has the answer.
-        return Ok(exit_code(run(&clang, scratch)?));
+        return Ok(exit_code(run(&clang, scratch)?.is_ok()));
     }
     eprint!("{}", listing.diagnostics);
     if options.has_link_options() && !listing.jobs.iter().any(|job| job.kind() == Kind::Link) {
@@ -74,6 +91,11 @@ fn drive(options: &Options) -> Result<ExitCode> {
     let mut sources = HashMap::new();
     for mut job in listing.jobs {
         let kind = job.kind();
+        if let Some(place) = job.args.iter().rposition(|arg| arg == NO_DEPRECATION)
+            && toolchain.has_deprecated_name()
+        {
+            job.args.remove(place);
+        }
         if let Some((object, source)) = job.value_of("-o").zip(job.args.last()) {
             sources.extend(
                 Path::new(object).starts_with(scratch).then(|| (object.into(), source.clone())),
@@ -94,7 +116,8 @@ fn drive(options: &Options) -> Result<ExitCode> {
                 job.args.pop_if(|arg| arg == "--keep-section=target_features");
                 let (clang, linker) = (&clang.program, &job.program);
                 let (sysroot, mode) = (toolchain.sysroot.as_deref(), &options.mode);
-                Link { clang, linker, sysroot, mode, scratch, sources }.run(job.args)?;
+                let version = listing.version;
+                Link { clang, linker, version, sysroot, mode, scratch, sources }.run(job.args)?;
             }
             break;
         }
@@ -103,6 +126,10 @@ fn drive(options: &Options) -> Result<ExitCode> {
             Kind::Generate => coroutines::generate(&job, scratch)?,
             _ => run(&job, scratch)?,
         };
+        if ran.as_ref().is_err_and(|errors| cxx::lacks_threads(errors, &toolchain)) {
+            eprintln!("cowrt: {}", cxx::NO_THREADS);
+        }
+        let ran = ran.is_ok();
         if ran && kind == Kind::Assemble {
             mark_assembled(&job, options.marks())?;
         }
@@ -117,7 +144,6 @@ fn drive(options: &Options) -> Result<ExitCode> {
 fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Result<Vec<String>> {
     let include = embedded::include_dir(scratch).context("cannot write cowrt's headers")?;
     let mut args = vec![
-        "--start-no-unused-arguments".into(),
         format!("--target={}", toolchain.target),
         format!("-isystem{}", include.display()),
         // IR from elsewhere may use the other name for WASI p1.
@@ -127,11 +153,19 @@ fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Res
         Some(sysroot) => args.push(format!("--sysroot={}", sysroot.display())),
         None => args.extend(["-nostdlibinc", "-nostdlib"].map(String::from)),
     }
-    args.extend(options.mode.no_pass.then(|| "-DCOWRT_NO_PASS".into()));
+    match options.mode.no_pass {
+        true => args.push("-DCOWRT_NO_PASS".into()),
+        false => args.extend(THREAD_FEATURES.map(String::from)),
+    }
     // While it lists the jobs, clang writes to a pipe and would choose no colours.
     args.extend(io::stderr().is_terminal().then(|| "-fcolor-diagnostics".into()));
-    args.push("--end-no-unused-arguments".into());
-    Ok(args)
+    Ok(unchecked(args))
+}
+
+/// Arguments of ours, of which clang is not to complain if this command has no use for them.
+fn unchecked(args: impl IntoIterator<Item = String>) -> Vec<String> {
+    let [start, end] = ["start", "end"].map(|word| [format!("--{word}-no-unused-arguments")]);
+    start.into_iter().chain(args).chain(end).collect()
 }
 
 /// The jobs for clang's arguments; none if it finds fault with them.
@@ -219,7 +253,7 @@ fn share_longjmp_tag(job: &Job) -> Result<()> {
 
 /// clang names the linker and the builtins whether or not they exist.
 fn check_installed(link: &Job) -> Result<()> {
-    if !link.program.is_file() {
+    if !is_installed(&link.program, EXE_SUFFIX) {
         return Err(missing("cannot find the linker, wasm-ld"));
     }
     match link.args.iter().find(|arg| link::is_builtins(Path::new(arg)) && !Path::new(arg).exists())
@@ -229,28 +263,28 @@ fn check_installed(link: &Job) -> Result<()> {
     }
 }
 
-/// Runs a tool that reports its own errors, and says whether it succeeded.
-fn run(job: &Job, scratch: &Path) -> Result<bool> {
+/// What a tool said on standard error, if it failed.
+type Ran = Result<(), String>;
+
+/// Runs a tool that reports its own errors.
+fn run(job: &Job, scratch: &Path) -> Result<Ran> {
     let name = job.program.display();
-    // On IR, LLVM warns of the marks' data layout before any flag can stop it.
-    let stderr = if job.reads_ir() { Stdio::piped() } else { Stdio::inherit() };
     let output = arguments::command(&job.program, &job.args, scratch)?
         .stdin(Stdio::inherit())
         .stdout(Stdio::inherit())
-        .stderr(stderr)
         .output()
         .with_context(|| format!("cannot run {name}"))?;
-    let diagnostics = String::from_utf8_lossy(&output.stderr);
-    let mut lines = diagnostics.split_inclusive('\n').peekable();
+    let mut lines = output.stderr.split_inclusive(|&byte| byte == b'\n').peekable();
     while let Some(line) = lines.next() {
-        if line.starts_with("warning: ") && line.contains(MARKS) {
-            lines.next_if_eq(&"\n");
+        // On IR, LLVM warns of the marks' data layout before any flag can stop it.
+        if line.starts_with(b"warning: ") && String::from_utf8_lossy(line).contains(MARKS) {
+            lines.next_if_eq(b"\n");
         } else {
-            eprint!("{line}");
+            io::stderr().write_all(line)?;
         }
     }
     ensure!(output.status.code().is_some(), "{name} was ended by {}", output.status);
-    Ok(output.status.success())
+    Ok(output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into()))
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

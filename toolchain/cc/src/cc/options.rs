@@ -81,6 +81,8 @@ impl Options {
                 "--no-pass" if joined.is_none() => options.mode.no_pass = true,
                 // It is never run, and with this option clang 19 would not link either.
                 "--no-wasm-opt" => {}
+                // clang would ask the linker for shared memory.
+                "-pthread" | "-pthreads" => options.rest.push("-D_REENTRANT".into()),
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
                     let target = value();
@@ -137,7 +139,8 @@ impl Options {
 /// too, whatever their suffix.
 pub fn for_linker(args: Vec<String>) -> Vec<String> {
     const WITH_VALUE: [&str; 4] = ["-o", "-L", "-l", "-Xlinker"];
-    const PREFIXES: [&str; 11] = [
+    const PREFIXES: [&str; 14] = [
+"-D_REENTRANT", "-fwasm-exceptions", "--driver-mode=",
         "-o",
         "-L",
         "-l",

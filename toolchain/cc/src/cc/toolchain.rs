@@ -44,6 +44,20 @@ impl Toolchain {
         })?;
         Ok(Self { clang, sysroot: Some(sysroot), target })
     }
+
+    /// A file of the target's, in the sysroot's `lib` or `include`.
+    pub fn path(&self, kind: &str, file: &str) -> Option<PathBuf> {
+        Some(self.sysroot.as_ref()?.join(kind).join(self.target).join(file))
+    }
+
+    pub fn has(&self, kind: &str, file: &str) -> bool {
+        self.path(kind, file).is_some_and(|path| path.is_file())
+    }
+
+    /// Whether the sysroot knows the target only by the name that clang 22 warns of.
+    pub fn has_deprecated_name(&self) -> bool {
+        self.target == TARGETS[1]
+    }
 }
 
 fn wasi_target(
@@ -83,6 +97,13 @@ fn in_sdk(sdk: &Path) -> Result<(PathBuf, PathBuf)> {
     })
 }
 
+/// Whether a tool that clang has named is there. On Windows clang leaves out the suffix of programs.
+pub fn is_installed(program: &Path, suffix: &str) -> bool {
+    let mut with_suffix = program.as_os_str().to_owned();
+    with_suffix.push(suffix);
+    program.is_file() || Path::new(&with_suffix).is_file()
+}
+
 /// The oldest `clang-N` that will do, since that is the one tested; else plain `clang`.
 fn clang_on_path() -> Option<PathBuf> {
     let dirs: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
@@ -96,7 +117,17 @@ fn clang_on_path() -> Option<PathBuf> {
 mod tests {
     use std::fs;
 
-    use super::installed;
+    use super::{installed, is_installed};
+
+    #[test]
+    fn a_tool_is_found_by_the_name_that_clang_gives_it_on_windows() {
+        let bin = tempfile::tempdir().unwrap();
+        fs::write(bin.path().join("wasm-ld-22.1.exe"), "").unwrap();
+        assert!(is_installed(&bin.path().join("wasm-ld-22.1"), ".exe"));
+        assert!(is_installed(&bin.path().join("wasm-ld-22.1.exe"), ".exe"));
+        assert!(!is_installed(&bin.path().join("wasm-ld-22.1"), ""));
+        assert!(!is_installed(&bin.path().join("wasm-ld"), ".exe"));
+    }
 
     #[test]
     fn the_usual_sdk_serves_unless_the_system_has_clang_and_a_sysroot() {

@@ -5,6 +5,8 @@ use anyhow::Result;
 use cowrt_abi::host::WASI_MODULE;
 use wasmparser::{ExternalKind, Parser, Payload, TypeRef};
 
+use crate::operators::shares_memory;
+
 /// Whether it imports a function that the host may answer later, and the runtime could wait for
 /// that. It cannot in a module that shares its table with the host, or its memory between threads.
 pub fn may_wait(wasm: &[u8]) -> Result<bool> {
@@ -17,14 +19,8 @@ pub fn may_wait(wasm: &[u8]) -> Result<bool> {
                     match import.ty {
                         TypeRef::Func(_) => calls_host |= import.module != WASI_MODULE,
                         TypeRef::Table(_) => shares = true,
-                        TypeRef::Memory(memory) => shares |= memory.shared,
                         _ => {}
                     }
-                }
-            }
-            Payload::MemorySection(section) => {
-                for memory in section {
-                    shares |= memory?.shared;
                 }
             }
             Payload::ExportSection(section) => {
@@ -35,5 +31,5 @@ pub fn may_wait(wasm: &[u8]) -> Result<bool> {
             _ => {}
         }
     }
-    Ok(calls_host && !shares)
+    Ok(calls_host && !shares && !shares_memory(wasm))
 }

@@ -8,12 +8,18 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use object::read::archive::ArchiveFile;
 
 use super::Link;
 use super::args::{Arg, Args};
+use super::undefined::NO_EXCEPTIONS;
 use crate::object::{BOEHM_PREFIX, Object, Symbol};
+
+/// The libraries whose definitions the link supplies itself.
+const SUPPLIED: [&str; 4] = ["setjmp", "gc", "atomic", "pthread"];
+
+const NO_CXX: &str = "On Debian or Ubuntu: apt-get install libc++-19-dev-wasm32 libc++abi-19-dev-wasm32";
 
 /// An object of the application.
 pub struct Input {
@@ -53,8 +59,9 @@ impl Inputs {
             let path = match arg {
                 Arg::File(path) => path.clone(),
                 Arg::Library(name) => match find_library(name, &args.search_dirs) {
-                    // What these would define, we supply.
-                    Err(_) if name == "setjmp" || name == "gc" => continue,
+                    Err(_) if SUPPLIED.contains(&name.as_str()) => continue,
+                    Err(_) if name == "unwind" => bail!("{NO_EXCEPTIONS}"),
+                    Err(error) if name == "c++" || name == "c++abi" => bail!("{error}\n{NO_CXX}"),
                     Err(_) if link.sysroot.is_none() && (name == "c" || name == "m") => continue,
                     found => found?,
                 },
@@ -101,6 +108,11 @@ impl Inputs {
         let defined: HashSet<_> = boehm().filter(|s| s.is_defined).map(|s| &s.name).collect();
         !defined.iter().any(|&name| name == "GC_malloc")
             && boehm().any(|symbol| !defined.contains(&symbol.name))
+    }
+
+    /// Whether the application starts threads, and has no means of its own to do so.
+    pub fn starts_threads(&self) -> bool {
+        self.objects().any(Object::starts_threads) && self.definition("pthread_create").is_none()
     }
 
     pub fn symbols(&self) -> impl Iterator<Item = &Symbol> {

@@ -23,14 +23,15 @@ fn rows(map: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(move |line| line.split_at_checked(NUMBERS).filter(|row| is_numbers(row.0)))
 }
 
-/// The section, the address, the size and the name of each of the program's writable variables.
+/// The section, the address, the size and the name of each of the program's writable variables, other than
+/// the thread-local ones.
 fn variables(map: &str) -> impl Iterator<Item = [&str; 4]> {
     let mut section = "";
     rows(map).skip_while(|row| row.1 != "DATA").filter_map(move |(numbers, row)| {
         if !row.starts_with(INDENT) {
             section = row;
         }
-        let is_writable = section.starts_with('.') && !section.starts_with(".rodata");
+        let is_writable = section.starts_with('.') && !section.starts_with(".rodata") && section != ".tdata";
         let name = row.strip_prefix(INDENT)?.strip_prefix(INDENT)?;
         let [address, _, size] = Vec::from_iter(numbers.split_whitespace())[..] else {
             return None;
@@ -44,8 +45,8 @@ pub fn statics(map: &str) -> String {
     variables(map).map(|[_, address, size, name]| format!("{address} {size} {name}\n")).collect()
 }
 
-/// The address and the size of those variables, with no overlap. Code reaches a thread's own variables,
-/// and those of a named section, by other symbols, so they are left out.
+/// The address and the size of those variables, with no overlap. Code reaches those of a named section
+/// by other symbols, so they are left out.
 pub fn extents(map: &str) -> Vec<(u32, u32)> {
     let number = |hex| u32::from_str_radix(hex, 16).ok();
     let plain = variables(map).filter(|it| [".data", ".bss"].contains(&it[0]));

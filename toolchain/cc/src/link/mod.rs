@@ -2,7 +2,8 @@
 //!
 //! All work happens in a scratch directory, and the output is written last, once it is valid. A
 //! program that uses nothing of cowrt is linked with no runtime, and goes through the pass only to
-//! have its exceptions lowered. An import from the host counts as a use, since it may wait.
+//! have its exceptions and atomic operators lowered. Starting a thread counts as a use. So does an import
+//! from the host, since it may wait, and a function for threads that the sysroot lacks.
 
 mod args;
 mod entry;
@@ -18,6 +19,7 @@ mod signatures;
 mod statics;
 mod strip;
 mod support;
+mod thread_locals;
 mod undefined;
 
 use std::collections::HashMap;
@@ -25,11 +27,11 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use cowrt_abi::{image, object::SECTION};
+use cowrt_abi::{image, object::SECTION, stack};
 
 use crate::object::Object;
 use crate::target::Target;
-use crate::{arguments, embedded, exceptions, module, pass};
+use crate::{arguments, embedded, module, operators, pass};
 use args::Args;
 pub use inputs::is_builtins;
 use inputs::{Inputs, Origin};
@@ -61,6 +63,8 @@ impl Mode {
 pub struct Link<'a> {
     pub clang: &'a Path,
     pub linker: &'a Path,
+    /// LLVM's major version.
+    pub version: Option<u32>,
     pub sysroot: Option<&'a Path>,
     pub mode: &'a Mode,
     pub scratch: &'a Path,
@@ -70,6 +74,18 @@ pub struct Link<'a> {
 
 /// The name under which the linker is given the runtime.
 const RUNTIME_OBJECT: &str = "cowrt-runtime.o";
+
+/// From this version on, wasm-ld puts the stack first unless it is told not to.
+const STACK_FIRST_VERSION: u32 = 22;
+
+/// What came of running the linker.
+enum Outcome {
+    Linked(Linked),
+    /// It only answered a question, such as `--version`.
+    Answered,
+    /// It failed, with these words.
+    Failed(String),
+}
 
 struct Linked {
     wasm: Vec<u8>,
@@ -85,12 +101,13 @@ impl Link<'_> {
         self.link(&Args::parse(arguments::expand(args)?)?, false)
     }
 
-    /// `for_imports` is set once a link without the runtime has shown that the module needs it.
-    fn link(&self, args: &Args, for_imports: bool) -> Result<()> {
+    /// `is_second` is set once a link without the runtime has shown that the module needs it.
+    fn link(&self, args: &Args, is_second: bool) -> Result<()> {
         let mode = self.mode;
         let mut inputs = Inputs::read(args, self)?;
         mode.files.check(&inputs)?;
-        let needs_runtime = for_imports
+        let needs_runtime = is_second
+            || inputs.starts_threads()
             || inputs.objects().any(Object::uses_cowrt)
             || inputs.needs_boehm()
             || mode.polls.given(inputs.objects()) == Polls::All
@@ -104,17 +121,24 @@ impl Link<'_> {
         if needs_runtime {
             self.add_runtime(&mut inputs)?;
         }
+        let has_relocations = needs_runtime || inputs.objects().any(Object::may_use_thread_locals);
+        self.add_layout(&mut inputs, args, needs_runtime, has_relocations);
 
-        let Some(Linked { wasm, map, trace, warnings }) = self.run_linker(&inputs, &args.output)?
-        else {
-            return Ok(());
+        let could_add_runtime = !needs_runtime && !mode.no_pass && inputs.definition("malloc").is_none();
+        let Linked { mut wasm, map, trace, warnings } = match self.run_linker(&inputs, &args.output)? {
+            Outcome::Answered => return Ok(()),
+            Outcome::Linked(linked) if !(could_add_runtime && imports::may_wait(&linked.wasm)?) => linked,
+            Outcome::Failed(errors) if !(could_add_runtime && undefined::lacks_threads(&errors, mode)?) => {
+                eprint!("{errors}");
+                undefined::explain(&errors, mode)?;
+                bail!("the link failed");
+            }
+            _ => {
+                let scratch = &self.scratch.join("again");
+                fs::create_dir(scratch)?;
+                return Link { scratch, sources: self.sources.clone(), ..*self }.link(args, true);
+            }
         };
-        let could_have_runtime = !mode.no_pass && inputs.definition("malloc").is_none();
-        if !needs_runtime && could_have_runtime && imports::may_wait(&wasm)? {
-            let scratch = &self.scratch.join("again");
-            fs::create_dir(scratch)?;
-            return Link { scratch, sources: self.sources.clone(), ..*self }.link(args, true);
-        }
         eprint!("{warnings}");
         let mut linked = Vec::new();
         for line in trace.lines() {
@@ -130,14 +154,17 @@ impl Link<'_> {
         signatures::check_bitcode(&linked, self)?;
         undefined::check_imports(&wasm, mode)?;
 
+        let thread_locals = thread_locals::resolve(&mut wasm)?;
+        let offsets = relocations::offsets(&wasm)?;
         // The joined marks would read as if the whole module had made each of them.
         let is_spent =
-            |section: &str| section == SECTION || needs_runtime && relocations::is_section(section);
-        let (offsets, mut wasm) =
-            (relocations::offsets(&wasm)?, strip::without_sections(&wasm, is_spent)?);
-        if needs_runtime {
+            |section: &str| section == SECTION || has_relocations && relocations::is_section(section);
+        wasm = signatures::check(strip::without_sections(&wasm, is_spent)?, &warnings)?;
+        if has_relocations {
             wasm = relocations::without_zeros(&wasm)?;
-            plan::plan(&inputs, &linked, &map, &offsets, mode)?.append_to(&mut wasm);
+        }
+        if needs_runtime {
+            plan::plan(&inputs, &linked, &map, &offsets, thread_locals, mode)?.append_to(&mut wasm);
             if !(args.strip.all || mode.no_pass || mode.pass.no_observe) {
                 statics::append_to(&mut wasm, &map);
             }
@@ -158,9 +185,6 @@ impl Link<'_> {
         fs::write(&path, private::hide(runtime.object, inputs)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));
-        // The pass writes all code anew, and compressed relocations would not be where they say.
-        inputs.args.retain(|argument| argument != "--compress-relocations");
-        inputs.args.push(relocations::ARGUMENT.into());
         if let Some(builtins) = runtime.builtins {
             let path = self.scratch.join("cowrt-builtins.a");
             fs::write(&path, builtins)?;
@@ -169,12 +193,27 @@ impl Link<'_> {
         Ok(())
     }
 
+    /// Says where the stack goes and how large it is, and asks for relocations.
+    fn add_layout(&self, inputs: &mut Inputs, args: &Args, has_runtime: bool, has_relocations: bool) {
+        let has_goroutines = has_runtime && !self.mode.no_pass;
+        let bytes = if has_goroutines { stack::total_bytes(args.stack_bytes) } else { args.stack_bytes };
+        inputs.args.extend(["-z".into(), format!("stack-size={bytes}")]);
+        if args.has_global_base && self.version >= Some(STACK_FIRST_VERSION) {
+            inputs.args.insert(0, "--no-stack-first".into());
+        }
+        if has_relocations {
+            // Compressed relocations would not be where they say.
+            inputs.args.retain(|argument| argument != "--compress-relocations");
+            inputs.args.push(relocations::ARGUMENT.into());
+        }
+    }
+
     /// Runs as much of the pass as the module needs.
     fn finish(&self, wasm: Vec<u8>, has_runtime: bool, args: &Args) -> Result<Vec<u8>> {
         let Mode { pass, no_pass, .. } = self.mode;
         if *no_pass {
             ensure!(
-                !exceptions::any(&wasm),
+                !operators::has_exceptions(&wasm),
                 "setjmp, longjmp and exceptions need the pass, and the program uses them: drop \
                  --no-pass"
             );
@@ -184,16 +223,17 @@ impl Link<'_> {
                 Ok(wasm)
             };
         }
-        let instrumented = (has_runtime || exceptions::any(&wasm))
+        let has_exceptions = operators::has_exceptions(&wasm);
+        let wasm = if has_exceptions { strip::without_tag_exports(&wasm)? } else { wasm };
+        let instrumented = (has_runtime || has_exceptions || operators::has_needless_atomics(&wasm))
             .then(|| pass.instrument(&wasm, args.strip.removes("name")))
             .transpose()?;
         pass.report(&wasm, &args.output)?;
         Ok(instrumented.unwrap_or(wasm))
     }
 
-    /// Gives nothing if the linker only answered a question, such as `--version`.
-    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Option<Linked>> {
-        let Self { linker, mode, scratch, .. } = *self;
+    fn run_linker(&self, inputs: &Inputs, output: &Path) -> Result<Outcome> {
+        let Self { linker, scratch, .. } = *self;
         // The linker names the module after its file.
         let dir = scratch.join("linked");
         fs::create_dir(&dir)?;
@@ -210,21 +250,17 @@ impl Link<'_> {
             .with_context(|| format!("cannot run {}", linker.display()))?;
 
         let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
-        let mismatch = signatures::check_diagnostics(&diagnostics);
-        if !result.status.success() || mismatch.is_err() || !wasm.exists() {
-            eprint!("{diagnostics}");
-        }
         if !result.status.success() {
-            undefined::explain(&diagnostics, mode)?;
-            bail!("the link failed ({})", result.status);
+            ensure!(result.status.code().is_some(), "the linker was ended by {}\n{diagnostics}", result.status);
+            return Ok(Outcome::Failed(diagnostics));
         }
-        mismatch?;
         let trace = String::from_utf8_lossy(&result.stdout).into();
         if !wasm.exists() {
+            eprint!("{diagnostics}");
             print!("{trace}");
-            return Ok(None);
+            return Ok(Outcome::Answered);
         }
         let map = String::from_utf8_lossy(&fs::read(map)?).into();
-        Ok(Some(Linked { wasm: fs::read(wasm)?, map, trace, warnings: diagnostics }))
+        Ok(Outcome::Linked(Linked { wasm: fs::read(wasm)?, map, trace, warnings: diagnostics }))
     }
 }

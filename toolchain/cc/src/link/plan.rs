@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
-use cowrt_instrument::{Plan, Role};
+use cowrt_instrument::{Plan, Role, ThreadLocals};
 
 use super::inputs::{Input, Inputs, Origin};
 use super::{Files, Mode, Polls, RUNTIME_OBJECT, map};
@@ -15,6 +15,7 @@ pub fn plan(
     linked: &[&Input],
     map: &str,
     offsets: &[(u64, i64)],
+    thread_locals: ThreadLocals,
     mode: &Mode,
 ) -> Result<Plan> {
     let unpromised = linked.iter().find(|input| !input.object.marks.promises_roots);
@@ -62,6 +63,7 @@ pub fn plan(
         roles: roles.collect::<Result<_>>()?,
         runtime: runtime.collect(),
         variables: variables.into_iter().collect(),
+        thread_locals,
     })
 }
 

@@ -3,6 +3,8 @@
 //! The runtime is one object, so the linker cannot leave a part of it out as it would a member of
 //! an archive. A symbol that is made local serves the runtime's own calls, and no other.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo};
 
@@ -13,14 +15,33 @@ use crate::object::BOEHM_PREFIX;
 /// raise, and the collector can bear neither.
 const HELPERS: [&str; 1] = ["__multi3"];
 
-/// The runtime's object, with those helpers local, and the part of Boehm's interface that the
-/// application supplies itself. With a `GC_malloc` of its own, that is all of it.
+/// How the names start that threaded code needs, and that a sysroot may lack.
+const THREADS: [&str; 10] = [
+    "pthread_", "_pthread_", "sem_", "thrd_", "mtx_", "cnd_", "tss_", "call_once", "__cxa_thread_", "__atomic_",
+];
+
+/// How the other names start that the runtime takes over for threads.
+const BESIDE_THREADS: [&str; 7] =
+    ["__cxa_", "sched_yield", "flockfile", "ftrylockfile", "funlockfile", "sig", "__imported_wasi_snapshot_preview1_sock_"];
+
+fn starts_with_any(name: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether a name is one for whose sake a program gets the runtime, if nothing else defines it.
+pub fn is_for_threads(name: &str) -> bool {
+    starts_with_any(name, &THREADS)
+}
+
+/// The runtime's object, with those helpers local, and what the application supplies itself of threads
+/// and of Boehm's interface. With a `GC_malloc` of its own, that is all of the latter.
 pub fn hide(runtime: &[u8], inputs: &Inputs) -> Result<Vec<u8>> {
     let has_collector = inputs.definition("GC_malloc").is_some();
+    let defined: HashSet<_> = inputs.symbols().filter(|it| it.is_defined).map(|it| &*it.name).collect();
     let is_private = |name: &str| {
-        HELPERS.contains(&name)
-            || name.starts_with(BOEHM_PREFIX)
-                && (has_collector || inputs.definition(name).is_some())
+        let is_boehms = name.starts_with(BOEHM_PREFIX);
+        let is_replaceable = is_boehms || is_for_threads(name) || starts_with_any(name, &BESIDE_THREADS);
+        HELPERS.contains(&name) || is_boehms && has_collector || is_replaceable && defined.contains(name)
     };
     let mut object = runtime.to_vec();
     for payload in Parser::new(0).parse_all(runtime) {

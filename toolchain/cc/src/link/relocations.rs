@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
-use wasm_encoder::{DataSection, Module, RawSection};
+use wasm_encoder::DataSection;
 use wasmparser::RelocationType::*;
 use wasmparser::{BinaryReader, DataKind, KnownCustom, Parser, Payload};
+
+use super::strip::replace_sections;
 
 /// The argument with which the linker writes them.
 pub const ARGUMENT: &str = "--emit-relocs";
@@ -49,18 +51,12 @@ pub fn offsets(wasm: &[u8]) -> Result<Vec<(u64, i64)>> {
 /// Undoes what [`ARGUMENT`] does to the data: the linker then writes out the variables that are all zero,
 /// which a memory of the module's own does not need. Their segments stay, but empty.
 pub fn without_zeros(wasm: &[u8]) -> Result<Vec<u8>> {
-    let (mut module, mut owns_memory) = (Module::new(), false);
-    for payload in Parser::new(0).parse_all(wasm) {
-        let payload = payload?;
-        owns_memory |=
-            matches!(&payload, Payload::MemorySection(memories) if memories.count() != 0);
-        let Some((id, range)) = payload.as_section() else { continue };
-        let (Payload::DataSection(segments), true) = (payload, owns_memory) else {
-            module.section(&RawSection { id, data: &wasm[range] });
-            continue;
-        };
+    let mut owns_memory = false;
+    replace_sections(wasm, |payload, module| {
+        owns_memory |= matches!(payload, Payload::MemorySection(memories) if memories.count() != 0);
+        let (Payload::DataSection(segments), true) = (payload, owns_memory) else { return Ok(false) };
         let mut section = DataSection::new();
-        for segment in segments {
+        for segment in segments.clone() {
             let mut segment = segment?;
             if matches!(segment.kind, DataKind::Active { .. })
                 && segment.data.iter().all(|&byte| byte == 0)
@@ -70,6 +66,6 @@ pub fn without_zeros(wasm: &[u8]) -> Result<Vec<u8>> {
             RoundtripReencoder.parse_data(&mut section, segment)?;
         }
         module.section(&section);
-    }
-    Ok(module.finish())
+        Ok(true)
+    })
 }

@@ -3,14 +3,29 @@
 use anyhow::{Result, bail};
 use wasmparser::{Parser, Payload};
 
-use super::{Mode, SETJMP_LOWERING};
+use super::{Mode, SETJMP_LOWERING, private};
 use crate::embedded;
-use crate::object::{self, BOEHM_PREFIX, SYMBOL_PREFIX};
+use crate::object::{self, BOEHM_PREFIX, SYMBOL_PREFIX, Symbol};
+
+/// Debian's C++ library, and that of wasi-sdk before 33, were built without exceptions.
+pub const NO_EXCEPTIONS: &str = "the program uses C++ exceptions, and no C++ library that has them was \
+    linked: install wasi-sdk 33 or later, set WASI_SDK_PATH to its directory, and link with `cowrt c++`. \
+    A program that catches none can instead be compiled with -fno-exceptions";
 
 /// Fails with the cause, if it is known, of a symbol that the linker missed.
 pub fn explain(diagnostics: &str, mode: &Mode) -> Result<()> {
-    let lines = diagnostics.lines().filter_map(|line| line.split_once("undefined symbol: "));
-    lines.map(|(_, name)| name).try_for_each(|name| explain_one(name, mode))
+    names(diagnostics).try_for_each(|name| explain_one(name, mode))
+}
+
+/// Whether the linker missed a function for threads that the runtime has.
+pub fn lacks_threads(diagnostics: &str, mode: &Mode) -> Result<bool> {
+    let missed = Vec::from_iter(names(diagnostics).filter(|name| private::is_for_threads(name)));
+    let is_missed = |symbol: &Symbol| symbol.is_defined && missed.contains(&symbol.name.as_str());
+    Ok(!missed.is_empty() && object::symbols(embedded::runtime(mode)?.object)?.iter().any(is_missed))
+}
+
+fn names(diagnostics: &str) -> impl Iterator<Item = &str> {
+    diagnostics.lines().filter_map(|line| Some(line.split_once("undefined symbol: ")?.1))
 }
 
 /// Fails if a function that only the runtime could define has become an import. Zig's objects and
@@ -40,7 +55,7 @@ fn explain_one(name: &str, mode: &Mode) -> Result<()> {
             mode.target.triple()
         ),
         _ if in_other && mode.no_pass => bail!(
-            "goroutines and channels need the pass, and the program uses {name}: drop --no-pass"
+            "goroutines, threads and channels need the pass, and the program uses {name}: drop --no-pass"
         ),
         _ if in_other => {
             bail!("an object compiled with --no-pass uses {name}: link with --no-pass too")
@@ -51,6 +66,8 @@ fn explain_one(name: &str, mode: &Mode) -> Result<()> {
         "main" => bail!(
             "nothing defines main: link a module that only has exports with -mexec-model=reactor"
         ),
+        "__cxa_allocate_exception" | "__cxa_throw" | "__cxa_begin_catch" | "__cxa_rethrow"
+        | "__wasm_lpad_context" | "_Unwind_CallPersonality" => bail!("{NO_EXCEPTIONS}"),
         "setjmp" | "longjmp" => bail!(
             "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or give \
              clang `-mllvm {SETJMP_LOWERING}`"

@@ -16,7 +16,11 @@ pub use wasm::symbols;
 
 pub const SYMBOL_PREFIX: &str = "cowrt_";
 pub const BOEHM_PREFIX: &str = "GC_";
+pub const THREAD_LOCAL_BASE: &str = "__tls_base";
 const ROOT_CHAIN: &str = "llvm_gc_root_chain";
+
+/// The calls that start a thread.
+const THREAD_STARTERS: [&str; 2] = ["pthread_create", "thrd_create"];
 
 /// What an object that uses `setjmp` or `longjmp` calls once they are lowered.
 const SETJMP_HELPERS: [&str; 3] = ["__wasm_setjmp", "__wasm_setjmp_test", "__wasm_longjmp"];
@@ -125,6 +129,14 @@ impl Object {
 
     pub fn uses_cowrt(&self) -> bool {
         self.names().any(|name| name.starts_with(SYMBOL_PREFIX) || name == ROOT_CHAIN)
+    }
+
+    pub fn starts_threads(&self) -> bool {
+        self.symbols.iter().any(|it| !it.is_defined && THREAD_STARTERS.contains(&it.name.as_str()))
+    }
+
+    pub fn may_use_thread_locals(&self) -> bool {
+        self.is_bitcode() || self.names().any(|name| name == THREAD_LOCAL_BASE)
     }
 
     pub fn uses_setjmp(&self) -> bool {

@@ -7,7 +7,7 @@ use wasmparser::{
     CompositeInnerType, KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo, TypeRef,
 };
 
-use super::{Signature, Symbol};
+use super::{Signature, Symbol, THREAD_LOCAL_BASE};
 
 /// The global functions and data that an object defines or needs.
 pub fn symbols(wasm: &[u8]) -> Result<Vec<Symbol>> {
@@ -26,6 +26,8 @@ pub fn symbols(wasm: &[u8]) -> Result<Vec<Symbol>> {
                     let import = import?;
                     if let TypeRef::Func(ty) = import.ty {
                         functions.push((ty, Some(import.name)));
+                    } else if import.name == THREAD_LOCAL_BASE {
+                        symbols.push(Symbol { name: import.name.into(), is_defined: false, signature: None });
                     }
                 }
             }

@@ -10,15 +10,24 @@ use std::collections::{HashMap, HashSet};
 use wasm_encoder::Instruction::GlobalSet;
 
 use super::stack::{Action, Shape};
-use crate::ir::{Cfg, Definitions, Op, Place, Value};
+use crate::ir::{Cfg, Definitions, Inst, Op, Place, Value};
+use crate::word::access;
 
 /// The room for `alloca`s of unknown total size: all the stack that a plain build has.
 const AMPLE_BYTES: u64 = 1 << 20;
 
+struct Read {
+    place: Place,
+    /// The result, if the use is a copy.
+    copy: Option<Value>,
+    /// The use stores the value as it is.
+    is_stored: bool,
+}
+
 #[derive(Default)]
 struct Uses {
-    /// For each value: where it is used other than as the stack pointer, and the copy if that is one.
-    reads: HashMap<Value, Vec<(usize, Option<Value>)>>,
+    /// For each value, where it is used other than as the stack pointer.
+    reads: HashMap<Value, Vec<Read>>,
     /// For each value, the parameters that it is passed to.
     passes: HashMap<Value, Vec<Value>>,
     /// The values that an epilogue adds a frame's size to.
@@ -42,7 +51,7 @@ pub fn settle(shape: &mut Shape, definitions: &Definitions, cfg: &Cfg, stack_poi
         let loops = std::iter::successors(cfg.loop_of[place.0], |&id| cfg.loops[id].parent);
         let outermost = loops.last().map(|id| cfg.loops[id].header);
         *may_move = !is_sum(definitions, base)
-            && uses.is_only_stack_pointer(base, outermost.unwrap_or(place.0));
+            && uses.is_only_stack_pointer(base, outermost.unwrap_or(place.0), place);
         shape.room = match size.filter(|_| outermost.is_none()) {
             _ if *may_move => shape.room,
             Some(size) => shape.room.saturating_add(size).saturating_add(*slack),
@@ -66,9 +75,16 @@ impl Uses {
         let (mut uses, blocks) = (Uses::default(), &definitions.function.blocks);
         let addend = |value| definitions.sum(value).filter(|_| is_sum(definitions, value));
         for (id, block) in blocks.iter().enumerate() {
-            let mut read = |value: Value, copy: Option<Value>| match addend(value) {
-                Some((base, _)) => uses.reads.entry(base).or_default().push((id, None)),
-                None => uses.reads.entry(value).or_default().push((id, copy)),
+            let mut read = |value: Value, number: usize, copy: Option<Value>| {
+                let inst = block.insts.get(number);
+                let stores = inst.and_then(Inst::wasm).and_then(access).is_some_and(|it| it.stores);
+                let is_stored = stores && inst.is_some_and(|inst| inst.args[0] != value);
+                let place = (id, number);
+                let (value, read) = match addend(value) {
+                    Some((base, _)) => (base, Read { place, copy: None, is_stored: false }),
+                    None => (value, Read { place, copy, is_stored }),
+                };
+                uses.reads.entry(value).or_default().push(read);
             };
             for (number, inst) in block.insts.iter().enumerate() {
                 let is_take = takes.binary_search(&(id, number)).is_ok();
@@ -81,13 +97,13 @@ impl Uses {
                         let taken = matches!(definitions.place(inst.args[0]),
                             crate::ir::Definition::Inst(block, at) if takes.contains(&(block, at)));
                         if !taken {
-                            read(inst.args[0], Some(inst.results[0]))
+                            read(inst.args[0], number, Some(inst.results[0]))
                         }
                     }
-                    _ => inst.args.iter().for_each(|&arg| read(arg, None)),
+                    _ => inst.args.iter().for_each(|&arg| read(arg, number, None)),
                 }
             }
-            block.exit.args.iter().for_each(|&arg| read(arg, None));
+            block.exit.args.iter().for_each(|&arg| read(arg, block.insts.len(), None));
             for edge in &block.exit.edges {
                 for (&arg, &param) in edge.args.iter().zip(&blocks[edge.target].params) {
                     uses.passes.entry(arg).or_default().push(param);
@@ -98,12 +114,14 @@ impl Uses {
     }
 
     /// Whether `base` and its copies have no other use from the block `from` on. The frame pointer
-    /// is a copy too, but is never what an address is folded into.
-    fn is_only_stack_pointer(&self, base: Value, from: usize) -> bool {
+    /// is a copy too, but is never what an address is folded into. LLVM moves no store above the `take`
+    /// whose address it stores, so an earlier one in that block only saves the stack pointer.
+    fn is_only_stack_pointer(&self, base: Value, from: usize, take: Place) -> bool {
+        let saves = |read: &Read| read.is_stored && read.place.0 == take.0 && read.place < take;
         let (mut pending, mut seen) = (vec![base], HashSet::new());
         while let Some(value) = pending.pop() {
             let reads = self.reads.get(&value).into_iter().flatten();
-            let copies = reads.filter(|read| read.0 >= from).map(|read| read.1);
+            let copies = reads.filter(|read| read.place.0 >= from && !saves(read)).map(|read| read.copy);
             for next in
                 copies.chain(self.passes.get(&value).into_iter().flatten().copied().map(Some))
             {

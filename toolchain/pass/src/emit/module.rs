@@ -21,6 +21,7 @@ use super::{support, trace_table};
 use crate::context::Context;
 use crate::debug::{self, Sources};
 use crate::input::INSTRUMENTED_SECTION;
+use crate::input::image::Filling;
 use crate::input::retype::{Retype, is_exception};
 use crate::symbols::{Func, Global, Support, Symbol};
 use crate::word::zero;
@@ -194,7 +195,7 @@ fn target_features(cx: &Context, has_trace_table: bool) -> Option<Vec<u8>> {
         let prefix = reader.read_u8().ok()?;
         features.insert(reader.read_string().ok()?, prefix);
     }
-    features.remove("exception-handling");
+    features.retain(|&name, _| !["atomics", "exception-handling"].contains(&name));
     let added = [
         ("multivalue", cx.planning.functions.iter().any(|plan| plan.effects.unwinds())),
         ("bulk-memory", has_trace_table),
@@ -242,7 +243,17 @@ impl<'a> Sections<'a> {
                     translate.parse_table_section(&mut sections.tables, tables)?
                 }
                 Payload::GlobalSection(globals) => {
-                    translate.parse_global_section(&mut sections.globals, globals)?
+                    let first = cx.module.globals.len() as u32 - globals.count();
+                    for (index, global) in (first..).zip(globals) {
+                        let (global, runtime) = (global?, cx.runtime.as_ref());
+                        let pointer = runtime.filter(|it| it.stack_pointer == Some(index));
+                        if let Some(main_stack) = pointer.and_then(|it| it.main_stack.as_ref()) {
+                            let below = ConstExpr::extended([cx.word().constant(main_stack.start)]);
+                            sections.globals.global(translate.global_type(global.ty)?, &below);
+                        } else {
+                            translate.parse_global(&mut sections.globals, global)?;
+                        }
+                    }
                 }
                 Payload::ElementSection(items) => {
                     translate.parse_element_section(&mut sections.elements, items)?
@@ -281,12 +292,13 @@ impl<'a> Sections<'a> {
                             && segment.range.contains(&runtime.record.file_offset)
                         {
                             let record = &mut data[runtime.record.file_offset - start..];
-                            runtime.record.fill(
-                                record,
-                                &cx.module,
-                                cx.module.promises | if cx.has_barriers() { BARRIERS } else { 0 },
-                                linked.frames.unwind_bytes,
-                            );
+                            let barriers = if cx.has_barriers() { BARRIERS } else { 0 };
+                            let filling = Filling {
+                                flags: cx.module.promises | barriers,
+                                unwind_bytes: linked.frames.unwind_bytes,
+                                main_stack: runtime.main_stack.clone().unwrap_or_default(),
+                            };
+                            runtime.record.fill(record, &cx.module, filling);
                         }
                         translate.parse_data(
                             &mut sections.data,

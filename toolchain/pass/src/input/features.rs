@@ -10,12 +10,12 @@ pub const ACCEPTED: F = F::WASM2
     .union(F::EXTENDED_CONST)
     .union(F::RELAXED_SIMD)
     .union(F::WIDE_ARITHMETIC)
+    .union(F::THREADS)
     .union(F::EXCEPTIONS)
     .union(F::LEGACY_EXCEPTIONS);
 
 /// Each builds on those before it.
-const REFUSED: [(F, &str); 9] = [
-    (F::THREADS, "threads (shared memory or atomic operators)"),
+const REFUSED: [(F, &str); 8] = [
     (F::FUNCTION_REFERENCES, "typed function references"),
     (F::GC, "GC types"),
     (F::CUSTOM_PAGE_SIZES, "custom page sizes"),

@@ -1,11 +1,13 @@
 //! Finds, reads and fills in the runtime's [image record](cowrt_abi::image).
 
 use std::mem::offset_of;
+use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use cowrt_abi::host::export;
 use cowrt_abi::image::{self, Image};
-use wasm_encoder::{FuncType, ValType::I32};
+use wasm_encoder::FuncType;
+use wasm_encoder::ValType::{I32, I64};
 
 use super::Module;
 use crate::symbols::Func;
@@ -34,6 +36,18 @@ pub struct Hooks {
     pub received_list: Func,
     pub stored_number: Func,
     pub protocol: Option<Protocol>,
+    pub threads: Option<Threads>,
+}
+
+/// What stands in for thread-local storage, and for the atomic operators that wait and wake. Only lifted
+/// code calls these functions, so a module that has no such code drops them.
+#[derive(Clone, Copy)]
+pub struct Threads {
+    /// The address of the word that says where the thread-local variables are.
+    pub locals: u64,
+    pub find_locals: Func,
+    pub wait: Func,
+    pub notify: Func,
 }
 
 /// The runtime's side of the [host protocol](cowrt_abi::host).
@@ -65,10 +79,24 @@ impl Hooks {
         .chain(exports)
     }
 
-    /// Those that must never unwind, and the one that may. Nothing calls them through the table.
-    pub fn in_table(&self) -> impl Iterator<Item = Func> {
+    /// Those that every module keeps.
+    pub fn kept(&self) -> impl Iterator<Item = Func> {
         self.all().chain(self.protocol.map(|protocol| protocol.await_import))
     }
+
+    /// Every one. Nothing calls them through the table.
+    pub fn in_table(&self) -> impl Iterator<Item = Func> {
+        let threads = self.threads.into_iter().flat_map(|it| [it.find_locals, it.wait, it.notify]);
+        self.kept().chain(threads)
+    }
+}
+
+/// What the tools tell the runtime, besides what the input module shows.
+#[derive(Default)]
+pub struct Filling {
+    pub flags: u32,
+    pub unwind_bytes: u64,
+    pub main_stack: Range<u64>,
 }
 
 /// The record of a module that has the runtime linked in.
@@ -135,6 +163,12 @@ impl<'a> Record<'a> {
         self.word_at(field!(self.memory.word, root_chain))
     }
 
+    /// The [main stack](cowrt_abi::stack), in a linker's stack whose pointer starts at `top`.
+    pub fn main_stack(&self, top: u64) -> Range<u64> {
+        let low = self.word_at(field!(self.memory.word, stack_low)).min(top);
+        low + cowrt_abi::stack::system_bytes(top - low)..top
+    }
+
     /// The hooks, which `table` holds.
     pub fn hooks(&self, module: &Module, table: u32) -> Result<Hooks> {
         let word = self.memory.word;
@@ -158,9 +192,19 @@ impl<'a> Record<'a> {
             let await_import = hook(field!(word, await_import), FuncType::new([], []))?;
             anyhow::Ok(Protocol { port, await_import, exports })
         };
-        let port = Some(self.word_at(field!(word, port))).filter(|&port| port != 0);
+        let threads = |locals| {
+            let ty = word.ty();
+            anyhow::Ok(Threads {
+                locals,
+                find_locals: hook(field!(word, find_thread_locals), FuncType::new([], [ty]))?,
+                wait: hook(field!(word, atomic_wait), FuncType::new([ty, I64], [I32]))?,
+                notify: hook(field!(word, atomic_notify), FuncType::new([ty, I32], [I32]))?,
+            })
+        };
+        let address = |offset| Some(self.word_at(offset)).filter(|&address| address != 0);
         Ok(Hooks {
-            protocol: port.map(protocol).transpose()?,
+            protocol: address(field!(word, port)).map(protocol).transpose()?,
+            threads: address(field!(word, thread_locals)).map(threads).transpose()?,
             run_export: hook(field!(word, run_export), FuncType::new([I32], [I32]))?,
             retain: hook(field!(word, retain), FuncType::new([word.ty()], []))?,
             stored: hook(field!(word, stored), FuncType::new([word.ty(); 2], []))?,
@@ -174,8 +218,8 @@ impl<'a> Record<'a> {
     }
 
     /// Fills in the tools' fields of `record`, which starts with a copy of this one.
-    pub fn fill(&self, record: &mut [u8], module: &Module, flags: u32, unwind_bytes: u64) {
-        let word = self.memory.word;
+    pub fn fill(&self, record: &mut [u8], module: &Module, filling: Filling) {
+        let (word, Filling { flags, unwind_bytes, main_stack }) = (self.memory.word, filling);
         let mut put = |offset: usize, value: u64| {
             record[offset..][..word.bytes()].copy_from_slice(&value.to_le_bytes()[..word.bytes()]);
         };
@@ -189,5 +233,12 @@ impl<'a> Record<'a> {
         put(field!(word, readonly_start), start);
         put(field!(word, readonly_end), start.wrapping_add(bytes));
         put(field!(word, unwind_bytes), unwind_bytes);
+        put(field!(word, main_stack_start), main_stack.start);
+        put(field!(word, main_stack_bytes), main_stack.end - main_stack.start);
+        if let Some(locals) = module.plan.as_ref().map(|plan| &plan.thread_locals) {
+            put(field!(word, thread_locals_start), locals.start.into());
+            put(field!(word, thread_locals_bytes), locals.bytes.into());
+            put(field!(word, thread_locals_align), locals.align.into());
+        }
     }
 }

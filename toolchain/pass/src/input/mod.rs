@@ -72,7 +72,7 @@ pub struct Module<'a> {
     /// Each global's type, and whether it is mutable.
     pub globals: Vec<(ValType, bool)>,
     /// The integers that globals start as.
-    pub global_constants: Vec<u64>,
+    pub global_constants: HashMap<u32, u64>,
     pub memories: Vec<Word>,
     /// Each table's index type, and its element type.
     pub tables: Vec<(Word, ValType)>,

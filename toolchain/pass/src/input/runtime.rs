@@ -1,5 +1,7 @@
 //! The runtime, as it is linked into the module.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail, ensure};
 use wasm_encoder::ValType;
 
@@ -16,6 +18,8 @@ pub struct Runtime<'a> {
     pub hooks: Hooks,
     /// The linker's stack pointer.
     pub stack_pointer: Option<u32>,
+    /// The part of the linker's stack that goes to `main`'s goroutine. The pointer starts below it.
+    pub main_stack: Option<Range<u64>>,
     /// The words of mutable globals, which are roots: each a global, its type and a word's number.
     pub global_words: Vec<(u32, ValType, u8)>,
 }
@@ -47,6 +51,8 @@ impl<'a> Runtime<'a> {
         let table = module.names.tables.get("__indirect_function_table").copied().unwrap_or(0);
         let hooks = record.hooks(module, table)?;
         let stack_pointer = module.stack_pointer(memory.word)?;
+        let top = stack_pointer.and_then(|global| module.global_constants.get(&global));
+        let main_stack = top.map(|&top| record.main_stack(top));
         let mut global_words = Vec::new();
         for (global, &(ty, mutable)) in (0..).zip(&module.globals) {
             if mutable && !ty.is_reference() && Some(global) != stack_pointer {
@@ -58,7 +64,7 @@ impl<'a> Runtime<'a> {
         if hooks.protocol.is_some() {
             add_stand_ins(module)?;
         }
-        Ok(Some(Runtime { record, memory, table, hooks, stack_pointer, global_words }))
+        Ok(Some(Runtime { record, memory, table, hooks, stack_pointer, main_stack, global_words }))
     }
 }
 

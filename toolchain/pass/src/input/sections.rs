@@ -1,6 +1,6 @@
 //! Reads what the pass needs of each section.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use cowrt_abi as abi;
 use wasm_encoder::ValType::{I32, I64};
 use wasm_encoder::{ValType, reencode::Reencode};
@@ -39,7 +39,7 @@ impl<'a> Module<'a> {
             }
             Payload::MemorySection(memories) => {
                 for memory in memories {
-                    self.add_memory(memory?);
+                    self.add_memory(memory?)?;
                 }
             }
             Payload::TagSection(tags) => {
@@ -50,8 +50,9 @@ impl<'a> Module<'a> {
             Payload::GlobalSection(globals) => {
                 for global in globals {
                     let global = global?;
+                    let (index, start) = (self.globals.len() as u32, constant_of(&global.init_expr));
+                    self.global_constants.extend(start.map(|start| (index, start)));
                     self.add_global(global.ty)?;
-                    self.global_constants.extend(constant_of(&global.init_expr));
                     self.referenced.extend(function_of(&global.init_expr));
                 }
             }
@@ -121,7 +122,7 @@ impl<'a> Module<'a> {
                 self.names.tables.insert(import.name, self.tables.len() as u32);
                 self.add_table(ty)?;
             }
-            TypeRef::Memory(ty) => self.add_memory(ty),
+            TypeRef::Memory(ty) => self.add_memory(ty)?,
             TypeRef::Global(ty) => {
                 self.names.globals.insert(import.name, self.globals.len() as u32);
                 self.add_global(ty)?;
@@ -204,8 +205,14 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn add_memory(&mut self, ty: wasmparser::MemoryType) {
+    fn add_memory(&mut self, ty: wasmparser::MemoryType) -> Result<()> {
+        ensure!(
+            !ty.shared,
+            "the module uses shared memory, which the pass does not support: threads are \
+             goroutines, and need none, so link without --shared-memory"
+        );
         self.memories.push(Word::new(ty.memory64));
+        Ok(())
     }
 
     fn add_global(&mut self, ty: wasmparser::GlobalType) -> Result<()> {

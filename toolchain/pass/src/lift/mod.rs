@@ -5,6 +5,7 @@ mod control;
 mod exceptions;
 mod payload;
 mod stand_in;
+mod threads;
 
 use anyhow::{Context as _, Result};
 use wasm_encoder::reencode::Reencode;
@@ -12,6 +13,7 @@ use wasm_encoder::{Instruction, ValType};
 use wasmparser::{FuncValidator, Operator, ValidatorResources};
 
 pub use stand_in::stand_in;
+pub use threads::ATOMIC_PREFIX;
 
 use crate::input::intrinsic::Intrinsic;
 use crate::input::retype::{Retype, is_exception, is_exnref};
@@ -191,6 +193,9 @@ impl<'a> Lifter<'_, 'a> {
                 let reference = self.b.op(op, &[], ValType::FUNCREF);
                 self.operands.push(reference);
             }
+            _ if self.module.bytes[offset] == ATOMIC_PREFIX => self.atomic(offset)?,
+            I32Const { value } if self.is_thread_local(offset) => self.thread_local(value.into()),
+            I64Const { value } if self.is_thread_local(offset) => self.thread_local(value),
             _ => self.plain(operator, arity.context("an operator of unknown arity")?)?,
         }
         Ok(())

@@ -38,7 +38,7 @@ impl Variables {
         let mut variables =
             Variables(scalars.map(|&(address, bytes)| (address.into(), bytes.into())).collect());
         let (module, memory) = (&cx.module, cx.runtime().memory);
-        module.global_constants.iter().for_each(|&address| variables.remove(address));
+        module.global_constants.values().for_each(|&address| variables.remove(address));
         for window in module.segments.iter().flat_map(|segment| segment.data.windows(4)) {
             variables.remove(window.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)));
         }

@@ -225,7 +225,7 @@ impl Planning {
             // Only the goroutine's stack is checked, and grows.
             let stack = surveys[func as usize].stack.as_ref();
             let needs_checked_stack = (plan.recursive
-                || stack.is_some_and(|shape| shape.may_be_large()))
+                || stack.is_some_and(|it| it.may_be_large() || throws[func as usize].is_some()))
                 && stack.is_none_or(|shape| shape.unrecognised.is_none())
                 && has_runtime
                 && !plan.system

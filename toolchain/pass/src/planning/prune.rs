@@ -74,7 +74,7 @@ impl Program<'_, '_> {
     fn reachable(&self) -> HashSet<Func> {
         let module = self.module;
         let mut pending: Vec<Func> = [&module.entries[..], &module.referenced].concat();
-        pending.extend(self.runtime.iter().flat_map(|runtime| runtime.hooks.in_table()));
+        pending.extend(self.runtime.iter().flat_map(|runtime| runtime.hooks.kept()));
         pending.extend(module.entries.iter().filter_map(|func| module.stand_ins.get(func)));
         let mut reached: HashSet<Func> = pending.iter().copied().collect();
         while let Some(func) = pending.pop() {

@@ -22,6 +22,8 @@ mod tearing;
 mod terms;
 mod words;
 
+use cowrt_abi::part;
+
 use crate::context::{Context, Functions, for_each};
 use crate::ir::{Definitions, Op};
 use crate::plan::Role;
@@ -31,7 +33,7 @@ pub use words::Words;
 
 /// Returns, for each function, whether a whole pointer may lie at an odd address in its frames.
 pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool> {
-    if !cx.collects() {
+    if !(cx.collects() || cx.parts.contains(&part::stack_reports::NAME)) {
         return vec![false; functions.len()];
     }
     let is_scanned = |func| cx.plan(func).effects.suspends && !cx.publishes_roots(func);
@@ -41,7 +43,7 @@ pub fn protect<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Vec<bool>
         matters && memory::trace(cx, &copiers, function)
     });
     let guards = tearing::find(cx, &copiers, functions);
-    let tears = guards.iter().any(|guards| !guards.is_empty());
+    let tears = cx.collects() && guards.iter().any(|guards| !guards.is_empty());
     let words = Words::of(cx);
     let mut summaries: Vec<Option<Summary>> = vec![None; functions.len()];
     for &func in &cx.planning.bottom_up {

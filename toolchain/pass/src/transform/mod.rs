@@ -2,6 +2,7 @@
 
 mod allocation;
 mod calls;
+mod leaf_frames;
 mod linear_stack;
 mod polls;
 
@@ -47,6 +48,7 @@ pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Sc
 fn lower<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) -> Result<()> {
     cx.check(func, function);
     linear_stack::lower(cx, func, function)?;
+    leaf_frames::lower(cx, func, function)?;
     calls::lower(cx, func, function);
     cx.check(func, function);
     function.simplify();

@@ -126,9 +126,9 @@ impl Sections {
 /// The test runtime, for words of this many bytes.
 fn runtime(word_bytes: usize) -> Vec<u8> {
     let unset = cowrt_abi::image::UNSET.into();
-    let no_protocol = [0; 2 + cowrt_abi::host::export::ALL.len()];
+    let unused = [0; 7 + cowrt_abi::host::export::ALL.len()];
     let fields: Vec<u64> =
-        [&[16, 256, 248, 1, 2, 3, 5, 6, 5, 6, 5, 5][..], &no_protocol, &[unset; 4]].concat();
+        [&[16, 256, 248, 1, 2, 3, 5, 6, 5, 6, 5, 5][..], &unused, &[unset; 9]].concat();
     let mut image = [&cowrt_abi::image::MAGIC[..], &cowrt_abi::VERSION.to_le_bytes()].concat();
     image.extend(fields.iter().flat_map(|field| field.to_le_bytes().into_iter().take(word_bytes)));
     let text = include_str!("runtime.wat")
@@ -219,6 +219,7 @@ pub fn with_runtime(wasm: &[u8], link: &Link) -> Vec<u8> {
         roles,
         runtime: Default::default(),
         variables: Vec::new(),
+        thread_locals: Default::default(),
     }
     .append_to(&mut linked);
     linked
