@@ -72,7 +72,9 @@ impl Roots<'_> {
             goroutine.frames.visit_whole(visitor);
             let Context { stack_pointer, stack_limit, .. } = goroutine.context.get();
             // SAFETY: every context is up to date while a `Roots` exists.
-            unsafe { goroutine.segments.visit(stack_pointer, stack_limit, Scan::LinearStack, visitor) };
+            unsafe {
+                goroutine.segments.visit(stack_pointer, stack_limit, Scan::LinearStack, visitor)
+            };
         }
     }
 

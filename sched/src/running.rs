@@ -223,7 +223,8 @@ impl Running {
     /// The limit is 0 or that of the goroutine's current segment.
     pub unsafe fn stack_bytes(&self, Room { top, limit }: Room) -> usize {
         // SAFETY: the limit is 0 or names a segment in this list.
-        self.goroutine.map_or(0, |own| own.frames.bytes() + unsafe { own.segments.depth(top, limit) })
+        self.goroutine
+            .map_or(0, |own| own.frames.bytes() + unsafe { own.segments.depth(top, limit) })
     }
 
     /// Makes room for `bytes` on its linear stack, as

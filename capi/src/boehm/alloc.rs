@@ -11,7 +11,8 @@ use crate::errno::{EINVAL, ENOMEM};
 
 type OutOfMemory = extern "C" fn(usize) -> *mut u8;
 
-static OUT_OF_MEMORY: Global<OutOfMemory> = Global::new(give_up);
+#[unsafe(export_name = "GC_oom_fn")]
+pub static OUT_OF_MEMORY: Global<OutOfMemory> = Global::new(give_up);
 
 extern "C" fn give_up(_: usize) -> *mut u8 {
     null_mut()
@@ -20,7 +21,7 @@ extern "C" fn give_up(_: usize) -> *mut u8 {
 /// With interior pointers, Boehm's collector makes each object a byte longer, so that a pointer to
 /// its end keeps it wherever that pointer is stored. cowrt alone does that only on stacks.
 #[inline(always)]
-fn padded(size: usize) -> usize {
+pub fn padded(size: usize) -> usize {
     size.saturating_add(heap::pads().into())
 }
 
@@ -35,25 +36,23 @@ fn allocate(kind: InlineKind, size: usize) -> *mut u8 {
 /// Finalizers go first: after the allocation they would be a safepoint that the caller cannot see.
 #[inline(never)]
 fn allocate_slowly(kind: InlineKind, align: usize, size: usize) -> *mut u8 {
-    if heap::has_finalizers_for_slow_path() {
-        finalizers::attend();
-    }
+    finalizers::attend_before_allocating();
     let object = heap::try_alloc_aligned(kind, align, padded(size));
     object.map_or_else(|| OUT_OF_MEMORY.get()(size), NonNull::as_ptr)
 }
 
-fn held_by_head(object: *mut u8) -> *mut u8 {
+pub fn held_by_head(object: *mut u8) -> *mut u8 {
     heap::hold_by_head(object);
     object
 }
 
-fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
+pub fn uncollectable(object: *mut u8, size: usize) -> *mut u8 {
     if heap::try_pin(object) { object } else { OUT_OF_MEMORY.get()(size) }
 }
 
 #[unsafe(no_mangle)]
 #[never_inlined]
-extern "C" fn GC_malloc(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc(size: usize) -> *mut u8 {
     // SAFETY: it only allocates.
     unsafe { heap::mark_as_padded_alloc(Scan) };
     allocate(Scan, size)
@@ -61,30 +60,44 @@ extern "C" fn GC_malloc(size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 #[never_inlined]
-extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc_atomic(size: usize) -> *mut u8 {
     // SAFETY: it only allocates.
     unsafe { heap::mark_as_padded_alloc(NoScan) };
     allocate(NoScan, size)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn GC_malloc_ignore_off_page(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc_ignore_off_page(size: usize) -> *mut u8 {
     held_by_head(GC_malloc(size))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn GC_malloc_atomic_ignore_off_page(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc_atomic_ignore_off_page(size: usize) -> *mut u8 {
     held_by_head(GC_malloc_atomic(size))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn GC_malloc_uncollectable(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc_uncollectable(size: usize) -> *mut u8 {
     uncollectable(GC_malloc(size), size)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn GC_malloc_atomic_uncollectable(size: usize) -> *mut u8 {
+pub extern "C" fn GC_malloc_atomic_uncollectable(size: usize) -> *mut u8 {
     uncollectable(GC_malloc_atomic(size), size)
+}
+
+/// A list of about a page of objects, linked by their first words.
+#[unsafe(no_mangle)]
+extern "C" fn GC_malloc_many(size: usize) -> *mut u8 {
+    const LIST_BYTES: usize = 4 << 10;
+    let (size, mut list) = (size.max(size_of::<usize>()), null_mut());
+    for _ in 0..LIST_BYTES.div_ceil(size) {
+        let Some(object) = NonNull::new(GC_malloc(size)) else { break };
+        // SAFETY: the object has a word, and is too new to need a barrier.
+        unsafe { object.cast().write(list) };
+        list = object.as_ptr();
+    }
+    list
 }
 
 #[unsafe(no_mangle)]
@@ -107,13 +120,13 @@ unsafe extern "C" fn GC_posix_memalign(out: *mut *mut u8, align: usize, size: us
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn GC_strdup(text: *const u8) -> *mut u8 {
+pub unsafe extern "C" fn GC_strdup(text: *const u8) -> *mut u8 {
     // SAFETY: the caller gives a string.
     if text.is_null() { null_mut() } else { unsafe { GC_strndup(text, usize::MAX) } }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn GC_strndup(text: *const u8, most: usize) -> *mut u8 {
+pub unsafe extern "C" fn GC_strndup(text: *const u8, most: usize) -> *mut u8 {
     // SAFETY: the caller gives a string, or at least that many bytes.
     let length = (0..most).take_while(|&index| unsafe { *text.add(index) } != 0).count();
     let copy = GC_malloc_atomic(length + 1);
@@ -131,7 +144,7 @@ unsafe extern "C" fn GC_strndup(text: *const u8, most: usize) -> *mut u8 {
 
 /// An object that moves is left to the collector, unless it is uncollectable.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
+pub unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
     let Some(old) = NonNull::new(object) else { return GC_malloc(size) };
     if size == 0 {
         // SAFETY: the caller gives the object up.
@@ -147,6 +160,9 @@ unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
         // SAFETY: the object has this byte. A later growth must find it zero.
         unsafe { new.add(size).write(0) };
     }
+    if new != old {
+        super::kinds::note_move(old, new);
+    }
     if new != old && heap::is_pinned(object) {
         if !heap::try_pin(new.as_ptr()) {
             return OUT_OF_MEMORY.get()(size);
@@ -157,7 +173,8 @@ unsafe extern "C" fn GC_realloc(object: *mut u8, size: usize) -> *mut u8 {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn GC_free(object: *mut u8) {
+pub unsafe extern "C" fn GC_free(object: *mut u8) {
+    super::statistics::count_freed(object);
     if heap::is_pinned(object) {
         cowrt_runtime::unpin(object);
     }
@@ -171,7 +188,7 @@ extern "C" fn GC_base(address: *const u8) -> *mut u8 {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn GC_size(object: *const u8) -> usize {
+pub extern "C" fn GC_size(object: *const u8) -> usize {
     cowrt_runtime::object_extent(object).map_or(0, |(_, size)| size)
 }
 
@@ -191,14 +208,24 @@ extern "C" fn GC_get_oom_fn() -> OutOfMemory {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn GC_abort_on_oom() -> ! {
+    cowrt_runtime::fatal("out of memory")
+}
+
+/// A program may set this itself before it calls `GC_init`.
+#[unsafe(export_name = "GC_all_interior_pointers")]
+pub static ALL_INTERIOR_POINTERS: Global<i32> = Global::new(1);
+
+#[unsafe(no_mangle)]
 extern "C" fn GC_set_all_interior_pointers(on: i32) {
+    ALL_INTERIOR_POINTERS.set((on != 0).into());
     heap::set_pads(on != 0);
     GC_register_displacement(0);
 }
 
 /// Every offset up to the greatest so far counts.
 #[unsafe(no_mangle)]
-extern "C" fn GC_register_displacement(offset: usize) {
+pub extern "C" fn GC_register_displacement(offset: usize) {
     static GREATEST: Global<usize> = Global::new(0);
     GREATEST.set(GREATEST.get().max(offset));
     heap::limit_interior_pointers((!heap::pads()).then_some(GREATEST.get()));
@@ -206,5 +233,5 @@ extern "C" fn GC_register_displacement(offset: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_get_all_interior_pointers() -> i32 {
-    heap::pads().into()
+    ALL_INTERIOR_POINTERS.get()
 }

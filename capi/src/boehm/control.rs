@@ -2,8 +2,9 @@
 #![allow(unsafe_code)]
 
 use core::ptr::null_mut;
-use cowrt_runtime::malloc;
+use cowrt_runtime::{conservative, malloc};
 
+use super::alloc::ALL_INTERIOR_POINTERS;
 use super::statistics::GC_get_heap_size;
 use super::{Global, finalizers};
 
@@ -16,7 +17,12 @@ type Warn = extern "C" fn(*const u8, usize);
 
 static IS_INITIALIZED: Global<bool> = Global::new(false);
 static DISABLED: Global<u32> = Global::new(0);
+
+/// A program may set these two itself before it calls `GC_init`.
+#[unsafe(export_name = "GC_free_space_divisor")]
 static DIVISOR: Global<usize> = Global::new(DEFAULT_DIVISOR);
+#[unsafe(export_name = "GC_dont_expand")]
+static DONT_EXPAND: Global<i32> = Global::new(0);
 
 /// Never called: cowrt has nothing to warn of.
 static WARN: Global<Warn> = Global::new(GC_ignore_warn_proc);
@@ -24,7 +30,12 @@ static WARN: Global<Warn> = Global::new(GC_ignore_warn_proc);
 /// The heap readies itself at its first use.
 #[unsafe(no_mangle)]
 extern "C" fn GC_init() {
-    IS_INITIALIZED.set(true);
+    if !IS_INITIALIZED.0.replace(true) {
+        conservative::set_pads(ALL_INTERIOR_POINTERS.get() != 0);
+        if wants_frugal_heap() {
+            cowrt_runtime::set_frugal(true);
+        }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -74,19 +85,29 @@ extern "C" fn GC_is_disabled() -> i32 {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn GC_alloc_lock() {
+    cowrt_runtime::disable_collection();
+    cowrt_runtime::disable_preemption();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_alloc_unlock() {
+    cowrt_runtime::enable_collection();
+    cowrt_runtime::enable_preemption();
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn GC_call_with_alloc_lock(
     body: extern "C" fn(*mut u8) -> *mut u8,
     data: *mut u8,
 ) -> *mut u8 {
-    cowrt_runtime::disable_collection();
-    cowrt_runtime::disable_preemption();
+    GC_alloc_lock();
     let result = body(data);
     // A switch that was put off comes here, when the result is in none of the caller's roots.
     let is_object = cowrt_runtime::object_extent(result).is_some();
     let held = if is_object { result } else { null_mut() };
     cowrt_runtime::pin(held);
-    cowrt_runtime::enable_collection();
-    cowrt_runtime::enable_preemption();
+    GC_alloc_unlock();
     cowrt_runtime::unpin(held);
     result
 }
@@ -122,11 +143,26 @@ extern "C" fn GC_expand_hp(bytes: usize) -> i32 {
     (GC_get_heap_size() >= wanted).into()
 }
 
-/// A frugal heap has a quarter of the room, so it is the nearer choice from twice the default.
+/// A frugal heap has a quarter of the room, so it is the nearer choice from twice the default divisor.
+fn wants_frugal_heap() -> bool {
+    DIVISOR.get() > 2 * DEFAULT_DIVISOR || DONT_EXPAND.get() != 0
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_free_space_divisor(divisor: usize) {
     DIVISOR.set(divisor);
-    cowrt_runtime::set_frugal(divisor > 2 * DEFAULT_DIVISOR);
+    cowrt_runtime::set_frugal(wants_frugal_heap());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_dont_expand(on: i32) {
+    DONT_EXPAND.set(on);
+    cowrt_runtime::set_frugal(wants_frugal_heap());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_dont_expand() -> i32 {
+    DONT_EXPAND.get()
 }
 
 #[unsafe(no_mangle)]
@@ -143,6 +179,19 @@ extern "C" fn GC_enable_incremental() {
 #[unsafe(no_mangle)]
 extern "C" fn GC_is_incremental_mode() -> i32 {
     0
+}
+
+/// Every store has a barrier already, so a program need not report any.
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_manual_vdb_allowed(_: i32) {}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn GC_end_stubborn_change(_: *const u8) {}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn GC_ptr_store_and_dirty(slot: *mut *mut u8, value: *mut u8) {
+    // SAFETY: the caller gives an aligned word of its own.
+    unsafe { cowrt_runtime::write(slot, value) }
 }
 
 /// There is no `fork`.

@@ -10,7 +10,9 @@ use super::{Global, give};
 
 type Notifier = extern "C" fn();
 
-static ON_DEMAND: Global<bool> = Global::new(false);
+#[unsafe(export_name = "GC_finalize_on_demand")]
+static ON_DEMAND: Global<i32> = Global::new(0);
+#[unsafe(export_name = "GC_finalizer_notifier")]
 static NOTIFIER: Global<Option<Notifier>> = Global::new(None);
 
 /// Keeps the calls that a finalizer makes from starting the next one inside it.
@@ -27,10 +29,18 @@ pub fn attend() {
     }
 }
 
+/// As [`attend`], on the slow path of an allocation.
+#[inline(always)]
+pub fn attend_before_allocating() {
+    if heap::has_finalizers_for_slow_path() {
+        attend();
+    }
+}
+
 #[inline(never)]
 fn attend_to_due() {
     ATTENDING.set(true);
-    if !ON_DEMAND.get() {
+    if ON_DEMAND.get() == 0 {
         GC_invoke_finalizers();
     } else if let Some(notifier) = NOTIFIER.get()
         && is_news()
@@ -66,7 +76,7 @@ extern "C" fn GC_should_invoke_finalizers() -> i32 {
 macro_rules! registration {
     ($name:ident, $order:expr) => {
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(
+        pub unsafe extern "C" fn $name(
             object: *const u8,
             finalizer: Option<Finalizer>,
             data: *const u8,
@@ -91,12 +101,12 @@ registration!(GC_register_finalizer_no_order, Order::Any);
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_set_finalize_on_demand(on: i32) {
-    ON_DEMAND.set(on != 0);
+    ON_DEMAND.set(on);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_get_finalize_on_demand() -> i32 {
-    ON_DEMAND.get().into()
+    ON_DEMAND.get()
 }
 
 #[unsafe(no_mangle)]
@@ -111,4 +121,14 @@ extern "C" fn GC_get_finalizer_notifier() -> Option<Notifier> {
 
 /// All that a finalizer's object reaches is always kept for it, which is what this would turn on.
 #[unsafe(no_mangle)]
-extern "C" fn GC_set_java_finalization(_: i32) {}
+static GC_java_finalization: Global<i32> = Global::new(1);
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_java_finalization(on: i32) {
+    GC_java_finalization.set(on);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_java_finalization() -> i32 {
+    GC_java_finalization.get()
+}

@@ -6,9 +6,13 @@
 
 mod alloc;
 mod control;
+mod debug;
+mod descriptors;
 mod finalizers;
+mod kinds;
 mod links;
 mod roots;
 mod statistics;
+mod threads;
 
 use crate::global::{Global, give};

@@ -20,11 +20,26 @@ static TRACER: Global<*mut ()> = Global::new(null_mut());
 #[unsafe(no_mangle)]
 static GC_stackbottom: Global<*mut u8> = Global::new(null_mut());
 
-extern "C" fn call_back(tracer: &mut RootTracer, _: *mut u8) {
+/// Lets the program's code report through [`tracer`].
+#[inline(always)]
+pub fn lending(tracer: &mut RootTracer, work: impl FnOnce()) {
     TRACER.set(core::ptr::from_mut(tracer).cast());
-    START.get().inspect(|start| start());
-    PUSH_OTHER_ROOTS.get().inspect(|push| push());
+    work();
     TRACER.set(null_mut());
+}
+
+#[inline(always)]
+fn tracer<'a>() -> &'a mut RootTracer<'a, 'a> {
+    // SAFETY: `lending` has lent the tracer for as long as it is set.
+    let tracer = unsafe { TRACER.get().cast::<RootTracer>().as_mut() };
+    tracer.unwrap_or_else(|| fatal("roots were pushed outside a collection"))
+}
+
+extern "C" fn call_back(tracer: &mut RootTracer, _: *mut u8) {
+    lending(tracer, || {
+        START.get().inspect(|start| start());
+        PUSH_OTHER_ROOTS.get().inspect(|push| push());
+    });
 }
 
 fn install(place: &Global<Option<Callback>>, callback: Option<Callback>) {
@@ -58,10 +73,8 @@ extern "C" fn GC_get_push_other_roots() -> Callback {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn GC_push_all_eager(start: *const u8, end: *const u8) {
-    // SAFETY: `call_back` has lent the tracer for as long as it is set.
-    let tracer = unsafe { TRACER.get().cast::<RootTracer>().as_mut() };
-    let tracer = tracer.unwrap_or_else(|| fatal("roots were pushed outside a collection"));
+pub unsafe extern "C" fn GC_push_all_eager(start: *const u8, end: *const u8) {
+    let tracer = tracer();
     if !start.is_null() && start < end {
         // SAFETY: the caller gives readable memory.
         unsafe { tracer.range(start, end.addr() - start.addr()) };
@@ -72,6 +85,30 @@ unsafe extern "C" fn GC_push_all_eager(start: *const u8, end: *const u8) {
 unsafe extern "C" fn GC_push_all(start: *const u8, end: *const u8) {
     // SAFETY: the caller gives readable memory.
     unsafe { GC_push_all_eager(start, end) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn GC_push_conditional(start: *const u8, end: *const u8, _: i32) {
+    // SAFETY: the caller gives readable memory.
+    unsafe { GC_push_all_eager(start, end) }
+}
+
+/// What the object points at is kept too.
+#[unsafe(no_mangle)]
+pub extern "C" fn GC_set_mark_bit(object: *const u8) {
+    // SAFETY: the range is a local.
+    unsafe { tracer().range((&raw const object).cast(), size_of_val(&object)) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_is_marked(object: *const u8) -> i32 {
+    tracer().is_marked(object).into()
+}
+
+/// Static data stays a root.
+#[unsafe(no_mangle)]
+extern "C" fn GC_clear_roots() {
+    heap::remove_roots_within(core::ptr::null(), core::ptr::without_provenance(usize::MAX));
 }
 
 #[unsafe(no_mangle)]
@@ -91,4 +128,14 @@ extern "C" fn GC_noop1(_: usize) {}
 
 /// There are no dynamic libraries.
 #[unsafe(no_mangle)]
-extern "C" fn GC_set_no_dls(_: i32) {}
+static GC_no_dls: Global<i32> = Global::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_set_no_dls(on: i32) {
+    GC_no_dls.set(on);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_no_dls() -> i32 {
+    GC_no_dls.get()
+}

@@ -4,7 +4,22 @@
 use cowrt_runtime::conservative::allocated_before_collection;
 use cowrt_runtime::stats;
 
-use super::give;
+use super::{Global, give};
+
+/// The bytes that the program has freed since it first asked, which is when counting starts.
+static FREED: Global<Option<usize>> = Global::new(None);
+
+#[inline(always)]
+pub fn count_freed(object: *const u8) {
+    FREED.set(FREED.get().map(|bytes| bytes.wrapping_add(super::alloc::GC_size(object))));
+}
+
+/// A collection may come at any poll, so a count that restarted with each could not be used.
+#[unsafe(no_mangle)]
+extern "C" fn GC_get_expl_freed_bytes_since_gc() -> usize {
+    FREED.set(FREED.get().or(Some(0)));
+    FREED.get().unwrap_or(0)
+}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn GC_get_heap_size() -> usize {

@@ -54,13 +54,27 @@ unsafe extern "C" fn sock_accept(fd: u32, flags: u32, accepted: *mut u32) -> u32
 }
 
 #[unsafe(export_name = "__imported_wasi_snapshot_preview1_sock_recv")]
-unsafe extern "C" fn sock_recv(fd: u32, vectors: usize, count: usize, flags: u32, done: &mut usize, out_flags: *mut u16) -> u32 {
+unsafe extern "C" fn sock_recv(
+    fd: u32,
+    vectors: usize,
+    count: usize,
+    flags: u32,
+    done: &mut usize,
+    out_flags: *mut u16,
+) -> u32 {
     // SAFETY: libc gives what the function that this replaces would need.
-    unsafe { sockets::receive(fd, Vector::list(vectors, count), flags as u16, done, out_flags) }.into()
+    unsafe { sockets::receive(fd, Vector::list(vectors, count), flags as u16, done, out_flags) }
+        .into()
 }
 
 #[unsafe(export_name = "__imported_wasi_snapshot_preview1_sock_send")]
-unsafe extern "C" fn sock_send(fd: u32, vectors: usize, count: usize, flags: u32, done: &mut usize) -> u32 {
+unsafe extern "C" fn sock_send(
+    fd: u32,
+    vectors: usize,
+    count: usize,
+    flags: u32,
+    done: &mut usize,
+) -> u32 {
     // SAFETY: libc gives what the function that this replaces would need.
     unsafe { sockets::send(fd, Vector::list(vectors, count), flags as u16, done) }.into()
 }

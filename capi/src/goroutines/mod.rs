@@ -109,7 +109,10 @@ unsafe extern "C" fn cowrt_stack_usage(limit: *mut usize) -> usize {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cowrt_visit_stacks(visit: extern "C" fn(*const usize, *const usize, *mut u8), data: *mut u8) -> bool {
+extern "C" fn cowrt_visit_stacks(
+    visit: extern "C" fn(*const usize, *const usize, *mut u8),
+    data: *mut u8,
+) -> bool {
     cowrt_runtime::visit_stacks(|start, count| visit(start, start.wrapping_add(count), data))
 }
 

@@ -29,7 +29,13 @@ unsafe extern "C" fn __atomic_store(size: usize, object: *mut u8, value: *const 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __atomic_exchange(size: usize, object: *mut u8, value: *const u8, old: *mut u8, _: i32) {
+unsafe extern "C" fn __atomic_exchange(
+    size: usize,
+    object: *mut u8,
+    value: *const u8,
+    old: *mut u8,
+    _: i32,
+) {
     // SAFETY: the compiler gives objects of that size. The last two may be the same.
     unsafe {
         (0..size).for_each(|at| old.add(at).write(object.add(at).replace(value.add(at).read())));
@@ -39,11 +45,22 @@ unsafe extern "C" fn __atomic_exchange(size: usize, object: *mut u8, value: *con
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __atomic_compare_exchange(size: usize, object: *mut u8, expected: *mut u8, value: *const u8, _: i32, _: i32) -> bool {
+unsafe extern "C" fn __atomic_compare_exchange(
+    size: usize,
+    object: *mut u8,
+    expected: *mut u8,
+    value: *const u8,
+    _: i32,
+    _: i32,
+) -> bool {
     // SAFETY: the compiler gives objects of that size.
     unsafe {
         let is_expected = from_raw_parts(object, size) == from_raw_parts(expected, size);
-        if is_expected { copy(size, value, object) } else { copy(size, object, expected) }
+        if is_expected {
+            copy(size, value, object)
+        } else {
+            copy(size, object, expected)
+        }
         is_expected
     }
 }
@@ -64,9 +81,24 @@ extern "C" fn __atomic_store_16(object: &mut u128, value: u128, order: i32) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __atomic_compare_exchange_16(object: *mut u8, expected: *mut u8, value: u128, _: i32, _: i32) -> bool {
+unsafe extern "C" fn __atomic_compare_exchange_16(
+    object: *mut u8,
+    expected: *mut u8,
+    value: u128,
+    _: i32,
+    _: i32,
+) -> bool {
     // SAFETY: the compiler gives objects of that size.
-    unsafe { __atomic_compare_exchange(size_of::<u128>(), object, expected, (&raw const value).cast(), 0, 0) }
+    unsafe {
+        __atomic_compare_exchange(
+            size_of::<u128>(),
+            object,
+            expected,
+            (&raw const value).cast(),
+            0,
+            0,
+        )
+    }
 }
 
 macro_rules! updates {

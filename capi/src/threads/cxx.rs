@@ -31,7 +31,11 @@ extern "C" fn __cxa_get_globals_fast() -> *mut [usize; 2] {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __cxa_thread_atexit(destructor: Body, object: *mut u8, module: *mut u8) -> i32 {
+unsafe extern "C" fn __cxa_thread_atexit(
+    destructor: Body,
+    object: *mut u8,
+    module: *mut u8,
+) -> i32 {
     unsafe extern "C" {
         fn __cxa_atexit(destructor: Body, object: *mut u8, module: *mut u8) -> i32;
     }

@@ -128,7 +128,11 @@ pub(crate) struct MemoryLimit {
 impl MemoryLimit {
     pub fn new(bytes: Option<usize>) -> Self {
         let bytes = bytes.unwrap_or(usize::MAX);
-        Self { memory_bytes_left: bytes, table_elements_left: bytes / size_of::<usize>(), granted_bytes: 0 }
+        Self {
+            memory_bytes_left: bytes,
+            table_elements_left: bytes / size_of::<usize>(),
+            granted_bytes: 0,
+        }
     }
 }
 

@@ -46,7 +46,9 @@ pub fn drive_call(start: Start) -> bool {
     if has_returned {
         state::with(|runtime| {
             // SAFETY: it returned without unwinding, so it never blocked and was never saved.
-            with_attachment_released(runtime, |it| unsafe { it.scheduler.exit_unsaved(&mut it.heap) });
+            with_attachment_released(runtime, |it| unsafe {
+                it.scheduler.exit_unsaved(&mut it.heap)
+            });
             runtime.leave_goroutines();
         });
         trace(Event::Leave);

@@ -37,7 +37,8 @@ pub fn visit_stacks(visit: impl FnOnce(*const usize, usize)) -> bool {
     }
     disable_preemption();
     request(Request::Stacks);
-    let words = state::with(|runtime| core::mem::replace(&mut runtime.driver.stack_words, Vector::new()));
+    let words =
+        state::with(|runtime| core::mem::replace(&mut runtime.driver.stack_words, Vector::new()));
     visit(words.as_ptr(), words.len());
     release(words);
     enable_preemption();

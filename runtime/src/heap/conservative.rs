@@ -7,6 +7,7 @@ pub use super::control::try_resize_object;
 use super::control::with_heap;
 use super::weak::Finalizer;
 use crate::platform::{intrinsics, or_fatal};
+use crate::roots::custom;
 use crate::state;
 use crate::tools::{self, Topic};
 use core::ptr::NonNull;
@@ -85,6 +86,24 @@ pub unsafe fn merge_roots(start: *const u8, end: *const u8) {
 /// Removes each range of roots that lies wholly in `start..end`.
 pub fn remove_roots_within(start: *const u8, end: *const u8) {
     with_heap(|heap| heap.registry().remove_ranges_within(start.into(), end.into()));
+}
+
+/// Has the program report the pointers of a new object that the collector does not scan. `trace` is called
+/// with the object, for which [`custom_word`] gives `word`.
+///
+/// # Safety
+///
+/// `trace` is the same for every object, and is a valid [root callback](crate::add_root_callback).
+#[cfg(feature = "pass")]
+pub unsafe fn trace_by_callback(object: NonNull<u8>, word: usize, trace: crate::RootCallback) {
+    super::weak::enable_finalizers();
+    // SAFETY: the callback is as that call requires, and finalizers are enabled.
+    unsafe { custom::add(object.as_ptr(), word, trace) }
+}
+
+/// The word of an object whose pointers the program reports.
+pub fn custom_word(object: *const u8) -> Option<usize> {
+    custom::word_of(object)
 }
 
 /// What a disappearing link was registered with.

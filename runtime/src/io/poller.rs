@@ -100,7 +100,11 @@ pub fn wait(
             with_room(true, || block(deadline.unwrap_or(u64::MAX)));
             suspend();
         };
-        if is_cancellable && part::thread_cancel::is_linked() { cancellable(wait) } else { wait() }
+        if is_cancellable && part::thread_cancel::is_linked() {
+            cancellable(wait)
+        } else {
+            wait()
+        }
         unwatch();
         unblock_cancel();
     }

@@ -43,7 +43,13 @@ pub unsafe fn accept(fd: u32, flags: u32, accepted: *mut u32) -> Errno {
 /// # Safety
 ///
 /// The vectors describe writable memory, and `done` and `out_flags` are writable.
-pub unsafe fn receive(fd: u32, vectors: &[Vector], flags: u16, done: &mut usize, out_flags: *mut u16) -> Errno {
+pub unsafe fn receive(
+    fd: u32,
+    vectors: &[Vector],
+    flags: u16,
+    done: &mut usize,
+    out_flags: *mut u16,
+) -> Errno {
     let once = |vectors: &[Vector], flags: u16, done: *mut usize| {
         let (start, count) = (vectors.as_ptr() as i32, vectors.len() as i32);
         // SAFETY: these vectors lie within the caller's, and both results are writable.
@@ -75,7 +81,8 @@ pub unsafe fn receive(fd: u32, vectors: &[Vector], flags: u16, done: &mut usize,
 pub unsafe fn send(fd: u32, vectors: &[Vector], flags: u16, done: &mut usize) -> Errno {
     let lock = if may_switch() { WriteLock::take_for(fd) } else { None };
     let error = transfer::write_by(fd, vectors, done, lock.is_some(), |vectors, done| {
-        let (start, count, done) = (vectors.as_ptr() as i32, vectors.len() as i32, core::ptr::from_mut(done));
+        let (start, count, done) =
+            (vectors.as_ptr() as i32, vectors.len() as i32, core::ptr::from_mut(done));
         // SAFETY: these vectors lie within the caller's, and `done` is a reference.
         unsafe { raw::sock_send(fd as i32, start, count, flags.into(), done as i32) as Errno }
     });

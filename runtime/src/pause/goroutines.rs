@@ -123,7 +123,10 @@ impl Roots for AllRoots<'_> {
     }
 
     fn trace_dependent(&mut self, tracer: &mut impl Tracer, owner: Word, number: usize) {
-        self.goroutines.visit_owned(number as u32, owner.0, &mut Visitor(tracer));
+        match number {
+            roots::custom::TOKEN => roots::custom::trace(tracer, owner.0),
+            _ => self.goroutines.visit_owned(number as u32, owner.0, &mut Visitor(tracer)),
+        }
     }
 
     fn marked(&mut self) {

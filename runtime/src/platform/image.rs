@@ -64,7 +64,8 @@ pub fn main_stack() -> Range<usize> {
 
 /// Where the linker put the thread-local variables, and how they lie.
 pub fn thread_locals() -> Option<(*mut u8, Layout)> {
-    let layout = Layout::from_size_align(written!(thread_locals_bytes)?, written!(thread_locals_align)?);
+    let layout =
+        Layout::from_size_align(written!(thread_locals_bytes)?, written!(thread_locals_align)?);
     Some((written!(thread_locals_start)? as *mut u8, layout.ok()?))
 }
 

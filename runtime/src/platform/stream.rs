@@ -33,7 +33,11 @@ impl Vector {
     #[inline(always)]
     pub unsafe fn list<'a>(start: usize, count: usize) -> &'a [Self] {
         // SAFETY: there are that many.
-        if count == 0 { &[] } else { unsafe { core::slice::from_raw_parts(start as *const Self, count) } }
+        if count == 0 {
+            &[]
+        } else {
+            unsafe { core::slice::from_raw_parts(start as *const Self, count) }
+        }
     }
 }
 

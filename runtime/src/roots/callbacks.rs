@@ -16,9 +16,18 @@ use cowrt_sched::Vector;
 pub type RootCallback = extern "C" fn(&mut RootTracer<'_, '_>, *mut u8);
 
 /// What a root callback reports to: the marker, or else a heap snapshot.
-pub struct RootTracer<'a, 'heap>(Option<&'a mut Marker<'heap>>);
+pub struct RootTracer<'a, 'heap> {
+    marker: Option<&'a mut Marker<'heap>>,
+    /// The one call to make, in place of those that are registered.
+    only: Option<(RootCallback, *mut u8)>,
+}
 
 impl RootTracer<'_, '_> {
+    /// Whether the address is in no collected object, or in one that has been marked so far.
+    pub fn is_marked(&mut self, address: *const u8) -> bool {
+        self.marker.as_mut().is_none_or(|marker| !marker.is_unmarked(address.into()))
+    }
+
     /// Keeps what the aligned words of a range point at now.
     ///
     /// # Safety
@@ -28,7 +37,7 @@ impl RootTracer<'_, '_> {
     pub unsafe fn range(&mut self, start: *const u8, size: usize) {
         let end = (start as usize).checked_add(size);
         let end = end.unwrap_or_else(|| fatal(cowrt_gc::Error::BadRange.message()));
-        match &mut self.0 {
+        match &mut self.marker {
             // SAFETY: this method's range is readable.
             Some(marker) => unsafe { marker.range(start.into(), Address(end)) },
             // SAFETY: as above.
@@ -93,19 +102,34 @@ pub fn trace(tracer: &mut impl Tracer) {
     tracer.as_marker(|marker| report_to(Some(marker)));
 }
 
+/// Has one callback report, which need not be registered if some other is. Only a pause may call this.
+#[inline]
+pub fn trace_by(tracer: &mut impl Tracer, callback: RootCallback, data: *mut u8) {
+    tracer
+        .as_marker(|marker| run(RootTracer { marker: Some(marker), only: Some((callback, data)) }));
+}
+
 /// Without a marker, they report to the heap snapshot that is being taken.
-#[inline(never)]
+#[inline]
 pub fn report_to(marker: Option<&mut Marker>) {
+    run(RootTracer { marker, only: None });
+}
+
+#[inline(never)]
+fn run(mut tracer: RootTracer) {
     let runner = with(|registered| registered.runner).filter(|_| part::root_callbacks::is_linked());
     let Some((stack, body)) = runner else { return };
-    let tracer: *mut _ = &mut RootTracer(marker);
+    let tracer = &raw mut tracer;
     // SAFETY: no goroutine runs meanwhile, and the hooks are told.
     state::while_marking(|| unsafe { stack.call(body, tracer.cast()) });
 }
 
 extern "C" fn call_all(tracer: *mut u8) {
-    // SAFETY: `trace` passes its tracer, which outlives this call.
+    // SAFETY: `run` passes its tracer, which outlives this call.
     let tracer = unsafe { &mut *tracer.cast::<RootTracer>() };
+    if let Some((callback, data)) = tracer.only {
+        return callback(tracer, data);
+    }
     let mut index = 0;
     while let Some((callback, data)) = with(|registered| registered.all.get(index).copied()) {
         // SAFETY: it is a local.

@@ -3,6 +3,7 @@
 
 pub mod callback_stack;
 pub mod callbacks;
+pub mod custom;
 pub mod owners;
 mod statics;
 

@@ -115,7 +115,9 @@ impl Runtime {
     #[inline]
     pub fn attachment(&mut self) -> Attachment {
         let known = Attachment::of(self.scheduler.running().attachment());
-        known.unwrap_or_else(|| self.scheduler.current().map_or(Attachment::MAIN, |id| self.attach(id)))
+        known.unwrap_or_else(|| {
+            self.scheduler.current().map_or(Attachment::MAIN, |id| self.attach(id))
+        })
     }
 
     #[inline(never)]
@@ -138,7 +140,8 @@ impl Runtime {
     /// The running goroutine's thread.
     #[inline]
     pub fn thread(&mut self) -> Thread {
-        let known = Attachment::of(self.scheduler.running().attachment()).and_then(Attachment::thread);
+        let known =
+            Attachment::of(self.scheduler.running().attachment()).and_then(Attachment::thread);
         known.unwrap_or_else(|| self.find_thread())
     }
 

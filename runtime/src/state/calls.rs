@@ -18,7 +18,13 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub const NONE: Self = Self { exclusive: Id(0), main: Id(0), stack_holder: Id(0), completion: None, root_chain: 0 };
+    pub const NONE: Self = Self {
+        exclusive: Id(0),
+        main: Id(0),
+        stack_holder: Id(0),
+        completion: None,
+        root_chain: 0,
+    };
 
     #[inline(always)]
     pub fn exclusive(&self) -> Option<Id> {

@@ -27,6 +27,7 @@ pub struct Threads {
 }
 
 impl Threads {
+    #[expect(clippy::declare_interior_mutable_const, reason = "it initialises one static")]
     // SAFETY: all zero bytes make an empty group, no spare stacks and no function.
     pub const NONE: Self = unsafe { core::mem::zeroed() };
 }

@@ -31,7 +31,8 @@ fn known_thread() -> Option<Thread> {
 /// A cancellation point.
 #[inline(always)]
 pub fn test_cancel() {
-    let is_due = |it: Thread| it.cancellation.is_requested.get() && !it.cancellation.is_disabled.get();
+    let is_due =
+        |it: Thread| it.cancellation.is_requested.get() && !it.cancellation.is_disabled.get();
     if part::thread_cancel::is_linked() && known_thread().is_some_and(is_due) {
         exit(CANCELED);
     }

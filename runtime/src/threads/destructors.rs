@@ -25,7 +25,8 @@ struct Key {
     destructor: Cell<Option<Body>>,
 }
 
-static mut TABLE: [Key; KEYS] = [const { Key { generation: Cell::new(0), destructor: Cell::new(None) } }; _];
+static mut TABLE: [Key; KEYS] =
+    [const { Key { generation: Cell::new(0), destructor: Cell::new(None) } }; _];
 
 fn table() -> &'static [Key] {
     let table = &raw const TABLE;
@@ -39,7 +40,8 @@ fn existing(key: usize) -> Option<&'static Key> {
 
 /// A key for which every thread has null, unless there are too many.
 pub fn new_key(destructor: Option<Body>) -> Option<usize> {
-    let (number, key) = table().iter().enumerate().find(|(number, _)| existing(*number).is_none())?;
+    let (number, key) =
+        table().iter().enumerate().find(|(number, _)| existing(*number).is_none())?;
     key.generation.update(|generation| generation + 1);
     key.destructor.set(destructor);
     Some(number)
@@ -61,7 +63,8 @@ fn place(thread: Thread, key: usize) -> Option<NonNull<KeyValue>> {
 pub fn key_value(key: usize) -> *mut u8 {
     // SAFETY: every item of a thread's array has been written.
     let found = place(current(), key).map(|place| unsafe { place.read() });
-    let is_current = |it: &KeyValue| table().get(key).is_some_and(|key| key.generation.get() == it.generation);
+    let is_current =
+        |it: &KeyValue| table().get(key).is_some_and(|key| key.generation.get() == it.generation);
     found.filter(is_current).map_or(null_mut(), |found| found.value)
 }
 
@@ -70,7 +73,9 @@ pub fn key_value(key: usize) -> *mut u8 {
 pub fn set_key_value(key: usize, value: *mut u8) -> Option<bool> {
     let (Key { generation, destructor }, thread) = (existing(key)?, current());
     Some(state::with(|runtime| {
-        let Some(place) = place(thread, key).or_else(|| grow(runtime, thread, key)) else { return false };
+        let Some(place) = place(thread, key).or_else(|| grow(runtime, thread, key)) else {
+            return false;
+        };
         // SAFETY: the place is an item of the thread's array.
         unsafe {
             place.write(KeyValue { value, generation: generation.get() });
@@ -85,7 +90,11 @@ pub fn set_key_value(key: usize, value: *mut u8) -> Option<bool> {
 
 /// Gives a thread room for the value of this key.
 #[cold]
-fn grow(Runtime { heap, .. }: &mut Runtime, thread: Thread, key: usize) -> Option<NonNull<KeyValue>> {
+fn grow(
+    Runtime { heap, .. }: &mut Runtime,
+    thread: Thread,
+    key: usize,
+) -> Option<NonNull<KeyValue>> {
     let length = (key + 1).next_power_of_two().max(4);
     let layout = Layout::array::<KeyValue>(length).ok()?;
     let new = allocate_root(heap, layout)?.cast::<KeyValue>();
@@ -111,7 +120,11 @@ pub fn add_destructor(call: Body, object: *mut u8) -> bool {
         let node = node.unwrap_or_else(|| fatal("out of memory")).cast();
         // SAFETY: the block is fresh.
         unsafe {
-            node.write(Destructor { call, object, earlier: thread.destructors.replace(Some(node)) });
+            node.write(Destructor {
+                call,
+                object,
+                earlier: thread.destructors.replace(Some(node)),
+            });
             runtime.heap.wrote(node.as_ptr().cast(), size_of::<Destructor>());
         }
         require_finish(runtime, thread);
@@ -140,7 +153,8 @@ pub fn run_destructors() {
         }
         let mut key = 0;
         while place(thread, key).is_some() {
-            let (value, destructor) = (key_value(key), existing(key).and_then(|it| it.destructor.get()));
+            let (value, destructor) =
+                (key_value(key), existing(key).and_then(|it| it.destructor.get()));
             if let Some(destructor) = destructor.filter(|_| !value.is_null()) {
                 set_key_value(key, null_mut());
                 destructor(value);

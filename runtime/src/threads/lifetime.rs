@@ -42,7 +42,12 @@ pub struct Stack {
 #[inline]
 pub unsafe fn create(body: ThreadBody, argument: *mut u8, stack: Stack) -> Option<Thread> {
     #[never_suspends]
-    fn attempt(body: ThreadBody, argument: *mut u8, start: *mut u8, bytes: usize) -> Option<Thread> {
+    fn attempt(
+        body: ThreadBody,
+        argument: *mut u8,
+        start: *mut u8,
+        bytes: usize,
+    ) -> Option<Thread> {
         state::with(|runtime| {
             let thread = Thread::new(&mut runtime.heap)?;
             thread.body.set(Some(body));
@@ -114,7 +119,9 @@ fn set_result(value: *mut u8) {
 #[inline(always)]
 pub unsafe fn join(thread: Thread, deadline: u64) -> Option<*mut u8> {
     // SAFETY: the thread is joinable, so its record stays.
-    if !(thread.has_ended.get() || cancellable(|| unsafe { sync::await_signal(&thread.end, deadline) })) {
+    if !(thread.has_ended.get()
+        || cancellable(|| unsafe { sync::await_signal(&thread.end, deadline) }))
+    {
         test_cancel();
         return None;
     }
@@ -136,7 +143,11 @@ pub unsafe fn detach(thread: Thread) {
 
 /// The contiguous stack of a thread, which one that was a plain goroutine does not have.
 pub fn stack_of(thread: Thread) -> Option<NonNull<[u8]>> {
-    if thread == Thread::MAIN { state::with(|runtime| runtime.main_stack()) } else { thread.stack.get() }
+    if thread == Thread::MAIN {
+        state::with(|runtime| runtime.main_stack())
+    } else {
+        thread.stack.get()
+    }
 }
 
 /// A handler that is called if its goroutine exits. It lies in the frame that has pushed it.

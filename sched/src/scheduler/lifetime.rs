@@ -40,7 +40,11 @@ impl Scheduler {
         let goroutine = self.create(memory, start)?;
         // SAFETY: the stack is as that call requires.
         let Room { top, limit } = unsafe { goroutine.segments.borrow(memory, stack) };
-        goroutine.context.set(Context { stack_pointer: top, stack_limit: limit, ..Context::default() });
+        goroutine.context.set(Context {
+            stack_pointer: top,
+            stack_limit: limit,
+            ..Context::default()
+        });
         goroutine.attachment.set(attachment);
         self.queue.wake(goroutine, State::New);
         Ok(goroutine.id.get())

@@ -128,7 +128,9 @@ impl Scheduler {
 
     /// Ends a goroutine's sleep or wait now, with the result 1. A channel operation goes on.
     pub fn withdraw(&mut self, id: Id) {
-        if let Some(goroutine) = self.registry.find(id).filter(|it| it.state.get() == State::Waiting) {
+        if let Some(goroutine) =
+            self.registry.find(id).filter(|it| it.state.get() == State::Waiting)
+        {
             // SAFETY: its state says that it is waiting.
             unsafe { goroutine.waiter.leave_queue() };
             self.timers.cancel(goroutine);

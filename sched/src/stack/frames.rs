@@ -287,8 +287,9 @@ impl FrameStack {
     #[inline(always)]
     fn runs(&self) -> impl Iterator<Item = Frames> {
         let first = Below { chunk: self.chunk.get(), top: self.top.get() };
-        core::iter::successors(Some(first), |run| run.chunk.below())
-            .map(|Below { chunk, top }| Frames { start: top, bytes: chunk.end as usize - top as usize })
+        core::iter::successors(Some(first), |run| run.chunk.below()).map(|Below { chunk, top }| {
+            Frames { start: top, bytes: chunk.end as usize - top as usize }
+        })
     }
 
     /// As [`Frames::visit`], for all frames.

@@ -105,10 +105,17 @@ impl Segment {
     ///
     /// The block is aligned, holds a header and then `bytes`, and is used for nothing else.
     #[inline(always)]
-    unsafe fn new(block: NonNull<u8>, bytes: usize, earlier: Option<Self>, is_borrowed: bool) -> Self {
+    unsafe fn new(
+        block: NonNull<u8>,
+        bytes: usize,
+        earlier: Option<Self>,
+        is_borrowed: bool,
+    ) -> Self {
         let (later, left_at, bytes_before) = Default::default();
         // SAFETY: the block has room for the header.
-        unsafe { block.cast().write(Header { earlier, later, bytes, left_at, bytes_before, is_borrowed }) };
+        unsafe {
+            block.cast().write(Header { earlier, later, bytes, left_at, bytes_before, is_borrowed })
+        };
         Self(block.cast())
     }
 
@@ -267,7 +274,9 @@ impl Segments {
     #[inline]
     pub fn recycle(&self, memory: &mut impl Memory) {
         match self.first.get() {
-            Some(first) if first.header().is_borrowed && self.bytes.get() == 0 => self.first.set(None),
+            Some(first) if first.header().is_borrowed && self.bytes.get() == 0 => {
+                self.first.set(None)
+            }
             Some(first) => self.recycle_from(memory, first),
             None => {}
         }
@@ -275,7 +284,8 @@ impl Segments {
 
     #[inline(never)]
     fn recycle_from(&self, memory: &mut impl Memory, first: Segment) {
-        let kept = Some(first).filter(|it| it.header().bytes <= ZEROED_BYTES && !it.header().is_borrowed);
+        let kept =
+            Some(first).filter(|it| it.header().bytes <= ZEROED_BYTES && !it.header().is_borrowed);
         self.release_after(memory, kept);
         if let Some(kept) = kept {
             // A plain store would become `memory.fill`, which on Wasmtime is a call to the host.

@@ -62,6 +62,9 @@ pub const SETJMP_HELPERS: &str = include_str!("../guest/setjmp.c");
 /// The source of what calls a `main` that libc cannot.
 pub const MAIN: &str = include_str!("../guest/main.c");
 
+/// The source of Boehm's `libgccpp`.
+pub const GCCPP: &str = include_str!("../guest/gccpp.c");
+
 /// The source of what stands in for libc.
 pub const FREESTANDING: &str = include_str!("../guest/freestanding.c");
 

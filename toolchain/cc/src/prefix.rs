@@ -1,1 +1,1 @@
-pub fn lay_out_prefix(){}
+pub fn lay_out_prefix() {}

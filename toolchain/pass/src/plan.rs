@@ -84,7 +84,8 @@ impl Plan {
         };
         let (sites, variables) = words.split_at(words.len().min(sites as usize));
         let sites = sites.iter().copied().collect();
-        let variables = variables.as_chunks().0.iter().map(|&[start, bytes]| (start, bytes)).collect();
+        let variables =
+            variables.as_chunks().0.iter().map(|&[start, bytes]| (start, bytes)).collect();
         if roles.len() != functions {
             bail!(
                 "the section `{SECTION}` describes {} functions, but the module has {functions}: \

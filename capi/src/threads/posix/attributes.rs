@@ -129,14 +129,22 @@ extern "C" fn pthread_attr_setstacksize(attributes: &mut ThreadAttributes, bytes
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_attr_getstack(attributes: &ThreadAttributes, start: *mut *mut u8, bytes: &mut usize) -> i32 {
+unsafe extern "C" fn pthread_attr_getstack(
+    attributes: &ThreadAttributes,
+    start: *mut *mut u8,
+    bytes: &mut usize,
+) -> i32 {
     // SAFETY: the caller gives room for the result.
     unsafe { crate::global::give(start, attributes.stack.start) };
     pthread_attr_getstacksize(attributes, bytes)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_attr_setstack(attributes: &mut ThreadAttributes, start: *mut u8, bytes: usize) -> i32 {
+extern "C" fn pthread_attr_setstack(
+    attributes: &mut ThreadAttributes,
+    start: *mut u8,
+    bytes: usize,
+) -> i32 {
     if !(LEAST_STACK_BYTES..=isize::MAX as usize).contains(&bytes) {
         return EINVAL;
     }
@@ -169,7 +177,10 @@ impl ConditionAttributes {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_condattr_getclock(attributes: &ConditionAttributes, clock: &mut *const u32) -> i32 {
+extern "C" fn pthread_condattr_getclock(
+    attributes: &ConditionAttributes,
+    clock: &mut *const u32,
+) -> i32 {
     *clock = attributes.clock().unwrap_or(&_CLOCK_REALTIME);
     0
 }
@@ -184,13 +195,19 @@ extern "C" fn pthread_condattr_setclock(attributes: &mut ConditionAttributes, cl
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_condattr_getpshared(attributes: &ConditionAttributes, is_shared: &mut i32) -> i32 {
+extern "C" fn pthread_condattr_getpshared(
+    attributes: &ConditionAttributes,
+    is_shared: &mut i32,
+) -> i32 {
     *is_shared = (attributes.0 & SHARED_BIT) as i32;
     0
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_condattr_setpshared(attributes: &mut ConditionAttributes, is_shared: usize) -> i32 {
+extern "C" fn pthread_condattr_setpshared(
+    attributes: &mut ConditionAttributes,
+    is_shared: usize,
+) -> i32 {
     if is_shared > SHARED_BIT {
         return EINVAL;
     }

@@ -2,7 +2,9 @@
 //! write in between its calls, unless one of them blocks.
 #![allow(unsafe_code)]
 
-use super::mutex::{Mutex, RECURSIVE, pthread_mutex_lock, pthread_mutex_trylock, pthread_mutex_unlock};
+use super::mutex::{
+    Mutex, RECURSIVE, pthread_mutex_lock, pthread_mutex_trylock, pthread_mutex_unlock,
+};
 use crate::global::Global;
 use core::cell::Cell;
 use cowrt_attributes::never_suspends;
@@ -21,7 +23,9 @@ static LOCKS: Global<Option<&'static Lock>> = Global::new(None);
 #[never_suspends]
 fn lock_of(file: usize) -> &'static Lock {
     let all = || core::iter::successors(LOCKS.get(), |lock| lock.next);
-    let known = all().find(|lock| lock.file.get() == file).or_else(|| all().find(|lock| lock.users.get() == 0));
+    let known = all()
+        .find(|lock| lock.file.get() == file)
+        .or_else(|| all().find(|lock| lock.users.get() == 0));
     let lock = known.unwrap_or_else(|| {
         let block = malloc::allocate(size_of::<Lock>()).cast::<Lock>();
         let (file, users) = Default::default();
@@ -44,7 +48,11 @@ fn take(file: usize, acquire: impl FnOnce(&Mutex) -> i32) -> i32 {
     let lock = lock_of(file);
     lock.users.update(|users| users + 1);
     let error = acquire(&lock.mutex);
-    if error == 0 { disable_preemption() } else { lock.users.update(|users| users - 1) }
+    if error == 0 {
+        disable_preemption()
+    } else {
+        lock.users.update(|users| users - 1)
+    }
     error
 }
 

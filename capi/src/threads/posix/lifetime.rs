@@ -13,9 +13,15 @@ use cowrt_runtime::threads::{self, Cleanup, Stack, Thread};
 pub type ThreadBody = extern "C" fn(*mut u8) -> *mut u8;
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pthread_create(out: *mut Thread, attributes: Option<&ThreadAttributes>, body: ThreadBody, argument: *mut u8) -> i32 {
+pub unsafe extern "C" fn pthread_create(
+    out: *mut Thread,
+    attributes: Option<&ThreadAttributes>,
+    body: ThreadBody,
+    argument: *mut u8,
+) -> i32 {
     crate::interpose_libc();
-    let &ThreadAttributes { stack, detach_state, .. } = attributes.unwrap_or(&ThreadAttributes::DEFAULT);
+    let &ThreadAttributes { stack, detach_state, .. } =
+        attributes.unwrap_or(&ThreadAttributes::DEFAULT);
     // SAFETY: the attributes allow no smaller stack, and the thread cannot end before the next switch.
     unsafe {
         let Some(thread) = threads::create(body, argument, stack) else { return EAGAIN };
@@ -34,7 +40,11 @@ fn is_joinable(thread: Thread) -> bool {
 /// Why the caller cannot join a thread, if it cannot.
 #[inline(always)]
 fn refusal(thread: Thread) -> Option<i32> {
-    if thread == threads::current() { Some(EDEADLK) } else { (!is_joinable(thread)).then_some(EINVAL) }
+    if thread == threads::current() {
+        Some(EDEADLK)
+    } else {
+        (!is_joinable(thread)).then_some(EINVAL)
+    }
 }
 
 /// Returns whether the thread had ended by `deadline`.
@@ -58,9 +68,14 @@ pub unsafe extern "C" fn pthread_join(thread: Thread, out: *mut *mut u8) -> i32 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_timedjoin_np(thread: Thread, out: *mut *mut u8, time: &Timespec) -> i32 {
+unsafe extern "C" fn pthread_timedjoin_np(
+    thread: Thread,
+    out: *mut *mut u8,
+    time: &Timespec,
+) -> i32 {
     // SAFETY: the thread is joinable, and the caller gives null or room for its result.
-    refusal(thread).unwrap_or_else(|| timed(time, None, |deadline| unsafe { join(thread, out, deadline) }))
+    refusal(thread)
+        .unwrap_or_else(|| timed(time, None, |deadline| unsafe { join(thread, out, deadline) }))
 }
 
 #[unsafe(no_mangle)]
@@ -126,7 +141,7 @@ unsafe extern "C" fn pthread_getname_np(thread: Thread, out: *mut [u8; 16], byte
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_cancel(thread: Thread) -> i32 {
+pub extern "C" fn pthread_cancel(thread: Thread) -> i32 {
     threads::cancel(thread);
     0
 }
@@ -156,7 +171,11 @@ unsafe extern "C" fn pthread_setcanceltype(is_asynchronous: u32, old: *mut i32) 
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn _pthread_cleanup_push(place: *mut Cleanup, call: Option<Body>, argument: *mut u8) {
+unsafe extern "C" fn _pthread_cleanup_push(
+    place: *mut Cleanup,
+    call: Option<Body>,
+    argument: *mut u8,
+) {
     // SAFETY: the macro gives a local, and pops it in the same block.
     unsafe { threads::push_cleanup(place, call, argument) }
 }
@@ -184,7 +203,8 @@ pub extern "C" fn pthread_getspecific(key: u32) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn pthread_setspecific(key: u32, value: *mut u8) -> i32 {
-    threads::set_key_value(key as usize, value).map_or(EINVAL, |is_set| if is_set { 0 } else { ENOMEM })
+    threads::set_key_value(key as usize, value)
+        .map_or(EINVAL, |is_set| if is_set { 0 } else { ENOMEM })
 }
 
 /// There is no `fork`, so the handlers are never due.

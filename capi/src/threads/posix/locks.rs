@@ -9,7 +9,9 @@ use core::mem::MaybeUninit;
 use cowrt_runtime::sync::{self, NEVER, Semaphore};
 use cowrt_runtime::threads::{self, WordLock, cancellable, lock_owner, test_cancel};
 
-const _: () = assert!(size_of::<RwLock>() <= 32 && size_of::<Barrier>() <= 20 && size_of::<Semaphore>() <= 16);
+const _: () = assert!(
+    size_of::<RwLock>() <= 32 && size_of::<Barrier>() <= 20 && size_of::<Semaphore>() <= 16
+);
 
 /// A reader goes ahead of the writers that wait, as in glibc and musl, because it may have the lock already.
 #[derive(Default)]
@@ -22,7 +24,11 @@ struct RwLock {
 
 impl RwLock {
     fn try_take(&self, writes: bool) -> bool {
-        let is_taken = if writes { sync::try_lock_rw(&self.lock, true) } else { sync::try_read_ahead(&self.lock) };
+        let is_taken = if writes {
+            sync::try_lock_rw(&self.lock, true)
+        } else {
+            sync::try_read_ahead(&self.lock)
+        };
         self.note(is_taken && writes);
         is_taken
     }
@@ -142,7 +148,11 @@ pub extern "C" fn pthread_once(once: &WordLock, routine: extern "C" fn()) -> i32
         let mut cleanup = MaybeUninit::uninit();
         // SAFETY: the handler lies in this frame, and is removed before that returns.
         unsafe {
-            threads::push_cleanup(cleanup.as_mut_ptr(), Some(give_up), core::ptr::from_ref(once).cast_mut().cast());
+            threads::push_cleanup(
+                cleanup.as_mut_ptr(),
+                Some(give_up),
+                core::ptr::from_ref(once).cast_mut().cast(),
+            );
             routine();
             threads::pop_cleanup(cleanup.as_mut_ptr(), false);
         }
@@ -163,7 +173,11 @@ struct Barrier {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_barrier_init(barrier: *mut Barrier, _: Option<&LockAttributes>, count: u32) -> i32 {
+unsafe extern "C" fn pthread_barrier_init(
+    barrier: *mut Barrier,
+    _: Option<&LockAttributes>,
+    count: u32,
+) -> i32 {
     if count == 0 {
         return EINVAL;
     }
@@ -245,7 +259,11 @@ extern "C" fn sem_trywait(semaphore: &Semaphore) -> i32 {
 #[unsafe(no_mangle)]
 extern "C" fn sem_timedwait(semaphore: &Semaphore, time: &Timespec) -> i32 {
     test_cancel();
-    if semaphore.try_acquire(1) { 0 } else { status(timed(time, None, |it| acquire(semaphore, it))) }
+    if semaphore.try_acquire(1) {
+        0
+    } else {
+        status(timed(time, None, |it| acquire(semaphore, it)))
+    }
 }
 
 #[unsafe(no_mangle)]

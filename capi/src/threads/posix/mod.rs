@@ -8,3 +8,6 @@ mod locks;
 mod mutex;
 mod signals;
 mod time;
+
+pub use attributes::ThreadAttributes;
+pub use signals::pthread_sigmask;

@@ -65,7 +65,10 @@ impl Mutex {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_mutex_init(mutex: *mut Mutex, attributes: Option<&LockAttributes>) -> i32 {
+unsafe extern "C" fn pthread_mutex_init(
+    mutex: *mut Mutex,
+    attributes: Option<&LockAttributes>,
+) -> i32 {
     // SAFETY: the caller gives room for it.
     unsafe { mutex.write(Mutex::new(attributes.map_or(NORMAL, |it| it.kind.into()))) };
     0
@@ -160,7 +163,10 @@ impl Condition {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pthread_cond_init(condition: *mut Condition, attributes: Option<&ConditionAttributes>) -> i32 {
+pub unsafe extern "C" fn pthread_cond_init(
+    condition: *mut Condition,
+    attributes: Option<&ConditionAttributes>,
+) -> i32 {
     let clock = attributes.and_then(ConditionAttributes::clock);
     // SAFETY: the caller gives room for it.
     unsafe { condition.write(Condition { clock, ..Condition::default() }) };
@@ -183,13 +189,22 @@ pub unsafe extern "C" fn pthread_cond_wait(condition: *const Condition, mutex: &
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pthread_cond_timedwait(condition: *const Condition, mutex: &Mutex, time: &Timespec) -> i32 {
+pub unsafe extern "C" fn pthread_cond_timedwait(
+    condition: *const Condition,
+    mutex: &Mutex,
+    time: &Timespec,
+) -> i32 {
     // SAFETY: the caller gives a condition.
     unsafe { pthread_cond_clockwait(condition, mutex, (*condition).clock, time) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_cond_clockwait(condition: *const Condition, mutex: &Mutex, clock: Clock, time: &Timespec) -> i32 {
+unsafe extern "C" fn pthread_cond_clockwait(
+    condition: *const Condition,
+    mutex: &Mutex,
+    clock: Clock,
+    time: &Timespec,
+) -> i32 {
     if !mutex.may_be_unlocked() {
         return EPERM;
     }

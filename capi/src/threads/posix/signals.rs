@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 #[unsafe(no_mangle)]
-extern "C" fn pthread_sigmask(_: i32, _: *const u8, old: Option<&mut u8>) -> i32 {
+pub extern "C" fn pthread_sigmask(_: i32, _: *const u8, old: Option<&mut u8>) -> i32 {
     old.map_or(0, |old| sigemptyset(old))
 }
 

@@ -146,6 +146,8 @@ fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Res
     let mut args = vec![
         format!("--target={}", toolchain.target),
         format!("-isystem{}", include.display()),
+        // Programs that are built in Boehm's own tree name his headers with no directory.
+        format!("-idirafter{}", include.join("gc").display()),
         // IR from elsewhere may use the other name for WASI p1.
         "-Wno-override-module".into(),
     ];
@@ -284,7 +286,11 @@ fn run(job: &Job, scratch: &Path) -> Result<Ran> {
         }
     }
     ensure!(output.status.code().is_some(), "{name} was ended by {}", output.status);
-    Ok(output.status.success().then_some(()).ok_or_else(|| String::from_utf8_lossy(&output.stderr).into()))
+    Ok(output
+        .status
+        .success()
+        .then_some(())
+        .ok_or_else(|| String::from_utf8_lossy(&output.stderr).into()))
 }
 
 fn exit_code(succeeded: bool) -> ExitCode {

@@ -140,7 +140,9 @@ impl Options {
 pub fn for_linker(args: Vec<String>) -> Vec<String> {
     const WITH_VALUE: [&str; 4] = ["-o", "-L", "-l", "-Xlinker"];
     const PREFIXES: [&str; 14] = [
-"-D_REENTRANT", "-fwasm-exceptions", "--driver-mode=",
+        "-D_REENTRANT",
+        "-fwasm-exceptions",
+        "--driver-mode=",
         "-o",
         "-L",
         "-l",

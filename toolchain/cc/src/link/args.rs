@@ -9,7 +9,42 @@ use super::strip::Strip;
 const STACK_BYTES: u64 = 1 << 20;
 
 /// Options that we hand over and whose value may be the next argument, which is then no input.
-const WITH_VALUE: &[&str] = &["allow-undefined-file", "e", "entry", "error-limit", "export", "export-if-defined", "extra-features", "features", "global-base", "initial-heap", "initial-memory", "lto-partitions", "m", "max-memory", "mllvm", "O", "page-size", "reproduce", "rpath", "rsp-quoting", "soname", "table-base", "thinlto-cache-dir", "thinlto-cache-policy", "thinlto-jobs", "threads", "trace-symbol", "u", "undefined", "unresolved-symbols", "why-extract", "wrap", "y", "z"];
+const WITH_VALUE: &[&str] = &[
+    "allow-undefined-file",
+    "e",
+    "entry",
+    "error-limit",
+    "export",
+    "export-if-defined",
+    "extra-features",
+    "features",
+    "global-base",
+    "initial-heap",
+    "initial-memory",
+    "lto-partitions",
+    "m",
+    "max-memory",
+    "mllvm",
+    "O",
+    "page-size",
+    "reproduce",
+    "rpath",
+    "rsp-quoting",
+    "soname",
+    "table-base",
+    "thinlto-cache-dir",
+    "thinlto-cache-policy",
+    "thinlto-jobs",
+    "threads",
+    "trace-symbol",
+    "u",
+    "undefined",
+    "unresolved-symbols",
+    "why-extract",
+    "wrap",
+    "y",
+    "z",
+];
 
 pub enum Arg {
     File(PathBuf),
@@ -75,8 +110,9 @@ impl Args {
                     }
                     let keyword = joined.or(next.as_deref()).filter(|_| name == "z");
                     if let Some(bytes) = keyword.and_then(|it| it.strip_prefix("stack-size=")) {
-                        parsed.stack_bytes = number(bytes)
-                            .with_context(|| format!("the stack's size `{bytes}` is no number of bytes"))?;
+                        parsed.stack_bytes = number(bytes).with_context(|| {
+                            format!("the stack's size `{bytes}` is no number of bytes")
+                        })?;
                         continue;
                     }
                     parsed.list.extend([arg].into_iter().chain(next).map(Arg::Other));

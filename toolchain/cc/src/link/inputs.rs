@@ -17,9 +17,10 @@ use super::undefined::NO_EXCEPTIONS;
 use crate::object::{BOEHM_PREFIX, Object, Symbol};
 
 /// The libraries whose definitions the link supplies itself.
-const SUPPLIED: [&str; 4] = ["setjmp", "gc", "atomic", "pthread"];
+const SUPPLIED: [&str; 6] = ["setjmp", "gc", "gccpp", "gctba", "atomic", "pthread"];
 
-const NO_CXX: &str = "On Debian or Ubuntu: apt-get install libc++-19-dev-wasm32 libc++abi-19-dev-wasm32";
+const NO_CXX: &str =
+    "On Debian or Ubuntu: apt-get install libc++-19-dev-wasm32 libc++abi-19-dev-wasm32";
 
 /// An object of the application.
 pub struct Input {
@@ -43,6 +44,8 @@ pub struct Inputs {
     pub args: Vec<String>,
     application: HashMap<String, Input>,
     libraries: Vec<String>,
+    /// Whether Boehm's library for C++ is among them, if only as a name or as an archive with no members.
+    pub wants_gccpp: bool,
 }
 
 pub fn is_builtins(path: &Path) -> bool {
@@ -52,10 +55,16 @@ pub fn is_builtins(path: &Path) -> bool {
 impl Inputs {
     pub fn read(args: &Args, link: &Link) -> Result<Self> {
         let libraries = vec!["<internal>".into()];
-        let mut inputs = Self { args: Vec::new(), application: HashMap::new(), libraries };
+        let mut inputs =
+            Self { args: Vec::new(), application: HashMap::new(), libraries, wants_gccpp: false };
         let sysroot_dirs = link.sysroot.map(library_dirs).transpose()?.unwrap_or_default();
         let mut whole_archive = false;
         for arg in &args.list {
+            inputs.wants_gccpp |= match arg {
+                Arg::Library(name) => name == "gccpp",
+                Arg::File(path) => path.ends_with("libgccpp.a"),
+                Arg::Other(_) => false,
+            };
             let path = match arg {
                 Arg::File(path) => path.clone(),
                 Arg::Library(name) => match find_library(name, &args.search_dirs) {
@@ -107,7 +116,7 @@ impl Inputs {
         let boehm = || self.symbols().filter(|symbol| symbol.name.starts_with(BOEHM_PREFIX));
         let defined: HashSet<_> = boehm().filter(|s| s.is_defined).map(|s| &s.name).collect();
         !defined.iter().any(|&name| name == "GC_malloc")
-            && boehm().any(|symbol| !defined.contains(&symbol.name))
+            && (self.wants_gccpp || boehm().any(|symbol| !defined.contains(&symbol.name)))
     }
 
     /// Whether the application starts threads, and has no means of its own to do so.
@@ -254,7 +263,12 @@ mod tests {
     #[test]
     fn only_a_line_of_the_trace_that_names_a_library_has_that_origin() {
         let libraries = vec!["lib/c.a".into()];
-        let inputs = Inputs { args: Vec::new(), application: Default::default(), libraries };
+        let inputs = Inputs {
+            args: Vec::new(),
+            application: Default::default(),
+            libraries,
+            wants_gccpp: false,
+        };
         assert!(matches!(inputs.origin("lib/c.a(puts.o)"), Some(Origin::Library)));
         crate::fuzz::text("lib/c.a(puts.o)", |line| {
             let named = line == "lib/c.a" || line.starts_with("lib/c.a(") && line.ends_with(')');

@@ -31,7 +31,8 @@ fn variables(map: &str) -> impl Iterator<Item = [&str; 4]> {
         if !row.starts_with(INDENT) {
             section = row;
         }
-        let is_writable = section.starts_with('.') && !section.starts_with(".rodata") && section != ".tdata";
+        let is_writable =
+            section.starts_with('.') && !section.starts_with(".rodata") && section != ".tdata";
         let name = row.strip_prefix(INDENT)?.strip_prefix(INDENT)?;
         let [address, _, size] = Vec::from_iter(numbers.split_whitespace())[..] else {
             return None;

@@ -117,6 +117,9 @@ impl Link<'_> {
         if inputs.objects().any(Object::uses_setjmp) {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
+        if inputs.wants_gccpp && inputs.needs_boehm() {
+            inputs.add_library(0, &self.compile_support("gccpp", embedded::GCCPP, &[])?);
+        }
         inputs.args.splice(..0, setjmp::lto_args(&inputs));
         if needs_runtime {
             self.add_runtime(&mut inputs)?;
@@ -124,11 +127,18 @@ impl Link<'_> {
         let has_relocations = needs_runtime || inputs.objects().any(Object::may_use_thread_locals);
         self.add_layout(&mut inputs, args, needs_runtime, has_relocations);
 
-        let could_add_runtime = !needs_runtime && !mode.no_pass && inputs.definition("malloc").is_none();
-        let Linked { mut wasm, map, trace, warnings } = match self.run_linker(&inputs, &args.output)? {
+        let could_add_runtime =
+            !needs_runtime && !mode.no_pass && inputs.definition("malloc").is_none();
+        let Linked { mut wasm, map, trace, warnings } = match self
+            .run_linker(&inputs, &args.output)?
+        {
             Outcome::Answered => return Ok(()),
-            Outcome::Linked(linked) if !(could_add_runtime && imports::may_wait(&linked.wasm)?) => linked,
-            Outcome::Failed(errors) if !(could_add_runtime && undefined::lacks_threads(&errors, mode)?) => {
+            Outcome::Linked(linked) if !(could_add_runtime && imports::may_wait(&linked.wasm)?) => {
+                linked
+            }
+            Outcome::Failed(errors)
+                if !(could_add_runtime && undefined::lacks_threads(&errors, mode)?) =>
+            {
                 eprint!("{errors}");
                 undefined::explain(&errors, mode)?;
                 bail!("the link failed");
@@ -157,8 +167,9 @@ impl Link<'_> {
         let thread_locals = thread_locals::resolve(&mut wasm)?;
         let offsets = relocations::offsets(&wasm)?;
         // The joined marks would read as if the whole module had made each of them.
-        let is_spent =
-            |section: &str| section == SECTION || has_relocations && relocations::is_section(section);
+        let is_spent = |section: &str| {
+            section == SECTION || has_relocations && relocations::is_section(section)
+        };
         wasm = signatures::check(strip::without_sections(&wasm, is_spent)?, &warnings)?;
         if has_relocations {
             wasm = relocations::without_zeros(&wasm)?;
@@ -194,9 +205,16 @@ impl Link<'_> {
     }
 
     /// Says where the stack goes and how large it is, and asks for relocations.
-    fn add_layout(&self, inputs: &mut Inputs, args: &Args, has_runtime: bool, has_relocations: bool) {
+    fn add_layout(
+        &self,
+        inputs: &mut Inputs,
+        args: &Args,
+        has_runtime: bool,
+        has_relocations: bool,
+    ) {
         let has_goroutines = has_runtime && !self.mode.no_pass;
-        let bytes = if has_goroutines { stack::total_bytes(args.stack_bytes) } else { args.stack_bytes };
+        let bytes =
+            if has_goroutines { stack::total_bytes(args.stack_bytes) } else { args.stack_bytes };
         inputs.args.extend(["-z".into(), format!("stack-size={bytes}")]);
         if args.has_global_base && self.version >= Some(STACK_FIRST_VERSION) {
             inputs.args.insert(0, "--no-stack-first".into());
@@ -225,9 +243,10 @@ impl Link<'_> {
         }
         let has_exceptions = operators::has_exceptions(&wasm);
         let wasm = if has_exceptions { strip::without_tag_exports(&wasm)? } else { wasm };
-        let instrumented = (has_runtime || has_exceptions || operators::has_needless_atomics(&wasm))
-            .then(|| pass.instrument(&wasm, args.strip.removes("name")))
-            .transpose()?;
+        let instrumented =
+            (has_runtime || has_exceptions || operators::has_needless_atomics(&wasm))
+                .then(|| pass.instrument(&wasm, args.strip.removes("name")))
+                .transpose()?;
         pass.report(&wasm, &args.output)?;
         Ok(instrumented.unwrap_or(wasm))
     }
@@ -251,7 +270,11 @@ impl Link<'_> {
 
         let diagnostics = inputs.with_names(&String::from_utf8_lossy(&result.stderr));
         if !result.status.success() {
-            ensure!(result.status.code().is_some(), "the linker was ended by {}\n{diagnostics}", result.status);
+            ensure!(
+                result.status.code().is_some(),
+                "the linker was ended by {}\n{diagnostics}",
+                result.status
+            );
             return Ok(Outcome::Failed(diagnostics));
         }
         let trace = String::from_utf8_lossy(&result.stdout).into();

@@ -17,12 +17,28 @@ const HELPERS: [&str; 1] = ["__multi3"];
 
 /// How the names start that threaded code needs, and that a sysroot may lack.
 const THREADS: [&str; 10] = [
-    "pthread_", "_pthread_", "sem_", "thrd_", "mtx_", "cnd_", "tss_", "call_once", "__cxa_thread_", "__atomic_",
+    "pthread_",
+    "_pthread_",
+    "sem_",
+    "thrd_",
+    "mtx_",
+    "cnd_",
+    "tss_",
+    "call_once",
+    "__cxa_thread_",
+    "__atomic_",
 ];
 
 /// How the other names start that the runtime takes over for threads.
-const BESIDE_THREADS: [&str; 7] =
-    ["__cxa_", "sched_yield", "flockfile", "ftrylockfile", "funlockfile", "sig", "__imported_wasi_snapshot_preview1_sock_"];
+const BESIDE_THREADS: [&str; 7] = [
+    "__cxa_",
+    "sched_yield",
+    "flockfile",
+    "ftrylockfile",
+    "funlockfile",
+    "sig",
+    "__imported_wasi_snapshot_preview1_sock_",
+];
 
 fn starts_with_any(name: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| name.starts_with(start))
@@ -37,11 +53,15 @@ pub fn is_for_threads(name: &str) -> bool {
 /// and of Boehm's interface. With a `GC_malloc` of its own, that is all of the latter.
 pub fn hide(runtime: &[u8], inputs: &Inputs) -> Result<Vec<u8>> {
     let has_collector = inputs.definition("GC_malloc").is_some();
-    let defined: HashSet<_> = inputs.symbols().filter(|it| it.is_defined).map(|it| &*it.name).collect();
+    let defined: HashSet<_> =
+        inputs.symbols().filter(|it| it.is_defined).map(|it| &*it.name).collect();
     let is_private = |name: &str| {
         let is_boehms = name.starts_with(BOEHM_PREFIX);
-        let is_replaceable = is_boehms || is_for_threads(name) || starts_with_any(name, &BESIDE_THREADS);
-        HELPERS.contains(&name) || is_boehms && has_collector || is_replaceable && defined.contains(name)
+        let is_replaceable =
+            is_boehms || is_for_threads(name) || starts_with_any(name, &BESIDE_THREADS);
+        HELPERS.contains(&name)
+            || is_boehms && has_collector
+            || is_replaceable && defined.contains(name)
     };
     let mut object = runtime.to_vec();
     for payload in Parser::new(0).parse_all(runtime) {

@@ -1,8 +1,8 @@
 //! What the linker's relocations show of how code and data name static variables.
 
 use anyhow::Result;
-use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::DataSection;
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasmparser::RelocationType::*;
 use wasmparser::{BinaryReader, DataKind, KnownCustom, Parser, Payload};
 
@@ -54,7 +54,9 @@ pub fn without_zeros(wasm: &[u8]) -> Result<Vec<u8>> {
     let mut owns_memory = false;
     replace_sections(wasm, |payload, module| {
         owns_memory |= matches!(payload, Payload::MemorySection(memories) if memories.count() != 0);
-        let (Payload::DataSection(segments), true) = (payload, owns_memory) else { return Ok(false) };
+        let (Payload::DataSection(segments), true) = (payload, owns_memory) else {
+            return Ok(false);
+        };
         let mut section = DataSection::new();
         for segment in segments.clone() {
             let mut segment = segment?;

@@ -65,7 +65,11 @@ struct Renamer<'a> {
 impl Reencode for Renamer<'_> {
     type Error = Infallible;
 
-    fn parse_custom_name_subsection(&mut self, names: &mut NameSection, subsection: Name) -> Result<(), Error> {
+    fn parse_custom_name_subsection(
+        &mut self,
+        names: &mut NameSection,
+        subsection: Name,
+    ) -> Result<(), Error> {
         let Name::Function(functions) = subsection else {
             return utils::parse_custom_name_subsection(self, names, subsection);
         };
@@ -77,7 +81,8 @@ impl Reencode for Renamer<'_> {
                 continue;
             };
             let own = || self.mismatches.iter().filter(|it| it.0 == function).map(|it| it.1);
-            let probe = own().next().filter(|_| own().all(|signatures| signatures.contains(&PROBE)));
+            let probe =
+                own().next().filter(|_| own().all(|signatures| signatures.contains(&PROBE)));
             let [one, other] = probe.unwrap_or_default();
             self.has_wrong_call |= probe.is_none();
             renamed.append(index, &format!("{name}, which is both {one} and {other}"));

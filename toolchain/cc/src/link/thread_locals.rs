@@ -45,7 +45,10 @@ pub fn resolve(wasm: &mut [u8]) -> Result<ThreadLocals> {
     for entry in &layout.relocations {
         let value = match (entry.ty, layout.symbols.get(entry.index as usize)) {
             (GlobalIndexLeb, Some(SymbolInfo::Global { name: Some(THREAD_LOCAL_BASE), .. })) => 0,
-            (MemoryAddrTlsSleb | MemoryAddrTlsSleb64, Some(&SymbolInfo::Data { flags, symbol, .. })) => {
+            (
+                MemoryAddrTlsSleb | MemoryAddrTlsSleb64,
+                Some(&SymbolInfo::Data { flags, symbol, .. }),
+            ) => {
                 let Some(symbol) = symbol else { continue };
                 let segment = layout.segments.get(symbol.index as usize).copied().flatten();
                 let Some((start, _)) = segment else { return Ok(found) };
@@ -96,7 +99,8 @@ impl<'a> Layout<'a> {
                 }
                 Payload::CustomSection(section) => match section.as_known() {
                     KnownCustom::Reloc(relocations) if section.name() == "reloc.CODE" => {
-                        layout.relocations = relocations.entries().into_iter().collect::<Result<_, _>>()?;
+                        layout.relocations =
+                            relocations.entries().into_iter().collect::<Result<_, _>>()?;
                     }
                     KnownCustom::Linking(linking) => {
                         linking.into_iter().try_for_each(|it| layout.read_linking(it?))?
@@ -111,7 +115,9 @@ impl<'a> Layout<'a> {
 
     fn read_linking(&mut self, subsection: Linking<'a>) -> Result<()> {
         match subsection {
-            Linking::SymbolTable(table) => self.symbols = table.into_iter().collect::<Result<_, _>>()?,
+            Linking::SymbolTable(table) => {
+                self.symbols = table.into_iter().collect::<Result<_, _>>()?
+            }
             Linking::SegmentInfo(segments) => {
                 for (index, segment) in segments.into_iter().enumerate() {
                     let segment = segment?;

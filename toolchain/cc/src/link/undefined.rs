@@ -21,7 +21,8 @@ pub fn explain(diagnostics: &str, mode: &Mode) -> Result<()> {
 pub fn lacks_threads(diagnostics: &str, mode: &Mode) -> Result<bool> {
     let missed = Vec::from_iter(names(diagnostics).filter(|name| private::is_for_threads(name)));
     let is_missed = |symbol: &Symbol| symbol.is_defined && missed.contains(&symbol.name.as_str());
-    Ok(!missed.is_empty() && object::symbols(embedded::runtime(mode)?.object)?.iter().any(is_missed))
+    Ok(!missed.is_empty()
+        && object::symbols(embedded::runtime(mode)?.object)?.iter().any(is_missed))
 }
 
 fn names(diagnostics: &str) -> impl Iterator<Item = &str> {
@@ -66,8 +67,12 @@ fn explain_one(name: &str, mode: &Mode) -> Result<()> {
         "main" => bail!(
             "nothing defines main: link a module that only has exports with -mexec-model=reactor"
         ),
-        "__cxa_allocate_exception" | "__cxa_throw" | "__cxa_begin_catch" | "__cxa_rethrow"
-        | "__wasm_lpad_context" | "_Unwind_CallPersonality" => bail!("{NO_EXCEPTIONS}"),
+        "__cxa_allocate_exception"
+        | "__cxa_throw"
+        | "__cxa_begin_catch"
+        | "__cxa_rethrow"
+        | "__wasm_lpad_context"
+        | "_Unwind_CallPersonality" => bail!("{NO_EXCEPTIONS}"),
         "setjmp" | "longjmp" => bail!(
             "setjmp and longjmp are lowered when an object is compiled: use `cowrt cc`, or give \
              clang `-mllvm {SETJMP_LOWERING}`"

@@ -27,7 +27,11 @@ pub fn symbols(wasm: &[u8]) -> Result<Vec<Symbol>> {
                     if let TypeRef::Func(ty) = import.ty {
                         functions.push((ty, Some(import.name)));
                     } else if import.name == THREAD_LOCAL_BASE {
-                        symbols.push(Symbol { name: import.name.into(), is_defined: false, signature: None });
+                        symbols.push(Symbol {
+                            name: import.name.into(),
+                            is_defined: false,
+                            signature: None,
+                        });
                     }
                 }
             }

@@ -121,7 +121,8 @@ impl Uses {
         let (mut pending, mut seen) = (vec![base], HashSet::new());
         while let Some(value) = pending.pop() {
             let reads = self.reads.get(&value).into_iter().flatten();
-            let copies = reads.filter(|read| read.place.0 >= from && !saves(read)).map(|read| read.copy);
+            let copies =
+                reads.filter(|read| read.place.0 >= from && !saves(read)).map(|read| read.copy);
             for next in
                 copies.chain(self.passes.get(&value).into_iter().flatten().copied().map(Some))
             {

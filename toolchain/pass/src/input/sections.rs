@@ -50,7 +50,8 @@ impl<'a> Module<'a> {
             Payload::GlobalSection(globals) => {
                 for global in globals {
                     let global = global?;
-                    let (index, start) = (self.globals.len() as u32, constant_of(&global.init_expr));
+                    let (index, start) =
+                        (self.globals.len() as u32, constant_of(&global.init_expr));
                     self.global_constants.extend(start.map(|start| (index, start)));
                     self.add_global(global.ty)?;
                     self.referenced.extend(function_of(&global.init_expr));

@@ -49,7 +49,8 @@ impl Frame {
                     // A leaf's frame is on one stack or the other.
                     Op::Wasm(Select) => inst.args[..2].iter().all(|&arg| {
                         let read = definitions.inst(arg).map(|inst| &inst.op);
-                        frame.has(arg) && matches!(read, Some(Op::GetGlobal(_) | Op::Wasm(GlobalGet(_))))
+                        frame.has(arg)
+                            && matches!(read, Some(Op::GetGlobal(_) | Op::Wasm(GlobalGet(_))))
                     }),
                     Op::Wasm(I32And | I64And) => {
                         let aligns = |mask: i64| mask < 0 && mask % 16 == 0;

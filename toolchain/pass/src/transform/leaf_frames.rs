@@ -47,16 +47,19 @@ pub fn lower(cx: &Context, func: Func, function: &mut Function) -> Result<()> {
         |entry, b, place, inst| match inst.op {
             _ if Some(place) == read => {
                 let ty = word.ty();
-                let [own, limit] = [StackPointer, StackLimit].map(|it| b.op(Op::GetGlobal(it), &[], ty));
+                let [own, limit] =
+                    [StackPointer, StackLimit].map(|it| b.op(Op::GetGlobal(it), &[], ty));
                 let shared = b.wasm(GlobalGet(system), &[], ty);
-                let (free, needed) = (b.wasm(word.sub(), &[own, limit], ty), b.integer(ty, bytes as i64));
+                let (free, needed) =
+                    (b.wasm(word.sub(), &[own, limit], ty), b.integer(ty, bytes as i64));
                 let fits = b.wasm(word.gt_u(), &[free, needed], I32);
                 b.define(Op::Wasm(Select), &[own, shared, fits], &inst.results);
                 let bottom = b.wasm(word.sub(), &[inst.results[0], needed], ty);
                 let lowered = [[bottom, own], [shared, bottom]];
                 let lowered = lowered.map(|[yes, no]| b.wasm(Select, &[yes, no, fits], ty));
                 // A function that makes no call leaves no other to find the stack.
-                if !(survey.calls.is_empty() && survey.indirect_calls.is_empty() && !cx.collects()) {
+                if !(survey.calls.is_empty() && survey.indirect_calls.is_empty() && !cx.collects())
+                {
                     set_both(b, lowered);
                     *entry = Some([own, shared]);
                 }

@@ -1,0 +1,2 @@
+/* Programs name this header in both ways. */
+#include "gc/gc_cpp.h"
