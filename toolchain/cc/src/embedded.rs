@@ -69,7 +69,7 @@ pub const GCCPP: &str = include_str!("../guest/gccpp.c");
 pub const FREESTANDING: &str = include_str!("../guest/freestanding.c");
 
 /// Every file of `include/`: its path there, and its text.
-const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
+pub const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 /// A directory that holds the headers.
 ///

@@ -7,9 +7,16 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
+/// The first of the two lines that make a module a script.
+const SHELL: &str = "#!/bin/sh\n";
+
 /// Reads a linked core module, and says what the file is if it is anything else.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let wasm = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let mut wasm = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    if wasm.starts_with(SHELL.as_bytes()) {
+        // A module starts with a zero byte, and a script has none.
+        wasm.drain(..wasm.iter().position(|&byte| byte == 0).unwrap_or(0));
+    }
     check_kind(&wasm).with_context(|| path.display().to_string())?;
     Ok(wasm)
 }
@@ -42,12 +49,18 @@ fn check_kind(wasm: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Validates `wasm` and writes it to `path`, which on failure stays as it was.
-pub fn write(path: &Path, wasm: &[u8]) -> Result<()> {
+/// Validates `wasm` and writes it to `path`, which on failure stays as it was. With a `runner`, the module comes
+/// after a script that hands it to that program.
+pub fn write(path: &Path, wasm: &[u8], runner: Option<&str>) -> Result<()> {
     Validator::new_with_features(WasmFeatures::all())
         .validate_all(wasm)
         .context("the output would not be a valid module")?;
-    replace(path, wasm, 0o777).with_context(|| format!("cannot write {}", path.display()))
+    let runner = runner.map(shlex::try_quote).transpose()?;
+    let script = runner.map_or_else(String::new, |it| format!("{SHELL}exec {it} \"$0\" \"$@\"\n"));
+    replace_with(path, 0o777, |file| {
+        file.write_all(script.as_bytes()).and_then(|()| file.write_all(wasm))
+    })
+    .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Gives `path` these contents in one step. `mode` is its Unix permissions, before the umask.

@@ -52,6 +52,11 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true, required = true)]
         args: Vec<String>,
     },
+    /// Lay out a directory with compilers and files for configure, CMake and Meson
+    Prefix {
+        /// A new directory, or a prefix to bring up to date
+        directory: PathBuf,
+    },
     /// Run the pass alone, on a module that was linked elsewhere
     Instrument {
         /// The linked module
@@ -81,6 +86,9 @@ fn main() -> ExitCode {
         Command::Cc { args } => cowrt_cc::compile(args),
         Command::Cxx { args } => cowrt_cc::compile_cxx(args),
         Command::Link { args } => cowrt_cc::link(args),
+        Command::Prefix { directory } => {
+            cowrt_cc::lay_out_prefix(&directory).map(|()| ExitCode::SUCCESS)
+        }
         Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
         Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
         Command::Run(args) => run::run(args),
@@ -99,6 +107,6 @@ fn instrument(input: &Path, output: &Path, pass: &pass::Args) -> Result<ExitCode
     let instrumented =
         pass.instrument(&wasm, false).with_context(|| input.display().to_string())?;
     pass.report(&wasm, output)?;
-    module::write(output, &instrumented)?;
+    module::write(output, &instrumented, None)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -25,6 +25,7 @@ When linking (* and ? are wildcards, and each option may be repeated):
       -Oz                         Link the runtime that is compiled for size
       --no-observe                Leave out tracing, profiling and heap snapshots
       --runtime-assertions        Link a slower runtime that checks its own invariants
+      --runner=PROGRAM            Unless the output's name ends in .wasm, make it a script that PROGRAM runs
       --report[=FILE]             Say for each function whether it polls or unwinds, and why";
 
 #[derive(Default)]
@@ -83,6 +84,10 @@ impl Options {
                 "--no-wasm-opt" => {}
                 // clang would ask the linker for shared memory.
                 "-pthread" | "-pthreads" => options.rest.push("-D_REENTRANT".into()),
+                "--runner" => {
+                    let runner = Some(value()).filter(|program| !program.is_empty());
+                    options.mode.runner = Some(runner.context("--runner needs a program")?);
+                }
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
                     let target = value();

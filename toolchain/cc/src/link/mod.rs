@@ -50,6 +50,8 @@ pub struct Mode {
     pub small: bool,
     /// Whether the runtime is to check its own invariants.
     pub assertions: bool,
+    /// The program that runs the output, if that is to be started as a native one is.
+    pub runner: Option<String>,
 }
 
 impl Mode {
@@ -186,7 +188,8 @@ impl Link<'_> {
             module::replace(path, map.as_bytes(), 0o666)
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        module::write(&args.output, &wasm)
+        let is_named_as_module = args.output.extension().is_some_and(|suffix| suffix == "wasm");
+        module::write(&args.output, &wasm, mode.runner.as_deref().filter(|_| !is_named_as_module))
     }
 
     fn add_runtime(&self, inputs: &mut Inputs) -> Result<()> {
