@@ -31,6 +31,23 @@ install() {
   "${apt[@]}" install --yes --no-install-recommends "$@" >&2 || fail "$advice"
 }
 
+# debian_apt DIRECTORY TYPE SUITE: sets `apt` to an apt-get that knows only that suite of Debian's.
+# It has a state of its own in DIRECTORY, so the machine never upgrades from there.
+debian_apt() {
+  local dir=$1 mirror
+  apt=(
+    apt-get -qq -o "Dir::Etc::SourceList=$dir/sources.list" -o "Dir::Etc::SourceParts=$dir/none"
+    -o "Dir::State::Lists=$dir/lists" -o "Dir::Cache=$dir/cache" -o "APT::Sandbox::User=$(id -un)"
+  )
+  # shellcheck disable=SC1091,SC2016
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+    "Release: $(source /etc/os-release && echo "$VERSION_CODENAME")" 'Component: main' | sed -n 1p)
+  [ -n "$mirror" ] || fail "apt's sources name no mirror of Debian"
+  mkdir -p "$dir"/{none,lists/partial,cache}
+  echo "$2 $mirror $3 main" >"$dir/sources.list"
+  "${apt[@]}" update --error-on=any || fail "cannot read Debian's $3"
+}
+
 cowrt() {
   cargo run --quiet --release -p cowrt-cli -- "$@"
 }
@@ -98,6 +115,36 @@ need_boehm() {
   echo '#include <gc.h>' | cc -E - >/dev/null 2>&1 || install "install libgc and its headers" libgc-dev
 }
 
+need_build_systems() {
+  local packages=(autoconf automake cmake libtool meson ninja-build pkgconf)
+  dpkg --status "${packages[@]}" >/dev/null 2>&1 || install "install ${packages[*]}" "${packages[@]}"
+}
+
+need_sdk() {
+  tests/sdk/build
+}
+
+# Unpacks Debian 12's sources of Boehm's collector and of libhomfly in target/sources.
+need_sources() {
+  local apt work=$PWD/target/sources.partial package
+  [ ! -d target/sources ] || return 0
+  have dpkg-source || install "install dpkg-dev" dpkg-dev
+  rm -rf "$work"
+  debian_apt "$work/apt" deb-src bookworm
+  for package in libgc libhomfly; do
+    (cd "$work/apt" && "${apt[@]}" source --download-only "$package") || fail "cannot get $package"
+    dpkg-source --no-check --no-copy --extract "$work/apt/$package"_*.dsc "$work/$package" >&2
+  done
+  rm -r "$work/apt"
+  mv "$work" target/sources
+}
+
+need_wasmer() {
+  [ ! -x target/wasmer/bin/wasmer ] || return 0
+  have micromamba || fail "install micromamba, with which the tests get Wasmer"
+  micromamba create --quiet --yes --prefix "$PWD/target/wasmer" --channel conda-forge 'wasmer>=7' >&2
+}
+
 need_crystal() {
   have crystal || install "install Crystal 1.6" crystal
 }
@@ -111,11 +158,16 @@ need_wabt() {
   have wat2wasm || install "install wabt" wabt
 }
 
-# Puts Zig 0.15 on the path: the machine's, or else conda-forge's.
+need_pip() {
+  python3 -m pip --version >/dev/null 2>&1 || install "install Python 3, with pip" python3-pip
+}
+
+# Puts Zig 0.17 on the path: the machine's, or else the one that its makers publish for Python.
 need_zig() {
   local prefix=$PWD/target/zig
-  PATH=$prefix/bin:$PATH
-  [[ $(zig version 2>/dev/null) != 0.15.* ]] || return 0
-  have micromamba || fail "install Zig 0.15, or micromamba"
-  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge zig=0.15 >&2
+  PATH=$prefix/ziglang:$PATH
+  [[ $(zig version 2>/dev/null) != 0.17.* ]] || return 0
+  need_pip
+  python3 -m pip install --quiet --no-compile --upgrade --target "$prefix" 'ziglang==0.17.*' >&2
+  hash -r
 }

@@ -46,7 +46,7 @@ export async function cowrt(subcommand, name, ...args) {
  * @returns {Promise<string>} the object
  */
 export async function compileOnce(source, flags, witness) {
-  const hash = createHash("sha256").update(flags.join()).update(readFileSync(witness));
+  const hash = createHash("sha256").update([source, ...flags].join()).update(readFileSync(witness));
   const object = join(OUTPUT, `${basename(source)}.${hash.digest("hex").slice(0, 16)}.o`);
   return existsSync(object) ? object : cowrt("cc", object, ...flags, source);
 }

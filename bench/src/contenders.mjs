@@ -1,12 +1,13 @@
 // The versions of the workloads, cowrt's and its peers', and how each is built.
-import { copyFileSync, existsSync } from "node:fs";
+import { copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 import { cowrt } from "./build.mjs";
 import { execute, findProgram } from "./command.mjs";
+import { cores } from "./measure.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
-import { objectsOf, PROGRAMS, vmInputs } from "./programs.mjs";
+import { objectsOf, PROGRAMS, vmInputs, xzInputs } from "./programs.mjs";
 import { MALLOCS, WORKLOADS } from "./workloads.mjs";
 
 /**
@@ -96,7 +97,8 @@ export const CONTENDERS = {
       if (PROGRAMS.includes(workload)) return link(workload, file, "--polls=all");
       if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);
       if (workload === "vm") return cowrt("link", file, ...(await vmInputs()).cowrt);
-      return cc(file, ...inputsOf(workload, "cowrt"));
+      if (workload === "xz") return cc(file, ...(await xzInputs(true)));
+      return cc(file, ...inputsOf(workload, workload === "threads" ? "c" : "cowrt"));
     },
   },
   layouts: {
@@ -131,9 +133,21 @@ export const CONTENDERS = {
   plain: {
     // Only Lua goes through the pass, to have its `longjmp` lowered.
     title: "plain C",
-    workloads: ["loop", "calls", ...PROGRAMS, "kernels"],
-    build: (workload, file) =>
-      workload in PLAIN_C ? buildPlainC(file, PLAIN_C[workload]) : link(workload, file),
+    workloads: ["loop", "calls", ...PROGRAMS, "kernels", "xz"],
+    async build(workload, file) {
+      if (workload === "xz") return cc(file, ...(await xzInputs(false)));
+      return workload in PLAIN_C ? buildPlainC(file, PLAIN_C[workload]) : link(workload, file);
+    },
+  },
+  pthreads: {
+    title: "native pthreads on one core",
+    format: "native",
+    workloads: ["threads"],
+    missing: needs("cc"),
+    async build(workload, file) {
+      await execute(["cc", "-O3", "-pthread", join(SOURCES, `c/${workload}.c`), "-o", `${file}.bin`]);
+      writeFileSync(file, `#!/bin/sh\nexec taskset -c ${cores()[0]} "$0.bin"\n`, { mode: 0o755 });
+    },
   },
   exceptions: {
     title: "wasm exceptions",

@@ -49,7 +49,7 @@ export async function bestOf(trials, { rounds }) {
 }
 
 /** The cores that this process may use. */
-function cores() {
+export function cores() {
   const list = readFileSync("/proc/self/status", "utf8").match(/^Cpus_allowed_list:\s*(.*)/m)?.[1] ?? "0";
   return list.split(",").flatMap((range) => {
     const [first, last = first] = range.split("-").map(Number);

@@ -24,6 +24,7 @@ export const QUESTIONS = {
   allocation: "How fast is allocation, and how much memory does it take?",
   pauses: "How long are the pauses with a large heap?",
   goroutines: "What does a goroutine cost?",
+  threads: "What does a thread cost?",
   pass: "How much does the pass slow a program?",
   instrumenting: "How long does the pass take?",
   size: "How small is a guest?",

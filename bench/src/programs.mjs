@@ -1,4 +1,4 @@
-// The objects of the programs that are slow to compile: three C libraries whose sources come in
+// The objects of the programs that are slow to compile: four C libraries whose sources come in
 // crates, each with a driver of ours, and the bytecode VM. Every contender links the same objects.
 import { readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -28,10 +28,17 @@ const LIBRARIES = {
     files: /^(?!linit|liolib|loadlib|loslib).*\.c$/,
     flags: ["-Dl_signalT=int", "-Dl_randomizePivot()=0"],
   },
-  zlib: { crate: "libz-sys", directory: "src/zlib", files: /^(?!gz).*\.c$/, flags: [] },
+  zlib: { crate: "libz-sys", directory: "src/zlib", files: /^(?!gz)[^/]*\.c$/, flags: [] },
+  xz: {
+    crate: "lzma-sys",
+    directory: ".",
+    files: /(liblzma\/.*(?<!tablegen|_small)|cpucores|physmem)\.c$/,
+    flags: ["-DHAVE_CONFIG_H", "-D_WASI_EMULATED_SIGNAL"],
+  },
 };
 
-export const PROGRAMS = Object.keys(LIBRARIES);
+/** Those that are built with polls everywhere. xz has threads instead. */
+export const PROGRAMS = ["sqlite", "lua", "zlib"];
 
 /** @param {Library} library */
 async function findSources({ crate, directory }) {
@@ -39,8 +46,9 @@ async function findSources({ crate, directory }) {
   /** @type {{ packages: { name: string, manifest_path: string }[] }} */
   const { packages } = JSON.parse((await execute(["cargo", ...query])).stdout);
   const manifest = packages.find(({ name }) => name === crate)?.manifest_path ?? "";
-  const parent = join(dirname(manifest), dirname(directory));
-  const name = readdirSync(parent).sort().find((name) => name.startsWith(basename(directory)));
+  const start = join(dirname(manifest), directory);
+  const parent = dirname(start);
+  const name = readdirSync(parent).sort().find((name) => name.startsWith(basename(start)));
   if (!name) throw new Error(`the crate ${crate} has no ${directory}`);
   return join(parent, name);
 }
@@ -56,12 +64,24 @@ export async function objectsOf(program) {
   if (compiled[program]) return compiled[program];
   const library = LIBRARIES[program];
   const directory = await findSources(library);
-  const flags = ["-c", "-O2", "-I", directory, ...library.flags];
+  const all = readdirSync(directory, { recursive: true, encoding: "utf8" }).sort();
+  const includes = new Set(all.map((name) => `-isystem${join(directory, dirname(name))}`));
+  const flags = ["-c", "-O2", ...includes, ...library.flags];
   const objects = [await cowrt("cc", `${program}.driver.o`, ...flags, `c/${program}.c`)];
-  for (const name of readdirSync(directory).filter((name) => library.files.test(name)).sort()) {
+  for (const name of all.filter((name) => library.files.test(name))) {
     objects.push(await compileOnce(join(directory, name), flags, objects[0]));
   }
   return (compiled[program] = objects);
+}
+
+/**
+ * @param {boolean} isThreaded
+ * @returns {Promise<string[]>} the arguments of `cowrt cc` for xz
+ */
+export async function xzInputs(isThreaded) {
+  const [driver, ...library] = await objectsOf("xz");
+  if (!isThreaded) return [driver, ...library.filter((object) => !basename(object).includes("_mt."))];
+  return ["-DTHREADS=4", "-I", join(await findSources(LIBRARIES.xz), "xz-5.2/src/liblzma/api"), "c/xz.c", ...library];
 }
 
 /** That pass of LLVM's has nothing to do in the VM, and takes over 3 GB to find that in the largest. */

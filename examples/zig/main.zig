@@ -24,8 +24,8 @@ fn parse(texts: cowrt.Channel([]const u8), orders: cowrt.Channel(Order)) !void {
     }
 }
 
-pub fn main() !void {
-    const arguments = try std.process.argsAlloc(cowrt.allocator);
+pub fn main(init: std.process.Init) !void {
+    const arguments = try init.minimal.args.toSlice(cowrt.allocator);
     const count = if (arguments.len > 1) try std.fmt.parseInt(u32, arguments[1], 10) else 30_000;
 
     const texts: cowrt.Channel([]const u8) = .init(8);
@@ -43,6 +43,6 @@ pub fn main() !void {
     var total: u64 = 0;
     var sums = spent.valueIterator();
     while (sums.next()) |sum| total += sum.*;
-    var stdout = std.fs.File.stdout().writerStreaming(&.{});
+    var stdout = std.Io.File.stdout().writerStreaming(init.io, &.{});
     try stdout.interface.print("customers {} total {}\n", .{ spent.count(), total });
 }

@@ -1,13 +1,12 @@
 //! Boehm's interface: the same guests on cowrt and, natively, on Boehm's own collector.
 
 use std::fs;
-use std::process::Command;
 use std::time::Duration;
 
 use crate::harness::{ENGINES, Guest, all_hold, cowrt, every_case, every_case_at_both_levels};
-use crate::harness::{execute, repository, scratch};
+use crate::harness::{execute, natively, scratch};
 
-const GUESTS: [&str; 2] = ["boehm/allocation.c", "boehm/finalizers.c"];
+const GUESTS: [&str; 3] = ["boehm/allocation.c", "boehm/finalizers.c", "boehm/kinds.c"];
 const LIMIT: Duration = Duration::from_secs(120);
 
 #[test]
@@ -21,6 +20,20 @@ fn finalizers_links_and_roots() {
 }
 
 #[test]
+fn types_kinds_and_threads() {
+    every_case_at_both_levels(&[GUESTS[2]]);
+}
+
+#[test]
+fn a_debug_build_behaves_the_same() {
+    all_hold(
+        GUESTS
+            .into_iter()
+            .flat_map(|guest| every_case(&[guest, "-O1", "-DGC_DEBUG"], &ENGINES[..1])),
+    );
+}
+
+#[test]
 fn with_lto_and_no_inserted_polls() {
     let build = |guest| every_case(&[guest, "-O3", "-flto", "--polls=explicit"], &ENGINES[..1]);
     all_hold(GUESTS.into_iter().flat_map(build));
@@ -28,18 +41,7 @@ fn with_lto_and_no_inserted_polls() {
 
 #[test]
 fn boehms_own_collector_passes_the_same_cases() {
-    let program = scratch("boehm-native");
-    let mut verdicts = Vec::new();
-    for guest in GUESTS {
-        let source = repository().join("tests/guests").join(guest);
-        let mut cc = Command::new("cc");
-        execute(cc.arg("-O2").arg(source).args(["-lgc", "-o"]).arg(&program), LIMIT).output();
-        for line in execute(&mut Command::new(&program), LIMIT).output().lines() {
-            let case = line.split(' ').take(1);
-            verdicts.push(execute(Command::new(&program).args(case), LIMIT).passed());
-        }
-    }
-    all_hold(verdicts);
+    all_hold(GUESTS.into_iter().flat_map(|guest| natively(guest, "-lgc")));
 }
 
 #[test]

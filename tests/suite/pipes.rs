@@ -11,7 +11,7 @@ use wait_timeout::ChildExt;
 
 use crate::harness::{DEFAULT, ENGINES, Engine, Guest};
 
-const FILTER: &[&str] = &["../../examples/filter/filter.c", "-O2"];
+pub const FILTER: &[&str] = &["../../examples/filter/filter.c", "-O2"];
 
 /// Several times what a pipe holds.
 fn lines() -> String {
@@ -25,7 +25,7 @@ fn skip_lines(errors: &mut BufReader<ChildStderr>, start: &str, count: usize) {
 
 /// Starves the guest until it has said `first` and ticked, then feeds it; lets its output fill up
 /// while it ticks, then drains it. The input stays open until then.
-fn slowly(
+pub fn slowly(
     guest: &Guest,
     engine: Engine,
     settings: &str,

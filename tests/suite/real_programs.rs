@@ -35,7 +35,12 @@ fn agree(plain: &Guest, polled: &Guest, all_settings: &[&str]) -> String {
 
 #[test]
 fn zlib() {
-    let zlib = Library::compile("libz-sys", "src/zlib", |name| !name.starts_with("gz"), &[]);
+    let zlib = Library::compile(
+        "libz-sys",
+        "src/zlib",
+        |name| !name.starts_with("gz") && !name.contains('/'),
+        &[],
+    );
     let build = ["../../bench/workloads/c/zlib.c", "-O2", "-DTEXT_BYTES=100000"];
     let polled = zlib.guest(&[&build[..], &["--polls=all"]].concat());
     assert!(agree(&zlib.guest(&build), &polled, &SETTINGS).starts_with("zlib check "));

@@ -10,6 +10,9 @@ use cowrt_attributes::never_suspends;
 /// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
 const PIECE_BYTES: usize = 4096;
 
+/// A write counts as at least this much, because a socket keeps each in a buffer of its own.
+const LEAST_WRITE_BYTES: usize = 32;
+
 /// The descriptor that was last found ready for a write, and how much of [`PIECE_BYTES`] it has yet to be
 /// given. Asking again costs more than a short write does, and on Node dozens of system calls.
 static READY_DESCRIPTOR: AtomicU32 = AtomicU32::new(0);
@@ -21,7 +24,7 @@ fn known_room(fd: u32) -> usize {
 
 /// Counts a write against what is known. Another descriptor may lead to the same pipe.
 fn use_room(fd: u32, bytes: usize) {
-    READY_BYTES.store(known_room(fd).saturating_sub(bytes), Relaxed);
+    READY_BYTES.store(known_room(fd).saturating_sub(bytes.max(LEAST_WRITE_BYTES)), Relaxed);
 }
 
 /// Waits until `fd` can take this many bytes, which are at most [`PIECE_BYTES`].

@@ -12,7 +12,8 @@ use wasmparser::{
 
 use crate::harness::{cargo, cc, cowrt, execute, scratch};
 
-const HEADERS: &str = "#include <cowrt.h>\n#include <gc.h>\n#include <gc/gc_mark.h>\n";
+const HEADERS: &str =
+    "#define GC_THREADS\n#include <cowrt.h>\n#include <gc/gc_mark.h>\n#include <gc/gc_typed.h>\n";
 
 type Functions = BTreeMap<String, FuncType>;
 

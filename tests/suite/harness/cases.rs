@@ -1,6 +1,9 @@
 //! Runs a guest that is made of cases (`guests/cases.h`) under every setting that suits each.
 
-use super::{ENGINES, Engine, Guest, Verdict};
+use std::process::Command;
+use std::time::Duration;
+
+use super::{ENGINES, Engine, Guest, Verdict, execute, repository, scratch};
 
 pub const DEFAULT: &str = "";
 
@@ -26,7 +29,10 @@ pub fn all_hold(verdicts: impl IntoIterator<Item = Verdict>) {
 
 /// Builds a guest and runs each of its cases on each engine.
 pub fn every_case(build: &[&str], engines: &[Engine]) -> Vec<Verdict> {
-    let guest = Guest::build(build);
+    each_case_of(&Guest::build(build), engines)
+}
+
+pub fn each_case_of(guest: &Guest, engines: &[Engine]) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     for line in guest.run(Engine::Wasmtime, DEFAULT, &[]).output().lines() {
         let (case, size) = line.split_once(' ').unwrap();
@@ -47,4 +53,17 @@ pub fn every_case_at_both_levels(build: &[&str]) {
     all_hold(
         [checked, &["-O2"]].iter().flat_map(|level| every_case(&[build, level].concat(), &ENGINES)),
     );
+}
+
+/// Builds the same source with the machine's own compiler, and runs each case. That shows the cases to be right.
+pub fn natively(guest: &str, library: &str) -> Vec<Verdict> {
+    let run = |command: &mut Command| execute(command, Duration::from_secs(120));
+    let (source, program) =
+        (repository().join("tests/guests").join(guest), scratch(&guest.replace(['/', '.'], "-")));
+    run(Command::new("cc").arg("-O2").arg(source).args([library, "-o"]).arg(&program)).output();
+    let cases = run(&mut Command::new(&program)).output();
+    cases
+        .lines()
+        .map(|line| run(Command::new(&program).args(line.split(' ').take(1))).passed())
+        .collect()
 }

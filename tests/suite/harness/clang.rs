@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use super::{cowrt, repository, scratch};
+use super::{cowrt, installed, repository, scratch};
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Clang {
@@ -14,6 +14,8 @@ pub enum Clang {
     Usual,
     /// Debian's clang 22, which `scripts/test` installs.
     V22,
+    /// The SDK that `tests/sdk/build` lays out. Its C++ library has threads and exceptions.
+    Sdk,
 }
 
 pub const CLANGS: [Clang; 2] = [Clang::Usual, Clang::V22];
@@ -27,10 +29,11 @@ impl Clang {
         static SDK: LazyLock<PathBuf> = LazyLock::new(|| sdk_of("clang-22"));
         let mut command = cowrt();
         command.current_dir(repository().join("tests/guests")).arg("cc");
-        if matches!(self, Self::V22) {
-            // It warns of the name that Debian's sysroot has for the target.
-            command.env("WASI_SDK_PATH", &*SDK).arg("-Wno-deprecated");
-        }
+        match self {
+            Self::Usual => &mut command,
+            Self::V22 => command.env("WASI_SDK_PATH", &*SDK),
+            Self::Sdk => command.env("WASI_SDK_PATH", installed("sdk")),
+        };
         command
     }
 }

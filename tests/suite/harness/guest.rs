@@ -8,7 +8,7 @@ use std::time::Duration;
 use wasmparser::{Validator, WasmFeatures};
 
 use super::tools::{cc_with, cowrt};
-use super::{Clang, Outcome, execute, repository, scratch};
+use super::{Clang, Outcome, execute, installed, repository, scratch};
 
 #[derive(Clone, Copy)]
 pub enum Engine {
@@ -24,6 +24,10 @@ pub enum Engine {
     Package,
     /// The same, with a clock that only the guest moves.
     PackageOnVirtualClock,
+    /// Node, with mock clients behind WASI's sockets.
+    Sockets,
+    /// Stock Wasmer.
+    Wasmer,
 }
 
 /// The engines that users have.
@@ -118,12 +122,17 @@ impl Guest {
             Engine::Node => (Command::new("node"), "scripts/run-node.mjs"),
             Engine::VirtualClock => (Command::new("node"), "tests/hosts/virtual-clock.mjs"),
             Engine::Attached => (Command::new("node"), "tests/hosts/attached.mjs"),
+            Engine::Sockets => (Command::new("node"), "tests/hosts/sockets.mjs"),
+            Engine::Wasmer => (Command::new(installed("wasmer/bin/wasmer")), "run"),
             Engine::Package | Engine::PackageOnVirtualClock => {
                 (Command::new(node_with_memory64()), "tests/hosts/package.mjs")
             }
         };
         command.current_dir(repository()).arg(runner);
         command.args(matches!(engine, Engine::PackageOnVirtualClock).then_some("--virtual-clock"));
+        if matches!(engine, Engine::Wasmer) {
+            command.env("WASMER_DIR", scratch("wasmer")).arg(format!("--env=COWRT={settings}"));
+        }
         command.args(options).arg(&self.path).args(args);
         // Node would read these at every start, which takes longer than most cases do.
         command.env_remove("NODE_EXTRA_CA_CERTS");

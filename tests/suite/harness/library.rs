@@ -3,59 +3,91 @@
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
-use super::{Guest, cargo, cc, scratch};
+use super::{Guest, cargo, cc, execute, repository, scratch};
 
 /// Its object stands for the way of compiling: it names the compiler, and holds what `cowrt cc` adds.
 const PROBE: &str =
     "#include <setjmp.h>\njmp_buf to; void f(void) { if (!setjmp(to)) longjmp(to, 1); }";
 
 pub struct Library {
-    /// What a guest's build needs: the directory of the headers, and the objects.
-    args: Vec<String>,
+    /// The flags that its sources are compiled with.
+    flags: Vec<String>,
+    sources: Vec<PathBuf>,
+    objects: Vec<String>,
 }
 
 impl Library {
-    /// Compiles the C files that `wanted` picks by name, in the crate's directory whose path starts
-    /// with `directory`. That may take a minute, so objects made in the same way are used again.
+    /// Compiles the C files that `wanted` picks by their paths without the suffix, in the crate's directory whose
+    /// path starts with `directory`. That may take a minute, so objects made in the same way are used again.
     pub fn compile(
         package: &str,
         directory: &str,
         wanted: fn(&str) -> bool,
         flags: &[&str],
     ) -> Self {
-        let flags = [&["-c", "-O2"], flags].concat();
+        let directory = find(package, directory);
+        let all = tree(&directory);
+        let directories = all.iter().filter(|path| path.is_dir());
+        let includes = directories.map(|path| format!("-isystem{}", path.display()));
+        let flags: Vec<_> = flags.iter().map(|&flag| flag.into()).chain(includes).collect();
         let compile = |source: &Path, object: &Path| {
-            cc(&[&flags[..], &[source.to_str().unwrap()]].concat(), object);
+            let own = ["-c", "-O2", source.to_str().unwrap()];
+            cc(&flags.iter().map(String::as_str).chain(own).collect::<Vec<_>>(), object);
         };
-        let [source, object] =
-            ["c", "o"].map(|suffix| scratch(&format!("{package}-probe.{suffix}")));
+        let hash = BuildHasherDefault::<DefaultHasher>::new();
+        let [source, object] = ["c", "o"]
+            .map(|suffix| scratch(&format!("probe-{:x}.{suffix}", hash.hash_one(&flags))));
         fs::write(&source, PROBE).unwrap();
         compile(&source, &object);
         let probe = fs::read(object).unwrap();
 
-        let directory = find(package, directory);
-        let mut args = vec![format!("-isystem{}", directory.display())];
-        for source in entries(&directory) {
-            let name = source.file_name().unwrap().to_str().unwrap();
-            let Some(name) = name.strip_suffix(".c").filter(|name| wanted(name)) else { continue };
-            let key =
-                BuildHasherDefault::<DefaultHasher>::new().hash_one((&source, &flags, &probe));
+        let name_of =
+            |path: &Path| path.strip_prefix(&directory).unwrap().to_str().unwrap().to_owned();
+        let sources: Vec<_> = all
+            .into_iter()
+            .filter(|path| name_of(path).strip_suffix(".c").is_some_and(wanted))
+            .collect();
+        let objects = sources.iter().map(|source| {
+            let (name, key) =
+                (source.file_stem().unwrap().display(), hash.hash_one((source, &flags, &probe)));
             let object = scratch(&format!("{name}-{key:016x}.o"));
             if !object.exists() {
-                compile(&source, &object);
+                compile(source, &object);
             }
-            args.push(object.to_str().unwrap().into());
-        }
-        Self { args }
+            object.to_str().unwrap().into()
+        });
+        Self { objects: objects.collect(), flags, sources }
     }
 
     /// Builds a guest with this library, as [`Guest::build`] does.
     #[track_caller]
     pub fn guest(&self, args: &[&str]) -> Guest {
-        let own = self.args.iter().map(String::as_str);
+        let includes = self.flags.iter().filter(|flag| flag.starts_with("-isystem"));
+        let own = includes.chain(&self.objects).map(String::as_str);
         Guest::build(&args.iter().copied().chain(own).collect::<Vec<_>>()).long_running()
     }
+
+    /// Builds the same program with the machine's own compiler.
+    pub fn native(&self, args: &[&str]) -> Command {
+        let program = scratch(&args[0].replace(['/', '.'], "-"));
+        let mut cc = Command::new("cc");
+        cc.current_dir(repository().join("tests/guests"))
+            .args(args)
+            .args(&self.flags)
+            .args(&self.sources);
+        execute(cc.args(["-pthread", "-lm", "-o"]).arg(&program), Duration::from_secs(600))
+            .output();
+        Command::new(program)
+    }
+}
+
+/// A path, and all that is below it.
+fn tree(path: &Path) -> Vec<PathBuf> {
+    let below = if path.is_dir() { entries(path) } else { Vec::new() };
+    [path.into()].into_iter().chain(below.iter().flat_map(|entry| tree(entry))).collect()
 }
 
 fn find(package: &str, start: &str) -> PathBuf {

@@ -16,6 +16,13 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// Something that `scripts/test` has put in `target/`.
+pub fn installed(name: &str) -> PathBuf {
+    let path = repository().join("target").join(name);
+    assert!(path.exists(), "there is no target/{name}: `scripts/test --all` installs it");
+    path
+}
+
 /// A path in the directory that keeps what the tests build.
 pub fn scratch(name: &str) -> PathBuf {
     let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("guests");

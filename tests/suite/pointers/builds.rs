@@ -70,8 +70,8 @@ impl fmt::Display for Build {
         let compiler = match self.compiler {
             Compiler::Clang(Clang::Usual, Dialect::C) => "C by clang",
             Compiler::Clang(Clang::Usual, Dialect::Cxx) => "C++ by clang",
-            Compiler::Clang(Clang::V22, Dialect::C) => "C by clang 22",
-            Compiler::Clang(Clang::V22, Dialect::Cxx) => "C++ by clang 22",
+            Compiler::Clang(_, Dialect::C) => "C by clang 22",
+            Compiler::Clang(_, Dialect::Cxx) => "C++ by clang 22",
             Compiler::Rustc => "Rust",
         };
         let engine = if matches!(self.engine, Engine::Node) { "Node" } else { "Wasmtime" };

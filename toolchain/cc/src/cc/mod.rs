@@ -7,6 +7,7 @@
 
 mod coroutines;
 mod cxx;
+mod features;
 mod jobs;
 mod options;
 pub mod toolchain;
@@ -102,7 +103,10 @@ fn drive(options: &Options) -> Result<ExitCode> {
             );
         }
         if kind == Kind::Generate {
-            add_generator_args(&mut job, options.marks(), listing.version, scratch)?;
+            if add_generator_args(&mut job, options.marks(), listing.version, scratch)?.is_err() {
+                succeeded = false;
+                continue;
+            }
         } else if kind == Kind::Assemble {
             job.args.extend(EXCEPTIONS_FEATURE.map(String::from));
         }
@@ -192,7 +196,7 @@ fn add_generator_args(
     marks: Marks,
     clang: Option<u32>,
     scratch: &Path,
-) -> Result<()> {
+) -> Result<Ran> {
     // C gets the feature from setjmp.h. IR that comes through a pipe cannot be read twice.
     let source = job.args.last().filter(|_| job.reads_ir()).map(Path::new);
     let ir_jumps = match source {
@@ -226,7 +230,10 @@ fn add_generator_args(
     fs::write(&path, marks.to_bitcode())?;
     let path = path.display().to_string();
     job.args.extend([LINK_BITCODE.into(), path, "-Wno-linker-warnings".into()]);
-    Ok(())
+    match ir_jumps == Some(true) && clang >= Some(features::FIRST_VERSION) {
+        true => features::add_to_input(job, scratch),
+        false => Ok(Ok(())),
+    }
 }
 
 fn mark_assembled(job: &Job, marks: Marks) -> Result<()> {

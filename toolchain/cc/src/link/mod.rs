@@ -122,7 +122,7 @@ impl Link<'_> {
         if inputs.wants_gccpp && inputs.needs_boehm() {
             inputs.add_library(0, &self.compile_support("gccpp", embedded::GCCPP, &[])?);
         }
-        inputs.args.splice(..0, setjmp::lto_args(&inputs));
+        inputs.args.splice(..0, setjmp::lto_args(&inputs, self));
         if needs_runtime {
             self.add_runtime(&mut inputs)?;
         }

@@ -8,6 +8,7 @@ mod held_modules;
 mod jumps;
 mod link;
 mod polls;
+mod porting;
 mod project;
 mod promises;
 mod run;

@@ -21,7 +21,7 @@ use wasm_encoder::Instruction::{self, *};
 
 use crate::context::{Context, Functions};
 use crate::ir::{Call, Definitions, Inst, Op, Transfer, Value};
-use crate::symbols::Func;
+use crate::symbols::{Func, Global};
 use crate::word::access;
 use cowrt_abi::intrinsic::{EDGE_BIT, NUMBER_BIT};
 use statics::Variables;
@@ -259,6 +259,7 @@ pub fn spread(
 fn operands_that_show<'i>(inst: &'i Inst, definitions: &Definitions) -> Option<&'i [Value]> {
     let instruction = match &inst.op {
         Op::Copy => return Some(&inst.args),
+        Op::GetGlobal(Global::StackLimit) => return Some(&[]),
         Op::Wasm(instruction) => instruction,
         _ => return None,
     };
