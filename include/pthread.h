@@ -86,14 +86,30 @@ struct __ptcb {
 };
 void _pthread_cleanup_push(struct __ptcb *, void (*)(void *), void *);
 void _pthread_cleanup_pop(struct __ptcb *, int);
-#define pthread_cleanup_push(handler, argument) \
-  do {                                          \
-    struct __ptcb __handler;                    \
-    _pthread_cleanup_push(&__handler, (handler), (argument));
-#define pthread_cleanup_pop(execute)           \
-  _pthread_cleanup_pop(&__handler, (execute)); \
-  }                                            \
+
+/* An exception that leaves the block calls the handler too. */
+struct __pthread_cleanup {
+  struct __ptcb __handler;
+  int __is_due;
+};
+static __inline__ void __pthread_cleanup_end(struct __pthread_cleanup *__cleanup) {
+  _pthread_cleanup_pop(&__cleanup->__handler, __cleanup->__is_due);
+}
+#define pthread_cleanup_push(handler, argument)                                             \
+  do {                                                                                      \
+    struct __pthread_cleanup __cleanup __attribute__((__cleanup__(__pthread_cleanup_end))); \
+    __cleanup.__is_due = 1;                                                                 \
+    _pthread_cleanup_push(&__cleanup.__handler, (handler), (argument));
+#define pthread_cleanup_pop(execute) \
+  __cleanup.__is_due = (execute);    \
+  }                                  \
   while (0)
+
+/* <stdio.h> has these only under -pthread. */
+struct _IO_FILE;
+void flockfile(struct _IO_FILE *);
+int ftrylockfile(struct _IO_FILE *);
+void funlockfile(struct _IO_FILE *);
 
 /* ---- Keys and onces ---- */
 

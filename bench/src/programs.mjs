@@ -65,7 +65,8 @@ export async function objectsOf(program) {
   const library = LIBRARIES[program];
   const directory = await findSources(library);
   const all = readdirSync(directory, { recursive: true, encoding: "utf8" }).sort();
-  const includes = new Set(all.map((name) => `-isystem${join(directory, dirname(name))}`));
+  const fromTheTop = all.toSorted((a, b) => a.split("/").length - b.split("/").length);
+  const includes = new Set(fromTheTop.map((name) => `-isystem${join(directory, dirname(name))}`));
   const flags = ["-c", "-O2", ...includes, ...library.flags];
   const objects = [await cowrt("cc", `${program}.driver.o`, ...flags, `c/${program}.c`)];
   for (const name of all.filter((name) => library.files.test(name))) {

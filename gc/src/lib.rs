@@ -64,7 +64,6 @@ pub use error::Error;
 pub use heap::{Heap, Stats};
 pub use inspect::Inspector;
 pub use malloc::{Malloc, MallocMode};
-pub use map::Map;
 #[cfg(target_family = "wasm")]
 pub use memory::LinearMemory;
 pub use memory::{Memory, PAGE_BYTES};

@@ -15,7 +15,6 @@ pub fn hash(key: usize) -> u32 {
     ((mixed ^ (mixed >> 32)).wrapping_mul(MULTIPLIER) >> 32) as u32
 }
 
-/// A hash map from non-zero words to words.
 pub struct Map {
     /// Their number is 0 or a power of two. An empty cell has the key 0.
     cells: Vector<(usize, usize)>,
@@ -23,13 +22,11 @@ pub struct Map {
 }
 
 impl Map {
-    /// An empty map, which has no memory yet.
-    #[expect(clippy::new_without_default, reason = "maps lie in statics")]
     pub const fn new() -> Self {
         Self { cells: Vector::new(), len: 0 }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.len
     }
 
@@ -61,7 +58,6 @@ impl Map {
         }
     }
 
-    /// The value of `key`.
     pub fn get(&self, key: usize) -> Option<usize> {
         self.cells.get(self.probe(key)).filter(|cell| cell.0 != 0).map(|cell| cell.1)
     }
@@ -163,7 +159,6 @@ impl Map {
         Ok(())
     }
 
-    /// The keys with their values, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
         self.cells.iter().copied().filter(|cell| cell.0 != 0)
     }

@@ -57,6 +57,15 @@ static void sums_bytes(UNUSED void *unused) {
 
 static void buffered_readers(void) { run_all(sums_bytes, 3), printf("%lld ", sum); }
 
+static void sums_lines(UNUSED void *unused) {
+  for (char line[100]; fgets(line, sizeof line, stdin);) {
+    CHECK(!strncmp(line, "line ", 5) && strstr(line, " of many\n"));
+    for (char *byte = line; *byte; byte++) sum += *byte;
+  }
+}
+
+static void line_readers(void) { run_all(sums_lines, 3), printf("%lld ", sum); }
+
 static void waits_then_reads(UNUSED void *unused) {
   struct pollfd input = {0, POLLIN, 0};
   CHECK(!cowrt_wait_fd(0, false, 0) && !cowrt_wait_fd(0, false, MILLISECOND));
@@ -73,4 +82,5 @@ static void waits_then_reads(UNUSED void *unused) {
 static void direct_reader(void) { run_all(waits_then_reads, 1), printf("%lld ", sum); }
 
 CASES(CASE(buffered_writers), CASE(unbuffered_writers), CASE(direct_writers),
-      CASE(lines_in_blocks), CASE(lines_one_by_one), CASE(buffered_readers), CASE(direct_reader))
+      CASE(lines_in_blocks), CASE(lines_one_by_one), CASE(buffered_readers), CASE(line_readers),
+      CASE(direct_reader))

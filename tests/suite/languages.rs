@@ -9,7 +9,7 @@ use std::{env, fs};
 use wait_timeout::ChildExt;
 
 use crate::harness::{DEFAULT, ENGINES, Engine, Guest, STRESS, VERIFIED, Verdict};
-use crate::harness::{all_hold, cowrt, execute, repository, scratch};
+use crate::harness::{all_hold, cowrt, execute, installed, repository, scratch};
 
 const LIMIT: Duration = Duration::from_secs(600);
 const MEGABYTE: u64 = 1 << 20;
@@ -20,10 +20,11 @@ fn build(language: &str, program: &str, options: &[&str]) -> Guest {
     let output = scratch(&format!("{name}{}.wasm", options.concat()));
     let own = Path::new(cowrt().get_program()).with_file_name("");
     // `scripts/setup.sh` puts Zig there if the machine has none.
-    let first = [own, repository().join("target/zig/bin")];
+    let first = [own, repository().join("target/zig/ziglang")];
     let path = env::var_os("PATH").unwrap();
     let mut command = Command::new(repository().join("examples").join(language).join("build"));
     command.env("PATH", env::join_paths(first.into_iter().chain(env::split_paths(&path))).unwrap());
+    command.envs((language == "zig").then(|| ("WASI_SDK_PATH", installed("sdk"))));
     execute(command.current_dir(repository()).arg(program).arg(&output).args(options), LIMIT)
         .output();
     Guest::at(output).long_running()

@@ -19,7 +19,7 @@ fn the_machines_own_threads_pass_the_same_cases() {
     all_hold(
         ["threads/locks.c", "threads/lifetime.c"]
             .into_iter()
-            .flat_map(|guest| natively(guest, "-pthread")),
+            .flat_map(|guest| natively(guest, "-latomic")),
     );
 }
 

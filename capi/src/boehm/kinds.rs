@@ -130,9 +130,7 @@ extern "C" fn GC_generic_malloc_ignore_off_page(size: usize, kind: i32) -> *mut 
 unsafe extern "C" fn trace_by(object: NonNull<u8>, descriptor: u64) {
     extern "C" fn trace(tracer: &mut cowrt_runtime::RootTracer, object: *mut u8) {
         // SAFETY: the object was given a descriptor that is right for it.
-        lending(tracer, || {
-            _ = heap::custom_word(object).map(|it| unsafe { push_contents(object, it) })
-        });
+        lending(tracer, || unsafe { push_contents(object, heap::current_description()) });
     }
     crate::interpose_libc();
     // SAFETY: every object gets this one callback, which only reports.

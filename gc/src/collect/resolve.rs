@@ -113,7 +113,9 @@ impl Pass {
             (Self::KeepDying, Role::Dying { .. }) | (Self::KeepOrphans, Role::Orphaned) => {
                 marker.word(record.key);
             }
-            (Self::FindOrphans, Role::Dependent) if marker.is_unmarked(record.key) => {
+            (Self::FindOrphans, Role::Dependent)
+                if record.description().is_none() && marker.is_unmarked(record.key) =>
+            {
                 marker.records.get(id).into_iter().for_each(|place| place.role = Role::Orphaned);
             }
             _ => {}
@@ -247,7 +249,10 @@ fn examine(marker: &mut Marker, roots: &mut impl Roots, id: u32, record: Record)
                 return marker.records.wait(id, object);
             }
             marker.word(record.key);
-            roots.trace_dependent(marker, record.key, record.value.0);
+            match record.description() {
+                Some(description) => roots.trace_described(marker, record.key, description),
+                None => roots.trace_dependent(marker, record.key, record.value.0),
+            }
         }
         _ if marker.records.clearing == ClearingMode::Embedder => {
             record.words().into_iter().for_each(|it| marker.word(it));

@@ -139,6 +139,9 @@ pub trait Roots {
     /// The other methods may leave them out while it [is not](Tracer::is_unmarked).
     fn trace_dependent(&mut self, _tracer: &mut impl Tracer, _object: Word, _token: usize) {}
 
+    /// Reports the pointers of an object that has a [description](crate::Weak::describe), and is now marked.
+    fn trace_described(&mut self, _tracer: &mut impl Tracer, _object: Word, _description: usize) {}
+
     /// Reports a stretch of scanned memory from `malloc`. Claimed blocks are left out.
     ///
     /// # Safety

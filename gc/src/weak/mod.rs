@@ -215,6 +215,26 @@ impl<M: Memory> Weak<'_, M> {
         Ok(key)
     }
 
+    /// Has marking ask [`Roots::trace_described`](crate::Roots) for the pointers of an object, once that is
+    /// marked. The description is freed with the object.
+    pub fn describe(&mut self, object: Word, description: usize) -> Result<(), Error> {
+        part::dependents::link();
+        let key =
+            Some(self.watch(object)?).filter(|&it| it != Word::NULL).ok_or(Error::NotCollected)?;
+        self.register(Record {
+            role: Role::Dependent,
+            owner: key,
+            key,
+            value: Word(!description),
+            extra: 0,
+        })
+    }
+
+    /// The description of the object that starts at this address.
+    pub fn description(&mut self, object: Word) -> Option<usize> {
+        self.find(Record { owner: object, ..Record::empty(Role::Dependent) })?.1.description()
+    }
+
     /// Removes the finalizer of the object that a word points into, unless it is already due.
     pub fn remove_finalizer(&mut self, word: Word) -> Option<Finalizer> {
         let key = self.allocator.space.collected_object(word).ok()??.into();

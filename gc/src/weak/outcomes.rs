@@ -91,7 +91,7 @@ impl<M: Memory> Weak<'_, M> {
             let role = match record.role {
                 Role::Finalizer => Role::Dying { ordered: false },
                 Role::Ordered(_) => Role::Dying { ordered: true },
-                Role::Dependent => Role::Orphaned,
+                Role::Dependent if record.description().is_none() => Role::Orphaned,
                 role => role,
             };
             self.records.retire(id, Record { role, ..record }, &mut self.allocator.space);

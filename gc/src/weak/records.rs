@@ -42,7 +42,7 @@ pub enum Role {
         ordered: bool,
     },
     /// The roots that the embedder knows by the token `value` live while `key` does. While it
-    /// waits, `extra` is that object.
+    /// waits, `extra` is that object. If `key` is its `owner` too, it is a [description](super::Weak::describe).
     Dependent,
     /// A dependent whose key this pause has found dead. It is queued as a finalizer with no function.
     Orphaned,
@@ -68,18 +68,24 @@ impl Record {
         Self { role, owner: Word::NULL, key: Word::NULL, value: Word::NULL, extra: 0 }
     }
 
+    /// Its word, if it is a description. That is kept inverted, so that it does not look like a pointer.
+    pub fn description(&self) -> Option<usize> {
+        (self.role == Role::Dependent && self.owner != Word::NULL).then_some(!self.value.0)
+    }
+
     /// Everything that it names.
     pub fn words(&self) -> [Word; 3] {
         [self.owner, self.key, self.value]
     }
 
     /// Its key in [`Records::by_address`], if it has one. Objects and links are aligned, so the low
-    /// bits keep the three kinds apart.
+    /// bits keep the four kinds apart.
     pub fn lookup_key(&self) -> Option<usize> {
         match self.role {
             Role::Finalizer | Role::Ordered(_) | Role::Dying { .. } => Some(self.key.0),
             Role::Link => Some(self.extra + 1),
             Role::Identity => Some(self.owner.0 + 2),
+            Role::Dependent if self.description().is_some() => Some(self.owner.0 + 3),
             Role::Free | Role::Weak | Role::Dependent | Role::Orphaned | Role::Queued => None,
         }
     }

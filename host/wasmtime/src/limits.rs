@@ -168,3 +168,12 @@ impl ResourceLimiter for MemoryLimit {
         Ok(take(&mut self.table_elements_left, current, desired, maximum))
     }
 }
+
+#[test]
+fn a_growth_that_the_system_refuses_costs_nothing() {
+    let mut limit = MemoryLimit::new(Some(100));
+    assert!(limit.memory_growing(0, 80, None).unwrap());
+    limit.memory_grow_failed(wasmtime::Error::msg("no address space")).unwrap();
+    assert!(limit.memory_growing(0, 80, None).unwrap());
+    assert!(!limit.memory_growing(80, 160, None).unwrap());
+}

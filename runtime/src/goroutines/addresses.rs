@@ -47,6 +47,7 @@ pub extern "C" fn atomic_notify(address: usize, count: u32) -> u32 {
 }
 
 /// A lock that is one word, and that 0 makes new. It may be spent, so that nobody takes it again.
+#[derive(Default)]
 #[repr(transparent)]
 pub struct WordLock(Cell<u32>);
 

@@ -96,15 +96,16 @@ pub fn remove_roots_within(start: *const u8, end: *const u8) {
 /// `trace` is the same for every object, and is a valid [root callback](crate::add_root_callback).
 #[cfg(feature = "pass")]
 pub unsafe fn trace_by_callback(object: NonNull<u8>, word: usize, trace: crate::RootCallback) {
-    super::weak::enable_finalizers();
-    // SAFETY: the callback is as that call requires, and finalizers are enabled.
-    unsafe { custom::add(object.as_ptr(), word, trace) }
+    // SAFETY: the callback is as that call requires.
+    unsafe { custom::describe(object.as_ptr(), word, trace) }
 }
 
 /// The word of an object whose pointers the program reports.
 pub fn custom_word(object: *const u8) -> Option<usize> {
-    custom::word_of(object)
+    with_heap(|heap| heap.weak().description(object.into()))
 }
+
+pub use custom::current_description;
 
 /// What a disappearing link was registered with.
 pub fn link_target(link: *mut *mut u8) -> Option<*const u8> {

@@ -3,7 +3,6 @@
 
 use super::control::with_heap;
 use crate::platform::or_fatal;
-use crate::roots::custom;
 use crate::state::{self, Runtime};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -89,15 +88,14 @@ extern "C" fn run_finalizers(_: *mut u8) {
 /// There is none for this goroutine while another is calling them.
 #[never_suspends]
 fn root_next() -> Option<Finalizer> {
-    let (drop_coroutine, drop_custom) =
-        state::with(|Runtime { scheduler, finalizers, .. }| {
-            let own = scheduler.current().unwrap_or(Id(0));
-            if finalizers.caller != own && scheduler.registry().contains(finalizers.caller) {
-                return None;
-            }
-            (finalizers.caller, finalizers.steps) = (own, finalizers.steps.wrapping_add(1));
-            Some((finalizers.drop_coroutine, finalizers.drop_custom))
-        })?;
+    let drop_coroutine = state::with(|Runtime { scheduler, finalizers, .. }| {
+        let own = scheduler.current().unwrap_or(Id(0));
+        if finalizers.caller != own && scheduler.registry().contains(finalizers.caller) {
+            return None;
+        }
+        (finalizers.caller, finalizers.steps) = (own, finalizers.steps.wrapping_add(1));
+        Some(finalizers.drop_coroutine)
+    })?;
     let due = with_heap(|heap| heap.weak().next_finalizer(false));
     let words =
         due.map_or([null_mut(); 2], |due| [due.object.start().pointer(), due.data.pointer()]);
@@ -105,7 +103,6 @@ fn root_next() -> Option<Finalizer> {
     for (held, word) in core::hint::black_box(&HELD).iter().zip(words) {
         held.store(word, Relaxed);
     }
-    let drop_dependent = if due?.data.0 == custom::TOKEN { drop_custom } else { drop_coroutine };
     // SAFETY: `set_finalizer` made the word from such a function, and a dependent's is 0.
-    unsafe { core::mem::transmute::<usize, Option<Finalizer>>(due?.function) }.or(drop_dependent)
+    unsafe { core::mem::transmute::<usize, Option<Finalizer>>(due?.function) }.or(drop_coroutine)
 }

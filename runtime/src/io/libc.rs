@@ -14,8 +14,10 @@ use crate::goroutines::goroutine::sleep;
 use crate::heap::barrier::stored;
 use crate::platform::image;
 use crate::platform::stream::{self, Errno, Vector};
-use crate::threads::{cancellable, test_cancel};
+use crate::threads::{WordLock, cancellable, pop_cleanup, push_cleanup, test_cancel};
+use core::mem::MaybeUninit;
 use core::slice::from_raw_parts;
+use cowrt_abi::part;
 use wasi::{Event, Subscription};
 
 /// Which call it is. Its width gives the handler a type that few functions have: the pass takes an
@@ -79,7 +81,7 @@ pub fn may_switch() -> bool {
 pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
     // SAFETY: the words are valid arguments of the call, and only one thread uses the statics.
     unsafe {
-        if matches!(call, Call::Read | Call::Poll) {
+        if matches!(call, Call::Read | Call::Write | Call::Poll) {
             test_cancel();
         }
         match (&raw const HANDLER).read_volatile() {
@@ -143,12 +145,47 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
     }
 }
 
+/// Readers take turns, so that one who has part of a line gets the rest. The turn ends here, but libc is not
+/// preempted, so its caller can take the next one before any other goroutine runs.
+///
 /// # Safety
 ///
 /// `out` is writable.
 #[inline(never)]
 unsafe fn read_file(file: &File, out: Vector) -> usize {
-    let mut waits = transfer::must_wait_to_read(file.fd);
+    extern "C" fn end_turn(turn: *mut u8) {
+        // SAFETY: it is the lock below, which is never freed.
+        unsafe { &*turn.cast::<WordLock>() }.release(false);
+    }
+    if !transfer::must_wait_to_read(file.fd) {
+        // SAFETY: `out` is writable.
+        return unsafe { fill(file, out, false) };
+    }
+    let (turn, mut cleanup) = (&WriteLock::of(file.fd).reading, MaybeUninit::uninit());
+    turn.take();
+    // SAFETY: `out` is writable, and the handler is popped before its frame is left.
+    unsafe {
+        if part::thread_cancel::is_linked() {
+            push_cleanup(
+                cleanup.as_mut_ptr(),
+                Some(end_turn),
+                core::ptr::from_ref(turn).cast_mut().cast(),
+            );
+        }
+        let given = fill(file, out, !file.has_input());
+        if part::thread_cancel::is_linked() {
+            pop_cleanup(cleanup.as_mut_ptr(), false);
+        }
+        turn.release(false);
+        given
+    }
+}
+
+/// # Safety
+///
+/// `out` is writable.
+#[inline(never)]
+unsafe fn fill(file: &File, out: Vector, mut waits: bool) -> usize {
     loop {
         if core::mem::take(&mut waits) {
             wait_for_descriptor(file.fd, false, -1);

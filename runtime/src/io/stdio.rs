@@ -91,7 +91,7 @@ impl File {
     }
 
     /// Whether bytes are waiting in the buffer.
-    fn has_input(&self) -> bool {
+    pub fn has_input(&self) -> bool {
         self.read_position.get() != self.read_end.get()
     }
 

@@ -7,6 +7,7 @@
 
 use super::host;
 use super::transfer::must_wait_to_write;
+use crate::goroutines::addresses::WordLock;
 use crate::goroutines::sync::{self, Condition, Mutex};
 use crate::platform::fatal;
 use crate::state::{self, block_cancel, unblock_cancel};
@@ -33,6 +34,8 @@ pub struct WriteLock {
     is_taken: Cell<bool>,
     /// It is free, but only a goroutine that already waits may take it.
     is_handed_over: Cell<bool>,
+    /// The turn to read from the same descriptor through stdio.
+    pub reading: WordLock,
 }
 
 /// One for each descriptor that has needed one. They are never freed.
@@ -46,7 +49,7 @@ impl WriteLock {
     }
 
     #[never_suspends]
-    fn of(fd: u32) -> &'static Self {
+    pub fn of(fd: u32) -> &'static Self {
         let locks = &raw mut LOCKS;
         // SAFETY: there is one thread, only this function uses the table, and a lock is never freed.
         unsafe {

@@ -123,10 +123,11 @@ impl Roots for AllRoots<'_> {
     }
 
     fn trace_dependent(&mut self, tracer: &mut impl Tracer, owner: Word, number: usize) {
-        match number {
-            roots::custom::TOKEN => roots::custom::trace(tracer, owner.0),
-            _ => self.goroutines.visit_owned(number as u32, owner.0, &mut Visitor(tracer)),
-        }
+        self.goroutines.visit_owned(number as u32, owner.0, &mut Visitor(tracer));
+    }
+
+    fn trace_described(&mut self, tracer: &mut impl Tracer, object: Word, description: usize) {
+        roots::custom::trace(tracer, object, description);
     }
 
     fn marked(&mut self) {

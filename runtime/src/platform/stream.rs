@@ -32,10 +32,10 @@ impl Vector {
     /// There are `count` of them at `start`.
     #[inline(always)]
     pub unsafe fn list<'a>(start: usize, count: usize) -> &'a [Self] {
-        // SAFETY: there are that many.
         if count == 0 {
             &[]
         } else {
+            // SAFETY: there are that many.
             unsafe { core::slice::from_raw_parts(start as *const Self, count) }
         }
     }

@@ -28,6 +28,10 @@ impl RootTracer<'_, '_> {
         self.marker.as_mut().is_none_or(|marker| !marker.is_unmarked(address.into()))
     }
 
+    pub(super) fn next_described(&mut self, cursor: &mut u32) -> Option<(cowrt_gc::Word, usize)> {
+        self.marker.as_mut()?.next_described(cursor)
+    }
+
     /// Keeps what the aligned words of a range point at now.
     ///
     /// # Safety

@@ -65,8 +65,6 @@ pub struct Finalizers {
     pub caller: Id,
     /// Frees the coroutine of a dead owner. There is none until a coroutine has an owner.
     pub drop_coroutine: Option<extern "C" fn(*mut u8, *mut u8)>,
-    /// Forgets a dead object whose pointers the program reported. There is none until there is such an object.
-    pub drop_custom: Option<extern "C" fn(*mut u8, *mut u8)>,
     /// Changes whenever a finalizer begins or ends.
     pub steps: u32,
     /// `malloc` has collected, and what it needs may be freed only once they have run.
@@ -94,7 +92,7 @@ static mut RUNTIME: Runtime = Runtime {
         goroutine: Id(0),
         caller: Id(0),
         drop_coroutine: None,
-        drop_custom: None,
+
         steps: 0,
         are_owed: false,
     },

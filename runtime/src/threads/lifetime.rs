@@ -20,7 +20,7 @@ pub const DEFAULT_STACK_BYTES: usize = 1 << 20;
 
 /// Beside this many other threads, such a thread gets [`CROWDED_STACK_BYTES`] instead, or a few thousand
 /// would fill a 32-bit memory. Like any stack, that goes on in segments.
-const CROWD: usize = 64;
+const CROWD: usize = 256;
 const CROWDED_STACK_BYTES: usize = 32 << 10;
 
 type ThreadBody = extern "C" fn(*mut u8) -> *mut u8;
@@ -119,9 +119,8 @@ fn set_result(value: *mut u8) {
 #[inline(always)]
 pub unsafe fn join(thread: Thread, deadline: u64) -> Option<*mut u8> {
     // SAFETY: the thread is joinable, so its record stays.
-    if !(thread.has_ended.get()
-        || cancellable(|| unsafe { sync::await_signal(&thread.end, deadline) }))
-    {
+    let wait = || unsafe { sync::await_signal(&thread.end, deadline) };
+    if !(thread.has_ended.get() || cancellable(wait)) {
         test_cancel();
         return None;
     }

@@ -4,7 +4,6 @@
 
 #include <gc/gc_mark.h>
 #include <gc/gc_typed.h>
-#include <unistd.h>
 
 enum { WORD = sizeof(GC_word), PAYLOAD = 24 };
 
@@ -90,9 +89,13 @@ static void a_mark_procedure_keeps_what_it_reports(void) {
   for (int i = 0; i < MANY; i++) holders[i] = GC_REALLOC(holders[i], 100 * WORD);
   CHECK(dead_after_collecting() == 0);
   memset(holders, 0, sizeof holders);
-  /* Dead objects of such a kind are let go of in the background. */
-  usleep(1000);
   CHECK(dead_after_collecting() >= MOST);
+}
+
+static void dead_objects_with_a_procedure_do_not_pile_up(void) {
+  kind = GC_new_kind(GC_new_free_list(), GC_MAKE_PROC(GC_new_proc(reveal), 0), 0, 1);
+  for (int i = 0; i < 500; i++) holders[0] = GC_generic_malloc(MIB, kind);
+  CHECK(GC_get_heap_size() < 64 * MIB);
 }
 
 static void many_at_once(void) {
@@ -130,4 +133,4 @@ static void threads_keep_their_objects_and_results(void) {
 
 CASES(CASE(only_described_words_are_pointers), CASE(a_long_description), CASE(an_array_of_a_type),
       CASE(kinds_by_length), CASE(a_mark_procedure_keeps_what_it_reports), CASE(many_at_once),
-      CASE(threads_keep_their_objects_and_results))
+      LARGE_CASE(dead_objects_with_a_procedure_do_not_pile_up), CASE(threads_keep_their_objects_and_results))

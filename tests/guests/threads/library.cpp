@@ -142,6 +142,21 @@ static void every_kind_of_lock_works() {
   CHECK_EQ(owner.use_count(), 1);
 }
 
-CASES(CASE(a_static_local_is_built_once_unless_that_throws), CASE(each_thread_rethrows_its_own_exception),
+static void an_exception_calls_the_cleanup_handler_that_it_passes() {
+  static int calls;
+  std::thread([] {
+    try {
+      pthread_cleanup_push([](void *) { calls++; }, nullptr);
+      throw 1;
+      pthread_cleanup_pop(0);
+    } catch (int) {
+    }
+    pthread_exit(nullptr);
+  }).join();
+  CHECK_EQ(calls, 1);
+}
+
+CASES(CASE(an_exception_calls_the_cleanup_handler_that_it_passes),
+      CASE(a_static_local_is_built_once_unless_that_throws), CASE(each_thread_rethrows_its_own_exception),
       CASE(thread_locals_are_destroyed_in_reverse), CASE(futures_carry_values_and_exceptions),
       CASE(every_kind_of_lock_works))

@@ -255,7 +255,19 @@ static void ended_threads_leave_nothing(void) {
 #endif
 }
 
-CASES(CASE(each_has_its_own_variables), CASE(a_variable_can_be_lent_to_another_thread),
+static void *write_for_ever(UNUSED void *unused) {
+  while (write(STDERR_FILENO, "", 0) == 0) {}
+  return NULL;
+}
+
+static void a_write_is_a_cancellation_point(void) {
+  pthread_t writer = start(write_for_ever, 0);
+  OK(pthread_cancel(writer));
+  CHECK_EQ(finish(writer), (intptr_t)PTHREAD_CANCELED);
+}
+
+CASES(CASE(a_write_is_a_cancellation_point),
+      CASE(each_has_its_own_variables), CASE(a_variable_can_be_lent_to_another_thread),
       CASE(keys_have_destructors), CASE(an_exit_calls_handlers_and_then_destructors),
       CASE(the_program_outlives_a_main_that_exits), CASE(a_thread_is_cancelled_at_each_kind_of_point),
       CASE(cancelling_can_be_put_off), CASE(atomics_of_every_size_lose_no_update), CASE(c11_has_the_same),

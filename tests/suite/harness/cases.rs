@@ -60,7 +60,8 @@ pub fn natively(guest: &str, library: &str) -> Vec<Verdict> {
     let run = |command: &mut Command| execute(command, Duration::from_secs(120));
     let (source, program) =
         (repository().join("tests/guests").join(guest), scratch(&guest.replace(['/', '.'], "-")));
-    run(Command::new("cc").arg("-O2").arg(source).args([library, "-o"]).arg(&program)).output();
+    run(Command::new("cc").arg("-O2").arg(source).args(["-pthread", library, "-o"]).arg(&program))
+        .output();
     let cases = run(&mut Command::new(&program)).output();
     cases
         .lines()

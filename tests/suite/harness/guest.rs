@@ -131,7 +131,8 @@ impl Guest {
         command.current_dir(repository()).arg(runner);
         command.args(matches!(engine, Engine::PackageOnVirtualClock).then_some("--virtual-clock"));
         if matches!(engine, Engine::Wasmer) {
-            command.env("WASMER_DIR", scratch("wasmer")).arg(format!("--env=COWRT={settings}"));
+            command.env("WASMER_DIR", scratch("wasmer"));
+            command.args((!settings.is_empty()).then(|| format!("--env=COWRT={settings}")));
         }
         command.args(options).arg(&self.path).args(args);
         // Node would read these at every start, which takes longer than most cases do.

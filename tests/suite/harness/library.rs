@@ -31,7 +31,10 @@ impl Library {
         let directory = find(package, directory);
         let all = tree(&directory);
         let directories = all.iter().filter(|path| path.is_dir());
-        let includes = directories.map(|path| format!("-isystem{}", path.display()));
+        // Headers of one name may lie at several depths, and a source means the one that is nearest the top.
+        let mut directories = Vec::from_iter(directories);
+        directories.sort_by_key(|path| path.components().count());
+        let includes = directories.iter().map(|path| format!("-isystem{}", path.display()));
         let flags: Vec<_> = flags.iter().map(|&flag| flag.into()).chain(includes).collect();
         let compile = |source: &Path, object: &Path| {
             let own = ["-c", "-O2", source.to_str().unwrap()];
@@ -95,6 +98,9 @@ fn find(package: &str, start: &str) -> PathBuf {
     let mut packages = metadata[0]["packages"].as_array().unwrap().iter();
     let package = packages.find(|found| found["name"] == package).unwrap();
     let start = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name(start);
+    if start.is_dir() {
+        return start;
+    }
     let starts = |path: &PathBuf| path.to_str().unwrap().starts_with(start.to_str().unwrap());
     entries(start.parent().unwrap()).into_iter().find(starts).unwrap()
 }

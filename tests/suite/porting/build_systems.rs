@@ -54,10 +54,11 @@ impl Workshop {
 #[test]
 fn configure() {
     let workshop = Workshop::new();
+    // Only our programs start as native ones do. One probe links a shared library, which cowrt refuses. Its answer is never used.
     let probes = |sources: &str| {
         workshop.probes(&format!(
             r#"cp -R "{sources}"/. .; autoreconf --install >&2; . "$PREFIX/env"; ./configure >log
-            grep '^checking' log | grep -v 'cross compiling'"#
+            grep '^checking' log | grep -v -e 'cross compiling' -e 'lc should be explicitly linked'"#
         ))
     };
     let answers = probes("$PROJECT");

@@ -45,7 +45,7 @@ fn the_threaded_encoder_of_xz() {
     };
     let xz = Library::compile(
         "lzma-sys",
-        ".",
+        "",
         is_wanted,
         &["-DHAVE_CONFIG_H", "-D_WASI_EMULATED_SIGNAL", "-std=c99"],
     );

@@ -13,7 +13,7 @@ const _: () = assert!(
     size_of::<RwLock>() <= 32 && size_of::<Barrier>() <= 20 && size_of::<Semaphore>() <= 16
 );
 
-/// A reader goes ahead of the writers that wait, as in glibc and musl, because it may have the lock already.
+/// A reader goes ahead of the writers that wait, because it may have the lock already.
 #[derive(Default)]
 #[repr(C)]
 struct RwLock {

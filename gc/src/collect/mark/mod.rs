@@ -183,6 +183,19 @@ impl Drop for Marker<'_> {
 }
 
 impl<'a> Marker<'a> {
+    /// The next marked object that has a [description](crate::Weak::describe), with that. `cursor` starts as 0.
+    pub fn next_described(&mut self, cursor: &mut u32) -> Option<(Word, usize)> {
+        loop {
+            let record;
+            (*cursor, record) = self.records.after(*cursor, true)?;
+            if let Some(description) =
+                record.description().filter(|_| !self.is_unmarked(record.key))
+            {
+                return Some((record.key, description));
+            }
+        }
+    }
+
     /// Scans what is marked, as far as the budget goes. Says whether nothing is left.
     pub(crate) fn finish(&mut self) -> bool {
         loop {

@@ -97,6 +97,8 @@ impl Args {
                 "s" | "strip-all" => parsed.strip.all = true,
                 "S" | "strip-debug" => parsed.strip.debug = true,
                 "keep-section" => parsed.strip.keep.push(value()?),
+                // Meson gives these to any lld. wasm-ld knows none, and behaves as each asks.
+                "as-needed" | "no-as-needed" | "no-undefined" | "start-group" | "end-group" => {}
                 "r" | "relocatable" | "shared" | "pie" => {
                     bail!("cowrt links whole programs, so it cannot link with {arg}")
                 }

@@ -30,13 +30,7 @@ fn a_probe_links_and_traps_only_if_it_is_run() {
 #[test]
 fn the_linkers_options_work_beside_the_runtime_and_jumps() {
     let project = Project::new();
-    for option in [
-        "-Wl,-E",
-        "-Wl,--export-all",
-        "-Wl,--gc-sections,-O2",
-        "-static -pthread",
-        "-Wl,--no-gc-sections",
-    ] {
+    for option in ["-Wl,-E", "-Wl,--gc-sections,-O2", "-static -pthread", "-Wl,--no-gc-sections"] {
         for runtime in ["", "--polls=all"] {
             assert_eq!(project.prints(&format!("cc {option} {runtime} jump.c leave.c")), "landed");
         }

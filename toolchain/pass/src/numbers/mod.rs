@@ -20,8 +20,8 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::{self, *};
 
 use crate::context::{Context, Functions};
-use crate::ir::{Call, Definitions, Inst, Op, Transfer, Value};
-use crate::symbols::{Func, Global};
+use crate::ir::{Call, Callee, Definitions, Inst, Op, Transfer, Value};
+use crate::symbols::{Func, Global, Support};
 use crate::word::access;
 use cowrt_abi::intrinsic::{EDGE_BIT, NUMBER_BIT};
 use statics::Variables;
@@ -206,7 +206,9 @@ impl Numbers {
 
     fn returns_number(&self, call: &Call, number: usize) -> bool {
         let signature = call.function().and_then(|callee| self.signatures.get(callee as usize));
-        signature.is_some_and(|signature| signature.results[number])
+        let is_stack_limit =
+            matches!(call.callee, Callee::Support(Support::GrowForFrame)) && number == 1;
+        is_stack_limit || signature.is_some_and(|signature| signature.results[number])
     }
 
     /// The numbers among a function's values, at any stage of the pass.
