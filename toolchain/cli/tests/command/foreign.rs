@@ -1,6 +1,6 @@
 //! What other compilers' objects do differently from clang's.
 
-use crate::project::Project;
+use crate::project::{Project, uses_sdk};
 
 const OBJECT_KINDS: [&str; 3] = ["", "-flto", "-flto=thin"];
 
@@ -101,7 +101,10 @@ fn an_import_from_the_host_links_the_runtime_if_it_could_then_wait() {
         project.ok(&format!("cowrt cc -mexec-model=reactor asks.c {flags} -o app.wasm"));
         assert_eq!(project.holds("app.wasm", "cowrt.attach"), has_runtime, "{flags}");
     }
-    project.fails("cowrt cc asks.c -o out.wasm", &["-mexec-model=reactor"]);
+    // Later releases of libc link without a `main`.
+    if !uses_sdk() {
+        project.fails("cowrt cc asks.c -o out.wasm", &["-mexec-model=reactor"]);
+    }
     let shared = "cowrt cc -mexec-model=reactor --polls=all asks.c -Wl,--export-table -o out.wasm";
     project.fails(shared, &["`__indirect_function_table`", "share no table"]);
 }

@@ -1,7 +1,7 @@
 //! Modules that are huge, stripped or unusual, through the command.
 
 use crate::polls::{NO, YES};
-use crate::project::Project;
+use crate::project::{Project, uses_sdk};
 
 #[test]
 fn instrument_chooses_by_name_and_reports() {
@@ -30,9 +30,11 @@ fn an_unoptimised_function_with_thirty_thousand_calls() {
     write("step(1);\n");
     project.ok("cowrt cc -O0 long.c");
     assert_eq!(project.ok("node \"$REPO/scripts/run-node.mjs\" a.out"), "30000");
-    // Here clang itself passes the limit.
-    write("step(sum - 1);\n");
-    project.fails("cowrt cc -O0 long.c -o out.wasm", &["too many locals"]);
+    // Here clang 19 itself passes the limit.
+    if !uses_sdk() {
+        write("step(sum - 1);\n");
+        project.fails("cowrt cc -O0 long.c -o out.wasm", &["too many locals"]);
+    }
 }
 
 #[test]

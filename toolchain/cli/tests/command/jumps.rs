@@ -2,7 +2,7 @@
 
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-use crate::project::{Project, RUNNERS};
+use crate::project::{Project, RUNNERS, uses_sdk};
 
 /// The result of `cowrt <build>` prints `expected` on both engines, and needs no exceptions.
 #[track_caller]
@@ -47,7 +47,7 @@ fn a_program_that_never_jumps_is_as_clang_makes_it() {
     project.by_clang("-O2 -Xclang -disable-red-zone -c probe.c");
     let sections = |name: &str| {
         let object = project.read(name);
-        let is_mark = |payload: &Payload| matches!(payload, Payload::CustomSection(section) if section.name() == "cowrt.object");
+        let is_mark = |payload: &Payload| matches!(payload, Payload::CustomSection(section) if ["cowrt.object", "target_features"].contains(&section.name()));
         let payloads = Parser::new(0).parse_all(&object).map(Result::unwrap);
         let sections =
             payloads.filter(|payload| !is_mark(payload)).filter_map(|payload| payload.as_section());
@@ -76,12 +76,14 @@ fn objects_from_elsewhere_get_the_helpers_or_an_explanation() {
 #[test]
 fn cxx_exceptions_are_lowered_by_the_link_or_by_run() {
     let project = Project::new();
+    // clang 22 leaves it to a library to define the tag.
+    let library = if uses_sdk() { "-lunwind" } else { "" };
     for flags in ["-O0", "-O2 -flto", "-O2 --polls=all"] {
-        let build = format!("cc -fwasm-exceptions {flags} throw.cpp");
+        let build = format!("cc -fwasm-exceptions {flags} throw.cpp {library}");
         runs_everywhere(&project, &build, "destroyed\ncaught");
     }
     project.ok("cowrt cc -fwasm-exceptions -c throw.cpp");
-    project.by_clang("throw.o -o raw.wasm");
+    project.by_clang(&format!("throw.o {library} -o raw.wasm"));
     assert_eq!(project.ok("cowrt run raw.wasm"), "destroyed\ncaught");
 }
 

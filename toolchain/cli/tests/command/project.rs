@@ -11,6 +11,11 @@ pub const COWRT: &str = env!("CARGO_BIN_EXE_cowrt");
 
 pub const RUNNERS: [&str; 2] = ["cowrt run", "node \"$REPO/scripts/run-node.mjs\""];
 
+/// Whether the tests run on an SDK with clang 22, and not on Debian's clang 19.
+pub fn uses_sdk() -> bool {
+    std::env::var_os("WASI_SDK_PATH").is_some()
+}
+
 pub struct Project(TempDir);
 
 #[derive(Debug)]

@@ -85,7 +85,7 @@ impl Lifter<'_, '_> {
         let old = b.wasm(load(at), &args[..1], ty);
         let new = match group {
             LOAD => return Some(old),
-            ..EXCHANGE => {
+            STORE..EXCHANGE => {
                 b.wasm(ARITHMETIC[group - 2][usize::from(is_wide)].clone(), &[old, args[1]], ty)
             }
             EXCHANGE => args[1],
