@@ -47,6 +47,7 @@ typedef struct cowrt_stats {
   uint64_t minor_collections; /* not counted in `collections` */
 } cowrt_stats;
 void cowrt_read_stats(cowrt_stats *out);
+uint64_t cowrt_allocated_objects(void); /* collected objects handed out since the start */
 
 /* Collects, then checks the heap with a second, slow trace. A fault is fatal. */
 void cowrt_verify_heap(void);
@@ -137,11 +138,12 @@ void cowrt_yield(void);                         /* may block */
 /* ---- Channels ----
  *
  * They mean what they do in Go. Sending on a closed channel, and closing one twice or a null one,
- * panic. A null channel blocks for ever. `out` may be null, to drop the value; it is zeroed when
- * the result is false. */
+ * panic, and so does making one of 2 GiB or more. A null channel blocks for ever. `out` may be null,
+ * to drop the value; it is zeroed when the result is false. */
 
 typedef struct cowrt_chan cowrt_chan; /* collected; elements may hold pointers */
 cowrt_chan *cowrt_chan_new(size_t element_size, size_t capacity);
+cowrt_chan *cowrt_chan_new_of(cowrt_layout element, size_t capacity); /* its buffer has the layout */
 void cowrt_chan_send(cowrt_chan *chan, const void *value); /* may block */
 bool cowrt_chan_recv(cowrt_chan *chan, void *out); /* may block; false once closed and drained */
 void cowrt_chan_close(cowrt_chan *chan);

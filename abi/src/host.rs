@@ -8,6 +8,9 @@ pub const PROTOCOL: u32 = 1;
 /// The import module of WASI p1, whose functions never park a goroutine.
 pub const WASI_MODULE: &str = "wasi_snapshot_preview1";
 
+/// The calls of WASI that block only their goroutine even if the program imports them itself.
+pub const BLOCKING_CALLS: [&str; 3] = ["fd_read", "fd_write", "poll_oneoff"];
+
 /// The import module of the J32 and J64 targets, whose functions never park one either.
 pub const BARE_MODULE: &str = "cowrt_host";
 
@@ -100,6 +103,8 @@ pub mod state {
     pub const IDLE: u32 = 4;
     /// A pending call has ended without results: it was cancelled, or exited its goroutine.
     pub const ENDED: u32 = 5;
+    /// Only in the port, after a trap: the goroutine that the port names has not recovered from a [`FAIL`](super::export::FAIL).
+    pub const FAILED: u32 = 6;
 }
 
 /// The answers of [`export::CANCEL`].
@@ -149,8 +154,12 @@ pub mod export {
     /// `(start: word, bytes: word)`: the host may have stored pointers there.
     pub const WROTE: &str = "cowrt.wrote";
 
+    /// `() -> i64`: inside an import that has failed, has its caller panic once the import has returned anything.
+    /// Returns that goroutine, or 0 if it has no deferred call. Guests of earlier releases lack this one.
+    pub const FAIL: &str = "cowrt.fail";
+
     /// All of them, in the order of [`Image::exports`](crate::image::Image::exports).
-    pub const ALL: [&str; 14] = [
+    pub const ALL: [&str; 15] = [
         ATTACH,
         RUN,
         PARK,
@@ -165,5 +174,6 @@ pub mod export {
         OBSERVE,
         REPORT_WRITES,
         WROTE,
+        FAIL,
     ];
 }

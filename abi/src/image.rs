@@ -79,6 +79,9 @@ pub struct Image<W, P> {
     pub atomic_wait: P,
     /// Hook `extern "C" fn(address: usize, count: u32) -> u32`: does what `memory.atomic.notify` does.
     pub atomic_notify: P,
+    /// What the application calls in place of each of [`BLOCKING_CALLS`](crate::host::BLOCKING_CALLS), or null
+    /// without WASI. They suspend.
+    pub blocking_calls: [P; crate::host::BLOCKING_CALLS.len()],
     /// The low end of [the linker's stack](crate::stack).
     pub stack_low: P,
     /// The [`Port`](crate::host::Port).
@@ -111,5 +114,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 184);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 148);
+const_assert_eq!(size_of::<Image32>(), 200);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 164);

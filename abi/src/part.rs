@@ -94,16 +94,19 @@ parts! {
     allocation_callbacks,
     /// Root callbacks.
     root_callbacks,
+    /// The search for leaked goroutines.
+    leaks,
     /// Weak references, disappearing links, identity hashes and finalizers.
     weak,
     /// Coroutines that a collected object owns.
     dependents,
     /// Finalizers that wait for each other.
     ordered_finalizers,
-    /// The search for leaked goroutines.
-    leaks,
+
     /// The queue of host events.
     events,
+    /// Alarms that send on a channel.
+    alarms,
     /// Channels.
     channels,
     /// Select.

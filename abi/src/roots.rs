@@ -37,3 +37,19 @@ pub struct RootMap {
 const_assert_eq!(size_of::<RootFrame<u32>>(), 8);
 const_assert_eq!(core::mem::offset_of!(RootFrame<u32>, map), 4);
 const_assert_eq!(size_of::<RootMap>(), 8);
+
+/// The `meta_count` of the map that marks a frame as a [`Deferred`]. That map has one root, and is followed by
+/// the runtime's handler for panics.
+pub const DEFERRED_MARK: u32 = u32::MAX;
+
+/// A deferred call whose record lies in its function's frame. It is a root frame too.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Deferred<W = usize> {
+    /// Its map has [`DEFERRED_MARK`].
+    pub frame: RootFrame<W>,
+    /// The one root.
+    pub argument: W,
+    /// The function, or 0 once the call has begun.
+    pub call: W,
+}

@@ -8,7 +8,7 @@ import { cores } from "./measure.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { objectsOf, PROGRAMS, vmInputs, xzInputs } from "./programs.mjs";
-import { MALLOCS, WORKLOADS } from "./workloads.mjs";
+import { MALLOCS, SCHEDULER, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -85,8 +85,10 @@ async function buildRust(name) {
 }
 
 /** @type {(env: Record<string, string>) => Contender["build"]} */
-const goBuilder = (env) => (workload, file) =>
-  execute(["go", "build", "-buildvcs=false", "-o", file, `./${workload}`], { cwd: join(SOURCES, "go"), env });
+const goBuilder = (env) => (workload, file) => {
+  const program = SCHEDULER.includes(workload) ? [`-ldflags=-X main.name=${workload}`, "./scheduler"] : [`./${workload}`];
+  return execute(["go", "build", "-buildvcs=false", "-o", file, ...program], { cwd: join(SOURCES, "go"), env });
+};
 
 /** @type {Record<string, Contender>} */
 export const CONTENDERS = {
@@ -98,6 +100,7 @@ export const CONTENDERS = {
       if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);
       if (workload === "vm") return cowrt("link", file, ...(await vmInputs()).cowrt);
       if (workload === "xz") return cc(file, ...(await xzInputs(true)));
+      if ([...SCHEDULER, "output"].includes(workload)) return cc(file, `scheduler/${workload}.c`);
       return cc(file, ...inputsOf(workload, workload === "threads" ? "c" : "cowrt"));
     },
   },
@@ -133,9 +136,10 @@ export const CONTENDERS = {
   plain: {
     // Only Lua goes through the pass, to have its `longjmp` lowered.
     title: "plain C",
-    workloads: ["loop", "calls", ...PROGRAMS, "kernels", "xz"],
+    workloads: ["loop", "calls", ...PROGRAMS, "kernels", "xz", "output"],
     async build(workload, file) {
       if (workload === "xz") return cc(file, ...(await xzInputs(false)));
+      if (workload === "output") return buildPlainC(file, ["-DPLAIN", "scheduler/output.c"]);
       return workload in PLAIN_C ? buildPlainC(file, PLAIN_C[workload]) : link(workload, file);
     },
   },
@@ -207,7 +211,7 @@ export const CONTENDERS = {
   "go-native": {
     title: "native Go",
     format: "native",
-    workloads: GO_WORKLOADS,
+    workloads: [...GO_WORKLOADS, ...SCHEDULER],
     missing: needs("go"),
     build: goBuilder({}),
   },

@@ -1,5 +1,25 @@
 // The workloads, and the result lines that any version of one must print.
 
+/** The check of each workload in `workloads/scheduler/` that Go has too. */
+const SCHEDULER_CHECKS = {
+  defer: 2495374144,
+  mutex: 3455057600,
+  timers: 704982704,
+  deepcall: 938411296,
+  spawntree: 1783293664,
+  generator: 1525334592,
+  select4: 1785793664,
+  seltime: 1783293664,
+  buffered: 823511872,
+  pool: 2973005867,
+  spawnfan: 2839207360,
+  locals: 483198416,
+  recover: 2028822816,
+  "defer-in-frame": 2495374144,
+};
+
+export const SCHEDULER = Object.keys(SCHEDULER_CHECKS);
+
 /**
  * For each program, the check of each line that it prints.
  * @type {Record<string, Record<string, number>>}
@@ -35,6 +55,8 @@ export const CHECKS = {
   million: { million: 1783293664 },
   preempted: { preempted: 3311367170 },
   fairness: { fairness: 4 },
+  ...Object.fromEntries(Object.entries(SCHEDULER_CHECKS).map(([name, check]) => [name, { [name]: check }])),
+  output: { printf: 6288890, flush: 298890 },
   sqlite: { sqlite: 854040661 },
   lua: { lua: 513907084 },
   zlib: { zlib: 197617728 },

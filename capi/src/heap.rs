@@ -141,3 +141,8 @@ unsafe extern "C" fn cowrt_roots_restore(saved: *mut u8) {
     // SAFETY: the caller saved the chain in a function that has not returned.
     unsafe { cowrt_runtime::restore_root_chain(saved) }
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_allocated_objects() -> u64 {
+    cowrt_runtime::allocated_objects()
+}

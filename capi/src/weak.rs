@@ -51,10 +51,7 @@ extern "C" fn cowrt_finalizer_set(
     finalizer: Option<Finalizer>,
     data: *const u8,
 ) {
-    // Finalizers are a way to a second goroutine.
-    crate::interpose_libc();
-    let finalizer = finalizer.unwrap_or_else(|| cowrt_runtime::fatal("a finalizer is null"));
-    cowrt_runtime::set_finalizer(object, finalizer, data);
+    cowrt_runtime::set_finalizer(object, runnable(finalizer), data);
 }
 
 #[unsafe(no_mangle)]
@@ -65,4 +62,20 @@ extern "C" fn cowrt_finalizer_remove(object: *const u8) -> bool {
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_identity_hash(object: *const u8) -> u32 {
     cowrt_runtime::identity_hash(object)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_finalizer_add(
+    object: *const u8,
+    finalizer: Option<Finalizer>,
+    data: *const u8,
+) {
+    cowrt_runtime::add_finalizer(object, runnable(finalizer), data);
+}
+
+/// Finalizers are a way to a second goroutine.
+#[inline(always)]
+fn runnable(finalizer: Option<Finalizer>) -> Finalizer {
+    crate::interpose_libc();
+    finalizer.unwrap_or_else(|| cowrt_runtime::fatal("a finalizer is null"))
 }

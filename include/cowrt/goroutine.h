@@ -30,6 +30,20 @@ void cowrt_swap_global(void *variable, size_t size);
  * at least once for each 256 KiB of them. */
 size_t cowrt_stack_usage(size_t *limit);
 
+/* Names a call in the source. It has the same meaning in every run of one module. */
+typedef uint64_t cowrt_place;
+
+/* Lists the running goroutine's calls, innermost first, and returns how many it has written. Inlined
+ * calls count, and the runtime's own do not. The first `skipped` are left out. */
+size_t cowrt_callers(size_t skipped, cowrt_place *out, size_t most);
+
+/* Long names are cut. Without debug information, the file is empty and the line is 0. */
+typedef struct cowrt_source {
+  char function[1024], file[1024];
+  uint32_t line;
+} cowrt_source;
+void cowrt_locate(cowrt_place place, cowrt_source *out); /* the place is from cowrt_callers */
+
 /* For a collector of the program's own: calls `visit` with a copy of the words in the locals, stacks
  * and thread-local variables of every goroutine, the caller's too. No poll switches goroutines until
  * it returns. The result is false, and nothing is visited, in an export that an import has called. */
@@ -40,11 +54,15 @@ bool cowrt_visit_stacks(cowrt_stack_visitor visit, void *data); /* a safepoint *
  *
  * A coroutine is a goroutine that runs only when it is switched to, and cowrt_current() names it.
  * Any goroutine may switch away, and is then suspended until something switches back. When a body
- * returns, its coroutine ends and switches to the one that started it, if that is suspended. */
+ * returns, its coroutine ends and switches to the one that started it, if that is suspended. If that
+ * one has ended, the last to resume the coroutine takes its place. To switch back is not to resume. */
 
 cowrt_goroutine cowrt_coro_new(void (*body)(void *), void *arg); /* keeps arg alive */
 void cowrt_coro_switch(cowrt_goroutine to); /* may block; `to` is suspended, or is the caller */
 void cowrt_coro_destroy(cowrt_goroutine suspended); /* makes no deferred call */
+
+/* Has the coroutine switch to its last resumer when it ends, even if its starter is still there. */
+void cowrt_coro_end_to_resumer(cowrt_goroutine coroutine);
 
 /* As cowrt_coro_new, for a generator that is a part of the collected object `owner`. Once it has
  * switched back to its caller, its stack keeps objects alive only while the owner lives, and it is
@@ -68,7 +86,7 @@ void cowrt_libc_may_switch(bool may);
 /* ---- Diagnosis ---- */
 
 size_t cowrt_goroutine_count(void); /* coroutines too */
-size_t cowrt_timer_count(void);     /* pending timers, alarms, sleeps and timeouts */
+size_t cowrt_timer_count(void);     /* pending timers, sleeps, timeouts, and alarms that are roots */
 
 /* Lists each goroutine on standard error, with what it waits for and its stack. A safepoint. */
 void cowrt_dump_goroutines(void);

@@ -39,6 +39,9 @@ bool cowrt_link_remove(void **link);
 void cowrt_finalizer_set(void *object, void (*finalizer)(void *, void *), void *data);
 bool cowrt_finalizer_remove(void *object); /* false if it has none, or that is already due */
 
+/* Gives an object one more finalizer. It may have any number, which the two calls above leave alone. */
+void cowrt_finalizer_add(void *object, void (*finalizer)(void *, void *), void *data);
+
 /* ---- Root callbacks ----
  *
  * callback(tracer, data) is called inside each pause that reads the roots, in the order of adding

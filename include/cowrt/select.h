@@ -19,9 +19,10 @@ ptrdiff_t cowrt_select(const cowrt_case *cases, size_t count, int64_t timeout, b
 
 /* ---- Alarms: timers that repeat, can be reset, or send on a channel ---- */
 
-/* Collected, and a root while it is set. A new one is not set. When it rings, the first kind calls
- * callback(arg) in a new goroutine. The second sends cowrt_now(), an int64_t, on its channel,
- * unless the last time is still there. */
+/* Collected. A new one is not set. The first kind is a root while it is set, and when it rings it
+ * calls callback(arg) in a new goroutine. The second dies like any object, even while it is set. It
+ * sends the time at which it was due, an int64_t, on its channel, unless the last time is still there.
+ * As in Go, that channel is ready as soon as the alarm is due, and its length and capacity are 0. */
 typedef struct cowrt_alarm cowrt_alarm;
 cowrt_alarm *cowrt_alarm_new(void (*callback)(void *), void *arg);
 cowrt_alarm *cowrt_alarm_new_chan(void);

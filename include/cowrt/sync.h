@@ -4,8 +4,9 @@
 #endif
 
 /* All zero bytes make a new one. It may lie in any memory, collected too, but must not be moved or
- * freed while a goroutine waits on it. Waiters are served in order, and nobody overtakes them. Any
- * goroutine may release; releasing what is not held is fatal. */
+ * freed while a goroutine waits on it. Waiters are served in order. A mutex may be taken ahead of its
+ * first waiter up to 256 times, and nobody overtakes the waiters of the others. Any goroutine may
+ * release; releasing what is not held is fatal. */
 
 typedef struct cowrt_mutex { size_t private_[3]; } cowrt_mutex;
 void cowrt_mutex_lock(cowrt_mutex *mutex); /* may block */

@@ -25,6 +25,7 @@ const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
     find_thread_locals: null(),
     atomic_wait: null(),
     atomic_notify: null(),
+    blocking_calls: [null(); _],
     stack_low: linker::STACK_LOW,
     port: port::ADDRESS,
     await_import: null(),
@@ -58,6 +59,8 @@ static mut RECORD: Image<usize, *const ()> = cfg_select! {
         find_thread_locals: state::locals::find as *const (),
         atomic_wait: crate::goroutines::addresses::atomic_wait as *const (),
         atomic_notify: crate::goroutines::addresses::atomic_notify as *const (),
+        #[cfg(target_os = "wasi")]
+        blocking_calls: crate::io::libc::BLOCKING_CALLS,
         await_import: crate::protocol::await_import as *const (),
         exports: crate::protocol::EXPORTS,
         ..WITHOUT_HOOKS

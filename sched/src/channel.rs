@@ -59,6 +59,10 @@ struct Header {
     head: Cell<usize>,
     length: Cell<usize>,
     closed: Cell<bool>,
+    /// Its embedder sends on it only when asked to, so a receiver must ask before it waits.
+    is_lazy: Cell<bool>,
+    /// The bytes between the header and the ring.
+    padding: u16,
 }
 
 /// Points to a channel.
@@ -86,6 +90,8 @@ pub enum Received {
     Value = 1,
     /// The goroutine must suspend. Its next turn's result is one of the other two, as a number.
     Blocked,
+    /// The channel [is lazy](Channel::make_lazy) and empty, and nothing was done.
+    Lazy,
 }
 
 /// The channel was already closed.
@@ -106,6 +112,42 @@ impl Channel {
         // SAFETY: the block has room for a header, and zero is right for every other field.
         unsafe { (*header.as_ptr()).shape = shape };
         Self(header)
+    }
+
+    /// The size of a header, after which the ring of a [`new`](Self::new) channel starts.
+    pub const HEADER_BYTES: usize = size_of::<Header>();
+
+    /// As [`new`](Self::new), with `padding` bytes before the ring.
+    ///
+    /// # Safety
+    ///
+    /// The block is longer by that much, and is otherwise as `new` requires.
+    #[inline]
+    pub unsafe fn padded(block: NonNull<u8>, shape: ChannelShape, padding: u16) -> Self {
+        // SAFETY: the block has room for a header, and for the ring after the padding.
+        unsafe {
+            (*block.cast::<Header>().as_ptr()).padding = padding;
+            Self::new(block, shape)
+        }
+    }
+
+    /// Has [`receive`] never wait on it, and has it seem unbuffered.
+    #[inline]
+    pub fn make_lazy(self) {
+        part::alarms::link();
+        self.header().is_lazy.set(true);
+    }
+
+    /// Whether it has been made lazy.
+    #[inline(always)]
+    pub fn is_lazy(self) -> bool {
+        self.header().is_lazy.get() && part::alarms::is_linked()
+    }
+
+    /// Its [length](Self::length) and [capacity](Self::capacity), as a program is told them.
+    #[inline]
+    pub fn fullness(self) -> (usize, usize) {
+        if self.is_lazy() { (0, 0) } else { (self.length(), self.capacity()) }
     }
 
     /// The address of its block.
@@ -174,7 +216,13 @@ impl Channel {
         let to_end = header.shape.capacity - header.head.get();
         let index = if offset < to_end { header.head.get() + offset } else { offset - to_end };
         // SAFETY: `index` is below the capacity, and the ring follows the header.
-        unsafe { self.0.as_ptr().add(1).cast::<u8>().add(index * header.shape.stride()) }
+        unsafe {
+            self.0
+                .as_ptr()
+                .add(1)
+                .cast::<u8>()
+                .add(usize::from(header.padding) + index * header.shape.stride())
+        }
     }
 
     /// # Safety
@@ -314,6 +362,8 @@ pub unsafe fn receive(
         } else if header.closed.get() {
             channel.deliver_zero(out);
             return Received::Closed;
+        } else if channel.is_lazy() {
+            return Received::Lazy;
         } else {
             header.receivers.push(wait_on(waker, out, State::Receiving));
             return Received::Blocked;

@@ -84,7 +84,7 @@ impl SwappedGlobals {
 
     #[inline(never)]
     fn save_pieces(&self, memory: &mut impl Memory, running: &Running) -> Result<(), NoRoom> {
-        running.goroutine().globals.lend(|words| {
+        running.goroutine().make_extras(memory)?.globals.lend(|words| {
             words.truncate(0);
             self.0.iter().try_for_each(|piece| words.push(memory, piece.read()))
         })
@@ -92,12 +92,16 @@ impl SwappedGlobals {
 
     #[inline(never)]
     fn load_pieces(&self, running: &Running) {
-        running.goroutine().globals.lend(|words| {
+        let load = |words: &[usize]| {
             for (index, piece) in self.0.iter().enumerate() {
                 let word = words.get(index).unwrap_or(&piece.initial);
                 // SAFETY: `add` requires that the global stays writable, and a piece fits a word.
                 unsafe { copy((&raw const *word).cast(), piece.address, piece.bytes) };
             }
-        });
+        };
+        match running.goroutine().extras() {
+            Some(extras) => extras.globals.lend(|words| load(words)),
+            None => load(&[]),
+        }
     }
 }

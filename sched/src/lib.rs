@@ -66,7 +66,7 @@ mod waker;
 pub use channel::{Channel, ChannelShape, Closed, Received, Sent};
 pub use collections::Id;
 pub use cowrt_collections::{Allocator, NoRoom, Vector};
-pub use goroutine::{Abort, Cancel, Context, Defers, NoScope, Panic, Start, Step};
+pub use goroutine::{Abort, Cancel, Context, Defers, NoScope, Panic, Start, Step, records};
 pub use hosting::{Hosting, YieldPolicy};
 pub use platform::{Host, Memory, RootVisitor};
 pub use registry::Registry;

@@ -46,10 +46,15 @@ pub trait RootVisitor {
         self.word(word);
     }
 
-    /// Whether what has been reported so far leads to the object that holds `address`. In doubt,
-    /// and for an address in no collected object, the answer is yes.
-    fn reaches(&mut self, _address: usize) -> bool {
-        true
+    /// Has [`next_marked`](Self::next_marked) give `token` once what is reported leads to the object that holds
+    /// `address`. Returns false if it does so already, if the address is in no collected object, and in doubt.
+    fn await_mark(&mut self, _address: usize, _token: u32) -> bool {
+        false
+    }
+
+    /// One such token. Once there is none, the others are forgotten.
+    fn next_marked(&mut self) -> Option<u32> {
+        None
     }
 
     /// Counts the work of reaching a goroutine's record, as that of reading this many bytes.

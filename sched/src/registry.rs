@@ -12,7 +12,7 @@
 #![allow(unsafe_code)]
 
 use crate::collections::{Id, Slots};
-use crate::goroutine::{Goroutine, Start};
+use crate::goroutine::{Goroutine, Record, Start};
 use crate::run_queue::RunQueue;
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
@@ -55,7 +55,8 @@ impl Registry {
 
     /// Whether a goroutine is a coroutine that has been switched to.
     pub fn is_coroutine(&self, id: Id) -> bool {
-        self.find(id).is_some_and(|goroutine| goroutine.starter.get().0 != 0)
+        self.find(id)
+            .is_some_and(|goroutine| goroutine.extras().is_some_and(|it| it.starter.get().0 != 0))
     }
 
     #[inline]
@@ -65,19 +66,33 @@ impl Registry {
 
     /// The coroutine with this number, if it is still the one that has this owner.
     pub(crate) fn find_owned(&self, number: u32, owner: usize) -> Option<Goroutine> {
-        self.all.by_number(number).copied().filter(|found| found.owner.get() == owner)
+        self.all
+            .by_number(number)
+            .copied()
+            .filter(|found| found.extras().is_some_and(|it| it.owner.get() == owner))
     }
 
     /// Has a coroutine's stacks be roots, while it is idle, only if `owner` is marked.
     pub fn set_owner(&self, coroutine: Id, owner: usize) {
-        self.find(coroutine).inspect(|found| found.owner.set(owner));
+        self.find(coroutine)
+            .as_deref()
+            .and_then(Record::extras)
+            .inspect(|extras| extras.owner.set(owner));
+    }
+
+    /// Has a coroutine switch to its last resumer when it ends, whatever has become of its starter.
+    pub fn end_to_resumer(&self, coroutine: Id) {
+        self.find(coroutine)
+            .as_deref()
+            .and_then(Record::extras)
+            .inspect(|extras| extras.ends_to_resumer.set(true));
     }
 
     /// Takes a dead owner from the coroutine with this number. Returns the coroutine if it is idle,
     /// and so will never run again.
     pub fn disown(&self, number: u32, owner: usize) -> Option<Id> {
         let coroutine = self.find_owned(number, owner)?;
-        coroutine.owner.set(0);
+        coroutine.extras()?.owner.set(0);
         coroutine.is_idle().then(|| coroutine.id.get())
     }
 
@@ -155,7 +170,8 @@ impl Registry {
         ended: Goroutine,
     ) {
         self.remove(queue, ended);
-        ended.empty(memory);
+        // SAFETY: its joiners have been woken, and nothing else points to the record.
+        unsafe { ended.empty(memory) };
         if let Some(older) = self.spare.replace(ended) {
             // SAFETY: nothing else points to a spare record.
             unsafe { older.free(memory) };
@@ -164,7 +180,7 @@ impl Registry {
 
     #[inline(always)]
     fn remove(&mut self, queue: &RunQueue, goroutine: Goroutine) {
-        queue.wake_all(&goroutine.joiners);
+        goroutine.extras().inspect(|extras| queue.wake_all(&extras.joiners));
         if let Some(mut position) = self.all.position(goroutine.id.get()) {
             if position < self.scanned_end {
                 position = self.remove_from_scanned(position);

@@ -67,8 +67,7 @@ impl Roots<'_> {
                 visitor.word(goroutine.start.argument);
             }
             visitor.word(goroutine.local.get());
-            goroutine.globals.for_each(|word| visitor.word(word));
-            goroutine.defers.visit(visitor);
+            visit_extras(goroutine, visitor);
             goroutine.frames.visit_whole(visitor);
             let Context { stack_pointer, stack_limit, .. } = goroutine.context.get();
             // SAFETY: every context is up to date while a `Roots` exists.
@@ -130,45 +129,28 @@ impl Roots<'_> {
     pub fn visit_finding_leaks(&self, visitor: &mut impl RootVisitor) {
         let all = self.registry.all();
         self.globals.visit(visitor);
-        all.iter().for_each(|goroutine| goroutine.leaked.set(true));
-        // Goroutines that wait for each other in a chain were mostly started in its order or
-        // against it, so the rounds go both ways.
-        let (count, mut backwards, mut changed) = (all.len(), false, true);
-        while core::mem::take(&mut changed) {
-            for step in 0..count {
-                if let Some(&each) = all.get(if backwards { count - 1 - step } else { step })
-                    && each.leaked.get()
-                    && self.may_be_woken(each, visitor)
-                {
-                    each.leaked.set(false);
-                    changed = true;
-                    self.visit(each, visitor);
-                }
+        for &each in all.iter() {
+            let (number, mut is_reached) = (each.id.get().number(), false);
+            let waits = for_each_awaited(each, self.timers, |object| {
+                is_reached |= !visitor.await_mark(object, number)
+            });
+            each.leaked.set(waits && !is_reached);
+            if !each.leaked.get() {
+                self.visit(each, visitor);
             }
-            backwards = !backwards;
+        }
+        while let Some(number) = visitor.next_marked() {
+            if let Some(&woken) = all.by_number(number).filter(|it| it.leaked.take()) {
+                self.visit(woken, visitor);
+            }
         }
         all.iter().filter(|each| each.leaked.get()).for_each(|&each| _ = self.visit(each, visitor));
     }
 
-    fn may_be_woken(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> bool {
-        let mut reached =
-            |waiter: &WaiterNode| waiter.object() != 0 && visitor.reaches(waiter.object());
-        match goroutine.state.get() {
-            _ if self.timers.pending().get(goroutine.timer.get()).is_some() => true,
-            State::Sending | State::Receiving => reached(&goroutine.waiter),
-            State::Selecting => {
-                // SAFETY: its state says that it is selecting.
-                unsafe { goroutine.cases.all() }.iter().any(|case| reached(&case.waiter))
-            }
-            // Anyone who knows its id can end a wait that has no object.
-            State::Waiting => goroutine.waiter.object() == 0 || reached(&goroutine.waiter),
-            _ => true,
-        }
-    }
-
     /// Returns how its linear stack was read.
     fn visit(&self, goroutine: Goroutine, visitor: &mut impl RootVisitor) -> Scan {
-        let (waiter, owner) = (&goroutine.waiter, goroutine.owner.get());
+        let (waiter, owner) =
+            (&goroutine.waiter, goroutine.extras().map_or(0, |it| it.owner.get()));
         visitor.charge(RECORD_BYTES);
         if owner != 0 && part::dependents::is_linked() {
             if goroutine.is_idle() && visitor.is_unmarked(owner) {
@@ -185,7 +167,7 @@ impl Roots<'_> {
             }
             State::Selecting if part::select::is_linked() => {
                 // SAFETY: its state says that it is selecting.
-                for case in unsafe { goroutine.cases.all() } {
+                for case in unsafe { goroutine.cases() } {
                     visit_waiter(&case.waiter, case.sends, case.sends, visitor);
                 }
             }
@@ -195,10 +177,7 @@ impl Roots<'_> {
         if goroutine.local.get() != 0 {
             visitor.word(goroutine.local.get());
         }
-        if self.globals.any() {
-            goroutine.globals.for_each(|word| visitor.word(word));
-        }
-        goroutine.defers.visit(visitor);
+        visit_extras(goroutine, visitor);
         let least = match self.policy {
             RootPolicy::Published => Scan::Published,
             RootPolicy::Automatic => Scan::LinearStack,
@@ -218,6 +197,48 @@ impl Roots<'_> {
         }
         scan
     }
+}
+
+#[inline(always)]
+fn visit_extras(goroutine: Goroutine, visitor: &mut impl RootVisitor) {
+    if let Some(extras) = goroutine.extras() {
+        if part::swapped_globals::is_linked() {
+            extras.globals.for_each(|word| visitor.word(word));
+        }
+        extras.defers.visit(visitor);
+    }
+}
+
+/// Calls `each` with an address in each object that a goroutine waits on. Returns false, with no call, if it is
+/// runnable or something else can end its wait.
+fn for_each_awaited(
+    goroutine: Goroutine,
+    timers: &TimerQueue,
+    mut each: impl FnMut(usize),
+) -> bool {
+    let mut note = |waiter: &WaiterNode| {
+        Some(waiter.object()).filter(|&it| it != 0).into_iter().for_each(&mut each)
+    };
+    match goroutine.state.get() {
+        _ if timers.pending().get(goroutine.timer.get()).is_some() => return false,
+        // SAFETY: its state says that it is selecting.
+        State::Selecting => unsafe { goroutine.cases() }.iter().for_each(|case| note(&case.waiter)),
+        State::Sending | State::Receiving => note(&goroutine.waiter),
+        // Anyone who knows its id can end a wait that has no object.
+        State::Waiting if goroutine.waiter.object() != 0 => note(&goroutine.waiter),
+        _ => return false,
+    }
+    true
+}
+
+/// How many objects the goroutines wait on, in all.
+pub(crate) fn count_awaited(registry: &Registry, timers: &TimerQueue) -> usize {
+    let mut count = 0;
+    registry
+        .all()
+        .iter()
+        .for_each(|&goroutine| _ = for_each_awaited(goroutine, timers, |_| count += 1));
+    count
 }
 
 /// Reports the channel, the object that the value lies in, and the value if it `is_there`.

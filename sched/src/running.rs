@@ -4,11 +4,11 @@
 //! An operation that has no answer for the case that none has the turn panics in that case.
 #![allow(unsafe_code)]
 
-use crate::Memory;
 use crate::collections::Id;
 use crate::goroutine::{Context, Defers, Goroutine, Record, State, WaitQueue};
 use crate::stack::{Frames, Headers, Room, StackError};
 use crate::wait::Wait;
+use crate::{Memory, NoRoom};
 use core::cell::Cell;
 use core::ptr::NonNull;
 
@@ -104,10 +104,26 @@ impl Running {
         self.goroutine.as_deref().map(|record| &record.attachment)
     }
 
-    /// Its scopes, deferred calls and panics.
-    #[inline]
-    pub fn defers(&self) -> &Defers {
-        &self.record().defers
+    /// Its scopes, deferred calls and panics, unless it has never had any.
+    #[inline(always)]
+    pub fn defers(&self) -> Option<&Defers> {
+        self.goroutine.as_deref()?.defers()
+    }
+
+    /// As [`defers`](Self::defers), for a goroutine that is about to have some.
+    #[inline(always)]
+    pub fn make_defers(&self, memory: &mut impl Memory) -> Result<&Defers, NoRoom> {
+        self.record().make_extras(memory).map(|extras| &extras.defers)
+    }
+
+    /// Whether a panic would find a scope or a record, given its root chain.
+    ///
+    /// # Safety
+    ///
+    /// The chain is valid.
+    pub unsafe fn may_have_deferred(&self, chain: usize) -> bool {
+        // SAFETY: the chain is valid.
+        self.goroutine.is_some_and(|goroutine| unsafe { goroutine.may_have_deferred(chain) })
     }
 
     /// The timer that started it, until it waits with a timer of its own.
@@ -118,7 +134,7 @@ impl Running {
     /// The case that its last select carried out, unless the time ran out.
     #[inline]
     pub fn chosen_case(&self) -> Option<usize> {
-        self.record().cases.chosen()
+        self.goroutine().chosen_case()
     }
 
     /// Enters a region in which it is not preempted.
@@ -154,6 +170,12 @@ impl Running {
     #[inline]
     pub fn block_cancel(&self) {
         self.goroutine.inspect(|goroutine| goroutine.cancellation.block());
+    }
+
+    /// Whether a [`block_cancel`](Self::block_cancel) is in force.
+    #[inline]
+    pub fn is_cancel_blocked(&self) -> bool {
+        self.record().cancellation.is_blocked()
     }
 
     /// Undoes one [`block_cancel`](Self::block_cancel).
@@ -225,6 +247,16 @@ impl Running {
         // SAFETY: the limit is 0 or names a segment in this list.
         self.goroutine
             .map_or(0, |own| own.frames.bytes() + unsafe { own.segments.depth(top, limit) })
+    }
+
+    /// The bytes of its live linear stack alone.
+    ///
+    /// # Safety
+    ///
+    /// As [`stack_bytes`](Self::stack_bytes).
+    pub unsafe fn linear_bytes(&self, Room { top, limit }: Room) -> usize {
+        // SAFETY: the limit is 0 or names a segment in this list.
+        unsafe { self.record().segments.depth(top, limit) }
     }
 
     /// Makes room for `bytes` on its linear stack, as

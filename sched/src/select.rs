@@ -33,8 +33,9 @@ pub enum Selected {
 }
 
 impl Case {
+    /// Whether it would not block.
     #[inline]
-    fn is_ready(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         self.channel.is_some_and(|channel| channel.is_ready(self.sends))
     }
 

@@ -1,7 +1,7 @@
 //! Locks and the like. Each lies in its user's memory, and all zero bytes make a new one.
 //!
-//! Waiters are served first in, first out, and nobody overtakes them, so none starves. Whoever
-//! releases hands over what the waiter wanted, so a woken goroutine has nothing left to do.
+//! Waiters are served first in, first out. Whoever releases hands over what the waiter wanted, so a woken
+//! goroutine has nothing left to do, and nobody overtakes it. Only a [`Mutex`] differs.
 //!
 //! An operation that may wait returns whether the running goroutine must suspend.
 #![allow(unsafe_code)]
@@ -34,7 +34,9 @@ macro_rules! primitives {
 }
 
 primitives! {
-    /// A lock that any goroutine may unlock. It counts 1 while it is held.
+    /// A lock that any goroutine may unlock. Handing it over would cost a switch for each use, once one holder has
+    /// been preempted. So a release only wakes the first waiter, and others may take the lock [`MOST_OVERTAKES`] times
+    /// before that has its turn. If the waiter then finds it taken, the next release is for that waiter alone.
     Mutex;
     /// A lock for one writer or many readers. It counts the readers, or all ones for a writer.
     RwLock;
@@ -47,6 +49,15 @@ primitives! {
     /// A count of permits.
     Semaphore;
 }
+
+/// How often a mutex may be taken ahead of a waiter that has been woken.
+pub const MOST_OVERTAKES: usize = 256;
+
+// The parts of a mutex's count.
+const LOCKED: usize = 1;
+const WOKEN: usize = 2;
+const OVERTAKE: usize = 4;
+const RESERVED: usize = MOST_OVERTAKES * OVERTAKE;
 
 const WRITER: usize = usize::MAX;
 const BEGUN: usize = 1;
@@ -65,32 +76,49 @@ impl Core {
 
 impl Mutex {
     /// Takes the lock if that needs no wait.
-    #[inline]
+    #[inline(always)]
     pub fn try_lock(&self) -> bool {
-        self.0.count.replace(1) == 0
+        let count = self.0.count.get();
+        let is_free = count & (LOCKED | RESERVED) == 0;
+        if is_free {
+            self.0.count.set(count + LOCKED + (count & WOKEN) * (OVERTAKE / WOKEN));
+        }
+        is_free
     }
 
-    /// Takes the lock.
+    /// As [`try_lock`](Self::try_lock), for the waiter that has been woken. If it fails, it must wait again at once.
+    #[inline]
+    pub fn try_lock_as_woken(&self) -> bool {
+        let is_free = self.0.count.get() & LOCKED == 0;
+        self.0.count.set(if is_free { LOCKED } else { LOCKED | RESERVED });
+        is_free
+    }
+
+    /// Waits until the lock is worth trying again. The goroutine must suspend.
     ///
     /// # Safety
     ///
     /// The lock stays valid and in place until the goroutine has been woken.
     #[inline]
-    pub unsafe fn lock(&self, running: &Running) -> bool {
-        self.0.wait_unless(self.try_lock(), running, Wait::Mutex)
+    pub unsafe fn wait(&self, running: &Running, was_woken: bool) {
+        let waiter = running.block(Wait::Mutex).as_waiter();
+        if was_woken { self.0.waiters.push_front(waiter) } else { self.0.waiters.push(waiter) }
     }
 
-    /// Whether it is held.
+    /// Whether it is held, or a waiter is about to take it.
     #[inline]
     pub fn is_locked(&self) -> bool {
         self.0.count.get() != 0
     }
 
     /// Releases the lock.
-    #[inline]
+    #[inline(always)]
     pub fn unlock(&self, queue: &RunQueue) -> Result<(), Unbalanced> {
-        let handed_over = queue.wake_first(&self.0.waiters);
-        (self.0.count.replace(handed_over.into()) != 0).then_some(()).ok_or(Unbalanced)
+        let count = self.0.count.get();
+        (count & LOCKED != 0).then_some(()).ok_or(Unbalanced)?;
+        let is_awaited = count & WOKEN != 0 || queue.wake_first(&self.0.waiters);
+        self.0.count.set(if is_awaited { (count - LOCKED) | WOKEN } else { 0 });
+        Ok(())
     }
 }
 
@@ -222,8 +250,8 @@ impl Condition {
     /// # Safety
     ///
     /// The condition stays valid and in place until the goroutine has been woken.
-    pub unsafe fn wait(&self, running: &Running) {
-        running.wait_in(&self.0.waiters, Wait::Condition);
+    pub unsafe fn wait(&self, running: &Running, reason: Wait) {
+        running.wait_in(&self.0.waiters, reason);
     }
 
     /// Wakes the first waiter, or `all` of them.

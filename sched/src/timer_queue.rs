@@ -100,6 +100,11 @@ impl TimerQueue {
         self.timers.stop(timer)
     }
 
+    pub fn move_start(&mut self, timer: Id, deadline: u64) -> bool {
+        self.stop_skipping();
+        self.timers.restart(timer, deadline)
+    }
+
     pub fn set_idle_waiter(&mut self, sleeper: Goroutine) {
         self.idle_waiter = Some(sleeper);
     }

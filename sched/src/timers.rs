@@ -97,6 +97,17 @@ impl<T: Copy> Timers<T> {
         Ok(id)
     }
 
+    /// Gives a timer another deadline, as if it were started now. Returns false if it has fired or was stopped.
+    pub fn restart(&mut self, id: Id, deadline: u64) -> bool {
+        let Some(position) = self.heap.position(id) else { return false };
+        if let Some(timer) = self.heap.get_mut(position) {
+            (timer.deadline, timer.sequence) = (deadline, self.started);
+        }
+        self.started += 1;
+        self.sift(position);
+        true
+    }
+
     /// What a pending timer carries.
     pub fn get(&self, id: Id) -> Option<T> {
         self.heap.get(self.heap.position(id)?).map(|timer| timer.payload)

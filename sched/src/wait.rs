@@ -41,4 +41,5 @@ waits! {
     Condition => "waiting for condition",
     Semaphore => "acquiring semaphore",
     Address => "waiting on an atomic variable",
+    Signal => "waiting for condition",
 }

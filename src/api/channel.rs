@@ -151,7 +151,7 @@ impl<T: Trace> Channel<T> {
 
     /// How many values are in its buffer.
     pub fn len(self) -> usize {
-        self.raw().length()
+        self.raw().fullness().0
     }
 
     /// Whether no value is in its buffer.
@@ -161,7 +161,7 @@ impl<T: Trace> Channel<T> {
 
     /// How many values it buffers.
     pub fn capacity(self) -> usize {
-        self.raw().capacity()
+        self.raw().fullness().1
     }
 
     /// Its sending side.

@@ -68,6 +68,54 @@ static void a_ticker_drops_what_nobody_takes(void) {
   CHECK(!cowrt_alarm_stop(the_alarm));
 }
 
+static void an_alarm_that_is_due_is_ready_in_a_select(void) {
+  the_alarm = cowrt_alarm_new_chan();
+  cowrt_case ring = {cowrt_alarm_chan(the_alarm), NULL, false};
+  cowrt_alarm_reset(the_alarm, SECOND, 0);
+  CHECK_EQ(cowrt_select(&ring, 1, 0, NULL), -1);
+  cowrt_alarm_reset(the_alarm, 0, 0);
+  CHECK(cowrt_chan_len(ring.chan) == 0 && cowrt_chan_cap(ring.chan) == 0);
+  CHECK_EQ(cowrt_select(&ring, 1, 0, NULL), 0);
+  CHECK_EQ(cowrt_select(&ring, 1, 0, NULL), -1);
+  CHECK(!cowrt_alarm_stop(the_alarm));
+}
+
+static void awaits_a_ring(UNUSED void *unused) { cowrt_chan_recv(cowrt_alarm_chan(the_alarm), NULL), note_the_second(NULL); }
+
+static void waiters_follow_resets_and_share_a_ticker(void) {
+  start = cowrt_now(), the_alarm = cowrt_alarm_new_chan();
+  for (int i = 0; i < 3; i++) cowrt_go(awaits_a_ring, NULL);
+  settle(), cowrt_alarm_reset(the_alarm, SECOND, 0), cowrt_alarm_reset(the_alarm, 2 * SECOND, 0);
+  sleep_until_half_past(3), cowrt_alarm_reset(the_alarm, SECOND, 2 * SECOND);
+  sleep_until_half_past(20);
+  CHECK_EVENTS("246");
+  CHECK_EQ(cowrt_timer_count(), 0);
+}
+
+static cowrt_weak dropped;
+
+static void drops_a_ticker_after_a_select(void) {
+  cowrt_alarm *ticker = cowrt_alarm_new_chan();
+  dropped = cowrt_weak_new(ticker);
+  cowrt_alarm_reset(ticker, 3600 * SECOND, SECOND);
+  CHECK_EQ(cowrt_select(&(cowrt_case){cowrt_alarm_chan(ticker), NULL, false}, 1, MILLISECOND / 10, NULL), -1);
+}
+
+static void keeps_only_a_channel(void) {
+  cowrt_alarm *alarm = cowrt_alarm_new_chan();
+  cowrt_alarm_reset(alarm, SECOND, 0);
+  the_alarm = (cowrt_alarm *)cowrt_alarm_chan(alarm);
+}
+
+static void runs(void *body) { ((void (*)(void))body)(); }
+
+static void a_channel_alarm_lives_only_while_it_or_its_channel_is_reachable(void) {
+  cowrt_join(cowrt_spawn(runs, drops_a_ticker_after_a_select)), cowrt_join(cowrt_spawn(runs, keeps_only_a_channel));
+  trample(40);
+  CHECK(!cowrt_weak_get(dropped) && cowrt_timer_count() == 0);
+  CHECK(cowrt_chan_recv((cowrt_chan *)the_alarm, NULL));
+}
+
 static volatile int turns;
 
 COWRT_NOSPLIT static void takes_turns(UNUSED void *unused) {
@@ -142,4 +190,5 @@ static void unless_the_program_says_otherwise(void) {
 CASES(CASE(an_alarm_is_reset_and_stopped), CASE(slow_callbacks_skip_periods),
       CASE(a_stop_wins_over_a_ring_that_is_queued), CASE(a_ticker_drops_what_nobody_takes),
       LARGE_CASE(a_tick_does_not_wait_behind_the_run_queue), CASE(deadlines_end_parks_and_selects),
-      LIBC_CASES)
+      CASE(an_alarm_that_is_due_is_ready_in_a_select), CASE(waiters_follow_resets_and_share_a_ticker),
+      CASE(a_channel_alarm_lives_only_while_it_or_its_channel_is_reachable), LIBC_CASES)

@@ -113,6 +113,25 @@ static void a_million_fit(void) {
   CHECK_THAT(memory_bytes(), <, 128000000 * sizeof(void *));
 }
 
-CASES(CASE(control_goes_where_it_is_sent), CASE(a_coroutine_is_a_root_until_it_is_destroyed),
+static void yields_once(UNUSED void *unused) { cowrt_coro_switch(first); }
+static void starts_it(UNUSED void *unused) { first = cowrt_current(), cowrt_coro_switch(second); }
+static void resumes_it(UNUSED void *unused) { cowrt_coro_switch(second), note('r'); }
+
+static void a_coroutine_whose_starter_is_gone_ends_to_its_resumer(void) {
+  second = cowrt_coro_new(yields_once, NULL);
+  cowrt_join(cowrt_spawn(starts_it, NULL));
+  resumes_it(NULL);
+  CHECK_EVENTS("r");
+}
+
+static void and_any_coroutine_can_be_made_to(void) {
+  cowrt_coro_end_to_resumer(second = cowrt_coro_new(yields_once, NULL));
+  starts_it(NULL);
+  cowrt_join(cowrt_spawn(resumes_it, NULL));
+  CHECK_EVENTS("r");
+}
+
+CASES(CASE(a_coroutine_whose_starter_is_gone_ends_to_its_resumer), CASE(and_any_coroutine_can_be_made_to),
+      CASE(control_goes_where_it_is_sent), CASE(a_coroutine_is_a_root_until_it_is_destroyed),
       CASE(all_joiners_wake_at_the_end), CASE(the_slot_and_swapped_globals_are_private_roots),
       LARGE_CASE(rounds_of_goroutines_reuse_their_pages), LARGE_CASE(a_million_fit))

@@ -2,6 +2,7 @@
  * them all; the test waits for those before it feeds or drains a pipe. */
 #include <poll.h>
 #include <unistd.h>
+#include <wasi/api.h>
 
 #include "events.h"
 
@@ -81,6 +82,31 @@ static void waits_then_reads(UNUSED void *unused) {
 
 static void direct_reader(void) { run_all(waits_then_reads, 1), printf("%lld ", sum); }
 
-CASES(CASE(buffered_writers), CASE(unbuffered_writers), CASE(direct_writers),
+/* ---- As a compiler's output has them: WASI's own imports, with no libc between ---- */
+
+typedef struct {
+  const void *start;
+  size_t length;
+} span;
+
+#define WASI(name) __attribute__((import_module("wasi_snapshot_preview1"), import_name(name)))
+WASI("fd_read") int own_read(int fd, const span *spans, int count, size_t *done);
+WASI("fd_write") int own_write(int fd, const span *spans, int count, size_t *done);
+WASI("poll_oneoff") int own_poll(const __wasi_subscription_t *, __wasi_event_t *, int count, size_t *done);
+
+static void copies_without_libc(UNUSED void *unused) {
+  static char bytes[BLOCK];
+  size_t count, written;
+  __wasi_subscription_t input = {.u.tag = __WASI_EVENTTYPE_FD_READ};
+  fputs("hungry\n", stderr);
+  CHECK(!own_poll(&input, &(__wasi_event_t){0}, 1, &count) && count == 1);
+  while (!own_read(0, &(span){bytes, BLOCK}, 1, &count) && count) {
+    CHECK(!own_write(1, &(span){bytes, count}, 1, &written) && written == count);
+  }
+}
+
+static void own_imports(void) { run_all(copies_without_libc, 1); }
+
+CASES(CASE(own_imports), CASE(buffered_writers), CASE(unbuffered_writers), CASE(direct_writers),
       CASE(lines_in_blocks), CASE(lines_one_by_one), CASE(buffered_readers), CASE(line_readers),
       CASE(direct_reader))

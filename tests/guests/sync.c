@@ -14,15 +14,28 @@ static void start_each(void (*body)(void *), const char *names) {
 
 static void locks(void *name) { cowrt_mutex_lock(&mutex), noted(name), cowrt_mutex_unlock(&mutex); }
 
-static void nobody_overtakes_at_a_mutex(void) {
+static void a_mutex_is_retaken_only_so_often(void) {
   CHECK(cowrt_mutex_try_lock(&mutex));
   start_each(locks, "abc");
   cowrt_preempt_disable();
-  cowrt_mutex_unlock(&mutex);
-  CHECK(!cowrt_mutex_try_lock(&mutex));
+  int retakes = 0;
+  while (cowrt_mutex_unlock(&mutex), cowrt_mutex_try_lock(&mutex)) CHECK_THAT(++retakes, <=, 256);
+  CHECK_EQ(retakes, 256);
   locks(WORD('m'));
   cowrt_preempt_enable();
   CHECK_EVENTS("abcm");
+}
+
+static void a_waiter_that_finds_it_retaken_is_next(void) {
+  CHECK(cowrt_mutex_try_lock(&mutex));
+  start_each(locks, "ab");
+  cowrt_preempt_disable();
+  cowrt_mutex_unlock(&mutex);
+  CHECK(cowrt_mutex_try_lock(&mutex));
+  settle(), cowrt_mutex_unlock(&mutex);
+  locks(WORD('m'));
+  cowrt_preempt_enable();
+  CHECK_EVENTS("abm");
 }
 
 static volatile int counter;
@@ -119,7 +132,8 @@ static void a_negative_counter_panics(void) {
   CHECK_EVENTS("n");
 }
 
-CASES(CASE(nobody_overtakes_at_a_mutex), CASE(a_mutex_in_the_heap_excludes),
+CASES(CASE(a_mutex_is_retaken_only_so_often), CASE(a_waiter_that_finds_it_retaken_is_next),
+      CASE(a_mutex_in_the_heap_excludes),
       CASE(readers_share_and_writers_do_not_starve), CASE(a_large_request_is_not_overtaken),
       CASE(others_wait_for_a_once), CASE(a_signal_wakes_the_first_and_is_not_kept),
       CASE(a_negative_counter_panics))

@@ -64,5 +64,24 @@ NOINLINE static void big_frames(void) {
 
 static void overflows_beside_a_neighbour(void) { neighbour = new_filled(7, MIB), big_frames(); }
 
-CASES(CASE(unrecovered), CASE(twice), CASE(without_a_scope), CASE(traps), CASE(closes_null),
+static const char *text_of(void *value) {
+  CHECK(value != (void *)3);
+  char *text = cowrt_alloc_noscan(20);
+  sprintf(text, "number %d", (int)(intptr_t)value);
+  cowrt_collect();
+  return text;
+}
+
+static void panics_with(void *value) { cowrt_panic(value, NULL); }
+static void recovers_quietly(UNUSED void *unused) { cowrt_recover(NULL); }
+static void panics_unseen(UNUSED void *unused) { cowrt_defer(recovers_quietly, NULL), panics_with((void *)3); }
+static void panics_twice(UNUSED void *unused) { cowrt_defer(panics_with, (void *)2), panics_with((void *)1); }
+
+static void described(void) {
+  cowrt_on_unrecovered_panic(text_of);
+  cowrt_scope(panics_unseen, NULL), cowrt_scope(panics_twice, NULL);
+}
+
+CASES(CASE(described),
+      CASE(unrecovered), CASE(twice), CASE(without_a_scope), CASE(traps), CASE(closes_null),
       CASE(ping), CASE(overflows_beside_a_neighbour))

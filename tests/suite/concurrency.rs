@@ -19,6 +19,11 @@ fn coroutines_and_goroutines_own_data() {
 }
 
 #[test]
+fn what_a_compiler_needs() {
+    every_case_at_both_levels(&["for_compilers.c", "-g"]);
+}
+
+#[test]
 fn alarms_and_deadlines_on_the_virtual_clock() {
     let run = |level| every_case(&["alarms.c", level], &[Engine::VirtualClock]);
     all_hold(["-O0", "-O2"].into_iter().flat_map(run));

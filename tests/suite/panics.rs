@@ -9,6 +9,33 @@ fn defer_recover_and_regions() {
 }
 
 #[test]
+fn records_in_frames() {
+    every_case_at_both_levels(&["records.c"]);
+}
+
+#[test]
+fn a_stack_overflow_is_a_panic() {
+    let mut verdicts = Vec::new();
+    for level in ["-O0", "-O2"] {
+        let guest = Guest::build(&["overflow.c", level]);
+        for (engine, settings) in
+            ENGINES.into_iter().zip(["maxstack=2M", "maxstack=1M,quantum=1,gcstress=20011"])
+        {
+            let run = |case| guest.run(engine, settings, &[case]);
+            let recovered =
+                ["of_locals", "of_small_frames", "of_large_frames", "that_yields", "that_blocks"];
+            verdicts.extend(recovered.map(|case| run(case).passed()));
+            let [once, twice] = ["unrecovered", "in_a_deferred_call"].map(run);
+            verdicts.extend(
+                [&once, &twice].map(|it| it.was_fatal(&["stack overflow: goroutine 1", "_down"])),
+            );
+            verdicts.push(once.expect(once.stdout == "deferred", "the deferred call"));
+        }
+    }
+    all_hold(verdicts);
+}
+
+#[test]
 fn a_longjmp_leaves_scopes_and_the_root_chain_consistent() {
     every_case_at_both_levels(&["jumps.c"]);
 }
@@ -49,6 +76,7 @@ fn a_panic_prints_the_stack_as_it_was() {
         frame("body", "the first call"),
     ];
     let twice = ["cowrt: panic: value 0xbad", "during an earlier panic: it broke"].map(Into::into);
+    let described = ["cowrt: panic: number 2", "during an earlier panic: number 1"].map(Into::into);
     let close = [stack[1].clone(), frame("closes_null", "the close")];
     let mut verdicts = Vec::new();
     for level in ["-O0", "-O2"] {
@@ -57,6 +85,7 @@ fn a_panic_prints_the_stack_as_it_was() {
             verdicts.extend(reports(&guest, settings, "unrecovered", &stack));
             verdicts.extend(reports(&guest, settings, "without_a_scope", &stack[..4]));
             verdicts.extend(reports(&guest, settings, "twice", &twice));
+            verdicts.extend(reports(&guest, settings, "described", &described));
             verdicts.extend(reports(&guest, settings, "closes_null", &close));
         }
         let outcome = guest.run(Engine::Wasmtime, DEFAULT, &["unrecovered"]);

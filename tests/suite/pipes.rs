@@ -110,6 +110,7 @@ fn goroutines_share_a_stream_and_lose_nothing() {
             assert_eq!(runs.len(), 7, "one write was cut by another");
             assert_eq!(run("buffered_readers", "tick", &input), format!("{sum} ok\n"));
             assert_eq!(run("line_readers", "tick", &input), format!("{sum} ok\n"));
+            assert!(run("own_imports", "hungry", &input) == format!("{input}ok\n"));
             assert_eq!(run("direct_reader", "hungry", &input), format!("{sum} ok\n"));
         }
     }

@@ -22,6 +22,16 @@ fn cancellation_imports_and_nested_calls() {
 }
 
 #[test]
+fn a_generated_program_that_is_cancelled_at_any_point_leaves_nothing_behind() {
+    all_hold(["-O0", "-O2"].map(|level| {
+        let guest = Guest::build(&["embedding/cancelled.c", level, "-mexec-model=reactor"]);
+        let mut node = Command::new("node");
+        node.arg(repository().join("tests/hosts/cancelling.mjs")).arg(guest.path());
+        execute(node.env("COWRT", "quantum=1"), Duration::from_secs(300)).passed()
+    }));
+}
+
+#[test]
 fn commands_run_the_same_in_slices() {
     let sources = ["channels.c", "select.c", "sync.c", "coroutines.c", "panics.c", "weak.c"];
     all_hold(sources.into_iter().flat_map(|source| every_case(&[source, "-O2"], &[Attached])));

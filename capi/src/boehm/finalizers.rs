@@ -15,16 +15,13 @@ static ON_DEMAND: Global<i32> = Global::new(0);
 #[unsafe(export_name = "GC_finalizer_notifier")]
 static NOTIFIER: Global<Option<Notifier>> = Global::new(None);
 
-/// Keeps the calls that a finalizer makes from starting the next one inside it.
-static ATTENDING: Global<bool> = Global::new(false);
-
 /// The pauses that had ended when the notifier was last called.
 static NOTIFIED_AT: Global<u64> = Global::new(0);
 
 /// Runs the finalizers that are due, or tells the program that it should.
 #[inline(always)]
 pub fn attend() {
-    if heap::has_due_ordered_finalizers() && !ATTENDING.get() {
+    if heap::has_due_ordered_finalizers() {
         attend_to_due();
     }
 }
@@ -39,7 +36,10 @@ pub fn attend_before_allocating() {
 
 #[inline(never)]
 fn attend_to_due() {
-    ATTENDING.set(true);
+    // The calls that a finalizer makes must not start the next one inside it.
+    if !heap::begin_attending() {
+        return;
+    }
     if ON_DEMAND.get() == 0 {
         GC_invoke_finalizers();
     } else if let Some(notifier) = NOTIFIER.get()
@@ -47,7 +47,7 @@ fn attend_to_due() {
     {
         notifier();
     }
-    ATTENDING.set(false);
+    heap::end_attending();
 }
 
 /// True once after each collection.
@@ -60,10 +60,13 @@ fn is_news() -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn GC_invoke_finalizers() -> i32 {
-    let mut count = 0i32;
+    let (mut count, attends) = (0i32, heap::begin_attending());
     while let Some((finalizer, object, data)) = heap::next_ordered_finalizer() {
         finalizer(object, data);
         count = count.saturating_add(1);
+    }
+    if attends {
+        heap::end_attending();
     }
     count
 }

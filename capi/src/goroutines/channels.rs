@@ -11,6 +11,11 @@ extern "C" fn cowrt_chan_new(element_size: usize, capacity: usize) -> Channel {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cowrt_chan_new_of(layout: u32, capacity: usize) -> Channel {
+    cowrt_runtime::new_channel_of(cowrt_runtime::LayoutId(layout), capacity)
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn cowrt_chan_send(chan: Option<Channel>, value: *const u8) {
     // SAFETY: the caller gives a live channel or null, and an element.
     unsafe { cowrt_runtime::send(chan, value) }
@@ -31,12 +36,12 @@ unsafe extern "C" fn cowrt_chan_close(chan: Option<Channel>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_chan_len(chan: Option<Channel>) -> usize {
-    chan.map_or(0, Channel::length)
+    chan.map_or(0, |chan| chan.fullness().0)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_chan_cap(chan: Option<Channel>) -> usize {
-    chan.map_or(0, Channel::capacity)
+    chan.map_or(0, |chan| chan.fullness().1)
 }
 
 #[unsafe(no_mangle)]

@@ -20,19 +20,19 @@ extern "C" fn cowrt_libc_may_switch(may: bool) {
 #[unsafe(export_name = "__imported_wasi_snapshot_preview1_fd_read")]
 unsafe extern "C" fn fd_read(fd: usize, vectors: usize, count: usize, done: usize) -> usize {
     // SAFETY: libc gives what the function that this replaces would need.
-    unsafe { libc::call(Call::Read, [fd, vectors, count, done]) }
+    unsafe { libc::fd_read(fd, vectors, count, done) }
 }
 
 #[unsafe(export_name = "__imported_wasi_snapshot_preview1_fd_write")]
 unsafe extern "C" fn fd_write(fd: usize, vectors: usize, count: usize, done: usize) -> usize {
     // SAFETY: libc gives what the function that this replaces would need.
-    unsafe { libc::call(Call::Write, [fd, vectors, count, done]) }
+    unsafe { libc::fd_write(fd, vectors, count, done) }
 }
 
 #[unsafe(export_name = "__imported_wasi_snapshot_preview1_poll_oneoff")]
 unsafe extern "C" fn poll_oneoff(wanted: usize, events: usize, count: usize, done: usize) -> usize {
     // SAFETY: libc gives what the function that this replaces would need.
-    unsafe { libc::call(Call::Poll, [wanted, events, count, done]) }
+    unsafe { libc::poll_oneoff(wanted, events, count, done) }
 }
 
 #[unsafe(export_name = "__stdio_read")]

@@ -2,6 +2,7 @@
 #![cfg(feature = "pass")]
 #![allow(unsafe_code)]
 
+mod callers;
 mod channels;
 mod host;
 #[cfg(target_os = "wasi")]
@@ -93,6 +94,11 @@ extern "C" fn cowrt_await_finalizers() {
 #[unsafe(no_mangle)]
 extern "C" fn cowrt_coro_switch(coroutine: u64) {
     cowrt_runtime::switch_to(Id(coroutine));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_coro_end_to_resumer(coroutine: u64) {
+    cowrt_runtime::end_to_resumer(Id(coroutine));
 }
 
 #[unsafe(no_mangle)]

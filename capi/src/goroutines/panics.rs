@@ -42,3 +42,11 @@ extern "C" fn cowrt_recover(out: Option<&mut [usize; 2]>) -> bool {
 extern "C" fn cowrt_exit() -> ! {
     cowrt_runtime::exit()
 }
+
+#[unsafe(export_name = "cowrt_deferred_map")]
+static DEFERRED_MAP: cowrt_runtime::DeferredMap = cowrt_runtime::DEFERRED_MAP;
+
+#[unsafe(no_mangle)]
+extern "C" fn cowrt_on_unrecovered_panic(text: Option<cowrt_runtime::PanicText>) {
+    cowrt_runtime::on_unrecovered_panic(text);
+}

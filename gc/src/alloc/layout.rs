@@ -135,6 +135,14 @@ impl Layouts {
 }
 
 impl<M: Memory> Allocator<M> {
+    /// The size of a layout's struct, and whether it has a pointer.
+    pub fn layout_shape(&mut self, LayoutId(id): LayoutId) -> Result<(usize, bool), Error> {
+        self.layouts
+            .get_mut(id)
+            .map(|it| (it.size, it.kind != Kind::NoScan))
+            .ok_or(Error::UnknownLayout)
+    }
+
     /// The layout of a struct of `size` bytes whose word `i` is a pointer if bit `i % 8` of
     /// `pointer_bits[i / 8]` is set. Missing bits are zero, and those past the last whole word are
     /// ignored. Equal descriptions give the same layout. Never collects.

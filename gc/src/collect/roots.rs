@@ -21,10 +21,16 @@ pub trait Tracer {
         self.word(word);
     }
 
-    /// Whether the roots so far, with pins, ranges and `malloc`, lead to the object that `word`
-    /// points into. Only [`Heap::collect`](crate::Heap::collect) can say no, and only of a collected object.
-    fn reaches(&mut self, _word: Word) -> bool {
-        true
+    /// Has [`next_marked`](Self::next_marked) give `token` once the roots lead to the object that `word` points into.
+    /// Only [`Heap::collect`](crate::Heap::collect) agrees to that, for an object that is not marked yet, and as often
+    /// as was [reserved](crate::Weak::reserve).
+    fn await_mark(&mut self, _word: Word, _token: u32) -> bool {
+        false
+    }
+
+    /// One such token. It must be called until there is none, which forgets the others.
+    fn next_marked(&mut self) -> Option<u32> {
+        None
     }
 
     /// Counts the work of finding roots, as that of reading this many bytes of them.

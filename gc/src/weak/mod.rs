@@ -55,6 +55,11 @@ impl<M: Memory> Weak<'_, M> {
             .map_or(Word::NULL, Word::from))
     }
 
+    /// As [`watch`](Self::watch), for a word that must point into a collected object.
+    fn watch_object(&self, word: Word) -> Result<Word, Error> {
+        Some(self.watch(word)?).filter(|&it| it != Word::NULL).ok_or(Error::NotCollected)
+    }
+
     /// Makes a reference that gives `key` until its object dies, and keeps `value` alive until
     /// then. A plain weak reference has a null `value`.
     ///
@@ -183,7 +188,7 @@ impl<M: Memory> Weak<'_, M> {
     ) -> Result<(), Error> {
         order.inspect(|_| part::ordered_finalizers::link());
         let role = order.map_or(Role::Finalizer, Role::Ordered);
-        self.add_finalizer(Record {
+        self.replace_finalizer(Record {
             key: word,
             value: data,
             extra: function,
@@ -191,14 +196,36 @@ impl<M: Memory> Weak<'_, M> {
         })
     }
 
-    fn add_finalizer(&mut self, record: Record) -> Result<(), Error> {
-        let key = Some(self.watch(record.key)?).filter(|&it| it != Word::NULL);
-        self.register(Record { key: key.ok_or(Error::NotCollected)?, ..record })?;
+    fn replace_finalizer(&mut self, record: Record) -> Result<(), Error> {
+        let key = self.watch_object(record.key)?;
+        self.register(Record { key, ..record })?;
+        self.count_finalizer(self.records.by_address.len());
+        Ok(())
+    }
+
+    /// Gives the object that a word points into one more finalizer, which nothing replaces or removes.
+    pub fn add_finalizer(&mut self, word: Word, function: usize, data: Word) -> Result<(), Error> {
+        let record = Record {
+            key: self.watch_object(word)?,
+            value: data,
+            extra: function,
+            ..Record::empty(Role::Finalizer)
+        };
+        self.records.add(record, &mut self.allocator.space)?;
+        self.records.has_had_unlisted = true;
+        self.count_finalizer(self.records.capacity());
+        Ok(())
+    }
+
+    fn count_finalizer(&mut self, among: usize) {
         let (records, pacer) = (&mut *self.records, &mut self.allocator.pacer);
         records.new_finalizers = records.new_finalizers.saturating_add(1);
-        let share = 2 * pacer.headroom() / records.by_address.len().max(1) as i64;
-        pacer.add_outside(share.min(FINALIZER_BYTES));
-        Ok(())
+        pacer.add_outside((2 * pacer.headroom() / among.max(1) as i64).min(FINALIZER_BYTES));
+    }
+
+    /// Ensures that the next collection has room for this many calls of [`await_mark`](crate::Tracer::await_mark).
+    pub fn reserve(&mut self, count: usize) -> Result<(), Error> {
+        Ok(self.records.reserve(count, &mut self.allocator.space)?)
     }
 
     /// Makes roots of the embedder's live only as long as the object that a word points into, and
@@ -207,11 +234,10 @@ impl<M: Memory> Weak<'_, M> {
     /// and whose data is `token`.
     pub fn add_dependent(&mut self, word: Word, token: usize) -> Result<Word, Error> {
         part::dependents::link();
-        let key =
-            Some(self.watch(word)?).filter(|&it| it != Word::NULL).ok_or(Error::NotCollected)?;
+        let key = self.watch_object(word)?;
         let record = Record { key, value: Word(token), ..Record::empty(Role::Dependent) };
         self.records.add(record, &mut self.allocator.space)?;
-        self.records.has_had_dependents = true;
+        self.records.has_had_unlisted = true;
         Ok(key)
     }
 
@@ -219,8 +245,7 @@ impl<M: Memory> Weak<'_, M> {
     /// marked. The description is freed with the object.
     pub fn describe(&mut self, object: Word, description: usize) -> Result<(), Error> {
         part::dependents::link();
-        let key =
-            Some(self.watch(object)?).filter(|&it| it != Word::NULL).ok_or(Error::NotCollected)?;
+        let key = self.watch_object(object)?;
         self.register(Record {
             role: Role::Dependent,
             owner: key,

@@ -50,6 +50,8 @@ pub enum Role {
     Queued,
     /// `extra` is the identity hash of `owner`.
     Identity,
+    /// Only while the roots are reported: the embedder wants the token `value` once the object `extra` is marked.
+    Awaited,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +88,12 @@ impl Record {
             Role::Link => Some(self.extra + 1),
             Role::Identity => Some(self.owner.0 + 2),
             Role::Dependent if self.description().is_some() => Some(self.owner.0 + 3),
-            Role::Free | Role::Weak | Role::Dependent | Role::Orphaned | Role::Queued => None,
+            Role::Free
+            | Role::Weak
+            | Role::Dependent
+            | Role::Orphaned
+            | Role::Queued
+            | Role::Awaited => None,
         }
     }
 
@@ -119,7 +126,8 @@ pub struct Records {
     pub(super) by_address: Map,
     /// Finalizers registered since the last full collection.
     pub new_finalizers: usize,
-    pub(super) has_had_dependents: bool,
+    /// There has been a dependent or a finalizer that [`by_address`](Self::by_address) does not list.
+    pub(super) has_had_unlisted: bool,
     /// How many objects have been given a hash.
     pub(super) identities: u32,
     pub clearing: ClearingMode,
@@ -141,7 +149,7 @@ impl Records {
             entries: Vector::new(),
             by_address: Map::new(),
             new_finalizers: 0,
-            has_had_dependents: false,
+            has_had_unlisted: false,
             identities: 0,
             clearing: ClearingMode::Collector,
             is_clearing: false,
@@ -153,6 +161,11 @@ impl Records {
             waiting: 0,
             queues: [(0, 0); 2],
         }
+    }
+
+    /// How many records there is room for.
+    pub fn capacity(&self) -> usize {
+        self.entries.len()
     }
 
     /// The size of the table, all of which a full collection reads.
@@ -179,12 +192,10 @@ impl Records {
 
     pub fn add(&mut self, record: Record, memory: &mut impl Allocator) -> Result<u32, NoRoom> {
         part::weak::link();
-        let mut id = self.first_free;
-        if id == 0 {
-            self.entries
-                .push(memory, Entry { record, next: 0, next_fresh: 0, bucket: 0, outcome: 0 })?;
-            id = self.entries.len() as u32;
+        if self.first_free == 0 {
+            self.push_free(memory)?;
         }
+        let id = self.first_free;
         self.first_free = self.link(id, 0);
         self.set(id, record);
         Ok(id)
@@ -304,6 +315,47 @@ impl Records {
         Some((id, record))
     }
 
+    /// Ensures that this many records are free.
+    pub fn reserve(&mut self, count: usize, memory: &mut impl Allocator) -> Result<(), NoRoom> {
+        part::weak::link();
+        for _ in self.iter().filter(|record| record.role == Role::Free).count()..count {
+            self.push_free(memory)?;
+        }
+        Ok(())
+    }
+
+    fn push_free(&mut self, memory: &mut impl Allocator) -> Result<(), NoRoom> {
+        let (record, next) = (Record::empty(Role::Free), self.first_free);
+        self.entries.push(memory, Entry { record, next, next_fresh: 0, bucket: 0, outcome: 0 })?;
+        self.first_free = self.entries.len() as u32;
+        Ok(())
+    }
+
+    /// Has a free record wait for a white object, if there is one. No other kind of record is waiting.
+    pub fn await_mark(&mut self, object: Object, token: u32) -> bool {
+        let id = self.first_free;
+        let Some(record) = self.get(id) else { return false };
+        *record = Record { value: Word(token as usize), ..Record::empty(Role::Awaited) };
+        self.first_free = self.link(id, 0);
+        self.wait(id, object);
+        true
+    }
+
+    /// Frees such a record whose object has been marked, and gives its token.
+    pub fn take_marked(&mut self) -> Option<u32> {
+        self.pop_woken().inspect(|&(id, _)| self.free(id)).map(|(_, record)| record.value.0 as u32)
+    }
+
+    /// Frees all the others.
+    pub fn forget_awaited(&mut self) {
+        self.stop_waiting(true);
+        for id in 1..=self.entries.len() as u32 {
+            if self.get(id).is_some_and(|record| record.role == Role::Awaited) {
+                self.free(id);
+            }
+        }
+    }
+
     /// Empties the buckets that `all` records, or the fresh, may be in.
     pub fn stop_waiting(&mut self, all: bool) {
         let mut at = 0;
@@ -336,7 +388,7 @@ impl Records {
 
     /// Whether the death of an object may lead to code that frees something else.
     pub fn may_finalize(&self) -> bool {
-        self.by_address.len() != 0 || self.has_had_dependents
+        self.by_address.len() != 0 || self.has_had_unlisted
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Record> {

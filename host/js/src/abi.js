@@ -49,6 +49,7 @@ export const State = Object.freeze({
   WAITING: 3,
   IDLE: 4,
   ENDED: 5,
+  FAILED: 6,
 });
 
 export const Cancel = Object.freeze({

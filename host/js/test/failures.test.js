@@ -194,3 +194,24 @@ test("a call from under a root callback is fatal", async (t) => {
   app.sync.pass();
   await assert.rejects(collecting, { name: "FatalError", message: /root callback/ });
 });
+
+everyWay("a request recovers from its own failed import, and the others go on", async ({ start }) => {
+  const fetch = (key) => {
+    if (key === 4) throw new Error("at once");
+    return key === 2 ? Promise.reject(new Error("later")) : Promise.resolve(key * 100);
+  };
+  const app = await start("recovering", { host: { fetch } });
+  const results = await Promise.all([1, 2, 3, 4].map((key) => app.exports.handle(key)));
+  assert.deepEqual(results, [100, -1, 300, -1]);
+  assert.equal(app.sync.handle(4), -1);
+
+  const error = await failureOf(app.exports.only_clean_up(2), ImportError);
+  assert.equal(error.cause.message, "later");
+  assert.match(error.guestStack.join("\n"), /only_clean_up/);
+  assert.throws(() => app.sync.handle(1), PoisonedError);
+});
+
+test("a request recovers from the overflow of its stack", async (t) => {
+  const app = await open(t, "recovering", { host: { fetch: (key) => key }, settings: "maxstack=1M" });
+  assert.deepEqual(await Promise.all([-1, 5].map((key) => app.exports.handle(key))), [-2, 5]);
+});

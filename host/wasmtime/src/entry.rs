@@ -79,6 +79,12 @@ fn explain<T: CowrtView>(store: &mut StoreContextMut<T>, error: wasmtime::Error)
         Some(Halt::Stalled) => return GuestError::Stalled { stack: stack(store, &error) },
         None => {}
     }
+    let port = store.data_mut().cowrt().port;
+    if let Some(goroutine) = port.and_then(|port| port.open(store).take_failed()) {
+        let cause = Arc::new(store.data_mut().cowrt().imports.take_raised(goroutine));
+        // All of its frames are saved, and the engine's are the driver's.
+        return GuestError::Import { cause, stack: stack(store, &wasmtime::Error::msg("")) };
+    }
     let stack = stack(store, &error);
     let ctx = store.data_mut().cowrt();
     match (error.downcast_ref::<Trap>(), ctx.imports.failure.take()) {

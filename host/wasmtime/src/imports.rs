@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::task::{Context, Poll, Waker};
 
+use cowrt_abi::host::WASI_MODULE;
 use wasmtime::{AsContextMut, Caller, Linker, Result, ValRaw, bail};
 
 use crate::error::Halt;
@@ -12,8 +13,8 @@ use crate::{CowrtView, GuestError, PassAs, Value, limits, observe, port};
 
 /// Adds functions to a [`Linker`]. Their parameters and results are [`Value`]s.
 ///
-/// An import that gives an error or panics poisons the guest, and so does an argument that points
-/// outside its memory. An import may use its `Caller` as a [`Guest`](crate::Guest), and call exports.
+/// If an import gives an error, or an argument points outside the guest's memory, the calling goroutine panics.
+/// Unless it recovers, that poisons the guest. An import that itself panics always does. An import may use its `Caller` as a [`Guest`](crate::Guest), and call exports.
 pub trait Imports<T: CowrtView> {
     /// Defines an import that gives its results at once.
     fn import<P: Value, R: Value + PassAs<R>>(
@@ -109,6 +110,7 @@ pub(crate) fn define<T: CowrtView>(
 ) -> Result<()> {
     let label = format!("the import {module}.{name} failed");
     let role = observe::Role::of(module, name);
+    let (is_system, result_count) = (module == WASI_MODULE, signature.results.len());
     raw::define(linker, module, name, signature, move |caller, arguments, results| {
         if caller.data_mut().cowrt().log.is_some()
             && let Some(outcome) = role.take_record(caller, arguments, results)
@@ -129,12 +131,32 @@ pub(crate) fn define<T: CowrtView>(
             Ok(()) if ctx.poison.is_some() => Err(Halt::Stopped.into()),
             Err(error) if !error.is::<Halt>() && !error.is::<wasmtime_wasi::I32Exit>() => {
                 let told = wasmtime::Error::msg(format!("{error:#}"));
-                ctx.imports.failure = Some(error.context(label.clone()));
-                Err(told)
+                let error = error.context(label.clone());
+                let goroutine = if is_system { 0 } else { raise(caller)? };
+                let imports = &mut caller.data_mut().cowrt().imports;
+                if goroutine == 0 {
+                    imports.failure = Some(error);
+                    return Err(told);
+                }
+                imports.note_raised(goroutine, error);
+                *results = Slots::new();
+                (0..result_count).for_each(|_| results.push(ValRaw::u64(0)));
+                Ok(())
             }
             outcome => outcome,
         }
     })
+}
+
+/// Has the goroutine that called an import panic, and gives it. Gives 0 if it could not recover.
+#[cold]
+fn raise<T: CowrtView>(caller: &mut Caller<T>) -> Result<u64, GuestError> {
+    let ctx = caller.data_mut().cowrt();
+    match ctx.protocol.as_ref().and_then(|protocol| protocol.fail).filter(|_| ctx.poison.is_none())
+    {
+        Some(fail) => port::ask(&mut caller.as_context_mut(), |_| fail, &[]),
+        None => Ok(0),
+    }
 }
 
 fn lift<T: CowrtView, P: Value>(

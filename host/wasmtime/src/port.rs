@@ -68,6 +68,11 @@ impl Fields<'_> {
         (self.take(offset_of!(host::Port, resuming)) != 0).then(|| self.goroutine())
     }
 
+    /// After a trap, the goroutine that has not recovered from the failure of an import, if that is the cause.
+    pub fn take_failed(&mut self) -> Option<u64> {
+        (self.take_state() == state::FAILED).then(|| self.goroutine())
+    }
+
     pub fn goroutine(&mut self) -> u64 {
         u64::from_le_bytes(*self.at(offset_of!(host::Port, goroutine)))
     }
@@ -97,6 +102,8 @@ pub(crate) struct Protocol {
     pub pin: Function,
     pub unpin: Function,
     pub backtrace: Function,
+    /// A guest of an earlier release has none.
+    pub fail: Option<Function>,
 }
 
 /// Takes over the driving of the guest, if it has a scheduler.
@@ -122,6 +129,7 @@ pub(crate) fn attach<T: CowrtView>(
         pin: find(export::PIN, &[I32], &[])?,
         unpin: find(export::UNPIN, &[I32], &[])?,
         backtrace: find(export::BACKTRACE, &[], &[])?,
+        fail: find(export::FAIL, &[], &[I64]).ok(),
     };
     let mut slots = Slots::new();
     entry::call(store, attach, &mut slots)?;

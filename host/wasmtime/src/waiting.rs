@@ -5,7 +5,7 @@
 //! forgotten here.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
@@ -41,11 +41,27 @@ pub(crate) struct WaitingImports {
     pub runtime: Option<Handle>,
     /// The error of the import that is failing, kept separate from what Wasmtime adds to it.
     pub failure: Option<wasmtime::Error>,
+    /// The last errors that became panics, each with its goroutine, latest first.
+    raised: VecDeque<(u64, wasmtime::Error)>,
 }
+
+/// A guest does not say when it recovers, so only this many errors are kept for the case that it does not.
+const FAILURES_KEPT: usize = 64;
 
 impl WaitingImports {
     pub fn runtime(&self) -> &Handle {
         self.runtime.as_ref().unwrap_or_else(|| background::runtime())
+    }
+
+    pub fn note_raised(&mut self, goroutine: u64, error: wasmtime::Error) {
+        self.raised.truncate(FAILURES_KEPT - 1);
+        self.raised.push_front((goroutine, error));
+    }
+
+    /// The error from which a goroutine has not recovered.
+    pub fn take_raised(&mut self, goroutine: u64) -> wasmtime::Error {
+        let raised = std::mem::take(&mut self.raised).into_iter().find(|it| it.0 == goroutine);
+        raised.map_or_else(|| wasmtime::Error::msg("an import failed"), |it| it.1)
     }
 
     pub fn len(&self) -> usize {

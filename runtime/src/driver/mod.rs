@@ -16,6 +16,7 @@
 #![allow(unsafe_code)]
 
 pub mod hooks;
+mod overflow;
 mod requests;
 
 use crate::pause::goroutines as pause;
@@ -24,7 +25,7 @@ use crate::state::{self, Cause, Runtime, load_context, read_context};
 use crate::tools::{self, Event};
 use cowrt_abi::part;
 use cowrt_sched::{Frames, Halt, StackError, Start, Turn};
-use hooks::stack_failure;
+use overflow::stack_failure;
 use requests::{begin_abort, finish, serve, with_attachment_released};
 
 /// Runs goroutines, starting with the current one, until a call from the host has ended or the host
@@ -117,8 +118,8 @@ fn run(turn: Turn, mut end: usize) -> Option<usize> {
     }
 }
 
-/// This is the hot loop. It resumes a frame, and goes on to the next goroutine for as long as
-/// switches are fast. Returns what the last resumption did.
+/// This is the hot loop. It resumes a frame, and goes on to its caller or to the next goroutine for as
+/// long as that is fast. Returns what the last resumption did.
 ///
 /// # Safety
 ///
@@ -128,8 +129,12 @@ unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
     loop {
         // SAFETY: in each round, `frame` was just popped and its goroutine's context is loaded.
         let end = unsafe { intrinsics::resume(frame as usize) };
-        let next = state::with(|runtime| {
-            if end == 0 || collection_is_due(runtime) {
+        if end == 0 {
+            let Some(caller) = state::with(|runtime| runtime.scheduler.fast_pop()) else { return 0 };
+            frame = caller;
+            continue;
+        }
+        let next = state::with(|runtime| { if collection_is_due(runtime) {
                 return None;
             }
             // SAFETY: the goroutine has just unwound.
@@ -175,6 +180,7 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
     }
     // A goroutine that unwinds unasked only because the engine's stack is deep may be anywhere.
     let mut at_safepoint = !goes_on || runtime.driver.collection.is_some();
+    let is_anywhere = !at_safepoint && runtime.driver.request.is_none();
     if runtime.nested.is_under_way() && !(at_safepoint && may_collect_nested(runtime)) {
         (runtime.driver.collection, at_safepoint) = (None, false);
     }
@@ -183,7 +189,8 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
     // SAFETY: the context is the one that it unwound with, and it does not run before `collect`.
     let saved = unsafe {
         let context = read_context();
-        let mut saved = runtime.scheduler.save(&mut runtime.heap, context, frames);
+        let save = |it: &mut Runtime| it.scheduler.save(&mut it.heap, context, frames);
+        let mut saved = save(runtime);
         if at_safepoint && (saved == Err(StackError::NoRoom) || collection_is_due(runtime)) {
             let cause = runtime.driver.collection.take().unwrap_or(Cause::MemoryPressure);
             match saved {
@@ -191,10 +198,17 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
                 Err(_) if cause.is_whole() => pause::collect(runtime, frames, cause),
                 Err(_) => pause::collect(runtime, frames, Cause::LastResort),
             }
-            saved = saved.or_else(|_| runtime.scheduler.save(&mut runtime.heap, context, frames));
+            saved = saved.or_else(|_| save(runtime));
         }
-        saved
+        if saved == Err(StackError::Overflow) {
+            overflow::with_more(runtime, 0, save)
+        } else {
+            saved
+        }
     };
+    if is_anywhere && overflow::is_due(runtime) {
+        overflow::raise(runtime);
+    }
     saved.map_or_else(|error| stack_failure(runtime, error, Some(frames)), |()| goes_on)
 }
 

@@ -1,13 +1,14 @@
 //! What the driver does for a goroutine besides running it: serving its requests, and ending it.
 #![allow(unsafe_code)]
 
+use super::overflow::stack_failure;
 use crate::goroutines::coroutine::discard_frames;
 use crate::goroutines::{abort, channel, report, stacks};
-use crate::platform::{Line, intrinsics};
-use crate::state::{Request, Runtime};
+use crate::platform::{Line, intrinsics, port, trap};
+use crate::state::{Body, Request, Runtime};
 use crate::tools;
-use cowrt_abi::part;
-use cowrt_sched::{Abort, Halt, Id, Start, Turn};
+use cowrt_abi::{host, part};
+use cowrt_sched::{Abort, Frames, Halt, Id, Panic, StackError, Start, Turn};
 
 /// Does what the saved goroutine has asked, and says how it goes on, if it does.
 #[inline(never)]
@@ -30,16 +31,34 @@ pub(super) fn serve(runtime: &mut Runtime) -> Option<Turn> {
             }
             Some(Turn::Resume(0))
         }
-        (Some(Request::BeginAbort), _) if let Some(handler) = runtime.driver.abort_handler => {
+        (Some(Request::BeginAbort), _) if let Some(handler) = abort_handler(runtime) => {
             Some(Turn::Start(Start { body: handler as usize, argument: 0 }))
         }
-        (Some(_), Abort::Panic(panic)) => report::report_panic(&runtime.scheduler, panic),
+        (Some(_), Abort::Panic(panic)) => end_in_panic(runtime, panic),
         (Some(_), Abort::Exit) => finish_thread(runtime).or_else(|| {
             discard_frames(runtime, runtime.scheduler.current()?);
             end_goroutine(runtime, false);
             None
         }),
     }
+}
+
+fn abort_handler(Runtime { scheduler, driver, .. }: &Runtime) -> Option<Body> {
+    // SAFETY: the goroutine is saved, with a valid chain.
+    unsafe { driver.handler(scheduler.running().context().root_chain) }
+}
+
+#[cold]
+fn end_in_panic(runtime: &Runtime, panic: Panic) -> ! {
+    if abort::STACK_OVERFLOW.is_of(panic) {
+        stack_failure(runtime, StackError::Overflow, Some(Frames::NONE));
+    } else if abort::IMPORT_FAILED.is_of(panic) {
+        // The host has the cause.
+        let goroutine = runtime.scheduler.current().map_or(0, |id| id.0);
+        port::with(|port| (port.state, port.goroutine) = (host::state::FAILED, goroutine));
+        trap();
+    }
+    report::report_panic(&runtime.scheduler, panic)
 }
 
 /// Ends the goroutine that has returned, or says how it goes on.

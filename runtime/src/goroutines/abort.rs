@@ -1,13 +1,32 @@
 //! How a goroutine panics or exits.
 //!
-//! The deferred calls are left to a handler, which only a guest with scopes has.
+//! The deferred calls are left to a handler, which only a guest with scopes or records has.
 #![allow(unsafe_code)]
 
 use super::request;
-use crate::platform::{intrinsics, trap};
+use crate::platform::{intrinsics, linker, trap};
 use crate::state::{self, Request};
 use core::ffi::{CStr, c_char};
 use cowrt_sched::{Abort, Panic};
+
+/// The messages of two panics of the runtime's, which are reported as other fatal conditions are if nothing recovers.
+pub static STACK_OVERFLOW: Message<15> = Message(*b"stack overflow\0");
+pub static IMPORT_FAILED: Message<21> = Message(*b"an import has failed\0");
+
+/// A C string that is known by its address.
+pub struct Message<const N: usize>([u8; N]);
+
+impl<const N: usize> Message<N> {
+    #[inline(always)]
+    pub fn text(&'static self) -> &'static CStr {
+        // SAFETY: each ends in its only zero.
+        unsafe { CStr::from_bytes_with_nul_unchecked(&self.0) }
+    }
+
+    pub fn is_of(&self, panic: Panic) -> bool {
+        panic.message == self.0.as_ptr() as usize
+    }
+}
 
 /// Panics. `value` and `message` are kept alive for [`recover`](crate::recover).
 ///
@@ -30,7 +49,8 @@ pub fn exit() -> ! {
 fn abort(cause: Abort) -> ! {
     let handler = state::with(|runtime| {
         runtime.driver.abort = cause;
-        runtime.driver.abort_handler
+        // SAFETY: a program keeps its chain valid.
+        unsafe { runtime.driver.handler(linker::root_chain()) }
     });
     if let Some(handler) = handler {
         handler(core::ptr::null_mut());
@@ -62,7 +82,7 @@ pub(super) fn raise(message: &'static CStr) {
 
 /// Makes the next suspension a [`raise`].
 #[inline(always)]
-pub(super) fn prepare_to_raise(message: &'static CStr) {
+pub fn prepare_to_raise(message: &'static CStr) {
     state::with(|runtime| {
         runtime.driver.abort = runtime_panic(message);
         runtime.driver.request = Some(Request::BeginAbort);

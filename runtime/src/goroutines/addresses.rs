@@ -1,9 +1,9 @@
 //! Waiting on an address, for the atomic operators and for locks that are only a word.
 #![allow(unsafe_code)]
 
-use super::sync::{NEVER, begin_holding, wait_until};
+use super::sync::{NEVER, note_released, note_taken, wait_until};
 use crate::platform::Clock;
-use crate::state::{self, unblock_cancel};
+use crate::state;
 use core::cell::Cell;
 use cowrt_attributes::never_suspends;
 use cowrt_sched::sync::Addresses;
@@ -64,7 +64,7 @@ impl WordLock {
         let is_free = self.0.get() == Self::FREE;
         if is_free {
             self.0.set(Self::TAKEN);
-            begin_holding();
+            note_taken(self);
         }
         is_free
     }
@@ -82,7 +82,7 @@ impl WordLock {
     /// Releases it, for good if it `is_spent`.
     #[inline]
     pub fn release(&self, is_spent: bool) {
-        unblock_cancel();
+        note_released(self);
         if self.0.replace(if is_spent { Self::SPENT } else { Self::FREE }) == Self::WAITED_FOR {
             wake(self.0.as_ptr() as usize, usize::MAX);
         }

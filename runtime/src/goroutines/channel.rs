@@ -5,26 +5,64 @@
 #![allow(unsafe_code)]
 
 use super::abort::{prepare_to_raise, raise};
-use super::with_room;
-use crate::heap::allocate::alloc_kind;
+use super::{alarm, with_room};
+use crate::heap::allocate::{alloc_array, alloc_kind};
+use crate::heap::control::with_heap;
 use crate::platform::intrinsics::suspend;
-use crate::platform::{Clock, fatal};
+use crate::platform::{Clock, or_fatal, trap};
 use crate::state::{self, Runtime};
 use core::ffi::CStr;
 use cowrt_abi::alloc::InlineKind;
+use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
+use cowrt_gc::LayoutId;
 use cowrt_sched::{Case, Channel, ChannelShape, Received, Selected, Sent, channel};
 
 pub const SEND_ON_CLOSED: &CStr = c"send on a closed channel";
+
+/// Half of a 32-bit memory, or what Go allows in a 64-bit one.
+const MOST_BYTES: u64 = if size_of::<usize>() == 4 { 1 << 31 } else { 1 << 48 };
+
+/// The size of a channel's block. One that is too large is a panic.
+#[inline(always)]
+fn checked_bytes(shape: ChannelShape) -> usize {
+    shape.bytes().filter(|&bytes| (bytes as u64) < MOST_BYTES).unwrap_or_else(|| {
+        raise(c"the channel is too large");
+        trap()
+    })
+}
 
 /// A channel that buffers `capacity` elements, which may hold pointers.
 #[inline]
 pub fn new_channel(element_bytes: usize, capacity: usize) -> Channel {
     let shape = ChannelShape { element_bytes, capacity };
-    let bytes = shape.bytes().unwrap_or_else(|| fatal("out of memory: the channel is too large"));
     let kind = if shape.holds_pointers() { InlineKind::Scan } else { InlineKind::NoScan };
     // SAFETY: the object is zeroed and long enough, and every use of it has it reachable.
-    unsafe { Channel::new(alloc_kind(kind, bytes), shape) }
+    unsafe { Channel::new(alloc_kind(kind, checked_bytes(shape)), shape) }
+}
+
+/// A channel whose elements have a layout. Its block is an array of them, the first of which make room for its header.
+#[inline]
+pub fn new_channel_of(layout: LayoutId, capacity: usize) -> Channel {
+    #[never_suspends]
+    fn shape_of(layout: LayoutId) -> u64 {
+        let (bytes, has_pointer) = or_fatal(with_heap(|heap| heap.allocator.layout_shape(layout)));
+        (bytes as u64) << 1 | u64::from(has_pointer)
+    }
+    let packed = shape_of(layout);
+    let (shape, has_pointer) =
+        (ChannelShape { element_bytes: (packed >> 1) as usize, capacity }, packed & 1 != 0);
+    let bytes = checked_bytes(shape);
+    if !(has_pointer && capacity != 0) {
+        // SAFETY: the object is zeroed and long enough, and every use of it has it reachable.
+        return unsafe { Channel::new(alloc_kind(InlineKind::NoScan, bytes), shape) };
+    }
+    let first = Channel::HEADER_BYTES.div_ceil(shape.element_bytes);
+    let Ok(padding) = u16::try_from(first * shape.element_bytes - Channel::HEADER_BYTES) else {
+        return new_channel(shape.element_bytes, capacity);
+    };
+    // SAFETY: as above, and the array is longer by the padding.
+    unsafe { Channel::padded(alloc_array(layout, first + capacity), shape, padding) }
 }
 
 /// Sends the element at `value`. Without a channel it blocks for ever, and on a closed one it
@@ -71,8 +109,17 @@ pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
         channel::receive(&mut runtime.scheduler, &mut runtime.heap, channel, out)
     }) {
         Received::Blocked => suspend(),
+        // SAFETY: as above.
+        Received::Lazy if part::alarms::is_linked() => unsafe { receive_ring(channel, out) },
         done => done as usize,
     }
+}
+
+/// As [`receive_as_word`], from the channel of an alarm.
+#[inline(never)]
+unsafe fn receive_ring(channel: Option<Channel>, value: *mut u8) -> usize {
+    // SAFETY: the channel is alive, and `value` is null or writable for an element.
+    unsafe { select(&[Case { channel, value, sends: false }], -1) }.1.into()
 }
 
 /// Carries out one of the cases that are ready, drawn fairly. If none is, waits for at most
@@ -94,12 +141,16 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
             scheduler.select(heap, &mut Clock, cases, nanoseconds).ok()
         })
     }
+    let is_armed = part::alarms::is_linked() && alarm::prepare(cases, nanoseconds != 0);
     // SAFETY: each case has a live channel or none, and a value that suits its operation.
     let selected = with_room(true, || unsafe { attempt(cases, nanoseconds) });
     if selected == Selected::SentOnClosed {
         raise(SEND_ON_CLOSED);
     }
     let result = if selected == Selected::Blocked { suspend() } else { selected as usize };
+    if is_armed {
+        alarm::disarm(cases);
+    }
     (state::with(|runtime| runtime.scheduler.running().chosen_case()), result != 0)
 }
 

@@ -15,7 +15,7 @@ use cowrt_attributes::never_suspends;
 use cowrt_sched::Id;
 
 /// A coroutine that calls `body(argument)` when it is first switched to. If that returns, it
-/// switches to the one that started it.
+/// switches to the one that started it or, if that has ended, to its last resumer.
 #[inline]
 pub fn new_coroutine(body: Body, argument: *mut u8) -> Id {
     #[never_suspends]
@@ -74,6 +74,11 @@ pub fn switch_to(coroutine: Id) {
         }
         suspend();
     }
+}
+
+/// Has a coroutine switch to its last resumer when it ends, and not to the one that started it.
+pub fn end_to_resumer(coroutine: Id) {
+    state::with(|runtime| runtime.scheduler.registry().end_to_resumer(coroutine));
 }
 
 /// Frees a suspended coroutine. It makes no deferred call.

@@ -3,7 +3,7 @@
 use super::{report::list, request};
 use crate::heap::{allocate::alloc_noscan, collect::collect};
 use crate::platform::Line;
-use crate::state::{self, Request};
+use crate::state::{self, Request, Runtime};
 use crate::tools::{self, Topic};
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
@@ -37,10 +37,16 @@ pub fn report_leaks() -> usize {
             tools::reveal_number(Topic::Leaks, count as u64) as usize
         })
     }
+    #[never_suspends]
+    fn prepare(Runtime { heap, scheduler, driver, .. }: &mut Runtime) {
+        // Without room, the search finds fewer.
+        _ = heap.ready().weak().reserve(scheduler.awaited_count());
+        driver.finds_leaks = true;
+    }
     part::leaks::link();
     // A heap that has no object would not ask for the roots.
     alloc_noscan(1);
-    state::with(|runtime| runtime.driver.finds_leaks = true);
+    state::with(prepare);
     collect();
     report()
 }

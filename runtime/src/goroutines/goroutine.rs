@@ -31,7 +31,11 @@ pub fn go(body: Body, argument: *mut u8) -> Id {
 /// Blocks until a goroutine or a coroutine has ended.
 #[inline]
 pub fn join(goroutine: Id) {
-    if state::with(|runtime| runtime.scheduler.join(goroutine)) {
+    #[never_suspends]
+    fn blocks(goroutine: Id) -> Option<bool> {
+        state::with(|Runtime { heap, scheduler, .. }| scheduler.join(heap, goroutine)).ok()
+    }
+    if with_room(true, || blocks(goroutine)) {
         suspend();
     }
 }

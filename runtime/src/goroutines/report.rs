@@ -10,7 +10,7 @@ use core::ffi::{CStr, c_char};
 use cowrt_sched::{Frames, Id, Panic, Scheduler, Summary, Wait, summaries};
 
 /// The most earlier panics that a report names.
-const EARLIER_PANICS_SHOWN: usize = 8;
+pub const EARLIER_PANICS_SHOWN: usize = 8;
 
 /// Goroutines in further groups are only counted.
 const GROUPS_SHOWN: usize = 100;
@@ -104,14 +104,13 @@ fn describe(line: &mut Line, group: &Group, wait: Wait) {
 #[cold]
 #[inline(never)]
 pub fn report_panic(scheduler: &Scheduler, panic: Panic) -> ! {
-    let (mut line, mut index) = (Line::fatal("panic: "), 0);
+    let mut line = Line::fatal("panic: ");
     add_message(&mut line, panic);
-    scheduler.running().defers().each_panic(|earlier| {
-        if (1..=EARLIER_PANICS_SHOWN).contains(&index) {
-            add_message(line.text("\n  during an earlier panic: "), earlier);
-        }
-        index += 1;
-    });
+    let before = |place| scheduler.running().defers()?.find_panic(place, |_| true);
+    let panics = core::iter::successors(before(usize::MAX), |&(place, _)| before(place));
+    for (_, earlier) in panics.skip(1).take(EARLIER_PANICS_SHOWN) {
+        add_message(line.text("\n  during an earlier panic: "), earlier);
+    }
     line.text("\n  goroutine ").number(scheduler.current().map_or(0, Id::number).into()).text(":");
     trace::print(&mut line, scheduler.running().stack(Frames::NONE));
     line.exit()

@@ -1,43 +1,57 @@
 //! Scopes, deferred calls and recovery; [`cowrt_sched::Step`] has the rules.
 //!
-//! Only this module uses `catch` and `throw`, and only [`scope`] leads here, by way of the handler
-//! that it installs. A guest that has no scope thus has no exceptions either.
+//! Only this module uses `catch` and `throw`. Only [`scope`], [`on_unrecovered_panic`] and [`DEFERRED_MAP`] lead here,
+//! by way of the handler that each gives. A guest that uses none of them thus has no exceptions either.
 #![allow(unsafe_code)]
 
-use super::report::report_panic;
+use super::report::{EARLIER_PANICS_SHOWN, report_panic};
 use super::{abort, with_room};
-use crate::platform::{fatal, intrinsics};
-use crate::state::{self, Body, Runtime, start};
+use crate::mode::disable_preemption;
+use crate::platform::{fatal, intrinsics, linker};
+use crate::state::{self, Body, PanicText, Runtime, start};
+use core::num::NonZeroUsize;
 use cowrt_abi::intrinsic::PANIC_TAG;
+use cowrt_abi::roots::{DEFERRED_MARK, RootMap};
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Abort, Panic, Start, Step};
+use cowrt_sched::{Abort, Defers, Panic, Start, Step, records};
+
+/// The map of a [record in a frame](cowrt_abi::roots::Deferred).
+#[repr(C)]
+pub struct DeferredMap(RootMap, Body);
+
+/// The one such map.
+pub const DEFERRED_MAP: DeferredMap =
+    DeferredMap(RootMap { root_count: 1, meta_count: DEFERRED_MARK }, run_deferred_calls);
+
+/// `work` is not called if the running goroutine has never opened a scope or aborted.
+#[inline(always)]
+fn with_defers<T>(work: impl FnOnce(&Defers) -> Option<T>) -> Option<T> {
+    state::with(|runtime| work(runtime.scheduler.running().defers()?))
+}
 
 /// Calls `body(argument)` as a function that may [`defer`], then the deferred calls.
 #[inline]
 pub fn scope(body: Body, argument: *mut u8) {
     #[never_suspends]
-    fn open() -> Option<usize> {
+    fn open() -> Option<NonZeroUsize> {
         state::with(|Runtime { heap, scheduler, driver, .. }| {
             driver.abort_handler = Some(run_deferred_calls);
-            scheduler.running().defers().open_scope(heap).ok()
+            let scope =
+                scheduler.running().make_defers(heap).ok()?.open_scope(heap, linker::root_chain());
+            NonZeroUsize::new(scope.ok()? + 1)
         })
     }
-    #[never_suspends]
-    fn next(scope: usize) -> bool {
-        let call = state::with(|runtime| runtime.scheduler.running().defers().next_deferred(scope));
-        call.map(set_call).is_some()
-    }
-    let scope = with_room(true, open);
+    let scope = with_room(true, open).get() - 1;
     let mut call = start(body, argument);
     loop {
         let tag = catch(call);
         if tag != 0 && !(tag == PANIC_TAG && stops_at(scope)) {
             pass_on(scope, tag);
         }
-        if !next(scope) {
-            return;
+        match with_defers(|defers| defers.next_deferred(scope)) {
+            Some(next) => call = next,
+            None => return,
         }
-        call = next_call();
     }
 }
 
@@ -47,9 +61,9 @@ pub fn defer(call: Body, argument: *mut u8) {
     #[never_suspends]
     fn attempt(call: Body, argument: *mut u8) -> Option<()> {
         state::with(|Runtime { heap, scheduler, .. }| {
-            scheduler.running().defers().defer(heap, start(call, argument))
+            scheduler.running().defers()?.defer(heap, start(call, argument)).ok()
         })
-        .unwrap_or_else(|_| fatal("a call was deferred outside the body of a scope"))
+        .unwrap_or_else(|| fatal("a call was deferred outside the body of a scope"))
         .ok()
     }
     with_room(false, || attempt(call, argument));
@@ -57,9 +71,18 @@ pub fn defer(call: Body, argument: *mut u8) {
 
 /// In a deferred call that a panic is making, stops that panic and returns it.
 pub fn recover() -> Option<Panic> {
-    state::with(|Runtime { scheduler, .. }| {
-        scheduler.current().and_then(|_| scheduler.running().defers().recover())
+    // SAFETY: a program keeps its chain valid.
+    with_defers(|defers| {
+        defers.recover(|chain| unsafe { !records::any_begun(linker::root_chain(), chain) })
     })
+}
+
+/// Has `text` give the message of each panic that has none, once nothing has recovered.
+pub fn on_unrecovered_panic(text: Option<PanicText>) {
+    state::with(|Runtime { driver, .. }| {
+        driver.panic_text = text;
+        driver.abort_handler = Some(run_deferred_calls);
+    });
 }
 
 /// Carries out the abort that is waiting in the state. Never returns.
@@ -67,42 +90,110 @@ extern "C" fn run_deferred_calls(_: *mut u8) {
     #[never_suspends]
     fn begin() -> usize {
         state::with(|Runtime { heap, scheduler, driver, .. }| {
-            scheduler.running().defers().abort(heap, driver.abort).unwrap_or_else(|_| match driver
-                .abort
-            {
+            let defers = scheduler.running().make_defers(heap);
+            let place = defers.and_then(|it| it.abort(heap, driver.abort, linker::root_chain()));
+            place.unwrap_or_else(|_| match driver.abort {
                 Abort::Panic(panic) => report_panic(scheduler, panic),
                 Abort::Exit => fatal("out of memory"),
             })
         })
     }
-    /// Gives `None` if no call is left, else whether there is one to make.
-    #[never_suspends]
-    fn step(abort: usize) -> Option<bool> {
-        match state::with(|runtime| runtime.scheduler.running().defers().step(abort)) {
-            Step::Call(call) => set_call(call),
-            Step::Unwind => return Some(false),
-            Step::End(cause) => return set_cause(cause),
-        }
-        Some(true)
-    }
-    fn set_cause(cause: Abort) -> Option<bool> {
-        state::with(|runtime| runtime.driver.abort = cause);
-        None
-    }
-    let abort = begin();
-    while let Some(calls) = step(abort) {
-        let tag = if calls { catch(next_call()) } else { PANIC_TAG };
+    let (abort, mut chain) = (begin(), linker::root_chain());
+    loop {
+        let tag = match step(abort) {
+            Next::Call => catch(next_call()),
+            Next::Records => {
+                let (end, mut tag) = (next_call().argument, 0);
+                while tag == 0
+                    && let Some(rest) = take_record(chain, end)
+                {
+                    chain = rest.get();
+                    tag = catch(next_call());
+                }
+                chain = end;
+                tag
+            }
+            Next::Unwind => PANIC_TAG,
+            Next::Panic
+                if let Some(text) = state::with(|runtime| runtime.driver.panic_text.take()) =>
+            {
+                describe_panics(text);
+                continue;
+            }
+            Next::Panic | Next::Exit => abort::end(),
+        };
         if tag != 0 {
             pass_on(abort, tag);
         }
     }
-    abort::end()
 }
 
-/// The call goes through the state, since a pair would be returned through the linear stack, which
-/// would then have to be scanned.
-fn set_call(call: Start) {
-    state::with(|runtime| runtime.driver.next_call = call);
+/// A [`Step`] without what it carries. That goes through the state, since it would otherwise be returned through
+/// the linear stack, which would then have to be scanned.
+enum Next {
+    Call,
+    Records,
+    Unwind,
+    Panic,
+    Exit,
+}
+
+#[never_suspends]
+fn step(abort: usize) -> Next {
+    let step = with_defers(|defers| Some(defers.step(abort))).unwrap_or(Step::End(Abort::Exit));
+    state::with(|Runtime { driver, .. }| match step {
+        Step::Call(call) => {
+            driver.next_call = call;
+            Next::Call
+        }
+        Step::Records(end) => {
+            driver.next_call.argument = end;
+            Next::Records
+        }
+        Step::Unwind => Next::Unwind,
+        Step::End(cause) => {
+            driver.abort = cause;
+            if cause == Abort::Exit { Next::Exit } else { Next::Panic }
+        }
+    })
+}
+
+/// Readies the call of the first record on a stretch of the root chain whose call has not begun, and gives its place.
+#[never_suspends]
+fn take_record(head: usize, end: usize) -> Option<NonZeroUsize> {
+    // SAFETY: the frames of an abort's chain stay as they are until it unwinds.
+    unsafe {
+        let record = records::between(head, end).find(|&record| (*record).call != 0)?;
+        let call =
+            Start { body: core::mem::take(&mut (*record).call), argument: (*record).argument };
+        state::with(|runtime| runtime.driver.next_call = call);
+        NonZeroUsize::new(record as usize)
+    }
+}
+
+/// Gives a message to each panic that the report will show. No other goroutine is to end the program first.
+#[inline(never)]
+fn describe_panics(text: PanicText) {
+    #[never_suspends]
+    fn earlier(place: usize) -> Option<NonZeroUsize> {
+        let (place, panic) =
+            with_defers(|defers| defers.find_panic(place, |panic| panic.message == 0))?;
+        state::with(|runtime| runtime.driver.next_call.argument = panic.value);
+        NonZeroUsize::new(place + 1)
+    }
+    #[never_suspends]
+    fn set_message(place: usize, message: usize) {
+        state::with(|runtime| {
+            _ = runtime.scheduler.running().defers().inspect(|it| it.set_message(place, message))
+        });
+    }
+    disable_preemption();
+    let mut place = usize::MAX;
+    for _ in 0..=EARLIER_PANICS_SHOWN {
+        let Some(after) = earlier(place) else { break };
+        place = after.get() - 1;
+        set_message(place, text(next_call().argument as *mut u8) as usize);
+    }
 }
 
 #[inline(always)]
@@ -112,12 +203,12 @@ fn next_call() -> Start {
 
 #[never_suspends]
 fn stops_at(scope: usize) -> bool {
-    state::with(|runtime| runtime.scheduler.running().defers().stops_at(scope))
+    with_defers(|defers| Some(defers.stops_at(scope))) == Some(true)
 }
 
 #[inline(always)]
 fn catch(call: Start) -> u32 {
-    // SAFETY: every call that the scheduler holds was made from a `Body`.
+    // SAFETY: every call that the scheduler holds was made from a `Body`, and so was that of every record.
     unsafe { intrinsics::catch(call.body, call.argument) }
 }
 
@@ -126,7 +217,9 @@ fn catch(call: Start) -> u32 {
 fn pass_on(place: usize, tag: u32) -> ! {
     #[never_suspends]
     fn abandon(place: usize) {
-        state::with(|runtime| runtime.scheduler.running().defers().abandon(place));
+        state::with(|runtime| {
+            _ = runtime.scheduler.running().defers().inspect(|it| it.abandon(place))
+        });
     }
     abandon(place);
     // SAFETY: the tag is the runtime's, or was caught with no code of the application run since.

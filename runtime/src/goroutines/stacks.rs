@@ -9,13 +9,13 @@ use crate::state::thread::Thread;
 use crate::state::{self, LazyHeap, Request, Runtime};
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::{Frames, Room, RootPolicy, RootVisitor, Vector};
+use cowrt_sched::{Frames, RootPolicy, RootVisitor, Vector};
 
 const WORD: usize = size_of::<usize>();
 
 /// The bytes that the running goroutine's saved frames and linear stack hold, and the most that they may.
 pub fn stack_usage() -> (usize, usize) {
-    let room = Room { top: intrinsics::stack_pointer(), limit: intrinsics::stack_limit() };
+    let room = state::stacks::room();
     state::with(|Runtime { scheduler, settings, .. }| {
         // SAFETY: while a goroutine runs, the pass's stack limit is that of its current segment.
         (unsafe { scheduler.running().stack_bytes(room) }, settings.max_stack_bytes)

@@ -11,7 +11,7 @@ use crate::platform::intrinsics::suspend;
 use crate::state::{self, Runtime, block_cancel, unblock_cancel};
 use cowrt_attributes::never_suspends;
 use cowrt_sched::sync::Unbalanced;
-use cowrt_sched::{RunQueue, Running};
+use cowrt_sched::{RunQueue, Running, Wait};
 
 pub use cowrt_sched::sync::{Condition, Mutex, Once, RwLock, Semaphore, WaitGroup};
 
@@ -65,23 +65,30 @@ fn balanced(complaint: &str, operation: impl FnOnce(&RunQueue) -> Result<(), Unb
         .unwrap_or_else(|_| fatal(complaint));
 }
 
-/// Blocks cancellation, and notes that the guarded data may get an address in this stack.
+/// Keeps a host from cancelling the running goroutine until it has released this lock.
 #[inline(always)]
-pub fn begin_holding() {
-    block_cancel();
-    state::with(|runtime| runtime.scheduler.running().note_sharing());
+pub fn note_taken<T>(lock: &T) {
+    state::with(|Runtime { heap, scheduler, .. }| {
+        scheduler.note_taken(heap, core::ptr::from_ref(lock).addr())
+    });
+}
+
+/// Undoes [`note_taken`], if the running goroutine took the lock.
+#[inline(always)]
+pub fn note_released<T>(lock: &T) {
+    state::with(|runtime| runtime.scheduler.note_released(core::ptr::from_ref(lock).addr()));
 }
 
 /// Takes a mutex if that needs no wait.
-#[inline]
+#[inline(always)]
 pub fn try_lock(mutex: &Mutex) -> bool {
-    mutex.try_lock().then(begin_holding).is_some()
+    mutex.try_lock().then(|| note_taken(mutex)).is_some()
 }
 
 /// Takes a read-write lock if that needs no wait.
 #[inline]
 pub fn try_lock_rw(lock: &RwLock, writes: bool) -> bool {
-    lock.try_lock(writes).then(begin_holding).is_some()
+    lock.try_lock(writes).then(|| note_taken(lock)).is_some()
 }
 
 /// Takes a mutex.
@@ -89,11 +96,17 @@ pub fn try_lock_rw(lock: &RwLock, writes: bool) -> bool {
 /// # Safety
 ///
 /// The mutex stays valid and in place until the call returns.
-#[inline]
+#[inline(always)]
 pub unsafe fn lock(mutex: &Mutex) {
-    begin_holding();
-    // SAFETY: the mutex outlives this call, which returns only once the goroutine is woken.
-    blocking(|running| unsafe { mutex.lock(running) });
+    #[inline(never)]
+    unsafe fn wait(mutex: &Mutex) {
+        // SAFETY: the mutex outlives this call.
+        unsafe { contend(mutex, NEVER) };
+    }
+    if !try_lock(mutex) {
+        // SAFETY: the mutex outlives this call.
+        unsafe { wait(mutex) }
+    }
 }
 
 /// As [`lock`], but gives up at `deadline`. Returns whether it has the mutex.
@@ -103,20 +116,34 @@ pub unsafe fn lock(mutex: &Mutex) {
 /// The mutex stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn lock_until(mutex: &Mutex, deadline: u64) -> bool {
-    begin_holding();
-    // SAFETY: the mutex outlives this call, which returns only once the goroutine has left its queue.
-    let has_lock = wait_until(deadline, |running| unsafe { mutex.lock(running) });
-    if !has_lock {
-        unblock_cancel();
-    }
-    has_lock
+    // SAFETY: the mutex outlives this call.
+    try_lock(mutex) || unsafe { contend(mutex, deadline) }
+}
+
+/// As [`lock_until`], once [`try_lock`] has failed.
+#[inline(always)]
+unsafe fn contend(mutex: &Mutex, deadline: u64) -> bool {
+    block_cancel();
+    let mut was_woken = false;
+    let has_lock = loop {
+        was_woken = wait_until(deadline, |running| {
+            // SAFETY: the mutex outlives this call, which returns only once the goroutine has left its queue.
+            unsafe { mutex.wait(running, was_woken) };
+            true
+        });
+        if !was_woken || mutex.try_lock_as_woken() {
+            break was_woken;
+        }
+    };
+    unblock_cancel();
+    has_lock.then(|| note_taken(mutex)).is_some()
 }
 
 /// Releases a mutex.
-#[inline]
+#[inline(always)]
 pub fn unlock(mutex: &Mutex) {
-    unblock_cancel();
     balanced(UNLOCKED, |queue| mutex.unlock(queue));
+    note_released(mutex);
 }
 
 /// Takes a read-write lock.
@@ -126,7 +153,7 @@ pub fn unlock(mutex: &Mutex) {
 /// The lock stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
-    begin_holding();
+    note_taken(lock);
     // SAFETY: the lock outlives this call, which returns only once the goroutine is woken.
     blocking(|running| unsafe { lock.lock(running, writes) });
 }
@@ -134,7 +161,7 @@ pub unsafe fn lock_rw(lock: &RwLock, writes: bool) {
 /// Takes a read-write lock to read unless a writer has it, ahead of the writers that wait.
 #[inline]
 pub fn try_read_ahead(lock: &RwLock) -> bool {
-    lock.try_read_ahead().then(begin_holding).is_some()
+    lock.try_read_ahead().then(|| note_taken(lock)).is_some()
 }
 
 /// As [`lock_rw`], but gives up at `deadline`. Returns whether it has the lock.
@@ -144,11 +171,11 @@ pub fn try_read_ahead(lock: &RwLock) -> bool {
 /// The lock stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn lock_rw_until(lock: &RwLock, writes: bool, deadline: u64) -> bool {
-    begin_holding();
+    note_taken(lock);
     // SAFETY: the lock outlives this call, which returns only once the goroutine has left its queue.
     let has_lock = wait_until(deadline, |running| unsafe { lock.lock(running, writes) });
     if !has_lock {
-        unblock_cancel();
+        note_released(lock);
         state::with(|runtime| lock.admit_waiters(runtime.scheduler.run_queue()));
     }
     has_lock
@@ -156,7 +183,7 @@ pub unsafe fn lock_rw_until(lock: &RwLock, writes: bool, deadline: u64) -> bool 
 
 /// Releases a read-write lock.
 pub fn unlock_rw(lock: &RwLock, writes: bool) {
-    unblock_cancel();
+    note_released(lock);
     balanced(UNLOCKED, |queue| lock.unlock(queue, writes));
 }
 
@@ -190,7 +217,7 @@ pub unsafe fn wait_for_group(group: &WaitGroup) {
 /// The once stays valid and in place until the call returns.
 #[inline]
 pub unsafe fn begin_once(once: &Once) -> bool {
-    let first = once.claim().then(begin_holding).is_some();
+    let first = once.claim().then(|| note_taken(once)).is_some();
     // SAFETY: the once outlives this call, which returns only once the goroutine is woken.
     blocking(|running| !first && unsafe { once.wait(running) });
     first
@@ -198,7 +225,7 @@ pub unsafe fn begin_once(once: &Once) -> bool {
 
 /// Says that the work of a once is done.
 pub fn end_once(once: &Once) {
-    unblock_cancel();
+    note_released(once);
     balanced("end of a once that is not under way", |queue| once.finish(queue));
 }
 
@@ -211,26 +238,30 @@ pub fn end_once(once: &Once) {
 pub unsafe fn wait_for_signal(condition: &Condition, mutex: &Mutex) {
     // SAFETY: both objects outlive this call, which returns only after both waits.
     unsafe {
-        balanced(UNLOCKED, |queue| mutex.unlock(queue));
-        state::with(|runtime| condition.wait(runtime.scheduler.running()));
+        unlock(mutex);
+        block_cancel();
+        state::with(|runtime| condition.wait(runtime.scheduler.running(), Wait::Condition));
         suspend();
         lock(mutex);
     }
     unblock_cancel();
 }
 
-/// Blocks until a signal or `deadline`, and returns whether a signal came.
+/// Blocks until a signal or `deadline`, and returns whether a signal came. A host cannot cancel this wait.
 ///
 /// # Safety
 ///
 /// The condition stays valid and in place for as long as the goroutine is in its queue.
 #[inline(always)]
 pub unsafe fn await_signal(condition: &Condition, deadline: u64) -> bool {
-    wait_until(deadline, |running| {
+    block_cancel();
+    let is_signalled = wait_until(deadline, |running| {
         // SAFETY: the condition outlives the wait.
-        unsafe { condition.wait(running) };
+        unsafe { condition.wait(running, Wait::Signal) };
         true
-    })
+    });
+    unblock_cancel();
+    is_signalled
 }
 
 /// Wakes the first goroutine that waits for a condition, or `all`.

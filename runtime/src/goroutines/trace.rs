@@ -75,8 +75,12 @@ fn next_entry<'a>(rest: &mut Headers<'a>) -> Option<Entry<'a>> {
 fn describe(line: &mut Line, frame: Header) {
     let mut buffer = [0; 2048];
     for call in intrinsics::describe_frame(frame, &mut buffer).split(|&byte| byte == b'\n') {
-        if !HIDDEN_PREFIXES.iter().any(|prefix| call.starts_with(prefix)) {
+        if !is_hidden(call) {
             line.text("\n    ").bytes(call);
         }
     }
+}
+
+pub fn is_hidden(call: &[u8]) -> bool {
+    HIDDEN_PREFIXES.iter().any(|prefix| call.starts_with(prefix))
 }

@@ -44,3 +44,9 @@ pub fn idle(nanoseconds: i64) -> bool {
 pub fn stats() -> Stats {
     tools::reveal_statistics(state::with(|runtime| runtime.heap.ready().stats()))
 }
+
+/// How many collected objects have been allocated since the start.
+pub fn allocated_objects() -> u64 {
+    let count = state::with(|runtime| runtime.heap.ready().allocator.allocations());
+    tools::reveal_number(tools::Topic::Statistics, count)
+}

@@ -160,3 +160,24 @@ fn function_of(finalizer: cowrt_gc::Finalizer) -> Finalizer {
     // SAFETY: each call that sets a finalizer makes the word from such a function.
     unsafe { core::mem::transmute::<usize, Finalizer>(finalizer.function) }
 }
+
+/// Makes the running goroutine the one that attends to ordered finalizers, unless one does so already. A host
+/// cannot cancel it until [`end_attending`].
+pub fn begin_attending() -> bool {
+    state::with(|state::Runtime { scheduler, finalizers, .. }| {
+        // One that has exited in a finalizer attends no more.
+        let is_free =
+            finalizers.attendant.is_none_or(|it| it.0 != 0 && !scheduler.registry().contains(it));
+        if is_free {
+            finalizers.attendant = Some(scheduler.current().unwrap_or(cowrt_sched::Id(0)));
+            scheduler.running().block_cancel();
+        }
+        is_free
+    })
+}
+
+/// Undoes [`begin_attending`].
+pub fn end_attending() {
+    state::with(|runtime| runtime.finalizers.attendant = None);
+    state::unblock_cancel();
+}

@@ -59,6 +59,14 @@ pub fn set_finalizer(object: *const u8, finalizer: Finalizer, data: *const u8) {
     }));
 }
 
+/// Gives an object one more finalizer, which [`set_finalizer`] and [`remove_finalizer`] leave alone.
+pub fn add_finalizer(object: *const u8, finalizer: Finalizer, data: *const u8) {
+    enable_finalizers();
+    or_fatal(with_heap(|heap| {
+        heap.weak().add_finalizer(object.into(), finalizer as usize, data.into())
+    }));
+}
+
 /// Takes an object's finalizer away. Returns false if it has none, or that is already due.
 pub fn remove_finalizer(object: *const u8) -> bool {
     with_heap(|heap| heap.weak().remove_finalizer(object.into())).is_some()

@@ -72,6 +72,32 @@ pub fn may_switch() -> bool {
     unsafe { MAY_SWITCH }.unwrap_or_else(|| !image::roots_published())
 }
 
+macro_rules! blocking_calls {
+    ($($name:ident => $call:ident,)*) => {
+        $(
+            /// The call of WASI's that has this name, for libc and for a program that imports it itself.
+            ///
+            /// # Safety
+            ///
+            /// The arguments are what that call needs.
+            #[inline]
+            pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
+                // SAFETY: the arguments are what the call needs.
+                unsafe { call(Call::$call, [a, b, c, d]) }
+            }
+        )*
+
+        /// In the order of [`cowrt_abi::host::BLOCKING_CALLS`].
+        pub const BLOCKING_CALLS: [*const (); 3] = [$($name as _),*];
+    };
+}
+
+blocking_calls! {
+    fd_read => Read,
+    fd_write => Write,
+    poll_oneoff => Poll,
+}
+
 /// Makes a call, with its arguments and result as words.
 ///
 /// # Safety

@@ -175,9 +175,12 @@ impl<T: Tracer> RootVisitor for Visitor<'_, T> {
         self.0.watch_stack(Address(address))
     }
 
-    #[inline(never)]
-    fn reaches(&mut self, address: usize) -> bool {
-        self.0.reaches(Word(address))
+    fn await_mark(&mut self, address: usize, token: u32) -> bool {
+        self.0.await_mark(Word(address), token)
+    }
+
+    fn next_marked(&mut self) -> Option<u32> {
+        self.0.next_marked()
     }
 
     #[inline(never)]

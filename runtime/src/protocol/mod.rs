@@ -31,4 +31,5 @@ pub const EXPORTS: [*const (); cowrt_abi::host::export::ALL.len()] = [
     crate::tools::observe as _,
     writes::report_writes as _,
     writes::wrote as _,
+    imports::fail as _,
 ];

@@ -4,7 +4,11 @@
 use super::Body;
 use crate::platform::{intrinsics, linker};
 use cowrt_abi::frame::Header;
-use cowrt_sched::{Abort, Context, Frames, Start, Vector};
+use cowrt_abi::roots::RootMap;
+use cowrt_sched::{Abort, Context, Frames, Id, Start, Vector, records};
+
+/// Is given the value of a panic, and gives a C string or null.
+pub type PanicText = extern "C" fn(*mut u8) -> *const core::ffi::c_char;
 
 /// Why a collection runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +70,12 @@ pub struct Driver {
     pub abort: Abort,
     /// Makes the deferred calls of an abort. There is none until a scope has been opened.
     pub abort_handler: Option<Body>,
+    /// Gives the text of a panic that has none, once nothing has recovered from it.
+    pub panic_text: Option<PanicText>,
+    /// The goroutine whose stack has passed its limit, and that has yet to panic; or 0.
+    pub overflowed: Id,
+    /// The import that is returning has failed.
+    pub import_failed: bool,
     /// The deferred call that is about to be made.
     pub next_call: Start,
     /// The answer to [`Request::Stacks`].
@@ -81,10 +91,27 @@ impl Driver {
         request: None,
         abort: Abort::Exit,
         abort_handler: None,
+        panic_text: None,
+        overflowed: Id(0),
+        import_failed: false,
         next_call: Start { body: 0, argument: 0 },
         stack_words: Vector::new(),
         unwind_buffer: core::ptr::null_mut(),
     };
+
+    /// The handler of an abort that begins at this root chain, if there may be a deferred call.
+    ///
+    /// # Safety
+    ///
+    /// The chain is valid.
+    #[inline(never)]
+    pub unsafe fn handler(&self, chain: usize) -> Option<Body> {
+        // SAFETY: the chain is valid, and the handler follows the map of each record.
+        self.abort_handler.or_else(|| unsafe {
+            let map = (*records::between(chain, 0).next()?).frame.map as *const RootMap;
+            map.add(1).cast::<Option<Body>>().read()
+        })
+    }
 
     /// In the slow path, the header of the frame whose poll it is.
     #[inline(always)]

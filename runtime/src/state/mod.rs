@@ -11,7 +11,7 @@ pub mod stacks;
 pub mod thread;
 
 pub use calls::Calls;
-pub use driver::{Cause, Driver, Request, load_context, read_context};
+pub use driver::{Cause, Driver, PanicText, Request, load_context, read_context};
 pub use heap::{
     Heap, LazyHeap, RUNS, heap_for_barrier, is_marking, refuse_if_marking, while_marking,
 };
@@ -63,6 +63,8 @@ pub struct Finalizers {
     pub goroutine: Id,
     /// The goroutine that is calling them, unless it has ended.
     pub caller: Id,
+    /// The goroutine that is calling ordered finalizers, or 0 for code outside any.
+    pub attendant: Option<Id>,
     /// Frees the coroutine of a dead owner. There is none until a coroutine has an owner.
     pub drop_coroutine: Option<extern "C" fn(*mut u8, *mut u8)>,
     /// Changes whenever a finalizer begins or ends.
@@ -91,6 +93,7 @@ static mut RUNTIME: Runtime = Runtime {
         body: None,
         goroutine: Id(0),
         caller: Id(0),
+        attendant: None,
         drop_coroutine: None,
 
         steps: 0,

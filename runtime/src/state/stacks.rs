@@ -55,6 +55,12 @@ unsafe fn release(heap: &mut LazyHeap, stack: NonNull<[u8]>) {
     unsafe { heap.release(stack.cast(), Layout::from_size_align_unchecked(stack.len(), ALIGN)) };
 }
 
+/// Where the running goroutine's linear stack is.
+#[inline(always)]
+pub fn room() -> Room {
+    Room { top: intrinsics::stack_pointer(), limit: intrinsics::stack_limit() }
+}
+
 /// # Safety
 ///
 /// The room is that of the running goroutine, of a stack that none has, or is none.

@@ -49,6 +49,10 @@ impl<T: Copy> Slots<T> {
         self.items.get(position).map(|(item, _)| item)
     }
 
+    pub fn get_mut(&mut self, position: usize) -> Option<&mut T> {
+        self.items.get_mut(position).map(|(item, _)| item)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.items.iter().map(|(item, _)| item)
     }

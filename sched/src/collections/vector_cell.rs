@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use core::cell::Cell;
-use cowrt_collections::{Allocator, Vector};
+use cowrt_collections::{Allocator, NoRoom, Vector};
 
 pub struct VectorCell<T>(Cell<Vector<T>>);
 
@@ -27,6 +27,20 @@ impl<T: Copy> VectorCell<T> {
         if unsafe { &*self.0.as_ptr() }.capacity() != 0 {
             self.0.take().release(memory);
         }
+    }
+
+    #[inline(always)]
+    pub fn last(&self) -> Option<T> {
+        // SAFETY: no other reference into the cell exists, and this one ends at once.
+        unsafe { &*self.0.as_ptr() }.last().copied()
+    }
+
+    /// Adds an item, and returns its index.
+    #[inline(always)]
+    pub fn push(&self, memory: &mut impl Allocator, item: T) -> Result<usize, NoRoom> {
+        // SAFETY: no other reference into the cell exists, and the allocator knows nothing of the cell.
+        let items = unsafe { &mut *self.0.as_ptr() };
+        items.push(memory, item).map(|()| items.len() - 1)
     }
 
     /// The cell is empty while `work` runs.

@@ -8,7 +8,8 @@
 //! that tried again might find the call just woken at the end of every time slice.
 #![allow(unsafe_code)]
 
-use super::Goroutine;
+use super::{Goroutine, records};
+use crate::Memory;
 use crate::wait::Wait;
 use core::cell::Cell;
 
@@ -35,7 +36,7 @@ enum Phase {
 #[derive(Default)]
 pub struct Cancellation {
     phase: Cell<Phase>,
-    /// The locks and imports that it holds or waits for. A count that saturates stays so.
+    /// The waits and the other work of the embedder's that it is in. A count that saturates stays so.
     blocks: Cell<u8>,
     /// It may have given another goroutine an address in its linear stack.
     has_shared: Cell<bool>,
@@ -67,6 +68,11 @@ impl Cancellation {
     }
 
     #[inline]
+    pub fn is_blocked(&self) -> bool {
+        self.blocks.get() != 0
+    }
+
+    #[inline]
     pub fn block(&self) {
         self.blocks.update(|blocks| blocks.saturating_add(1));
     }
@@ -83,6 +89,42 @@ impl Cancellation {
 }
 
 impl Goroutine {
+    /// Notes that it has taken a lock. Without room for that, it is never cancelled.
+    #[inline(never)]
+    pub fn note_taken(self, memory: &mut impl Memory, lock: usize) {
+        const MOST_HELD: usize = 255;
+        self.cancellation.note_sharing();
+        let is_noted = self.cancellation.blocks.get() != u8::MAX
+            && self
+                .make_extras(memory)
+                .and_then(|it| it.held.push(memory, lock))
+                .is_ok_and(|index| index < MOST_HELD);
+        if !is_noted {
+            self.cancellation.blocks.set(u8::MAX);
+        }
+    }
+
+    /// Notes that it has released a lock, which another goroutine may have taken.
+    #[inline(never)]
+    pub fn note_released(self, lock: usize) {
+        if let Some(extras) = self.extras() {
+            extras.held.lend(|held| {
+                held.iter().rposition(|&it| it == lock).map(|index| held.swap_remove(index))
+            });
+        }
+    }
+
+    /// Whether a panic or an exit would find a scope or a record, given its root chain.
+    ///
+    /// # Safety
+    ///
+    /// The chain is valid.
+    pub unsafe fn may_have_deferred(self, chain: usize) -> bool {
+        // SAFETY: the chain is valid.
+        self.defers().is_some_and(|it| !it.is_empty())
+            || unsafe { records::between(chain, 0) }.next().is_some()
+    }
+
     /// Records a request to cancel it. After [`Cancel::Ending`], the caller must end its wait.
     pub fn request_cancel(self, import_stopped: bool, has_just_run: bool, alone: bool) -> Cancel {
         let asked_before = self.cancellation.phase.replace(Phase::Requested) == Phase::Requested;
@@ -105,15 +147,21 @@ impl Goroutine {
     }
 
     fn can_end(self, wait: Wait, alone: bool) -> bool {
-        // A deferred call may well unlock the mutex that a wait for a condition has given up.
-        let not_yet_held = matches!(wait, Wait::Mutex | Wait::Import)
-            || wait == Wait::Condition && self.defers.is_empty();
+        let chain = self.context.get().root_chain;
         // SAFETY: a call is cancelled only between turns, when its context is up to date.
-        let has_linear_stack = unsafe { self.linear_bytes() } != 0;
+        let (has_linear_stack, has_deferred, is_in_record) = unsafe {
+            (self.linear_bytes() != 0, self.may_have_deferred(chain), records::any_begun(chain, 0))
+        };
+        // A deferred call may well unlock the mutex that a wait for a condition has given up.
+        let may_leave_wait =
+            matches!(wait, Wait::Mutex | Wait::Import) || wait == Wait::Condition && !has_deferred;
         let may_be_pointed_at = has_linear_stack && self.cancellation.has_shared.get() && !alone;
-        self.cancellation.blocks.get() == u8::from(not_yet_held)
+        self.cancellation.blocks.get() == u8::from(may_leave_wait)
+            && self
+                .extras()
+                .is_none_or(|it| it.held.last().is_none() && !it.defers.is_cleaning_up())
+            && !is_in_record
             && self.regions.get() == 0
-            && !self.defers.is_cleaning_up()
             && !may_be_pointed_at
             && !matches!(wait, Wait::Running | Wait::Switch)
     }

@@ -10,8 +10,6 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-const NO_CASE: usize = usize::MAX;
-
 /// The waiter of a case. It is in no queue if the case has no channel.
 #[repr(C)]
 pub struct CaseWaiter {
@@ -22,7 +20,7 @@ pub struct CaseWaiter {
 pub struct CaseWaiters {
     block: Cell<NonNull<CaseWaiter>>,
     capacity: Cell<usize>,
-    /// The number of cases while the goroutine is selecting, and after that the chosen case.
+    /// The number of cases while the goroutine is selecting.
     count: Cell<usize>,
 }
 
@@ -34,19 +32,9 @@ impl CaseWaiters {
     /// # Safety
     ///
     /// The goroutine is selecting.
-    pub unsafe fn all(&self) -> &[CaseWaiter] {
+    unsafe fn all(&self) -> &[CaseWaiter] {
         // SAFETY: `begin_select` wrote `count` waiters.
         unsafe { core::slice::from_raw_parts(self.block.get().as_ptr(), self.count.get()) }
-    }
-
-    #[inline]
-    pub fn chosen(&self) -> Option<usize> {
-        Some(self.count.get()).filter(|&index| index != NO_CASE)
-    }
-
-    #[inline]
-    pub fn set_chosen(&self, index: Option<usize>) {
-        self.count.set(index.unwrap_or(NO_CASE));
     }
 
     pub fn make_room(&self, memory: &mut impl Memory, count: usize) -> Result<(), NoRoom> {
@@ -70,6 +58,27 @@ impl CaseWaiters {
 }
 
 impl Goroutine {
+    /// The case that its last select carried out, unless the time ran out.
+    #[inline]
+    pub fn chosen_case(self) -> Option<usize> {
+        self.chosen.get().checked_sub(1).map(|index| index as usize)
+    }
+
+    #[inline]
+    pub fn set_chosen_case(self, index: Option<usize>) {
+        self.chosen.set(index.map_or(0, |index| index as u32 + 1));
+    }
+
+    /// The waiters of its select.
+    ///
+    /// # Safety
+    ///
+    /// It is selecting.
+    pub unsafe fn cases(&self) -> &[CaseWaiter] {
+        // SAFETY: it is selecting.
+        self.extras().map_or(&[], |extras| unsafe { extras.cases.all() })
+    }
+
     /// Blocks in a select. Each case gives its queue, its value and whether it sends.
     ///
     /// # Safety
@@ -78,13 +87,14 @@ impl Goroutine {
     #[inline]
     pub unsafe fn begin_select<'a>(
         self,
+        waiters: &CaseWaiters,
         cases: impl ExactSizeIterator<Item = (Option<&'a WaitQueue>, *mut u8, bool)>,
     ) {
-        self.cases.count.set(cases.len());
+        waiters.count.set(cases.len());
         for (index, (queue, value, sends)) in cases.enumerate() {
             // SAFETY: the block has room for a waiter for each case.
             let waiter = unsafe {
-                let case = self.cases.block.get().add(index);
+                let case = waiters.block.get().add(index);
                 case.write(CaseWaiter { waiter: WaiterNode::new(self), sends });
                 Waiter(case.cast())
             };
@@ -97,12 +107,12 @@ impl Goroutine {
     /// Ends the select that it is blocked in. The `winner`, if any, has already left its queue.
     #[inline(never)]
     pub fn end_select(self, winner: Option<Waiter>) {
-        let mut chosen = NO_CASE;
+        let mut chosen = None;
         // SAFETY: this is called only for a goroutine that is selecting.
-        for (index, case) in unsafe { self.cases.all() }.iter().enumerate() {
+        for (index, case) in unsafe { self.cases() }.iter().enumerate() {
             let waiter = Waiter(NonNull::from(&case.waiter));
             if Some(waiter) == winner {
-                chosen = index;
+                chosen = Some(index);
                 // A value that it is given is a root through the record's own waiter.
                 self.waiter.queue.set(waiter.queue.get());
                 self.waiter.value.set(waiter.value.get());
@@ -111,6 +121,6 @@ impl Goroutine {
                 unsafe { queue.as_ref() }.remove(waiter);
             }
         }
-        self.cases.count.set(chosen);
+        self.set_chosen_case(chosen);
     }
 }

@@ -4,6 +4,9 @@
 //! it stands, on top of the frames that panicked, so those are still there if nothing recovers.
 //! Only a recovery unwinds, straight to the scope that deferred the call.
 //!
+//! The calls whose [records](super::records) lie in frames are the embedder's to make. Those of a scope's body
+//! come before the scope's own, so each entry that divides them notes the root chain.
+//!
 //! ```text
 //! bottom  Scope  Deferred  Scope  Deferred  Done  Panic  │ entries of the call that is running
 //!                                            ▲      │
@@ -37,6 +40,8 @@ pub enum Abort {
 pub enum Step {
     /// Make this deferred call.
     Call(Start),
+    /// Make the calls of the records that lie above this place on the root chain.
+    Records(usize),
     /// Unwind to the scope that has recovered.
     Unwind,
     /// No call is left.
@@ -52,18 +57,34 @@ enum Entry {
     /// A scope is `recovered` while a panic is unwinding to it.
     Scope {
         recovered: bool,
+        chain: usize,
     },
     Deferred(Start),
     /// A deferred call that its scope is making on the way out.
     Running,
     /// A deferred call that an abort has taken.
     Done,
-    /// No deferred call is left from `cursor` up to here.
+    /// No deferred call is left from `cursor` up to here. It `owes_records` on entering a scope.
     Abort {
         cause: Abort,
         cursor: usize,
         recovered: bool,
+        owes_records: bool,
+        chain: usize,
     },
+}
+
+impl Entry {
+    fn is_scope(&self) -> bool {
+        matches!(self, Self::Scope { .. })
+    }
+
+    fn chain(&self) -> Option<usize> {
+        match *self {
+            Self::Scope { chain, .. } | Self::Abort { chain, .. } => Some(chain),
+            _ => None,
+        }
+    }
 }
 
 /// One goroutine's stack of entries. A scope or an abort is named by its index in that stack.
@@ -79,7 +100,8 @@ impl Defers {
         self.0.release(memory);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    /// Whether no scope is open, and no abort under way.
+    pub fn is_empty(&self) -> bool {
         self.0.lend(|entries| entries.is_empty())
     }
 
@@ -101,24 +123,27 @@ impl Defers {
         });
     }
 
-    /// Opens a scope.
-    pub fn open_scope(&self, memory: &mut impl Memory) -> Result<usize, NoRoom> {
-        self.push_entry(memory, Entry::Scope { recovered: false })
+    /// Opens a scope, at this place on the root chain.
+    #[inline(always)]
+    pub fn open_scope(&self, memory: &mut impl Memory, chain: usize) -> Result<usize, NoRoom> {
+        self.push_entry(memory, Entry::Scope { recovered: false, chain })
     }
 
     /// Adds a call to the innermost scope.
+    #[inline(always)]
     pub fn defer(
         &self,
         memory: &mut impl Memory,
         call: Start,
     ) -> Result<Result<(), NoRoom>, NoScope> {
-        match self.0.lend(|entries| entries.last().copied()) {
+        match self.0.last() {
             None | Some(Entry::Running | Entry::Abort { .. }) => Err(NoScope),
             Some(_) => Ok(self.push_entry(memory, Entry::Deferred(call)).map(drop)),
         }
     }
 
     /// The next call for a scope to make on its way out. With none left, the scope is closed.
+    #[inline(always)]
     pub fn next_deferred(&self, scope: usize) -> Option<Start> {
         self.0.lend(|entries| {
             while entries.len() > scope {
@@ -137,7 +162,7 @@ impl Defers {
     /// Whether a panic that is unwinding stops at this scope.
     pub fn stops_at(&self, scope: usize) -> bool {
         self.0.lend(|entries| match entries.get_mut(scope) {
-            Some(Entry::Scope { recovered }) => core::mem::take(recovered),
+            Some(Entry::Scope { recovered, .. }) => core::mem::take(recovered),
             _ => false,
         })
     }
@@ -147,81 +172,113 @@ impl Defers {
         self.0.lend(|entries| entries.truncate(place));
     }
 
-    /// Begins a panic or an exit.
-    pub fn abort(&self, memory: &mut impl Memory, cause: Abort) -> Result<usize, NoRoom> {
+    /// Begins a panic or an exit, at this place on the root chain.
+    pub fn abort(
+        &self,
+        memory: &mut impl Memory,
+        cause: Abort,
+        chain: usize,
+    ) -> Result<usize, NoRoom> {
         let cursor = self.0.lend(|entries| entries.len());
-        self.push_entry(memory, Entry::Abort { cause, cursor, recovered: false })
+        self.push_entry(
+            memory,
+            Entry::Abort { cause, cursor, recovered: false, owes_records: chain != 0, chain },
+        )
     }
 
-    /// What the abort does now that its last call, if any, has returned.
+    /// What the abort does now that its last step, if any, is done.
     pub fn step(&self, abort: usize) -> Step {
         self.0.lend(|entries| {
-            let Some(&Entry::Abort { mut cause, mut cursor, recovered }) = entries.get(abort)
+            let Some((Entry::Abort { cause, cursor, recovered, owes_records, chain }, below)) =
+                entries[..=abort].split_last_mut()
             else {
                 unreachable!("the abort is on the stack")
             };
-            if recovered {
+            if core::mem::take(recovered) {
                 let is_exit =
                     |entry: &Entry| matches!(entry, Entry::Abort { cause: Abort::Exit, .. });
                 // An exit that the panic interrupted goes on.
-                if entries[cursor..abort].iter().any(is_exit) {
-                    cause = Abort::Exit;
-                } else {
-                    let is_scope = |entry: &&mut Entry| matches!(entry, Entry::Scope { .. });
-                    if let Some(scope) = entries[..cursor].iter_mut().rfind(is_scope) {
-                        *scope = Entry::Scope { recovered: true };
+                if !below[*cursor..].iter().any(is_exit) {
+                    if let Some(Entry::Scope { recovered, .. }) =
+                        below[..*cursor].iter_mut().rfind(|it| it.is_scope())
+                    {
+                        *recovered = true;
                     }
                     return Step::Unwind;
                 }
+                *cause = Abort::Exit;
             }
-            while cursor > 0 {
-                cursor -= 1;
-                match entries[cursor] {
+            loop {
+                if core::mem::take(owes_records) {
+                    return Step::Records(
+                        below[..*cursor].iter().rev().find_map(Entry::chain).unwrap_or(0),
+                    );
+                }
+                let Some(place) = cursor.checked_sub(1) else { return Step::End(*cause) };
+                (*cursor, *owes_records) = (place, *chain != 0 && below[place].chain().is_some());
+                match below[place] {
                     Entry::Deferred(call) => {
-                        entries[cursor] = Entry::Done;
-                        entries[abort] = Entry::Abort { cause, cursor, recovered: false };
+                        below[place] = Entry::Done;
                         return Step::Call(call);
                     }
-                    Entry::Abort { cursor: earlier, .. } => cursor = earlier,
+                    Entry::Abort { cursor: earlier, .. } => *cursor = earlier,
                     _ => {}
                 }
             }
-            Step::End(cause)
         })
     }
 
-    /// Stops the panic whose deferred call is running. That call may have opened one scope of its
-    /// own, and be in its body.
-    pub fn recover(&self) -> Option<Panic> {
+    /// Stops the panic whose deferred call is running. That call may have opened one scope of its own, and be in
+    /// its body. `is_direct` is given the root chain as of the panic, and says that no record's call has begun since.
+    pub fn recover(&self, is_direct: impl Fn(usize) -> bool) -> Option<Panic> {
         self.0.lend(|entries| {
-            let mut in_own_scope = false;
-            for entry in entries.iter_mut().rev() {
+            let (mut rest, mut in_own_scope) = (&mut entries[..], false);
+            loop {
+                let (entry, below) = rest.split_last_mut()?;
                 match entry {
                     Entry::Deferred(_) => {}
                     Entry::Scope { .. } if !in_own_scope => in_own_scope = true,
-                    Entry::Abort { cause: Abort::Panic(panic), recovered, .. } if !*recovered => {
-                        *recovered = true;
-                        return Some(*panic);
+                    Entry::Abort {
+                        cause: Abort::Panic(panic), recovered, cursor, chain, ..
+                    } if !*recovered => {
+                        *recovered =
+                            below[..*cursor].iter().rev().any(Entry::is_scope) && is_direct(*chain);
+                        return recovered.then_some(*panic);
                     }
-                    _ => break,
+                    _ => return None,
                 }
+                rest = below;
             }
-            None
         })
     }
 
-    /// Visits the panics that have not ended, latest first.
-    pub fn each_panic(&self, mut visit: impl FnMut(Panic)) {
+    /// The latest panic before `place` that has not ended and is `wanted`, with its place.
+    pub fn find_panic(
+        &self,
+        place: usize,
+        wanted: impl Fn(Panic) -> bool,
+    ) -> Option<(usize, Panic)> {
         self.0.lend(|entries| {
-            for entry in entries.iter().rev() {
-                if let Entry::Abort { cause: Abort::Panic(panic), .. } = *entry {
-                    visit(panic);
+            entries.iter().enumerate().take(place).rev().find_map(|(place, entry)| match *entry {
+                Entry::Abort { cause: Abort::Panic(panic), .. } if wanted(panic) => {
+                    Some((place, panic))
                 }
+                _ => None,
+            })
+        })
+    }
+
+    /// Gives the panic at `place` a text.
+    pub fn set_message(&self, place: usize, message: usize) {
+        self.0.lend(|entries| {
+            if let Some(Entry::Abort { cause: Abort::Panic(panic), .. }) = entries.get_mut(place) {
+                panic.message = message;
             }
         });
     }
 
+    #[inline(always)]
     fn push_entry(&self, memory: &mut impl Memory, entry: Entry) -> Result<usize, NoRoom> {
-        self.0.lend(|entries| entries.push(memory, entry).map(|()| entries.len() - 1))
+        self.0.push(memory, entry)
     }
 }

@@ -7,6 +7,8 @@
 mod cancel;
 mod cases;
 mod defer;
+mod extras;
+pub mod records;
 mod tearing;
 mod waiter;
 
@@ -14,16 +16,16 @@ pub use cancel::Cancel;
 pub use defer::{Abort, Defers, NoScope, Panic, Step};
 pub use waiter::{WaitQueue, Waiter, WaiterNode};
 
-use crate::collections::{Id, Linked, VectorCell};
+use crate::collections::{Id, Linked};
 use crate::stack::{FrameStack, INLINE_BYTES, Segments};
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
 use cancel::Cancellation;
-use cases::CaseWaiters;
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::Deref;
 use core::ptr::NonNull;
+use extras::ExtrasBox;
 use tearing::Tearing;
 
 /// What a goroutine is to call. The scheduler keeps `argument` alive until then.
@@ -80,20 +82,14 @@ pub struct Record {
     pub start: Start,
     /// The last timer that it had.
     pub timer: Cell<Id>,
-    /// The goroutine that first switched to it, if it is a coroutine.
-    pub starter: Cell<Id>,
-    /// The object whose life it shares while it is idle, if it is an owned coroutine, and else 0.
-    pub owner: Cell<usize>,
-    /// The number of the goroutine that last switched to it, other than by switching back.
-    pub resumer: Cell<u32>,
-    pub joiners: WaitQueue,
-    pub cases: CaseWaiters,
+    /// The goroutine that last switched to it, other than by switching back.
+    pub resumer: Cell<Id>,
+    extras: ExtrasBox,
+    /// One more than the case that its last select carried out, or 0.
+    chosen: Cell<u32>,
     pub local: Cell<usize>,
     /// A word for the embedder, which starts as 0 and is no root.
     pub attachment: Cell<usize>,
-    /// Its values of the swapped globals, as of its last suspension.
-    pub globals: VectorCell<usize>,
-    pub defers: Defers,
     /// How many no-preempt regions it is in.
     pub regions: Cell<u32>,
     /// It would have been preempted in such a region.
@@ -164,16 +160,13 @@ impl Goroutine {
                 id: Cell::new(Id(0)),
                 start,
                 timer: Cell::new(Id(0)),
-                starter: Cell::new(Id(0)),
-                owner: Cell::new(0),
-                resumer: Cell::new(0),
+                resumer: Cell::new(Id(0)),
                 went_back: Cell::new(true),
-                joiners: WaitQueue::default(),
-                cases: CaseWaiters::new(),
+                extras: ExtrasBox::default(),
+                chosen: Cell::new(0),
                 local: Cell::new(0),
                 attachment: Cell::new(0),
-                globals: VectorCell::new(),
-                defers: Defers::new(),
+
                 regions: Cell::new(0),
                 preemption_deferred: Cell::new(false),
                 permit: Cell::new(false),
@@ -194,17 +187,15 @@ impl Goroutine {
     }
 
     /// Releases what a goroutine that has ended and was never saved owns, but for a small segment.
+    ///
+    /// # Safety
+    ///
+    /// Nothing refers to its extras.
     #[inline]
-    pub fn empty(self, memory: &mut impl Memory) {
-        self.release_tables(memory);
+    pub unsafe fn empty(self, memory: &mut impl Memory) {
+        // SAFETY: the goroutine has ended, and nothing refers to them.
+        unsafe { self.extras.release(memory) };
         self.segments.recycle(memory);
-    }
-
-    #[inline(always)]
-    fn release_tables(self, memory: &mut impl Memory) {
-        self.cases.release(memory);
-        self.globals.release(memory);
-        self.defers.release(memory);
     }
 
     /// Releases the record and both stacks.
@@ -213,9 +204,9 @@ impl Goroutine {
     ///
     /// No copy of the handle is used again.
     pub unsafe fn free(self, memory: &mut impl Memory) {
-        self.release_tables(memory);
         // SAFETY: nothing uses the record again, and `allocate` made its block with this layout.
         unsafe {
+            self.extras.release(memory);
             self.segments.trim(memory, 0, false);
             self.frames.release(memory);
             memory.release(self.0.cast(), Layout::new::<Block>());

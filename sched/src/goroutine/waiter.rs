@@ -98,6 +98,15 @@ impl WaitQueue {
         self.tail.set(Some(waiter));
     }
 
+    pub fn push_front(&self, waiter: Waiter) {
+        waiter.queue.set(Some(NonNull::from(self)));
+        waiter.next.set(self.head.replace(Some(waiter)));
+        match waiter.next.get() {
+            Some(next) => next.previous.set(Some(waiter)),
+            None => self.tail.set(Some(waiter)),
+        }
+    }
+
     #[inline(always)]
     pub fn pop(&self) -> Option<Waiter> {
         let waiter = self.head.get()?;

@@ -103,6 +103,27 @@ impl Scheduler {
         }
     }
 
+    /// The running goroutine, if it is a call that a host could cancel.
+    #[inline(always)]
+    fn cancellable(&self) -> Option<Goroutine> {
+        self.hosting
+            .is_attached()
+            .then(|| self.running.get())?
+            .filter(|it| it.cancellation.is_call())
+    }
+
+    /// Keeps the running goroutine from being cancelled until it has released the lock at this address.
+    #[inline(always)]
+    pub fn note_taken(&self, memory: &mut impl Memory, lock: usize) {
+        self.cancellable().inspect(|call| call.note_taken(memory, lock));
+    }
+
+    /// Undoes one [`note_taken`](Self::note_taken) of the running goroutine's, if there was one for this lock.
+    #[inline(always)]
+    pub fn note_released(&self, lock: usize) {
+        self.cancellable().inspect(|call| call.note_released(lock));
+    }
+
     /// Ends a call if that is safe. No goroutine has the turn.
     pub fn cancel(&mut self, id: Id, import_stopped: bool) -> Cancel {
         self.try_cancel(id, import_stopped, false)

@@ -11,7 +11,6 @@ use crate::stack::Room;
 use crate::wait::Wait;
 use crate::{Memory, NoRoom};
 use core::ptr::NonNull;
-use cowrt_abi::part;
 
 /// The id names nothing that is waiting to be switched to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +62,11 @@ impl Scheduler {
         timer.inspect_err(|_| unsafe { self.registry.destroy(memory, &self.queue, goroutine) })
     }
 
+    /// Gives such a timer another deadline. Returns false if it has fired or was stopped.
+    pub fn move_timer(&mut self, timer: Id, deadline: u64) -> bool {
+        self.timers.move_start(timer, deadline)
+    }
+
     /// Returns false if the timer has fired or was stopped.
     pub fn stop_timer(&mut self, memory: &mut impl Memory, timer: Id) -> bool {
         let Some(goroutine) = self.timers.cancel_start(timer) else { return false };
@@ -72,13 +76,17 @@ impl Scheduler {
     }
 
     /// Ends the running goroutine, and releases all its memory. A coroutine switches to the one
-    /// that started it, if that is suspended.
+    /// that started it or, if that has ended, to its last resumer, provided that the other is suspended.
     #[inline(never)]
     pub fn exit(&mut self, memory: &mut impl Memory) {
         assert!(self.running.keeps_running(), "the goroutine has not blocked");
         if let Some(goroutine) = self.running.replace(None) {
-            if let Ok(starter) = self.suspended(goroutine.starter.get()) {
-                self.queue.push_successor(starter);
+            if let Some(extras) = goroutine.extras().filter(|it| it.starter.get().0 != 0) {
+                let starter = Some(extras.starter.get())
+                    .filter(|&it| !extras.ends_to_resumer.get() && self.registry.contains(it));
+                if let Ok(next) = self.suspended(starter.unwrap_or(goroutine.resumer.get())) {
+                    self.queue.push_successor(next);
+                }
             }
             // SAFETY: a goroutine that has not blocked is in no queue and has no timer.
             unsafe { self.registry.destroy(memory, &self.queue, goroutine) };
@@ -88,6 +96,11 @@ impl Scheduler {
     /// Makes a coroutine, which starts when it is first switched to.
     pub fn new_coroutine(&mut self, memory: &mut impl Memory, start: Start) -> Result<Id, NoRoom> {
         let coroutine = self.create(memory, start)?;
+        if let Err(no_room) = coroutine.make_extras(memory) {
+            // SAFETY: it is new, so only the registry points to it.
+            unsafe { self.registry.destroy(memory, &self.queue, coroutine) };
+            return Err(no_room);
+        }
         coroutine.state.set(State::Unstarted);
         Ok(coroutine.id.get())
     }
@@ -101,14 +114,12 @@ impl Scheduler {
         }
         let coroutine = self.suspended(id)?;
         if coroutine.state.get() == State::Unstarted {
-            coroutine.starter.set(own);
+            coroutine.extras().inspect(|extras| extras.starter.set(own));
         }
         let from = self.running.block(Wait::Switch);
-        if part::dependents::is_linked() {
-            from.went_back.set(from.resumer.get() == id.number());
-            if !from.went_back.get() {
-                coroutine.resumer.set(own.number());
-            }
+        from.went_back.set(from.resumer.get() == id);
+        if !from.went_back.get() {
+            coroutine.resumer.set(own);
         }
         self.queue.push_successor(coroutine);
         Ok(true)

@@ -104,6 +104,11 @@ impl Scheduler {
         self.registry.all().len() - self.timers.unstarted()
     }
 
+    /// How often a search for leaks would call [`await_mark`](crate::RootVisitor::await_mark).
+    pub fn awaited_count(&self) -> usize {
+        crate::roots::count_awaited(&self.registry, &self.timers)
+    }
+
     /// How many timers are pending, including those of sleeps and timeouts.
     pub fn timer_count(&self) -> usize {
         self.timers.pending().len()

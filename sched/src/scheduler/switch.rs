@@ -82,6 +82,14 @@ impl Scheduler {
         self.running.goroutine().frames.pop(memory)
     }
 
+    /// As [`pop_frame`](Self::pop_frame), but gives `None` where that would make a call.
+    #[inline(always)]
+    pub fn fast_pop(&mut self) -> Option<*const u8> {
+        let running = self.running.get().filter(|it| it.frames.can_pop_in_place())?;
+        // SAFETY: its chunk holds a frame.
+        Some(unsafe { running.frames.pop_in_place() })
+    }
+
     /// Gives the turn to the next goroutine, once the last has blocked, yielded or exited. Unless a
     /// host is attached, it waits for a timer if it must.
     #[inline(always)]

@@ -154,9 +154,10 @@ impl Scheduler {
     }
 
     /// Waits until a goroutine has ended. Returns whether the running one must suspend.
-    pub fn join(&mut self, id: Id) -> bool {
-        let other = self.registry.find(id);
-        other.map(|other| self.running.wait_in(&other.joiners, Wait::Join)).is_some()
+    pub fn join(&mut self, memory: &mut impl Memory, id: Id) -> Result<bool, NoRoom> {
+        let Some(other) = self.registry.find(id) else { return Ok(false) };
+        self.running.wait_in(&other.make_extras(memory)?.joiners, Wait::Join);
+        Ok(true)
     }
 
     /// Carries out one of the cases that are ready, each as likely as any other. If none is, waits
@@ -175,16 +176,17 @@ impl Scheduler {
     ) -> Result<Selected, NoRoom> {
         let goroutine = self.running.goroutine();
         if let Some((index, case)) = self.selector.pick(cases) {
-            goroutine.cases.set_chosen(Some(index));
+            goroutine.set_chosen_case(Some(index));
             // SAFETY: every case's value is valid for its operation.
             return Ok(unsafe { case.run(self, memory) });
         }
         if nanoseconds == 0 {
-            goroutine.cases.set_chosen(None);
+            goroutine.set_chosen_case(None);
             return Ok(Selected::Done);
         }
         cowrt_abi::part::select::link();
-        goroutine.cases.make_room(memory, cases.len())?;
+        let waiters = &goroutine.make_extras(memory)?.cases;
+        waiters.make_room(memory, cases.len())?;
         if nanoseconds > 0 {
             self.timers.make_room(memory)?;
             self.timers.set(memory, goroutine, deadline_after(host, nanoseconds))?;
@@ -193,7 +195,7 @@ impl Scheduler {
             (case.channel.as_ref().map(|channel| channel.queue(case.sends)), case.value, case.sends)
         });
         // SAFETY: room for the cases was made above.
-        unsafe { goroutine.begin_select(waits) };
+        unsafe { goroutine.begin_select(waiters, waits) };
         Ok(Selected::Blocked)
     }
 }

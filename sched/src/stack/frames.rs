@@ -22,7 +22,7 @@ use core::ptr::NonNull;
 use cowrt_abi::frame::{Header, Scan};
 
 /// The inline chunk holds one or two typical frames, which is all that most goroutines have.
-pub const INLINE_BYTES: usize = 64;
+pub const INLINE_BYTES: usize = 56;
 
 /// A full chunk that holds up to this much is moved to a larger one; a fuller one stays below a
 /// new one. It is also the most spare room that a new chunk gets.

@@ -31,7 +31,10 @@ use cowrt_abi::frame::Scan;
 const ALIGN: usize = 16;
 
 /// The spare room in a first segment. A later one gets twice the size of the one before.
-const FIRST_SPARE_BYTES: usize = 128;
+const FIRST_SPARE_BYTES: usize = 16;
+
+/// A goroutine that outgrows its first segment is likely to go deeper.
+const LEAST_LATER_SPARE_BYTES: usize = 384;
 
 /// The most spare room in a segment.
 const MOST_SPARE_BYTES: usize = 256 << 10;
@@ -217,7 +220,10 @@ impl Segments {
         // A spare that proved too small counts too, or a growing alloca would replace it each time.
         let larger = self.link_after(&current).get().into_iter().chain(current);
         let doubled = larger.map(|segment| 2 * segment.header().bytes).max();
-        let spare = doubled.unwrap_or(FIRST_SPARE_BYTES).min(MOST_SPARE_BYTES).min(beyond);
+        let spare = doubled
+            .map_or(FIRST_SPARE_BYTES, |it| it.max(LEAST_LATER_SPARE_BYTES))
+            .min(MOST_SPARE_BYTES)
+            .min(beyond);
         let bytes = (needed + spare).checked_next_multiple_of(ALIGN).ok_or(StackError::Overflow)?;
         let layout = Segment::layout(bytes).ok_or(StackError::Overflow)?;
         self.release_after(memory, current);

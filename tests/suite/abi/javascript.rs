@@ -55,7 +55,10 @@ fn generate() -> String {
     let groups: [(&str, Members); _] = [
         ("PortOffset", port.concat()),
         ("Mode", constants!(host::mode: SYNC, ASYNC, MAIN, RESULTS)),
-        ("State", constants!(host::state: RETURNED, RUNNABLE, ASLEEP, WAITING, IDLE, ENDED)),
+        (
+            "State",
+            constants!(host::state: RETURNED, RUNNABLE, ASLEEP, WAITING, IDLE, ENDED, FAILED),
+        ),
         ("Cancel", constants!(host::cancel: ENDING, LATER, IN_IMPORT)),
         ("Want", constants!(observe::want: TIMELINE, SNAPSHOTS, SNAPSHOT_NOW)),
         ("Kind", constants!(observe::kind: CLOCK, SAMPLE, ALLOCATION, ENGINE_FRAMES, IMPORT, END)),

@@ -333,9 +333,21 @@ impl Tracer for Marker<'_> {
         self.table.white_object(word).is_some()
     }
 
-    fn reaches(&mut self, word: Word) -> bool {
-        let is_white = |span: &Span| span.kind.get().is_collected() && span.is_white(word);
-        !(self.finish() && self.table.find(word).is_some_and(is_white))
+    fn await_mark(&mut self, word: Word, token: u32) -> bool {
+        let Some(object) = self.table.white_object(word) else { return false };
+        self.table.span(object).watched.set(true);
+        self.records.await_mark(object, token)
+    }
+
+    fn next_marked(&mut self) -> Option<u32> {
+        let token = self.records.take_marked().or_else(|| {
+            self.finish();
+            self.records.take_marked()
+        });
+        if token.is_none() {
+            self.records.forget_awaited();
+        }
+        token
     }
 
     fn watch_stack(&mut self, address: Address) -> bool {

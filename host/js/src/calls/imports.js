@@ -12,6 +12,9 @@ import { isData } from "../options.js";
 /** The engine turns this into a zero of any type of number, where 0 and 0n each fail for some. */
 const ANY_RESULT = false;
 
+/** @param {number} results */
+const anyResults = (results) => (results > 1 ? Array(results).fill(ANY_RESULT) : ANY_RESULT);
+
 /**
  * @param {any} value
  * @returns {value is PromiseLike<unknown>}
@@ -120,13 +123,23 @@ export class Waits {
     const guest = this.#guest;
     /** @type {(value: unknown, name: string) => unknown} */
     const lower = (value, name) => mapResults(value, results, (each) => this.#lower(each, name));
-    return (args, name) => {
+    /** @type {(args: unknown[], name: string) => unknown} */
+    const call = (args, name) => {
       if (guest.port?.takeResuming()) return lower(this.#resume(guest.port.goroutine), name);
       const wait = new Wait();
       const result = body.apply(new Caller(app, wait), args);
       if (typeof result !== "object" && typeof result !== "string") return result;
       if (isSystem) throw new TypeError("a system call must give a number, at once");
       return isThenable(result) ? this.#park(wait, result, results) : lower(result, name);
+    };
+    if (isSystem) return call;
+    return (args, name) => {
+      try {
+        return call(args, name);
+      } catch (thrown) {
+        if (!guest.raise(name, thrown)) throw thrown;
+        return anyResults(results);
+      }
     };
   }
 
@@ -183,7 +196,7 @@ export class Waits {
     goroutine = guest.runtime("park");
     if (goroutine === 0n) throw new CowrtError("it returned a promise, and no goroutine is running");
     this.#waits.set(goroutine, wait);
-    return results > 1 ? Array(results).fill(ANY_RESULT) : ANY_RESULT;
+    return anyResults(results);
   }
 
   /** @param {bigint} goroutine */

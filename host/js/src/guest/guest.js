@@ -4,12 +4,15 @@
 // An exception that crosses guest frames leaves the runtime half way through something. So the
 // first one becomes the `failure`, after which nothing enters, and no import returns to the guest.
 
-import { RUNTIME_PREFIX } from "../abi.js";
-import { ClosedError, CowrtError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
+import { RUNTIME_PREFIX, State } from "../abi.js";
+import { ClosedError, CowrtError, ImportError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
 import { Barrier } from "./barrier.js";
 import { exitError, importError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
+
+/** A guest does not say when it recovers, so only this many causes are kept for the case that it does not. */
+const FAILURES_KEPT = 64;
 
 /**
  * An exported function.
@@ -79,6 +82,8 @@ export class Guest {
   #lastImport;
   /** @type {((failure: Error) => void)[]} */
   #listeners = [];
+  /** @type {{ goroutine: bigint, name: string, thrown: unknown }[]} the last failures of imports, latest first */
+  #raised = [];
 
   /**
    * Takes the instance over.
@@ -184,9 +189,33 @@ export class Guest {
       if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
       this.end(importError(this.#lastImport, thrown));
     }
-    const failure = this.failure ?? this.end(trapError(thrown));
+    const failure = this.failure ?? this.end(this.#unrecovered() ?? trapError(thrown));
     if (!this.#isTraced) this.#addSavedFrames(failure);
     return failure;
+  }
+
+  /**
+   * Has the goroutine that called an import panic, if it has a deferred call.
+   * @param {string} name the import's
+   * @param {unknown} thrown
+   * @returns {boolean} whether it will, once the import has returned
+   */
+  raise(name, thrown) {
+    if (this.failure !== undefined || !this.#runtime.has("fail")) return false;
+    const goroutine = this.runtime("fail");
+    if (goroutine === 0n) return false;
+    this.#raised = [{ goroutine, name, thrown }, ...this.#raised.slice(0, FAILURES_KEPT - 1)];
+    return true;
+  }
+
+  /** The failure of an import, if the guest has trapped because nothing recovered from that. */
+  #unrecovered() {
+    if (this.port?.takeState() !== State.FAILED) return undefined;
+    const { goroutine } = this.port;
+    const raised = this.#raised.find((each) => each.goroutine === goroutine);
+    const error = raised ? importError(raised.name, raised.thrown) : new ImportError("an import failed");
+    // All of the goroutine's frames are saved, and are added later.
+    return Object.assign(error, { guestStack: [] });
   }
 
   /**

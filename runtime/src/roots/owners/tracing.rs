@@ -154,8 +154,12 @@ impl<T: Tracer> Tracer for Thorough<'_, T> {
         self.inner.is_unmarked(word)
     }
 
-    fn reaches(&mut self, word: Word) -> bool {
-        self.inner.reaches(word)
+    fn await_mark(&mut self, word: Word, token: u32) -> bool {
+        self.inner.await_mark(word, token)
+    }
+
+    fn next_marked(&mut self) -> Option<u32> {
+        self.inner.next_marked()
     }
 
     fn as_marker(&mut self, user: impl FnOnce(&mut Marker)) {

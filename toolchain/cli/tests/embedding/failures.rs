@@ -144,3 +144,31 @@ fn a_module_that_has_not_had_the_pass_is_told_so() {
     let rig = Rig::of_text(r#"(module (import "cowrt" "poll" (func)))"#);
     fails!(rig.try_start(&mut WasiCtxBuilder::new()), Usage(text) if text.contains("instrument"));
 }
+
+#[test]
+fn a_request_recovers_from_its_own_failed_import_and_the_others_go_on() {
+    each("recovering.c", |mut rig| {
+        let fetch = |_: &mut Caller<State>, key: i32| async move {
+            if key < 3 {
+                yield_now().await;
+            }
+            if key % 2 == 0 { Err(io::Error::other("offline").into()) } else { Ok(key * 100) }
+        };
+        rig.linker.import_async("host", "fetch", fetch).unwrap();
+        let app = &mut rig.start();
+        let handle = app.export::<i32, i32>("handle").unwrap();
+        assert_eq!(
+            [1, 2, 3, 4].map(|key| handle.call(&mut *app, key).unwrap()),
+            [100, -1, 300, -1]
+        );
+
+        let error =
+            app.export::<i32, i32>("only_clean_up").unwrap().call(&mut *app, 2).unwrap_err();
+        assert_stack(&error, &["only_clean_up"]);
+        assert!(
+            matches!(&error, GuestError::Import { cause, .. } if cause.is::<io::Error>()),
+            "{error}"
+        );
+        assert!(app.data().cowrt.poison().is_some());
+    });
+}

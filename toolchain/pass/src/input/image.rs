@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use cowrt_abi::host::export;
+use cowrt_abi::host::{BLOCKING_CALLS, export};
 use cowrt_abi::image::{self, Image};
 use wasm_encoder::FuncType;
 use wasm_encoder::ValType::{I32, I64};
@@ -37,6 +37,8 @@ pub struct Hooks {
     pub stored_number: Func,
     pub protocol: Option<Protocol>,
     pub threads: Option<Threads>,
+    /// In the order of [`BLOCKING_CALLS`]. Only lifted code calls them.
+    pub blocking_calls: [Option<Func>; BLOCKING_CALLS.len()],
 }
 
 /// What stands in for thread-local storage, and for the atomic operators that wait and wake. Only lifted
@@ -87,7 +89,7 @@ impl Hooks {
     /// Every one. Nothing calls them through the table.
     pub fn in_table(&self) -> impl Iterator<Item = Func> {
         let threads = self.threads.into_iter().flat_map(|it| [it.find_locals, it.wait, it.notify]);
-        self.kept().chain(threads)
+        self.kept().chain(threads).chain(self.blocking_calls.into_iter().flatten())
     }
 }
 
@@ -202,7 +204,15 @@ impl<'a> Record<'a> {
             })
         };
         let address = |offset| Some(self.word_at(offset)).filter(|&address| address != 0);
+        let mut blocking_calls = [None; _];
+        for (index, call) in blocking_calls.iter_mut().enumerate() {
+            let offset = field!(word, blocking_calls) + index * word.bytes();
+            *call = address(offset)
+                .map(|_| hook(offset, FuncType::new([I32; 4], [I32])))
+                .transpose()?;
+        }
         Ok(Hooks {
+            blocking_calls,
             protocol: address(field!(word, port)).map(protocol).transpose()?,
             threads: address(field!(word, thread_locals)).map(threads).transpose()?,
             run_export: hook(field!(word, run_export), FuncType::new([I32], [I32]))?,

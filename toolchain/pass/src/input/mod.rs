@@ -95,6 +95,8 @@ pub struct Module<'a> {
     /// The function that [stands in](crate::lift::stand_in) for each of those. They follow the
     /// module's own, in the same order.
     pub stand_ins: HashMap<Func, Func>,
+    /// The imports that are among [`BLOCKING_CALLS`](cowrt_abi::host::BLOCKING_CALLS), each with its place there.
+    pub blocking_imports: HashMap<Func, usize>,
     pub segments: Vec<Segment<'a>>,
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,

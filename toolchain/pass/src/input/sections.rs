@@ -115,6 +115,13 @@ impl<'a> Module<'a> {
                     ("args_get" | "environ_get", [I32, I32]) => Some(Reader::List),
                     _ => None,
                 };
+                let blocking =
+                    abi::host::BLOCKING_CALLS.iter().position(|&name| name == import.name);
+                let is_wasi = import.module == abi::host::WASI_MODULE
+                    && self.types[ty as usize] == wasm_encoder::FuncType::new([I32; 4], [I32]);
+                self.blocking_imports.extend(
+                    blocking.filter(|_| is_wasi).map(|it| (self.imports.len() as Func, it)),
+                );
                 let reader = reader.filter(|_| import.module == abi::host::WASI_MODULE);
                 self.readers.extend(reader.map(|reader| (self.imports.len() as Func, reader)));
                 self.imports.push(ours.then(|| Intrinsic::named(import.name)).transpose()?);

@@ -19,6 +19,7 @@ use crate::input::intrinsic::Intrinsic;
 use crate::input::retype::{Retype, is_exception, is_exnref};
 use crate::input::{Module, Runtime};
 use crate::ir::{Builder, Call, Callee, Function, Inst, Op, Transfer, Value, Values, Variable};
+use crate::plan::Role;
 use crate::symbols::Func;
 use control::Frame;
 use exceptions::Flow;
@@ -242,7 +243,12 @@ impl<'a> Lifter<'_, 'a> {
     }
 
     fn direct(&self, callee: Func) -> Call {
-        Call::new(Callee::Function(self.module.callee(self.func, callee)))
+        let Self { module, func, .. } = *self;
+        let is_application = module.knows_its_runtime() && module.role(func) != Role::Library;
+        let blocking =
+            module.blocking_imports.get(&callee).zip(self.runtime).filter(|_| is_application);
+        let hook = blocking.and_then(|(&place, runtime)| runtime.hooks.blocking_calls[place]);
+        Call::new(Callee::Function(hook.unwrap_or_else(|| module.callee(func, callee))))
     }
 
     fn call_function(&mut self, callee: Func, no_return: bool) -> Result<()> {

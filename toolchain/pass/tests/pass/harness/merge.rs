@@ -126,7 +126,7 @@ impl Sections {
 /// The test runtime, for words of this many bytes.
 fn runtime(word_bytes: usize) -> Vec<u8> {
     let unset = cowrt_abi::image::UNSET.into();
-    let unused = [0; 7 + cowrt_abi::host::export::ALL.len()];
+    let unused = [0; 10 + cowrt_abi::host::export::ALL.len()];
     let fields: Vec<u64> =
         [&[16, 256, 248, 1, 2, 3, 5, 6, 5, 6, 5, 5][..], &unused, &[unset; 9]].concat();
     let mut image = [&cowrt_abi::image::MAGIC[..], &cowrt_abi::VERSION.to_le_bytes()].concat();
