@@ -60,7 +60,7 @@ export const CHECKS = {
   sqlite: { sqlite: 854040661 },
   lua: { lua: 513907084 },
   zlib: { zlib: 197617728 },
-  xz: { xz: 0 },
+  xz: { xz: 2966057237 },
   threads: { "create-join": 1249975000, "hand-over": 200000 },
   kernels: {
     sum: 2690788672,

@@ -178,6 +178,11 @@ impl Running {
         self.record().cancellation.is_blocked()
     }
 
+    /// Has its next turn begin by [`next_turn`](crate::Scheduler::next_turn), and not by a fast switch.
+    pub fn forbid_fast_switch(&self) {
+        self.goroutine.inspect(|goroutine| goroutine.clean.set(true));
+    }
+
     /// Undoes one [`block_cancel`](Self::block_cancel).
     #[inline]
     pub fn unblock_cancel(&self) {

@@ -1,4 +1,4 @@
-//! A binary heap of pending timers, and the wait for a deadline.
+//! A heap of pending timers, and the wait for a deadline.
 //!
 //! Starting, stopping and firing take logarithmic time. Equal deadlines fire in the order in
 //! which they were started.
@@ -8,6 +8,9 @@ use crate::{Host, Memory, NoRoom};
 use cowrt_abi::part;
 
 const MILLISECOND: u64 = 1_000_000;
+
+/// The children of a node. Four make the heap half as deep as two, and lie in two cache lines.
+const ARITY: usize = 4;
 
 /// Hosts hold timeouts in as little as 31 bits of milliseconds.
 const LONGEST_WAIT: u64 = i32::MAX as u64 * MILLISECOND;
@@ -141,26 +144,35 @@ impl<T: Copy> Timers<T> {
         Some(timer.payload)
     }
 
-    /// Whether both positions hold a timer, and that at `a` fires first.
-    fn precedes(&self, a: usize, b: usize) -> bool {
-        let key = |position| self.heap.get(position).map(|t| (t.deadline, t.sequence));
-        matches!((key(a), key(b)), (Some(a), Some(b)) if a < b)
+    /// What orders the timer at a position. Where there is none, it is last.
+    #[inline(always)]
+    fn key(&self, position: usize) -> (u64, u64) {
+        self.heap
+            .get(position)
+            .map_or((u64::MAX, u64::MAX), |timer| (timer.deadline, timer.sequence))
     }
 
     /// Moves the one timer that is out of order up or down to its place.
-    fn sift(&mut self, mut position: usize) {
-        loop {
-            let (parent, left) = (position.saturating_sub(1) / 2, 2 * position + 1);
-            let child = left + usize::from(self.precedes(left + 1, left));
-            let next = if self.precedes(position, parent) {
-                parent
-            } else if self.precedes(child, position) {
-                child
-            } else {
-                return;
-            };
-            self.heap.swap(position, next);
-            position = next;
+    fn sift(&mut self, start: usize) {
+        let (mut position, own) = (start, self.key(start));
+        while let Some(parent) = position.checked_sub(1).map(|before| before / ARITY)
+            && position < self.len()
+            && own < self.key(parent)
+        {
+            self.heap.swap(position, parent);
+            position = parent;
+        }
+        if position != start {
+            return;
+        }
+        let children =
+            |of: usize, length: usize| ARITY * of + 1..length.min(ARITY * of + ARITY + 1);
+        while let Some((key, child)) =
+            children(position, self.len()).map(|it| (self.key(it), it)).min()
+            && key < own
+        {
+            self.heap.swap(position, child);
+            position = child;
         }
     }
 }

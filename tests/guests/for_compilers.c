@@ -48,14 +48,18 @@ static void fills(void) {
   }
 }
 
+static void empties(void) {
+  element value;
+  for (int i = 0; i < COUNT; i++) CHECK(cowrt_chan_recv(buffer, &value) && all_bytes_are(value.pointer, i, 48));
+}
+
 static void a_buffer_with_a_layout_keeps_only_its_pointers(void) {
   buffer = cowrt_chan_new_of(cowrt_layout_new(sizeof(element), (uint8_t[]){2}), COUNT);
   for (int round = 0; round < 2; round++) {
     in_goroutine(fills), trample(48);
     CHECK(cowrt_chan_len(buffer) == COUNT && cowrt_chan_cap(buffer) == COUNT);
     for (int i = 0; i < COUNT; i++) CHECK(!cowrt_weak_get(by_number[i]));
-    element value;
-    for (int i = 0; i < COUNT; i++) CHECK(cowrt_chan_recv(buffer, &value) && all_bytes_are(value.pointer, i, 48));
+    in_goroutine(empties);
   }
 }
 

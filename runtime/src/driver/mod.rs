@@ -130,11 +130,14 @@ unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
         // SAFETY: in each round, `frame` was just popped and its goroutine's context is loaded.
         let end = unsafe { intrinsics::resume(frame as usize) };
         if end == 0 {
-            let Some(caller) = state::with(|runtime| runtime.scheduler.fast_pop()) else { return 0 };
+            let Some(caller) = state::with(|runtime| runtime.scheduler.fast_pop()) else {
+                return 0;
+            };
             frame = caller;
             continue;
         }
-        let next = state::with(|runtime| { if collection_is_due(runtime) {
+        let next = state::with(|runtime| {
+            if collection_is_due(runtime) {
                 return None;
             }
             // SAFETY: the goroutine has just unwound.
@@ -229,6 +232,10 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
             runtime.scheduler.next_turn(&mut Clock)
         };
         let turn = match next {
+            Ok(Turn::Resume(_)) if overflow::is_due(runtime) => {
+                overflow::raise(runtime);
+                serve(runtime)
+            }
             Ok(turn) => Some(turn),
             Err(Halt::Host) => {
                 runtime.scheduler.leave();

@@ -1,8 +1,8 @@
 //! What happens when a goroutine's stack reaches its limit.
 //!
 //! A stack grows in the middle of a prologue or of a switch, where no panic can begin. So a goroutine that has a
-//! deferred call is lent more, and panics at its next slow path or when the engine's stack is next too deep. Its deferred
-//! calls run in what it was lent.
+//! deferred call is lent more, and panics at its next slow path or turn, or when the engine's stack is next too deep. Its
+//! deferred calls run in what it was lent.
 #![allow(unsafe_code)]
 
 use crate::goroutines::abort::{STACK_OVERFLOW, runtime_panic};
@@ -49,6 +49,7 @@ fn lend(Runtime { scheduler, driver, settings, .. }: &mut Runtime, frame_bytes: 
         .is_none()
     {
         driver.overflowed = scheduler.current().unwrap_or(Id(0));
+        running.forbid_fast_switch();
     }
     let frames = MOST_CALLS * frame_bytes.min(LARGEST_FRAME_BYTES);
     // A save must allow for what the linear stack has been lent.

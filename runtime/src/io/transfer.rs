@@ -10,11 +10,14 @@ use cowrt_attributes::never_suspends;
 /// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
 const PIECE_BYTES: usize = 4096;
 
+/// A descriptor that refuses a write rather than block is trusted to do so for this much.
+const NONBLOCKING_BYTES: usize = 1 << 20;
+
 /// A write counts as at least this much, because a socket keeps each in a buffer of its own.
 const LEAST_WRITE_BYTES: usize = 32;
 
-/// The descriptor that was last found ready for a write, and how much of [`PIECE_BYTES`] it has yet to be
-/// given. Asking again costs more than a short write does, and on Node dozens of system calls.
+/// The descriptor that was last found ready for a write, and how much more it can be given without
+/// blocking. Asking again costs more than a short write does, and on Node dozens of system calls.
 static READY_DESCRIPTOR: AtomicU32 = AtomicU32::new(0);
 static READY_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -27,13 +30,18 @@ fn use_room(fd: u32, bytes: usize) {
     READY_BYTES.store(known_room(fd).saturating_sub(bytes.max(LEAST_WRITE_BYTES)), Relaxed);
 }
 
+#[inline(never)]
+fn room_when_ready(fd: u32) -> usize {
+    if stream::is_made_nonblocking(fd) { NONBLOCKING_BYTES } else { PIECE_BYTES }
+}
+
 /// Waits until `fd` can take this many bytes, which are at most [`PIECE_BYTES`].
 #[inline(always)]
 fn wait_for_room(fd: u32, bytes: usize) {
     if bytes > known_room(fd) {
         wait_for_descriptor(fd, true, -1);
         READY_DESCRIPTOR.store(fd, Relaxed);
-        READY_BYTES.store(PIECE_BYTES, Relaxed);
+        READY_BYTES.store(room_when_ready(fd), Relaxed);
     }
 }
 

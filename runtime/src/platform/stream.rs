@@ -89,6 +89,13 @@ pub fn may_block(fd: u32) -> bool {
     })
 }
 
+/// Whether the host has made the descriptor non-blocking behind the program's back. Node does so when it polls one,
+/// and shows Linux's own flag for it, which WASI gives no meaning.
+pub fn is_made_nonblocking(fd: u32) -> bool {
+    const LINUX_NONBLOCK: wasi::Fdflags = 0o4000;
+    status(fd).is_some_and(|status| status.fs_flags & LINUX_NONBLOCK != 0)
+}
+
 pub fn is_open(fd: u32) -> bool {
     status(fd).is_some()
 }
