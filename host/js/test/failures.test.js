@@ -212,6 +212,6 @@ everyWay("a request recovers from its own failed import, and the others go on", 
 });
 
 test("a request recovers from the overflow of its stack", async (t) => {
-  const app = await open(t, "recovering", { host: { fetch: (key) => key }, settings: "maxstack=1M" });
+  const app = await open(t, "recovering", { host: { fetch: (key) => key }, env: { COWRT: "maxstack=1M" } });
   assert.deepEqual(await Promise.all([-1, 5].map((key) => app.exports.handle(key))), [-2, 5]);
 });

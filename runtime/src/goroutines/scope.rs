@@ -45,7 +45,7 @@ pub fn scope(body: Body, argument: *mut u8) {
     let mut call = start(body, argument);
     loop {
         let tag = catch(call);
-        if tag != 0 && !(tag == PANIC_TAG && stops_at(scope)) {
+        if tag != 0 && !stops_at(scope, tag) {
             pass_on(scope, tag);
         }
         match with_defers(|defers| defers.next_deferred(scope)) {
@@ -202,8 +202,8 @@ fn next_call() -> Start {
 }
 
 #[never_suspends]
-fn stops_at(scope: usize) -> bool {
-    with_defers(|defers| Some(defers.stops_at(scope))) == Some(true)
+fn stops_at(scope: usize, tag: u32) -> bool {
+    tag == PANIC_TAG && with_defers(|defers| Some(defers.stops_at(scope))) == Some(true)
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Reads and writes that let other goroutines run.
 #![allow(unsafe_code)]
 
-use super::{poller, wait_for_descriptor};
+use super::{host, poller, wait_for_descriptor};
 use crate::platform::stream::{self, AGAIN, Errno, Vector};
 use crate::state;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -32,7 +32,11 @@ fn use_room(fd: u32, bytes: usize) {
 
 #[inline(never)]
 fn room_when_ready(fd: u32) -> usize {
-    if stream::is_made_nonblocking(fd) { NONBLOCKING_BYTES } else { PIECE_BYTES }
+    if host::is_coarse() && stream::is_made_nonblocking(fd) {
+        NONBLOCKING_BYTES
+    } else {
+        PIECE_BYTES
+    }
 }
 
 /// Waits until `fd` can take this many bytes, which are at most [`PIECE_BYTES`].

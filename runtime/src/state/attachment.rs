@@ -161,9 +161,10 @@ impl Runtime {
         let known = Attachment::of(self.scheduler.registry().attachment(goroutine));
         let attachment = known.unwrap_or_else(|| self.attach(goroutine));
         attachment.owner.set(owner);
-        thread.add_user();
-        if let Some(earlier) = attachment.thread.replace(Some(thread)) {
-            earlier.remove_user(self, Id(0));
+        let earlier = attachment.thread.replace(Some(thread));
+        if earlier != Some(thread) {
+            thread.add_user();
+            earlier.inspect(|earlier| earlier.remove_user(self, Id(0)));
         }
     }
 

@@ -11,11 +11,22 @@ impl<T: Copy> VectorCell<T> {
         Self(Cell::new(Vector::new()))
     }
 
+    /// Unlike [`lend`](Self::lend), it moves nothing. So `work` is only ever a step on the vector itself.
+    #[inline(always)]
+    fn in_place<R>(&self, work: impl FnOnce(&mut Vector<T>) -> R) -> R {
+        // SAFETY: no other reference into the cell exists, and no `work` here can reach the cell.
+        work(unsafe { &mut *self.0.as_ptr() })
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.in_place(|items| items.len())
+    }
+
     /// It writes nothing if the vector is empty, which matters in a walk over a million records.
     #[inline(always)]
     pub fn for_each(&self, mut visit: impl FnMut(T)) {
-        // SAFETY: no other reference into the cell exists, and this one ends at once.
-        if !unsafe { &*self.0.as_ptr() }.is_empty() {
+        if self.len() != 0 {
             self.lend(|items| items.iter().for_each(|&item| visit(item)));
         }
     }
@@ -23,24 +34,30 @@ impl<T: Copy> VectorCell<T> {
     /// As [`Vector::release`], but it writes nothing if the vector has no memory.
     #[inline(always)]
     pub fn release(&self, memory: &mut impl Allocator) {
-        // SAFETY: no other reference into the cell exists, and this one ends at once.
-        if unsafe { &*self.0.as_ptr() }.capacity() != 0 {
+        if self.in_place(|items| items.capacity()) != 0 {
             self.0.take().release(memory);
         }
     }
 
     #[inline(always)]
     pub fn last(&self) -> Option<T> {
-        // SAFETY: no other reference into the cell exists, and this one ends at once.
-        unsafe { &*self.0.as_ptr() }.last().copied()
+        self.in_place(|items| items.last().copied())
+    }
+
+    #[inline(always)]
+    pub fn set_last(&self, item: T) {
+        self.in_place(|items| items.last_mut().map(|last| *last = item));
     }
 
     /// Adds an item, and returns its index.
     #[inline(always)]
     pub fn push(&self, memory: &mut impl Allocator, item: T) -> Result<usize, NoRoom> {
-        // SAFETY: no other reference into the cell exists, and the allocator knows nothing of the cell.
-        let items = unsafe { &mut *self.0.as_ptr() };
-        items.push(memory, item).map(|()| items.len() - 1)
+        self.in_place(|items| items.push(memory, item).map(|()| items.len() - 1))
+    }
+
+    #[inline(always)]
+    pub fn truncate(&self, length: usize) {
+        self.in_place(|items| items.truncate(length));
     }
 
     /// The cell is empty while `work` runs.

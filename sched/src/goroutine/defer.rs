@@ -52,7 +52,9 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NoScope;
 
+/// With a plain tag in this order, one comparison tells whether a call may be deferred after an entry.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum Entry {
     /// A scope is `recovered` while a panic is unwinding to it.
     Scope {
@@ -60,10 +62,10 @@ enum Entry {
         chain: usize,
     },
     Deferred(Start),
-    /// A deferred call that its scope is making on the way out.
-    Running,
     /// A deferred call that an abort has taken.
     Done,
+    /// A deferred call that its scope is making on the way out.
+    Running,
     /// No deferred call is left from `cursor` up to here. It `owes_records` on entering a scope.
     Abort {
         cause: Abort,
@@ -102,7 +104,7 @@ impl Defers {
 
     /// Whether no scope is open, and no abort under way.
     pub fn is_empty(&self) -> bool {
-        self.0.lend(|entries| entries.is_empty())
+        self.0.len() == 0
     }
 
     /// Whether a deferred call or an abort is under way.
@@ -126,7 +128,7 @@ impl Defers {
     /// Opens a scope, at this place on the root chain.
     #[inline(always)]
     pub fn open_scope(&self, memory: &mut impl Memory, chain: usize) -> Result<usize, NoRoom> {
-        self.push_entry(memory, Entry::Scope { recovered: false, chain })
+        self.0.push(memory, Entry::Scope { recovered: false, chain })
     }
 
     /// Adds a call to the innermost scope.
@@ -138,25 +140,21 @@ impl Defers {
     ) -> Result<Result<(), NoRoom>, NoScope> {
         match self.0.last() {
             None | Some(Entry::Running | Entry::Abort { .. }) => Err(NoScope),
-            Some(_) => Ok(self.push_entry(memory, Entry::Deferred(call)).map(drop)),
+            Some(_) => Ok(self.0.push(memory, Entry::Deferred(call)).map(drop)),
         }
     }
 
     /// The next call for a scope to make on its way out. With none left, the scope is closed.
     #[inline(always)]
     pub fn next_deferred(&self, scope: usize) -> Option<Start> {
-        self.0.lend(|entries| {
-            while entries.len() > scope {
-                if let Some(last) = entries.last_mut()
-                    && let Entry::Deferred(call) = *last
-                {
-                    *last = Entry::Running;
-                    return Some(call);
-                }
-                entries.pop();
+        while self.0.len() > scope {
+            if let Some(Entry::Deferred(call)) = self.0.last() {
+                self.0.set_last(Entry::Running);
+                return Some(call);
             }
-            None
-        })
+            self.0.truncate(self.0.len() - 1);
+        }
+        None
     }
 
     /// Whether a panic that is unwinding stops at this scope.
@@ -169,7 +167,7 @@ impl Defers {
 
     /// Drops a scope or an abort that an exception has left, with the calls still deferred in it.
     pub fn abandon(&self, place: usize) {
-        self.0.lend(|entries| entries.truncate(place));
+        self.0.truncate(place);
     }
 
     /// Begins a panic or an exit, at this place on the root chain.
@@ -179,8 +177,8 @@ impl Defers {
         cause: Abort,
         chain: usize,
     ) -> Result<usize, NoRoom> {
-        let cursor = self.0.lend(|entries| entries.len());
-        self.push_entry(
+        let cursor = self.0.len();
+        self.0.push(
             memory,
             Entry::Abort { cause, cursor, recovered: false, owes_records: chain != 0, chain },
         )
@@ -275,10 +273,5 @@ impl Defers {
                 panic.message = message;
             }
         });
-    }
-
-    #[inline(always)]
-    fn push_entry(&self, memory: &mut impl Memory, entry: Entry) -> Result<usize, NoRoom> {
-        self.0.push(memory, entry)
     }
 }
