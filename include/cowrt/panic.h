@@ -13,8 +13,9 @@ void cowrt_defer(void (*call)(void *), void *arg);
 
 /* A deferred call whose record lies in its function's frame, and costs a few stores. Push the record,
  * and pop it on every way out, with the same function: that is then a direct call. A panic or an exit
- * makes the call instead, before those of the scope around it. It can recover only if the function
- * is the body of a scope. The record is a frame of the root chain, and `arg` is a root. */
+ * makes the call instead, before those of the scope around it. If it recovers, the innermost scope
+ * goes on, so a function that recovers must be the body of a scope. The record is a frame of the root
+ * chain, and `arg` is a root. */
 typedef struct cowrt_deferred {
   cowrt_root_frame frame;
   void *arg;

@@ -206,6 +206,9 @@ fn visit_extras(goroutine: Goroutine, visitor: &mut impl RootVisitor) {
             extras.globals.for_each(|word| visitor.word(word));
         }
         extras.defers.visit(visitor);
+        if part::alarms::is_linked() {
+            extras.cases.held().for_each(|channel| visitor.word(channel));
+        }
     }
 }
 

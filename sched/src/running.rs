@@ -4,6 +4,7 @@
 //! An operation that has no answer for the case that none has the turn panics in that case.
 #![allow(unsafe_code)]
 
+use crate::channel::Channel;
 use crate::collections::Id;
 use crate::goroutine::{Context, Defers, Goroutine, Record, State, WaitQueue};
 use crate::stack::{Frames, Headers, Room, StackError};
@@ -126,6 +127,29 @@ impl Running {
         self.goroutine.is_some_and(|goroutine| unsafe { goroutine.may_have_deferred(chain) })
     }
 
+    /// Whether a deferred call or an abort is under way, given its root chain.
+    ///
+    /// # Safety
+    ///
+    /// The chain is valid.
+    pub unsafe fn is_cleaning_up(&self, chain: usize) -> bool {
+        // SAFETY: the chain is valid.
+        self.goroutine.is_some_and(|goroutine| unsafe { goroutine.is_cleaning_up(chain) })
+    }
+
+    /// Keeps the channels of the select in which it has just blocked, until [`release_cases`](Self::release_cases).
+    pub fn hold_cases(&self) {
+        self.goroutine.as_deref().and_then(|it| it.extras()).inspect(|it| it.cases.hold());
+    }
+
+    /// Gives each channel on which a select that it has held receives, and then holds it no more.
+    pub fn release_cases(&self) -> impl Iterator<Item = Channel> + use<> {
+        let goroutine = self.goroutine;
+        let count =
+            goroutine.as_deref().and_then(|it| it.extras()).map_or(0, |it| it.cases.release_hold());
+        (0..count).filter_map(move |index| goroutine?.extras()?.cases.receiving(index))
+    }
+
     /// The timer that started it, until it waits with a timer of its own.
     pub fn timer(&self) -> Id {
         self.record().timer.get()
@@ -176,11 +200,6 @@ impl Running {
     #[inline]
     pub fn is_cancel_blocked(&self) -> bool {
         self.record().cancellation.is_blocked()
-    }
-
-    /// Has its next turn begin by [`next_turn`](crate::Scheduler::next_turn), and not by a fast switch.
-    pub fn forbid_fast_switch(&self) {
-        self.goroutine.inspect(|goroutine| goroutine.clean.set(true));
     }
 
     /// Undoes one [`block_cancel`](Self::block_cancel).

@@ -187,7 +187,24 @@ static void unless_the_program_says_otherwise(void) {
 #define LIBC_CASES
 #endif
 
-CASES(CASE(an_alarm_is_reset_and_stopped), CASE(slow_callbacks_skip_periods),
+static void recovers(UNUSED void *unused) { cowrt_recover(NULL); }
+static void selects(void *closing) {
+  cowrt_alarm *alarm = cowrt_alarm_new_chan();
+  cowrt_alarm_reset(alarm, INT64_MAX / 2, 0), cowrt_defer(recovers, NULL);
+  cowrt_select((cowrt_case[]){{cowrt_alarm_chan(alarm), NULL, false}, {closing, "", true}}, 2, -1, NULL);
+}
+static void selects_in_a_scope(void *closing) { cowrt_scope(selects, closing); }
+
+static void a_select_that_panics_leaves_no_timer(void) {
+  cowrt_chan *closing = cowrt_chan_new(0, 0);
+  cowrt_goroutine selecting = cowrt_spawn(selects_in_a_scope, closing);
+  while (!cowrt_timer_count()) cowrt_yield();
+  cowrt_chan_close(closing), cowrt_collect(), cowrt_join(selecting);
+  CHECK_EQ(cowrt_timer_count(), 0);
+}
+
+CASES(CASE(a_select_that_panics_leaves_no_timer),
+      CASE(an_alarm_is_reset_and_stopped), CASE(slow_callbacks_skip_periods),
       CASE(a_stop_wins_over_a_ring_that_is_queued), CASE(a_ticker_drops_what_nobody_takes),
       LARGE_CASE(a_tick_does_not_wait_behind_the_run_queue), CASE(deadlines_end_parks_and_selects),
       CASE(an_alarm_that_is_due_is_ready_in_a_select), CASE(waiters_follow_resets_and_share_a_ticker),

@@ -131,7 +131,22 @@ static void and_any_coroutine_can_be_made_to(void) {
   CHECK_EVENTS("r");
 }
 
-CASES(CASE(a_coroutine_whose_starter_is_gone_ends_to_its_resumer), CASE(and_any_coroutine_can_be_made_to),
+static cowrt_goroutine original;
+static void yields_twice(UNUSED void *unused) { cowrt_coro_switch(original), cowrt_coro_switch(first); }
+static void only_resumes(UNUSED void *unused) { cowrt_coro_switch(second); }
+
+static void even_one_that_once_switched_past_its_resumer(void) {
+  original = cowrt_current();
+  cowrt_coro_end_to_resumer(second = cowrt_coro_new(yields_twice, NULL));
+  cowrt_goroutine outer = cowrt_coro_new(only_resumes, NULL);
+  cowrt_coro_switch(outer), cowrt_coro_destroy(outer);
+  cowrt_join(cowrt_spawn(starts_it, NULL));
+  resumes_it(NULL);
+  CHECK_EVENTS("r");
+}
+
+CASES(CASE(even_one_that_once_switched_past_its_resumer),
+      CASE(a_coroutine_whose_starter_is_gone_ends_to_its_resumer), CASE(and_any_coroutine_can_be_made_to),
       CASE(control_goes_where_it_is_sent), CASE(a_coroutine_is_a_root_until_it_is_destroyed),
       CASE(all_joiners_wake_at_the_end), CASE(the_slot_and_swapped_globals_are_private_roots),
       LARGE_CASE(rounds_of_goroutines_reuse_their_pages), LARGE_CASE(a_million_fit))

@@ -28,4 +28,11 @@ for (let seed = 1; seed <= SEEDS; seed++) {
   }
 }
 assert.ok(cancelled > 10 * SEEDS, `only ${cancelled} calls were cancelled`);
+
+const waiting = host.call("wait_for_alarm");
+for (let slice = 0; slice < 10; slice++) host.run();
+host.cancel(waiting);
+assert.equal(host.settle(waiting), ENDED);
+const timers = host.call("timers");
+assert.deepEqual([host.settle(timers), timers.value], [RETURNED, 0]);
 console.log("ok");

@@ -22,8 +22,17 @@ fn a_stack_overflow_is_a_panic() {
             ENGINES.into_iter().zip(["maxstack=2M", "maxstack=1M,quantum=1,gcstress=20011"])
         {
             let run = |case| guest.run(engine, settings, &[case]);
-            let recovered =
-                ["of_locals", "of_small_frames", "of_large_frames", "that_yields", "that_blocks"];
+            let recovered = [
+                "of_locals",
+                "of_small_frames",
+                "of_large_frames",
+                "that_yields",
+                "that_blocks",
+                "of_mixed_frames",
+                "with_locks",
+                "in_several_goroutines",
+                "that_is_over",
+            ];
             verdicts.extend(recovered.map(|case| run(case).passed()));
             let [once, twice] = ["unrecovered", "in_a_deferred_call"].map(run);
             verdicts.extend(

@@ -19,10 +19,11 @@ pub extern "C" fn slow_path() -> u32 {
     state::with(|runtime| {
         require_goroutine(runtime);
         tools::slow_path(runtime);
-        let refill = runtime.budget.run_out();
+        let mut refill = runtime.budget.run_out();
         if overflow::is_due(runtime) {
             return refill.polls | SUSPEND;
         }
+        refill.polls = overflow::polls_to_next_look(runtime, refill.polls);
         if !refill.ends_quantum {
             return refill.polls;
         }
@@ -49,7 +50,7 @@ pub extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
             let grow =
                 |it: &mut Runtime| it.scheduler.running().grow_stack(&mut it.heap, from, bytes);
             let room = match grow(runtime) {
-                Err(StackError::Overflow) => overflow::with_more(runtime, bytes, grow),
+                Err(StackError::Overflow) => overflow::with_more(runtime, grow),
                 room => room,
             };
             let room = room.unwrap_or_else(|error| stack_failure(runtime, error, None));

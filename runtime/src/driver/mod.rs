@@ -203,11 +203,7 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
             }
             saved = saved.or_else(|_| save(runtime));
         }
-        if saved == Err(StackError::Overflow) {
-            overflow::with_more(runtime, 0, save)
-        } else {
-            saved
-        }
+        if saved == Err(StackError::Overflow) { overflow::with_more(runtime, save) } else { saved }
     };
     if is_anywhere && overflow::is_due(runtime) {
         overflow::raise(runtime);
@@ -232,10 +228,6 @@ fn switch(runtime: &mut Runtime) -> Option<Turn> {
             runtime.scheduler.next_turn(&mut Clock)
         };
         let turn = match next {
-            Ok(Turn::Resume(_)) if overflow::is_due(runtime) => {
-                overflow::raise(runtime);
-                serve(runtime)
-            }
             Ok(turn) => Some(turn),
             Err(Halt::Host) => {
                 runtime.scheduler.leave();

@@ -3,7 +3,7 @@
 
 use super::overflow::stack_failure;
 use crate::goroutines::coroutine::discard_frames;
-use crate::goroutines::{abort, channel, report, stacks};
+use crate::goroutines::{abort, alarm, channel, report, stacks};
 use crate::platform::{Line, intrinsics, port, trap};
 use crate::state::{Body, Request, Runtime};
 use crate::tools;
@@ -108,6 +108,9 @@ pub(super) fn with_attachment_released(runtime: &mut Runtime, exit: impl FnOnce(
 #[cold]
 #[inline(never)]
 pub(super) fn begin_abort(runtime: &mut Runtime, halt: Halt) -> Option<Turn> {
+    if part::alarms::is_linked() {
+        alarm::disarm_held(runtime);
+    }
     runtime.driver.abort = match halt {
         Halt::SentOnClosed => abort::runtime_panic(channel::SEND_ON_CLOSED),
         Halt::Cancelled => Abort::Exit,

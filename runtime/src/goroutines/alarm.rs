@@ -126,6 +126,9 @@ impl Alarm {
         fn attempt(alarm: &Alarm) -> Option<()> {
             let body = start(fire, core::ptr::from_ref(alarm).cast_mut().cast());
             let timer = state::with(|Runtime { heap, scheduler, .. }| {
+                if !alarm.argument.get().is_null() {
+                    scheduler.running().note_sharing();
+                }
                 scheduler.start_timer(heap, alarm.deadline.get(), body)
             });
             alarm.timer.set(timer.ok()?);
@@ -170,12 +173,17 @@ impl Alarm {
     }
 }
 
+/// The alarm that has this channel.
+#[inline(always)]
+fn alarm_on<'a>(channel: Channel) -> Option<&'a Alarm> {
+    // SAFETY: only an alarm's channel is lazy, and that keeps its alarm alive.
+    channel.is_lazy().then(|| unsafe { &*(*(channel.address() as *const Block)).alarm })
+}
+
 /// The alarm on whose channel a case receives.
 #[inline(always)]
 fn alarm_of(case: &Case) -> Option<&Alarm> {
-    let channel = case.channel.filter(|channel| channel.is_lazy() && !case.sends)?;
-    // SAFETY: only an alarm's channel is lazy, and that keeps its alarm alive.
-    Some(unsafe { &*(*(channel.address() as *const Block)).alarm })
+    alarm_on(case.channel.filter(|_| !case.sends)?)
 }
 
 /// Rings the alarms among these cases that are due. If the select then has to wait, and `may_wait`, arms them and
@@ -196,13 +204,14 @@ pub fn prepare(cases: &[Case], may_wait: bool) -> bool {
     waits
 }
 
-/// Disarms the alarms among these cases for which no goroutine waits any more.
-#[never_suspends]
-pub fn disarm(cases: &[Case]) {
-    let alarms = cases.iter().filter_map(alarm_of);
-    alarms
-        .filter(|alarm| !alarm.channel.get().is_some_and(Channel::has_receiver))
-        .for_each(Alarm::disarm);
+/// Disarms the alarms of the select that the running goroutine has held, unless others wait for them. It is called however
+/// that select ends: also by a panic or a cancellation.
+#[inline(never)]
+pub fn disarm_held(Runtime { heap, scheduler, .. }: &mut Runtime) {
+    let unwanted = scheduler.running().release_cases().filter(|channel| !channel.has_receiver());
+    for alarm in unwanted.filter_map(alarm_on) {
+        scheduler.stop_timer(heap, alarm.timer.replace(NO_TIMER));
+    }
 }
 
 /// A periodic alarm is armed again only when its callback has returned, so calls never pile up.

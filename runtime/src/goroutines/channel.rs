@@ -147,9 +147,12 @@ pub unsafe fn select(cases: &[Case], nanoseconds: i64) -> (Option<usize>, bool) 
     if selected == Selected::SentOnClosed {
         raise(SEND_ON_CLOSED);
     }
+    if is_armed && selected == Selected::Blocked {
+        state::with(|runtime| runtime.scheduler.running().hold_cases());
+    }
     let result = if selected == Selected::Blocked { suspend() } else { selected as usize };
     if is_armed {
-        alarm::disarm(cases);
+        state::with(alarm::disarm_held);
     }
     (state::with(|runtime| runtime.scheduler.running().chosen_case()), result != 0)
 }

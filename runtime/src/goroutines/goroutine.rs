@@ -163,6 +163,9 @@ pub fn start_timer(nanoseconds: i64, callback: Body, argument: *mut u8) -> Id {
     fn attempt(deadline: u64, callback: Body, argument: *mut u8) -> Option<NonZeroU64> {
         let timer = state::with(|Runtime { heap, scheduler, .. }| {
             scheduler.make_room_for_timer(heap)?;
+            if !argument.is_null() {
+                scheduler.running().note_sharing();
+            }
             scheduler.start_timer(heap, deadline, start(callback, argument))
         });
         NonZeroU64::new(timer.ok()?.0)

@@ -72,8 +72,8 @@ pub struct Driver {
     pub abort_handler: Option<Body>,
     /// Gives the text of a panic that has none, once nothing has recovered from it.
     pub panic_text: Option<PanicText>,
-    /// The goroutine whose stack has passed its limit, and that has yet to panic; or 0.
-    pub overflowed: Id,
+    /// A stack has passed its limit, so this many more polls are each to take the slow path.
+    pub watched_polls: u32,
     /// The import that is returning has failed.
     pub import_failed: bool,
     /// The deferred call that is about to be made.
@@ -92,7 +92,7 @@ impl Driver {
         abort: Abort::Exit,
         abort_handler: None,
         panic_text: None,
-        overflowed: Id(0),
+        watched_polls: 0,
         import_failed: false,
         next_call: Start { body: 0, argument: 0 },
         stack_words: Vector::new(),

@@ -125,6 +125,17 @@ impl Goroutine {
             || unsafe { records::between(chain, 0) }.next().is_some()
     }
 
+    /// Whether a deferred call or an abort is under way, given its root chain.
+    ///
+    /// # Safety
+    ///
+    /// The chain is valid.
+    pub unsafe fn is_cleaning_up(self, chain: usize) -> bool {
+        // SAFETY: the chain is valid.
+        self.defers().is_some_and(|it| it.is_cleaning_up())
+            || unsafe { records::any_begun(chain, 0) }
+    }
+
     /// Records a request to cancel it. After [`Cancel::Ending`], the caller must end its wait.
     pub fn request_cancel(self, import_stopped: bool, has_just_run: bool, alone: bool) -> Cancel {
         let asked_before = self.cancellation.phase.replace(Phase::Requested) == Phase::Requested;
@@ -149,18 +160,16 @@ impl Goroutine {
     fn can_end(self, wait: Wait, alone: bool) -> bool {
         let chain = self.context.get().root_chain;
         // SAFETY: a call is cancelled only between turns, when its context is up to date.
-        let (has_linear_stack, has_deferred, is_in_record) = unsafe {
-            (self.linear_bytes() != 0, self.may_have_deferred(chain), records::any_begun(chain, 0))
+        let (has_linear_stack, has_deferred, is_cleaning_up) = unsafe {
+            (self.linear_bytes() != 0, self.may_have_deferred(chain), self.is_cleaning_up(chain))
         };
         // A deferred call may well unlock the mutex that a wait for a condition has given up.
         let may_leave_wait =
             matches!(wait, Wait::Mutex | Wait::Import) || wait == Wait::Condition && !has_deferred;
         let may_be_pointed_at = has_linear_stack && self.cancellation.has_shared.get() && !alone;
         self.cancellation.blocks.get() == u8::from(may_leave_wait)
-            && self
-                .extras()
-                .is_none_or(|it| it.held.last().is_none() && !it.defers.is_cleaning_up())
-            && !is_in_record
+            && self.extras().is_none_or(|it| it.held.last().is_none())
+            && !is_cleaning_up
             && self.regions.get() == 0
             && !may_be_pointed_at
             && !matches!(wait, Wait::Running | Wait::Switch)

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::{Goroutine, State, WaitQueue, Waiter, WaiterNode};
+use crate::channel::Channel;
 use crate::{Memory, NoRoom};
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -20,21 +21,51 @@ pub struct CaseWaiter {
 pub struct CaseWaiters {
     block: Cell<NonNull<CaseWaiter>>,
     capacity: Cell<usize>,
-    /// The number of cases while the goroutine is selecting.
+    /// The number of cases of the last select that blocked.
     count: Cell<usize>,
+    /// The channels of that select are roots although it may have ended.
+    is_held: Cell<bool>,
 }
 
 impl CaseWaiters {
     pub const fn new() -> Self {
-        Self { block: Cell::new(NonNull::dangling()), capacity: Cell::new(0), count: Cell::new(0) }
+        Self {
+            block: Cell::new(NonNull::dangling()),
+            capacity: Cell::new(0),
+            count: Cell::new(0),
+            is_held: Cell::new(false),
+        }
     }
 
     /// # Safety
     ///
-    /// The goroutine is selecting.
+    /// A select has blocked, and no room has been made for another since.
     unsafe fn all(&self) -> &[CaseWaiter] {
         // SAFETY: `begin_select` wrote `count` waiters.
         unsafe { core::slice::from_raw_parts(self.block.get().as_ptr(), self.count.get()) }
+    }
+
+    pub fn hold(&self) {
+        self.is_held.set(true);
+    }
+
+    /// Returns how many cases were held.
+    pub fn release_hold(&self) -> usize {
+        if self.is_held.take() { self.count.get() } else { 0 }
+    }
+
+    /// An address inside each channel that is held.
+    pub fn held(&self) -> impl Iterator<Item = usize> {
+        // SAFETY: only a select that has blocked is held, and no other begins until it is released.
+        let cases = if self.is_held.get() { unsafe { self.all() } } else { &[] };
+        cases.iter().map(|case| case.waiter.object())
+    }
+
+    /// The channel of a case, if it receives. `index` is below what [`release_hold`](Self::release_hold) has just returned.
+    pub fn receiving(&self, index: usize) -> Option<Channel> {
+        // SAFETY: a select has blocked, and no other has begun since.
+        let case = unsafe { self.all() }.get(index).filter(|case| !case.sends)?;
+        Channel::of(&case.waiter, false)
     }
 
     pub fn make_room(&self, memory: &mut impl Memory, count: usize) -> Result<(), NoRoom> {

@@ -49,14 +49,15 @@ impl Scheduler {
         Ok(goroutine.id.get())
     }
 
-    /// Starts a goroutine at `deadline`, and returns the id of its timer.
+    /// Starts a goroutine at `deadline`, and returns the id of its timer. The caller notes any
+    /// [sharing](crate::Running::note_sharing), since the argument may be its own.
     pub fn start_timer(
         &mut self,
         memory: &mut impl Memory,
         deadline: u64,
         start: Start,
     ) -> Result<Id, NoRoom> {
-        let goroutine = self.create(memory, start)?;
+        let goroutine = self.registry.create(memory, start)?;
         let timer = self.timers.set_start(memory, goroutine, deadline);
         // SAFETY: the goroutine is new and got no timer, so only the registry points to it.
         timer.inspect_err(|_| unsafe { self.registry.destroy(memory, &self.queue, goroutine) })
@@ -117,7 +118,8 @@ impl Scheduler {
             coroutine.extras().inspect(|extras| extras.starter.set(own));
         }
         let from = self.running.block(Wait::Switch);
-        from.went_back.set(from.resumer.get() == id);
+        // A resumer that has itself gone back since is no longer waiting for this one.
+        from.went_back.set(from.resumer.get() == id && !coroutine.went_back.get());
         if !from.went_back.get() {
             coroutine.resumer.set(own);
         }

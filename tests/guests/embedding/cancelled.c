@@ -98,6 +98,13 @@ COWRT_EXPORT("work") void work(uint32_t seed) {
   run(&p);
 }
 
+COWRT_EXPORT("wait_for_alarm") void wait_for_alarm(void) {
+  cowrt_alarm *alarm = cowrt_alarm_new_chan();
+  cowrt_alarm_reset(alarm, INT64_MAX / 2, 0), cowrt_chan_recv(cowrt_alarm_chan(alarm), NULL);
+}
+
+COWRT_EXPORT("timers") int timers(void) { return cowrt_timer_count(); }
+
 COWRT_EXPORT("finish") void finish(void) { is_over = 1; }
 
 /* A bit for each kind of thing that is left behind. */
