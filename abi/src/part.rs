@@ -117,6 +117,8 @@ parts! {
     thread_cancel,
     /// Reports of the stacks, for a program that has a collector of its own.
     stack_reports,
+    /// Waits for descriptors.
+    poller,
     /// Timers, those of sleeps and timeouts too.
     timers,
     /// Globals that each goroutine has its own value of.

@@ -53,7 +53,11 @@ fn a_timer_that_is_dropped_or_cancelled_is_gone() {
     let (before, drops) = (raw::timer_count(), Drops::default());
     let counted = drops.counted();
     let all = (Timer::every(Duration::MAX), spawn_after(Duration::MAX, move || drop(counted)));
-    assert_eq!(raw::timer_count(), before + 2);
+    assert_eq!(
+        raw::timer_count(),
+        before + 1,
+        "a timer counts only while a goroutine waits for it"
+    );
     drop(all.0);
     assert!(all.1.cancel());
     assert_eq!((raw::timer_count(), drops.count()), (before, 1));

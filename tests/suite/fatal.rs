@@ -30,7 +30,7 @@ fn requests_that_cannot_be_met() {
         ("size_that_wraps_at_a_page", OUT_OF_MEMORY),
         ("size_that_wraps_when_aligned", OUT_OF_MEMORY),
         ("array_that_wraps", OUT_OF_MEMORY),
-        ("buffer_that_wraps", OUT_OF_MEMORY),
+        ("buffer_that_wraps", &["panic: the channel is too large"]),
         ("alignment_of_24", &["power of two"]),
         ("alignment_of_zero", &["power of two"]),
         ("unknown_layout", &["layout"]),

@@ -93,6 +93,7 @@ pub fn wait(
             continue;
         }
         if !watch(wanted) {
+            part::poller::link();
             go(run, core::ptr::null_mut());
         }
         block_cancel();
@@ -159,8 +160,9 @@ fn unwatch() {
     });
 }
 
+/// Its address is in the table of every guest, so it asks whether it can have been started.
 extern "C" fn run(_: *mut u8) {
-    loop {
+    while part::poller::is_linked() {
         collect_until(any_is_ready);
         let Some(is_busy) = with(round) else { return };
         if is_attached() {

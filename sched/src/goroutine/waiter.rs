@@ -62,7 +62,8 @@ impl Deref for Waiter {
     }
 }
 
-/// A first-in first-out queue. All zero bytes make an empty one, in which `tail` is stale.
+/// A first-in first-out queue. An empty one is all zero bytes: it may lie in a scanned object, where a stale
+/// `tail` would keep whatever next takes that memory.
 #[derive(Default)]
 #[repr(C)]
 pub struct WaitQueue {
@@ -88,7 +89,7 @@ impl WaitQueue {
     #[inline(always)]
     pub fn push(&self, waiter: Waiter) {
         waiter.queue.set(Some(NonNull::from(self)));
-        match self.head.get().and(self.tail.get()) {
+        match self.tail.get() {
             Some(tail) => {
                 tail.next.set(Some(waiter));
                 waiter.previous.set(Some(tail));
@@ -110,8 +111,16 @@ impl WaitQueue {
     #[inline(always)]
     pub fn pop(&self) -> Option<Waiter> {
         let waiter = self.head.get()?;
-        self.head.set(waiter.next.take());
+        self.set_head(waiter.next.take());
         Some(waiter)
+    }
+
+    #[inline(always)]
+    fn set_head(&self, head: Option<Waiter>) {
+        self.head.set(head);
+        if head.is_none() {
+            self.tail.set(None);
+        }
     }
 
     /// The waiters in order. The one that was given last may be removed meanwhile.
@@ -123,7 +132,7 @@ impl WaitQueue {
     pub fn remove(&self, waiter: Waiter) {
         let next = waiter.next.take();
         let Some(previous) = waiter.previous.get().filter(|_| self.first() != Some(waiter)) else {
-            return self.head.set(next);
+            return self.set_head(next);
         };
         previous.next.set(next);
         match next {
