@@ -9,7 +9,7 @@ const PARTS: [(&str, &str); 10] = [
     ("channel", "select.c"),
     ("cowrt_select", "select.c"),
     ("mutex", "sync.c"),
-    ("io::poller", "pipes.c"),
+    ("poller::round", "pipes.c"),
     ("scope::", "panics.c"),
     ("alarm", "alarms.c"),
     ("wait_until", "alarms.c"),
