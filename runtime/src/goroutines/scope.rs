@@ -71,8 +71,8 @@ pub fn defer(call: Body, argument: *mut u8) {
 
 /// In a deferred call that a panic is making, stops that panic and returns it.
 pub fn recover() -> Option<Panic> {
-    // SAFETY: a program keeps its chain valid.
     with_defers(|defers| {
+        // SAFETY: a program keeps its chain valid.
         defers.recover(|chain| unsafe { !records::any_begun(linker::root_chain(), chain) })
     })
 }

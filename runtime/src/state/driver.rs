@@ -5,7 +5,7 @@ use super::Body;
 use crate::platform::{intrinsics, linker};
 use cowrt_abi::frame::Header;
 use cowrt_abi::roots::RootMap;
-use cowrt_sched::{Abort, Context, Frames, Id, Start, Vector, records};
+use cowrt_sched::{Abort, Context, Frames, Start, Vector, records};
 
 /// Is given the value of a panic, and gives a C string or null.
 pub type PanicText = extern "C" fn(*mut u8) -> *const core::ffi::c_char;
