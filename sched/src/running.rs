@@ -4,7 +4,6 @@
 //! An operation that has no answer for the case that none has the turn panics in that case.
 #![allow(unsafe_code)]
 
-use crate::channel::Channel;
 use crate::collections::Id;
 use crate::goroutine::{Context, Defers, Goroutine, Record, State, WaitQueue};
 use crate::stack::{Frames, Headers, Room, StackError};
@@ -135,19 +134,6 @@ impl Running {
     pub unsafe fn is_cleaning_up(&self, chain: usize) -> bool {
         // SAFETY: the chain is valid.
         self.goroutine.is_some_and(|goroutine| unsafe { goroutine.is_cleaning_up(chain) })
-    }
-
-    /// Keeps the channels of the select in which it has just blocked, until [`release_cases`](Self::release_cases).
-    pub fn hold_cases(&self) {
-        self.goroutine.as_deref().and_then(|it| it.extras()).inspect(|it| it.cases.hold());
-    }
-
-    /// Gives each channel on which a select that it has held receives, and then holds it no more.
-    pub fn release_cases(&self) -> impl Iterator<Item = Channel> + use<> {
-        let goroutine = self.goroutine;
-        let count =
-            goroutine.as_deref().and_then(|it| it.extras()).map_or(0, |it| it.cases.release_hold());
-        (0..count).filter_map(move |index| goroutine?.extras()?.cases.receiving(index))
     }
 
     /// The timer that started it, until it waits with a timer of its own.

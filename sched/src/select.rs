@@ -5,6 +5,7 @@
 
 use crate::Memory;
 use crate::channel::{Channel, Received, Sent, receive, send};
+use crate::running::Running;
 use crate::waker::Waker;
 
 /// One operation that a select offers.
@@ -58,6 +59,23 @@ impl Case {
                 _ => Selected::Done,
             }
         }
+    }
+}
+
+impl Running {
+    /// Keeps the channels of the select in which it has just blocked, until [`release_cases`](Self::release_cases).
+    pub fn hold_cases(&self) {
+        self.get().as_deref().and_then(|it| it.extras()).inspect(|it| it.cases.hold());
+    }
+
+    /// Gives each channel on which a select that it has held receives, and then holds it no more.
+    pub fn release_cases(&self) -> impl Iterator<Item = Channel> + use<> {
+        let goroutine = self.get();
+        let count =
+            goroutine.as_deref().and_then(|it| it.extras()).map_or(0, |it| it.cases.release_hold());
+        (0..count).filter_map(move |index| {
+            Channel::of(goroutine?.extras()?.cases.receiver(index)?, false)
+        })
     }
 }
 

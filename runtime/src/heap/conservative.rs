@@ -7,6 +7,7 @@ pub use super::control::try_resize_object;
 use super::control::with_heap;
 use super::weak::Finalizer;
 use crate::platform::{intrinsics, or_fatal};
+use crate::roots::callbacks::RootCallback;
 use crate::roots::custom;
 use crate::state;
 use crate::tools::{self, Topic};
@@ -95,7 +96,7 @@ pub fn remove_roots_within(start: *const u8, end: *const u8) {
 ///
 /// `trace` is the same for every object, and is a valid [root callback](crate::add_root_callback).
 #[cfg(feature = "pass")]
-pub unsafe fn trace_by_callback(object: NonNull<u8>, word: usize, trace: crate::RootCallback) {
+pub unsafe fn trace_by_callback(object: NonNull<u8>, word: usize, trace: RootCallback) {
     // SAFETY: the callback is as that call requires.
     unsafe { custom::describe(object.as_ptr(), word, trace) }
 }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::{Goroutine, State, WaitQueue, Waiter, WaiterNode};
-use crate::channel::Channel;
+
 use crate::{Memory, NoRoom};
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -61,11 +61,10 @@ impl CaseWaiters {
         cases.iter().map(|case| case.waiter.object())
     }
 
-    /// The channel of a case, if it receives. `index` is below what [`release_hold`](Self::release_hold) has just returned.
-    pub fn receiving(&self, index: usize) -> Option<Channel> {
+    /// The waiter of a case, if it receives. `index` is below what [`release_hold`](Self::release_hold) has just returned.
+    pub fn receiver(&self, index: usize) -> Option<&WaiterNode> {
         // SAFETY: a select has blocked, and no other has begun since.
-        let case = unsafe { self.all() }.get(index).filter(|case| !case.sends)?;
-        Channel::of(&case.waiter, false)
+        unsafe { self.all() }.get(index).filter(|case| !case.sends).map(|case| &case.waiter)
     }
 
     pub fn make_room(&self, memory: &mut impl Memory, count: usize) -> Result<(), NoRoom> {
