@@ -71,3 +71,9 @@ pub const fn slot_bytes(size: usize) -> usize {
 pub const fn run_index(kind: InlineKind, size: usize) -> usize {
     kind as usize * INLINE_CLASSES + (size - 1) / GRANULE_BYTES
 }
+
+/// What a Rust guest adds to the start of an object, to make the word that holds it.
+///
+/// It is less than the smallest slot, so that word is a pointer into the object. Modulo that slot, it is not the top
+/// byte of a small number, a negative one or a usual float.
+pub const HANDLE_TAG: usize = 5;

@@ -52,7 +52,11 @@ pub const FUNCTION_BITS: u32 = (1 << NUMBERS_SHIFT) - 1;
 pub const SCAN_BITS: u32 = 3;
 
 /// The bits that are its size.
-pub const SIZE_BITS: u32 = AT_POLL - 1 - SCAN_BITS;
+pub const SIZE_BITS: u32 = SWITCHES - 1 - SCAN_BITS;
+
+/// Flag, in a Rust guest: its function was asked to have polls, which may collect and switch goroutines. Any other poll
+/// that the pass puts there is *quiet*: at most, it gives the host control.
+pub const SWITCHES: u32 = 1 << 18;
 
 /// Flag: it was saved at a poll. Only a module that may [retain](crate::image::Image::retain) sets it.
 pub const AT_POLL: u32 = 1 << 19;
@@ -83,6 +87,11 @@ impl Header {
     /// Whether it has the flag [`AT_POLL`].
     pub const fn is_at_poll(&self) -> bool {
         self.size_and_flags & AT_POLL != 0
+    }
+
+    /// Whether it has the flag [`SWITCHES`].
+    pub const fn switches(&self) -> bool {
+        self.size_and_flags & SWITCHES != 0
     }
 
     /// Whether it has the flag [`TORN`].

@@ -36,8 +36,8 @@ pub struct Port {
     pub protocol: u32,
     /// From the host: a [`mode`], which says what the next calls of exports mean.
     pub mode: u32,
-    /// From the guest, only if an export has not returned: [`state::RUNNABLE`] or
-    /// [`state::WAITING`], or [`state::ENDED`]. The host sets it back to [`state::RETURNED`].
+    /// From the guest, only if an export has not returned: [`state::RUNNABLE`],
+    /// [`state::WAITING`], [`state::ENDED`] or [`state::BUSY`]. The host sets it back to [`state::RETURNED`].
     pub state: u32,
     /// From the guest: nonzero if an import is being called again, for the results that
     /// [`goroutine`](Self::goroutine) has waited for. The host clears it.
@@ -105,6 +105,11 @@ pub mod state {
     pub const ENDED: u32 = 5;
     /// Only in the port, after a trap: the goroutine that the port names has not recovered from a [`FAIL`](super::export::FAIL).
     pub const FAILED: u32 = 6;
+    /// Only in the port, from a Rust guest: the export has not begun, because a goroutine has stopped where no other may
+    /// run. Call it again after a slice.
+    pub const BUSY: u32 = 7;
+    /// Only in the port: a Rust guest has panicked, and the message says why. It reads the clock once, and will trap.
+    pub const PANICKED: u32 = 8;
 }
 
 /// The answers of [`export::CANCEL`].

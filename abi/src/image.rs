@@ -109,10 +109,17 @@ pub struct Image<W, P> {
     pub thread_locals_align: W,
     /// Written by the pass: the size of the buffer that unwinding writes to.
     pub unwind_bytes: W,
+    /// For safe Rust, a function of the type of `core`'s `panic_fmt`, which calls it first with its own arguments.
+    pub panicking: P,
+    /// For safe Rust with WASI, `extern "C" fn(fd: u32)`: what `std`'s functions for a standard stream call first. It
+    /// suspends.
+    pub gate: P,
+    /// For safe Rust, hook `extern "C" fn(word: usize)`: an import that was given this argument has returned.
+    pub shown: P,
 }
 
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 200);
+const_assert_eq!(size_of::<Image32>(), 212);
 const_assert_eq!(core::mem::offset_of!(Image32, flags), 164);

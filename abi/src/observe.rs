@@ -88,7 +88,7 @@ pub mod kind {
     pub const PAUSE_END: u32 = 11;
     /// A snapshot begins: the bytes in a word.
     pub const SNAPSHOT: u32 = 12;
-    /// Raw memory: more of what the last [`SLOTS`], [`LAYOUT`] or [`RANGE`] is about.
+    /// Raw memory: more of what the last record that has contents is about.
     pub const CONTENTS: u32 = 13;
     /// A layout's number and its size. The contents are its pointer bits.
     pub const LAYOUT: u32 = 14;
@@ -106,6 +106,12 @@ pub mod kind {
     pub const WEAK: u32 = 19;
     /// The snapshot is whole.
     pub const SNAPSHOT_END: u32 = 20;
+    /// One of a Rust guest's types: its layout's number, and 1 if its objects own buffers. The contents are its name.
+    pub const TYPE: u32 = 21;
+    /// The offset and the size of a field of the last [`TYPE`]. The contents are its name.
+    pub const FIELD: u32 = 22;
+    /// The contents are the name of what the running goroutine runs, in place of its body's.
+    pub const NAME: u32 = 23;
 
     /// From the host. Pairs of `u32`, a function and an offset in the module, or 0 if that is not
     /// known: the engine's stack, innermost first.
@@ -130,6 +136,14 @@ pub mod shape {
     pub const MALLOC: u64 = 3;
     /// Plus the number of the layout that all have.
     pub const LAYOUT: u64 = 4;
+
+    /// In a Rust guest, the bits from here up say more. They are the number of a [type](super::kind::TYPE)'s layout,
+    /// or for [`MALLOC`], one of the two below. Those blocks are buffers, and no roots.
+    pub const DETAIL_SHIFT: u32 = 32;
+    /// Any word may be a pointer.
+    pub const WORDS: u32 = 1;
+    /// Only a handle is, which may lie at any byte.
+    pub const BYTES: u32 = 2;
 }
 
 /// Who holds a root.

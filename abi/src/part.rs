@@ -64,15 +64,17 @@ parts! {
     roots_promise,
     /// Calls that nest in the host's imports. The pass links it if the module has such an import.
     imports,
+    /// Tags on a Rust guest's buffers. The pass links it if the host can call that guest, and so cancel a call.
+    orphans,
     /// Collected objects.
     collector,
-    /// Objects of Rust's safe API, which has its own write barrier.
+    /// Objects of Rust's safe API, with their handles and buffers.
     typed_objects,
     /// Objects that may hold pointers, and that Rust code has allocated through the raw API.
     raw_objects,
     /// The pass links it if every application object promises the write barrier.
     barriers_promise,
-    /// The pass links it if the write barrier is inserted or promised, or if all objects are typed.
+    /// The pass links it if the write barrier is inserted or promised.
     write_barrier,
     /// Cards, and notes of the words that hold numbers. The pass links it if it inserts the write barrier.
     inserted_barrier,
@@ -117,6 +119,8 @@ parts! {
     thread_cancel,
     /// Reports of the stacks, for a program that has a collector of its own.
     stack_reports,
+    /// The gate and the backlog of a Rust guest's standard streams.
+    standard_streams,
     /// Waits for descriptors.
     poller,
     /// Timers, those of sleeps and timeouts too.

@@ -8,7 +8,7 @@ import { cores } from "./measure.mjs";
 import { NIM_CONTENDERS } from "./nim.mjs";
 import { LLGO_IR, OUTPUT, ROOT, SOURCES } from "./paths.mjs";
 import { objectsOf, PROGRAMS, vmInputs, xzInputs } from "./programs.mjs";
-import { MALLOCS, SCHEDULER, WORKLOADS } from "./workloads.mjs";
+import { LISP, MALLOCS, NAMED, SCHEDULER, WORKLOADS } from "./workloads.mjs";
 
 /**
  * @typedef {object} Contender
@@ -84,6 +84,9 @@ async function buildRust(name) {
   return join(directory, `wasm32-wasip1/release/${name}.wasm`);
 }
 
+/** @param {string} workload */
+const rustProgram = (workload) => (LISP.includes(workload) ? "lisp" : workload.replace("crowd", "owners"));
+
 /** @type {(env: Record<string, string>) => Contender["build"]} */
 const goBuilder = (env) => (workload, file) => {
   const program = SCHEDULER.includes(workload) ? [`-ldflags=-X main.name=${workload}`, "./scheduler"] : [`./${workload}`];
@@ -94,7 +97,7 @@ const goBuilder = (env) => (workload, file) => {
 export const CONTENDERS = {
   cowrt: {
     title: "C on cowrt",
-    workloads: WORKLOADS.filter((workload) => workload !== "owners"),
+    workloads: WORKLOADS.filter((workload) => !["owners", ...NAMED].includes(workload)),
     async build(workload, file) {
       if (PROGRAMS.includes(workload)) return link(workload, file, "--polls=all");
       if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);
@@ -116,13 +119,18 @@ export const CONTENDERS = {
   },
   rust: {
     title: "Rust on cowrt",
-    workloads: ["trees", "pingpong", "owners"],
-    build: async (workload, file) => cowrt("instrument", file, await buildRust(workload)),
+    workloads: ["trees", "pingpong", "owners", ...NAMED],
+    build: async (workload, file) => cowrt("instrument", file, await buildRust(rustProgram(workload))),
+  },
+  slices: {
+    title: "Rust with collected slices",
+    workloads: LISP,
+    build: async (_, file) => cowrt("instrument", file, await buildRust("lisp-slices")),
   },
   rc: {
     title: "Rust's `Rc`",
-    workloads: ["owners"],
-    build: async (workload, file) => copyFileSync(await buildRust(`${workload}-rc`), file),
+    workloads: ["owners", ...NAMED],
+    build: async (workload, file) => copyFileSync(await buildRust(`${rustProgram(workload)}-rc`), file),
   },
   llgo: {
     title: "LLGo on cowrt",

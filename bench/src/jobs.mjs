@@ -5,7 +5,7 @@ import { ENGINES } from "./engines.mjs";
 import { attempt, bestOf } from "./measure.mjs";
 import { allows } from "./options.mjs";
 import { strippedSize } from "./sizes.mjs";
-import { CHECKS, parseOutput, WORKLOADS } from "./workloads.mjs";
+import { CHECKS, NAMED, parseOutput, WORKLOADS } from "./workloads.mjs";
 
 /**
  * One version of a workload on one engine.
@@ -53,8 +53,9 @@ async function trialOf({ workload, contender, isCold }, command, { timeoutSecond
   const file = await buildWorkload(workload, contender);
   const size = file.endsWith(".wasm") ? strippedSize(file) : NaN;
   const env = isCold ? WITHOUT_CACHE : {};
+  const args = NAMED.includes(workload) ? [workload] : [];
   return async () => {
-    const { output, us } = await execute([...command, file], { env, timeoutSeconds });
+    const { output, us } = await execute([...command, file, ...args], { env, timeoutSeconds });
     const [figures, lines] = [parseOutput(workload, output), Object.keys(CHECKS[workload])];
     const overhead = lines.reduce((rest, line) => rest - figures[`${line} us`], us);
     for (const line of lines) Object.assign(figures, { [`${line} size`]: size, [`${line} overhead`]: overhead });

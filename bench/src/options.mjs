@@ -25,6 +25,7 @@ export const QUESTIONS = {
   pauses: "How long are the pauses with a large heap?",
   goroutines: "What does a goroutine cost?",
   threads: "What does a thread cost?",
+  rust: "How does the Rust API compare with `Rc`?",
   pass: "How much does the pass slow a program?",
   instrumenting: "How long does the pass take?",
   size: "How small is a guest?",

@@ -20,6 +20,14 @@ const SCHEDULER_CHECKS = {
 
 export const SCHEDULER = Object.keys(SCHEDULER_CHECKS);
 
+/** The check of each of the Rust interpreter's programs. */
+const LISP_CHECKS = { "lisp-calls": 832040, "lisp-cycles": 200000, "lisp-live": 832040, "lisp-strings": 5000, "lisp-trees": 100 };
+
+export const LISP = Object.keys(LISP_CHECKS);
+
+/** Those that share a Rust program, which takes the workload's name as its argument. */
+export const NAMED = ["crowd", ...LISP];
+
 /**
  * For each program, the check of each line that it prints.
  * @type {Record<string, Record<string, number>>}
@@ -33,6 +41,7 @@ export const CHECKS = {
   phases: { phases: 3584 },
   interior: { "interior-first": 17177216, "interior-last": 17177216 },
   owners: { owners: 5824504, "owners-large": 58391985 },
+  crowd: { crowd: 42001312 },
   churn: { churn: 3185620894 },
   "churn-large": { "churn-large": 1224237290 },
   splay: { splay: 1910612791 },
@@ -55,7 +64,7 @@ export const CHECKS = {
   million: { million: 1783293664 },
   preempted: { preempted: 3311367170 },
   fairness: { fairness: 4 },
-  ...Object.fromEntries(Object.entries(SCHEDULER_CHECKS).map(([name, check]) => [name, { [name]: check }])),
+  ...Object.fromEntries(Object.entries({ ...SCHEDULER_CHECKS, ...LISP_CHECKS }).map(([name, check]) => [name, { [name]: check }])),
   output: { printf: 6288890, flush: 298890 },
   sqlite: { sqlite: 854040661 },
   lua: { lua: 513907084 },

@@ -83,10 +83,11 @@ impl<M: Memory> Heap<M> {
         self.allocator.pacer.disabled = self.allocator.pacer.disabled.saturating_add(1);
     }
 
-    /// Keeps all but small objects off the starts of pages where it can, for an embedder that reads
-    /// roots at odd addresses: there, a number is the upper half of such an address.
-    pub fn avoid_page_starts(&mut self) {
-        self.allocator.space.avoids_page_starts = true;
+    /// Readies the heap for a Rust guest, which may keep [handles](crate::HANDLE_TAG) at odd addresses, and
+    /// whose objects may [own buffers](crate::Owners).
+    pub fn serve_rust(&mut self) {
+        part::typed_objects::link();
+        self.allocator.space.serves_rust = true;
     }
 
     /// Whether a [`disable`](Self::disable) is in force.

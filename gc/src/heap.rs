@@ -1,7 +1,7 @@
 //! The heap, which holds every part of the collector and lends each out with the memory it needs.
 #![allow(unsafe_code)]
 
-use crate::collect::{Audit, Cycle, MarkBuffers, RememberedSet, Schedule};
+use crate::collect::{Audit, Claims, Cycle, MarkBuffers, Orphans, RememberedSet, Schedule};
 use crate::malloc::SmallBlocks;
 use crate::registry::Registered;
 use crate::weak::Records;
@@ -56,6 +56,8 @@ pub struct Heap<M> {
     pub(crate) registered: Registered,
     pub(crate) records: Records,
     pub(crate) cycle: Cycle,
+    pub(crate) claims: Claims,
+    pub(crate) orphans: Orphans,
     pub(crate) schedule: Schedule,
     pub(crate) mark_buffers: MarkBuffers,
     pub(crate) remembered: RememberedSet,
@@ -71,6 +73,8 @@ impl<M: Memory> Heap<M> {
             registered: Registered::new(),
             records: Records::new(),
             cycle: Cycle::new(),
+            claims: Claims::new(),
+            orphans: Orphans::new(),
             schedule: Schedule::new(),
             mark_buffers: MarkBuffers::new(),
             remembered: RememberedSet::new(),

@@ -13,6 +13,9 @@ pub trait Inspector: Tracer {
     /// Word `i` of a struct is a pointer if bit `i % 8` of byte `i / 8` is set.
     fn layout(&mut self, id: usize, size: usize, pointer_bits: &[u8]);
 
+    /// The layout with this number is that of a [type](crate::Type).
+    fn type_of(&mut self, id: usize, class: usize, is_owner: bool);
+
     /// Slot `i` from `start` holds an object if bit `i` of `used`, which is not 0, is set. Their
     /// [`shape`] says how they are scanned. Addresses rise from call to call.
     fn slots(&mut self, start: Address, slot_bytes: usize, used: u64, shape: u64);
@@ -53,6 +56,12 @@ impl<M: Memory> Heap<M> {
             if let Some(map) = self.allocator.layouts.pointer_map(id) {
                 inspector.layout(id, map.words * size_of::<usize>(), map.bits());
             }
+            let layout = self.allocator.layouts.all.get(id - 1);
+            if let Some(layout) =
+                layout.filter(|it| it.class != 0 && part::typed_objects::is_linked())
+            {
+                inspector.type_of(id, layout.class, layout.is_owner);
+            }
         }
         self.for_each_group(|start, slot_bytes, used, shape| {
             inspector.slots(start, slot_bytes, used, shape)
@@ -83,6 +92,8 @@ impl<M: Memory> Heap<M> {
                 _ => continue,
             };
             let is_collected = shape != shape::MALLOC;
+            let detail = if allocator.space.has_handles() { span.layout.get() } else { 0 };
+            let shape = shape | u64::from(detail) << shape::DETAIL_SHIFT;
             let is_unswept = is_collected && allocator.space.sweep_list.is_unswept(span);
             let pool = if is_collected { allocator.pool_of(span) } else { None };
             for (group, bits) in span.groups().iter().enumerate() {

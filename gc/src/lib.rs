@@ -18,6 +18,7 @@
 //! | sweep list | the spans that may hold white objects, which the next sweep visits |
 //! | guarded | a block in which a store takes the barrier's slow path |
 //! | explicit | freed by a call and not by a collection |
+//! | buffer, owner | a block of a Rust guest's allocator, and an object that [frees such](Owners) when it dies |
 //!
 //! Each module uses only those above it:
 //!
@@ -25,6 +26,7 @@
 //! |---|---|
 //! | `address` | tells an ambiguous [`Word`] from an [`Address`] and an [`Object`] |
 //! | `space` | owns the blocks, and gives out spans and system memory |
+//! | `handle` | finds a Rust guest's pointers at odd addresses |
 //! | `pacer` | counts growth, and says when work is due |
 //! | `alloc`, `malloc` | allocate collected objects, and memory that is freed by a call |
 //! | `registry`, `weak` | hold registered roots, and the references that keep nothing alive |
@@ -44,6 +46,7 @@ mod class;
 mod collect;
 mod control;
 mod error;
+mod handle;
 mod heap;
 mod inspect;
 mod malloc;
@@ -57,15 +60,20 @@ mod tests;
 mod weak;
 
 pub use address::{Address, Object, Word};
-pub use alloc::{Allocator, Attempt, LayoutId, Request, Resize, Sample};
-pub use collect::{Fault, Holder, Marker, Retention, Roots, STEP_WORK, Suspect, Tracer, Work};
+pub use alloc::{Allocator, Attempt, LayoutId, Request, Resize, Sample, Type};
+pub use collect::{
+    Batch, Fault, Holder, Marker, Owners, Retention, Roots, STEP_WORK, Suspect, TAG_BYTES, Tracer,
+    Work,
+};
 pub use control::Pressure;
 pub use error::Error;
+pub use handle::HANDLE_TAG;
 pub use heap::{Heap, Stats};
 pub use inspect::Inspector;
 pub use malloc::{Malloc, MallocMode};
-#[cfg(target_family = "wasm")]
-pub use memory::LinearMemory;
-pub use memory::{Memory, PAGE_BYTES};
+#[cfg(not(target_family = "wasm"))]
+pub use memory::needs_wasm;
+pub use memory::{LinearMemory, Memory, PAGE_BYTES};
 pub use registry::Registry;
+pub use space::Contents;
 pub use weak::{ClearingMode, Finalizer, Order, Outcome, Weak, WeakId};

@@ -1,10 +1,27 @@
 //! Where the heap's pages come from.
 #![allow(unsafe_code)]
 
-#[cfg(target_arch = "wasm32")]
-use core::arch::wasm32 as arch;
-#[cfg(target_arch = "wasm64")]
-use core::arch::wasm64 as arch;
+cfg_select! {
+    target_arch = "wasm32" => { use core::arch::wasm32 as arch; }
+    target_arch = "wasm64" => { use core::arch::wasm64 as arch; }
+    _ => {
+        mod arch {
+            pub fn memory_size<const MEMORY: u32>() -> usize {
+                super::needs_wasm()
+            }
+
+            pub fn memory_grow<const MEMORY: u32>(_: usize) -> usize {
+                super::needs_wasm()
+            }
+        }
+    }
+}
+
+/// Stands for an instruction that only wasm has.
+#[cfg(not(target_family = "wasm"))]
+pub fn needs_wasm() -> ! {
+    panic!("cowrt runs only in WebAssembly: build with --target wasm32-wasip1")
+}
 
 /// The unit in which memory grows.
 pub const PAGE_BYTES: usize = 64 << 10;
@@ -25,13 +42,11 @@ pub unsafe trait Memory {
 }
 
 /// The module's linear memory.
-#[cfg(target_family = "wasm")]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LinearMemory;
 
 // SAFETY: `memory.grow` appends zeroed pages and tells only its caller. Page 0 holds the module's
 // data or stack, so it is never granted.
-#[cfg(target_family = "wasm")]
 unsafe impl Memory for LinearMemory {
     fn pages(&self) -> usize {
         arch::memory_size::<0>()

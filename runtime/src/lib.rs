@@ -24,11 +24,11 @@
 //! indirect call, since the pass would have to assume that it suspends. That rules out `dyn` and
 //! `core::fmt`.
 //!
-//! Built for anything but wasm, the crate is empty.
-#![cfg(target_family = "wasm")]
+//! For any other target than wasm it compiles and links, so that tools can check a guest's source. A call then panics.
+#![cfg(any(target_family = "wasm", not(any(test, doctest))))]
 #![no_std]
 // Only the build with all features uses everything.
-#![cfg_attr(not(feature = "owners"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "owners", target_os = "wasi")), allow(dead_code, unused_imports))]
 #![cfg_attr(target_arch = "wasm64", feature(simd_wasm64))]
 
 #[cfg(test)]
@@ -50,8 +50,21 @@ mod tests;
 pub mod threads;
 mod tools;
 
+/// What the safe Rust API needs beside the calls of the C ABI.
 #[cfg(feature = "owners")]
-pub use heap::owners;
+pub mod rust {
+    pub use crate::goroutines::goroutine::name_goroutine;
+    pub use crate::goroutines::polls::end_borrow;
+    pub use crate::heap::{buffers, typed::*};
+    #[cfg(target_os = "wasi")]
+    pub use crate::io::libc::interpose;
+    pub use crate::mode::unwinding::finalize_in_place;
+    pub use crate::platform::require_guest;
+    pub use crate::roots::owners::*;
+    pub use crate::state::borrows::count_borrow;
+    pub use cowrt_sched::Vector;
+}
+
 #[cfg(not(feature = "pass"))]
 pub use mode::in_place::{poll, poll_slow, sleep, start_timer, stop_timer};
 pub use {
@@ -96,9 +109,10 @@ pub use {
     goroutines::diagnosis::{dump_goroutines, heap_snapshot, report_leaks},
     goroutines::goroutine::{
         await_finalizers, current, go, goroutine_count, is_cancelled, join, local, park,
-        park_until, poll, promise_private_stacks, set_local, sleep, start_timer, stop_timer,
-        swap_global, timer_count, unpark,
+        park_until, promise_private_stacks, set_local, sleep, start_timer, stop_timer, swap_global,
+        timer_count, unpark,
     },
+    goroutines::polls::poll,
     goroutines::scope::{DEFERRED_MAP, DeferredMap, defer, on_unrecovered_panic, recover, scope},
     goroutines::stacks::{stack_usage, visit_stacks},
     goroutines::sync,

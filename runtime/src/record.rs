@@ -39,6 +39,9 @@ const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
     thread_locals_bytes: UNSET as usize,
     thread_locals_align: UNSET as usize,
     unwind_bytes: UNSET as usize,
+    panicking: null(),
+    gate: null(),
+    shown: null(),
 };
 
 /// It is mutable so that the compiler assumes nothing of the fields that the tools overwrite.
@@ -63,6 +66,12 @@ static mut RECORD: Image<usize, *const ()> = cfg_select! {
         blocking_calls: crate::io::libc::BLOCKING_CALLS,
         await_import: crate::protocol::await_import as *const (),
         exports: crate::protocol::EXPORTS,
+        #[cfg(feature = "owners")]
+        panicking: crate::protocol::panics::panicking as *const (),
+        #[cfg(all(feature = "owners", target_os = "wasi"))]
+        gate: crate::io::standard::gate as *const (),
+        #[cfg(feature = "owners")]
+        shown: crate::heap::buffers::shown as *const (),
         ..WITHOUT_HOOKS
     },
     _ => WITHOUT_HOOKS,

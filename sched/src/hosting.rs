@@ -27,6 +27,10 @@ pub struct Hosting {
     /// The call that the scheduler tries to cancel when the current turn ends, or 0.
     cancel_retry: Id,
     last_to_run: Id,
+    /// The last call that could not be cancelled for its borrows, or 0.
+    pub(crate) borrower: Id,
+    /// No goroutine points into the stack of another.
+    pub stacks_are_unshared: bool,
     slice_is_over: bool,
     /// The time slice's length, or 0 if it has no limit.
     slice_nanoseconds: u64,
@@ -41,6 +45,8 @@ impl Hosting {
         import_waits: 0,
         cancel_retry: Id(0),
         last_to_run: Id(0),
+        borrower: Id(0),
+        stacks_are_unshared: false,
         slice_is_over: false,
         slice_nanoseconds: 0,
         slice_end: 0,
@@ -74,6 +80,16 @@ impl Hosting {
         if !self.has_slice() {
             self.slice_nanoseconds = u64::MAX;
         }
+    }
+
+    /// Ends the time slice now.
+    pub fn end_slice(&mut self) {
+        (self.slice_end, self.slice_is_over) = (1, true);
+    }
+
+    /// Whether the host is to have control, and has been waiting for that since before `time`.
+    pub(crate) fn has_waited_since(&self, time: u64) -> bool {
+        self.slice_is_over && self.slice_end <= time && self.policy != YieldPolicy::Never
     }
 
     #[inline]

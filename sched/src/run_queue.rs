@@ -89,6 +89,12 @@ impl RunQueue {
         self.ordinary.first().filter(may_run).inspect(|&next| self.ordinary.remove_first(next))
     }
 
+    /// Undoes [`forget_successor`](Self::forget_successor), and gives that goroutine.
+    pub(crate) fn restore_successor(&mut self) -> Option<Goroutine> {
+        self.has_successor = true;
+        self.ordinary.first()
+    }
+
     #[inline]
     pub(crate) fn forget_successor(&mut self) {
         self.has_successor = false;

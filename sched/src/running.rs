@@ -259,16 +259,6 @@ impl Running {
             .map_or(0, |own| own.frames.bytes() + unsafe { own.segments.depth(top, limit) })
     }
 
-    /// The bytes of its live linear stack alone.
-    ///
-    /// # Safety
-    ///
-    /// As [`stack_bytes`](Self::stack_bytes).
-    pub unsafe fn linear_bytes(&self, Room { top, limit }: Room) -> usize {
-        // SAFETY: the limit is 0 or names a segment in this list.
-        unsafe { self.record().segments.depth(top, limit) }
-    }
-
     /// Makes room for `bytes` on its linear stack, as
     /// [`Image::grow_stack`](cowrt_abi::image::Image::grow_stack) describes. `from` has the true top
     /// of the stack and the current limit.

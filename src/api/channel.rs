@@ -1,16 +1,12 @@
-//! Typed channels. A value is moved by copying its bytes, so a channel whose elements have a
-//! destructor is an owner of those in its buffer.
+//! Typed channels.
 #![allow(unsafe_code)]
 
-use super::heap::{allocate, census, owner};
-use super::trace::is_owner;
-use super::{Gc, Pointers, Trace, Visitor, for_one_thread, select};
+use super::{Gc, GcRefCell, Pointers, Trace, Visitor, for_one_thread, select};
 use core::fmt;
 use core::marker::PhantomData;
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::{ManuallyDrop, MaybeUninit, needs_drop, offset_of, transmute};
 use core::time::Duration;
 use cowrt_runtime as runtime;
-use cowrt_runtime::owners::Class;
 
 /// A channel, with Go's meaning. It is collected and `Copy`, so to drop it does not close it.
 ///
@@ -25,6 +21,7 @@ use cowrt_runtime::owners::Class;
 /// assert_eq!(lines.into_iter().last().as_deref(), Some("line 3"));
 /// ```
 pub struct Channel<T> {
+    /// The runtime's channel or, if `T` needs dropping, a [`Buffered`].
     object: Gc<()>,
     element: PhantomData<fn(T) -> T>,
 }
@@ -37,73 +34,80 @@ pub struct Receiver<T>(pub(super) Channel<T>);
 
 for_one_thread!(Channel<T>);
 
-/// One copy serves every type.
-#[inline(never)]
-unsafe fn send(channel: runtime::Channel, value: *const u8) {
-    // SAFETY: `Channel::send` passes its own live channel and a readable element.
-    unsafe { runtime::send(Some(channel), value) }
+/// The owner of the values in a channel's buffer, which the runtime moves as bytes.
+struct Buffered<T> {
+    raw: runtime::Channel,
+    /// It is borrowed at each use of the channel, which tells the collector of the change.
+    uses: GcRefCell<()>,
+    element: PhantomData<T>,
 }
 
+// SAFETY: it points at the channel, and stands for the values there. Whoever uses that has this on its stack.
+unsafe impl<T: Trace> Trace for Buffered<T> {
+    const POINTERS: Pointers =
+        Pointers::NONE.with_field(offset_of!(Self, raw), Pointers::all::<usize>());
+    const ONLY_FREES: bool = true;
+
+    fn trace(&self, visitor: &mut Visitor) {
+        self.uses.trace(visitor);
+        for slot in self.raw.buffered().map(|slot| slot.cast::<T>()) {
+            // SAFETY: each buffered slot holds a `T`.
+            unsafe {
+                if slot.is_aligned() { visitor.visit(&*slot) } else { visit_copy(slot, visitor) }
+            }
+        }
+    }
+}
+
+/// It is a function of its own so that the copy takes no room on the stack unless it is needed.
 #[inline(never)]
-unsafe fn receive(channel: runtime::Channel, out: *mut u8) -> usize {
-    // SAFETY: `Channel::recv` passes its own live channel and room for an element.
-    unsafe { runtime::receive_as_word(Some(channel), out) }
+unsafe fn visit_copy<T: Trace>(slot: *const T, visitor: &mut Visitor) {
+    // SAFETY: the caller's slot holds a `T`, and the copy is not dropped.
+    visitor.visit(&*unsafe { slot.cast::<ManuallyDrop<T>>().read_unaligned() });
+}
+
+impl<T> Drop for Buffered<T> {
+    fn drop(&mut self) {
+        // SAFETY: each buffered slot holds a `T`, which is aligned only to a word.
+        self.raw.buffered().for_each(|slot| drop(unsafe { slot.cast::<T>().read_unaligned() }));
+    }
 }
 
 impl<T: Trace> Channel<T> {
     /// A channel that buffers `capacity` values. With 0, each send waits for its receiver.
     pub fn new(capacity: usize) -> Self {
-        let owns = is_owner::<T>() && capacity != 0;
-        if owns {
-            census::before_owner();
+        let raw = runtime::new_channel(size_of::<T>(), capacity);
+        // SAFETY: the channel was just made for elements of `T`, and the other object is as new.
+        unsafe {
+            if const { !needs_drop::<T>() } {
+                return Self::from_raw(raw);
+            }
+            let owner =
+                Gc::new(Buffered::<T> { raw, uses: GcRefCell::new(()), element: PhantomData });
+            Self { object: Gc::from_ptr(Gc::as_ptr(owner).cast()), element: PhantomData }
         }
-        let raw = allocate::channel(size_of::<T>(), capacity);
-        if owns {
-            let class = &Class {
-                value_bytes: 1,
-                words: const { owner::words_of::<T>() },
-                link: None,
-                // SAFETY: it is this channel, and tracing leaves the copies as they are.
-                trace: |start, _, visitor| unsafe {
-                    Self::buffered(start).for_each(|value| T::trace(&value, &mut *visitor.cast()))
-                },
-                // SAFETY: it is this channel, and is dropped once.
-                drop: |start, _| unsafe {
-                    Self::buffered(start).for_each(|value| drop(ManuallyDrop::into_inner(value)))
-                },
-            };
-            let extent = runtime::object_extent(raw.address() as *const u8);
-            // SAFETY: the class is the channel's.
-            unsafe { owner::adopt(raw.address(), extent.map_or(0, |(_, bytes)| bytes), class) };
-        }
-        // SAFETY: the channel was just made for elements of `T`.
-        unsafe { Self::from_raw(raw) }
     }
 
     /// # Safety
     ///
-    /// Its elements are values of `T`, and it has been adopted if it is an owner.
+    /// Its elements are values of `T`, which needs no dropping.
     pub(super) unsafe fn from_raw(raw: runtime::Channel) -> Self {
         // SAFETY: a channel is the address of its object, or of memory that is never freed.
         Self { object: unsafe { Gc::from_ptr(raw.address() as *const ()) }, element: PhantomData }
     }
 
+    /// The runtime's channel, which may be used for as long as this is borrowed.
     #[inline(always)]
-    pub(super) fn raw(self) -> runtime::Channel {
-        // SAFETY: it undoes `from_raw`.
-        unsafe { core::mem::transmute::<*const (), runtime::Channel>(Gc::as_ptr(self.object)) }
-    }
-
-    /// Copies of the values in the buffer, where they are aligned only to a word.
-    ///
-    /// # Safety
-    ///
-    /// A channel of `T` is at `start`, and does not change while this is used.
-    unsafe fn buffered(start: *mut u8) -> impl Iterator<Item = ManuallyDrop<T>> {
-        // SAFETY: a channel's block is at `start`, and a channel is the address of its block.
-        let raw = unsafe { core::mem::transmute::<*mut u8, runtime::Channel>(start) };
-        // SAFETY: each buffered slot holds a `T`, and the copy is not dropped.
-        raw.buffered().map(|slot| unsafe { slot.cast::<ManuallyDrop<T>>().read_unaligned() })
+    pub(super) fn raw(&self) -> runtime::Channel {
+        // SAFETY: it undoes `new`.
+        unsafe {
+            if const { !needs_drop::<T>() } {
+                return transmute::<*const (), runtime::Channel>(Gc::as_ptr(self.object));
+            }
+            let owner = &*core::ptr::from_ref(&*self.object).cast::<Buffered<T>>();
+            drop(owner.uses.try_borrow_mut());
+            owner.raw
+        }
     }
 
     /// Sends a value, and blocks until there is room for it. If the channel is closed, the program
@@ -112,7 +116,7 @@ impl<T: Trace> Channel<T> {
     pub fn send(self, value: T) {
         let value = ManuallyDrop::new(value);
         // SAFETY: the value is an element, and is moved.
-        unsafe { send(self.raw(), (&raw const value).cast()) }
+        unsafe { runtime::send(Some(self.raw()), (&raw const value).cast()) }
     }
 
     /// Blocks until there is a value. Gives `None` once the channel is closed and empty.
@@ -120,7 +124,10 @@ impl<T: Trace> Channel<T> {
     pub fn recv(self) -> Option<T> {
         let mut out = MaybeUninit::<T>::uninit();
         // SAFETY: there is room for an element, and the answer says whether one was written.
-        unsafe { (receive(self.raw(), out.as_mut_ptr().cast()) != 0).then(|| out.assume_init()) }
+        unsafe {
+            (runtime::receive_as_word(Some(self.raw()), out.as_mut_ptr().cast()) != 0)
+                .then(|| out.assume_init())
+        }
     }
 
     /// As [`send`](Self::send), but gives the value back if that would block.
@@ -228,11 +235,9 @@ macro_rules! handles {
     ($($name:ident => $($field:tt).*;)*) => {$(
         // SAFETY: it is a pointer to a collected object.
         unsafe impl<T: 'static> Trace for $name<T> {
-            const POINTERS: Pointers = Pointers::of_pointer::<Self>();
+            const POINTERS: Pointers = Pointers::all::<Self>();
 
-            fn trace(&self, visitor: &mut Visitor) {
-                self.$($field).*.trace(visitor);
-            }
+            fn trace(&self, _: &mut Visitor) {}
         }
 
         impl<T> Clone for $name<T> {

@@ -1,32 +1,31 @@
 //! Starting and joining goroutines.
 #![allow(unsafe_code)]
 
-use super::value::read_now;
 use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use core::cell::Cell;
 use core::fmt;
-use cowrt_runtime::{self as runtime, Body, Id};
+use cowrt_runtime::{self as runtime, Body, Id, rust};
 
-/// What a goroutine shares with its handle. It is in a block, so it can hold any value.
+/// What a goroutine shares with its handle. It is in a buffer, so it can hold any value.
 pub(super) struct Task<T> {
     body: Cell<Option<Box<dyn FnOnce() -> T>>>,
     result: Cell<Option<T>>,
 }
 
 impl<T: 'static> Task<T> {
-    pub fn new(body: impl FnOnce() -> T + 'static) -> Rc<Self> {
-        Rc::new(Self { body: Cell::new(Some(Box::new(body))), result: Cell::new(None) })
+    /// A task, with the body of the goroutine that is to run it, and the argument of that, which is a share of the task.
+    pub fn new<F: FnOnce() -> T + 'static>(body: F) -> (Rc<Self>, Body, *mut u8) {
+        #[cfg(target_os = "wasi")]
+        rust::interpose();
+        let task = Rc::new(Self { body: Cell::new(Some(Box::new(body))), result: Cell::new(None) });
+        (Rc::clone(&task), Self::run::<F>, Rc::into_raw(task).cast_mut().cast())
     }
 
-    /// A goroutine's body, and its argument, which is a share of the task.
-    pub fn start(self: &Rc<Self>) -> (Body, *mut u8) {
-        (Self::run, Rc::into_raw(Rc::clone(self)).cast_mut().cast())
-    }
-
-    extern "C" fn run(share: *mut u8) {
-        // SAFETY: `start` made it, and a body is called once.
+    extern "C" fn run<F>(share: *mut u8) {
+        rust::name_goroutine(core::any::type_name::<F>());
+        // SAFETY: `new` made it, and a body is called once.
         let task = unsafe { Rc::from_raw(share.cast::<Self>()) };
         task.result.set(task.body.take().map(|body| body()));
     }
@@ -35,9 +34,9 @@ impl<T: 'static> Task<T> {
     ///
     /// # Safety
     ///
-    /// A goroutine was to [`start`](Self::start) and never will. This is called once.
+    /// A goroutine was to run it and never will. This is called once.
     pub unsafe fn abandon(self: &Rc<Self>) {
-        // SAFETY: `start` leaked one count for the goroutine, which will never take it.
+        // SAFETY: `new` leaked one count for the goroutine, which will never take it.
         unsafe { Rc::decrement_strong_count(Rc::as_ptr(self)) };
         self.body.take();
     }
@@ -61,8 +60,7 @@ impl<T: 'static> Task<T> {
 /// assert_eq!(*log.borrow(), ["spawned", "ran"]);
 /// ```
 pub fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> JoinHandle<T> {
-    let task = Task::new(body);
-    let (body, argument) = task.start();
+    let (task, body, argument) = Task::new(body);
     JoinHandle { goroutine: runtime::go(body, argument), task }
 }
 
@@ -85,15 +83,17 @@ impl<T> JoinHandle<T> {
 
     /// Whether the goroutine has returned.
     pub fn is_finished(&self) -> bool {
-        Rc::strong_count(&read_now(&self.task)) == 1
+        Rc::strong_count(&self.task) == 1
     }
 }
 
-// SAFETY: it lends nothing, and its task stays a root until it is dropped, as in an `Opaque`.
+// SAFETY: its task is a root until it is dropped, as in an `Opaque`.
 unsafe impl<T: 'static> Trace for JoinHandle<T> {
     const POINTERS: Pointers = Pointers::NONE;
 
-    fn trace(&self, _: &mut Visitor) {}
+    fn trace(&self, visitor: &mut Visitor) {
+        visitor.roots(self);
+    }
 }
 // SAFETY: its `Trace` reports no pointer.
 unsafe impl<T: 'static> Leaf for JoinHandle<T> {}

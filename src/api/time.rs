@@ -1,4 +1,4 @@
-//! The clock, sleeps and timers. `std::thread::sleep` would stop every goroutine.
+//! The clock, sleeps and timers.
 //!
 //! A duration of more than 292 years counts as that long.
 #![allow(unsafe_code)]
@@ -142,8 +142,7 @@ impl Drop for Timer {
 /// assert!(late.cancel());
 /// ```
 pub fn spawn_after(delay: Duration, body: impl FnOnce() + 'static) -> Delayed {
-    let task = Task::new(body);
-    let (body, argument) = task.start();
+    let (task, body, argument) = Task::new(body);
     Delayed { timer: runtime::start_timer(nanoseconds(delay), body, argument), task }
 }
 
@@ -167,11 +166,13 @@ impl Delayed {
     }
 }
 
-// SAFETY: it lends nothing, and its task stays a root until it is dropped, as in an `Opaque`.
+// SAFETY: its task is a root until it is dropped, as in an `Opaque`.
 unsafe impl Trace for Delayed {
     const POINTERS: Pointers = Pointers::NONE;
 
-    fn trace(&self, _: &mut Visitor) {}
+    fn trace(&self, visitor: &mut Visitor) {
+        visitor.roots(self);
+    }
 }
 // SAFETY: its `Trace` reports no pointer.
 unsafe impl Leaf for Delayed {}

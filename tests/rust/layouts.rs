@@ -55,10 +55,8 @@ fn the_words_are_those_of_the_pointers() {
     );
     assert_eq!(words::<Either<Link, usize>>(), [0, 1]);
     assert_eq!(words::<Behind<str>>(), [0, 1]);
-    assert_eq!(
-        words::<(Either<u64, String>, [Link; 0], Unit, Option<Never>, Vec<Link>)>(),
-        [0_usize; 0]
-    );
+    assert_eq!(words::<(Either<u64, f64>, [Link; 0], Unit, Option<Never>)>(), [0_usize; 0]);
+    assert_eq!(words::<Spaced<String, 1>>(), [1, 2, 3]);
 }
 
 #[track_caller]

@@ -1,5 +1,5 @@
-//! The safe API, as a guest uses it. `tests/suite/rust/` also runs this optimised, on Node, with
-//! barriers and under `gcstress`, where it skips the tests whose names say `large`.
+//! The safe API, as a guest uses it. `tests/suite/rust/` also runs this optimised, on Node and
+//! under `gcstress`, where it skips the tests whose names say `large`.
 //!
 //! All tests run on the first goroutine of one process. Roots are conservative, so a test that
 //! expects objects to die makes many, and allows for a few that stale words keep.
@@ -14,6 +14,7 @@ mod graph;
 mod holders;
 mod layouts;
 mod optimised;
+mod ordinary;
 mod owners;
 mod packed;
 mod support;

@@ -265,7 +265,7 @@ fn an_idle_program_drops_its_garbage() {
     let counter = drops.clone();
     in_goroutine(move || (0..MANY).for_each(|_| _ = Gc::new(counter.counted())));
     churn();
-    // With barriers those were minor ones, and an idle heap that is large need not collect again.
+    // Those were minor collections, and an idle heap that is large need not collect again.
     cowrt::raw::collect();
     for _ in (0..1000).take_while(|_| drops.count() < MANY - STRAYS) {
         sleep(Duration::from_millis(1));
@@ -295,4 +295,30 @@ fn large_lists_of_boxes_are_traced() {
     disturb();
     let nodes = std::iter::successors(list.as_deref(), |node| node.0.as_deref());
     assert!(nodes.map(|node| node.1.number()).eq((0..50_000).rev()));
+}
+
+/// A `Weak` gives an owner back at any moment of a collection, perhaps after its visit.
+#[test]
+fn large_numbers_of_buffers_are_taken_from_owners_that_seemed_dead() {
+    let (mut random, mut weaks, mut taken) = (fastrand::Rng::with_seed(18), Vec::new(), Vec::new());
+    for number in 0..200_000 {
+        let owner = Gc::new(GcRefCell::new(vec![(Canary::new(number), number.to_string())]));
+        if number % 16 == 0 {
+            weaks.push(Weak::new(owner));
+            let found =
+                weaks[random.usize(weaks.len().saturating_sub(4000)..weaks.len())].upgrade();
+            taken.extend(found.map(|owner| owner.replace(Vec::new())));
+        }
+    }
+    disturb();
+    assert!(taken.len() > 1000);
+    assert!(taken.iter().flatten().all(|(canary, text)| text.parse() == Ok(canary.number())));
+}
+
+#[test]
+fn a_dead_channel_of_large_elements_is_visited() {
+    in_goroutine(|| (0..5).for_each(|_| Channel::new(1).send((String::from("a"), [0_u8; 70_000]))));
+    let before = cowrt::stats().used_bytes;
+    cowrt::collect();
+    assert!(cowrt::stats().used_bytes < before);
 }

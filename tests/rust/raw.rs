@@ -1,4 +1,4 @@
-//! A module that allocates through the raw API and promises nothing, so that its stores need no barrier.
+//! A module that allocates through the raw API, and stores into those objects as it likes.
 #![cfg(target_family = "wasm")]
 #![allow(unsafe_code)]
 
@@ -13,5 +13,5 @@ fn a_plain_store_into_an_old_object_keeps_its_target() {
     (0..3_000_000_u64).for_each(|number| _ = std::hint::black_box(Gc::new(number)));
     // SAFETY: it was written above.
     assert_eq!(*unsafe { holder.read() }, 42);
-    assert_eq!(cowrt::stats().minor_collections, 0);
+    assert_ne!(cowrt::stats().minor_collections, 0);
 }

@@ -24,8 +24,6 @@ export const COMPARISONS = [
   { line: "sizes", figure: "memory", most: 135e6 },
   { line: "phases", peer: "malloc", figure: "memory", times: 2 },
   { line: "interior-last", peerLine: "interior-first", times: 1.5, isExtra: true },
-  { line: "owners-large", of: "rust", peer: "rc", times: 4 },
-  { line: "owners-large", of: "rust", peerLine: "owners", each: "node", times: 1.5, isExtra: true },
 ];
 
 export const answer = compare(COMPARISONS);

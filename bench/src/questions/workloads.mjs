@@ -9,6 +9,7 @@ import * as allocation from "./allocation.mjs";
 import * as goroutines from "./goroutines.mjs";
 import * as pass from "./pass.mjs";
 import * as pauses from "./pauses.mjs";
+import * as rust from "./rust.mjs";
 
 /** @param {string} workload */
 const jobsOf = (workload) =>
@@ -33,6 +34,6 @@ export async function answer(options) {
   const listing = WORKLOADS.flatMap((workload) =>
     Object.keys(CHECKS[workload]).flatMap((line) => jobsOf(workload).flatMap((job) => list(job, line))),
   );
-  const comparisons = [allocation, pauses, goroutines, pass].flatMap(({ COMPARISONS }) => COMPARISONS);
+  const comparisons = [allocation, pauses, goroutines, pass, rust].flatMap(({ COMPARISONS }) => COMPARISONS);
   return [listing, comparisons.flatMap((comparison) => rowOf(comparison, read))];
 }

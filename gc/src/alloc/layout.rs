@@ -16,12 +16,12 @@ use cowrt_abi::alloc::{Run, STRUCT_RUNS};
 use cowrt_abi::part;
 use cowrt_collections::Vector;
 
-use super::Allocator;
 use super::pool::{EMPTY_RUN, Pool};
+use super::{Allocator, OWN_POOL_BYTES};
 use crate::address::WORD;
 use crate::class::{MAX_REQUEST_BYTES, SizeClass};
 use crate::map::Map;
-use crate::space::Kind;
+use crate::space::{Kind, Span};
 use crate::{Error, Memory};
 
 /// Names a layout: `cowrt_layout` in C. Any number may be passed; an unknown one is an error.
@@ -52,8 +52,27 @@ pub struct Layout {
     pub kind: Kind,
     /// How much its single structs have taken of shared spans.
     pub shared_bytes: usize,
+    pub align: usize,
+    /// If it is a [`Type`]'s, that type's class, and else 0.
+    pub class: usize,
+    pub is_owner: bool,
     /// For `Precise`, where its pointer bits start in [`Layouts::bits`].
     bits_offset: usize,
+}
+
+/// One of a Rust guest's types. Its objects have spans of their own, so each tells its type.
+#[derive(Clone, Copy, Debug)]
+pub struct Type<'a> {
+    /// The embedder's word for it, which is not 0.
+    pub class: usize,
+    /// The size of an object, which is not 0. It is a multiple of a word, and of `align`.
+    pub size: usize,
+    /// A power of two.
+    pub align: usize,
+    /// As for [`Allocator::new_layout`], or none if a handle may lie at any byte.
+    pub pointer_bits: Option<&'a [u8]>,
+    /// Whether its objects are [owners](crate::Owners).
+    pub is_owner: bool,
 }
 
 /// Which words of a struct are pointers.
@@ -97,11 +116,12 @@ pub struct Layouts {
     bits: Vector<u8>,
     /// From a hash of the content to the number. A layout whose hash is taken uses the next.
     by_hash: Map,
+    pub has_owners: bool,
 }
 
 impl Layouts {
     pub const fn new() -> Self {
-        Self { all: Vector::new(), bits: Vector::new(), by_hash: Map::new() }
+        Self { all: Vector::new(), bits: Vector::new(), by_hash: Map::new(), has_owners: false }
     }
 
     /// How many there are.
@@ -124,6 +144,12 @@ impl Layouts {
     ) -> Option<(&'a mut Pool, &'a mut StructRun)> {
         let layout = self.get_mut(id)?;
         Some((&mut layout.pool, fixed.get_mut(id as usize).unwrap_or(&mut layout.run)))
+    }
+
+    /// The class of the objects of a span, if those are owners.
+    pub fn owner_class(&self, span: &Span) -> Option<usize> {
+        let layout = self.all.get((span.layout.get() as usize).wrapping_sub(1))?;
+        (layout.is_owner && span.kind.get().is_collected()).then_some(layout.class)
     }
 
     /// The map of a `Precise` layout.
@@ -163,7 +189,7 @@ impl<M: Memory> Allocator<M> {
             _ if pointers == map.words => Kind::Scan,
             _ => Kind::Precise,
         };
-        let Self { layouts, struct_runs, space, .. } = self;
+        let layouts = &self.layouts;
         hash |= 1;
         while let Some(id) = layouts.by_hash.get(hash) {
             if layouts.all.get(id - 1).is_some_and(|it| it.size == size && it.kind == kind)
@@ -173,18 +199,48 @@ impl<M: Memory> Allocator<M> {
             }
             hash = hash.wrapping_add(2);
         }
+        let id = self.push_layout(size, kind, map)?;
+        self.layouts.by_hash.insert(hash, id.0 as usize, &mut self.space)?;
+        Ok(id)
+    }
+
+    /// The layout of a type, which is no other's. Never collects.
+    pub fn new_type(&mut self, of: Type) -> Result<LayoutId, Error> {
+        part::layouts::link();
+        let map = PointerMap { words: of.size / WORD, bits: of.pointer_bits.unwrap_or(&[]) };
+        let kind = match of.pointer_bits {
+            None => Kind::Scan,
+            Some(_) if map.bytes().all(|byte| byte == 0) => Kind::NoScan,
+            Some(_) => Kind::Precise,
+        };
+        let id = self.push_layout(of.size, kind, map)?;
+        let layout = self.layouts.get_mut(id.0).ok_or(Error::UnknownLayout)?;
+        (layout.class, layout.is_owner) = (of.class, of.is_owner);
+        (layout.align, layout.shared_bytes) = (of.align, OWN_POOL_BYTES);
+        self.layouts.has_owners |= of.is_owner;
+        Ok(id)
+    }
+
+    /// Whether a layout is that of a type whose objects are owners.
+    pub fn is_owner(&mut self, LayoutId(id): LayoutId) -> bool {
+        self.layouts.get_mut(id).is_some_and(|layout| layout.is_owner)
+    }
+
+    fn push_layout(&mut self, size: usize, kind: Kind, map: PointerMap) -> Result<LayoutId, Error> {
+        let Self { layouts, struct_runs, space, .. } = self;
         let bits_offset = layouts.bits.len();
         if kind == Kind::Precise {
             map.bytes().try_for_each(|byte| layouts.bits.push(space, byte))?;
         }
         let run =
             StructRun { slot_bytes: SizeClass::of(size.max(1)).slot_bytes, ..StructRun::EMPTY };
-        let layout = Layout { run, pool: Pool::new(), size, kind, shared_bytes: 0, bits_offset };
+        let (pool, align, class, is_owner) = (Pool::new(), 1, 0, false);
+        let layout =
+            Layout { run, pool, size, kind, shared_bytes: 0, align, class, is_owner, bits_offset };
         layouts.all.push(space, layout)?;
         if let Some(fixed) = struct_runs.get_mut(layouts.all.len()) {
             *fixed = run;
         }
-        layouts.by_hash.insert(hash, layouts.all.len(), space)?;
         Ok(LayoutId(layouts.all.len() as u32))
     }
 }

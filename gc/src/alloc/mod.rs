@@ -16,7 +16,7 @@ use cowrt_abi::alloc::{
 use cowrt_abi::barrier::{FILTER_BITS, FILTER_OFFSET_WORDS, GUARDS_OFFSET_WORDS};
 use cowrt_abi::part;
 use layout::StructRun;
-pub use layout::{LayoutId, Layouts, PointerMap};
+pub use layout::{LayoutId, Layouts, PointerMap, Type};
 pub use object::Resize;
 use pool::{EMPTY_RUN, POOLS, Pool, bump, pool_index};
 pub use sampler::Sample;
@@ -180,7 +180,7 @@ impl<M: Memory> Allocator<M> {
             Request::Array { layout: LayoutId(id), count } => {
                 let layout = self.layouts.get_mut(id).ok_or(Error::UnknownLayout)?;
                 let size = layout.size.checked_mul(count).ok_or(Error::TooLarge)?;
-                (Shape { kind: layout.kind, layout: id }, size, 1, count == 1)
+                (Shape { kind: layout.kind, layout: id }, size, layout.align, count == 1)
             }
         };
         let mut size = aligned_size(exact_size, align)?;
@@ -250,6 +250,12 @@ impl<M: Memory> Allocator<M> {
         self.close_pools();
         self.pacer.set_stress(period);
         self.space.poisons = period != 0;
+    }
+
+    /// Counts an allocation that is not of a collected object, and says whether `gcstress` wants a collection before it.
+    #[inline(always)]
+    pub fn is_stress_due(&mut self) -> bool {
+        self.pacer.stress_due() && !self.pacer.is_disabled()
     }
 
     /// Samples one allocation in about every `bytes`. 1 samples all, and 0 none.

@@ -2,7 +2,7 @@
 
 use super::Attempt;
 use crate::pacer::Pacer;
-use crate::space::{Kind, Space, Span, Taken};
+use crate::space::{Kind, Space, Span, Taken, duties};
 use crate::{Error, Memory, Object};
 
 /// What to make a span of.
@@ -68,6 +68,9 @@ impl<M: Memory> Supply<'_, M> {
                 self.space.table.set_filter(span, 1);
             }
             self.space.sweep_list.add(span);
+            if self.space.has_handles() {
+                self.space.table.add_duty(span.start.get(), duties::UNVISITED | duties::FRESH);
+            }
         }
     }
 

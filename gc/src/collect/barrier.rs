@@ -8,10 +8,10 @@
 
 use cowrt_abi::part;
 
-use super::{Marker, Tracer};
+use super::{Marker, Phase, Tracer};
 use crate::address::WORD;
-use crate::space::{BLOCK_BYTES, Kind};
-use crate::{Address, Error, Heap, Memory, Word};
+use crate::space::{BLOCK_BYTES, Contents, Kind};
+use crate::{Address, Error, Heap, Memory, Word, handle};
 
 const PLACE_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
 
@@ -83,10 +83,33 @@ impl<M: Memory> Heap<M> {
             }
             return;
         }
+        let may_have_odd_handles = span.kind.get() == Kind::Scan && space.has_handles();
         // SAFETY: the slot is aligned, and has just been written.
         if space.table.filter(unsafe { slot.load() }).get() != 0 && !span.is_white(slot) {
             // SAFETY: the slot is a word of a collected object.
             unsafe { self.remember_young(slot, slot + WORD) }
+        }
+        if may_have_odd_handles {
+            self.mark_odd_handles(slot, slot + WORD);
+        }
+    }
+
+    /// Marks the young objects whose handles overlap a part of a collected object at odd addresses. Those are too
+    /// rare to be worth remembering.
+    #[inline(never)]
+    fn mark_odd_handles(&mut self, start: Address, end: Address) {
+        let (table, top) = (self.allocator.space.table, self.allocator.space.top);
+        if table.span(start).is_white(start) {
+            return;
+        }
+        let (start, end) = ((start - (WORD - 1)).max(table.base()), (end + (WORD - 1)).min(top));
+        // SAFETY: the range is in the heap.
+        unsafe {
+            handle::for_each(start, end, false, |word| {
+                if handle::span_of(&table, word).is_some() {
+                    self.mark_if_young(word);
+                }
+            });
         }
     }
 
@@ -106,6 +129,12 @@ impl<M: Memory> Heap<M> {
     /// If the range starts in a collected object, it is all within that object.
     #[inline(never)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
+        if self.allocator.space.has_handles() && self.keeps_card_clean(start, size) {
+            self.allocator.space.numbers.forget(start, start + size);
+            // SAFETY: the words are in a buffer.
+            unsafe { self.remember_young(Address(start.0 & !(WORD - 1)), start + size) };
+            return self.mark_odd_handles(start, start + size);
+        }
         self.allocator.space.note_write(start, start + size);
         let space = &self.allocator.space;
         if !space.table.is_guarded(start) {
@@ -124,6 +153,10 @@ impl<M: Memory> Heap<M> {
             // SAFETY: the range starts in a watched stack, so it is within that.
             return unsafe { self.remember_stack(slot, end) };
         }
+        if span.kind.get() == Kind::Scan && space.has_handles() {
+            self.mark_odd_handles(start, end);
+        }
+        let (space, span) = (&self.allocator.space, self.allocator.space.table.span(start));
         while slot < end {
             // SAFETY: the range starts in a guarded block, so it is within a collected object.
             if space.table.filter(unsafe { slot.load() }).get() != 0 {
@@ -135,6 +168,28 @@ impl<M: Memory> Heap<M> {
             }
             slot += WORD;
         }
+    }
+
+    /// Whether a write is treated as one to an object, although it is to a buffer. During marking, a program that stores all
+    /// over a large vector would dirty its cards faster than steps can read them.
+    #[inline(always)]
+    fn keeps_card_clean(&self, start: Address, size: usize) -> bool {
+        let space = &self.allocator.space;
+        let is_clean = |at| {
+            space.table.find(at).is_some() && space.cards().is_some_and(|cards| cards.is_clean(at))
+        };
+        self.cycle.phase() == Phase::Marking
+            && self.remembered.is_active
+            && (1..BLOCK_BYTES).contains(&size)
+            && is_clean(start)
+            && is_clean(start + (size - 1))
+            && {
+                let span = space.table.span(start);
+                let (bits, mask) = span.bit(span.slot_of(start));
+                span.has_buffers()
+                    && span.contents() == Contents::Words
+                    && bits.marked() & mask != 0
+            }
     }
 
     /// The barrier for a range that may cover many objects, and any other memory.
@@ -166,7 +221,7 @@ impl<M: Memory> Heap<M> {
     ///
     /// # Safety
     ///
-    /// `start` is aligned, and the range is within a collected object.
+    /// `start` is aligned, and the range is within a collected object or a buffer.
     #[inline(never)]
     unsafe fn remember_young(&mut self, start: Address, end: Address) {
         for slot in start.up_to(end, WORD) {
@@ -218,15 +273,19 @@ impl<M: Memory> Heap<M> {
         self.allocator.space.note_number(slot, is_static);
     }
 
-    /// Whether a word points into a white object that is not known to be dead.
+    /// Whether a word points into a white object or buffer that is not known to be dead.
     #[inline(always)]
     fn is_young(&self, word: Word) -> bool {
         let space = &self.allocator.space;
         space.table.filter(word).get() != 0 && {
             let span = space.table.span(word);
-            span.kind.get().is_collected()
-                && span.is_white(word)
-                && !space.sweep_list.is_unswept(span)
+            if span.kind.get().is_collected() {
+                return span.is_white(word) && !space.sweep_list.is_unswept(span);
+            }
+            span.has_buffers() && space.has_handles() && {
+                let (bits, mask) = span.bit(span.slot_of(word));
+                mask & if self.are_claims_open() { bits.white.get() } else { bits.unmarked() } != 0
+            }
         }
     }
 
@@ -245,10 +304,15 @@ impl<M: Memory> Heap<M> {
         let value = unsafe { slot.load() };
         let is_stack = self.allocator.space.table.span(slot).kind.get() == Kind::System;
         for word in (0..=usize::from(is_stack)).map(|back| Word(value.0.wrapping_sub(back))) {
-            if self.is_young(word) {
-                Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, 0)
-                    .word(word);
-            }
+            self.mark_if_young(word);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_if_young(&mut self, word: Word) {
+        if self.is_young(word) {
+            Marker::new(&mut self.mark_buffers, &mut self.allocator, &mut self.records, 0)
+                .word(word);
         }
     }
 

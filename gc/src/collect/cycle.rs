@@ -81,6 +81,10 @@ impl Cycle {
     pub fn attempts(&self) -> u32 {
         self.attempts
     }
+
+    pub fn count_attempt(&mut self) {
+        self.attempts += 1;
+    }
 }
 
 impl<M: Memory> Heap<M> {
@@ -88,15 +92,15 @@ impl<M: Memory> Heap<M> {
     /// It needs no memory.
     pub fn collect(&mut self, roots: &mut impl Roots) {
         if !self.is_disabled() {
-            self.whiten();
+            self.whiten(roots);
             self.mark(roots);
-            self.sweep();
+            self.sweep(roots);
         }
     }
 
-    pub(crate) fn whiten(&mut self) {
+    pub(crate) fn whiten(&mut self, roots: &mut impl Roots) {
         if self.cycle.phase == Phase::Sweeping {
-            self.sweep_some(UNBOUNDED);
+            self.sweep_some(roots, UNBOUNDED);
         }
         self.begin(true);
         self.whiten_some(UNBOUNDED);
@@ -107,10 +111,10 @@ impl<M: Memory> Heap<M> {
         self.mark_some(roots, UNBOUNDED, true);
     }
 
-    pub(crate) fn sweep(&mut self) {
+    pub(crate) fn sweep(&mut self, roots: &mut impl Roots) {
         self.begin_sweep();
         self.cycle.sweep.is_whole = true;
-        self.sweep_some(UNBOUNDED);
+        self.sweep_some(roots, UNBOUNDED);
         self.allocator.space.lower_table();
         self.allocator.pacer.wanted_bytes = 0;
     }
@@ -119,6 +123,7 @@ impl<M: Memory> Heap<M> {
     pub(super) fn begin(&mut self, full: bool) {
         let phase = if full { Phase::Whitening } else { Phase::Marking };
         self.cycle = Cycle { phase, full, ..Cycle::new() };
+        self.claims.reset();
         if full {
             if self.allocator.pacer.stressed() {
                 self.cycle.sifting = Sifting::SKIPPING;
@@ -149,7 +154,7 @@ impl<M: Memory> Heap<M> {
             self.begin_sweep();
         }
         if self.cycle.phase == Phase::Sweeping {
-            self.sweep_some(budget);
+            self.sweep_some(roots, budget);
         }
         Ok(())
     }
@@ -171,8 +176,14 @@ impl<M: Memory> Heap<M> {
         self.allocator.close_pools();
         let mut scope = if self.cycle.full { Scope::All } else { Scope::Fresh };
         // With nothing white there is nothing to find, however much `malloc` holds.
-        if !self.allocator.space.sweep_list.is_empty() {
-            let budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
+        let space = &self.allocator.space;
+        let has_buffers = space.has_handles() && space.table.exists();
+        if has_buffers || !space.sweep_list.is_empty() {
+            let mut budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
+            if has_buffers && budget != UNBOUNDED {
+                let Some(left) = self.visit_ahead(roots, budget) else { return false };
+                budget = left;
+            }
             let limit = self.mark_buffers.progress.work.saturating_add(budget);
             if budget != UNBOUNDED && part::barriers::is_linked() && !self.catch_up(roots, budget) {
                 return false;
@@ -181,7 +192,7 @@ impl<M: Memory> Heap<M> {
             if part::barriers::is_linked() {
                 self.mark_remembered();
             }
-            let Self { mark_buffers, allocator, records, registered, cycle, .. } = self;
+            let Self { mark_buffers, allocator, records, registered, .. } = self;
             let blocks = Address::NULL..allocator.space.top;
             let mut marker = Marker::new(mark_buffers, allocator, records, budget);
             // What this pause has done already is part of its budget.
@@ -189,7 +200,7 @@ impl<M: Memory> Heap<M> {
             (marker.progress.root_bytes, marker.progress.charged_bytes) = (0, 0);
             // These come first, so that `Tracer::reaches` counts them.
             roots::trace_registered(registered, &mut marker);
-            marker.scan_cards(roots, blocks, UNBOUNDED);
+            marker.scan_cards(blocks, UNBOUNDED);
             match at_once || !part::barriers::is_linked() {
                 true => roots.trace(&mut marker),
                 false => roots.trace_changed(&mut marker),
@@ -200,7 +211,20 @@ impl<M: Memory> Heap<M> {
             if !marker.finish() {
                 return false;
             }
+            let mut limit = marker.work_limit;
+            drop(marker);
+            if has_buffers {
+                let Some(lifted) = self.settle_buffers(roots, limit) else {
+                    // The program has added too little to be why.
+                    self.cycle.attempts -= 1;
+                    return false;
+                };
+                limit = lifted;
+            }
             if part::weak::is_linked() {
+                let Self { mark_buffers, allocator, records, cycle, .. } = self;
+                let mut marker = Marker::new(mark_buffers, allocator, records, 0);
+                marker.work_limit = limit;
                 if cycle.full && !at_once && part::barriers::is_linked() {
                     if !cycle.sifting.advance(&mut marker, roots) {
                         return false;
@@ -210,9 +234,6 @@ impl<M: Memory> Heap<M> {
                 }
                 let Some(taken) = resolve::resolve(&mut marker, roots, scope) else { return false };
                 scope = taken;
-            }
-            if at_once && roots.spare(&mut marker) {
-                marker.finish();
             }
         }
         if part::weak::is_linked() {
@@ -238,7 +259,7 @@ impl<M: Memory> Heap<M> {
         }
         while has_cards && cycle.card_passes < MAX_CARD_PASSES {
             let (start, limit) = (cycle.next_card, marker.work_limit);
-            cycle.next_card = marker.scan_cards(roots, start..top, limit);
+            cycle.next_card = marker.scan_cards(start..top, limit);
             if cycle.next_card != top {
                 return false;
             }
@@ -272,6 +293,9 @@ impl<M: Memory> Heap<M> {
         if full {
             self.records.new_finalizers = 0;
             self.count_futility();
+            if part::orphans::is_linked() {
+                self.age_orphans();
+            }
             self.allocator.forget_pool_lists();
             self.malloc().trim_arena();
             self.allocator.pacer.restart();
@@ -294,10 +318,13 @@ impl<M: Memory> Heap<M> {
         !backlog.is_due()
     }
 
-    fn sweep_some(&mut self, budget: u64) {
+    fn sweep_some(&mut self, roots: &mut impl Roots, budget: u64) {
         let has_backlog =
             self.cycle.backlog.is_due() && part::weak::is_linked() && part::barriers::is_linked();
         if has_backlog && !self.clear_backlog(budget) {
+            return;
+        }
+        if self.allocator.space.has_handles() && !self.free_claimed(roots, budget) {
             return;
         }
         if self.cycle.sweep.advance(&mut self.allocator, self.cycle.full, budget) {

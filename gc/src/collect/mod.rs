@@ -6,17 +6,19 @@
 //! | [schedule] | what earlier collections found, and so when the next work is due |
 //! | [barrier] | the remembered set |
 //! | [mark] | the mark stack |
+//! | [owners] | the claims of a Rust guest's owners |
 //! | [sweep] | the position and the totals of whitening and sweeping |
 #![allow(unsafe_code)]
 
 mod barrier;
-mod claims;
 mod cycle;
 mod gather;
 mod interior;
 mod local;
 mod mark;
 mod ordered;
+mod orphans;
+mod owners;
 mod resolve;
 mod roots;
 mod schedule;
@@ -27,6 +29,8 @@ mod verify;
 pub use barrier::RememberedSet;
 pub use cycle::{Cycle, Phase};
 pub use mark::{Audit, MarkBuffers, Marker, Retention, Suspect};
+pub use orphans::{Orphans, TAG_BYTES};
+pub use owners::{Batch, Claims, Owners};
 pub use roots::{Roots, Tracer, trace_registered};
 pub use schedule::{STEP_WORK, Schedule, Work};
 pub use verify::{Fault, Holder};

@@ -4,11 +4,11 @@ use core::ops::Range;
 
 use cowrt_abi::roots::{RootFrame, RootMap};
 
-use super::Marker;
+use super::{Marker, Owners};
 use crate::address::WORD;
 use crate::registry::Registered;
-use crate::space::{BLOCK_BYTES, Bits, Span, Table};
-use crate::{Address, Word};
+use crate::space::{BLOCK_BYTES, Bits, Contents, Span, Table};
+use crate::{Address, Memory, Word};
 
 /// Receives roots.
 pub trait Tracer {
@@ -148,22 +148,9 @@ pub trait Roots {
     /// Reports the pointers of an object that has a [description](crate::Weak::describe), and is now marked.
     fn trace_described(&mut self, _tracer: &mut impl Tracer, _object: Word, _description: usize) {}
 
-    /// Reports a stretch of scanned memory from `malloc`. Claimed blocks are left out.
-    ///
-    /// # Safety
-    ///
-    /// The range is readable.
-    #[inline(always)]
-    unsafe fn trace_malloc(&mut self, tracer: &mut impl Tracer, start: Address, end: Address) {
-        // SAFETY: this method's range is readable.
-        unsafe { tracer.range(start, end) }
-    }
-
-    /// Ends the marking of [`Heap::collect`](crate::Heap::collect), after weak references are cleared. What is reported
-    /// here is spared, though it is dead. Says whether anything was.
-    #[inline(always)]
-    fn spare(&mut self, _tracer: &mut impl Tracer) -> bool {
-        false
+    /// Visits [owners](Owners) for as long as there is a [batch](Owners::next_batch) of them.
+    fn visit_owners<M: Memory>(&mut self, owners: &mut Owners<M>) {
+        while owners.next_batch().is_some() {}
     }
 }
 
@@ -177,26 +164,25 @@ pub fn trace_registered(registered: &Registered, tracer: &mut impl Tracer) {
     }
 }
 
-/// Reports the scanned memory from `malloc` in the blocks from `start` to `top` whose cards have `flag`,
+/// Reports the roots and the marked buffers of words from `malloc` in the blocks from `start` to `top` whose cards have `flag`,
 /// for as long as `goes_on`, which is told of each block that has been read. Returns where it stopped.
 #[inline(never)]
 pub fn trace_cards<T: Tracer>(
     table: &Table,
     Range { mut start, end: top }: Range<Address>,
     flag: u8,
-    roots: &mut impl Roots,
     tracer: &mut T,
     mut goes_on: impl FnMut(&mut T, &Span, Address) -> bool,
 ) -> Address {
     while let Some(block) = table.find_card(start, top, flag) {
         let span = table.span(block);
         start = block + BLOCK_BYTES;
-        span.for_each_stretch(Bits::marked, |first, end| {
-            if first < start && end > block {
-                // SAFETY: the range is part of the slots of one of the heap's spans.
-                unsafe { roots.trace_malloc(tracer, first.max(block), end.min(start)) }
-            }
-        });
+        if span.contents() != Contents::Bytes {
+            // SAFETY: the range is part of the slots of one of the heap's spans.
+            span.for_each_stretch_in(block, Bits::marked, |start, end| unsafe {
+                tracer.range(start, end)
+            });
+        }
         if !goes_on(tracer, span, block) {
             return start;
         }

@@ -84,6 +84,8 @@ pub struct Schedule {
     charged_bytes: usize,
     /// What it kept only for finalizers. That earns no headroom, or such garbage would feed itself.
     finalizing_bytes: usize,
+    /// The buffers that it reached from the roots.
+    buffer_bytes: usize,
 }
 
 impl Schedule {
@@ -100,6 +102,7 @@ impl Schedule {
             other_bytes: 0,
             charged_bytes: 0,
             finalizing_bytes: 0,
+            buffer_bytes: 0,
         }
     }
 
@@ -136,6 +139,7 @@ impl Schedule {
                 .saturating_add(progress.charged_bytes)
                 .saturating_add(progress.card_bytes);
             self.finalizing_bytes = progress.finalizing_bytes;
+            self.buffer_bytes = progress.buffer_bytes;
         }
         self.known_work += progress.total_work();
     }
@@ -178,7 +182,7 @@ impl<M: Memory> Heap<M> {
     }
 
     /// A program that uses mostly `malloc` is not made to scan it all for a few objects, unless
-    /// their finalizers may be what frees it.
+    /// their finalizers or their deaths may be what frees it.
     #[inline(never)]
     fn is_worth_collecting(&self) -> bool {
         let (pacer, schedule) = (&self.allocator.pacer, &self.schedule);
@@ -187,7 +191,9 @@ impl<M: Memory> Heap<M> {
         let pressing = self.allocator.space.starved || pacer.urgent || schedule.full_wanted;
         !pacer.is_disabled()
             && (self.cycle.phase() != Phase::Idle
-                || (pressing || self.records.may_finalize()) && held > 0
+                || self.orphans.are_any()
+                || (pressing || self.records.may_finalize() || self.allocator.layouts.has_owners)
+                    && held > 0
                 || held + pacer.outside_bytes >= pacer.headroom().min(MIN_HEADROOM_BYTES as i64))
     }
 
@@ -368,7 +374,11 @@ impl<M: Memory> Heap<M> {
         let (Allocator { pacer, space, .. }, stats) = (&mut self.allocator, &self.schedule.stats);
         // Roots are marking work too.
         let roots = stats.root_bytes.saturating_add(self.schedule.other_bytes);
-        let lasting = stats.live_bytes.saturating_sub(self.schedule.finalizing_bytes);
+        let buffer_bytes = if space.has_handles() { self.schedule.buffer_bytes } else { 0 };
+        let lasting = stats
+            .live_bytes
+            .saturating_sub(self.schedule.finalizing_bytes)
+            .saturating_add(buffer_bytes);
         let mut ample = headroom(lasting.saturating_add(roots), stats.live_objects);
         if space.cards().is_some() {
             // Minor collections are cheap and free what dies young, so a small heap needs less.
@@ -391,7 +401,9 @@ impl<M: Memory> Heap<M> {
         }
         let schedule = &self.schedule;
         let interval = match self.cycle.phase() {
-            Phase::Whitening | Phase::Marking if self.cycle.is_full() => {
+            Phase::Whitening | Phase::Marking
+                if self.cycle.is_full() && !self.claims.are_begun() =>
+            {
                 let expected = schedule.known_work + schedule.known_work / 4;
                 let left = expected.saturating_sub(self.mark_buffers.progress.total_work());
                 let steps = (left / STEP_WORK + 16) as i64;
@@ -401,7 +413,7 @@ impl<M: Memory> Heap<M> {
             }
             _ => BRISK_INTERVAL_BYTES,
         };
-        // A census reads few of Rust's blocks as roots, but a minor collection would read them all.
+        // Without cards, a minor collection reads all that `malloc` holds.
         let Allocator { pacer, space, .. } = &self.allocator;
         let reads_blocks = pacer.is_unpromised && space.cards().is_none();
         let root_bytes =

@@ -3,11 +3,11 @@
 
 use crate::address::POISON;
 use crate::malloc::SmallBlocks;
-use crate::space::{BLOCK_BYTES, Kind, Span, Table};
+use crate::space::{BLOCK_BYTES, Contents, Kind, Span, Table, duties};
 use crate::{Address, Allocator, Memory};
 
 /// The work of visiting a span and its bitmaps, and of each of its blocks.
-const SPAN_WORK: u64 = 128;
+pub const SPAN_WORK: u64 = 128;
 const BLOCK_WORK: u64 = 16;
 
 fn work_of(span: &Span) -> u64 {
@@ -49,12 +49,25 @@ impl Whitening {
                     drop_marks(&table, span);
                     space.set_horizons(span);
                     space.sweep_list.add(span);
+                    if space.has_handles() {
+                        table.add_duty(at, duties::UNVISITED);
+                    }
                     work += work_of(span);
                     at = span.end();
                 }
                 Kind::Malloc if span.used.get() == 0 => {
                     malloc.slots.forget(&table, span);
                     space.release_span(at);
+                }
+                Kind::Malloc if span.has_buffers() && space.has_handles() => {
+                    table.whiten_buffers(span, true);
+                    if let Some(cards) =
+                        space.cards().filter(|_| span.contents() == Contents::Bytes)
+                    {
+                        at.up_to(span.end(), BLOCK_BYTES).for_each(|block| cards.whiten(block));
+                    }
+                    work += work_of(span);
+                    at = span.end();
                 }
                 Kind::Blacklisted if space.review_blacklisted(at) => {}
                 Kind::Free | Kind::Foreign => {

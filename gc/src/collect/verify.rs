@@ -17,7 +17,7 @@ use cowrt_abi::part;
 use super::gather::pointer_map;
 use super::{Roots, Tracer, roots};
 use crate::address::WORD;
-use crate::class::SizeClass;
+use crate::class::{CLASSES, SizeClass};
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Numbers, Span, Table, bin_of, cards};
 use crate::{Address, Heap, Memory, Object, Word};
 
@@ -124,10 +124,10 @@ impl<M: Memory> Heap<M> {
         if self.is_disabled() {
             return Ok(());
         }
-        self.whiten();
+        self.whiten(roots);
         self.mark(roots);
         self.check_marks(roots, true)?;
-        self.sweep();
+        self.sweep(roots);
         self.check_structure()
     }
 
@@ -149,7 +149,7 @@ impl<M: Memory> Heap<M> {
         roots::trace_registered(&self.registered, &mut checker);
         let blocks = space.table.base()..space.top;
         let flag = if at_once { cards::WRITTEN } else { cards::IN_USE };
-        roots::trace_cards(&space.table, blocks, flag, roots, &mut checker, |_, _, _| true);
+        roots::trace_cards(&space.table, blocks, flag, &mut checker, |_, _, _| true);
         if part::weak::is_linked() && !self.records.is_clearing {
             self.records.iter().flat_map(|it| it.words()).for_each(|word| checker.word(word));
         }
@@ -241,11 +241,13 @@ impl<M: Memory> Heap<M> {
             free = free.wrapping_sub(self.check_list(head, belongs)?);
         }
         require(free == 0, "a free span is not listed", Address::NULL)?;
-        for (index, &head) in self.small_blocks.slots.lists.iter().enumerate() {
+        for (index, &head) in self.small_blocks.slots.lists.as_flattened().iter().enumerate() {
             open_malloc = open_malloc.wrapping_sub(self.check_list(head, |span| {
                 span.kind.get() == Kind::Malloc
                     && !span.is_full()
-                    && SizeClass::of(span.slot_bytes.get()).index == index
+                    && span.contents() as usize * CLASSES
+                        + SizeClass::of(span.slot_bytes.get()).index
+                        == index
             })?);
         }
         require(open_malloc == 0, "a malloc span with room is not listed", Address::NULL)?;

@@ -11,9 +11,9 @@
 #![allow(unsafe_code)]
 
 mod arena;
+mod buffers;
 mod slots;
 
-use core::ops::Range;
 use core::ptr::{NonNull, null_mut};
 
 use arena::Arena;
@@ -22,8 +22,8 @@ use slots::Slots;
 
 use crate::address::POISON;
 use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
-use crate::space::{Kind, Space};
-use crate::{Address, Error, Memory, Word};
+use crate::space::{Contents, Kind, Space};
+use crate::{Address, Error, Memory};
 
 /// The alignment of `max_align_t`.
 pub const MALLOC_ALIGN: usize = 16;
@@ -100,9 +100,9 @@ impl<M: Memory> Malloc<'_, M> {
     #[inline]
     pub fn alloc(self, size: usize) -> *mut u8 {
         or_null(if size <= MAX_SMALL_BYTES {
-            self.alloc_small(size, MALLOC_ALIGN)
+            self.alloc_small(size, MALLOC_ALIGN, Contents::Roots)
         } else {
-            self.alloc_large(size, MALLOC_ALIGN, 0, false)
+            self.alloc_large(size, MALLOC_ALIGN, 0, false, Contents::Roots)
         })
     }
 
@@ -111,14 +111,16 @@ impl<M: Memory> Malloc<'_, M> {
     pub fn alloc_quickly(self, size: usize) -> Option<NonNull<u8>> {
         let class = (size.wrapping_sub(1) < MAX_SMALL_BYTES && self.small.arena().is_none())
             .then(|| SizeClass::of(size.next_multiple_of(MALLOC_ALIGN)))?;
-        NonNull::new(self.small.slots.alloc_listed(class, &self.space.table)?.pointer())
+        NonNull::new(
+            self.small.slots.alloc_listed(class, Contents::Roots, &self.space.table)?.pointer(),
+        )
     }
 
     /// C's `calloc`.
     pub fn alloc_zeroed(mut self, count: usize, size: usize) -> *mut u8 {
         let size = count.saturating_mul(size);
         if size > MAX_SMALL_BYTES {
-            return or_null(self.alloc_large(size, MALLOC_ALIGN, 0, true));
+            return or_null(self.alloc_large(size, MALLOC_ALIGN, 0, true, Contents::Roots));
         }
         let memory = self.reborrow().alloc(size);
         if !memory.is_null() {
@@ -136,20 +138,20 @@ impl<M: Memory> Malloc<'_, M> {
     /// C's `posix_memalign`, for any power of two.
     pub fn alloc_aligned(self, align: usize, size: usize) -> Result<NonNull<u8>, Error> {
         let address = if is_small(aligned_size(size, align)?, align) {
-            self.alloc_small(size, align.max(MALLOC_ALIGN))
+            self.alloc_small(size, align.max(MALLOC_ALIGN), Contents::Roots)
         } else {
-            self.alloc_large(size, align, 0, false)
+            self.alloc_large(size, align, 0, false, Contents::Roots)
         };
         NonNull::new(or_null(address)).ok_or(Error::OutOfMemory)
     }
 
     #[inline(always)]
-    fn alloc_small(self, size: usize, align: usize) -> Option<Address> {
+    fn alloc_small(self, size: usize, align: usize, contents: Contents) -> Option<Address> {
         match self.small.arena() {
             Some(arena) => arena.alloc(size, align, self.space),
             None => {
                 let class = SizeClass::of((size.max(1) + align - 1) & !(align - 1));
-                self.small.slots.alloc(class, self.space)
+                self.small.slots.alloc(class, contents, self.space)
             }
         }
     }
@@ -162,6 +164,7 @@ impl<M: Memory> Malloc<'_, M> {
         align: usize,
         ample: usize,
         zero: bool,
+        contents: Contents,
     ) -> Option<Address> {
         let size = aligned_size(size, align.max(MALLOC_ALIGN)).ok()?;
         let kind = if self.small.arena().is_some() { Kind::MallocNoScan } else { Kind::Malloc };
@@ -174,7 +177,12 @@ impl<M: Memory> Malloc<'_, M> {
                 break taken?;
             }
         };
-        self.space.table.block(taken.start).format_large(size);
+        let span = self.space.table.block(taken.start);
+        span.format_large(size);
+        span.layout.set(contents as u32);
+        if span.has_buffers() {
+            self.space.table.whiten_buffers(span, true);
+        }
         if kind == Kind::Malloc {
             self.space.blank(taken, zero);
         } else if zero {
@@ -270,12 +278,6 @@ impl<M: Memory> Malloc<'_, M> {
         }
     }
 
-    /// The scanned block that a word points into.
-    pub fn scanned_block(self, word: Word) -> Option<Range<Address>> {
-        let span = self.space.table.find(word).filter(|it| it.kind.get() == Kind::Malloc)?;
-        span.object_at(word).map(|block| block.start()..block.start() + span.slot_bytes.get())
-    }
-
     /// Does what [`realloc`](Self::realloc) would if that is known to need no work, and says whether it did.
     #[inline(always)]
     pub fn grow_within_room(self, memory: *mut u8, size: usize) -> bool {
@@ -350,11 +352,15 @@ impl<M: Memory> Malloc<'_, M> {
             // SAFETY: the block is allocated in the arena, and the new size is small.
             return Ok(or_null(unsafe { arena.realloc(address, class_bytes, self.space) }));
         }
-        let moved = match small {
-            true if size > old_size => self.reborrow().alloc(size.max(old_size + old_size / 2)),
-            true => self.reborrow().alloc(size),
-            false => or_null(self.reborrow().alloc_large(size, 1, old_size + old_size / 2, false)),
-        };
+        let contents = if kind == Kind::Malloc { span.contents() } else { Contents::Roots };
+        let ample = old_size + old_size / 2;
+        let moved = or_null(match small {
+            true => {
+                let size = if size > old_size { size.max(ample) } else { size };
+                self.reborrow().alloc_small(size.min(MAX_SMALL_BYTES), MALLOC_ALIGN, contents)
+            }
+            false => self.reborrow().alloc_large(size, 1, ample, false, contents),
+        });
         if moved.is_null() {
             return Ok(if size <= old_size { memory } else { moved });
         }

@@ -18,7 +18,7 @@
 
 use cowrt_abi::part;
 
-use super::{BLOCK_BYTES, GuardFilter, Kind, Space, Span, Table, Taken};
+use super::{BLOCK_BYTES, Contents, GuardFilter, Kind, Space, Span, Table, Taken};
 use crate::{Address, Memory};
 
 /// The block is in a `Malloc` span.
@@ -51,9 +51,16 @@ impl<'a> Cards<'a> {
         self.table.card(block).get() & (ARMED | WRITTEN) == ARMED
     }
 
-    /// Notes that a block of `span` has been scanned.
-    pub fn clean(self, span: &Span, block: Address) {
-        self.set(block, IN_USE | WRITTEN | ARMED);
+    /// Whether the block at this address is clean.
+    #[inline(always)]
+    pub fn is_clean(self, at: Address) -> bool {
+        self.table.card(at).get() == IN_USE | ARMED | WRITTEN
+    }
+
+    /// Notes that a block of `span` has been scanned, and whether it `may_point`. One of
+    /// [bytes](Contents::Bytes) that holds no handle is as good as blank.
+    pub fn clean(self, span: &Span, block: Address, may_point: bool) {
+        self.set(block, IN_USE | ARMED | if may_point { WRITTEN } else { 0 });
         if block != span.start.get() {
             self.arm(block - BLOCK_BYTES);
         }
@@ -126,11 +133,12 @@ impl<M: Memory> Space<M> {
     }
 
     /// Takes the cards of blocks that are being freed. A block that has held a misleading number does not
-    /// stay blank, since the note of that goes now.
-    pub(super) fn take_cards(&self, start: Address, end: Address) {
+    /// stay blank, since the note of that goes now. Nor does one of bytes, which may look like any address.
+    pub(super) fn take_cards(&self, start: Address, end: Address, contents: Contents) {
+        let may_stay_blank = |block| contents != Contents::Bytes && !self.numbers.are_near(block);
         for block in start.up_to(end, BLOCK_BYTES) {
             match self.cards() {
-                Some(cards) if cards.is_blank(block) && !self.numbers.are_near(block) => {
+                Some(cards) if cards.is_blank(block) && may_stay_blank(block) => {
                     cards.set(block, ARMED)
                 }
                 Some(cards) => cards.set(block, 0),

@@ -27,7 +27,7 @@ impl<M: Memory> Space<M> {
             return false;
         };
         let need = bytes.saturating_sub(start - self.room_start(start)).max(1);
-        let leeway = if self.avoids_page_starts { BLOCK_BYTES } else { 0 };
+        let leeway = if self.serves_rust { BLOCK_BYTES } else { 0 };
         let mut want = need.saturating_add(leeway).max(step);
         loop {
             if self.grow_by(start, want, true) {

@@ -6,6 +6,7 @@
 
 mod blacklist;
 pub mod cards;
+pub mod duties;
 mod free;
 mod grow;
 mod guards;
@@ -20,11 +21,13 @@ pub use blacklist::{Blacklist, Survey};
 pub use free::{FreeSpans, bin_of};
 pub use guards::GuardFilter;
 pub use numbers::Numbers;
-pub use span::{Bits, GROUP_SLOTS, Kind, Span, pop_stretch};
+pub use span::{Bits, Contents, GROUP_SLOTS, Kind, Span, pop_stretch};
 pub use statics::Statics;
 use sweep_list::SweepList;
 use system::Chunks;
 pub use table::Table;
+
+use cowrt_abi::part;
 
 use crate::{Address, Error, Memory, Object, PAGE_BYTES, Word};
 
@@ -66,8 +69,8 @@ pub struct Space<M> {
     explicit_floor: usize,
     /// Explicit memory ran out since the last collection.
     pub starved: bool,
-    /// Collected spans of several blocks are to start on no page.
-    pub avoids_page_starts: bool,
+    /// See [`Heap::serve_rust`](crate::Heap::serve_rust).
+    pub serves_rust: bool,
     /// Whether freed memory is filled with [`POISON`](crate::address::POISON).
     pub poisons: bool,
     /// Whether every store that may be of a pointer has the barrier, wherever it goes.
@@ -100,7 +103,7 @@ impl<M: Memory> Space<M> {
             explicit_bytes: 0,
             explicit_floor: 0,
             starved: false,
-            avoids_page_starts: false,
+            serves_rust: false,
             poisons: false,
             sees_every_store: false,
             untouched: Address::NULL,
@@ -148,10 +151,16 @@ impl<M: Memory> Space<M> {
         })
     }
 
-    /// As [`carve_exactly`](Self::carve_exactly), but a block further if `start` is to be avoided
-    /// and there is room.
+    /// Whether there may be handles and buffers.
+    #[inline(always)]
+    pub fn has_handles(&self) -> bool {
+        self.serves_rust && part::typed_objects::is_linked()
+    }
+
+    /// As [`carve_exactly`](Self::carve_exactly), but a block further if a large object would start a page and
+    /// there is room. A Rust guest's stacks are read at odd addresses, where a number is the upper half of such an address.
     fn carve(&mut self, found: Address, mut start: Address, bytes: usize, kind: Kind) -> Taken {
-        let avoids = self.avoids_page_starts && kind.is_collected() && bytes > BLOCK_BYTES;
+        let avoids = self.serves_rust && kind.is_collected() && bytes > BLOCK_BYTES;
         if avoids
             && start.0.is_multiple_of(PAGE_BYTES)
             && start + bytes < self.table.block(found).end()
@@ -249,12 +258,12 @@ impl<M: Memory> Space<M> {
         if span.guarded.get() {
             self.guards.set(&table, span, false);
         }
-        self.release_blocks(span.kind.get(), start, span.end());
+        self.release_blocks(span, start, span.end());
     }
 
-    fn release_blocks(&mut self, kind: Kind, start: Address, end: Address) {
-        if kind == Kind::Malloc {
-            self.take_cards(start, end);
+    fn release_blocks(&mut self, span: &Span, start: Address, end: Address) {
+        if span.kind.get() == Kind::Malloc {
+            self.take_cards(start, end, span.contents());
         }
         self.drop_bitmaps(start, end);
         self.free.release(&self.table, start, end);
@@ -287,6 +296,9 @@ impl<M: Memory> Space<M> {
             }
             table.describe_tail(start, end, end + more);
             span.bytes.update(|bytes| bytes + more);
+            if span.has_buffers() {
+                table.set_filter(span, 1);
+            }
         }
     }
 
@@ -298,7 +310,7 @@ impl<M: Memory> Space<M> {
         if end < old_end {
             span.bytes.set(end - start);
             self.discount_explicit(old_end - end);
-            self.release_blocks(span.kind.get(), end, old_end);
+            self.release_blocks(span, end, old_end);
         }
     }
 

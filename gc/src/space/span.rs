@@ -50,7 +50,7 @@ pub enum Kind {
     Arena,
     /// One large block from `malloc` that is not scanned.
     MallocNoScan,
-    /// Slots from `malloc`: roots until freed.
+    /// Slots from `malloc`, whose [`Contents`] say how they are scanned.
     Malloc,
     /// Collected; any word may be a pointer.
     Scan,
@@ -74,6 +74,17 @@ impl Kind {
     pub fn has_slots(self) -> bool {
         self >= Self::MallocNoScan
     }
+}
+
+/// What the blocks of a `Malloc` span are to the collector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// C's blocks, which are roots until they are freed.
+    Roots = 0,
+    /// [Buffers](crate::Owners), any word of which may be a pointer.
+    Words,
+    /// Buffers whose values are aligned to less than a word. Only a handle in one counts, and that is a root.
+    Bytes,
 }
 
 /// The state of [`GROUP_SLOTS`] slots.
@@ -117,6 +128,7 @@ pub struct Span {
     pub sweep_link: Cell<usize>,
     /// Zero for a large object, all of whose addresses give slot 0.
     reciprocal: Cell<u32>,
+    /// In a `Malloc` span, its [`Contents`].
     pub layout: Cell<u32>,
     pub slots: Cell<u16>,
     /// Slots that are allocated, or claimed for allocation.
@@ -128,7 +140,7 @@ pub struct Span {
     pub guarded: Cell<bool>,
     /// Whether it is on its pool's list.
     pub listed: Cell<bool>,
-    /// Whether a weak reference or a finalizer may name one of its objects.
+    /// Whether a weak reference or a finalizer may name one of its objects, or it has white buffers.
     pub watched: Cell<bool>,
     /// No group before this one has a slot for allocation to find.
     pub first_free_group: Cell<u8>,
@@ -185,6 +197,21 @@ impl Span {
 
     pub fn end(&self) -> Address {
         self.start.get() + self.bytes.get()
+    }
+
+    /// What the blocks of a `Malloc` span are.
+    #[inline(always)]
+    pub fn contents(&self) -> Contents {
+        match self.layout.get() {
+            0 => Contents::Roots,
+            1 => Contents::Words,
+            _ => Contents::Bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_buffers(&self) -> bool {
+        self.kind.get() == Kind::Malloc && self.contents() != Contents::Roots
     }
 
     pub fn is_large(&self) -> bool {
@@ -290,6 +317,20 @@ impl Span {
                 visit(self.slot_address(slot), self.slot_address(slot + count));
             }
         }
+    }
+
+    /// As [`for_each_stretch`](Self::for_each_stretch), for their parts within one block.
+    pub fn for_each_stretch_in(
+        &self,
+        block: Address,
+        select: impl Fn(&Bits) -> u64,
+        mut visit: impl FnMut(Address, Address),
+    ) {
+        self.for_each_stretch(select, |start, end| {
+            if start < block + BLOCK_BYTES && end > block {
+                visit(start.max(block), end.min(block + BLOCK_BYTES));
+            }
+        });
     }
 }
 

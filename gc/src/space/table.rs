@@ -19,9 +19,10 @@ enum Column {
     Guard,
     Hit,
     Card,
+    Duty,
 }
 
-const COLUMNS: usize = Column::Card as usize + 1;
+const COLUMNS: usize = Column::Duty as usize + 1;
 
 const ENTRY_BYTES: usize = size_of::<Span>() + COLUMNS;
 
@@ -176,31 +177,42 @@ impl Table {
         self.byte(Column::Card, word)
     }
 
+    /// The block's [duties](super::duties).
+    #[inline(always)]
+    pub fn duties(&self, word: impl Into<Word>) -> &Cell<u8> {
+        self.byte(Column::Duty, word)
+    }
+
     /// The first of the blocks `at..top` whose card has `flag`. Those must have entries.
-    pub fn find_card(&self, mut at: Address, top: Address, flag: u8) -> Option<Address> {
+    pub fn find_card(&self, at: Address, top: Address, flag: u8) -> Option<Address> {
+        self.find_flag(Column::Card, at, top, flag)
+    }
+
+    /// The same, for a duty.
+    pub fn find_duty(&self, at: Address, top: Address, duty: u8) -> Option<Address> {
+        self.find_flag(Column::Duty, at, top, duty)
+    }
+
+    fn find_flag(
+        &self,
+        column: Column,
+        mut at: Address,
+        top: Address,
+        flag: u8,
+    ) -> Option<Address> {
         while at < top {
-            let cards = self.column(Column::Card as usize) + self.index(at);
+            let flags = self.column(column as usize) + self.index(at);
             // SAFETY: asked only if the column has a byte for each of these eight blocks.
-            let eight = || unsafe { cards.pointer::<u64>().read_unaligned() };
+            let eight = || unsafe { flags.pointer::<u64>().read_unaligned() };
             if top - at >= 8 * BLOCK_BYTES && eight() & u64::from_ne_bytes([flag; 8]) == 0 {
                 at += 8 * BLOCK_BYTES;
-            } else if self.card(at).get() & flag == 0 {
+            } else if self.byte(column, at).get() & flag == 0 {
                 at += BLOCK_BYTES;
             } else {
                 return Some(at);
             }
         }
         None
-    }
-
-    /// The `Malloc` spans below `top`, found without reading the descriptor of every other span.
-    pub fn malloc_spans(&self, top: Address) -> impl Iterator<Item = &Span> {
-        let mut at = self.base();
-        core::iter::from_fn(move || {
-            let span = self.block(self.find_card(at, top, super::cards::IN_USE)?);
-            at = span.end();
-            Some(span)
-        })
     }
 
     /// The white object that a word points into. No span may be waiting to be swept.

@@ -66,7 +66,7 @@ fn faults_of_structure_are_named() {
         ("a span is on the wrong list", |it| it.span(it.free).next.set(Address(it.large))),
         ("a list is a loop", |it| it.span(it.block).next.set(Address(it.block))),
         ("a malloc span with room is not listed", |it| {
-            it.rig.heap.small_blocks.slots.lists.fill(Address::NULL)
+            it.rig.heap.small_blocks.slots.lists.as_flattened_mut().fill(Address::NULL)
         }),
         ("a span's slots do not fit it", |it| it.span(it.parent).slot_bytes.set(32)),
         ("a span's bitmap is overwritten", |it| bytes(it.block, 8 * KIB).fill(0xff)),
@@ -102,7 +102,7 @@ fn faults_of_marking_are_named() {
     ];
     for (message, plant) in faults {
         let mut scene = Scene::new();
-        scene.rig.heap.whiten();
+        scene.rig.heap.whiten(&mut scene.rig.roots);
         scene.rig.heap.mark(&mut scene.rig.roots);
         plant(&mut scene);
         let result = scene.rig.heap.check_marks(&mut scene.rig.roots, true);
@@ -114,7 +114,7 @@ fn faults_of_marking_are_named() {
 fn a_marker_that_skips_a_block_is_caught() {
     let mut scene = Scene::new();
     let Rig { heap, roots } = &mut scene.rig;
-    heap.whiten();
+    heap.whiten(roots);
     heap.allocator.space.table.filter(Word(scene.child)).set(0);
     heap.mark(roots);
     let holder = Some(Holder { object: Address(scene.parent), offset: WORD });

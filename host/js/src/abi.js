@@ -50,6 +50,8 @@ export const State = Object.freeze({
   IDLE: 4,
   ENDED: 5,
   FAILED: 6,
+  BUSY: 7,
+  PANICKED: 8,
 });
 
 export const Cancel = Object.freeze({

@@ -124,7 +124,7 @@ impl<'a> Log<'a> {
         }
         let fields = u128::from_le_bytes(header);
         let (kind, length) = (fields as u32, (fields >> 32) as u32 as usize);
-        let is_known = (kind::SAMPLE..=kind::SNAPSHOT_END).contains(&kind)
+        let is_known = (kind::SAMPLE..=kind::NAME).contains(&kind)
             || (kind::ENGINE_FRAMES..=kind::MODULE).contains(&kind);
         if !is_known || length > MAX_RECORD_BYTES {
             bail!("{DAMAGED} at byte {}", self.position);

@@ -59,7 +59,7 @@ impl<'a> Names<'a> {
         // Clang has names of its own for `main`.
         let calls = calls.context(OTHER_MODULE)?.into_iter().map(|call| match &*call.function {
             "__original_main" | "__main_argc_argv" => Call { function: "main".into(), ..call },
-            _ => call,
+            name => Call { function: of_closure(name).into(), ..call },
         });
         let ids: Rc<[_]> = calls.map(|call| self.calls.insert_full(call).0).collect();
         self.frames.insert(frame, ids.clone());
@@ -75,4 +75,12 @@ impl<'a> Names<'a> {
 
 pub(crate) fn is_runtime(function: &str) -> bool {
     RUNTIME_PREFIXES.iter().any(|prefix| function.starts_with(prefix))
+}
+
+/// The function that a Rust closure is written in. Any other name is its own.
+pub(crate) fn of_closure(name: &str) -> &str {
+    let outer = name.rsplit_once("::").filter(|(_, last)| {
+        last.trim_start_matches('{').starts_with("closure") && last.ends_with('}')
+    });
+    outer.map_or(name, |(outer, _)| of_closure(outer))
 }

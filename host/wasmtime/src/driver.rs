@@ -77,6 +77,11 @@ impl CowrtCtx {
         nanoseconds(self.options.slice).max(1)
     }
 
+    /// When a call that begins now times out.
+    pub(crate) fn deadline(&self) -> Option<u64> {
+        self.options.time_limit.map(|limit| self.clock.peek() + nanoseconds(limit))
+    }
+
     /// Blocks until a message arrives, or `time` has passed on the guest's clock.
     pub(crate) fn wait_for_news(&self, time: Option<Duration>) {
         if !self.mailbox.has_mail() {

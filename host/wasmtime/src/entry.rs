@@ -6,6 +6,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use cowrt_abi::host::state;
 use wasmtime::{StoreContextMut, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
@@ -80,10 +81,18 @@ fn explain<T: CowrtView>(store: &mut StoreContextMut<T>, error: wasmtime::Error)
         None => {}
     }
     let port = store.data_mut().cowrt().port;
-    if let Some(goroutine) = port.and_then(|port| port.open(store).take_failed()) {
-        let cause = Arc::new(store.data_mut().cowrt().imports.take_raised(goroutine));
-        // All of its frames are saved, and the engine's are the driver's.
-        return GuestError::Import { cause, stack: stack(store, &wasmtime::Error::msg("")) };
+    let ended = port.map(|port| port.open(store)).map(|mut it| (it.take_state(), it.goroutine()));
+    match ended {
+        Some((state::FAILED, goroutine)) => {
+            let cause = Arc::new(store.data_mut().cowrt().imports.take_raised(goroutine));
+            // All of its frames are saved, and the engine's are the driver's.
+            return GuestError::Import { cause, stack: stack(store, &wasmtime::Error::msg("")) };
+        }
+        Some((state::PANICKED, _)) => {
+            let cause = take_message(store).into();
+            return GuestError::Fatal { cause, stack: stack(store, &error).outside_panic() };
+        }
+        _ => {}
     }
     let stack = stack(store, &error);
     let ctx = store.data_mut().cowrt();

@@ -63,7 +63,7 @@ pub enum GuestError {
     /// The runtime met a fatal condition, such as a panic or the end of memory.
     #[error("{cause}{stack}")]
     Fatal {
-        /// The first line of its report, without `cowrt: `.
+        /// The first line of its report, without `cowrt: `; or a Rust panic's place and message.
         cause: Box<str>,
         /// The other lines.
         stack: Stack,

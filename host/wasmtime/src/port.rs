@@ -68,11 +68,6 @@ impl Fields<'_> {
         (self.take(offset_of!(host::Port, resuming)) != 0).then(|| self.goroutine())
     }
 
-    /// After a trap, the goroutine that has not recovered from the failure of an import, if that is the cause.
-    pub fn take_failed(&mut self) -> Option<u64> {
-        (self.take_state() == state::FAILED).then(|| self.goroutine())
-    }
-
     pub fn goroutine(&mut self) -> u64 {
         u64::from_le_bytes(*self.at(offset_of!(host::Port, goroutine)))
     }

@@ -51,6 +51,16 @@ pub(crate) struct Slots {
     length: usize,
 }
 
+impl Clone for Slots {
+    /// Copies only the slots that are in use.
+    #[inline]
+    fn clone(&self) -> Self {
+        let mut copy = Self::new();
+        self.values().iter().for_each(|&value| copy.push(value));
+        copy
+    }
+}
+
 impl Slots {
     #[inline]
     pub fn new() -> Self {

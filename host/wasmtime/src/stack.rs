@@ -44,6 +44,12 @@ impl Stack {
         let frames = inner.iter().filter_map(describe).chain(saved);
         Self(frames.chain(outer.iter().filter_map(describe)).take(MAX_FRAMES).collect())
     }
+
+    /// Without the frames by which Rust carries out a panic.
+    pub(crate) fn outside_panic(&self) -> Self {
+        let own = self.0.iter().rposition(|frame| frame.starts_with("core::panicking::"));
+        Self(self.0[own.map_or(0, |last| last + 1)..].into())
+    }
 }
 
 fn describe(frame: &&FrameInfo) -> Option<String> {

@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use super::overflow::{self, stack_failure};
-use crate::platform::{Clock, ToolClock, fatal, intrinsics, or_fatal};
+use crate::goroutines::polls;
+use crate::platform::{ToolClock, fatal, intrinsics, or_fatal};
 use crate::roots::callback_stack;
 use crate::state::{self, Runtime};
-use crate::{pause, tools};
+use crate::tools;
 use cowrt_abi::poll::{MAX_POLLS, SUSPEND};
 use cowrt_gc::Word;
 use cowrt_sched::{Room, StackError};
@@ -16,7 +17,7 @@ pub extern "C" fn slow_path() -> u32 {
         ToolClock.now();
         return MAX_POLLS;
     }
-    state::with(|runtime| {
+    state::with_inline(|runtime| {
         require_goroutine(runtime);
         tools::slow_path(runtime);
         let mut refill = runtime.budget.run_out();
@@ -27,14 +28,13 @@ pub extern "C" fn slow_path() -> u32 {
         if !refill.ends_quantum {
             return refill.polls;
         }
-        runtime.driver.collection = pause::due_at_slow_path(runtime);
-        let yields = runtime.scheduler.slow_path(&mut Clock);
-        tools::safepoint(runtime);
-        if yields || runtime.driver.collection.is_some() {
-            refill.polls | SUSPEND
+        let is_quiet = cfg!(feature = "owners") && !runtime.driver.polling_frame().switches();
+        let suspends = if is_quiet {
+            polls::end_quantum_quietly(runtime)
         } else {
-            refill.polls
-        }
+            polls::end_quantum(runtime)
+        };
+        if suspends { refill.polls | SUSPEND } else { refill.polls }
     })
 }
 
@@ -42,7 +42,7 @@ pub extern "C" fn grow_stack(base: usize, bytes: usize) -> usize {
     if state::is_marking() {
         fatal(callback_stack::OVERFLOW);
     }
-    state::with(|runtime| {
+    state::with_inline(|runtime| {
         require_goroutine(runtime);
         let from = Room { top: base, limit: intrinsics::stack_limit() };
         // SAFETY: the pass's stack limit is always the current segment's, and is updated here.
@@ -66,7 +66,7 @@ pub extern "C" fn retain(word: usize) {
     if state::is_marking() {
         return;
     }
-    state::with(|Runtime { heap, scheduler, .. }| match scheduler.running().tearing_tag() {
+    state::with_inline(|Runtime { heap, scheduler, .. }| match scheduler.running().tearing_tag() {
         Some(tag) if word != 0 => or_fatal(heap.as_is().registry().retain(Word(word), tag)),
         _ => scheduler.running().note_safepoint(),
     });

@@ -21,7 +21,7 @@ mod requests;
 
 use crate::pause::goroutines as pause;
 use crate::platform::{Clock, intrinsics};
-use crate::state::{self, Cause, Runtime, load_context, read_context};
+use crate::state::{self, Cause, Runtime, borrows, load_context, read_context};
 use crate::tools::{self, Event};
 use cowrt_abi::part;
 use cowrt_sched::{Frames, Halt, StackError, Start, Turn};
@@ -45,7 +45,7 @@ pub fn drive_call(start: Start) -> bool {
     let end = unsafe { intrinsics::enter_export(start.argument as u32) };
     let has_returned = end == 0 && intrinsics::thrown() == 0;
     if has_returned {
-        state::with(|runtime| {
+        state::with_inline(|runtime| {
             // SAFETY: it returned without unwinding, so it never blocked and was never saved.
             with_attachment_released(runtime, |it| unsafe {
                 it.scheduler.exit_unsaved(&mut it.heap)
@@ -61,7 +61,7 @@ pub fn drive_call(start: Start) -> bool {
 
 #[inline(always)]
 fn trace(event: Event) {
-    state::with(|runtime| tools::trace(runtime, event));
+    state::with_inline(|runtime| tools::trace(runtime, event));
 }
 
 /// Unless `end` is 0, the current goroutine has already unwound, and its frames end there.
@@ -69,30 +69,35 @@ fn trace(event: Event) {
 fn drive_from(mut turn: Turn, mut end: usize) {
     loop {
         match run(turn, core::mem::take(&mut end)) {
-            Some(end) if state::with(|runtime| save_unwound(runtime, end)) => {
-                if let Some(next) = state::with(serve) {
+            Some(end) if state::with_inline(|runtime| save_unwound(runtime, end)) => {
+                if let Some(next) = state::with_inline(serve) {
                     turn = next;
                     continue;
                 }
             }
             Some(_) => {}
             None => {
-                if let Some(next) = state::with(finish) {
+                if let Some(next) = state::with_inline(finish) {
                     turn = next;
                     continue;
                 }
             }
         }
         trace(Event::EndTurn);
-        let Some(next) = state::with(switch) else { return trace(Event::Leave) };
+        let Some(next) = state::with_inline(switch) else { return trace(Event::Leave) };
         turn = next;
         trace(Event::BeginTurn(turn));
     }
 }
 
-/// Gives the first turn of a time slice, if anything can run.
+/// Gives the first turn of a time slice, if anything can run. A goroutine that was held has the slice to itself.
 #[inline(never)]
 pub fn first_turn(runtime: &mut Runtime) -> Option<Turn> {
+    let Runtime { heap, scheduler, calls, .. } = runtime;
+    if calls.is_held() {
+        (calls.is_held, calls.was_held, calls.exclusive) = (false, true, scheduler.end_hold());
+        _ = heap.as_is().enable();
+    }
     switch(runtime)
 }
 
@@ -108,8 +113,9 @@ fn run(turn: Turn, mut end: usize) -> Option<usize> {
             Turn::Start(Start { body, argument }) => end = intrinsics::enter(body, argument),
         }
         while end == 0 {
-            let frame = state::with(|runtime| runtime.scheduler.pop_frame(&mut runtime.heap))?;
-            end = match state::with(|runtime| runtime.calls.exclusive()) {
+            let frame =
+                state::with_inline(|runtime| runtime.scheduler.pop_frame(&mut runtime.heap))?;
+            end = match state::with_inline(|runtime| runtime.calls.exclusive()) {
                 None => resume_and_switch(frame),
                 _ => intrinsics::resume(frame as usize),
             };
@@ -130,14 +136,14 @@ unsafe fn resume_and_switch(mut frame: *const u8) -> usize {
         // SAFETY: in each round, `frame` was just popped and its goroutine's context is loaded.
         let end = unsafe { intrinsics::resume(frame as usize) };
         if end == 0 {
-            let Some(caller) = state::with(|runtime| runtime.scheduler.fast_pop()) else {
+            let Some(caller) = state::with_inline(|runtime| runtime.scheduler.fast_pop()) else {
                 return 0;
             };
             frame = caller;
             continue;
         }
-        let next = state::with(|runtime| {
-            if collection_is_due(runtime) {
+        let next = state::with_inline(|runtime| {
+            if collection_is_due(runtime) || borrows::are_untold() {
                 return None;
             }
             // SAFETY: the goroutine has just unwound.
@@ -178,6 +184,7 @@ fn may_collect_nested(runtime: &mut Runtime) -> bool {
 /// Saves the goroutine that has unwound, and collects if that is due. Returns whether it goes on.
 fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
     let goes_on = runtime.scheduler.running().keeps_running();
+    runtime.tell_borrows();
     if !goes_on {
         tools::safepoint(runtime);
     }
@@ -216,7 +223,7 @@ fn save_unwound(runtime: &mut Runtime, end: usize) -> bool {
 fn switch(runtime: &mut Runtime) -> Option<Turn> {
     loop {
         let Runtime { scheduler, calls, .. } = runtime;
-        let next = if calls.has_completion() {
+        let next = if calls.has_completion() || calls.is_held() {
             Err(Halt::Host)
         } else if let Some(own) = calls.exclusive() {
             scheduler.next_exclusive_turn(own)

@@ -4,6 +4,7 @@
 use super::overflow::stack_failure;
 use crate::goroutines::coroutine::discard_frames;
 use crate::goroutines::{abort, alarm, channel, report, stacks};
+use crate::heap::weak;
 use crate::platform::{Line, intrinsics, port, trap};
 use crate::state::{Body, Request, Runtime};
 use crate::tools;
@@ -31,6 +32,10 @@ pub(super) fn serve(runtime: &mut Runtime) -> Option<Turn> {
             }
             Some(Turn::Resume(0))
         }
+        (Some(Request::Finalize), _) if cfg!(feature = "owners") => Some(Turn::Start(Start {
+            body: runtime.finalizers.body? as usize,
+            argument: weak::IN_PLACE,
+        })),
         (Some(Request::BeginAbort), _) if let Some(handler) = abort_handler(runtime) => {
             Some(Turn::Start(Start { body: handler as usize, argument: 0 }))
         }
@@ -85,8 +90,15 @@ fn finish_thread(runtime: &Runtime) -> Option<Turn> {
 
 #[inline(always)]
 fn end_goroutine(runtime: &mut Runtime, has_returned: bool) {
-    let Runtime { scheduler, calls, .. } = runtime;
+    runtime.tell_borrows();
+    let Runtime { heap, scheduler, calls, .. } = runtime;
     if scheduler.running().is_call() {
+        if let Some(call) =
+            scheduler.current().filter(|_| !has_returned && part::orphans::is_linked())
+        {
+            // Without room for that, what it owned leaks.
+            _ = heap.as_is().orphan_buffers(call.0);
+        }
         calls.note_end(scheduler, has_returned);
     }
     with_attachment_released(runtime, |runtime| runtime.scheduler.exit(&mut runtime.heap));

@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use super::request;
-use crate::platform::{intrinsics, linker, trap};
+use crate::platform::{intrinsics, linker, port, trap};
 use crate::state::{self, Request};
 use core::ffi::{CStr, c_char};
 use cowrt_sched::{Abort, Panic};
@@ -49,6 +49,12 @@ pub fn exit() -> ! {
 fn abort(cause: Abort) -> ! {
     let handler = state::with(|runtime| {
         runtime.driver.abort = cause;
+        // A Rust guest's own handler has made one of its panics a goroutine's.
+        if cfg!(feature = "owners") && core::mem::take(&mut runtime.driver.is_panicking) {
+            _ = runtime.heap.as_is().enable();
+            runtime.scheduler.running().leave_region();
+            port::with(|port| (port.state, port.message_length) = (0, 0));
+        }
         // SAFETY: a program keeps its chain valid.
         unsafe { runtime.driver.handler(linker::root_chain()) }
     });

@@ -71,10 +71,11 @@ pub fn new_channel_of(layout: LayoutId, capacity: usize) -> Channel {
 /// # Safety
 ///
 /// The channel has been reachable since it was made, and `value` is readable for an element.
-#[inline]
+#[cfg_attr(feature = "owners", cowrt_attributes::never_inlined)]
+#[cfg_attr(not(feature = "owners"), inline)]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     // SAFETY: the channel is alive, and `value` stays readable because this call blocks.
-    match state::with(|runtime| unsafe {
+    match state::with_inline(|runtime| unsafe {
         runtime.scheduler.running().note_sharing();
         channel::send(&mut runtime.scheduler, &mut runtime.heap, channel, value)
     }) {
@@ -102,10 +103,11 @@ pub unsafe fn receive(channel: Option<Channel>, out: *mut u8) -> bool {
 /// # Safety
 ///
 /// As [`receive`].
-#[inline]
+#[cfg_attr(feature = "owners", cowrt_attributes::never_inlined)]
+#[cfg_attr(not(feature = "owners"), inline)]
 pub unsafe fn receive_as_word(channel: Option<Channel>, out: *mut u8) -> usize {
     // SAFETY: the channel is alive, and `out` stays null or writable because this call blocks.
-    match state::with(|runtime| unsafe {
+    match state::with_inline(|runtime| unsafe {
         channel::receive(&mut runtime.scheduler, &mut runtime.heap, channel, out)
     }) {
         Received::Blocked => suspend(),

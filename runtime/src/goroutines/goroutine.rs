@@ -1,18 +1,19 @@
-//! Goroutines, polls and timers.
+//! Goroutines and timers.
 #![allow(unsafe_code)]
 
 use super::with_room;
-use crate::platform::intrinsics::{self, suspend};
+use crate::platform::intrinsics::suspend;
 use crate::platform::{Clock, fatal};
 use crate::state::{self, Body, Runtime, start};
 use core::num::NonZeroU64;
 use cowrt_attributes::never_suspends;
 use cowrt_sched::{Id, deadline_after};
 
-/// A safepoint, at which other goroutines may run.
-#[inline(always)]
-pub fn poll() {
-    intrinsics::poll();
+/// Tells a timeline what the running goroutine runs.
+#[cfg(feature = "owners")]
+#[never_suspends]
+pub fn name_goroutine(name: &str) {
+    crate::tools::name_goroutine(name);
 }
 
 /// Starts a goroutine that calls `body(argument)`, and keeps `argument` alive until then.

@@ -9,6 +9,7 @@ pub mod channel;
 pub mod coroutine;
 pub mod diagnosis;
 pub mod goroutine;
+pub mod polls;
 pub mod report;
 pub mod scope;
 pub mod stacks;

@@ -9,13 +9,26 @@ use crate::platform::{fatal, intrinsics, or_fatal};
 use crate::state::{self, Cause};
 use crate::tools;
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use cowrt_abi::alloc::InlineKind;
 use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
 use cowrt_gc::{Attempt, Error, LayoutId, Request};
 
 /// How often an allocation waits for finalizers, since those may set new ones for ever.
-pub(super) const FINALIZER_ROUNDS: u32 = 16;
+const FINALIZER_ROUNDS: u32 = 16;
+
+/// Whether an allocation that has waited for finalizers this often may do so again. A chain of a Rust guest's opaque values
+/// loses one link in each round, so that goes on while the heap shrinks.
+#[never_suspends]
+pub(super) fn may_await_finalizers(rounds: u32) -> bool {
+    static LAST_OBJECTS: AtomicUsize = AtomicUsize::new(0);
+    let shrinks = || {
+        let objects = state::with(|runtime| runtime.heap.as_is().stats().live_objects);
+        objects < LAST_OBJECTS.swap(objects, Relaxed)
+    };
+    part::weak::is_linked() && (cfg!(feature = "owners") && shrinks() || rounds < FINALIZER_ROUNDS)
+}
 
 /// A zeroed object, any word of which may be a pointer.
 #[inline(always)]
@@ -184,9 +197,7 @@ fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Op
         if state::with(|runtime| tools::gives_up(runtime, failures >= 2 || is_futile)) {
             failures = failures.max(2);
         }
-        let finalized = || {
-            part::weak::is_linked() && failures < 2 + FINALIZER_ROUNDS && Active::await_finalizers()
-        };
+        let finalized = || may_await_finalizers(failures - 2) && Active::await_finalizers();
         if failures >= 2 && !finalized() && !callbacks::make_room() {
             return None;
         }

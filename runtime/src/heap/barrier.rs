@@ -47,10 +47,9 @@ pub unsafe fn write_range(start: *const u8, size: usize) {
 /// The bytes have just been written. If they start in a collected object, they are all within it.
 #[inline(never)]
 pub unsafe extern "C" fn stored(start: usize, bytes: usize) {
-    // A root callback may not move pointers, and the heap is lent out while it runs.
-    if part::barriers::is_linked() && !state::is_marking() {
-        // SAFETY: no root callback is running, and a range that starts in an object lies within it.
-        unsafe { state::heap_for_barrier().write_range(Address(start), bytes) };
+    if part::barriers::is_linked() {
+        // SAFETY: a range that starts in an object lies within it.
+        state::with_heap_for_barrier(|heap| unsafe { heap.write_range(Address(start), bytes) });
     }
 }
 
@@ -60,12 +59,12 @@ pub unsafe extern "C" fn stored(start: usize, bytes: usize) {
 ///
 /// The bytes have just been written, and have passed the inserted barrier's test.
 pub unsafe extern "C" fn stored_word(start: usize) {
-    // SAFETY: a store lies within one object, and no root callback is running where the heap is used.
+    // SAFETY: a store lies within one object.
     unsafe {
-        if !start.is_multiple_of(size_of::<usize>()) {
+        if start & (size_of::<usize>() - 1) != 0 {
             stored(start, size_of::<usize>());
-        } else if part::barriers::is_linked() && !state::is_marking() {
-            state::heap_for_barrier().remember(Address(start));
+        } else if part::barriers::is_linked() {
+            state::with_heap_for_barrier(|heap| heap.remember(Address(start)));
         }
     }
 }
@@ -93,27 +92,27 @@ pub unsafe extern "C" fn received(mut vectors: *const [usize; 2], count: *const 
 ///
 /// WASI has just written addresses from `list` on.
 pub unsafe extern "C" fn received_list(list: usize) {
-    if part::inserted_barrier::is_linked() && !state::is_marking() {
-        // SAFETY: no root callback is running.
-        let heap = unsafe { state::heap_for_barrier() };
-        let statics = Some(linker::data()).filter(|data| data.contains(&list));
-        if let Some(end) = statics.map(|it| Address(it.end)).or(heap.span_end(Address(list))) {
-            // SAFETY: the range is static data, or a part of a span.
-            unsafe { heap.write_anywhere(Address(list), end) };
-        }
+    if part::inserted_barrier::is_linked() {
+        state::with_heap_for_barrier(|heap| {
+            let statics = Some(linker::data()).filter(|data| data.contains(&list));
+            if let Some(end) = statics.map(|it| Address(it.end)).or(heap.span_end(Address(list))) {
+                // SAFETY: the range is static data, or a part of a span.
+                unsafe { heap.write_anywhere(Address(list), end) };
+            }
+        });
     }
 }
 
 /// Notes that a word holds a number, which could otherwise be taken for a pointer.
 pub extern "C" fn stored_number(slot: usize) {
-    if !(part::inserted_barrier::is_linked() && slot.is_multiple_of(size_of::<usize>()))
-        || state::is_marking()
-    {
-        return;
-    }
-    let is_static = linker::data().contains(&slot);
-    if !(is_static && roots::is_written_without_barrier(slot)) {
-        // SAFETY: no root callback is running.
-        unsafe { state::heap_for_barrier() }.note_number(Address(slot), is_static);
+    if part::inserted_barrier::is_linked() {
+        state::with_heap_for_barrier(|heap| {
+            let is_static = linker::data().contains(&slot);
+            if slot.is_multiple_of(size_of::<usize>())
+                && !(is_static && roots::is_written_without_barrier(slot))
+            {
+                heap.note_number(Address(slot), is_static);
+            }
+        });
     }
 }

@@ -5,7 +5,7 @@
 //! is not allocated is fatal where the heap can tell.
 #![allow(unsafe_code)]
 
-use super::allocate::FINALIZER_ROUNDS;
+use super::allocate::may_await_finalizers;
 use super::hidden::Hidden;
 use crate::mode::{Active, Mode};
 use crate::platform::or_fatal;
@@ -40,7 +40,7 @@ pub fn collecting(size: usize, attempt: impl Fn(usize) -> *mut u8) -> *mut u8 {
 
 /// Without the pass, and outside any goroutine, a collection could not see the caller's locals.
 #[inline(always)]
-fn can_collect(runtime: &Runtime) -> bool {
+pub(super) fn can_collect(runtime: &Runtime) -> bool {
     runtime.scheduler.current().is_some() && !state::is_marking()
 }
 
@@ -60,18 +60,19 @@ fn is_collection_due() -> bool {
 fn keep_pace() {
     if is_collection_due() {
         Active::collect(Cause::MemoryPressure);
-        state::with(|runtime| runtime.finalizers.are_owed = weak::is_linked());
+        state::with(|runtime| {
+            runtime.finalizers.are_owed = weak::is_linked() && !cfg!(feature = "owners")
+        });
     }
 }
 
 /// Says whether another attempt is worthwhile.
 #[cold]
 #[inline(never)]
-fn make_room(size: Hidden, failures: u32) -> bool {
+pub(super) fn make_room(size: Hidden, failures: u32) -> bool {
     let is_hopeless =
         size.get() > isize::MAX as usize || !state::with(|runtime| can_collect(runtime));
-    let finalized =
-        || weak::is_linked() && failures <= FINALIZER_ROUNDS && Active::await_finalizers();
+    let finalized = || may_await_finalizers(failures - 1) && Active::await_finalizers();
     if is_hopeless || failures != 0 && !finalized() {
         return false;
     }

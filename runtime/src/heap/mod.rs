@@ -2,12 +2,13 @@
 
 pub mod allocate;
 pub mod barrier;
+pub mod buffers;
 pub mod callbacks;
 pub mod collect;
 pub mod conservative;
 pub mod control;
 mod hidden;
 pub mod malloc;
-pub mod owners;
 pub mod roots;
+pub mod typed;
 pub mod weak;

@@ -86,23 +86,50 @@ pub fn enable_finalizers() {
     state::with(|runtime| runtime.finalizers.body = Some(run_finalizers));
 }
 
+/// The argument with which a goroutine of the program's calls the finalizers [itself](crate::mode::unwinding).
+pub const IN_PLACE: usize = 1;
+
 /// Calls finalizers, one at a time, until none is due.
-extern "C" fn run_finalizers(_: *mut u8) {
+extern "C" fn run_finalizers(argument: *mut u8) {
+    if cfg!(feature = "owners") && argument.addr() == IN_PLACE {
+        return run_in_place();
+    }
     while let Some(finalizer) = root_next() {
         finalizer(HELD[0].load(Relaxed), HELD[1].load(Relaxed));
     }
 }
 
+/// It does not wait for a finalizer that has blocked in another goroutine.
+#[inline(always)]
+fn run_in_place() {
+    let outer =
+        state::with(|it| core::mem::replace(&mut it.finalizers.attendant, it.scheduler.current()));
+    state::block_cancel();
+    while let Some(due) = with_heap(|heap| heap.weak().next_finalizer(false)) {
+        if let Some(finalizer) = function_of(due) {
+            finalizer(due.object.start().pointer(), due.data.pointer());
+        }
+        core::hint::black_box(due);
+    }
+    state::unblock_cancel();
+    state::with(|runtime| runtime.finalizers.attendant = outer);
+}
+
+#[inline(always)]
+fn function_of(due: cowrt_gc::Finalizer) -> Option<Finalizer> {
+    // SAFETY: `set_finalizer` made the word from such a function, and a dependent's is 0.
+    let function = unsafe { core::mem::transmute::<usize, Option<Finalizer>>(due.function) };
+    function.or_else(|| state::with(|runtime| runtime.finalizers.drop_coroutine))
+}
+
 /// There is none for this goroutine while another is calling them.
 #[never_suspends]
 fn root_next() -> Option<Finalizer> {
-    let drop_coroutine = state::with(|Runtime { scheduler, finalizers, .. }| {
+    state::with(|Runtime { scheduler, finalizers, .. }| {
         let own = scheduler.current().unwrap_or(Id(0));
-        if finalizers.caller != own && scheduler.registry().contains(finalizers.caller) {
-            return None;
-        }
-        (finalizers.caller, finalizers.steps) = (own, finalizers.steps.wrapping_add(1));
-        Some(finalizers.drop_coroutine)
+        (finalizers.caller == own || !scheduler.registry().contains(finalizers.caller)).then(|| {
+            (finalizers.caller, finalizers.steps) = (own, finalizers.steps.wrapping_add(1))
+        })
     })?;
     let due = with_heap(|heap| heap.weak().next_finalizer(false));
     let words =
@@ -111,6 +138,5 @@ fn root_next() -> Option<Finalizer> {
     for (held, word) in core::hint::black_box(&HELD).iter().zip(words) {
         held.store(word, Relaxed);
     }
-    // SAFETY: `set_finalizer` made the word from such a function, and a dependent's is 0.
-    unsafe { core::mem::transmute::<usize, Option<Finalizer>>(due?.function) }.or(drop_coroutine)
+    function_of(due?)
 }

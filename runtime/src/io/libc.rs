@@ -14,6 +14,7 @@ use crate::goroutines::goroutine::sleep;
 use crate::heap::barrier::stored;
 use crate::platform::image;
 use crate::platform::stream::{self, Errno, Vector};
+use crate::state;
 use crate::threads::{WordLock, cancellable, pop_cleanup, push_cleanup, test_cancel};
 use core::mem::MaybeUninit;
 use core::slice::from_raw_parts;
@@ -49,6 +50,9 @@ pub fn interpose() {
     unsafe extern "C" {
         fn atexit(function: extern "C" fn()) -> i32;
     }
+    if cfg!(feature = "owners") {
+        part::standard_streams::link();
+    }
     // SAFETY: there is one thread, and no reference to it; `atexit` takes any such function.
     unsafe {
         if (&raw const HANDLER).read_volatile().is_none() {
@@ -68,6 +72,12 @@ pub fn set_may_switch(may: bool) {
 /// Whether these calls may switch goroutines.
 #[inline(always)]
 pub fn may_switch() -> bool {
+    if cfg!(feature = "owners")
+        && (state::is_lent()
+            || state::with(|it| it.driver.is_panicking || it.scheduler.current().is_none()))
+    {
+        return false;
+    }
     // SAFETY: there is one thread, and no reference to the static.
     unsafe { MAY_SWITCH }.unwrap_or_else(|| !image::roots_published())
 }
@@ -80,7 +90,8 @@ macro_rules! blocking_calls {
             /// # Safety
             ///
             /// The arguments are what that call needs.
-            #[inline]
+            #[cfg_attr(feature = "owners", cowrt_attributes::never_inlined)]
+            #[cfg_attr(not(feature = "owners"), inline)]
             pub unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
                 // SAFETY: the arguments are what the call needs.
                 unsafe { call(Call::$call, [a, b, c, d]) }
@@ -145,6 +156,12 @@ unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) 
     unsafe {
         let vectors = || Vector::list(b, c);
         match call {
+            #[cfg(feature = "owners")]
+            Call::Read if fd == 0 => super::standard::read(vectors(), d as _).into(),
+            #[cfg(feature = "owners")]
+            Call::Write if matches!(fd, 1 | 2) => {
+                super::standard::write(fd, vectors(), &mut *(d as *mut usize)).into()
+            }
             Call::Read => transfer::read(fd, vectors(), d as _).into(),
             Call::Write => {
                 let lock = WriteLock::take_for(fd);

@@ -11,6 +11,7 @@ mod host;
 pub mod libc;
 mod poller;
 pub mod sockets;
+pub(crate) mod standard;
 mod stdio;
 mod transfer;
 mod writers;

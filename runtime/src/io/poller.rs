@@ -65,6 +65,11 @@ pub fn is_running() -> bool {
 /// From now on a wait blocks the host: the program has ended, and libc only has output to flush.
 pub extern "C" fn stop_switching() {
     with(|poller| poller.has_ended = true);
+    #[cfg(feature = "owners")]
+    {
+        super::libc::set_may_switch(false);
+        crate::platform::backlog::flush();
+    }
 }
 
 /// Blocks until one of the descriptors among `wanted` is ready, or until `deadline`. Returns how

@@ -8,7 +8,7 @@ use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use cowrt_attributes::never_suspends;
 
 /// A pipe that is ready takes this much without blocking (`PIPE_BUF`).
-const PIECE_BYTES: usize = 4096;
+pub const PIECE_BYTES: usize = 4096;
 
 /// A descriptor that refuses a write rather than block is trusted to do so for this much.
 const NONBLOCKING_BYTES: usize = 1 << 20;
@@ -44,9 +44,26 @@ fn room_when_ready(fd: u32) -> usize {
 fn wait_for_room(fd: u32, bytes: usize) {
     if bytes > known_room(fd) {
         wait_for_descriptor(fd, true, -1);
-        READY_DESCRIPTOR.store(fd, Relaxed);
-        READY_BYTES.store(room_when_ready(fd), Relaxed);
+        note_ready(fd);
     }
+}
+
+/// Whether `fd` can take this many bytes now, which are at most [`PIECE_BYTES`]. If so, they count as written.
+pub fn take_room(fd: u32, bytes: usize) -> bool {
+    if bytes > known_room(fd) {
+        if !poller::is_ready(&[stream::descriptor_subscription(0, fd, true)]) {
+            return false;
+        }
+        note_ready(fd);
+    }
+    use_room(fd, bytes);
+    true
+}
+
+#[inline(always)]
+fn note_ready(fd: u32) {
+    READY_DESCRIPTOR.store(fd, Relaxed);
+    READY_BYTES.store(room_when_ready(fd), Relaxed);
 }
 
 /// Whether the running goroutine may block the host without holding anything up.

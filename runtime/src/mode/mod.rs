@@ -116,7 +116,6 @@ fn configure_heap(runtime: &mut Runtime) {
     heap.set_hard_limit(settings.hard_limit);
     heap.set_frugal(settings.frugal);
     if cfg!(feature = "owners") {
-        part::typed_objects::link();
-        heap.avoid_page_starts();
+        heap.serve_rust();
     }
 }

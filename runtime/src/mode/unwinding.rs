@@ -4,7 +4,7 @@
 use super::{Mode, NO_REGION};
 use crate::platform::intrinsics::{self, suspend};
 use crate::platform::{Clock, fatal, image};
-use crate::state::{self, Cause, Runtime};
+use crate::state::{self, Cause, Request, Runtime};
 use core::alloc::Layout;
 use cowrt_abi::poll::MAX_POLLS;
 use cowrt_attributes::never_suspends;
@@ -45,6 +45,9 @@ impl Mode for Unwinding {
                     && scheduler.current() != Some(finalizers.goroutine)
             })
         }
+        if cfg!(feature = "owners") {
+            return finalize_in_place();
+        }
         let steps = || state::with(|runtime| runtime.finalizers.steps);
         let before = steps();
         for _ in 0..TURNS {
@@ -72,6 +75,27 @@ impl Mode for Unwinding {
     fn leave_region() {
         state::with(|runtime| runtime.scheduler.running().leave_region());
     }
+}
+
+/// Has the running goroutine call the finalizers that are due, unless it is in one, and says whether there were any. Safe
+/// Rust does not expect other goroutines to run where it allocates.
+///
+/// The driver makes the calls, on top of the saved frames. To the pass, a call from here would make all code that
+/// allocates recursive.
+#[inline(never)]
+pub fn finalize_in_place() -> bool {
+    let are_due = state::with(|Runtime { heap, scheduler, finalizers, driver, .. }| {
+        let own = scheduler.current();
+        let are_due = heap.as_is().weak().has_due_finalizer(false)
+            && !heap.as_is().is_disabled()
+            && ![None, Some(finalizers.caller), finalizers.attendant].contains(&own);
+        driver.request = are_due.then_some(Request::Finalize);
+        are_due
+    });
+    if are_due {
+        suspend();
+    }
+    are_due
 }
 
 /// Lets other goroutines run.

@@ -130,6 +130,11 @@ impl Roots for AllRoots<'_> {
         roots::custom::trace(tracer, object, description);
     }
 
+    #[cfg(feature = "owners")]
+    fn visit_owners<M: cowrt_gc::Memory>(&mut self, owners: &mut cowrt_gc::Owners<M>) {
+        roots::owners::visit(owners);
+    }
+
     fn marked(&mut self) {
         tools::marked();
     }

@@ -49,8 +49,6 @@ pub fn trace_data(tracer: &mut impl Tracer) {
 /// Does the work of one pause. With `verify`, it checks that work with a second, slow trace.
 #[inline(never)]
 pub fn run(heap: &mut Heap, roots: &mut impl Roots, cause: Cause, verify: bool, idle_budget: u64) {
-    #[cfg(feature = "owners")]
-    let roots = &mut roots::owners::WithOwners(roots);
     if part::observing::is_linked() && (cause == Cause::OutOfMemory || tools::wants_retention(heap))
     {
         heap.want_audit();

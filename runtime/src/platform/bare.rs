@@ -6,12 +6,13 @@ use core::alloc::Layout;
 use cowrt_sched::{Host, Memory};
 
 mod host {
-    #[link(wasm_import_module = "cowrt_host")]
-    unsafe extern "C" {
-        pub safe fn now() -> u64;
-        pub safe fn exit(status: u32);
-        pub fn write(fd: u32, start: *const u8, bytes: usize);
-        pub fn settings(start: *mut u8, capacity: usize) -> usize;
+    imports! {
+        "cowrt_host" if target_family = "wasm";
+
+        safe fn now() -> u64;
+        safe fn exit(status: u32);
+        unsafe fn write(fd: u32, start: *const u8, bytes: usize);
+        unsafe fn settings(start: *mut u8, capacity: usize) -> usize;
     }
 }
 

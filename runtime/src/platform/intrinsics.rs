@@ -9,38 +9,11 @@ use cowrt_abi::frame::Header;
 /// Whether the module goes through the pass.
 pub const HAS_PASS: bool = cfg!(feature = "pass");
 
-/// Without the pass nothing can be imported. There, a mark does nothing, and no other intrinsic is called.
-macro_rules! intrinsics {
-    ($($safety:ident fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
-        cfg_select! {
-            feature = "pass" => {
-                #[link(wasm_import_module = "cowrt")]
-                unsafe extern "C" {
-                    $(pub $safety fn $name($($argument: $type),*) $(-> $result)?;)*
-                }
-            }
-            _ => {
-                $(intrinsics!(@absent $safety $name($($type),*) $(-> $result)?);)*
-            }
-        }
-    };
-    (@absent safe $name:ident()) => {
-        pub fn $name() {}
-    };
-    (@absent safe $name:ident($($type:ty),*) -> $result:ty) => {
-        pub fn $name($(_: $type),*) -> $result {
-            super::trap()
-        }
-    };
-    (@absent unsafe $name:ident($($type:ty),*) $(-> $result:ty)?) => {
-        pub unsafe fn $name($(_: $type),*) $(-> $result)? {
-            super::trap()
-        }
-    };
-}
+// Without the pass nothing can be imported. There, only the marks are called.
+imports! {
+    "cowrt" if all(feature = "pass", target_family = "wasm");
 
-intrinsics! {
-    safe fn is_alloc();
+safe fn is_alloc();
     safe fn is_alloc_noscan();
     safe fn is_alloc_struct();
     safe fn pads();

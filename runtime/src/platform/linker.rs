@@ -6,7 +6,14 @@ use core::ops::Range;
 #[cfg(not(target_os = "wasi"))]
 use super::bare::ERRNO;
 
+#[cfg(not(target_family = "wasm"))]
+use {NO_SYMBOL as __global_base, NO_SYMBOL as __data_end, NO_SYMBOL as __stack_low};
+
+#[cfg(not(target_family = "wasm"))]
+static NO_SYMBOL: u8 = 0;
+
 // A Rust guest without `std` links no libc unless it is asked to.
+#[cfg(target_family = "wasm")]
 #[cfg_attr(target_os = "wasi", link(name = "c"))]
 unsafe extern "C" {
     static __global_base: u8;

@@ -82,3 +82,11 @@ pub fn send_saved_frames(mut frames: Headers) {
         unsafe { write(kind::SAVED_FRAMES, pairs.as_ptr().cast(), count * size_of::<[u32; 2]>()) };
     }
 }
+
+/// Sends a record whose contents are a name.
+pub fn send_named(kind: u32, first: usize, second: usize, name: &str) {
+    send(kind, first as u64, second as u64, 0, 0);
+    let bytes = name.as_bytes().as_ptr_range();
+    // SAFETY: it is a slice.
+    unsafe { send_contents(bytes.start as usize, bytes.end as usize) }
+}

@@ -1,5 +1,9 @@
 //! What the runtime takes from its host, libc, the linker and the pass.
 
+#[macro_use]
+mod imports;
+
+pub mod backlog;
 #[cfg(not(target_os = "wasi"))]
 mod bare;
 pub mod image;
@@ -23,7 +27,17 @@ use self::wasi as system;
 pub use core::arch::wasm32::unreachable as trap;
 #[cfg(target_arch = "wasm64")]
 pub use core::arch::wasm64::unreachable as trap;
+#[cfg(not(target_family = "wasm"))]
+pub use cowrt_gc::needs_wasm as trap;
 pub use journal::ToolClock;
 pub use linker::set_errno;
 pub use print::{Line, fatal, or_fatal};
 pub use system::{Clock, now, with_settings};
+
+/// Panics outside wasm, where threads could share what counts on there being only one.
+#[inline(always)]
+pub fn require_guest() {
+    if cfg!(not(target_family = "wasm")) {
+        trap()
+    }
+}

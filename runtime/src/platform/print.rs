@@ -20,6 +20,8 @@ impl Line {
 
     /// Starts the report of a fatal condition, which [`exit`](Self::exit) ends.
     pub fn fatal(cause: &str) -> Self {
+        #[cfg(all(feature = "owners", target_os = "wasi"))]
+        super::backlog::flush();
         let mut line = Self::new("cowrt: ");
         line.to_host = true;
         line.text(cause);

@@ -1,4 +1,7 @@
 //! WASI's calls on descriptors, with their arguments as libc has them.
+//!
+//! In a Rust guest the pass sends every other function's reads, writes and polls to the runtime. It knows these by their
+//! attribute.
 #![allow(unsafe_code)]
 
 use wasi::wasi_snapshot_preview1 as raw;
@@ -46,7 +49,8 @@ impl Vector {
 /// # Safety
 ///
 /// The vectors are readable, and writable for a read. `done` is writable.
-#[inline(always)]
+#[cfg_attr(feature = "owners", cowrt_attributes::never_suspends)]
+#[cfg_attr(not(feature = "owners"), inline(always))]
 pub unsafe fn transfer(
     writes: bool,
     fd: u32,
@@ -68,7 +72,8 @@ pub unsafe fn transfer(
 /// # Safety
 ///
 /// There are `count` subscriptions and room for as many events. `done` is writable.
-#[inline(always)]
+#[cfg_attr(feature = "owners", cowrt_attributes::never_suspends)]
+#[cfg_attr(not(feature = "owners"), inline(always))]
 pub unsafe fn poll(
     wanted: *const wasi::Subscription,
     events: *mut wasi::Event,

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::fatal;
+use super::stream::{self, Vector};
 use core::alloc::Layout;
 use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_sched::{Host, Memory};
@@ -31,10 +32,12 @@ impl Host for Clock {
         // SAFETY: zero is a valid event, and the call reads one subscription and writes one event.
         let error = unsafe {
             let mut event: wasi::Event = core::mem::zeroed();
-            let result = wasi::poll_oneoff(&wasi::Subscription { userdata: 0, u }, &mut event, 1);
-            result.err().unwrap_or(event.error)
+            match stream::poll(&wasi::Subscription { userdata: 0, u }, &mut event, 1, &mut 0) {
+                0 => event.error.raw(),
+                error => error,
+            }
         };
-        if error != wasi::ERRNO_SUCCESS && error != wasi::ERRNO_INTR {
+        if error != 0 && error != wasi::ERRNO_INTR.raw() {
             fatal("the host cannot wait for a timer: poll_oneoff failed");
         }
     }
@@ -50,11 +53,12 @@ pub fn now() -> i64 {
 pub fn write_error(mut bytes: &[u8]) {
     const STANDARD_ERROR: wasi::Fd = 2;
     while !bytes.is_empty() {
-        let vector = wasi::Ciovec { buf: bytes.as_ptr(), buf_len: bytes.len() };
+        let (vector, mut written) =
+            (Vector { start: bytes.as_ptr().cast_mut(), length: bytes.len() }, 0);
         // SAFETY: the vector is a live slice.
-        match unsafe { wasi::fd_write(STANDARD_ERROR, &[vector]) } {
-            Ok(written @ 1..) => bytes = bytes.get(written..).unwrap_or_default(),
-            Err(wasi::ERRNO_INTR | wasi::ERRNO_AGAIN) => {}
+        match unsafe { stream::transfer(true, STANDARD_ERROR, &vector, 1, &mut written) } {
+            0 if written != 0 => bytes = bytes.get(written..).unwrap_or_default(),
+            error if error == wasi::ERRNO_INTR.raw() || error == stream::AGAIN => {}
             _ => return,
         }
     }
@@ -66,7 +70,9 @@ pub fn write_error(mut bytes: &[u8]) {
 #[inline(always)]
 pub unsafe fn write_once(fd: u32, start: *const u8, bytes: usize) {
     // SAFETY: the bytes are readable.
-    _ = unsafe { wasi::fd_write(fd, &[wasi::Ciovec { buf: start, buf_len: bytes }]) };
+    unsafe {
+        stream::transfer(true, fd, &Vector { start: start.cast_mut(), length: bytes }, 1, &mut 0)
+    };
 }
 
 pub fn exit(status: u8) -> ! {

@@ -12,6 +12,7 @@ use crate::platform::{fatal, intrinsics, linker, port};
 use crate::state::attachment::Attachment;
 use crate::state::stacks::set_room;
 use crate::state::{self, Runtime, load_context, read_context};
+use core::sync::atomic::Ordering::Relaxed;
 use cowrt_abi::host::{self, caller, mode};
 use cowrt_abi::part;
 use cowrt_gc::Pressure;
@@ -27,17 +28,24 @@ pub extern "C" fn run_export(export: u32) -> bool {
     if mode == mode::RESULTS {
         return true;
     }
-    if state::with(|runtime| runtime.scheduler.current().is_some()) {
+    if state::with_inline(|runtime| runtime.scheduler.current().is_some()) {
         return run_nested(export);
     }
-    if part::weak::is_linked() && state::with(has_waiting_finalizers) && run_finalizers_first() {
+    if cfg!(feature = "owners") && state::with_inline(is_busy) {
+        port::with(|port| port.state = host::state::BUSY);
+        return true;
+    }
+    if part::weak::is_linked()
+        && state::with_inline(has_waiting_finalizers)
+        && run_finalizers_first()
+    {
         return false;
     }
     let (start, root_chain) = (
         Start { body: export_body as *const () as usize, argument: export as usize },
         linker::root_chain(),
     );
-    let is_exclusive = state::with(
+    let is_exclusive = state::with_inline(
         #[inline(always)]
         |runtime| {
             let own = begin(runtime, start);
@@ -62,19 +70,27 @@ pub extern "C" fn run_export(export: u32) -> bool {
     );
     if !is_exclusive {
         drive(Turn::Start(start));
-        state::with(|runtime| runtime.calls.completion = None);
+        state::with_inline(|runtime| runtime.calls.completion = None);
         return true;
     }
     if drive_call(start) {
-        state::with(|Runtime { calls, .. }| calls.forget_main(calls.exclusive));
+        state::with_inline(|Runtime { calls, .. }| calls.forget_main(calls.exclusive));
     } else {
         tell_host(root_chain);
     }
-    state::with(|Runtime { scheduler, calls, .. }| {
+    state::with_inline(|Runtime { scheduler, calls, .. }| {
         calls.exclusive = Id(0);
         scheduler.set_yield_policy(YieldPolicy::ToAll);
     });
     true
+}
+
+/// Whether a Rust guest can take no call until it has had a slice. It also forgets the borrows that the last call has
+/// leaked.
+#[inline(always)]
+fn is_busy(runtime: &mut Runtime) -> bool {
+    runtime.tell_borrows();
+    runtime.calls.is_held || !runtime.nested.is_under_way() && runtime.scheduler.awaits_borrower()
 }
 
 #[inline(always)]
@@ -90,7 +106,7 @@ fn has_waiting_finalizers(Runtime { heap, scheduler, finalizers, .. }: &mut Runt
 #[inline(never)]
 fn run_finalizers_first() -> bool {
     let (root_chain, mut policy) = (linker::root_chain(), YieldPolicy::ToAll);
-    let start = state::with(|Runtime { heap, scheduler, calls, finalizers, .. }| {
+    let start = state::with_inline(|Runtime { heap, scheduler, calls, finalizers, .. }| {
         let start = state::start(finalizers.body?, core::ptr::null_mut());
         calls.exclusive = scheduler.begin_errand(heap, start).ok()?;
         heap.as_is().disable();
@@ -102,7 +118,7 @@ fn run_finalizers_first() -> bool {
     let Some(start) = start else { return false };
     drive(Turn::Start(start));
     linker::set_root_chain(root_chain);
-    state::with(|Runtime { heap, scheduler, calls, .. }| {
+    state::with_inline(|Runtime { heap, scheduler, calls, .. }| {
         calls.exclusive = Id(0);
         scheduler.set_yield_policy(policy);
         _ = heap.as_is().enable();
@@ -135,7 +151,7 @@ fn begin(runtime: &mut Runtime, start: Start) -> Id {
 /// Says what has become of the exclusive call, which has unwound at least once.
 #[inline(never)]
 fn tell_host(root_chain: usize) {
-    let (own, answer) = state::with(|Runtime { calls, scheduler, .. }| {
+    let (own, answer) = state::with_inline(|Runtime { calls, scheduler, .. }| {
         let answer = calls.take_completion().unwrap_or_else(|| {
             match scheduler.registry().is_runnable(calls.exclusive) {
                 true => host::state::RUNNABLE,
@@ -159,27 +175,29 @@ fn run_nested(export: u32) -> bool {
         fatal("the host called an export inside another, outside its own imports or after a trap");
     }
     let context = read_context();
-    let (import, outer_import) = state::with(|Runtime { nested, .. }| {
+    state::with_inline(Runtime::tell_borrows);
+    let (import, outer_import) = state::with_inline(|Runtime { nested, .. }| {
         let import = nested.number(calling);
         (import, core::mem::replace(&mut nested.import, import))
     });
-    let outer_identity = state::with(|runtime| {
+    let outer_identity = state::with_inline(|runtime| {
         let identity = part::threads::is_linked().then(|| runtime.identity());
         core::mem::replace(&mut runtime.nested.identity, identity)
     });
-    let (outer, exclusive, policy) = state::with(|Runtime { heap, scheduler, calls, .. }| {
-        if port::with(|port| port.slice_nanoseconds) != 0 {
-            scheduler.hosting.watch_clock();
-        }
-        // SAFETY: the context was just read, and the goroutine does not run until it is loaded again.
-        unsafe { scheduler.running().note_context(context) };
-        let outer = scheduler.begin_nested(heap).unwrap_or_else(|_| fatal("out of memory"));
-        (outer, calls.exclusive, scheduler.set_yield_policy(YieldPolicy::Never))
-    });
+    let (outer, exclusive, policy) =
+        state::with_inline(|Runtime { heap, scheduler, calls, .. }| {
+            if port::with(|port| port.slice_nanoseconds) != 0 {
+                scheduler.hosting.watch_clock();
+            }
+            // SAFETY: the context was just read, and the goroutine does not run until it is loaded again.
+            unsafe { scheduler.running().note_context(context) };
+            let outer = scheduler.begin_nested(heap).unwrap_or_else(|_| fatal("out of memory"));
+            (outer, calls.exclusive, scheduler.set_yield_policy(YieldPolicy::Never))
+        });
     // The call may outlive the frames below it, so it does not build on their roots.
     linker::set_root_chain(0);
     let has_run = run_export(export);
-    state::with(|Runtime { heap, scheduler, calls, nested, .. }| {
+    state::with_inline(|Runtime { heap, scheduler, calls, nested, .. }| {
         if !scheduler.hosting.is_attached()
             && port::with(|port| port.state) != host::state::RETURNED
         {
@@ -200,9 +218,13 @@ fn run_nested(export: u32) -> bool {
 }
 
 pub(super) extern "C" fn cancel(goroutine: u64, import_stopped: u32) -> u32 {
-    state::with(|Runtime { scheduler, .. }| {
+    state::with_inline(|Runtime { scheduler, .. }| {
         let between_calls = scheduler.current().is_none();
-        match between_calls.then(|| scheduler.cancel(Id(goroutine), import_stopped != 0)) {
+        let outcome = between_calls.then(|| scheduler.cancel(Id(goroutine), import_stopped != 0));
+        if cfg!(feature = "owners") {
+            state::borrows::IS_AWAITED.store(scheduler.has_borrower(), Relaxed);
+        }
+        match outcome {
             None | Some(Cancel::Later) => host::cancel::LATER,
             Some(Cancel::InImport) => host::cancel::IN_IMPORT,
             Some(Cancel::Ending) => host::cancel::ENDING,

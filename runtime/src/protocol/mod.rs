@@ -8,6 +8,7 @@ mod calls;
 mod events;
 mod imports;
 mod memory;
+pub mod panics;
 mod slices;
 mod writes;
 

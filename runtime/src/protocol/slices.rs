@@ -8,13 +8,16 @@ use crate::platform::{Clock, Line, fatal, image, linker, port};
 use crate::state::{self, Runtime};
 use crate::tools::{self, Topic};
 use cowrt_abi::host::{self, NO_TIMER, PROTOCOL};
-use cowrt_sched::{Frames, Host};
+use cowrt_sched::{Frames, Host, Id};
 
 /// A shorter slice, or wait for a timer, may have no room for a step of the collector's.
 const LEAST_IDLE_NANOSECONDS: u64 = 1_000_000;
 
 pub(super) extern "C" fn attach() -> *const () {
-    state::with(|runtime| runtime.scheduler.hosting.attach());
+    state::with(|Runtime { scheduler, .. }| {
+        scheduler.hosting.attach();
+        scheduler.hosting.stacks_are_unshared = cfg!(feature = "owners");
+    });
     port::with(|port| port.protocol = PROTOCOL);
     port::ADDRESS
 }
@@ -35,6 +38,9 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
         drive(turn);
     }
     state::with(|runtime| {
+        if cfg!(feature = "owners") && core::mem::take(&mut runtime.calls.was_held) {
+            runtime.calls.exclusive = Id(0);
+        }
         linker::set_root_chain(core::mem::take(&mut runtime.calls.root_chain));
         runtime.calls.take_completion().unwrap_or_else(|| what_next(runtime, nanoseconds))
     })

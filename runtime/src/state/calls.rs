@@ -15,6 +15,9 @@ pub struct Calls {
     pub completion: Option<u32>,
     /// The root chain as the last export left it, while goroutines run that have their own.
     pub root_chain: usize,
+    /// A goroutine is [held](crate::goroutines::polls), or has been until this slice.
+    pub is_held: bool,
+    pub was_held: bool,
 }
 
 impl Calls {
@@ -24,7 +27,14 @@ impl Calls {
         stack_holder: Id(0),
         completion: None,
         root_chain: 0,
+        is_held: false,
+        was_held: false,
     };
+
+    #[inline(always)]
+    pub fn is_held(&self) -> bool {
+        cfg!(feature = "owners") && self.is_held
+    }
 
     #[inline(always)]
     pub fn exclusive(&self) -> Option<Id> {

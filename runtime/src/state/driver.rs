@@ -58,6 +58,8 @@ pub enum Request {
     Snapshot,
     /// To copy the words of all stacks.
     Stacks,
+    /// To call the finalizers that are due, on top of its frames.
+    Finalize,
 }
 
 pub struct Driver {
@@ -76,6 +78,8 @@ pub struct Driver {
     pub watched_polls: u32,
     /// The import that is returning has failed.
     pub import_failed: bool,
+    /// A Rust guest has begun a panic, and nothing may suspend its goroutine.
+    pub is_panicking: bool,
     /// The deferred call that is about to be made.
     pub next_call: Start,
     /// The answer to [`Request::Stacks`].
@@ -94,6 +98,7 @@ impl Driver {
         panic_text: None,
         watched_polls: 0,
         import_failed: false,
+        is_panicking: false,
         next_call: Start { body: 0, argument: 0 },
         stack_words: Vector::new(),
         unwind_buffer: core::ptr::null_mut(),

@@ -115,17 +115,42 @@ impl Memory for LazyHeap {
     }
 }
 
-/// The heap, for a write barrier, which may come while the rest of the state is lent out.
-///
-/// # Safety
-///
-/// No other reference to the heap is used while the result is. The heap's own code has no barriers,
-/// and calls no code that has any, except for root callbacks.
+/// Whether the state is lent out. Only a Rust guest keeps track, since only there does the runtime share functions, and
+/// so their write barriers, with the program.
+static mut IS_LENT: bool = false;
+
 #[inline(always)]
-pub unsafe fn heap_for_barrier<'a>() -> &'a mut Heap {
-    let heap = &raw mut HEAP;
-    // SAFETY: no other reference is in use.
-    unsafe { &mut *heap }
+pub(super) fn set_lent(is_lent: bool) {
+    if cfg!(feature = "owners") {
+        // SAFETY: there is one thread, and no reference to the static.
+        unsafe { IS_LENT = is_lent }
+    }
+}
+
+#[inline(always)]
+pub fn is_lent() -> bool {
+    // SAFETY: there is one thread, and no reference to the static.
+    unsafe { IS_LENT }
+}
+
+/// Lends out the heap for a write barrier, unless the store is a root callback's or the runtime's own. Those move no
+/// pointer that the collector needs to know of.
+///
+/// In C the rest of the state may be lent out meanwhile, but the heap's own code calls nothing that has a barrier.
+#[inline(always)]
+pub fn with_heap_for_barrier(work: impl FnOnce(&mut Heap)) {
+    // SAFETY: there is one thread, and no reference to the flag. None to the heap is in use, as the above says.
+    unsafe {
+        if cfg!(feature = "owners") && IS_LENT {
+            return;
+        }
+        set_lent(true);
+        if !is_marking() {
+            let heap = &raw mut HEAP;
+            work(&mut *heap);
+        }
+        set_lent(false);
+    }
 }
 
 /// The table of the inline allocation path, which the heap starts with.

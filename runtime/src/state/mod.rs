@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod attachment;
+pub mod borrows;
 mod calls;
 mod driver;
 mod heap;
@@ -13,7 +14,8 @@ pub mod thread;
 pub use calls::Calls;
 pub use driver::{Cause, Driver, PanicText, Request, load_context, read_context};
 pub use heap::{
-    Heap, LazyHeap, RUNS, heap_for_barrier, is_marking, refuse_if_marking, while_marking,
+    Heap, LazyHeap, RUNS, is_lent, is_marking, refuse_if_marking, while_marking,
+    with_heap_for_barrier,
 };
 pub use nested::Nested;
 
@@ -63,7 +65,7 @@ pub struct Finalizers {
     pub goroutine: Id,
     /// The goroutine that is calling them, unless it has ended.
     pub caller: Id,
-    /// The goroutine that is calling ordered finalizers, or 0 for code outside any.
+    /// The goroutine that is calling ordered finalizers or those of a Rust guest, or 0 for code outside any.
     pub attendant: Option<Id>,
     /// Frees the coroutine of a dead owner. There is none until a coroutine has an owner.
     pub drop_coroutine: Option<extern "C" fn(*mut u8, *mut u8)>,
@@ -95,7 +97,6 @@ static mut RUNTIME: Runtime = Runtime {
         caller: Id(0),
         attendant: None,
         drop_coroutine: None,
-
         steps: 0,
         are_owed: false,
     },
@@ -167,13 +168,27 @@ pub fn extents() -> [Range<usize>; 2] {
 
 /// Lends out the state. `work` must not suspend, call guest code or call `with`; a build with
 /// debug assertions checks that.
-#[inline(always)]
+///
+/// A Rust guest's compiler inlines the runtime into the program, whose code gets polls and write barriers. There, this
+/// call is the boundary by which the pass tells the two apart.
+#[cfg_attr(feature = "owners", cowrt_attributes::never_suspends)]
+#[cfg_attr(not(feature = "owners"), inline(always))]
 pub fn with<T>(work: impl FnOnce(&mut Runtime) -> T) -> T {
+    with_inline(work)
+}
+
+/// As [`with`], for a hook, a function that has one of the runtime's attributes, or what only those call.
+#[inline(always)]
+pub fn with_inline<T>(work: impl FnOnce(&mut Runtime) -> T) -> T {
+    crate::platform::require_guest();
     #[cfg(debug_assertions)]
     let _loan = loan::Loan::take();
     let runtime = &raw mut RUNTIME;
+    heap::set_lent(true);
     // SAFETY: there is one thread, and by the rule above no other reference.
-    work(unsafe { &mut *runtime })
+    let result = work(unsafe { &mut *runtime });
+    heap::set_lent(false);
+    result
 }
 
 #[cfg(debug_assertions)]

@@ -79,7 +79,7 @@ impl Nested {
         }
         self.thaw(heap);
         // The walk must not take memory, which could move the block table, so it comes twice.
-        let is_collected = |kind| kind != shape::MALLOC;
+        let is_collected = |kind: u64| kind as u32 != shape::MALLOC as u32;
         let mut count = 0;
         heap.for_each_group(|_, _, _, kind| count += usize::from(is_collected(kind)));
         let Ok(mut frozen) = Vector::filled(heap.system(), (0, 0, 0), count) else { return false };

@@ -39,13 +39,14 @@ fn lives_while_held(hold: impl Fn(NonNull<u8>), release: impl Fn()) {
 fn a_list_held_only_by_a_local_survives() {
     #[derive(Clone, Copy)]
     struct Node(Option<NonNull<Node>>, u32);
-    let collections = crate::stats().collections;
+    let count = || crate::stats().collections + crate::stats().minor_collections;
+    let collections = count();
     let mut head = None;
     for value in 0..2_000 {
         head = Some(new(Node(head, value)));
         crate::alloc(32 << 10);
     }
-    assert!(crate::stats().collections > collections);
+    assert!(count() > collections);
     let nodes = core::iter::successors(head.map(read), |node| node.0.map(read));
     assert_eq!(nodes.map(|node| node.1).sum::<u32>(), 1_999_000);
 }

@@ -9,9 +9,9 @@
 //! | a pause may begin | [`safepoint`], [`before_pause_for_allocation`], [`wants_retention`] |
 //! | a pause runs | [`in_pause`], [`marked`], [`after_pause`] |
 //! | a poll's budget has run out | [`slow_path`] |
-//! | the driver moves on | [`trace`] |
+//! | the driver moves on | [`trace`], [`name_goroutine`] |
 //! | memory is allocated | [`alloc`], [`refuses_object`], [`gives_up`], [`sample`], [`malloc`] |
-//! | the program learns of the collector's timing | [`reveal`] and its kin, [`happens_first`], [`idle_clock`] |
+//! | the program learns of the collector's timing | [`reveal_flag`] and its kin, [`takes_slow_path`], [`idle_clock`] |
 //! | the host or the program asks | [`observe`], [`heap_snapshot`] |
 #![allow(unsafe_code)]
 
@@ -21,14 +21,10 @@ mod replay;
 pub use observe::control::observe;
 pub use observe::cpu::slow_path;
 pub use observe::snapshot::heap_snapshot;
-pub use observe::timeline::{Event, marked, trace};
+pub use observe::timeline::{Event, marked, name_goroutine, trace};
 pub use observe::wants_retention;
-pub use replay::{
-    Topic, idle_clock, reveal, reveal_flag, reveal_number, reveal_statistics, safepoint,
-};
-pub use replay::{
-    before_pause_for_allocation, gives_up, happens_first, refuses_object, sample, takes_slow_path,
-};
+pub use replay::{Topic, idle_clock, reveal_flag, reveal_number, reveal_statistics, safepoint};
+pub use replay::{before_pause_for_allocation, gives_up, refuses_object, sample, takes_slow_path};
 
 use crate::platform::{journal, linker};
 use crate::state::{self, Cause, Heap, Runtime};
@@ -129,7 +125,12 @@ pub fn malloc(old: *mut u8, size: usize, call: impl FnOnce(&mut Heap) -> *mut u8
             if is_profiled {
                 observe::allocations::count_malloc(size);
             }
-            with_ignores_malloc(|ignores| *ignores = !(is_profiled || journal::is_on()));
+            // `gcstress` counts a Rust guest's buffers.
+            let is_counted = cfg!(feature = "owners")
+                && state::with(|it| it.settings.gc_stress != 0 || !it.has_settings);
+            with_ignores_malloc(|ignores| {
+                *ignores = !(is_profiled || is_counted || journal::is_on())
+            });
         }
     }
     let is_watched = !ignores_malloc();

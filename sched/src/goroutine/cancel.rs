@@ -1,7 +1,7 @@
 //! Decides whether a call from the host can be cancelled where it is.
 //!
-//! Cancelling must not leave a lock held, nor free a linear stack that another goroutine points
-//! into. If it might do either, the call goes on, and can only ask whether it has been cancelled.
+//! Cancelling must not leave a lock held or a cell borrowed, nor free a linear stack that another goroutine points
+//! into. If it might, the call goes on, and can only ask whether it has been cancelled.
 //!
 //! A call that has just been woken may have been given a value or a permit, and has yet to defer
 //! giving it back. It gets one more turn, after which the scheduler tries again by itself. A host
@@ -114,6 +114,19 @@ impl Goroutine {
         }
     }
 
+    /// Adds to the count of its borrows. Without room for that, it is never cancelled.
+    #[inline(never)]
+    pub fn note_borrows(self, memory: &mut impl Memory, change: i32) {
+        match self.make_extras(memory) {
+            Ok(extras) => extras.borrows.update(|borrows| borrows.wrapping_add(change)),
+            Err(_) => self.cancellation.blocks.set(u8::MAX),
+        }
+    }
+
+    pub fn has_borrows(self) -> bool {
+        self.extras().is_some_and(|extras| extras.borrows.get() > 0)
+    }
+
     /// Whether a panic or an exit would find a scope or a record, given its root chain.
     ///
     /// # Safety
@@ -169,6 +182,7 @@ impl Goroutine {
         let may_be_pointed_at = has_linear_stack && self.cancellation.has_shared.get() && !alone;
         self.cancellation.blocks.get() == u8::from(may_leave_wait)
             && self.extras().is_none_or(|it| it.held.last().is_none())
+            && !self.has_borrows()
             && !is_cleaning_up
             && self.regions.get() == 0
             && !may_be_pointed_at

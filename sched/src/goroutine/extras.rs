@@ -23,6 +23,8 @@ pub struct Extras {
     pub defers: Defers,
     /// The addresses of the locks that it has taken and not released, if it is a call that may be cancelled.
     pub held: VectorCell<usize>,
+    /// How many cells such a call has borrowed.
+    pub borrows: Cell<i32>,
 }
 
 /// Owns a goroutine's extras, if it has any.
@@ -33,7 +35,7 @@ impl ExtrasBox {
     #[inline(never)]
     fn fill(&self, memory: &mut impl Memory) -> Result<(), NoRoom> {
         let block = memory.allocate(Layout::new::<Extras>())?.cast();
-        let (ends_to_resumer, owner, joiners) = Default::default();
+        let (ends_to_resumer, owner, joiners, borrows) = Default::default();
         let (globals, held) = (VectorCell::new(), VectorCell::new());
         let (starter, cases, defers) = (Cell::new(Id(0)), CaseWaiters::new(), Defers::new());
         // SAFETY: the block is fresh.
@@ -47,6 +49,7 @@ impl ExtrasBox {
                 globals,
                 defers,
                 held,
+                borrows,
             })
         };
         self.0.set(Some(block));

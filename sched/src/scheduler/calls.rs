@@ -9,8 +9,11 @@ use crate::hosting::YieldPolicy;
 use crate::sync::Semaphore;
 use crate::wait::Wait;
 use crate::waker::Waker;
-use crate::{Memory, NoRoom};
+use crate::{Host, Memory, NoRoom};
 use cowrt_abi::part;
+
+/// How long after the end of a time slice a goroutine is [held](Scheduler::hold), if it has not given way.
+const HOLD_NANOSECONDS: u64 = 1_000_000;
 
 impl Scheduler {
     /// Gives the turn, which none has now, to a new goroutine for a call from the host.
@@ -124,6 +127,68 @@ impl Scheduler {
         self.cancellable().inspect(|call| call.note_released(lock));
     }
 
+    /// Adds to the count of the cells that the running goroutine has borrowed, for which it is not cancelled.
+    pub fn note_borrows(&self, memory: &mut impl Memory, change: i32) {
+        self.cancellable().inspect(|call| call.note_borrows(memory, change));
+    }
+
+    /// Whether a cancelled call is on its way to the end of a borrow, which a new call might want.
+    #[inline(always)]
+    pub fn awaits_borrower(&mut self) -> bool {
+        self.hosting.borrower.0 != 0 && {
+            let call = self.registry.find(self.hosting.borrower).filter(|call| call.has_borrows());
+            self.hosting.borrower = call.map_or(Id(0), |call| call.id.get());
+            call.is_some_and(|call| call.wait() == Wait::Runnable)
+        }
+    }
+
+    /// Whether a cancelled call has been let go on because of its borrows.
+    pub fn has_borrower(&self) -> bool {
+        self.hosting.borrower.0 != 0
+    }
+
+    /// Whether that call is running, and has ended the last of them. It must then suspend, to be cancelled.
+    pub fn releases_borrower(&mut self) -> bool {
+        let is_free =
+            |call: &Goroutine| call.id.get() == self.hosting.borrower && !call.has_borrows();
+        let call = self.cancellable().filter(is_free).filter(|_| self.running.is_preemptible());
+        if let Some(call) = call {
+            self.hosting.borrower = Id(0);
+            self.hosting.replace_cancel_retry(call.id.get());
+            self.queue.set_clock_check_due(true);
+            self.queue.wake(call, State::Ready);
+        }
+        call.is_some()
+    }
+
+    /// Has the running goroutine give way to the host alone, if the time slice is long over. It must then suspend, and
+    /// no turn may be given before [`end_hold`](Self::end_hold).
+    pub fn hold(&mut self, host: &mut impl Host) -> bool {
+        let Some(own) = self.running.get().filter(|_| self.hosting.has_slice()) else {
+            return false;
+        };
+        if !self.hosting.slice_is_over() {
+            self.dispatch_or_skip(host);
+            return false;
+        }
+        let now = host.now();
+        let is_held = self.hosting.has_waited_since(now.saturating_sub(HOLD_NANOSECONDS))
+            && self.running.keeps_running()
+            && self.running.is_preemptible();
+        if is_held {
+            own.cancellation.block();
+            self.queue.set_clock_check_due(true);
+            self.queue.push_successor(own);
+        }
+        is_held
+    }
+
+    /// Has the next [exclusive turn](Self::next_exclusive_turn) go to the goroutine that is held, and returns its id.
+    pub fn end_hold(&mut self) -> Id {
+        let held = self.queue.restore_successor().inspect(|held| held.cancellation.unblock());
+        held.map_or(Id(0), |held| held.id.get())
+    }
+
     /// Ends a call if that is safe. No goroutine has the turn.
     pub fn cancel(&mut self, id: Id, import_stopped: bool) -> Cancel {
         self.try_cancel(id, import_stopped, false)
@@ -142,14 +207,21 @@ impl Scheduler {
     fn try_cancel(&mut self, id: Id, import_stopped: bool, has_just_run: bool) -> Cancel {
         let call = self.registry.find(id).filter(|call| call.cancellation.is_cancellable());
         let Some(call) = call else { return Cancel::Ending };
-        let outcome =
-            call.request_cancel(import_stopped, has_just_run, self.registry.all().len() == 1);
+        let is_alone = self.registry.all().len() == 1 || self.hosting.stacks_are_unshared;
+        let outcome = call.request_cancel(import_stopped, has_just_run, is_alone);
         match (outcome, call.wait()) {
             (Cancel::Ending, Wait::Runnable) => {
                 self.timers.cancel(call);
                 call.state.set(State::Cancelled);
             }
             (Cancel::Ending, wait) => self.interrupt(call, wait),
+            // Its value may be half changed, so the borrow must run to its end. It need not sleep on the way.
+            (Cancel::Later, wait) if call.has_borrows() => {
+                self.hosting.borrower = id;
+                if wait == Wait::Sleep {
+                    self.withdraw(id);
+                }
+            }
             _ => {}
         }
         outcome

@@ -1,114 +1,103 @@
-//! Owners: how an object becomes one, and what is known of it.
+//! Owners: how one is made, visited and dropped.
+//!
+//! One whose drop would only free buffers is never dropped, since the collector frees those that it claims. Any other is
+//! given a finalizer by the visit that finds that out.
 
-use super::{Visitor, allocate, census};
-use crate::api::trace::{Pointers, Trace, trace_all};
-use core::mem::offset_of;
-use core::ptr::{NonNull, slice_from_raw_parts_mut};
-use cowrt_runtime::owners::{Class, Owner, Standing, Words, ledger, with_system_memory};
+use super::Visitor;
+use super::allocate::{self, Shape};
+use crate::api::trace::Trace;
+use core::ptr::NonNull;
+use cowrt_gc::Batch;
+use cowrt_runtime::{self as runtime, rust};
 
-/// Up to here a layout tells words apart, so a link adds no other word to what is scanned.
-const MAX_LINKED_BYTES: usize = 31 * size_of::<usize>();
-
-/// What the words of a `T` may hold.
-pub const fn words_of<T: Trace>() -> Words {
-    match T::POINTERS {
-        pointers if pointers.has_references() => Words::References,
-        pointers if pointers.is_none() => Words::Plain,
-        _ => Words::Handles,
-    }
-}
-
-/// The layout of an owner with a link.
+/// An owner's object.
 #[repr(C)]
-struct Linked<T> {
+struct Owner<T> {
     value: T,
-    link: usize,
+    state: State,
 }
 
-// SAFETY: only its layout is used.
-unsafe impl<T: Trace> Trace for Linked<T> {
-    const POINTERS: Pointers =
-        T::POINTERS.with_field(offset_of!(Self, link), Pointers::of_pointer::<usize>());
-
-    fn trace(&self, visitor: &mut Visitor) {
-        self.value.trace(visitor);
-    }
-}
-
-const fn class<T: Trace>(link: Option<usize>) -> Class {
-    Class {
-        value_bytes: size_of::<T>(),
-        words: words_of::<T>(),
-        link,
-        // SAFETY: the promise made to `adopt`.
-        trace: |start, count, visitor| unsafe {
-            trace_all(&*slice_from_raw_parts_mut(start.cast::<T>(), count), &mut *visitor.cast())
-        },
-        // SAFETY: as above, and an owner is dropped once.
-        drop: |start, count| unsafe {
-            slice_from_raw_parts_mut(start.cast::<T>(), count).drop_in_place()
-        },
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+enum State {
+    /// The value is not there yet, or has been dropped.
+    Empty = 0,
+    Whole,
+    /// It is whole, and has its finalizer.
+    Watched,
 }
 
 /// Moves a value to a new owner. A safepoint, at which destructors may run.
 #[inline(always)]
 pub fn new<T: Trace>(value: T) -> NonNull<T> {
-    census::before_owner();
-    let (object, class) = if const { size_of::<T>() <= MAX_LINKED_BYTES } {
-        let class = const { &class::<T>(Some(offset_of!(Linked<T>, link))) };
-        (allocate::one::<Linked<T>>().cast(), class)
-    } else {
-        (allocate::one::<T>(), const { &class::<T>(None) })
+    let shape = const {
+        &Shape { size: size_of::<Owner<T>>(), visit: Some(visit::<T>), ..Shape::of::<T>() }
     };
-    // SAFETY: the object is of that class, and is too new to need a barrier.
+    let owner = allocate::one::<Owner<T>>(shape);
+    // SAFETY: the object is for such an owner.
     unsafe {
-        object.write(value);
-        adopt(object.as_ptr() as usize, 1, class);
+        owner.write(Owner { value, state: State::Whole });
+        if rust::is_recorded() {
+            watch(owner.cast(), &mut (*owner.as_ptr()).state, destroy::<T>);
+        }
     }
-    object
+    owner.cast()
 }
 
-/// As [`new`], for a value of which nothing is known but that it never changes and owns nothing.
-#[inline]
-pub fn new_copy<T: Copy + 'static>(value: T) -> NonNull<T> {
-    static BYTES: Class = Class {
-        value_bytes: 1,
-        words: Words::Anything,
-        link: None,
-        // SAFETY: whoever calls a class's `trace` gives it a `Visitor`.
-        trace: |_, _, visitor| unsafe { (*visitor.cast::<Visitor>()).anything() },
-        drop: |_, _| {},
-    };
-    census::before_owner();
-    let object = allocate::scanned::<T>();
-    // SAFETY: as in `new`, and all its words are scanned.
-    unsafe {
-        object.write(value);
-        adopt(object.as_ptr() as usize, size_of::<T>(), &BYTES);
-    }
-    object
-}
-
-/// Has the values of an object dropped when it dies.
-///
-/// # Safety
-///
-/// The object is `count` whole values, and no safepoint has passed since the last was written.
-#[inline]
-pub unsafe fn adopt_values<T: Trace>(start: NonNull<T>, count: usize) {
-    // SAFETY: the class is that of the values.
-    unsafe { adopt(start.as_ptr() as usize, count, const { &class::<T>(None) }) }
-}
-
-/// Makes an object an owner.
-///
-/// # Safety
-///
-/// The class's functions can be called with `start` and `count`, and keep [`Trace`]'s rules.
+/// A replay must give the same finalizers in the same order, whenever its collector visits. So each owner has one from
+/// the start.
+#[cold]
 #[inline(never)]
-pub unsafe fn adopt(start: usize, count: usize, class: &'static Class) {
-    let owner = Owner { start, count, class, standing: Standing::PLAIN };
-    ledger::with(|ledger| with_system_memory(|memory| ledger.owners.push(memory, owner)))
-        .unwrap_or_else(|_| cowrt_runtime::fatal("out of memory"));
+fn watch(owner: NonNull<u8>, state: &mut State, finalizer: runtime::Finalizer) {
+    *state = State::Watched;
+    runtime::add_finalizer(owner.as_ptr(), finalizer, core::ptr::null());
+}
+
+/// # Safety
+///
+/// The batch is of owners of `T`, and `visitor` is a [`Visitor`].
+unsafe fn visit<T: Trace>(&Batch { start, slot_bytes, mut slots, .. }: &Batch, visitor: *mut ()) {
+    // SAFETY: each slot of the batch holds an owner, which no other code is using.
+    unsafe {
+        let visitor = &mut *visitor.cast::<Visitor>();
+        while slots != 0 {
+            let owner =
+                (start + slots.trailing_zeros() as usize * slot_bytes).pointer::<Owner<T>>();
+            slots &= slots - 1;
+            if (*owner).state != State::Empty {
+                visitor.visit(&(*owner).value);
+                if visitor.has_more() {
+                    conclude(visitor, owner.cast(), &mut (*owner).state, destroy::<T>);
+                }
+            }
+        }
+    }
+}
+
+/// Ends the visit of an owner that is more than a few buffers. Where memory is short, it is kept.
+#[inline(never)]
+fn conclude(
+    visitor: &mut Visitor,
+    owner: *const u8,
+    state: &mut State,
+    finalizer: runtime::Finalizer,
+) {
+    let (is_kept, has_destructor) = visitor.finish();
+    if !is_kept && has_destructor && *state == State::Whole && rust::finalize(owner, finalizer) {
+        *state = State::Watched;
+    }
+    if is_kept || has_destructor && *state == State::Whole {
+        rust::keep(owner);
+    }
+}
+
+extern "C" fn destroy<T>(owner: *mut u8, _: *mut u8) {
+    let owner = owner.cast::<Owner<T>>();
+    // SAFETY: this finalizer is that of a whole owner of `T`, which nothing else reaches.
+    unsafe {
+        (*owner).state = State::Empty;
+        (&raw mut (*owner).value).drop_in_place();
+        // Its words would keep whatever comes to have the addresses of its buffers.
+        owner.write_bytes(0, 1);
+    }
 }

@@ -1,193 +1,175 @@
-//! The first half of a census: finding out what each owner holds.
-//!
-//! The pointers in an owner's blocks are copied to a chain of collected chunks, which hangs from the
-//! owner's link or else from an ephemeron. The collector then follows them as if they were the
-//! owner's own, and need not read the blocks.
+//! Finding out what an owner holds.
 
-use super::handle::{self, TAG};
-use core::ops::Range;
-use cowrt_abi::alloc::InlineKind;
-use cowrt_gc::{Attempt, Request, Word};
-use cowrt_runtime::owners::ledger::{self, Census, Claim};
-use cowrt_runtime::owners::{Owner, Standing, Vector, with_heap_as_is, with_system_memory};
+use crate::api::Trace;
+use crate::api::trace::must_visit;
+use core::mem::{needs_drop, replace, take};
+use core::ptr::{from_ref, slice_from_raw_parts};
+use cowrt_runtime::rust::{self, Vector};
 
-const WORD: usize = size_of::<usize>();
+/// A value is followed through this many buffers by calls, and further from a list.
+const MOST_DEPTH: u32 = 16;
 
-/// The most pointers in a chunk. The first may be to the chunk before.
-const CHUNK_WORDS: usize = 32;
+/// Items that are yet to be visited.
+#[derive(Clone, Copy)]
+struct Deferred {
+    visit: unsafe fn(&mut Visitor, *const (), usize),
+    start: *const (),
+    count: usize,
+    in_destructor: bool,
+}
 
-/// Is shown what a value holds. Only a [`Trace`](crate::Trace) that is written by hand uses it.
+/// Is shown what a value holds. Only a [`Trace`] that is written by hand uses it.
 pub struct Visitor {
-    claims: Vector<Claim>,
-    references: Vector<usize>,
-    /// The owner that is being visited.
-    object: Range<usize>,
-    /// The first `length` of these are its pointers that are in no chunk yet.
-    pending: [usize; CHUNK_WORDS],
-    length: usize,
-    kept: bool,
+    /// What [`finish`](Self::finish) has to do or say, as the bits below.
+    news: u8,
+    /// The value being visited is a part of one with a destructor, which may read it.
+    in_destructor: bool,
+    depth: u32,
+    round: u32,
+    deferred: Vector<Deferred>,
+}
+
+const IS_KEPT: u8 = 1;
+const HAS_DESTRUCTOR: u8 = 2;
+const HAS_DEFERRED: u8 = 4;
+
+/// Visits the owners that the collector hands out.
+pub extern "C" fn visit_all(_: *mut u8) {
+    let (round, deferred) = (rust::round(), Vector::new());
+    let mut visitor = Visitor { news: 0, in_destructor: false, depth: 0, round, deferred };
+    while let Some((class, batch)) = rust::next_batch() {
+        // SAFETY: the batch is of that class.
+        class.visit.inspect(|visit| unsafe { visit(&batch, (&raw mut visitor).cast()) });
+    }
+    rust::push(&mut visitor.deferred, None);
 }
 
 impl Visitor {
+    /// Shows it a field or an element.
+    #[inline(always)]
+    pub fn visit<T: Trace>(&mut self, value: &T) {
+        if const { needs_drop::<T>() && !T::ONLY_FREES } {
+            self.news |= HAS_DESTRUCTOR;
+            let outer = replace(&mut self.in_destructor, true);
+            value.trace(self);
+            self.in_destructor = outer;
+        } else if const { must_visit::<T>() } {
+            value.trace(self);
+        }
+    }
+
+    /// Shows it a field that is not [`Trace`]. If a destructor may read that, what it points at is a root.
+    #[inline]
+    pub fn opaque<T: 'static>(&mut self, value: &T) {
+        if needs_drop::<T>() || self.in_destructor {
+            self.must_drop();
+            self.hurry();
+            self.roots(value);
+        }
+    }
+
+    /// Takes what a value points at as roots, since its destructor may follow any pointer there.
+    #[inline]
+    pub(crate) fn roots<T>(&mut self, value: &T) {
+        // SAFETY: it is a reference.
+        unsafe { rust::hold(from_ref(value).cast(), size_of::<T>()) };
+    }
+
     /// Reports the block of the global allocator that `address` is in.
     ///
     /// # Safety
     ///
     /// The value that is being traced alone owns the block, and traces all that is in it.
-    #[inline(never)]
+    #[inline]
     pub unsafe fn block(&mut self, address: *const u8) {
-        let claim = Claim { block: address as usize, owner: self.object.start };
-        match with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), true)) {
-            Some(true) => {}
-            Some(false) if with_system_memory(|memory| self.claims.push(memory, claim)).is_ok() => {
-            }
-            _ => {
-                with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), false));
-                self.keep();
-            }
-        }
+        self.hurry();
+        // SAFETY: that method has the same condition.
+        unsafe { self.claim(address) }
     }
 
     /// Says that the value cannot be looked into now. Its object then survives this collection,
     /// with all that it points at.
+    #[inline]
     pub fn keep(&mut self) {
-        self.kept = true;
+        self.news |= IS_KEPT;
     }
 
-    /// Reports `holder`, which points at a collected object.
-    #[inline]
-    pub(crate) fn pointer<T>(&mut self, holder: &T, target: usize) {
-        // The object's layout covers its own words.
-        if !self.object.contains(&core::ptr::from_ref(holder).addr()) {
-            self.link(target);
+    /// As [`block`](Self::block), for a value that gets no other block while it is shared.
+    #[inline(always)]
+    pub(crate) unsafe fn claim<T>(&mut self, address: *const T) {
+        // SAFETY: the value alone owns the block.
+        if !unsafe { rust::claim(address.cast()) } {
+            self.keep();
         }
     }
 
-    /// Reports a reference that outlives its holder.
-    pub(crate) fn root(&mut self, target: *const u8) {
-        self.kept |=
-            with_system_memory(|memory| self.references.push(memory, target as usize)).is_err();
+    /// Says that the value may change while it is shared, and nothing would tell of that.
+    #[inline(always)]
+    pub(crate) fn hurry(&mut self) {
+        rust::hurry();
     }
 
-    /// Reports what the collector would miss in an owner whose aligned words are all scanned.
-    pub(super) fn anything(&mut self) {
-        let Range { start, end } = self.object;
-        for index in start / WORD..end / WORD {
-            // SAFETY: a word of the object.
-            let word = unsafe { ((index * WORD) as *const usize).read() };
-            if with_heap_as_is(|heap| heap.malloc().scanned_block(Word(word))).is_some() {
-                self.root(word as *const u8);
-            }
+    /// Says that the value's drop frees something which it cannot claim.
+    #[inline(always)]
+    pub(crate) fn must_drop(&mut self) {
+        self.news |= HAS_DESTRUCTOR;
+    }
+
+    /// Reports a `'static` reference, which a destructor may follow.
+    #[inline(always)]
+    pub(crate) fn reference(&mut self, target: *const u8) {
+        if self.in_destructor {
+            rust::keep(target);
         }
-        let link = |word: usize| {
-            if with_heap_as_is(|heap| heap.allocator.object_extent(Word(word)))
-                .is_some_and(|it| it.0.start().0 + TAG == word)
-            {
-                self.link(word);
-            }
+    }
+
+    /// What a cell must give to [`rust::disturb_claims`] if it changes after this visit.
+    #[inline(always)]
+    pub(crate) fn round(&self) -> u32 {
+        self.round
+    }
+
+    /// Visits the items in a buffer, now or before the owner's visit ends.
+    #[inline(always)]
+    pub(crate) fn items<T: Trace>(&mut self, items: &[T]) {
+        if const { must_visit::<T>() } && !items.is_empty() {
+            self.descend(items);
+        }
+    }
+
+    fn descend<T: Trace>(&mut self, items: &[T]) {
+        if self.depth < MOST_DEPTH {
+            self.depth += 1;
+            items.iter().for_each(|item| self.visit(item));
+            self.depth -= 1;
+            return;
+        }
+        // SAFETY: it is given these items, which stay in place during the pause.
+        let visit = |this: &mut Self, start: *const (), count| unsafe {
+            this.descend(&*slice_from_raw_parts(start.cast::<T>(), count))
         };
-        // SAFETY: it is the object.
-        unsafe { handle::for_each_odd(start, end, link) }
+        let (start, count, in_destructor) =
+            (items.as_ptr().cast(), items.len(), self.in_destructor);
+        let has_room =
+            rust::push(&mut self.deferred, Some(Deferred { visit, start, count, in_destructor }));
+        self.news |= if has_room { HAS_DEFERRED } else { IS_KEPT };
     }
 
-    #[inline]
-    fn link(&mut self, target: usize) {
-        if self.length >= CHUNK_WORDS {
-            self.fill_chunk();
-        }
-        self.pending[self.length % CHUNK_WORDS] = target;
-        self.length += 1;
+    /// Whether the owner's visit needs a call of [`finish`](Self::finish).
+    #[inline(always)]
+    pub(super) fn has_more(&self) -> bool {
+        self.news != 0
     }
 
-    /// Puts one pointer to a new chunk in place of all that are pending.
-    #[inline(never)]
-    fn fill_chunk(&mut self) {
-        let (kind, size) = (InlineKind::Scan, self.length * WORD);
-        let chunk = with_heap_as_is(|heap| {
-            let request = Request::Bytes { kind, size, align: 1 };
-            heap.allocator
-                .alloc_fast(kind, size)
-                .or_else(|| heap.allocator.alloc(request, Attempt::Last).ok())
-        });
-        let length = core::mem::replace(&mut self.length, 1);
-        let Some(chunk) = chunk else { return self.keep() };
-        for (index, word) in self.pending.iter().take(length).enumerate() {
-            // SAFETY: a word of the chunk. As a plain copy, this would be a call of the host.
-            unsafe { chunk.cast::<usize>().add(index).write_volatile(*word) };
+    /// Ends an owner's visit. Says whether it is to be kept, and whether it has a destructor.
+    pub(super) fn finish(&mut self) -> (bool, bool) {
+        while let Some(Deferred { visit, start, count, in_destructor }) = self.deferred.pop() {
+            self.in_destructor = in_destructor;
+            // SAFETY: `descend` made it of these items.
+            unsafe { visit(self, start, count) };
         }
-        self.pending[0] = chunk.as_ptr() as usize;
+        self.in_destructor = false;
+        let news = take(&mut self.news);
+        (news & IS_KEPT != 0, news & HAS_DESTRUCTOR != 0)
     }
-
-    fn visit(&mut self, owner: Owner) -> Standing {
-        let earlier_claims = self.claims.len();
-        (self.object, self.length, self.kept) = (owner.extent(), 0, false);
-        // SAFETY: the owner is not dead, so its values are whole.
-        unsafe {
-            (owner.class.trace)(owner.start as *mut u8, owner.count, (&raw mut *self).cast())
-        };
-        if self.length > 1 {
-            self.fill_chunk();
-        }
-        let standing = match self.pending[0] {
-            _ if self.kept => Standing::KEPT,
-            _ if self.length == 0 => Standing::PLAIN,
-            chain if owner.set_link(chain) => Standing::LINKED,
-            chain => {
-                with_heap_as_is(|heap| heap.weak().add(Word::NULL, Word(owner.start), Word(chain)))
-                    .map_or(Standing::KEPT, Standing)
-            }
-        };
-        if standing == Standing::KEPT {
-            for claim in &self.claims[earlier_claims..] {
-                with_heap_as_is(|heap| heap.malloc().set_claimed(Word(claim.block), false));
-            }
-            self.claims.truncate(earlier_claims);
-        }
-        standing
-    }
-}
-
-/// Makes the next collection a census. Nothing may change until then. Where memory is short, an
-/// owner is kept. It is never inlined, so that its locals are gone by then.
-#[inline(never)]
-pub fn visit_owners() {
-    let mut visitor = Visitor {
-        claims: Vector::new(),
-        references: Vector::new(),
-        object: 0..0,
-        pending: [0; _],
-        length: 0,
-        kept: false,
-    };
-    for index in ledger::with(|ledger| ledger.dead..ledger.owners.len()) {
-        let standing = visitor.visit(ledger::with(|ledger| ledger.owners[index]));
-        ledger::with(|ledger| ledger.owners[index].standing = standing);
-    }
-    // Later frames will have this room, and not overwrite all of it.
-    visitor.pending.fill(0);
-    core::hint::black_box(&visitor.pending);
-    ledger::with(|ledger| {
-        (ledger.claims, ledger.references) = (visitor.claims, visitor.references);
-        ledger.census = Census::Ready;
-    });
-}
-
-/// Undoes [`visit_owners`], and says whether the census took place.
-#[inline(never)]
-pub fn forget_visit() -> bool {
-    with_heap_as_is(|heap| heap.malloc().end_claims());
-    ledger::with(|ledger| {
-        with_system_memory(|memory| {
-            ledger.claims.release(memory);
-            ledger.references.release(memory);
-        });
-        for owner in ledger.owners.iter_mut() {
-            match core::mem::replace(&mut owner.standing, Standing::PLAIN) {
-                Standing::PLAIN | Standing::KEPT => {}
-                Standing::LINKED => _ = owner.set_link(0),
-                Standing(ephemeron) => cowrt_runtime::free_weak(ephemeron),
-            }
-        }
-        core::mem::replace(&mut ledger.census, Census::None) == Census::Taken
-    })
 }

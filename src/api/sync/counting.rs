@@ -67,12 +67,12 @@ impl Semaphore {
     pub fn acquire(&self, permits: usize) -> Permits<'_> {
         // SAFETY: the borrow keeps the semaphore in place until the call returns.
         unsafe { raw::acquire(&self.0.0, permits) };
-        Permits(self, permits)
+        Permits::new(self, permits)
     }
 
     /// Takes `permits`, unless that would block.
     pub fn try_acquire(&self, permits: usize) -> Option<Permits<'_>> {
-        self.0.0.try_acquire(permits).then(|| Permits(self, permits))
+        self.0.0.try_acquire(permits).then(|| Permits::new(self, permits))
     }
 
     /// Adds to the stock.
@@ -81,8 +81,17 @@ impl Semaphore {
     }
 }
 
+impl<'a> Permits<'a> {
+    /// They count as a borrow, so that a call is not cancelled before it has given them back.
+    fn new(semaphore: &'a Semaphore, permits: usize) -> Self {
+        cowrt_runtime::rust::count_borrow(1);
+        Self(semaphore, permits)
+    }
+}
+
 impl Drop for Permits<'_> {
     fn drop(&mut self) {
         self.0.add_permits(self.1);
+        cowrt_runtime::rust::end_borrow();
     }
 }

@@ -2,7 +2,6 @@
 
 use super::{Gate, raw};
 use crate::api::for_one_thread;
-use crate::api::heap::barrier;
 use crate::{Leaf, Pointers, Trace, Visitor};
 use core::cell::UnsafeCell;
 use core::mem::offset_of;
@@ -48,7 +47,6 @@ impl<T: Trace> OnceLock<T> {
             // SAFETY: only the first caller gets here, and nothing borrows the value until it is
             // set.
             unsafe { self.value.get().write(value) };
-            barrier::wrote(self.value.get());
             raw::end_once(&self.gate.0);
         }
         self.get().expect("the first call has made the value")
@@ -61,14 +59,16 @@ impl<T: Trace> Default for OnceLock<T> {
     }
 }
 
-// SAFETY: its one store has the barrier.
+// SAFETY: it changes only while it is empty, and the visit then hurries.
 unsafe impl<T: Trace> Trace for OnceLock<T> {
     const POINTERS: Pointers =
         Pointers::NONE.with_field(offset_of!(Self, value), Option::<T>::POINTERS);
+    const ONLY_FREES: bool = true;
 
     fn trace(&self, visitor: &mut Visitor) {
-        if let Some(value) = self.get() {
-            value.trace(visitor);
+        match self.get() {
+            Some(value) => visitor.visit(value),
+            None => visitor.hurry(),
         }
     }
 }

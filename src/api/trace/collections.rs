@@ -1,87 +1,76 @@
-//! [`Trace`] for the types that own blocks of the global allocator.
+//! [`Trace`] for the types that own buffers.
 //!
-//! A block is reported by an address in it. An emptied map gives out no address, and yet reads its
-//! block when it is searched or cloned. So that address is taken from the map's own words.
+//! Only their public methods are used. Any of a container's own words may be its pointer, and a buffer is claimed by the
+//! address of something in it.
 
-use super::{Leaf, Pointers, Trace, Visitor, trace_all};
+use super::{Leaf, Pointers, Trace, Visitor};
 use alloc::borrow::{Cow, ToOwned};
 use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
 use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use cowrt_gc::Word;
-use cowrt_runtime::owners;
+use core::mem::needs_drop;
+use core::ptr::from_ref;
+use core::slice;
 
-const WORD: usize = size_of::<usize>();
+/// A vector's buffer, and the `items` that it starts with.
+#[inline(always)]
+fn buffer<T: Trace>(items: &[T], capacity: usize, visitor: &mut Visitor) {
+    if size_of::<T>() != 0 && capacity != 0 {
+        // SAFETY: the caller's collection owns the buffer, and visits all that is in it.
+        unsafe { visitor.claim(items.as_ptr()) };
+    }
+    visitor.items(items);
+}
 
-/// A vector's block, and the `items` in it.
-fn buffer<'a, T: Trace>(
-    (start, capacity): (*const T, usize),
-    items: impl IntoIterator<Item = &'a T>,
+/// The entries of a map, and its buffers. It has just one, unless it is made of `nodes`.
+#[inline(always)]
+fn entries<'a, M, K: Trace, V: Trace>(
+    map: &M,
+    entries: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
+    nodes: bool,
     visitor: &mut Visitor,
 ) {
-    if size_of::<T>() != 0 && capacity != 0 {
-        // SAFETY: the caller's collection owns the block, and this is all that is in it.
-        unsafe { visitor.block(start.cast()) };
+    if entries.len() == 0 || size_of::<(K, V)>() == 0 {
+        return match entries.len() != 0 && needs_drop::<(K, V)>() {
+            true => visitor.must_drop(),
+            // SAFETY: the callers' maps have nothing else that needs dropping.
+            false => unsafe { claim_by_dropping(map) },
+        };
     }
-    trace_all(items, visitor);
-}
-
-/// The blocks of a map that these entries are in. The caller traces the entries.
-fn nodes<'a, K: 'a, V: 'a>(entries: impl Iterator<Item = (&'a K, &'a V)>, visitor: &mut Visitor) {
+    let mut is_claimed = false;
     for (key, value) in entries {
-        // SAFETY: a map owns its blocks, and a value that has a size lies within one.
-        unsafe {
-            match (size_of::<K>(), size_of::<V>()) {
-                (0, 0) => visitor.keep(),
-                (0, _) => visitor.block(core::ptr::from_ref(value).cast()),
-                _ => visitor.block(core::ptr::from_ref(key).cast()),
-            }
+        if !core::mem::replace(&mut is_claimed, !nodes) {
+            // SAFETY: a map owns its buffers, and a value that has a size lies within one.
+            unsafe { if size_of::<K>() != 0 { visitor.claim(key) } else { visitor.claim(value) } }
+        } else if const { !super::must_visit::<(K, V)>() } {
+            break;
         }
+        visitor.items(slice::from_ref(key));
+        visitor.items(slice::from_ref(value));
     }
 }
 
-/// An empty map's block, if `address` is in one.
+/// Claims the buffers of a collection that gives out no address in them. During a visit, the allocator takes a request to
+/// free a buffer as a claim.
 ///
 /// # Safety
 ///
-/// It is the address that the map holds, or in no block.
-unsafe fn unused_block(address: usize, visitor: &mut Visitor) {
-    if owners::with_heap_as_is(|heap| heap.malloc().scanned_block(Word(address))).is_some() {
-        // SAFETY: the collection alone owns the block, and nothing is in it.
-        unsafe { visitor.block(address as *const u8) };
-    }
-}
-
-/// The node that an empty `BTreeMap` or `BTreeSet` may have kept.
-fn empty_tree<T>(tree: &T, visitor: &mut Visitor) {
-    const { assert!(size_of::<T>() == 3 * WORD, "a tree is a root, a height and a length") };
-    // SAFETY: that word is null or the root, whatever the keys and values are.
-    unsafe { unused_block(*core::ptr::from_ref(tree).cast::<usize>().add(root_word()), visitor) }
-}
-
-/// Which word of a tree is its root. Without one the height is any number, so a sample must tell.
-fn root_word() -> usize {
-    const UNKNOWN: usize = usize::MAX;
-    static FOUND: AtomicUsize = AtomicUsize::new(UNKNOWN);
-    if FOUND.load(Relaxed) == UNKNOWN {
-        let mut sample = BTreeSet::new();
-        sample.insert(());
-        // SAFETY: a tree with a root has no padding.
-        let words: [usize; 3] = unsafe { core::mem::transmute_copy(&sample) };
-        FOUND.store(words.iter().take_while(|&&word| word <= sample.len()).count(), Relaxed);
-    }
-    FOUND.load(Relaxed)
+/// To drop the collection does nothing but free its buffers.
+unsafe fn claim_by_dropping<T>(collection: &T) {
+    // SAFETY: the copy's drop changes nothing that the collection uses.
+    drop(unsafe { from_ref(collection).read() });
 }
 
 macro_rules! owners {
     ($(<$($parameter:ident),*> $type:ty: |$it:ident, $visitor:ident| $trace:expr;)*) => {$(
-        // SAFETY: it reports its blocks and traces what is in them. To drop it only drops those.
+        // SAFETY: it claims its buffers and visits what is in them. To drop it only drops those.
         unsafe impl<$($parameter: Trace),*> Trace for $type {
-            const POINTERS: Pointers = Pointers::NONE;
+            const POINTERS: Pointers = Pointers::all::<Self>();
+            const ONLY_FREES: bool = true;
 
+            #[inline]
             fn trace(&self, $visitor: &mut Visitor) {
                 let $it = self;
                 $trace
@@ -93,55 +82,47 @@ macro_rules! owners {
 }
 
 owners! {
-    <T> Box<T>: |it, visitor| buffer((&raw const **it, 1), [&**it], visitor);
-    <T> Box<[T]>: |it, visitor| buffer((it.as_ptr(), it.len()), it.iter(), visitor);
-    <> Box<str>: |it, visitor| buffer((it.as_ptr(), it.len()), [], visitor);
-    <> String: |it, visitor| buffer((it.as_ptr(), it.capacity()), [], visitor);
-    <T> Vec<T>: |it, visitor| buffer((it.as_ptr(), it.capacity()), it, visitor);
-    <T> BinaryHeap<T>: |it, visitor| buffer((it.as_slice().as_ptr(), it.capacity()), it, visitor);
-    <T> VecDeque<T>: |it, visitor| buffer((it.as_slices().0.as_ptr(), it.capacity()), it, visitor);
-    <> CString: |it, visitor| buffer((it.as_ptr(), 1), [], visitor);
-    <T> LinkedList<T>: |it, visitor| {
-        nodes(it.iter().map(|item| (item, &())), visitor);
-        trace_all(it, visitor);
-    };
-    <K> BTreeSet<K>: |it, visitor| {
-        if it.is_empty() {
-            empty_tree(it, visitor);
+    <T> Box<T>: |it, visitor| buffer(slice::from_ref(&**it), 1, visitor);
+    <T> Box<[T]>: |it, visitor| buffer(it, it.len(), visitor);
+    <> Box<str>: |it, visitor| buffer(it.as_bytes(), it.len(), visitor);
+    <> String: |it, visitor| buffer(it.as_bytes(), it.capacity(), visitor);
+    <T> Vec<T>: |it, visitor| buffer(it, it.capacity(), visitor);
+    <T> BinaryHeap<T>: |it, visitor| buffer(it.as_slice(), it.capacity(), visitor);
+    <T> VecDeque<T>: |it, visitor| match it.as_slices() {
+        // SAFETY: it has no item to drop.
+        ([], []) => unsafe { claim_by_dropping(it) },
+        (front, back) => {
+            buffer(if front.is_empty() { back } else { front }, 1, visitor);
+            visitor.items(if front.is_empty() { front } else { back });
         }
-        nodes(it.iter().map(|key| (key, &())), visitor);
-        trace_all(it, visitor);
     };
-    <K, V> BTreeMap<K, V>: |it, visitor| {
-        if it.is_empty() {
-            empty_tree(it, visitor);
-        }
-        nodes(it.iter(), visitor);
-        trace_all(it.keys(), visitor);
-        trace_all(it.values(), visitor);
+    <> CString: |it, visitor| buffer(it.as_bytes_with_nul(), 1, visitor);
+    <T> LinkedList<T>: |it, visitor| match size_of::<T>() {
+        // Its drop unlinks the nodes, which are all that it has.
+        0 => visitor.must_drop(),
+        _ => it.iter().for_each(|item| buffer(slice::from_ref(item), 1, visitor)),
     };
+    <K> BTreeSet<K>: |it, visitor| entries(it, it.iter().map(|key| (key, &())), true, visitor);
+    <K, V> BTreeMap<K, V>: |it, visitor| entries(it, it.iter(), true, visitor);
 }
 
 #[cfg(feature = "std")]
 owners! {
-    <> std::ffi::OsString: |it, visitor| {
-        buffer((it.as_encoded_bytes().as_ptr(), it.capacity()), [], visitor)
-    };
-    <> std::path::PathBuf: |it, visitor| {
-        buffer((it.as_os_str().as_encoded_bytes().as_ptr(), it.capacity()), [], visitor)
-    };
+    <> std::ffi::OsString: |it, visitor| buffer(it.as_encoded_bytes(), it.capacity(), visitor);
+    <> std::path::PathBuf: |it, visitor| buffer(it.as_os_str().as_encoded_bytes(), it.capacity(), visitor);
 }
 
 // SAFETY: as the derive would have it.
 unsafe impl<B: ?Sized + ToOwned<Owned: Trace>> Trace for Cow<'static, B> {
     const POINTERS: Pointers = Pointers::NONE
         .with_field_anywhere(size_of::<Self>(), <&B>::POINTERS)
-        .with_field_anywhere(size_of::<Self>(), B::Owned::POINTERS);
+        .with_field_anywhere(size_of::<Self>(), Pointers::of::<B::Owned>());
+    const ONLY_FREES: bool = true;
 
     fn trace(&self, visitor: &mut Visitor) {
         match self {
-            Cow::Borrowed(borrowed) => Trace::trace(borrowed, visitor),
-            Cow::Owned(owned) => owned.trace(visitor),
+            Cow::Borrowed(borrowed) => visitor.visit(borrowed),
+            Cow::Owned(owned) => visitor.visit(owned),
         }
     }
 }
@@ -150,43 +131,31 @@ unsafe impl<B: ?Sized + ToOwned<Owned: Leaf>> Leaf for Cow<'static, B> {}
 
 #[cfg(feature = "std")]
 mod hashed {
-    use super::{Leaf, Pointers, Trace, Visitor, WORD, nodes, trace_all, unused_block};
-    use core::ptr::from_ref;
+    use super::{Leaf, Pointers, Trace, Visitor, entries, needs_drop};
     use std::collections::{HashMap, HashSet};
 
-    /// The block that an empty `HashMap` or `HashSet` may have kept. Beside its hasher it has four
-    /// words: the address, an odd or zero mask, its capacity and its length.
-    fn empty_table<T, S>(table: &T, hasher: &S, capacity: usize, visitor: &mut Visitor) {
-        let (start, hasher) = (from_ref(table).cast::<usize>(), from_ref(hasher).addr());
-        let others =
-            (0..size_of::<T>() / WORD).map(|index| start.wrapping_add(index)).filter(|it| {
-                size_of::<S>() == 0
-                    || it.addr() + WORD <= hasher
-                    || it.addr() >= hasher + size_of::<S>()
-            });
-        if others.clone().count() != 4 {
-            return visitor.keep();
-        }
-        // SAFETY: none of the four is padding, and only the address or a zero passes the test.
-        unsafe {
-            let words = others.map(|place| *place).filter(|&it| it % 2 == 0 && it != capacity);
-            words.for_each(|word| unused_block(word, visitor));
+    /// As [`entries`], for a map that has a hasher too.
+    #[inline(always)]
+    fn table<'a, M, K: Trace, V: Trace, S: Trace>(
+        (map, hasher): (&M, &S),
+        all: impl ExactSizeIterator<Item = (&'a K, &'a V)>,
+        visitor: &mut Visitor,
+    ) {
+        visitor.visit(hasher);
+        match needs_drop::<S>() && (all.len() == 0 || size_of::<(K, V)>() == 0) {
+            true => visitor.must_drop(),
+            false => entries(map, all, false, visitor),
         }
     }
 
-    // SAFETY: all entries are in one block, and only the hasher is outside it.
+    // SAFETY: all entries are in one buffer, and only the hasher is outside it.
     unsafe impl<K: Trace, V: Trace, S: Trace> Trace for HashMap<K, V, S> {
         const POINTERS: Pointers =
-            Pointers::NONE.with_field_anywhere(size_of::<Self>(), S::POINTERS);
+            Pointers::all::<Self>().with_field_anywhere(size_of::<Self>(), Pointers::of::<S>());
+        const ONLY_FREES: bool = true;
 
         fn trace(&self, visitor: &mut Visitor) {
-            if self.is_empty() {
-                empty_table(self, self.hasher(), self.capacity(), visitor);
-            }
-            nodes(self.iter().take(1), visitor);
-            trace_all(self.keys(), visitor);
-            trace_all(self.values(), visitor);
-            self.hasher().trace(visitor);
+            table((self, self.hasher()), self.iter(), visitor);
         }
     }
     // SAFETY: as its content.
@@ -195,14 +164,10 @@ mod hashed {
     // SAFETY: as a map.
     unsafe impl<K: Trace, S: Trace> Trace for HashSet<K, S> {
         const POINTERS: Pointers = HashMap::<K, (), S>::POINTERS;
+        const ONLY_FREES: bool = true;
 
         fn trace(&self, visitor: &mut Visitor) {
-            if self.is_empty() {
-                empty_table(self, self.hasher(), self.capacity(), visitor);
-            }
-            nodes(self.iter().take(1).map(|key| (key, &())), visitor);
-            trace_all(self, visitor);
-            self.hasher().trace(visitor);
+            table((self, self.hasher()), self.iter().map(|key| (key, &())), visitor);
         }
     }
     // SAFETY: as its content.

@@ -1,11 +1,13 @@
 //! What a type tells the collector about itself.
 #![allow(unsafe_code)]
 
+mod boxed;
 mod collections;
 mod plain;
 mod pointers;
 
 use super::Visitor;
+use cowrt_runtime::rust::Fields;
 pub use pointers::Pointers;
 
 /// A type whose values can be in the collected heap: in a [`Gc`](crate::Gc) or a
@@ -27,18 +29,16 @@ pub use pointers::Pointers;
 /// ```
 ///
 /// The derive takes structs and enums without lifetimes, and not unions or `repr(packed)`. A type
-/// that implements `Drop` must also be a [`Leaf`], and so must its type parameters. Put a field
-/// that is not `Trace` in an [`Opaque`](crate::Opaque).
+/// that implements `Drop` must also be a [`Leaf`], and so must its type parameters. Mark a field
+/// that is not `Trace` with `#[trace(opaque)]`.
 ///
 /// # Safety
 ///
 /// 1. [`POINTERS`](Self::POINTERS) includes that of each field.
-/// 2. [`trace`](Self::trace) traces each field, reports the blocks that the value owns and traces
+/// 2. [`trace`](Self::trace) visits each field, reports the blocks that the value owns and visits
 ///    what is in them, and does nothing else.
-/// 3. Through `&Self`, pointers change only inside this crate's cells.
-/// 4. All that is lent or read through `&Self`, and that dropping it frees, lies in the value or in
-///    a block that it reports.
-/// 5. Dropping it follows no `Gc`, [`Weak`](crate::Weak) or channel that it holds.
+/// 3. Each of those blocks is reached from the value by aligned pointers into it.
+/// 4. Dropping it follows no `Gc`, [`Weak`](crate::Weak) or channel that it holds.
 ///
 /// A type of another crate that owns nothing and holds no pointer meets all that as it is:
 ///
@@ -55,12 +55,19 @@ pub use pointers::Pointers;
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be in the collected heap",
-    note = "derive `Trace` for it, or wrap it in `cowrt::Opaque`",
+    note = "derive `Trace` for it, mark its field `#[trace(opaque)]`, or wrap it in `cowrt::Opaque`",
     note = "`HashMap` and `HashSet` need cowrt's feature `std`"
 )]
 pub unsafe trait Trace: Sized + 'static {
     /// Which of its own words may point at collected objects.
     const POINTERS: Pointers;
+
+    /// Whether dropping it does nothing but free the blocks that it reports, and drop the values that it gives to
+    /// [`Visitor::visit`]. The collector then frees those blocks itself, which is much quicker.
+    const ONLY_FREES: bool = false;
+
+    #[doc(hidden)]
+    const FIELDS: Fields = Fields::NONE;
 
     /// Shows the visitor all that the value holds.
     fn trace(&self, visitor: &mut Visitor);
@@ -107,17 +114,7 @@ pub unsafe trait Trace: Sized + 'static {
 )]
 pub unsafe trait Leaf: Trace {}
 
-/// Whether a value has anything to show a visitor but its own pointers. One that has is an *owner*.
-pub(super) const fn is_owner<T: Trace>() -> bool {
+/// Whether a value has anything to show a visitor.
+pub(super) const fn must_visit<T: Trace>() -> bool {
     core::mem::needs_drop::<T>() || T::POINTERS.has_references()
-}
-
-/// Traces each item, unless their type has nothing to show.
-pub(super) fn trace_all<'a, T: Trace>(
-    items: impl IntoIterator<Item = &'a T>,
-    visitor: &mut Visitor,
-) {
-    if const { is_owner::<T>() || !T::POINTERS.is_none() } {
-        items.into_iter().for_each(|item| item.trace(visitor));
-    }
 }

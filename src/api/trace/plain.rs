@@ -1,6 +1,6 @@
 //! [`Trace`] for the types of `core`.
 
-use super::{Leaf, Pointers, Trace, Visitor, trace_all};
+use super::{Leaf, Pointers, Trace, Visitor};
 use core::cell::{Cell, RefCell};
 use core::marker::PhantomData;
 use core::mem::offset_of;
@@ -49,42 +49,39 @@ pointer_free! {
     [H: 'static] core::hash::BuildHasherDefault<H>;
 }
 
-// SAFETY: it may have been borrowed from a leaked `Gc`, which LLVM need not keep. So it is a
-// pointer, and a root while its holder is not dropped.
+// SAFETY: it may have been borrowed from a leaked `Gc`. So it is a pointer, and a root while a destructor may follow it.
 unsafe impl<T: ?Sized> Trace for &'static T {
     const POINTERS: Pointers = Pointers::of_reference::<Self>();
 
     fn trace(&self, visitor: &mut Visitor) {
-        visitor.root(core::ptr::from_ref(*self).cast());
+        visitor.reference(core::ptr::from_ref(*self).cast());
     }
 }
 // SAFETY: it is reported as a root.
 unsafe impl<T: ?Sized> Leaf for &'static T {}
 
-const NEEDS_BARRIER: &str = "a `Cell` or `RefCell` in the collected heap cannot hold a pointer: use `GcCell` or `GcRefCell`";
-
-// SAFETY: what it holds has no pointer and no destructor.
+// SAFETY: it is its value, which has no destructor.
 unsafe impl<T: Trace + Copy> Trace for Cell<T> {
-    const POINTERS: Pointers = {
-        assert!(T::POINTERS.is_none(), "{}", NEEDS_BARRIER);
-        Pointers::NONE
-    };
+    const POINTERS: Pointers = T::POINTERS;
 
-    fn trace(&self, _: &mut Visitor) {}
+    fn trace(&self, visitor: &mut Visitor) {
+        visitor.hurry();
+        visitor.visit(&self.get());
+    }
 }
 // SAFETY: as its content.
 unsafe impl<T: Leaf + Copy> Leaf for Cell<T> {}
 
-// SAFETY: any pointers are in blocks, which need no barrier.
+// SAFETY: its value lies somewhere in it, and is not looked into while it is borrowed mutably.
 unsafe impl<T: Trace> Trace for RefCell<T> {
-    const POINTERS: Pointers = {
-        assert!(T::POINTERS.is_none(), "{}", NEEDS_BARRIER);
-        Pointers::NONE
-    };
+    const POINTERS: Pointers =
+        Pointers::NONE.with_field_anywhere(size_of::<Self>(), Pointers::of::<T>());
+    const ONLY_FREES: bool = true;
 
     fn trace(&self, visitor: &mut Visitor) {
+        visitor.hurry();
         match self.try_borrow() {
-            Ok(value) => value.trace(visitor),
+            Ok(value) => visitor.visit(&*value),
             Err(_) => visitor.keep(),
         }
     }
@@ -95,13 +92,15 @@ unsafe impl<T: Leaf> Leaf for RefCell<T> {}
 // SAFETY: if it is no larger than its value, that is all of it.
 unsafe impl<T: Trace> Trace for Option<T> {
     const POINTERS: Pointers = if size_of::<Self>() == size_of::<T>() {
-        T::POINTERS
+        Pointers::of::<T>()
     } else {
-        Pointers::NONE.with_field_anywhere(size_of::<Self>(), T::POINTERS)
+        Pointers::NONE.with_field_anywhere(size_of::<Self>(), Pointers::of::<T>())
     };
+    const ONLY_FREES: bool = true;
 
+    #[inline]
     fn trace(&self, visitor: &mut Visitor) {
-        trace_all(self, visitor);
+        self.iter().for_each(|item| visitor.visit(item));
     }
 }
 // SAFETY: as its content.
@@ -110,13 +109,15 @@ unsafe impl<T: Leaf> Leaf for Option<T> {}
 // SAFETY: as the derive would have it.
 unsafe impl<T: Trace, E: Trace> Trace for Result<T, E> {
     const POINTERS: Pointers = Pointers::NONE
-        .with_field_anywhere(size_of::<Self>(), T::POINTERS)
-        .with_field_anywhere(size_of::<Self>(), E::POINTERS);
+        .with_field_anywhere(size_of::<Self>(), Pointers::of::<T>())
+        .with_field_anywhere(size_of::<Self>(), Pointers::of::<E>());
+    const ONLY_FREES: bool = true;
 
+    #[inline]
     fn trace(&self, visitor: &mut Visitor) {
         match self {
-            Ok(value) => value.trace(visitor),
-            Err(error) => error.trace(visitor),
+            Ok(value) => visitor.visit(value),
+            Err(error) => visitor.visit(error),
         }
     }
 }
@@ -125,10 +126,12 @@ unsafe impl<T: Leaf, E: Leaf> Leaf for Result<T, E> {}
 
 // SAFETY: its elements are all of it.
 unsafe impl<T: Trace, const N: usize> Trace for [T; N] {
-    const POINTERS: Pointers = T::POINTERS.repeated(size_of::<T>(), N);
+    const POINTERS: Pointers = Pointers::of::<T>().repeated(size_of::<T>(), N);
+    const ONLY_FREES: bool = true;
 
+    #[inline]
     fn trace(&self, visitor: &mut Visitor) {
-        trace_all(self, visitor);
+        self.iter().for_each(|item| visitor.visit(item));
     }
 }
 // SAFETY: as its content.
@@ -139,10 +142,12 @@ macro_rules! structs {
         // SAFETY: as the derive would have it.
         unsafe impl<$($parameter: Trace),*> Trace for $type {
             const POINTERS: Pointers =
-                Pointers::NONE$(.with_field(offset_of!(Self, $field), $of::POINTERS))*;
+                Pointers::NONE$(.with_field(offset_of!(Self, $field), Pointers::of::<$of>()))*;
+            const ONLY_FREES: bool = true;
 
+            #[inline]
             fn trace(&self, visitor: &mut Visitor) {
-                $(self.$field.trace(visitor);)*
+                $(visitor.visit(&self.$field);)*
             }
         }
         // SAFETY: as its content.

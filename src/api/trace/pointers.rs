@@ -1,9 +1,11 @@
 //! A type's layout, worked out at compile time.
 
+use super::Trace;
+
 const WORD: usize = size_of::<usize>();
 const HEAD_WORDS: usize = u32::BITS as usize;
 
-/// Which words of a type may point at collected objects.
+/// Which words of a type may point at collected objects, or into buffers of the global allocator.
 ///
 /// The first 32 words are told apart. Beyond them, all from the first pointer to the last count.
 ///
@@ -26,26 +28,40 @@ pub struct Pointers {
     head: u32,
     /// A range of words past the head, or two zeros.
     tail: (usize, usize),
-    /// Some are `'static` references, which may point into a block that an object owns.
+    /// Some are in a `'static` reference or an opaque field, which a destructor may follow.
     references: bool,
+    /// A pointer may lie at any byte, as it may in an opaque field.
+    anywhere: bool,
 }
 
 impl Pointers {
     /// No word.
-    pub const NONE: Self = Self { head: 0, tail: (0, 0), references: false };
+    pub const NONE: Self = Self { head: 0, tail: (0, 0), references: false, anywhere: false };
 
-    /// Every word of a `T`, which is a pointer, thin or wide.
-    pub(crate) const fn of_pointer<T>() -> Self {
+    /// Those of a value of which nothing is known.
+    pub const ANYWHERE: Self = Self { references: true, anywhere: true, ..Self::NONE };
+
+    /// Those of a `T`, for a type that holds one. A type with a destructor of its own may point at its buffers
+    /// from any word.
+    pub const fn of<T: Trace>() -> Self {
+        match core::mem::needs_drop::<T>() && !T::ONLY_FREES && align_of::<T>() >= WORD {
+            true => T::POINTERS.with_words(0, size_of::<T>() / WORD),
+            false => T::POINTERS,
+        }
+    }
+
+    /// Every word of a `T`.
+    pub(crate) const fn all<T>() -> Self {
         Self::NONE.with_words(0, size_of::<T>() / WORD)
     }
 
     pub(crate) const fn of_reference<T>() -> Self {
-        Self { references: true, ..Self::of_pointer::<T>() }
+        Self { references: true, ..Self::all::<T>() }
     }
 
     /// Whether there is no such word.
     pub const fn is_none(self) -> bool {
-        self.head == 0 && self.tail.1 == 0
+        self.head == 0 && self.tail.1 == 0 && !self.anywhere
     }
 
     /// Whether the word with this index is one.
@@ -59,7 +75,10 @@ impl Pointers {
 
     /// These, and those of a field that is `offset` bytes into the type.
     pub const fn with_field(mut self, offset: usize, field: Self) -> Self {
-        assert!(field.is_none() || offset.is_multiple_of(WORD), "a pointer is not aligned");
+        assert!(
+            field.is_none() || field.anywhere || offset.is_multiple_of(WORD),
+            "a pointer is not aligned"
+        );
         let (first, mut head) = (offset / WORD, field.head);
         while head != 0 {
             let word = first + head.trailing_zeros() as usize;
@@ -67,12 +86,14 @@ impl Pointers {
             head &= head - 1;
         }
         self.references |= field.references;
+        self.anywhere |= field.anywhere;
         self.with_words(first + field.tail.0, first + field.tail.1)
     }
 
     /// These, and those of a field that is somewhere in the type's `size` bytes, as an enum's is.
     pub const fn with_field_anywhere(mut self, size: usize, field: Self) -> Self {
         self.references |= field.references;
+        self.anywhere |= field.anywhere;
         if field.is_none() { self } else { self.with_words(0, size / WORD) }
     }
 
@@ -99,13 +120,8 @@ impl Pointers {
         self.head == all.head && self.tail.0 == all.tail.0 && self.tail.1 == all.tail.1
     }
 
-    /// Equal only for equal layouts, and never zero. It is inverted so as to look like no address.
-    pub(crate) const fn key(self, size: usize) -> [u64; 2] {
-        assert!(size as u64 <= u32::MAX as u64, "a type with pointers is larger than 4 GiB");
-        [
-            !((size as u64) << 32 | self.head as u64),
-            !((self.tail.0 as u64) << 32 | self.tail.1 as u64),
-        ]
+    pub(crate) const fn are_anywhere(self) -> bool {
+        self.anywhere
     }
 
     const fn with_words(mut self, mut start: usize, end: usize) -> Self {

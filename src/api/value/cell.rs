@@ -1,12 +1,11 @@
 //! The cell that is read and written whole.
 
-use crate::api::heap::barrier;
 use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use core::cell::Cell;
 use core::fmt;
+use cowrt_runtime::rust::{Fields, require_guest};
 
-/// A `Cell` that applies the write barrier, and so can hold pointers in a collected value. It can
-/// also be a static.
+/// A `Cell` for collected values. It can hold any [`Trace`] value, and can be a static.
 ///
 /// ```
 /// use cowrt::{Gc, GcCell};
@@ -36,6 +35,7 @@ impl<T: Trace> GcCell<T> {
     where
         T: Copy,
     {
+        require_guest();
         self.0.get()
     }
 
@@ -48,9 +48,8 @@ impl<T: Trace> GcCell<T> {
     /// Stores a value, and returns the old one.
     #[inline]
     pub fn replace(&self, value: T) -> T {
-        let old = self.0.replace(value);
-        barrier::wrote(self.0.as_ptr());
-        old
+        require_guest();
+        self.0.replace(value)
     }
 
     /// Takes the value, and leaves the default.
@@ -78,13 +77,16 @@ impl<T: Trace> GcCell<T> {
     }
 }
 
-// SAFETY: it is its value, and every store has the barrier.
+// SAFETY: it is its value.
 unsafe impl<T: Trace> Trace for GcCell<T> {
-    const POINTERS: Pointers = T::POINTERS;
+    const POINTERS: Pointers = Pointers::of::<T>();
+    const ONLY_FREES: bool = true;
+    const FIELDS: Fields = T::FIELDS;
 
     fn trace(&self, visitor: &mut Visitor) {
+        visitor.hurry();
         // SAFETY: tracing changes nothing, and the cell lends nothing.
-        unsafe { &*self.0.as_ptr() }.trace(visitor);
+        visitor.visit(unsafe { &*self.0.as_ptr() });
     }
 }
 // SAFETY: as its content.

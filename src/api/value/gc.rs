@@ -1,7 +1,7 @@
 //! The pointer to a collected value.
 
-use crate::api::heap::{allocate, handle::TAG, owner};
-use crate::api::trace::is_owner;
+use crate::api::heap::allocate::{self, Shape};
+use crate::api::heap::owner;
 use crate::api::{Pointers, Trace, Visitor, for_one_thread};
 use core::borrow::Borrow;
 use core::cmp::Ordering;
@@ -9,6 +9,7 @@ use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::ops::Deref;
 use core::ptr::NonNull;
+use cowrt_gc::HANDLE_TAG;
 
 /// A pointer to a value in the collected heap. It is `Copy`, and can be kept anywhere.
 ///
@@ -31,7 +32,7 @@ use core::ptr::NonNull;
 /// assert_eq!(first.next.get().map(|next| next.value), Some(2));
 /// ```
 pub struct Gc<T: ?Sized>(
-    /// A [handle](crate::api::heap::handle).
+    /// The value's address plus [`HANDLE_TAG`].
     NonNull<T>,
 );
 
@@ -44,12 +45,12 @@ impl<T: Trace> Gc<T> {
     /// Running out of memory is fatal.
     #[inline(always)]
     pub fn new(value: T) -> Self {
-        if const { is_owner::<T>() } {
+        if const { core::mem::needs_drop::<T>() } {
             // SAFETY: it is a new object.
             return unsafe { Self::from_ptr(owner::new(value).as_ptr()) };
         }
-        let object = allocate::one::<T>();
-        // SAFETY: the object is for a `T`, and is too new to need a barrier.
+        let object = allocate::one::<T>(const { &Shape::of::<T>() });
+        // SAFETY: the object is for a `T`.
         unsafe {
             object.write(value);
             Self::from_ptr(object.as_ptr())
@@ -60,7 +61,7 @@ impl<T: Trace> Gc<T> {
 impl<T: Copy + 'static> Gc<T> {
     /// As [`new`](Self::new), for a `Copy` value that is not [`Trace`], such as a closure that
     /// captures only `Gc`s, channels and numbers. All its words are scanned, and a cycle through it
-    /// is freed. It may run destructors.
+    /// is freed.
     ///
     /// ```
     /// use cowrt::{Gc, GcCell, Trace, unsize};
@@ -79,8 +80,12 @@ impl<T: Copy + 'static> Gc<T> {
     /// ```
     #[inline]
     pub fn from_copy(value: T) -> Self {
-        // SAFETY: it is a new object.
-        unsafe { Self::from_ptr(owner::new_copy(value).as_ptr()) }
+        let object = allocate::one::<T>(const { &Shape::with::<T>(Pointers::ANYWHERE) });
+        // SAFETY: the object is for a `T`.
+        unsafe {
+            object.write(value);
+            Self::from_ptr(object.as_ptr())
+        }
     }
 }
 
@@ -101,7 +106,7 @@ impl<T: ?Sized> Gc<T> {
     /// The value's address, which never changes. A host that is given it must pin it.
     #[inline]
     pub fn as_ptr(this: Self) -> *const T {
-        this.0.as_ptr().wrapping_byte_sub(TAG)
+        this.0.as_ptr().wrapping_byte_sub(HANDLE_TAG)
     }
 
     /// Undoes [`as_ptr`](Self::as_ptr).
@@ -119,7 +124,7 @@ impl<T: ?Sized> Gc<T> {
     #[inline]
     pub unsafe fn from_ptr(address: *const T) -> Self {
         // SAFETY: the address is that of a live object, so it is not null.
-        Self(unsafe { NonNull::new_unchecked(address.cast_mut().wrapping_byte_add(TAG)) })
+        Self(unsafe { NonNull::new_unchecked(address.cast_mut().wrapping_byte_add(HANDLE_TAG)) })
     }
 }
 
@@ -148,12 +153,10 @@ macro_rules! unsize {
 
 // SAFETY: it is a pointer, and owns nothing.
 unsafe impl<T: ?Sized + 'static> Trace for Gc<T> {
-    const POINTERS: Pointers = Pointers::of_pointer::<Self>();
+    const POINTERS: Pointers = Pointers::all::<Self>();
 
     #[inline]
-    fn trace(&self, visitor: &mut Visitor) {
-        visitor.pointer(self, self.0.cast::<u8>().as_ptr() as usize);
-    }
+    fn trace(&self, _: &mut Visitor) {}
 }
 
 impl<T: ?Sized> Deref for Gc<T> {
@@ -162,7 +165,7 @@ impl<T: ?Sized> Deref for Gc<T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         // Volatile, so that this `Gc` is in memory, and stays there for as long as it is borrowed.
-        // SAFETY: the obligations in `crate::api`.
+        // SAFETY: the object lives as long as a `Gc` leads to it.
         unsafe { &*Self::as_ptr(core::ptr::read_volatile(self)) }
     }
 }

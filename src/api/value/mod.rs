@@ -5,11 +5,13 @@ mod cell;
 mod gc;
 mod opaque;
 mod ref_cell;
+#[cfg(feature = "serde")]
+mod serde;
 mod slice;
 mod weak;
 
 pub use cell::GcCell;
 pub use gc::Gc;
-pub use opaque::{Opaque, read_now};
+pub use opaque::Opaque;
 pub use ref_cell::{GcRef, GcRefCell, GcRefMut};
 pub use weak::Weak;

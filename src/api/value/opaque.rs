@@ -3,7 +3,7 @@
 use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use alloc::rc::Rc;
 use core::fmt;
-use core::mem::ManuallyDrop;
+use cowrt_runtime::rust::require_guest;
 
 /// Lets any value be in a collected one, or in a channel: a file, a closure, another crate's type.
 ///
@@ -32,7 +32,7 @@ for_one_thread!(Opaque<T: ?Sized>);
 impl<T> Opaque<T> {
     /// Wraps a value.
     pub fn new(value: T) -> Self {
-        Self(Rc::new(value))
+        Rc::new(value).into()
     }
 
     /// The value, unless it is shared.
@@ -44,29 +44,25 @@ impl<T> Opaque<T> {
 impl<T: ?Sized> Opaque<T> {
     /// A share of the value.
     pub fn get(&self) -> Rc<T> {
-        Rc::clone(&read_now(&self.0))
+        require_guest();
+        Rc::clone(&self.0)
     }
 }
 
-/// An `Rc` that may be in an owner, for use before the next safepoint. Its block does not keep the
-/// owner, so LLVM must not load its address early and let go of the place.
-#[inline]
-pub fn read_now<T: ?Sized>(place: &Rc<T>) -> ManuallyDrop<Rc<T>> {
-    // SAFETY: it is borrowed, and the copy is not dropped.
-    ManuallyDrop::new(unsafe { core::ptr::read_volatile(place) })
-}
-
-// SAFETY: it lends nothing, and its block stays a root until the value has been dropped.
+// SAFETY: its buffer is a root until the value has been dropped.
 unsafe impl<T: ?Sized + 'static> Trace for Opaque<T> {
     const POINTERS: Pointers = Pointers::NONE;
 
-    fn trace(&self, _: &mut Visitor) {}
+    fn trace(&self, visitor: &mut Visitor) {
+        visitor.roots(self);
+    }
 }
 // SAFETY: as above.
 unsafe impl<T: ?Sized + 'static> Leaf for Opaque<T> {}
 
 impl<T: ?Sized> From<Rc<T>> for Opaque<T> {
     fn from(value: Rc<T>) -> Self {
+        require_guest();
         Self(value)
     }
 }

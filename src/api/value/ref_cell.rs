@@ -1,15 +1,19 @@
 //! The cell that is borrowed.
 
-use crate::api::heap::barrier::Loan;
 use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use core::cell::{Cell, UnsafeCell};
 use core::fmt;
 use core::mem::offset_of;
 use core::ops::{Deref, DerefMut};
+use cowrt_runtime::rust::{self, Fields};
 
-const WRITER: usize = usize::MAX;
+/// The low bits of a cell's state count its readers, or are all set for a writer. The others are 0, or are the
+/// *stamp* of a visit: [`VISITED`], and the low bits of its round.
+const WRITER: u32 = (1 << STAMP_SHIFT) - 1;
+const STAMP_SHIFT: u32 = 24;
+const VISITED: u32 = 1 << 31;
 
-/// A `RefCell` that applies the write barrier, and so can hold pointers in a collected value.
+/// A `RefCell` for collected values. It tells the collector when it changes, which keeps pauses short.
 ///
 /// A borrow that is held while its goroutine blocks makes others that want one panic. Use a
 /// [`Mutex`](crate::sync::Mutex) for that.
@@ -30,8 +34,7 @@ const WRITER: usize = usize::MAX;
 /// ```
 #[derive(Default)]
 pub struct GcRefCell<T: ?Sized> {
-    /// The readers, or [`WRITER`].
-    borrows: Cell<usize>,
+    borrows: Cell<u32>,
     value: UnsafeCell<T>,
 }
 
@@ -41,10 +44,7 @@ for_one_thread!(GcRefCell<T: ?Sized>);
 pub struct GcRef<'a, T: ?Sized>(&'a GcRefCell<T>);
 
 /// A mutable borrow of a [`GcRefCell`].
-pub struct GcRefMut<'a, T: ?Sized> {
-    cell: &'a GcRefCell<T>,
-    _loan: Loan,
-}
+pub struct GcRefMut<'a, T: ?Sized>(&'a GcRefCell<T>);
 
 impl<T> GcRefCell<T> {
     /// A cell that holds `value`.
@@ -71,8 +71,10 @@ impl<T: ?Sized> GcRefCell<T> {
     /// Borrows the value, unless it is borrowed mutably.
     #[inline]
     pub fn try_borrow(&self) -> Option<GcRef<'_, T>> {
-        (self.borrows.get() < WRITER - 1).then(|| {
+        rust::require_guest();
+        (self.borrows.get() & WRITER < WRITER - 1).then(|| {
             self.borrows.update(|readers| readers + 1);
+            rust::count_borrow(1);
             GcRef(self)
         })
     }
@@ -80,9 +82,11 @@ impl<T: ?Sized> GcRefCell<T> {
     /// Borrows the value mutably, unless it is borrowed.
     #[inline]
     pub fn try_borrow_mut(&self) -> Option<GcRefMut<'_, T>> {
-        (self.borrows.get() == 0).then(|| {
+        rust::require_guest();
+        (self.borrows.get() == 0 || unstamp(self.borrows.get())).then(|| {
             self.borrows.set(WRITER);
-            GcRefMut { cell: self, _loan: Loan::of(&self.value) }
+            rust::count_borrow(1);
+            GcRefMut(self)
         })
     }
 
@@ -101,15 +105,33 @@ impl<T: ?Sized> GcRefCell<T> {
     }
 }
 
-// SAFETY: a mutable borrow is a loan, and the value is not looked into during one.
-unsafe impl<T: Trace> Trace for GcRefCell<T> {
-    const POINTERS: Pointers = Pointers::NONE.with_field(offset_of!(Self, value), T::POINTERS);
+/// Whether a cell in this state is free. If so, the collector learns that what it has visited may change.
+#[cold]
+#[inline(never)]
+fn unstamp(state: u32) -> bool {
+    let is_free = state & WRITER == 0;
+    if is_free {
+        rust::disturb_claims(state >> STAMP_SHIFT, !VISITED >> STAMP_SHIFT);
+    }
+    is_free
+}
 
+// SAFETY: the value is not looked into during a mutable borrow, and the stamp tells of a later one.
+unsafe impl<T: Trace> Trace for GcRefCell<T> {
+    const POINTERS: Pointers =
+        Pointers::NONE.with_field(offset_of!(Self, value), Pointers::of::<T>());
+    const ONLY_FREES: bool = true;
+    const FIELDS: Fields = T::FIELDS.at(offset_of!(Self, value));
+
+    #[inline]
     fn trace(&self, visitor: &mut Visitor) {
-        match self.try_borrow() {
-            Some(value) => T::trace(&value, visitor),
-            None => visitor.keep(),
+        let readers = self.borrows.get() & WRITER;
+        if readers == WRITER {
+            return visitor.keep();
         }
+        self.borrows.set(readers | VISITED | visitor.round() << STAMP_SHIFT);
+        // SAFETY: there is no writer.
+        visitor.visit(unsafe { &*self.value.get() });
     }
 }
 // SAFETY: as its content.
@@ -129,6 +151,7 @@ impl<T: ?Sized> Drop for GcRef<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.0.borrows.update(|readers| readers - 1);
+        rust::end_borrow();
     }
 }
 
@@ -138,7 +161,7 @@ impl<T: ?Sized> Deref for GcRefMut<'_, T> {
     #[inline]
     fn deref(&self) -> &T {
         // SAFETY: this is the only borrow.
-        unsafe { &*self.cell.value.get() }
+        unsafe { &*self.0.value.get() }
     }
 }
 
@@ -146,14 +169,15 @@ impl<T: ?Sized> DerefMut for GcRefMut<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: as above.
-        unsafe { &mut *self.cell.value.get() }
+        unsafe { &mut *self.0.value.get() }
     }
 }
 
 impl<T: ?Sized> Drop for GcRefMut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.cell.borrows.set(0);
+        self.0.borrows.set(0);
+        rust::end_borrow();
     }
 }
 

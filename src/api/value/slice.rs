@@ -1,12 +1,33 @@
 //! Collected slices and strings.
 
 use super::Gc;
-use crate::api::Trace;
-use crate::api::heap::{allocate, barrier, census, owner};
-use crate::api::trace::is_owner;
+use crate::api::heap::allocate;
+use crate::api::{Pointers, Trace, Visitor};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::mem::needs_drop;
 use core::ptr::{NonNull, slice_from_raw_parts};
+
+/// The owner of a slice's elements, if they need dropping. The word after the last of them points back at it.
+struct Elements<T>(NonNull<[T]>);
+
+// SAFETY: it points at the slice, and stands for its elements.
+unsafe impl<T: Trace> Trace for Elements<T> {
+    const POINTERS: Pointers = Pointers::all::<Self>();
+    const ONLY_FREES: bool = true;
+
+    fn trace(&self, visitor: &mut Visitor) {
+        // SAFETY: the slice lives as long as this does.
+        visitor.items(unsafe { self.0.as_ref() });
+    }
+}
+
+impl<T> Drop for Elements<T> {
+    fn drop(&mut self) {
+        // SAFETY: as above, and nothing else drops the elements.
+        unsafe { self.0.drop_in_place() }
+    }
+}
 
 impl<T: Trace> Gc<[T]> {
     /// A slice whose element `index` is `element(index)`.
@@ -21,37 +42,37 @@ impl<T: Trace> Gc<[T]> {
     /// let words: Gc<[Gc<str>]> = "to be".split(' ').map(Gc::from).collect();
     /// assert_eq!(&*words[1], "be");
     /// ```
+    #[inline]
     pub fn from_fn(length: usize, mut element: impl FnMut(usize) -> T) -> Self {
-        if const { is_owner::<T>() } {
-            // Until the slice is whole it is no owner, and a census would miss what it holds.
+        if const { needs_drop::<T>() } {
             return (0..length).map(element).collect();
         }
-        // SAFETY: each element is written, and `element` may have collected.
+        // SAFETY: each element is written.
         unsafe {
             Self::filled(length, |start| {
-                for index in 0..length {
-                    start.add(index).write(element(index));
-                    barrier::wrote(start.add(index).as_ptr());
-                }
+                (0..length).for_each(|index| start.add(index).write(element(index)))
             })
         }
     }
 
     /// # Safety
     ///
-    /// `fill` writes `length` values, with the barrier if it has passed a safepoint. For an owner
-    /// it passes none.
-    #[inline]
+    /// `fill` writes `length` values.
+    #[inline(always)]
     unsafe fn filled(length: usize, fill: impl FnOnce(NonNull<T>)) -> Self {
-        if const { is_owner::<T>() } {
-            census::before_owner();
-        }
-        let start = allocate::many::<T>(length);
+        const WORD: usize = size_of::<usize>();
+        let (bytes, align) =
+            (size_of::<T>().wrapping_mul(length).next_multiple_of(WORD), align_of::<T>());
+        let start = match const { needs_drop::<T>() } {
+            true => allocate::scanned((bytes + WORD).next_multiple_of(align), align).cast(),
+            false => allocate::many::<T>(length),
+        };
         fill(start);
-        // SAFETY: `fill` has initialised every item.
+        // SAFETY: `fill` has initialised every item, and an owner's word follows them.
         unsafe {
-            if const { is_owner::<T>() } {
-                owner::adopt_values(start, length);
+            if const { needs_drop::<T>() } {
+                let owner = Gc::new(Elements(NonNull::slice_from_raw_parts(start, length)));
+                start.byte_add(bytes).cast().write_volatile(owner);
             }
             Self::from_ptr(slice_from_raw_parts(start.as_ptr(), length))
         }

@@ -4,8 +4,7 @@ use super::Gc;
 use crate::api::{Pointers, Trace, Visitor};
 use core::cell::Cell;
 use core::fmt;
-use cowrt_gc::Word;
-use cowrt_runtime::{WeakId, owners};
+use cowrt_runtime::{WeakId, rust};
 
 /// A pointer that does not keep its object alive. It is `Copy`.
 ///
@@ -39,24 +38,21 @@ impl<T: ?Sized + 'static> Weak<T> {
     pub fn new(object: Gc<T>) -> Self {
         let target = Gc::new(Target { record: Cell::new(WeakId(0)), object });
         let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
-        target.record.set(owners::new_sealed_weak(owner, key));
+        target.record.set(rust::new_sealed_weak(owner, key));
         Self(target)
     }
 
     /// The object, unless a collection has found it dead.
     pub fn upgrade(self) -> Option<Gc<T>> {
-        let key = owners::with_heap_as_is(|heap| heap.weak().read_sealed(self.0.record.get()));
-        (key != Word::NULL).then_some(self.0.object)
+        rust::is_alive(self.0.record.get()).then_some(self.0.object)
     }
 }
 
 // SAFETY: it is a `Gc`.
 unsafe impl<T: ?Sized + 'static> Trace for Weak<T> {
-    const POINTERS: Pointers = Pointers::of_pointer::<Self>();
+    const POINTERS: Pointers = Pointers::all::<Self>();
 
-    fn trace(&self, visitor: &mut Visitor) {
-        self.0.trace(visitor);
-    }
+    fn trace(&self, _: &mut Visitor) {}
 }
 
 impl<T: ?Sized> Clone for Weak<T> {

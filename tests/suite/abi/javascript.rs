@@ -57,7 +57,7 @@ fn generate() -> String {
         ("Mode", constants!(host::mode: SYNC, ASYNC, MAIN, RESULTS)),
         (
             "State",
-            constants!(host::state: RETURNED, RUNNABLE, ASLEEP, WAITING, IDLE, ENDED, FAILED),
+            constants!(host::state: RETURNED, RUNNABLE, ASLEEP, WAITING, IDLE, ENDED, FAILED, BUSY, PANICKED),
         ),
         ("Cancel", constants!(host::cancel: ENDING, LATER, IN_IMPORT)),
         ("Want", constants!(observe::want: TIMELINE, SNAPSHOTS, SNAPSHOT_NOW)),

@@ -1,6 +1,8 @@
 //! The safe Rust API, in modules that rustc links.
 
+mod diagnosis;
 mod refused;
+mod streams;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -52,7 +54,7 @@ fn instrumented(module: &Path, name: &str) -> Guest {
 }
 
 #[test]
-fn a_crate_needs_only_the_dependency_and_the_runner() {
+fn a_crate_needs_only_the_dependency_and_two_lines_for_cargo() {
     const OUTPUT: &str = "courier 0 is home\ncourier 1 is home\nBirch had 1\nCedar had 2\ndeserted rings are freed: true\n";
     let directory = users_crate("town");
     for file in ["src/main.rs", ".cargo/config.toml"] {
@@ -64,23 +66,38 @@ fn a_crate_needs_only_the_dependency_and_the_runner() {
     let path =
         std::env::join_paths([installed].into_iter().chain(std::env::split_paths(&path))).unwrap();
     let mut outcomes = Vec::new();
+    // Another linker makes cargo build everything anew.
+    let target = scratch("rust-linked");
     for (profile, output) in [("dev", "debug"), ("release", "release")] {
         for settings in [DEFAULT, STRESS] {
             let mut run =
                 cargo_in(directory.path(), &["run", "--target", P1, "--profile", profile]);
+            run.env("CARGO_TARGET_DIR", &target).env("CARGO_PROFILE_RELEASE_STRIP", "true");
             outcomes.push(execute(run.env("PATH", &path).env("COWRT", settings), LIMIT));
         }
-        let guest = instrumented(&built(P1, output, "town"), output);
+        let guest = Guest::at(target.join(P1).join(output).join("town.wasm")).long_running();
         outcomes.extend([DEFAULT, STRESS].map(|settings| guest.run(Engine::Node, settings, &[])));
     }
     all_hold(outcomes.iter().map(|it| it.succeeded().and(it.expect(it.stdout == OUTPUT, OUTPUT))));
 }
 
-/// One of the test programs in `tests/rust/`, optimised.
-fn api_tests(name: &str) -> PathBuf {
-    let build = ["test", "--no-run", "--release", "--target", P1, "-p", "cowrt", "--features=std"];
+#[test]
+fn a_crate_builds_natively_and_says_why_it_does_not_run() {
+    let directory = users_crate("native");
+    let example = repository().join("examples/rust/src/main.rs");
+    fs::copy(example, directory.path().join("src/main.rs")).unwrap();
+    let outcome = execute(&mut cargo_in(directory.path(), &["run"]), LIMIT);
+    let holds =
+        outcome.stderr.contains("runs only in WebAssembly") && !outcome.stderr.contains("warning");
+    all_hold([outcome.expect(holds, "a panic that names the cause")]);
+}
+
+/// The tests in `tests/rust/`, optimised.
+fn api_tests() -> PathBuf {
+    let build =
+        ["test", "--no-run", "--release", "--target", P1, "-p", "cowrt", "--features=std,serde"];
     let messages = cargo(
-        &[&build[..], &["--test", name, "--message-format=json-render-diagnostics"]].concat(),
+        &[&build[..], &["--test", "api", "--message-format=json-render-diagnostics"]].concat(),
     );
     messages.iter().find_map(|message| message["executable"].as_str()).unwrap().into()
 }
@@ -91,8 +108,9 @@ fn run_tests(guest: &Guest, engine: Engine, settings: &str, filters: &[&str]) ->
     outcome.expect(outcome.stdout.contains("... ok\n"), "a test that passed")
 }
 
-fn api_holds(name: &str) {
-    let guest = instrumented(&api_tests(name), name);
+#[test]
+fn the_api_holds_when_optimised() {
+    let guest = instrumented(&api_tests(), "api");
     let small = ["--skip", "large"];
     let mut verdicts = ENGINES.map(|engine| run_tests(&guest, engine, DEFAULT, &[])).to_vec();
     verdicts.push(run_tests(&guest, Engine::Wasmtime, STRESS, &small));
@@ -101,20 +119,10 @@ fn api_holds(name: &str) {
     all_hold(verdicts);
 }
 
-#[test]
-fn the_api_holds_when_optimised() {
-    api_holds("api");
-}
-
-#[test]
-fn the_api_holds_with_barriers() {
-    api_holds("api-barriers");
-}
-
 fn build_guest(target: &str, selection: &[&str], name: &str) -> Guest {
     let args = [&["build", "--release", "--target", target], selection].concat();
     execute(&mut cargo_in(&repository().join("tests/guests/rust"), &args), LIMIT).output();
-    instrumented(&built(target, "release", name), &format!("{name}-{target}"))
+    instrumented(&built(target, "release", name), &format!("{}-{target}", name.replace('/', "-")))
 }
 
 #[test]
@@ -136,6 +144,7 @@ fn failures_name_their_cause() {
         run("unpin").was_fatal(&["not pinned"]),
         run("enable").was_fatal(&["while an allocation observer ran"]),
         run("room").passed(),
+        run("chain").passed(),
     ]);
 }
 
@@ -164,6 +173,14 @@ fn a_reactor_without_std_waits_takes_events_and_is_cancelled() {
             execute(node.env("COWRT", settings), LIMIT).passed()
         })
     }));
+}
+
+#[test]
+fn time_limits_and_panics_reach_javascript() {
+    let guest = build_guest(P1, &["--example", "service"], "examples/service");
+    let mut node = Command::new("node");
+    node.arg(repository().join("tests/guests/rust/service.mjs")).arg(guest.path());
+    all_hold([execute(&mut node, LIMIT).passed()]);
 }
 
 #[test]

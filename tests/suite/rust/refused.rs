@@ -30,15 +30,13 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
         "cannot be in a `#[trace(leaf)]` type",
         "#[derive(Trace)] #[trace(leaf)] struct A<T>(T); impl<T> Drop for A<T> { fn drop(&mut self) {} } fn f() { Gc::new(A(Gc::new(1))); }",
     ),
-    ("a_cell_of_std", "use `GcCell`", "#[derive(Trace)] struct A(std::cell::Cell<Option<Gc<A>>>);"),
-    (
-        "a_ref_cell_of_std",
-        "use `GcCell`",
-        "#[derive(Trace)] struct A<T>(std::cell::RefCell<T>); fn main() { Gc::new(A(Gc::new(1).into())) as Gc<A<Gc<i32>>>; }",
-    ),
     ("an_rc", "cannot be in the collected heap", "#[derive(Trace)] struct A(std::rc::Rc<String>);"),
     ("a_raw_pointer", "cannot be in the collected heap", "fn f(a: *const u8) { Gc::new(a); }"),
-    ("a_skipped_field", "every field is traced", "#[derive(Trace)] struct A(#[trace(skip)] u8);"),
+    (
+        "a_skipped_field",
+        "the only option for a field",
+        "#[derive(Trace)] struct A(#[trace(skip)] u8);",
+    ),
     ("a_union", "a union cannot", "#[derive(Trace)] union A { a: Gc<u8>, b: u8 }"),
     (
         "a_packed_value",

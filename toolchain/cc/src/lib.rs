@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
+//! rustc: Rust's lld, the pass
 //! ```
 
 mod arguments;
@@ -15,10 +16,12 @@ mod object;
 mod operators;
 pub mod pass;
 mod prefix;
+mod rustc;
 mod target;
 
 pub use cc::{HELP, compile, compile_cxx, link};
 pub use prefix::lay_out_prefix;
+pub use rustc::{LLD_FLAVOR, link_for_rustc};
 
 /// The runtime for WASI guests as an object file, for a driver that runs the linker itself.
 pub fn runtime_object() -> &'static [u8] {

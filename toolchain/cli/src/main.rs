@@ -1,7 +1,7 @@
 //! The `cowrt` command.
 //!
 //! ```text
-//! cc, c++, link, prefix ─► the crate cowrt-cc
+//! cc, c++, link, prefix, and as rustc's linker ─► the crate cowrt-cc
 //! instrument ─► the pass
 //! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
@@ -27,9 +27,11 @@ const POLLS_NEED_A_LINK: &str = "--polls is for `cowrt cc` and `cowrt link`: pol
     runtime, which only a link can add, and only a link knows the application's code from libc's. \
     In a module that has the runtime, choose functions with --polls-in and --no-polls-in";
 
+const AS_LINKER: &str = "For Rust, set `linker = \"cowrt\"` for the target in .cargo/config.toml.";
+
 /// A collector, preemption and goroutines for WebAssembly guests.
 #[derive(Parser)]
-#[command(name = "cowrt", version)]
+#[command(name = "cowrt", version, after_help = AS_LINKER)]
 enum Command {
     /// Compile C, C++ or LLVM IR as clang does, link the runtime, and instrument
     #[command(after_help = cowrt_cc::HELP)]
@@ -82,7 +84,19 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let args = || std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned());
+    let outcome = match args().take(2).eq(cowrt_cc::LLD_FLAVOR) {
+        true => cowrt_cc::link_for_rustc(args().skip(2).collect()),
+        false => carry_out(Command::parse()),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("cowrt: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn carry_out(command: Command) -> Result<ExitCode> {
+    match command {
         Command::Cc { args } => cowrt_cc::compile(args),
         Command::Cxx { args } => cowrt_cc::compile_cxx(args),
         Command::Link { args } => cowrt_cc::link(args),
@@ -95,11 +109,7 @@ fn main() -> ExitCode {
         Command::View(args) => observe::view(args),
         Command::Why(args) => observe::why(args),
         Command::Replay(args) => replay::replay(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("cowrt: {error:#}");
-        ExitCode::FAILURE
-    })
+    }
 }
 
 fn instrument(input: &Path, output: &Path, pass: &pass::Args) -> Result<ExitCode> {

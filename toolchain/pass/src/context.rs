@@ -134,7 +134,10 @@ fn read_function<'a>(
     }
     let protocol = runtime.and_then(|runtime| Some((runtime.hooks.protocol?, runtime.memory)));
     let lifted: Lifted = match module.import_behind(func).zip(protocol) {
-        Some((import, (protocol, memory))) => stand_in(module, import, protocol, memory),
+        Some((import, (protocol, memory))) => {
+            let shown = runtime.and_then(|runtime| Some(runtime.hooks.rust?.shown));
+            stand_in(module, import, protocol, shown, memory)
+        }
         None => lift(module, runtime, func)?,
     };
     if let Some((_, import)) = module.host_imports.first() {

@@ -7,9 +7,11 @@
 //!
 //! The stack and that list outlast a [`Marker`], which stops when it has spent its budget of work.
 
+mod buffers;
 mod retention;
 mod round;
 
+use buffers::BufferMarks;
 pub use retention::{Audit, Retention, Suspect};
 use round::{ROUND_BYTES, ROUND_ENTRIES, ROUND_LOCAL_WORK, Words};
 
@@ -21,13 +23,14 @@ use super::interior::Interior;
 use super::local::Pending;
 use super::roots::trace_cards;
 use super::stack::{Entry, Stack};
+use super::sweep::SPAN_WORK;
 use super::verify::has_dangling_word;
-use super::{Roots, Tracer, UNBOUNDED};
+use super::{Tracer, UNBOUNDED};
 use crate::address::WORD;
 use crate::alloc::Layouts;
 use crate::space::cards::{Cards, DIRTY};
 use crate::space::{
-    BLOCK_BYTES, GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Statics, Survey, Table,
+    BLOCK_BYTES, Contents, GROUP_SLOTS, GuardFilter, Kind, Numbers, Span, Statics, Survey, Table,
 };
 use crate::weak::Records;
 use crate::{Address, Allocator, Memory, Word};
@@ -39,6 +42,9 @@ const LOOKUP_WORK: usize = 32;
 
 /// A word of roots costs about what a lookup does.
 pub const ROOT_BYTE_WORK: u64 = 8;
+
+/// Reading a block for handles.
+const BYTE_CARD_WORK: u64 = BLOCK_BYTES as u64 / 8;
 
 /// Ends the overflow list, in which null would mean that a span is not listed.
 const LAST: Address = Address(1);
@@ -54,6 +60,8 @@ pub struct Progress {
     pub marked_bytes: usize,
     /// Of those, the bytes that are kept only for finalizers that have just become due.
     pub finalizing_bytes: usize,
+    /// The bytes of the buffers that have been marked, and were not claimed.
+    pub buffer_bytes: usize,
     /// The roots that the last attempt to end marking read, and those that were read in steps.
     pub root_bytes: usize,
     pub stepped_bytes: usize,
@@ -71,6 +79,7 @@ impl Progress {
         scanned_bytes: 0,
         marked_bytes: 0,
         finalizing_bytes: 0,
+        buffer_bytes: 0,
         root_bytes: 0,
         stepped_bytes: 0,
         card_bytes: 0,
@@ -90,6 +99,7 @@ pub struct MarkBuffers {
     words: Words,
     pending: Pending,
     pub progress: Progress,
+    pub buffers: BufferMarks,
     pub interior: Interior,
     #[cfg(test)]
     pub stack_limit: usize,
@@ -103,6 +113,7 @@ impl MarkBuffers {
             words: [Word::NULL; _],
             pending: [Address::NULL; _],
             progress: Progress::NONE,
+            buffers: BufferMarks::NONE,
             interior: Interior::ANYWHERE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
@@ -132,6 +143,10 @@ pub struct Marker<'a> {
     /// There are none without barriers.
     guards: Option<&'a GuardFilter>,
     has_cards: bool,
+    serves_rust: bool,
+    buffers: &'a mut BufferMarks,
+    /// The end of the heap.
+    top: Address,
     /// Whether the verifier will check the cards.
     is_checked: bool,
     /// Whether it notes the free blocks that words point into.
@@ -157,6 +172,9 @@ impl<'a> Marker<'a> {
         Self {
             has_cards: allocator.space.cards().is_some(),
             is_checked: allocator.pacer.stressed() && !allocator.pacer.stresses_whole,
+            serves_rust: allocator.space.serves_rust,
+            buffers: &mut buffers.buffers,
+            top: allocator.space.top,
             notes_hits: true,
             interior: buffers.interior,
             table: allocator.space.table,
@@ -200,11 +218,23 @@ impl<'a> Marker<'a> {
     pub(crate) fn finish(&mut self) -> bool {
         loop {
             self.drain();
-            if !self.stack.is_empty() || self.progress.overflow <= LAST {
-                return self.stack.is_empty();
+            if !self.stack.is_empty() {
+                return false;
+            } else if self.progress.overflow > LAST {
+                self.push_overflowed();
+            } else if !(self.buffers.has_pending() && self.has_handles()) {
+                return true;
+            } else if self.progress.work < self.work_limit {
+                self.scan_pending();
+            } else {
+                return false;
             }
-            self.push_overflowed();
         }
+    }
+
+    #[inline(always)]
+    fn has_handles(&self) -> bool {
+        self.serves_rust && part::typed_objects::is_linked()
     }
 
     /// The filter, if the barrier sees every store.
@@ -216,15 +246,14 @@ impl<'a> Marker<'a> {
     /// Scans the dirty cards of some blocks, until its work has reached `limit`. Returns where it stopped.
     pub(crate) fn scan_cards(
         &mut self,
-        roots: &mut impl Roots,
         Range { start, end: top }: Range<Address>,
         limit: u64,
     ) -> Address {
         let (table, statics, guards) = (self.table, self.statics.blocks(), self.complete_guards());
-        let goes_on = |marker: &mut Self| {
+        let goes_on = |marker: &mut Self, bytes: usize| {
             if limit != UNBOUNDED {
-                marker.progress.work += BLOCK_BYTES as u64;
-                marker.progress.card_bytes = marker.progress.card_bytes.saturating_add(BLOCK_BYTES);
+                marker.progress.work += bytes as u64;
+                marker.progress.card_bytes = marker.progress.card_bytes.saturating_add(bytes);
             }
             marker.progress.work < limit
         };
@@ -235,27 +264,30 @@ impl<'a> Marker<'a> {
                 let Some(dirty) = self.statics.clean(guards, block) else { continue };
                 // SAFETY: these are blocks of a static variable.
                 unsafe { self.range(dirty.start, dirty.end) };
-                if !goes_on(self) {
+                if !goes_on(self, BLOCK_BYTES) {
                     return block + BLOCK_BYTES;
                 }
             }
         }
-        trace_cards(
-            &table,
-            start.max(table.base())..top,
-            DIRTY,
-            roots,
-            self,
-            |marker, span, block| {
-                // SAFETY: the block is in one of the heap's spans.
-                let stays_dirty =
-                    || marker.is_checked && unsafe { has_dangling_word(&table, block) };
-                if let Some(guards) = guards.filter(|_| !stays_dirty()) {
-                    Cards::new(&table, guards).clean(span, block);
-                }
-                goes_on(marker)
-            },
-        )
+        let mut read_bytes = self.progress.root_bytes;
+        trace_cards(&table, start.max(table.base())..top, DIRTY, self, |marker, span, block| {
+            let has_buffers = span.has_buffers() && marker.has_handles();
+            let has_bytes = has_buffers && span.contents() == Contents::Bytes;
+            let may_point = !has_bytes || marker.scan_bytes(span, block);
+            // SAFETY: the block is in one of the heap's spans.
+            let stays_dirty =
+                || marker.is_checked && !has_bytes && unsafe { has_dangling_word(&table, block) };
+            if let Some(guards) = guards.filter(|_| !stays_dirty()) {
+                Cards::new(&table, guards).clean(span, block, may_point);
+            }
+            let before = core::mem::replace(&mut read_bytes, marker.progress.root_bytes);
+            if !has_buffers {
+                return goes_on(marker, BLOCK_BYTES);
+            }
+            // New buffers dirty their cards, and reading those is no reason to have more of them.
+            marker.progress.work += if has_bytes { BYTE_CARD_WORK } else { SPAN_WORK };
+            goes_on(marker, read_bytes.wrapping_sub(before))
+        })
     }
 
     /// Scans until the stack is empty or the budget is spent.
@@ -268,6 +300,9 @@ impl<'a> Marker<'a> {
                 words = self.interior.keep_admitted(&self.table, &mut self.words[1..][..words]);
             }
             self.mark_and_wake(words);
+            if self.has_handles() {
+                self.mark_round_of_handles(entries);
+            }
         }
     }
 
@@ -304,10 +339,39 @@ impl<'a> Marker<'a> {
 
     #[inline(never)]
     pub(crate) fn mark_word(&mut self, word: Word) {
-        self.words[1] = word;
-        self.mark_and_wake(1);
+        self.push_word(word);
         if self.stack.is_half_full() {
             self.drain();
+        }
+    }
+
+    /// Marks what a word points into, and scans nothing.
+    #[inline(never)]
+    fn push_word(&mut self, word: Word) {
+        self.words[1] = word;
+        self.mark_and_wake(1);
+    }
+
+    /// Reads a range now, and not from the stack.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn scan(&mut self, first: Address, last: Address) {
+        let Range { mut start, end } = first.aligned_words(last);
+        while start < end {
+            let bytes = (end - start).min(ROUND_BYTES);
+            self.round[0] = Entry::new(start, start + bytes, false);
+            let words = self.gather(1, 0);
+            self.mark_and_wake(words);
+            if self.stack.is_half_full() {
+                self.drain();
+            }
+            start += bytes;
+        }
+        if self.has_handles() {
+            // SAFETY: the range is readable.
+            unsafe { self.mark_odd_handles(first, last) };
         }
     }
 }
@@ -350,9 +414,12 @@ impl Tracer for Marker<'_> {
         token
     }
 
+    /// The barrier would miss the pointers at odd addresses of a Rust guest's stack.
     fn watch_stack(&mut self, address: Address) -> bool {
         let span = self.table.span(address);
-        let guards = self.complete_guards().filter(|_| span.kind.get() == Kind::System);
+        let guards = self
+            .complete_guards()
+            .filter(|_| span.kind.get() == Kind::System && !self.has_handles());
         guards.inspect(|guards| guards.set(&self.table, span, true)).is_some()
     }
 
@@ -368,18 +435,11 @@ impl Tracer for Marker<'_> {
 
     /// The range may not outlive the call, so it is read now and never goes on the stack.
     unsafe fn range(&mut self, start: Address, end: Address) {
-        let Range { mut start, end } = start.aligned_words(end);
-        while start < end {
-            let bytes = (end - start).min(ROUND_BYTES);
-            self.round[0] = Entry::new(start, start + bytes, false);
-            let words = self.gather(1, 0);
-            self.mark_and_wake(words);
-            self.progress.root_bytes = self.progress.root_bytes.wrapping_add(bytes);
-            if self.stack.is_half_full() {
-                self.drain();
-            }
-            start += bytes;
-        }
+        let words = start.aligned_words(end);
+        let bytes = words.end.0.saturating_sub(words.start.0);
+        self.progress.root_bytes = self.progress.root_bytes.wrapping_add(bytes);
+        // SAFETY: the range is readable.
+        unsafe { self.scan(start, end) };
     }
 }
 

@@ -125,6 +125,8 @@ impl<M: Memory> Heap<M> {
         if part::observing::is_linked()
             && core::mem::take(&mut self.audit.is_wanted)
             && !self.allocator.space.sweep_list.is_empty()
+            // No handle points at the start of its object.
+            && !self.allocator.space.has_handles()
         {
             self.audit.found = self.audit(roots).unwrap_or_default();
             self.audit.found.live_bytes = self.mark_buffers.take_progress().marked_bytes;
@@ -148,7 +150,7 @@ impl<M: Memory> Heap<M> {
             roots.trace(auditor);
             roots::trace_registered(registered, auditor);
             let blocks = table.base()..top;
-            roots::trace_cards(&table, blocks, cards::WRITTEN, roots, auditor, |_, _, _| true);
+            roots::trace_cards(&table, blocks, cards::WRITTEN, auditor, |_, _, _| true);
             auditor.found.get_or_insert_default();
         }
         auditor.admitted = in_objects;

@@ -100,6 +100,8 @@ impl Marker<'_> {
                 };
                 if out.sub(1).read().0 ^ entry.end.0.wrapping_sub(1) < BLOCK_BYTES
                     && local_work != 0
+                    // That would miss odd handles, and an entry for a buffer may outlast it.
+                    && (entry.has_layout() || !self.has_handles())
                     && before.offset_from_unsigned(first) <= ROUND_WORDS
                     && let Some(span) = suitable_span(&table, entry.start())
                     && !span.is_white(entry.start())
@@ -146,7 +148,10 @@ impl Marker<'_> {
         for &word in self.words[1..].iter().take(words) {
             let span = table.span(word);
             if !span.kind.get().is_collected() {
-                if self.notes_hits {
+                if span.has_buffers() && part::typed_objects::is_linked() {
+                    let bytes = self.buffers.mark(&table, &mut stack, span, span.slot_of(word));
+                    self.progress.buffer_bytes = self.progress.buffer_bytes.wrapping_add(bytes);
+                } else if self.notes_hits {
                     self.table.note_false_pointer(word);
                 }
                 continue;

@@ -55,6 +55,7 @@ export class Calls {
     this.#driver.soon();
     const state = guest.port.takeState();
     if (state === State.RETURNED) return result;
+    if (state === State.BUSY) return this.sync(entry, args, {});
     const call = new Call(guest, entry, args, Mode.SYNC, undefined);
     call.goroutine = guest.port.goroutine;
     throw this.#giveUp(call, state);
@@ -67,9 +68,16 @@ export class Calls {
    */
   sync(entry, args, options) {
     const call = this.#prepare(entry, args, Mode.SYNC, options);
-    const { state, value } = this.#start(call, options.timeout ?? this.#timeout);
-    if (state !== State.RETURNED) throw this.#giveUp(call, state);
-    return value;
+    for (;;) {
+      const { state, value } = this.#start(call, options.timeout ?? this.#timeout);
+      if (state === State.RETURNED) return value;
+      if (state !== State.BUSY) throw this.#giveUp(call, state);
+      this.#driver.runSlice();
+      if (call.limit <= this.#loop.clock.now()) {
+        call.release();
+        throw timeoutError(call);
+      }
+    }
   }
 
   /**
@@ -98,14 +106,13 @@ export class Calls {
       call.waiter = { resolve, reject };
       // From inside an import it would be nested, and hold up collection and preemption.
       const left = this.#guest.depth > 0 || this.#queue.size > 0 ? 0 : this.#loop.remaining();
-      if (left > 0) {
-        this.#startAsync(call, left);
-      } else {
+      const waits = left <= 0 || !this.#startAsync(call, left);
+      if (waits) {
         call.snapshot();
         this.#queue.add(call);
         this.#loop.schedule(this.#startQueued);
       }
-      const isUnderWay = call.goroutine !== 0n || left <= 0;
+      const isUnderWay = call.goroutine !== 0n || waits;
       if (isUnderWay && this.#guest.failure === undefined)
         this.#limit(call, options.signal, resolve, reject);
     });
@@ -129,8 +136,9 @@ export class Calls {
     for (const call of this.#queue) {
       const left = this.#loop.remaining();
       this.#queue.delete(call);
-      this.#startAsync(call, left);
-      if (left <= 0) break;
+      const isTaken = this.#startAsync(call, left);
+      if (!isTaken) this.#queue = new Set([call, ...this.#queue]);
+      if (left <= 0 || !isTaken) break;
     }
     if (this.#queue.size > 0) this.#loop.schedule(this.#startQueued);
   };
@@ -138,10 +146,12 @@ export class Calls {
   /**
    * @param {Call} call
    * @param {number} milliseconds
+   * @returns {boolean} false if the guest is busy, and needs a slice first
    */
   #startAsync(call, milliseconds) {
     try {
       const { state, value } = this.#start(call, milliseconds);
+      if (state === State.BUSY) return false;
       if (state === State.RETURNED) call.waiter?.resolve(value);
       else if (state === State.ENDED) call.waiter?.reject(endedError(call));
       else this.#driver.adopt(call);
@@ -150,6 +160,7 @@ export class Calls {
     } catch (error) {
       call.waiter?.reject(error);
     }
+    return true;
   }
 
   /**
@@ -175,7 +186,7 @@ export class Calls {
       const state = guest.port?.takeState() ?? State.RETURNED;
       if (state === State.RETURNED) return { state, value: call.lift(result) };
       isPending = state !== State.ENDED;
-      if (isPending) call.goroutine = guest.port?.goroutine ?? 0n;
+      if (isPending && state !== State.BUSY) call.goroutine = guest.port?.goroutine ?? 0n;
       return { state, value: undefined };
     } finally {
       if (!isPending) call.release();

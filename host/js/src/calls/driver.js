@@ -122,8 +122,12 @@ export class Driver {
 
   #slice = () => {
     this.#isScheduled = false;
+    if (this.#deferrals === 0) this.runSlice();
+  };
+
+  runSlice() {
     const { port, failure } = this.#guest;
-    if (port === undefined || failure !== undefined || this.#deferrals > 0) return;
+    if (port === undefined || failure !== undefined) return;
     this.isInSlice = true;
     this.#contain(() => {
       this.#askAllToEnd();
@@ -131,7 +135,7 @@ export class Driver {
       this.#askAllToEnd();
     });
     this.isInSlice = false;
-  };
+  }
 
   /** @param {Port} port */
   #run(port) {

@@ -44,6 +44,7 @@ export class Watchdog {
 
   /** Reads the clock for the guest. */
   now() {
+    this.#guest.notePanic();
     const now = this.#clock.now();
     if (this.#visit !== this.#guest.visits) {
       this.#visit = this.#guest.visits;

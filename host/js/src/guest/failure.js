@@ -11,7 +11,12 @@ import {
 
 /** The runtime's ways into a goroutine, which are no calls of the program's. */
 const DRIVER_FRAME =
-  /\bcowrt(_runtime::(driver|protocol)::|\.(enter|resume|call_export|export)\b)/;
+  /\bcowrt(_runtime::(driver|protocol)::|\.(enter|resume|call_export|export|seal|dispatch|pause)\b)/;
+
+const PANIC_FRAMES = 100;
+
+/** What a Rust program that has panicked exits with elsewhere. */
+const PANIC_STATUS = 101;
 
 /**
  * The wasm frames of an error's stack. V8 writes `at name (place)`, and other engines `name@place`.
@@ -55,6 +60,22 @@ export function importError(name, thrown) {
 export function exitError(status, [cause, ...guestStack]) {
   if (cause === undefined) return new ExitError(status);
   return Object.assign(new FatalError(status, cause.replace(/^cowrt: /, "")), { guestStack });
+}
+
+/**
+ * The guest is in its panic hook, and the engine's stack is still whole.
+ * @param {string[]} report the lines that it has left
+ */
+export function panicError(report) {
+  // Only V8 and JavaScriptCore have the limit, and their default of 10 hardly covers the host's own frames.
+  const engine = /** @type {{ stackTraceLimit?: number }} */ (/** @type {unknown} */ (Error));
+  const limit = engine.stackTraceLimit;
+  engine.stackTraceLimit = PANIC_FRAMES;
+  const frames = wasmFrames(new Error());
+  engine.stackTraceLimit = limit;
+  const own = frames.findLastIndex((frame) => frame.includes("core::panicking::"));
+  const guestStack = frames.slice(own + 1);
+  return Object.assign(new FatalError(PANIC_STATUS, report.join("\n")), { guestStack });
 }
 
 /**

@@ -7,7 +7,7 @@
 import { RUNTIME_PREFIX, State } from "../abi.js";
 import { ClosedError, CowrtError, ImportError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
 import { Barrier } from "./barrier.js";
-import { exitError, importError, trapError } from "./failure.js";
+import { exitError, importError, panicError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
 
@@ -84,6 +84,8 @@ export class Guest {
   #listeners = [];
   /** @type {{ goroutine: bigint, name: string, thrown: unknown }[]} the last failures of imports, latest first */
   #raised = [];
+  /** @type {Error | undefined} the panic of a Rust guest, which is on its way to a trap */
+  #panic;
 
   /**
    * Takes the instance over.
@@ -189,7 +191,7 @@ export class Guest {
       if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
       this.end(importError(this.#lastImport, thrown));
     }
-    const failure = this.failure ?? this.end(this.#unrecovered() ?? trapError(thrown));
+    const failure = this.failure ?? this.end(this.#panic ?? this.#unrecovered() ?? trapError(thrown));
     if (!this.#isTraced) this.#addSavedFrames(failure);
     return failure;
   }
@@ -208,6 +210,11 @@ export class Guest {
     return true;
   }
 
+  /** Is called when the guest reads the clock, as a Rust guest does while the cause of its panic is on the stack. */
+  notePanic() {
+    if (this.port?.state === State.PANICKED) this.#panic ??= panicError(this.port.takeMessage());
+  }
+
   /** The failure of an import, if the guest has trapped because nothing recovered from that. */
   #unrecovered() {
     if (this.port?.takeState() !== State.FAILED) return undefined;
@@ -224,7 +231,8 @@ export class Guest {
    */
   #addSavedFrames(failure) {
     this.#isTraced = true;
-    if (!(failure instanceof CowrtError) || "status" in failure || this.port === undefined) return;
+    const hasExited = "status" in failure && failure !== this.#panic;
+    if (!(failure instanceof CowrtError) || hasExited || this.port === undefined) return;
     try {
       this.#runtime.get("backtrace")?.run();
       failure.guestStack.push(...this.port.takeMessage());

@@ -53,6 +53,10 @@ export class Port {
     data.setUint32(this.#at + PortOffset.SLICE_NANOSECONDS + 4, nanoseconds / 2 ** 32, true);
   }
 
+  get state() {
+    return this.#memory.data.getUint32(this.#at + PortOffset.STATE, true);
+  }
+
   /** How the last call of an export came back. */
   takeState() {
     return this.#take(PortOffset.STATE);

@@ -174,7 +174,7 @@ impl<W: Write> Writer<'_, W> {
         }
         let mut weak = 0;
         for group in &dump.objects.groups {
-            let name = self.string(class_of(group));
+            let name = self.string(class_of(dump, group));
             for (object, address) in group.objects().filter(|&(object, _)| reached.has(object)) {
                 let weak_edges =
                     self.weak[weak..].iter().take_while(|edge| edge.0 == object).count();
@@ -210,10 +210,12 @@ impl<W: Write> Writer<'_, W> {
             while groups.get(1).is_some_and(|next| next.first <= source) {
                 groups = &groups[1..];
             }
-            let mark = mark_of(&groups[0]);
-            let name = *names
-                .entry((offset, mark.len()))
-                .or_insert_with(|| self.string(format!("+{offset}{mark}")));
+            let group = &groups[0];
+            let name = *names.entry((offset, group.shape, group.detail)).or_insert_with(|| {
+                let field = dump.type_of(group).and_then(|of| of.field_at(offset));
+                let place = field.unwrap_or_else(|| format!("+{offset}"));
+                self.string(format!("{place}{}", mark_of(group)))
+            });
             self.rows.row([PROPERTY, name, self.node(target)])
         })?;
         weak.try_for_each(|(_, edge)| self.rows.row(edge))?;
@@ -221,15 +223,21 @@ impl<W: Write> Writer<'_, W> {
     }
 }
 
+/// A Rust guest's words are nearly all handles or its buffers' own addresses, so they are not marked.
 fn mark_of(group: &Group) -> &'static str {
-    if matches!(group.shape, shape::SCAN | shape::MALLOC) { CONSERVATIVE } else { "" }
+    let is_conservative = matches!(group.shape, shape::SCAN | shape::MALLOC) && group.detail == 0;
+    if is_conservative { CONSERVATIVE } else { "" }
 }
 
-/// Objects have no types, so DevTools groups them by how they are scanned, and by size.
-fn class_of(group: &Group) -> String {
+/// DevTools groups objects that have no type by how they are scanned, and by size.
+fn class_of(dump: &Dump, group: &Group) -> String {
+    if let Some(of) = dump.type_of(group) {
+        return of.short_name();
+    }
     let what = match group.shape {
         shape::SCAN => "object".into(),
         shape::NO_SCAN => "data".into(),
+        shape::MALLOC if group.has_buffers() => "buffer".into(),
         shape::MALLOC => "malloc block".into(),
         shape::TAGGED => "struct".into(),
         layout => format!("struct {}", layout - shape::LAYOUT),

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 
 use super::CONSERVATIVE;
 use super::objects::{Group, Object, Objects};
+use super::types::Type;
 use crate::log::{DAMAGED, Record};
 use crate::names::Frame;
 use crate::{Log, Names};
@@ -39,6 +40,7 @@ pub struct Dump {
     position: u64,
     word_bytes: usize,
     layouts: HashMap<u64, Layout>,
+    types: HashMap<u32, Type>,
     pub objects: Objects,
     /// Only those that hold something.
     pub holders: Vec<Holder>,
@@ -51,7 +53,12 @@ pub struct Dump {
 enum Contents {
     Other,
     Layout(u64),
-    Range { address: u64, is_stack: bool },
+    /// The name of a type, or of its last field.
+    Name(u32),
+    Range {
+        address: u64,
+        is_stack: bool,
+    },
 }
 
 /// Whose roots are being read.
@@ -68,7 +75,7 @@ struct Roots {
 impl Dump {
     pub fn read(log: &mut Log, position: u64, names: &mut Names) -> Result<Self> {
         let (mut dump, mut roots) = (Self { position, ..Self::default() }, Roots::default());
-        let mut contents = Contents::Other;
+        let (mut contents, mut last_type) = (Contents::Other, 0);
         log.seek(position)?;
         loop {
             let record = log.next()?.context(DAMAGED)?;
@@ -85,6 +92,16 @@ impl Dump {
                     let words = second / dump.word_bytes as u64;
                     dump.layouts.insert(first, Layout { words, ..Layout::default() });
                     contents = Contents::Layout(first);
+                }
+                kind::TYPE => {
+                    last_type = first as u32;
+                    dump.types.insert(last_type, Type { is_owner: second != 0, ..Type::default() });
+                    contents = Contents::Name(last_type);
+                }
+                kind::FIELD => {
+                    let field = (first..first.saturating_add(second), String::new());
+                    dump.types.get_mut(&last_type).context(DAMAGED)?.fields.push(field);
+                    contents = Contents::Name(last_type);
                 }
                 kind::SLOTS => dump.objects.add(fields)?,
                 kind::HOLDER if first == holder::FRAME => {
@@ -132,6 +149,11 @@ impl Dump {
         match contents {
             Contents::Other => {}
             Contents::Layout(id) => self.layouts.entry(*id).or_default().pointer_bits.extend(bytes),
+            Contents::Name(id) => {
+                let Type { name, fields, .. } = self.types.entry(*id).or_default();
+                let name = fields.last_mut().map_or(name, |field| &mut field.1);
+                name.push_str(&String::from_utf8_lossy(bytes));
+            }
             Contents::Range { address, is_stack } => {
                 for word in words(bytes, self.word_bytes) {
                     // A loop may hold only a pointer to an object's end.
@@ -167,13 +189,25 @@ impl Dump {
     /// collected object lives as long as its owner.
     fn add_implied_roots(&mut self) {
         let label = self.labels.insert_full("not freed".into()).0;
-        let groups = self.objects.groups.iter().filter(|group| group.shape == shape::MALLOC);
+        let groups = self.objects.groups.iter();
+        let groups = groups.filter(|group| group.shape == shape::MALLOC && !group.has_buffers());
         let found = groups.flat_map(Group::objects).map(|(object, _)| (label, object)).collect();
         self.end_holder(Roots { name: "malloc".into(), found, ..Roots::default() });
         let label = self.labels.insert_full("value".into()).0;
         let lasting = self.weak.iter().filter(|weak| weak.owner.or(weak.key).is_none());
         let found = lasting.filter_map(|weak| Some((label, weak.value?))).collect();
         self.end_holder(Roots { name: "ephemerons".into(), found, ..Roots::default() });
+    }
+
+    /// Makes roots of buffers that nothing leads to.
+    pub fn add_unfreed(&mut self, buffers: Vec<Object>) {
+        let label = self.labels.insert_full("not freed".into()).0;
+        let found = buffers.into_iter().map(|buffer| (label, buffer)).collect();
+        self.end_holder(Roots { name: "the global allocator".into(), found, ..Roots::default() });
+    }
+
+    pub fn type_of(&self, group: &Group) -> Option<&Type> {
+        self.types.get(&group.detail).filter(|_| group.shape != shape::MALLOC)
     }
 
     /// Gives `visit` each object that has a pointer, the pointer's offset and its target, in order.
@@ -222,8 +256,10 @@ impl Dump {
         visit: &mut impl FnMut(Object, u64, Object) -> Result<()>,
     ) -> Result<()> {
         let layout = layout.and_then(|id| self.layouts.get(&id)).filter(|it| it.words != 0);
+        let is_bytes = group.has_buffers() && group.detail == shape::BYTES;
         for (at, word) in (offset..).step_by(self.word_bytes).zip(words(bytes, self.word_bytes)) {
-            let Some(target) = self.objects.find(word) else { continue };
+            let find = if is_bytes { Objects::find_by_handle } else { Objects::find };
+            let Some(target) = find(&self.objects, word) else { continue };
             let Some(source) = group.object(at / group.slot_bytes) else { continue };
             let at = at % group.slot_bytes;
             let is_pointer = layout.is_none_or(|layout| {

@@ -8,6 +8,7 @@ mod devtools;
 mod dump;
 mod objects;
 mod reach;
+mod types;
 mod why;
 
 use std::io::Write;
@@ -46,8 +47,8 @@ pub fn find_snapshots(log: &mut Log) -> Result<Vec<Snapshot>> {
 impl Snapshot {
     /// Writes the reachable objects as a `.heapsnapshot`. `output` should be buffered.
     pub fn write(self, log: &mut Log, names: &mut Names, output: impl Write) -> Result<()> {
-        let dump = dump::Dump::read(log, self.position, names)?;
-        let reached = reach::Reached::find(log, &dump)?;
+        let mut dump = dump::Dump::read(log, self.position, names)?;
+        let reached = reach::Reached::find(log, &mut dump)?;
         devtools::write(log, &dump, &reached, output)
     }
 }

@@ -1,6 +1,8 @@
 //! The objects of a snapshot: numbered in order of address, and found from any address in them.
 
 use anyhow::{Result, ensure};
+use cowrt_abi::alloc::HANDLE_TAG;
+use cowrt_abi::observe::shape;
 
 use crate::log::DAMAGED;
 
@@ -15,12 +17,18 @@ pub struct Group {
     /// A bit for each slot that holds an object.
     pub used: u64,
     pub shape: u64,
+    /// In a Rust guest, the number of their type, or what kind of buffer they are. Otherwise 0.
+    pub detail: u32,
     pub first: Object,
 }
 
 impl Group {
     fn end(&self) -> u64 {
         self.start + self.slot_bytes * u64::from(u64::BITS - self.used.leading_zeros())
+    }
+
+    pub fn has_buffers(&self) -> bool {
+        self.shape == shape::MALLOC && self.detail != 0
     }
 
     pub fn object(&self, slot: u64) -> Option<Object> {
@@ -53,7 +61,8 @@ impl Objects {
             && (8..MOST_BYTES).contains(&slot_bytes)
             && used != 0;
         ensure!(is_sound && self.count < u32::MAX / 4, DAMAGED);
-        self.groups.push(Group { start, slot_bytes, used, shape, first: self.count });
+        let (shape, detail) = (shape & u64::from(u32::MAX), (shape >> shape::DETAIL_SHIFT) as u32);
+        self.groups.push(Group { start, slot_bytes, used, shape, detail, first: self.count });
         self.count += used.count_ones();
         Ok(())
     }
@@ -70,12 +79,22 @@ impl Objects {
 
     /// The object that `address` is in.
     pub fn find(&self, address: u64) -> Option<Object> {
+        let group = self.group_at(address)?;
+        group.object((address - group.start) / group.slot_bytes)
+    }
+
+    /// The collected object that `word` is a Rust guest's handle of.
+    pub fn find_by_handle(&self, word: u64) -> Option<Object> {
+        let group = self.group_at(word).filter(|group| group.shape != shape::MALLOC)?;
+        self.find(word).filter(|_| (word - group.start) % group.slot_bytes == HANDLE_TAG as u64)
+    }
+
+    fn group_at(&self, address: u64) -> Option<&Group> {
         let stretch = (address.checked_sub(self.groups.first()?.start)? >> self.shift) as usize;
         let first = *self.index.get(stretch)? as usize;
         let end = self.index.get(stretch + 1).map_or(self.groups.len(), |&last| last as usize + 1);
         let near = &self.groups[first..end];
-        let group = near[..near.partition_point(|group| group.start <= address)].last()?;
-        group.object((address - group.start) / group.slot_bytes)
+        near[..near.partition_point(|group| group.start <= address)].last()
     }
 }
 

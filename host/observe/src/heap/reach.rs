@@ -1,11 +1,12 @@
 //! Which objects of a snapshot are reachable. The guest did not collect for it, so some are not.
 
 use std::collections::HashMap;
+use std::mem::replace;
 
 use anyhow::{Result, ensure};
 
 use super::dump::Dump;
-use super::objects::Object;
+use super::objects::{Group, Object};
 use crate::Log;
 
 pub struct Reached {
@@ -18,7 +19,7 @@ pub struct Reached {
 }
 
 impl Reached {
-    pub fn find(log: &mut Log, dump: &Dump) -> Result<Self> {
+    pub fn find(log: &mut Log, dump: &mut Dump) -> Result<Self> {
         let count = dump.objects.count as usize;
         let (mut first_pointer, mut targets) = (Vec::with_capacity(count + 1), Vec::new());
         dump.for_each_pointer(log, |source, _, target| {
@@ -38,7 +39,7 @@ impl Reached {
             }
         }
         let mut pending = Vec::new();
-        for &(_, root) in dump.holders.iter().flat_map(|holder| &holder.roots) {
+        let mut reach_from = |reached: &mut Self, root| {
             reached.reach(root, &mut pending);
             while let Some(object) = pending.pop() {
                 for index in reached.pointers(object) {
@@ -50,11 +51,40 @@ impl Reached {
                     }
                 }
             }
+        };
+        for &(_, root) in dump.holders.iter().flat_map(|holder| &holder.roots) {
+            reach_from(&mut reached, root);
         }
-        let running =
-            |sum: &mut u32, bits: &u64| Some(std::mem::replace(sum, *sum + bits.count_ones()));
+        let mut unfreed = reached.unowned_buffers(dump, &targets);
+        unfreed
+            .retain(|&buffer| !reached.has(buffer) && (reach_from(&mut reached, buffer), true).1);
+        dump.add_unfreed(unfreed);
+        let running = |sum: &mut u32, bits: &u64| Some(replace(sum, *sum + bits.count_ones()));
         reached.before = reached.bits.iter().chain([&0]).scan(0, running).collect();
         Ok(reached)
+    }
+
+    /// The unreached buffers of a Rust guest that would not be freed with a dead owner.
+    fn unowned_buffers(&self, dump: &Dump, targets: &[Object]) -> Vec<Object> {
+        let unreached = |is_wanted: &dyn Fn(&Group) -> bool| {
+            let groups = dump.objects.groups.iter().filter(|group| is_wanted(group));
+            let objects = groups.flat_map(Group::objects).map(|(object, _)| object);
+            objects.filter(|&object| !self.has(object)).collect::<Vec<_>>()
+        };
+        let mut buffers = unreached(&Group::has_buffers);
+        let mut pending = unreached(&|group| dump.type_of(group).is_some_and(|it| it.is_owner));
+        let mut is_owned = vec![false; buffers.len()];
+        while let Some(owner) = pending.pop() {
+            for target in self.pointers(owner).map(|index| targets[index as usize]) {
+                if buffers.binary_search(&target).is_ok_and(|at| !replace(&mut is_owned[at], true))
+                {
+                    pending.push(target);
+                }
+            }
+        }
+        let mut is_owned = is_owned.into_iter();
+        buffers.retain(|_| is_owned.next() == Some(false));
+        buffers
     }
 
     fn reach(&mut self, object: Object, pending: &mut Vec<Object>) {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use cowrt_abi::observe::{kind, want};
 
 use crate::log::Record;
-use crate::names::is_runtime;
+use crate::names::{is_runtime, of_closure};
 use crate::{Log, Names};
 
 /// Numbers are used again, so `serial` is what tells goroutines apart.
@@ -89,6 +89,8 @@ struct State {
     alive: HashMap<u64, Rc<Goroutine>>,
     serials: usize,
     bodies: HashMap<u64, Rc<str>>,
+    /// The next contents are the running goroutine's name.
+    awaits_name: bool,
     /// During a pause, its cause, and whether marking has ended.
     pause: Option<(String, bool)>,
     collecting_since: Option<u64>,
@@ -98,6 +100,7 @@ struct State {
 impl Reader<'_, '_> {
     fn take(&mut self, record: Record) -> Result<()> {
         let (time, [first, second, third, fourth]) = (record.time, record.fields());
+        let is_name = replace(&mut self.state.awaits_name, record.kind == kind::NAME);
         match record.kind {
             kind::ENTER => {
                 self.cut(time, None)?;
@@ -113,6 +116,7 @@ impl Reader<'_, '_> {
                 }
                 self.state.running = Some(self.goroutine(third, fourth));
             }
+            kind::CONTENTS if is_name => self.rename(&String::from_utf8_lossy(record.bytes)),
             kind::STOP => self.stop(time, &record.text())?,
             kind::PAUSE => {
                 self.cut(time, None)?;
@@ -160,6 +164,13 @@ impl Reader<'_, '_> {
         (self.state.since, self.state.running, self.state.pause) = (time, None, None);
         self.state.below.clear();
         Ok(())
+    }
+
+    fn rename(&mut self, name: &str) {
+        if let Some(running) = &mut self.state.running {
+            *running = Rc::new(Goroutine { name: of_closure(name).into(), ..**running });
+            self.state.alive.insert(running.number, running.clone());
+        }
     }
 
     /// Ends the turn. A goroutine that waits for nothing has ended.

@@ -1,6 +1,7 @@
 //! Calls of a guest's exports.
 
 mod call;
+mod refused;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,6 +10,7 @@ use cowrt_abi::host::{mode, state};
 use wasmtime::{AsContextMut, StoreContextMut};
 
 pub use self::call::Call;
+use self::refused::Refused;
 use crate::clock::{FOR_EVER, nanoseconds};
 use crate::pending::Pending;
 use crate::raw::{Function, Slots};
@@ -27,6 +29,9 @@ const MAX_NESTING: u32 = 32;
 /// | [`call`](Self::call) | by blocking the thread | yes |
 /// | [`call_async`](Self::call_async) | as a future | yes |
 /// | [`start`](Self::start) | when you choose | yes |
+///
+/// A Rust guest takes no call while a goroutine has stopped between two of its own polls, or a cancelled call has a cell
+/// borrowed. Each of these methods first lets the guest go on from there, for no longer than the time limit.
 pub struct Export<P, R> {
     function: Function,
     /// Whether it is a command's `_start`, whose return is the guest's end.
@@ -39,6 +44,9 @@ enum Begun<R> {
     Returned(R),
     Pending { goroutine: u64, has_blocked: bool, loans: Loans },
 }
+
+/// A call has begun, or must be made again.
+type Attempt<R> = Result<Begun<R>, Box<Refused>>;
 
 impl<P: Value, R: Value> Export<P, R> {
     pub(crate) fn find<T: CowrtView>(
@@ -101,10 +109,8 @@ impl<P: Value, R: Value> Export<P, R> {
         arguments: impl PassAs<P>,
     ) -> Result<Call<R>, GuestError> {
         let store = &mut store.as_context_mut();
-        match self.begin_beside_others(store, arguments)? {
-            Begun::Returned(results) => Ok(Call::returned(results)),
-            Begun::Pending { goroutine, loans, .. } => self.register(store, goroutine, loans),
-        }
+        let begun = self.begin_beside_others(store, arguments)?;
+        self.call_of(store, begun)
     }
 
     /// Calls the export of a guest that tasks share. Dropping the future cancels the call.
@@ -113,8 +119,38 @@ impl<P: Value, R: Value> Export<P, R> {
         guest: &Shared<T>,
         arguments: impl PassAs<P>,
     ) -> Result<R, GuestError> {
-        let call = self.start(guest.lock().await, arguments)?;
+        let call = {
+            let mut locked = guest.lock().await;
+            let (mode, slice) = (self.shared_mode(), locked.data_mut().cowrt().slice_nanoseconds());
+            let mut attempt = self.attempt(&mut locked.as_context_mut(), arguments, mode, slice)?;
+            loop {
+                let refused = match attempt {
+                    Ok(begun) => break self.call_of(&mut locked.as_context_mut(), begun)?,
+                    Err(refused) => refused,
+                };
+                // The driver's task runs the slices.
+                drop(locked);
+                tokio::task::yield_now().await;
+                locked = guest.lock().await;
+                attempt = self.retry(&mut locked.as_context_mut(), refused, mode, slice)?;
+            }
+        };
         call.await
+    }
+
+    fn call_of<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        begun: Begun<R>,
+    ) -> Result<Call<R>, GuestError> {
+        match begun {
+            Begun::Returned(results) => Ok(Call::returned(results)),
+            Begun::Pending { goroutine, loans, .. } => self.register(store, goroutine, loans),
+        }
+    }
+
+    fn shared_mode(&self) -> u32 {
+        if self.is_main { mode::MAIN } else { mode::ASYNC }
     }
 
     #[inline]
@@ -124,7 +160,7 @@ impl<P: Value, R: Value> Export<P, R> {
         arguments: impl PassAs<P>,
     ) -> Result<Begun<R>, GuestError> {
         let slice = store.data_mut().cowrt().slice_nanoseconds();
-        self.begin(store, arguments, if self.is_main { mode::MAIN } else { mode::ASYNC }, slice)
+        self.begin(store, arguments, self.shared_mode(), slice)
     }
 
     #[inline]
@@ -133,22 +169,82 @@ impl<P: Value, R: Value> Export<P, R> {
         store: &mut StoreContextMut<T>,
         arguments: impl PassAs<P>,
         mode: u32,
-        slice_nanoseconds: u64,
+        slice: u64,
     ) -> Result<Begun<R>, GuestError> {
+        let attempt = self.attempt(store, arguments, mode, slice)?;
+        attempt.or_else(|refused| self.insist(store, refused, mode, slice))
+    }
+
+    #[cold]
+    fn insist<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        mut refused: Box<Refused>,
+        mode: u32,
+        slice: u64,
+    ) -> Result<Begun<R>, GuestError> {
+        loop {
+            driver::run_slice(store)?;
+            match self.retry(store, refused, mode, slice)? {
+                Ok(begun) => return Ok(begun),
+                Err(again) => refused = again,
+            }
+        }
+    }
+
+    #[inline]
+    fn attempt<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        arguments: impl PassAs<P>,
+        mode: u32,
+        slice: u64,
+    ) -> Result<Attempt<R>, GuestError> {
         if store.data_mut().cowrt().depth >= MAX_NESTING {
             return Err(GuestError::Usage("calls into a guest nest at most 32 deep"));
         }
         driver::read_any_mail(store)?;
         let mut slots = Slots::new();
         let loans = values::lend(store, arguments, &mut slots)?;
+        self.enter(store, &slots, loans, mode, slice)
+    }
+
+    #[cold]
+    fn retry<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        mut refused: Box<Refused>,
+        mode: u32,
+        slice: u64,
+    ) -> Result<Attempt<R>, GuestError> {
+        let loans = refused.take_loans(store.data_mut().cowrt())?;
+        let attempt = self.enter(store, &refused.arguments, loans, mode, slice)?;
+        Ok(attempt.map_err(|again| again.after(&refused)))
+    }
+
+    #[inline]
+    fn enter<T: CowrtView>(
+        &self,
+        store: &mut StoreContextMut<T>,
+        arguments: &Slots,
+        loans: Loans,
+        mode: u32,
+        slice_nanoseconds: u64,
+    ) -> Result<Attempt<R>, GuestError> {
+        let mut slots = arguments.clone();
         port::set_mode(store, mode, slice_nanoseconds);
         entry::call(store, self.function, &mut slots)?;
         if let Some(port) = store.data_mut().cowrt().port {
             let mut fields = port.open(store);
-            let state = fields.take_state();
-            if state != state::RETURNED {
-                let goroutine = fields.goroutine();
-                return Self::not_returned(store, state, goroutine, loans);
+            match fields.take_state() {
+                state::RETURNED => {}
+                state::BUSY => {
+                    return Ok(Err(Refused::new(store.data_mut().cowrt(), arguments, loans)));
+                }
+                state => {
+                    let goroutine = fields.goroutine();
+                    return Self::not_returned(store, state, goroutine, loans).map(Ok);
+                }
             }
         }
         let results = R::lift(&mut Reader::new(slots.values(), store));
@@ -156,7 +252,7 @@ impl<P: Value, R: Value> Export<P, R> {
         if self.is_main {
             store.data_mut().cowrt().end(GuestError::Exit(0));
         }
-        results.map(Begun::Returned)
+        results.map(|results| Ok(Begun::Returned(results)))
     }
 
     #[cold]
@@ -183,7 +279,7 @@ impl<P: Value, R: Value> Export<P, R> {
         loans: Loans,
     ) -> Result<Call<R>, GuestError> {
         let ctx = store.data_mut().cowrt();
-        let deadline = ctx.options.time_limit.map(|limit| ctx.clock.peek() + nanoseconds(limit));
+        let deadline = ctx.deadline();
         let (call, deliver) = Call::pending(goroutine, ctx.mailbox.sender.clone());
         let Self { function, is_main, .. } = *self;
         let deliver = Some(deliver);

@@ -88,15 +88,20 @@ impl Loans {
         if self.0.is_empty() { Ok(()) } else { self.for_buffers(store, |all| all.release) }
     }
 
+    /// The addresses of the copies.
+    pub fn buffers(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().filter_map(|loan| match loan {
+            Loan::Buffer(address) => Some(*address),
+            Loan::Handle { .. } => None,
+        })
+    }
+
     fn for_buffers<T: CowrtView>(
         self,
         store: &mut StoreContextMut<T>,
         which: fn(&port::Protocol) -> crate::raw::Function,
     ) -> Result<(), GuestError> {
-        self.0.into_iter().try_for_each(|loan| match loan {
-            Loan::Buffer(address) => port::ask(store, which, &[address.into()]).map(drop),
-            Loan::Handle { .. } => Ok(()),
-        })
+        self.buffers().try_for_each(|address| port::ask(store, which, &[address.into()]).map(drop))
     }
 }
 

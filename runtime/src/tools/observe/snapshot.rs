@@ -4,7 +4,7 @@
 
 use super::{logs, with_logged};
 use crate::platform::linker;
-use crate::platform::log::{send, send_contents, send_range, send_text};
+use crate::platform::log::{send, send_contents, send_named, send_range, send_text};
 use crate::state::{Runtime, read_context};
 use crate::{roots, tools};
 use cowrt_abi::frame::Header;
@@ -74,8 +74,7 @@ unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Fr
     roots::callbacks::report_to(None);
     sender.holder(holder::RUNTIME);
     roots::trace_globals(sender);
-    #[cfg(feature = "owners")]
-    cowrt_gc::Roots::trace(&mut roots::owners::WithOwners(&mut NoRoots), sender);
+
     // SAFETY: a program keeps its chains valid, and the running goroutine has not run since the
     // scheduler was given its context.
     unsafe {
@@ -87,15 +86,6 @@ unsafe fn take(Runtime { heap, scheduler, calls, .. }: &mut Runtime, unsaved: Fr
     }
     send(kind::SNAPSHOT_END, 0, 0, 0, 0);
     with_logged(|logged| logged.cpu.advance(1));
-}
-
-/// To these, safe Rust adds the values that it holds until their destructors have run.
-#[cfg(feature = "owners")]
-struct NoRoots;
-
-#[cfg(feature = "owners")]
-impl cowrt_gc::Roots for NoRoots {
-    fn trace(&mut self, _: &mut impl Tracer) {}
 }
 
 struct Sender;
@@ -122,9 +112,22 @@ impl Inspector for Sender {
         unsafe { send_contents(bits.start as usize, bits.end as usize) }
     }
 
+    #[cfg(not(feature = "owners"))]
+    fn type_of(&mut self, _: usize, _: usize, _: bool) {}
+
+    #[cfg(feature = "owners")]
+    fn type_of(&mut self, id: usize, class: usize, is_owner: bool) {
+        // SAFETY: each type's word is the address of a class, which is never freed.
+        let roots::owners::Class { name, fields, .. } = unsafe { &*(class as *const _) };
+        send_named(kind::TYPE, id, is_owner.into(), name);
+        for &(name, offset, size) in fields.list {
+            send_named(kind::FIELD, fields.base + offset, size, name);
+        }
+    }
+
     fn slots(&mut self, Address(start): Address, slot_bytes: usize, used: u64, shape: u64) {
         send(kind::SLOTS, start as u64, slot_bytes as u64, used, shape);
-        if shape != shape::NO_SCAN {
+        if shape as u32 != shape::NO_SCAN as u32 {
             let slots = (u64::BITS - used.leading_zeros()) as usize;
             // SAFETY: slots of one span.
             unsafe { send_contents(start, start + slots * slot_bytes) }

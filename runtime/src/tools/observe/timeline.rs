@@ -63,6 +63,14 @@ fn begin_turn(Runtime { heap, scheduler, .. }: &mut Runtime, body: usize) {
     }
 }
 
+/// Says what the running goroutine runs.
+#[inline(always)]
+pub fn name_goroutine(name: &str) {
+    if logs(|logged| logged.timeline) {
+        log::send_named(kind::NAME, 0, 0, name);
+    }
+}
+
 #[inline(never)]
 fn end_turn(Runtime { heap, scheduler, .. }: &mut Runtime) {
     if with_logged(|logged| logged.timeline) {

@@ -104,25 +104,18 @@ pub fn sample(runtime: &mut Runtime, taken: Option<Sample>) -> Option<Sample> {
     if is_on() { exchange(runtime, taken) } else { taken }
 }
 
-/// Comes before an allocation, and says whether something that depends on the collector is to
-/// happen first: because it `is_time`, or was in the recording.
-#[inline(always)]
-pub fn happens_first(topic: Topic, is_time: bool) -> bool {
-    #[cold]
-    #[inline(never)]
-    fn happens(runtime: &mut Runtime, topic: Topic, is_time: bool) -> bool {
-        let allocation = match journal::is_loose() {
-            true => awaited_allocation(runtime).filter(|&it| is_due(topic, it)),
-            false => is_time.then(|| next_allocation(runtime)),
-        };
-        allocation.map(|number| mark(topic, number, &mut [])).is_some()
-    }
-    if is_on() { state::with(|runtime| happens(runtime, topic, is_time)) } else { is_time }
-}
-
 /// Comes before an allocation that has missed the fast path, if the program would notice that it
 /// has. Says whether it did in the recording.
 #[inline(always)]
 pub fn takes_slow_path() -> bool {
-    happens_first(Topic::SlowPath, true)
+    #[cold]
+    #[inline(never)]
+    fn is_marked(runtime: &mut Runtime) -> bool {
+        let allocation = match journal::is_loose() {
+            true => awaited_allocation(runtime).filter(|&it| is_due(Topic::SlowPath, it)),
+            false => Some(next_allocation(runtime)),
+        };
+        allocation.map(|number| mark(Topic::SlowPath, number, &mut [])).is_some()
+    }
+    !is_on() || state::with(is_marked)
 }

@@ -21,7 +21,7 @@ mod allocation;
 mod outcomes;
 mod settings;
 
-pub use allocation::{before_pause_for_allocation, gives_up, happens_first, note_refused_block};
+pub use allocation::{before_pause_for_allocation, gives_up, note_refused_block};
 pub use allocation::{refuses_block, refuses_object, sample, takes_slow_path};
 pub use outcomes::after_pause;
 pub use settings::{overlay, start};
@@ -47,16 +47,12 @@ pub enum Topic {
     Sample,
     /// An allocation took the slow path, and the program had work waiting for that.
     SlowPath,
-    /// The Rust API began a census.
-    Census,
     /// Values: the heap's counters.
     Statistics,
     /// Whether the collector has a use for more time.
     WantsTime,
     /// How many goroutines have leaked.
     Leaks,
-    /// Whether a census is overdue, and who has died in one.
-    Owners,
     /// The time by which idle work is planned.
     IdleClock,
 }
@@ -123,7 +119,7 @@ fn count_moment(runtime: &mut Runtime) {
 
 /// Records bytes that depend on the collector's timing, or replaces them with the recording's.
 #[inline(always)]
-pub fn reveal(topic: Topic, bytes: &mut [u8]) {
+fn reveal(topic: Topic, bytes: &mut [u8]) {
     if is_on() {
         exchange(request::VALUE, topic, bytes);
     }

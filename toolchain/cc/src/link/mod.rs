@@ -17,7 +17,7 @@ mod relocations;
 mod setjmp;
 mod signatures;
 mod statics;
-mod strip;
+pub mod strip;
 mod support;
 mod thread_locals;
 mod undefined;

@@ -11,6 +11,7 @@ mod memory;
 mod observing;
 mod recording;
 mod rig;
+mod rust;
 #[path = "../../../../examples/server/server.rs"]
 mod server;
 mod tasks;

@@ -66,7 +66,7 @@ struct Chooser<'c, 'a> {
 }
 
 pub fn choose<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
-    if cx.module.is_runtime(func) || Bulk::of(cx, func).is_some() {
+    if cx.plan(func).is_runtime || Bulk::of(cx, func).is_some() {
         return;
     }
     let (definitions, cfg) = (&Definitions::of(function), Cfg::of(function));

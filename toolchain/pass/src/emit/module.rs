@@ -355,7 +355,12 @@ fn name_section(
     for symbol in imports.chain(linked.functions.iter().map(|(symbol, ..)| symbol.clone())) {
         let name = match &symbol {
             Symbol::Support(support) => Some(support::name(cx, support)),
-            Symbol::Function(func) => cx.module.names.functions.get(func).map(|&name| name.into()),
+            Symbol::Function(func) => {
+                cx.module.names.functions.get(func).map(|&name| match cx.module.is_rust {
+                    true => format!("{:#}", rustc_demangle::demangle(name)),
+                    false => name.into(),
+                })
+            }
             _ => None,
         };
         if let Some((index, name)) = linked.find(&symbol).zip(name) {

@@ -37,6 +37,7 @@ pub struct Hooks {
     pub stored_number: Func,
     pub protocol: Option<Protocol>,
     pub threads: Option<Threads>,
+    pub rust: Option<Rust>,
     /// In the order of [`BLOCKING_CALLS`]. Only lifted code calls them.
     pub blocking_calls: [Option<Func>; BLOCKING_CALLS.len()],
 }
@@ -50,6 +51,14 @@ pub struct Threads {
     pub find_locals: Func,
     pub wait: Func,
     pub notify: Func,
+}
+
+/// What a Rust guest's lifted code calls.
+#[derive(Clone, Copy)]
+pub struct Rust {
+    pub panicking: Func,
+    pub gate: Option<Func>,
+    pub shown: Func,
 }
 
 /// The runtime's side of the [host protocol](cowrt_abi::host).
@@ -79,6 +88,7 @@ impl Hooks {
         ]
         .into_iter()
         .chain(exports)
+        .chain(self.rust.map(|rust| rust.shown))
     }
 
     /// Those that every module keeps.
@@ -89,7 +99,8 @@ impl Hooks {
     /// Every one. Nothing calls them through the table.
     pub fn in_table(&self) -> impl Iterator<Item = Func> {
         let threads = self.threads.into_iter().flat_map(|it| [it.find_locals, it.wait, it.notify]);
-        self.kept().chain(threads).chain(self.blocking_calls.into_iter().flatten())
+        let rust = self.rust.into_iter().flat_map(|it| it.gate.into_iter().chain([it.panicking]));
+        self.kept().chain(threads).chain(rust).chain(self.blocking_calls.into_iter().flatten())
     }
 }
 
@@ -211,7 +222,16 @@ impl<'a> Record<'a> {
                 .map(|_| hook(offset, FuncType::new([I32; 4], [I32])))
                 .transpose()?;
         }
+        let rust = || {
+            let gate = |_| hook(field!(word, gate), FuncType::new([I32], []));
+            anyhow::Ok(Rust {
+                panicking: function(field!(word, panicking))?,
+                gate: address(field!(word, gate)).map(gate).transpose()?,
+                shown: hook(field!(word, shown), FuncType::new([word.ty()], []))?,
+            })
+        };
         Ok(Hooks {
+            rust: module.is_rust.then(rust).transpose()?,
             blocking_calls,
             protocol: address(field!(word, port)).map(protocol).transpose()?,
             threads: address(field!(word, thread_locals)).map(threads).transpose()?,

@@ -101,6 +101,8 @@ pub struct Module<'a> {
     pub names: Names<'a>,
     pub custom: Vec<(&'a str, &'a [u8])>,
     pub plan: Option<Plan>,
+    /// It uses the safe Rust API, and so was compiled together with its runtime.
+    pub is_rust: bool,
     /// The image record's flags for what the plan promises or, in a module that was linked elsewhere,
     /// what it promises for itself as a whole.
     pub promises: u32,
@@ -147,6 +149,8 @@ impl<'a> Module<'a> {
         );
         let plan = module.section(plan::SECTION).map(|data| Plan::parse(data, module.bodies.len()));
         module.plan = plan.transpose()?;
+        module.is_rust =
+            module.plan.is_none() && module.imports.contains(&Some(Intrinsic::FindsUnaligned));
         let words = module.section(abi::object::SECTION).unwrap_or_default();
         if let Some(other) = abi::object::other_version(&String::from_utf8_lossy(words)) {
             anyhow::bail!("{other}");
@@ -208,15 +212,16 @@ impl<'a> Module<'a> {
         match (&self.plan, defined) {
             (_, None) => Role::Library,
             (None, _) if self.names.runtime.contains(&func) => Role::Library,
-            (None, _) if self.promises != 0 => Role::Promised,
+            (None, _) if self.promises != 0 && !self.is_rust => Role::Promised,
             (None, _) => Role::Application,
             (Some(plan), Some(index)) => plan.roles[index],
         }
     }
 
-    /// Whether the runtime's code can be told from the program's, which takes a plan.
+    /// Whether the runtime's code can be told from the program's, which takes a plan or the marks
+    /// of a Rust guest's.
     pub fn knows_its_runtime(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| !plan.runtime.is_empty())
+        self.is_rust || self.plan.as_ref().is_some_and(|plan| !plan.runtime.is_empty())
     }
 
     /// Whether the link took a function from cowrt's runtime.
@@ -236,13 +241,19 @@ impl<'a> Module<'a> {
 
     /// Whether any of the program's code has made a promise, and so relies on where safepoints are.
     pub fn has_promised_code(&self) -> bool {
-        self.promises != 0 || self.defined().any(|func| self.role(func) == Role::Promised)
+        self.promises != 0 && !self.is_rust
+            || self.defined().any(|func| self.role(func) == Role::Promised)
     }
 
     /// Whether the host has imports or exports through which it can learn an address, and so may store
     /// a pointer itself.
     pub fn shares_addresses(&self) -> bool {
-        !self.host_imports.is_empty() || self.entries.iter().any(|&it| Some(it) != self.command)
+        let is_main = |func| {
+            self.is_rust
+                && self.names.functions.get(&func).is_some_and(|it| it.ends_with("main_void"))
+        };
+        !self.host_imports.is_empty()
+            || self.entries.iter().any(|&it| Some(it) != self.command && !is_main(it))
     }
 
     /// A function's name, or its index if it has none.

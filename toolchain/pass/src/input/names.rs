@@ -40,14 +40,8 @@ impl<'a> Names<'a> {
 }
 
 fn is_runtime(name: &str) -> bool {
-    const CRATES: [&str; 6] = [
-        "cowrt",
-        "cowrt_collections",
-        "cowrt_gc",
-        "cowrt_pollbudget",
-        "cowrt_runtime",
-        "cowrt_sched",
-    ];
+    const CRATES: [&str; 5] =
+        ["cowrt_collections", "cowrt_gc", "cowrt_pollbudget", "cowrt_runtime", "cowrt_sched"];
     name.contains("cowrt") && {
         let path = rustc_demangle::demangle(name).to_string();
         let first = path.trim_start_matches('<').split([':', '[']).next();

@@ -4,6 +4,7 @@
 mod control;
 mod exceptions;
 mod payload;
+mod rust;
 mod stand_in;
 mod threads;
 
@@ -53,6 +54,8 @@ struct Lifter<'l, 'a> {
     holds_exnref: bool,
     intrinsics: Vec<Func>,
     flow: Flow,
+    /// It has that attribute.
+    never_suspends: bool,
 }
 
 pub fn lift<'a>(
@@ -76,11 +79,13 @@ pub fn lift<'a>(
         holds_exnref: false,
         intrinsics: Vec::new(),
         flow: Flow::default(),
+        never_suspends: false,
     };
     let (mut reader, mut operators) = (body.code.get_operators_reader()?, 0);
     lifter.b.offset = reader.original_position() as u32;
     lifter.declare_locals()?;
     lifter.open_function();
+    lifter.announce();
     while !reader.eof() {
         let (operator, offset) = reader.read_with_offset()?;
         // The opcode of `unreachable` is 0.
@@ -244,7 +249,10 @@ impl<'a> Lifter<'_, 'a> {
 
     fn direct(&self, callee: Func) -> Call {
         let Self { module, func, .. } = *self;
-        let is_application = module.knows_its_runtime() && module.role(func) != Role::Library;
+        let is_application = match module.is_rust {
+            true => !self.never_suspends,
+            false => module.knows_its_runtime() && module.role(func) != Role::Library,
+        };
         let blocking =
             module.blocking_imports.get(&callee).zip(self.runtime).filter(|_| is_application);
         let hook = blocking.and_then(|(&place, runtime)| runtime.hooks.blocking_calls[place]);
@@ -255,7 +263,8 @@ impl<'a> Lifter<'_, 'a> {
         match self.module.intrinsic(callee) {
             Some(Intrinsic::Catch) => self.catch(callee)?,
             Some(Intrinsic::Throw) => self.throw_tag(),
-            _ => {
+            other => {
+                self.never_suspends |= other == Some(Intrinsic::NeverSuspends);
                 self.call(Call { no_return, ..self.direct(callee) });
                 return Ok(());
             }

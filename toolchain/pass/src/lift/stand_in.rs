@@ -8,6 +8,8 @@
 //!        if port.caller == PARKED { await_import(); continue }
 //!        port.caller = NONE; return results }
 //! ```
+//!
+//! In a Rust guest it also tells the runtime of each argument that the host has been [shown](cowrt_abi::image::Image::shown).
 
 use std::mem::offset_of;
 
@@ -26,6 +28,7 @@ pub fn stand_in<'a>(
     module: &Module,
     import: Func,
     protocol: Protocol,
+    shown: Option<Func>,
     memory: Memory,
 ) -> Lifted<'a> {
     let (signature, offset) = (module.signature(import), offset_of!(Port, caller) as u64);
@@ -49,6 +52,11 @@ pub fn stand_in<'a>(
     b.jump(again, &[]);
     b.start(done);
     set_caller(&mut b, caller::NONE);
+    for (&argument, _) in
+        arguments.iter().zip(signature.params()).filter(|it| *it.1 == memory.word.ty())
+    {
+        shown.map(|hook| b.call(Callee::Function(hook), &[argument], &[]));
+    }
     b.end(Transfer::Return, &results, Vec::new());
     b.finish();
     Lifted { operators: function.insts().count() as u32, function, ..Lifted::default() }

@@ -86,7 +86,7 @@ impl Numbers {
 
     fn list_static_words(&mut self, cx: &Context, functions: &Functions) {
         let (word, mut words) = (cx.word().bytes() as u64, BTreeSet::new());
-        for (func, function) in (0..).zip(functions).filter(|it| !cx.module.is_runtime(it.0)) {
+        for (func, function) in (0..).zip(functions).filter(|it| !cx.plan(it.0).is_runtime) {
             let Some(function) = function else { continue };
             let definitions = Definitions::of(function);
             let values = self.values(func, &definitions);
@@ -121,7 +121,7 @@ impl Numbers {
     fn solve(cx: &Context, functions: &Functions) -> Option<Self> {
         let signature = |func: Func| {
             let ty = cx.module.signature(func);
-            let is_own = functions[func as usize].is_some() && !cx.module.is_runtime(func);
+            let is_own = functions[func as usize].is_some() && !cx.plan(func).is_runtime;
             let is_private = !cx.plan(func).address_taken && !cx.module.entries.contains(&func);
             let params = vec![is_own && is_private; ty.params().len()];
             Signature { params, results: vec![is_own; ty.results().len()] }

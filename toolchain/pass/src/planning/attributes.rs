@@ -8,8 +8,8 @@ use crate::input::Module;
 use crate::input::intrinsic::Intrinsic::{NeverInlined, NeverSuspends};
 use crate::symbols::Func;
 
-/// Checks that no function with an attribute was inlined, and returns those that must never suspend.
-pub fn read(module: &Module, surveys: &[Survey], plans: &[FunctionPlan]) -> Result<Vec<Func>> {
+/// Checks that no function with an attribute was inlined, notes which have one, and returns those that must never suspend.
+pub fn read(module: &Module, surveys: &[Survey], plans: &mut [FunctionPlan]) -> Result<Vec<Func>> {
     let mut never_suspending = Vec::new();
     for ((func, survey), plan) in (0..).zip(surveys).zip(plans) {
         let mut marks = survey.calls.iter().map(|call| {
@@ -27,6 +27,7 @@ pub fn read(module: &Module, surveys: &[Survey], plans: &[FunctionPlan]) -> Resu
             "{} is marked as an allocator, but lacks the attribute `never_inlined`",
             module.describe(func)
         );
+        plan.has_attribute = own.is_some();
         never_suspending.extend((own == Some(NeverSuspends)).then_some(func));
     }
     Ok(never_suspending)

@@ -1,6 +1,7 @@
 //! Decides, for the whole module, which functions poll and which can be unwound.
 
 mod attributes;
+mod boundary;
 mod graph;
 mod prune;
 mod selection;
@@ -64,6 +65,14 @@ pub struct FunctionPlan {
     pub widens_fuel: bool,
     /// A hook or a function with the attribute `never_suspends` reaches it, so it must never unwind.
     pub system: bool,
+    /// It has one of the runtime's attributes.
+    has_attribute: bool,
+    /// It is the runtime's alone, so its stores get no barriers.
+    pub is_runtime: bool,
+    /// One of the runtime's functions with an attribute reaches it, in a Rust guest.
+    serves_runtime: bool,
+    /// Its polls are [quiet](cowrt_abi::frame::SWITCHES).
+    pub is_quiet: bool,
     /// It starts a Rust panic that aborts.
     aborts: bool,
     pub allocates: Option<Allocator>,
@@ -108,9 +117,10 @@ impl Planning {
             stages: false,
         };
         planning.read_surveys(module, surveys)?;
-        let mut system = attributes::read(module, surveys, &planning.functions)?;
+        let mut system = attributes::read(module, surveys, &mut planning.functions)?;
         system.extend(hooks.iter().flat_map(Hooks::all));
-        planning.find_system(module, surveys, system);
+        planning.find_system(module, surveys, system.clone());
+        boundary::find_runtime(&mut planning.functions, module, surveys, &system);
         planning.find_aborts(module, surveys);
         selection::exempt(&mut planning.functions, module, surveys, hooks.is_some(), options)?;
         let graph = CallGraph::new(&planning, module, surveys);
@@ -197,7 +207,12 @@ impl Planning {
                 let (mut pending, mut seen) = (vec![func], HashSet::new());
                 while let Some(next) = pending.pop() {
                     let callees = surveys[next as usize].calls.iter().map(|call| call.callee);
-                    pending.extend(callees.filter(|&callee| seen.insert(callee)));
+                    // The runtime does not suspend a goroutine that is panicking.
+                    let may_suspend = |&callee: &Func| {
+                        !(module.is_rust && self.functions[callee as usize].serves_runtime)
+                    };
+                    pending
+                        .extend(callees.filter(may_suspend).filter(|&callee| seen.insert(callee)));
                 }
                 let mut intrinsics = seen.into_iter().filter_map(|callee| module.intrinsic(callee));
                 self.functions[func as usize].aborts =
@@ -245,7 +260,9 @@ impl Planning {
                 module.signature(f as Func).params().iter().filter(|ty| matches!(ty, I32 | I64));
             plan.widens_fuel = plan.has_fuel_parameter() && integers.count() >= REGISTER_ARGUMENTS;
             // A function that can be resumed tests fuel at its entry anyway.
-            plan.polls = plan.effects.suspends && plan.exemption.is_none();
+            plan.polls = plan.effects.suspends
+                && plan.exemption.is_none()
+                && (plan.needs_polls || !plan.is_quiet);
         }
     }
 

@@ -27,7 +27,7 @@ impl Program<'_, '_> {
     /// Returns the parts that are kept. While one is decided, the tests of all later ones may still go
     /// either way, so no call that links it is overlooked.
     pub fn prune(&mut self, options: &Options) -> Vec<&'static str> {
-        let mut parts = Vec::new();
+        let (mut parts, is_promised) = (Vec::new(), self.module.promises & BARRIERS != 0);
         for &part in part::ALL {
             let is_link = |&func: &Func| self.module.intrinsic(func) == Some(Intrinsic::Link(part));
             let has = |part| parts.contains(&part);
@@ -35,12 +35,13 @@ impl Program<'_, '_> {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
                 part::imports::NAME => !self.module.host_imports.is_empty(),
+                part::orphans::NAME => self.module.is_rust && self.module.shares_addresses(),
+                part::collector::NAME if has(part::orphans::NAME) => true,
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
-                part::barriers_promise::NAME => self.module.promises & BARRIERS != 0,
+                part::barriers_promise::NAME => is_promised && !self.module.is_rust,
                 part::write_barrier::NAME => {
                     has(part::barriers_promise::NAME)
                         || has(part::collector::NAME) && self.module.knows_its_runtime()
-                        || has(part::typed_objects::NAME) && !has(part::raw_objects::NAME)
                 }
                 part::inserted_barrier::NAME => {
                     has(part::write_barrier::NAME)
@@ -52,7 +53,10 @@ impl Program<'_, '_> {
                         && self.module.large_variables().next().is_some()
                 }
                 part::host_writes::NAME => {
-                    has(part::inserted_barrier::NAME) && self.module.shares_addresses()
+                    // A host cannot know where the safe API keeps its pointers.
+                    let may_write =
+                        !self.module.is_rust || has(part::raw_objects::NAME) && !is_promised;
+                    has(part::inserted_barrier::NAME) && may_write && self.module.shares_addresses()
                 }
                 part::collecting_malloc::NAME => {
                     has(part::collector::NAME) && !self.module.has_promised_code()

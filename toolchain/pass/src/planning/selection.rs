@@ -52,14 +52,16 @@ pub fn exempt(
         .collect();
     for ((func, plan), survey) in (0..).zip(plans).zip(surveys) {
         let role = module.role(func);
+        let is_asked = role != Role::Application || included.contains(&func);
+        plan.is_quiet = !is_asked;
         let stays = |shape: &Shape| shape.unrecognised.is_some() || shape.hides_a_frame;
         let reasons = [
             (!has_runtime, Exemption::NoRuntime),
-            (role == Role::Library || plan.system, Exemption::Library),
+            (role == Role::Library || plan.system || plan.serves_runtime, Exemption::Library),
             (role == Role::Promised, Exemption::Promised),
             (no_split.contains(&func), Exemption::NoSplit),
             (excluded.contains(&func), Exemption::Excluded),
-            (role == Role::Application && !included.contains(&func), Exemption::NotAsked),
+            (!is_asked && !module.is_rust, Exemption::NotAsked),
             (survey.stack.as_ref().is_some_and(stays), Exemption::Stack),
         ];
         plan.exemption = reasons.into_iter().find(|&(holds, _)| holds).map(|(_, reason)| reason);

@@ -1,5 +1,7 @@
 //! The peer of `owners`. It names nothing of cowrt, so it has Rust's own allocator.
 
+#[path = "../crowd.rs"]
+mod crowd;
 #[path = "../owners.rs"]
 mod owners;
 
@@ -11,5 +13,8 @@ struct Node {
 }
 
 fn main() {
-    owners::main();
+    match std::env::args().nth(1).as_deref() {
+        Some("crowd") => crowd::main(),
+        _ => owners::main(),
+    }
 }

@@ -1,6 +1,8 @@
-//! Collected values with destructors.
+//! Collected values that own memory.
 #![forbid(unsafe_code)]
 
+#[path = "../crowd.rs"]
+mod crowd;
 #[path = "../owners.rs"]
 mod owners;
 
@@ -13,5 +15,8 @@ struct Node {
 }
 
 fn main() {
-    owners::main();
+    match std::env::args().nth(1).as_deref() {
+        Some("crowd") => crowd::main(),
+        _ => owners::main(),
+    }
 }

@@ -54,6 +54,18 @@ fn main() {
             assert_eq!(kept.iter().map(|slice| slice[9]).sum::<u64>(), 40);
             println!("ok");
         }
+        // Nor is this: each collection frees one link of a dead chain, and all of them must go.
+        "chain" => {
+            #[derive(cowrt::Trace)]
+            struct Link(Vec<u8>, Box<dyn Fn() -> bool>);
+            let link = |next: Option<Gc<Link>>, _| {
+                Some(Gc::new(Link(vec![1; 200_000], Box::new(move || next.is_some()))))
+            };
+            raw::set_hard_limit(32 << 20);
+            spawn(move || _ = (0..100).fold(None, link)).join();
+            assert_eq!(std::hint::black_box(vec![1_u8; 20 << 20]).len(), 20 << 20);
+            println!("ok");
+        }
         other => unreachable!("{other}"),
     }
 }

@@ -193,8 +193,12 @@ impl Emitter<'_, '_> {
 
     /// Leaves the function's results on the stack.
     pub(super) fn emit_leave(&mut self, scan: Scan) {
-        let flags =
-            [(self.layout.staged, frame::STAGED), (self.attends_throws(), frame::ATTENDS_THROWS)];
+        let switches = self.cx.module.is_rust && self.plan.polls && !self.plan.is_quiet;
+        let flags = [
+            (self.layout.staged, frame::STAGED),
+            (self.attends_throws(), frame::ATTENDS_THROWS),
+            (switches, frame::SWITCHES),
+        ];
         let flags =
             flags.into_iter().filter(|flag| flag.0).fold(scan as u32, |all, flag| all | flag.1);
         self.code.op(&LocalGet(self.fuel)).with(I32Const(0), Symbol::FrameNumber(self.func));

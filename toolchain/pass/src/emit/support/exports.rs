@@ -13,9 +13,13 @@ use crate::ir::Hint;
 use crate::symbols::Global::*;
 use crate::symbols::{Func, Support, numbered};
 
-/// A command starts the runtime even if it never suspends, so that settings are checked.
+/// A command starts the runtime even if it never suspends, so that settings are checked. Any export of a Rust guest
+/// does, since it may not begin while a goroutine is held.
 pub fn runs_as_goroutine(cx: &Context, func: Func) -> bool {
-    cx.runtime.is_some() && (cx.plan(func).effects.suspends || cx.module.command == Some(func))
+    cx.runtime.is_some()
+        && (cx.plan(func).effects.suspends
+            || cx.module.command == Some(func)
+            || cx.module.is_rust && cx.module.defined().contains(&func))
 }
 
 impl Writer<'_, '_> {

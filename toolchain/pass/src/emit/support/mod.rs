@@ -127,7 +127,9 @@ pub fn name(cx: &Context, support: &Support) -> String {
         Support::Unstash(_) => "unstash",
         Support::Export(func) => &format!("export.{}", cx.module.name(func)),
         Support::Uncaught => "uncaught_exception",
-        Support::Seal(func) => &format!("seal.{}", cx.module.name(func)),
+        Support::Seal(func) => {
+            &format!("seal.{:#}", rustc_demangle::demangle(&cx.module.name(func)))
+        }
         Support::Unused => "unused",
     };
     format!("cowrt.{name}")

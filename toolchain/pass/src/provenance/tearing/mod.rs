@@ -52,8 +52,12 @@ pub struct Guards {
 }
 
 pub fn find(cx: &Context, copiers: &Copiers, functions: &Functions) -> Vec<Guards> {
-    let preempts = cx.planning.functions.iter().any(|plan| plan.polls)
-        || cx.module.imports.contains(&Some(Intrinsic::Poll));
+    let switches = cx.planning.functions.iter().any(|plan| plan.polls && !plan.is_quiet);
+    // Nothing is collected at a quiet poll, and Rust's rules have a pointer whole at every call.
+    if cx.module.is_rust && !switches {
+        return functions.iter().map(|_| Guards::default()).collect();
+    }
+    let preempts = switches || cx.module.imports.contains(&Some(Intrinsic::Poll));
     let guards_of = |func: Func, is_helper: bool| {
         let may_guard = cx.module.role(func) != Role::Library && !cx.plan(func).system;
         let function = functions[func as usize].as_ref().filter(|_| may_guard);

@@ -1,0 +1,8 @@
+(def keep (map)) (def i 0)
+(while (< i 150000)
+  (def r (map))
+  (put r "name" (cat "user" i)) (put r "id" i)
+  (put keep (cat "k" i) r)
+  (set i (+ i 1)))
+(def fib (fn (n) (if (< n 2) n (+ (fib (- n 1)) (fib (- n 2))))))
+(fib 30)

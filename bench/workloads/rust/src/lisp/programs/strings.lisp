@@ -1,0 +1,5 @@
+(def m (map)) (def i 0)
+(while (< i 600000)
+  (put m (cat "key" (% i 5000)) (cat "value number " i))
+  (set i (+ i 1)))
+(len m)

@@ -1,0 +1,108 @@
+//! The collected objects of the safe Rust API.
+#![cfg(feature = "owners")]
+#![allow(unsafe_code)]
+
+use super::allocate::{alloc_array, alloc_kind};
+use super::control::with_heap;
+use super::weak::enable_finalizers;
+use crate::mode::unwinding::finalize_in_place;
+use crate::platform::{fatal, intrinsics, journal, or_fatal};
+use crate::roots::owners::{self, Class};
+use crate::state::{self, Body};
+use crate::tools;
+use core::alloc::Layout;
+use core::ptr::NonNull;
+use cowrt_abi::alloc::InlineKind;
+use cowrt_attributes::{never_inlined, never_suspends};
+use cowrt_gc::{LayoutId, PAGE_BYTES, Type, WeakId, Word};
+use cowrt_sched::Allocator;
+
+/// The layout for a new class, whose word it fills in. `visitor` is what runs every visit.
+#[never_suspends]
+pub fn new_type(class: Class, of: Type, visitor: Body) -> LayoutId {
+    if of.is_owner {
+        enable_finalizers();
+    }
+    let place = state::with_inline(|runtime| {
+        if of.is_owner {
+            owners::set_visitor(&mut runtime.heap, visitor);
+        }
+        runtime.heap.allocate(Layout::new::<Class>()).unwrap_or_else(|_| fatal("out of memory"))
+    });
+    // SAFETY: the block is fresh, and is never released.
+    unsafe { place.cast().write(class) };
+    or_fatal(with_heap(|heap| heap.allocator.new_type(Type { class: place.addr().get(), ..of })))
+}
+
+/// A zeroed object of a type. The pass inlines its fast path. Past that, the destructors that are due run before an
+/// owner is made.
+#[never_inlined]
+pub fn alloc_typed(layout: LayoutId) -> NonNull<u8> {
+    #[never_suspends]
+    fn take_slot(layout: LayoutId) -> Option<NonNull<u8>> {
+        state::with_inline(|runtime| runtime.heap.as_is().allocator.alloc_fast_struct(layout))
+    }
+    #[never_suspends]
+    fn owes_destructors(layout: LayoutId) -> bool {
+        state::with_inline(|runtime| {
+            let heap = runtime.heap.as_is();
+            heap.weak().has_due_finalizer(false) && heap.allocator.is_owner(layout)
+        }) && tools::takes_slow_path()
+    }
+    intrinsics::is_alloc_struct();
+    if let Some(object) = take_slot(layout) {
+        return object;
+    }
+    if owes_destructors(layout) {
+        finalize_in_place();
+    }
+    past_small_numbers(alloc_array(layout, 1), || take_slot(layout))
+}
+
+/// A zeroed object for a slice that is all pointers, or has none.
+#[never_inlined]
+pub fn alloc_slice(kind: InlineKind, size: usize) -> NonNull<u8> {
+    let take_slot = || state::with_inline(|it| it.heap.as_is().allocator.alloc_fast(kind, size));
+    take_slot().unwrap_or_else(|| past_small_numbers(alloc_kind(kind, size), take_slot))
+}
+
+/// Stacks are read at every byte, and there a small number `n` beside a pointer reads as an address
+/// near the start of page `n`. So the slots there are passed over, and such a word keeps nothing.
+#[inline(always)]
+fn past_small_numbers(
+    mut object: NonNull<u8>,
+    next: impl Fn() -> Option<NonNull<u8>>,
+) -> NonNull<u8> {
+    /// A pointer's upper half is under this in the first 64 MiB.
+    const NEAR_BYTES: usize = 1 << 10;
+    while object.addr().get() % PAGE_BYTES < NEAR_BYTES
+        // A replay at other addresses must make the same allocations.
+        && !is_recorded()
+        && let Some(further) = next()
+    {
+        object = further;
+    }
+    object
+}
+
+/// Whether the run is being recorded or replayed.
+#[inline(always)]
+pub fn is_recorded() -> bool {
+    journal::is_on()
+}
+
+/// As [`Heap::disturb_claims`](cowrt_gc::Heap::disturb_claims).
+#[never_suspends]
+pub fn disturb_claims(round: u32, mask: u32) {
+    state::with_inline(|runtime| runtime.heap.as_is().disturb_claims(round, mask));
+}
+
+/// The record of a `Weak`, which the calls for weak references do not accept.
+pub fn new_sealed_weak(owner: *const u8, key: *const u8) -> WeakId {
+    or_fatal(with_heap(|heap| heap.weak().add_sealed(owner.into(), key.into())))
+}
+
+/// Whether the key of such a record lives.
+pub fn is_alive(weak: WeakId) -> bool {
+    state::with(|runtime| runtime.heap.as_is().weak().read_sealed(weak)) != Word::NULL
+}

@@ -1,0 +1,48 @@
+// Drives `examples/service.rs`, whose module its argument names, and prints "ok".
+import assert from "node:assert/strict";
+import process from "node:process";
+import { setImmediate } from "node:timers/promises";
+
+import { load } from "cowrt";
+
+const start = () => load(process.argv[2]);
+const timesOut = (app, name, timeout = 2) => assert.rejects(app.call(name, [], { timeout }), { name: "TimeoutError" });
+
+let app = await start();
+for (let round = 0; round < 100; round++) {
+  await timesOut(app, "hoard_and_block");
+  await timesOut(app, "hoard_and_poll");
+}
+assert.ok(app.memory.data.byteLength < 24 << 20, `${app.memory.data.byteLength} bytes`);
+
+for (let round = 1; round <= 4; round++) {
+  await timesOut(app, "borrow_and_sleep", 200);
+  await timesOut(app, "borrow_and_poll", 200);
+  assert.equal(round % 2 ? await app.exports.logged() : app.callSync("logged", []), 3 * round);
+}
+
+await timesOut(app, "pack_and_block", 200);
+assert.equal(await app.exports.unpack(), 707);
+await timesOut(app, "sleep_with_the_permit", 200);
+await timesOut(app, "sleep_with_the_permit", 200);
+
+// The event loop turns while the guest does not poll, but nothing else of the guest's runs.
+let [turns, isCrunching] = [0, true];
+const crunched = app.exports.crunch_beside_a_ticker(500_000_000).finally(() => (isCrunching = false));
+for (; turns < 3; turns++) await setImmediate();
+const ticked = app.exports.tick();
+for (; isCrunching; turns++) await setImmediate();
+assert.deepEqual([await crunched, await ticked], [0, 1]);
+assert.ok(turns > 4, `${turns} turns`);
+
+await timesOut(app, "crunch_for_ever", 200);
+await assert.rejects(app.exports.tick(), /timed out/);
+
+app = await start();
+assert.equal(await app.exports.order(4), 4);
+const panic = await app.exports.order(9).catch((error) => error);
+assert.equal(panic.name, "FatalError");
+assert.match(panic.message, /^panicked at .*service\.rs:\d+:\d+: only 5 are left, not 9$/);
+assert.match(panic.guestStack.join("\n"), /^\S*service::check_stock\b.*\n.*service::take_order\b[^]*\border\b/);
+
+console.log("ok");

@@ -1,0 +1,49 @@
+//! `cowrt` as rustc's linker: Rust's own lld, and then the pass.
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail};
+
+use crate::link::strip::{Strip, without_sections};
+use crate::{arguments, module, pass};
+
+/// What rustc gives a linker for wasm before its other arguments.
+pub const LLD_FLAVOR: [&str; 2] = ["-flavor", "wasm"];
+
+/// rustc puts it on the `PATH` of its linker.
+const LLD: &str = "rust-lld";
+
+/// Links as lld would with `args`, which come after [`LLD_FLAVOR`]. A module that does not use cowrt is left as it is.
+pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
+    let mut args = arguments::expand(args)?;
+    // The pass needs the names.
+    let strips = args.extract_if(.., |arg| matches!(&**arg, "--strip-all" | "-s")).count() != 0;
+    args.extend(strips.then(|| "--strip-debug".into()));
+    let keep = args.iter().filter_map(|arg| arg.strip_prefix("--keep-section=")).map(String::from);
+    let strip = Strip { all: strips, debug: strips, keep: keep.collect() };
+
+    let scratch = tempfile::tempdir()?;
+    let Some(place) = args.iter().rposition(|arg| arg == "-o").filter(|at| at + 1 < args.len())
+    else {
+        bail!("the linker's arguments name no output with -o");
+    };
+    // The file's name is also the module's, in its name section.
+    let output = args[place + 1].clone();
+    let linked = scratch.path().join(Path::new(&output).file_name().unwrap_or_default());
+    args[place + 1] = linked.display().to_string();
+    let words = arguments::command(Path::new(LLD), &args, scratch.path())?;
+    let status = Command::new(LLD).args(LLD_FLAVOR).args(words.get_args()).status();
+    if !status.with_context(|| format!("cannot run {LLD}, which comes with Rust"))?.success() {
+        return Ok(ExitCode::FAILURE);
+    }
+
+    let mut wasm = module::read(&linked)?;
+    if pass::is_needed(&wasm) {
+        wasm = pass::Args::default()
+            .instrument(&wasm, strip.removes("name"))
+            .context(output.clone())?;
+    }
+    module::write(Path::new(&output), &without_sections(&wasm, |name| strip.removes(name))?, None)?;
+    Ok(ExitCode::SUCCESS)
+}
