@@ -5,6 +5,7 @@ import { onAbort, unlessAborted } from "./abort.js";
 import { App } from "./app.js";
 import { Calls } from "./calls/calls.js";
 import { Driver } from "./calls/driver.js";
+import { LoadError, messageOf } from "./errors.js";
 import { Guest } from "./guest/guest.js";
 import { Loop } from "./loop/loop.js";
 import { compile, instantiate, readBytes } from "./module.js";
@@ -13,7 +14,7 @@ import { findPlatform, hostClock } from "./platform/platform.js";
 import { Core } from "./recording/core.js";
 import { Recorder } from "./recording/recorder.js";
 import { bareImports } from "./system/bare.js";
-import { createRoot, readFile } from "./system/files.js";
+import { MemoryVolume } from "./system/files/memory.js";
 import { openStdin } from "./system/stdin.js";
 import { createSystem } from "./system/system.js";
 import { wasiImports } from "./system/wasi.js";
@@ -24,6 +25,20 @@ import { wasiImports } from "./system/wasi.js";
 const NO_OPTIONS = Object.freeze({});
 
 /**
+ * @param {import("./platform/platform.js").Platform} platform
+ * @param {string} path where the guest is to see it
+ * @param {string | URL} place
+ * @returns {[string, import("./system/files/volume.js").Volume]}
+ */
+function openDirectory(platform, path, place) {
+  try {
+    return [path, platform.openDirectory(place)];
+  } catch (cause) {
+    throw new LoadError(`cannot open the directory ${place}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/**
  * Instantiates a module, and initialises it if it is a reactor.
  * @param {Source | PromiseLike<Source>} source
  * @param {Options} [options]
@@ -32,11 +47,12 @@ const NO_OPTIONS = Object.freeze({});
 export async function load(source, options = {}) {
   checkOptions(options, LOAD_OPTIONS);
   const { record, signal } = options;
-  const root = options.files && createRoot(options.files);
+  const root = options.files && new MemoryVolume(options.files);
   const [found, platform] = await unlessAborted(Promise.all([source, findPlatform()]), signal);
   const wasm = record && (await unlessAborted(readBytes(found, platform, signal), signal));
   const module = await unlessAborted(compile(wasm || found, platform, signal), signal);
   const core = record && (await unlessAborted(Core.load(), signal));
+  const directories = Object.entries(options.directories ?? {}).map((entry) => openDirectory(platform, ...entry));
   const stdin = await unlessAborted(openStdin(options.stdin ?? "", signal), signal);
   signal?.throwIfAborted();
 
@@ -44,14 +60,14 @@ export async function load(source, options = {}) {
   const loop = Loop.of(options.clock ?? hostClock, platform);
   const driver = new Driver(guest, loop);
   const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
-  const app = new App({ guest, driver, calls }, (path) => readFile(root, path));
+  const app = new App({ guest, driver, calls }, (path) => root?.readFile(path));
   const system = createSystem({ guest, driver, watchdog: calls.watchdog, platform }, options);
   if (signal) guest.onEnd(onAbort(signal, () => guest.close(signal.reason)));
 
   try {
     const recorder = record && wasm && core ? new Recorder(core, guest, wasm, record, platform) : undefined;
     const builtIn = {
-      [WASI_MODULE]: wasiImports(system, stdin, root),
+      [WASI_MODULE]: wasiImports(system, stdin, root ? [["/", root], ...directories] : directories),
       [BARE_MODULE]: bareImports(system),
     };
     await instantiate(

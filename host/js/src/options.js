@@ -41,6 +41,8 @@
  * @property {Sink} [stdout] by default the process's, or the console
  * @property {Sink} [stderr] by default the process's, or the console
  * @property {Record<string, Data>} [files] by path; the guest gets copies, in memory
+ * @property {Record<string, string | URL>} [directories] on Node, real ones, by the path that the guest sees
+ * @property {boolean} [terminal] whether the guest takes its output for a terminal's, and so flushes each line
  * @property {Imports} [imports]
  * @property {number} [timeout] the time limit of each call, in milliseconds
  * @property {AbortSignal} [signal] stops the loading, and later closes the guest
@@ -59,7 +61,7 @@
 
 /**
  * @typedef {object} CallOptions
- * @property {"string" | "handle" | ((result: any, memory: Memory) => unknown)} [returns]
+ * @property {"string" | "handle" | "unsigned" | ((result: any, memory: Memory) => unknown)} [returns]
  *   what to make of the result, before the guest can collect it
  * @property {number} [timeout] in milliseconds
  * @property {AbortSignal} [signal] cancels the call
@@ -107,8 +109,8 @@ export const RUN_OPTIONS = LIMITS;
 /** @type {Rules} */
 export const CALL_OPTIONS = {
   returns: [
-    '"string", "handle" or a function',
-    (value) => value === "string" || value === "handle" || isFunction(value),
+    '"string", "handle", "unsigned" or a function',
+    (value) => ["string", "handle", "unsigned"].includes(value) || isFunction(value),
   ],
   ...LIMITS,
 };
@@ -149,6 +151,11 @@ export const LOAD_OPTIONS = {
     "an object of strings and bytes",
     (value) => isRecord(value) && Object.values(value).every(isData),
   ],
+  directories: [
+    "an object of paths",
+    (value) => isRecord(value) && Object.entries(value).flat().every((path) => path instanceof URL || (isCString(path) && path !== "")),
+  ],
+  terminal: FLAG,
   imports: ["an object of modules", isRecord],
   ...LIMITS,
   clock: [

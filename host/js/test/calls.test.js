@@ -80,6 +80,11 @@ everyWay("events reach a receiver, from between calls and from an import", async
   assert.equal(await app.exports.spin_until_heard(), 42n);
 });
 
+test("a result can be had as unsigned", async (t) => {
+  const app = await open(t, "naps");
+  assert.deepEqual([app.sync.twice(-1), app.callSync("twice", [-1], { returns: "unsigned" })], [-2, 2 ** 32 - 2]);
+});
+
 test("the queue of events is bounded, and takes only what fits its types", async (t) => {
   const app = await open(t, "events");
   const posted = Array.from({ length: 1030 }, () => app.post(1, 1)).filter(Boolean);

@@ -98,6 +98,7 @@ export class Call {
     const returns = this.#returns;
     if (returns === undefined) return result;
     if (typeof returns === "function") return returns(result, this.#guest.userMemory);
+    if (returns === "unsigned") return typeof result === "bigint" ? BigInt.asUintN(64, result) : unsigned(result);
     if (unsigned(result) === 0) return null;
     return returns === "string"
       ? this.#guest.memory.string(result)

@@ -101,7 +101,7 @@ export class Calls {
    * @returns {Promise<any>}
    */
   async(entry, args, options, mode = Mode.ASYNC) {
-    return new Promise((resolve, reject) => {
+    const outcome = new Promise((resolve, reject) => {
       const call = this.#prepare(entry, args, mode, options);
       call.waiter = { resolve, reject };
       // From inside an import it would be nested, and hold up collection and preemption.
@@ -116,6 +116,7 @@ export class Calls {
       if (isUnderWay && this.#guest.failure === undefined)
         this.#limit(call, options.signal, resolve, reject);
     });
+    return this.#loop.attend(outcome);
   }
 
   /**

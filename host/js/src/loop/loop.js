@@ -23,11 +23,15 @@ const OUTSIDE_MILLISECONDS = 1;
 /** Hosts take a longer delay for none at all. */
 const LONGEST_DELAY = 2 ** 31 - 1;
 
+/** A request that waits looks this often for work that another has made. */
+const LOOK_MILLISECONDS = 5;
+
 /** @type {WeakMap<Clock, Loop>} */
 const loops = new WeakMap();
 
 export class Loop {
   #defer;
+  #hasRequests;
   /** @type {Set<() => void>} in the order of their ticks */
   #jobs = new Set();
   #isRequested = false;
@@ -44,6 +48,7 @@ export class Loop {
    */
   constructor(clock, platform) {
     this.clock = clock;
+    this.#hasRequests = platform.hasRequests === true;
     this.#defer = platform.deferrer(() => this.#tick());
   }
 
@@ -71,6 +76,31 @@ export class Loop {
   schedule(job) {
     this.#jobs.add(job);
     this.#request();
+  }
+
+  /**
+   * Where tasks belong to requests, has the current one run the loop until `promise` has settled.
+   * @template T
+   * @param {Promise<T>} promise
+   * @returns {Promise<T>}
+   */
+  attend(promise) {
+    if (!this.#hasRequests) return promise;
+    /** @type {(() => T) | undefined} */
+    let outcome;
+    promise.then(
+      (value) => (outcome = () => value),
+      (reason) => (outcome = () => { throw reason; }),
+    );
+    // The caller gets a promise of its own request's, whichever settles the other.
+    return (async () => {
+      for (await undefined; outcome === undefined;) {
+        const due = this.#jobs.size > 0 ? 0 : (this.#alarms.first?.deadline ?? Infinity) - this.clock.now();
+        const delay = Math.min(Math.max(Math.ceil(due), 0), LOOK_MILLISECONDS);
+        await new Promise((resolve) => this.clock.setTimeout(() => resolve(this.#tick()), delay));
+      }
+      return outcome();
+    })();
   }
 
   #request() {
@@ -114,6 +144,7 @@ export class Loop {
 
   /** A timer that is too early stays: it fires nothing, and arms the next. */
   #arm() {
+    if (this.#hasRequests) return;
     const deadline = this.#alarms.first?.deadline ?? Infinity;
     if (deadline !== Infinity && deadline >= this.#timerDeadline) return;
     if (this.#timerDeadline !== Infinity) this.clock.clearTimeout(this.#timer);

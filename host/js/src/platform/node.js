@@ -4,6 +4,9 @@
 import { once } from "node:events";
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { isatty } from "node:tty";
+
+import { openDirectory } from "./directory.js";
 
 /** @import { Platform } from "./platform.js" */
 
@@ -53,6 +56,10 @@ export const node = {
     }
     return drains.get(stream);
   },
+
+  isTerminal: isatty,
+
+  openDirectory: (place) => openDirectory(toPath(place)),
 
   block: (milliseconds) => void Atomics.wait(neverNotified, 0, 0, milliseconds),
 };

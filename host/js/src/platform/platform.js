@@ -1,6 +1,7 @@
-// What differs between Node and the web. Bundlers leave node.js out, as package.json tells them.
+// What differs between Node, the web and workerd. Bundlers leave node.js out, as package.json tells them.
 
 import { web } from "./web.js";
+import { isWorkerd, workerd } from "./workerd.js";
 
 /** @import { Clock, Sink } from "../options.js" */
 
@@ -18,11 +19,15 @@ import { web } from "./web.js";
  * @property {(place: string | URL) => OpenFile | undefined} open nothing if it is no file
  * @property {(place: string | URL) => { write(chunk: Uint8Array): unknown, close?(): void }} create
  * @property {(fd: 1 | 2) => Sink & { flush?: () => void }} output
+ * @property {(fd: 1 | 2) => boolean} isTerminal
+ * @property {(place: string | URL) => import("../system/files/volume.js").Volume} openDirectory
+ * @property {boolean} [hasRequests] whether tasks belong to requests, and end with them
  * @property {(milliseconds: number) => void} block waits for up to that long
  */
 
 /** @returns {Promise<Platform>} */
 export async function findPlatform() {
+  if (isWorkerd()) return workerd;
   if (!globalThis.process?.versions?.node) return web;
   // A bundle for the web may still be run by Node, whose loop it must share in Node's way: a
   // MessageChannel would keep Node alive, and delivers a thousand messages before any timer.

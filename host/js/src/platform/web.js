@@ -19,6 +19,12 @@ export const web = {
 
   open: () => undefined,
 
+  isTerminal: () => true,
+
+  openDirectory() {
+    throw new TypeError("there are no directories here: give files");
+  },
+
   create() {
     throw new TypeError("there are no files here: give a function");
   },

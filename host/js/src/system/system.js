@@ -19,6 +19,7 @@ import { withText } from "./chunks.js";
  * @property {Record<string, string | undefined>} env
  * @property {() => number} now monotonic milliseconds
  * @property {(deadline: number) => void} blockUntil holds up the thread
+ * @property {(name: "stdout" | "stderr") => boolean} isTerminal
  * @property {(chunk: Uint8Array) => void} stdout
  * @property {(chunk: Uint8Array) => void} stderr
  */
@@ -68,6 +69,7 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
         if (options.clock === undefined) platform.block(Math.min(left, LOOK_MILLISECONDS));
       }
     },
+    isTerminal: (name) => options.terminal ?? (options[name] !== undefined || platform.isTerminal(name === "stdout" ? 1 : 2)),
     stdout: output("stdout"),
     stderr,
   };

@@ -1,107 +1,112 @@
-// WASI preview 1 on @bjorn3/browser_wasi_shim, also on Node: node:wasi can neither hand output to
-// a function nor poll without blocking. What is replaced here, the shim gets wrong for us.
+// WASI preview 1, also on Node: node:wasi can neither hand output to a function nor poll without blocking.
 
-import { ConsoleStdout, WASI, wasi } from "@bjorn3/browser_wasi_shim";
-import { VECTOR_BYTES } from "../abi.js";
 import { toBytes } from "../guest/memory.js";
 import { toNanoseconds } from "../guest/port.js";
-import { createPoll } from "./poll.js";
+import { Refusal, errno, refuse } from "./errno.js";
+import { Descriptors, descriptorCalls, mount } from "./files/descriptors.js";
+import { pathCalls } from "./files/paths.js";
+import { writeSize } from "./files/records.js";
+import { Type } from "./files/volume.js";
+import { REALTIME, createPoll } from "./poll.js";
 
-/** @import { Fd } from "@bjorn3/browser_wasi_shim" */
 /** @import { Memory } from "../guest/memory.js" */
+/** @import { OpenFile, Volume } from "./files/volume.js" */
 /** @import { System } from "./system.js" */
 
 /** @typedef {(...args: any[]) => unknown} SystemCall */
 
-/** POSIX's `IOV_MAX`. */
-const MOST_VECTORS = 1024;
+const LAST_CLOCK = 3;
+
+/** `getRandomValues` gives no more at once. */
+const MOST_RANDOM_BYTES = 1 << 16;
+
+const UNSUPPORTED = ["fd_fdstat_set_rights", "proc_raise", "sock_accept", "sock_recv", "sock_send", "sock_shutdown"];
 
 /**
- * The shim makes an object for each vector, however many are claimed, and cuts short one that
- * leaves memory.
+ * The two calls by which a guest gets its arguments, or its variables.
  * @param {Memory} memory
- * @param {SystemCall} transfer
- * @returns {SystemCall}
+ * @param {string} prefix
+ * @param {readonly string[]} strings
+ * @returns {Record<string, SystemCall>}
  */
-function checkVectors(memory, transfer) {
-  return (fd, vectors, count, ...rest) => {
-    if (count > MOST_VECTORS) return wasi.ERRNO_INVAL;
-    const first = memory.offset(vectors, count * VECTOR_BYTES);
-    const { data } = memory;
-    for (let at = first; at < first + count * VECTOR_BYTES; at += VECTOR_BYTES) {
-      memory.offset(data.getUint32(at, true), data.getUint32(at + 4, true));
-    }
-    return transfer(fd, vectors, count, ...rest);
+function listCalls(memory, prefix, strings) {
+  const items = strings.map((string) => toBytes(`${string}\0`));
+  return {
+    [`${prefix}_sizes_get`](count, size) {
+      writeSize(memory, count, items.length);
+      writeSize(memory, size, items.reduce((sum, item) => sum + item.length, 0));
+    },
+    [`${prefix}_get`](list, start) {
+      for (const [index, item] of items.entries()) {
+        writeSize(memory, list + 4 * index, start);
+        start += memory.write(start, item);
+      }
+    },
   };
 }
 
 /**
- * The shim takes the addresses past 2 GiB, which arrive negative, as they come.
+ * Gives a call its numbers unsigned, and makes its result an error number.
  * @param {SystemCall} call
  * @returns {SystemCall}
  */
-function withUnsignedArguments(call) {
-  return (...args) => call(...args.map((arg) => (typeof arg === "number" ? arg >>> 0 : arg)));
-}
+const withErrno = (call) => (...args) => {
+  try {
+    call(...args.map((arg) => (typeof arg === "number" ? arg >>> 0 : arg)));
+    return 0;
+  } catch (error) {
+    if (error instanceof Refusal) return errno(error.code);
+    throw error;
+  }
+};
 
 /**
  * @param {System} system
- * @param {Fd} stdin
- * @param {Fd | undefined} root
+ * @param {OpenFile} stdin
+ * @param {[string, Volume][]} mounts
  * @returns {Record<string, SystemCall>}
  */
-export function wasiImports(system, stdin, root) {
+export function wasiImports(system, stdin, mounts) {
   const { guest } = system;
   const { memory } = guest;
-  const env = Object.entries(system.env).flatMap(([name, value]) =>
-    value === undefined ? [] : `${name}=${value}`,
-  );
-  const fds = [
-    stdin,
-    new ConsoleStdout(system.stdout),
-    new ConsoleStdout(system.stderr),
-    ...(root ? [root] : []),
-  ];
-  // Unless it is told not to, it logs.
-  const shim = new WASI([...system.args], env, fds, { debug: false });
-  const live = {
-    get buffer() {
-      return memory.data.buffer;
-    },
-  };
-  shim.inst = { exports: { memory: /** @type {WebAssembly.Memory} */ (live) } };
-  const own = shim.wasiImport;
+  const fds = new Descriptors();
+  fds.add({ type: Type.FILE, reads: true, file: stdin });
+  for (const name of /** @type {const} */ (["stdout", "stderr"])) {
+    fds.add({ type: system.isTerminal(name) ? Type.TERMINAL : Type.UNKNOWN, writes: true, sink: system[name] });
+  }
+  for (const [path, volume] of mounts) mount(fds, path, volume);
+  guest.onEnd(() => fds.closeAll());
+  const env = Object.entries(system.env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+
+  /** @type {(clock: number, result: number, nanoseconds: bigint) => void} */
+  function writeTime(clock, result, nanoseconds) {
+    memory.data.setBigUint64(memory.offset(result, 8), clock > LAST_CLOCK ? refuse("EINVAL") : nanoseconds, true);
+  }
 
   /** @type {Record<string, SystemCall>} */
   const calls = {
-    ...own,
-    // The shim counts UTF-16 units, and then writes UTF-8.
-    args_sizes_get(count, size) {
-      const bytes = shim.args.reduce((sum, arg) => sum + toBytes(arg).length + 1, 0);
-      memory.data.setUint32(memory.offset(count, 4), shim.args.length, true);
-      memory.data.setUint32(memory.offset(size, 4), bytes, true);
-      return wasi.ERRNO_SUCCESS;
-    },
-    // The shim takes one subscription, to a clock, and misreads its flags.
+    ...listCalls(memory, "args", system.args),
+    ...listCalls(memory, "environ", env),
+    ...descriptorCalls(memory, fds),
+    ...pathCalls(memory, fds),
+    ...Object.fromEntries(UNSUPPORTED.map((name) => [name, () => refuse("ENOTSUP")])),
     poll_oneoff: createPoll(system, fds),
-    random_get: (start, bytes) => own.random_get(memory.offset(start, bytes), bytes),
+    clock_res_get: (clock, result) => writeTime(clock, result, clock === REALTIME ? 1_000_000n : 5_000n),
+    random_get(start, length) {
+      const bytes = memory.view(start, length);
+      for (let at = 0; at < length; at += MOST_RANDOM_BYTES) crypto.getRandomValues(bytes.subarray(at, at + MOST_RANDOM_BYTES));
+    },
     proc_exit: (status) => guest.exit(status | 0),
+    sched_yield() {},
   };
-  for (const name of ["fd_read", "fd_pread", "fd_write", "fd_pwrite"])
-    calls[name] = checkVectors(memory, own[name]);
-  // The shim throws.
-  for (const name of ["proc_raise", "sock_accept", "sock_recv", "sock_send", "sock_shutdown"]) {
-    calls[name] = () => wasi.ERRNO_NOTSUP;
-  }
-  for (const name in calls) calls[name] = withUnsignedArguments(calls[name]);
+  for (const name in calls) calls[name] = withErrno(calls[name]);
 
-  // Slices and timers need the guest on the loop's clock, which also stands in for processor time.
-  const readWallClock = calls.clock_time_get;
-  calls.clock_time_get = (id, precision, time) => {
-    if (id === wasi.CLOCKID_REALTIME) return readWallClock(id, precision, time);
-    if (id >>> 0 > wasi.CLOCKID_THREAD_CPUTIME_ID) return wasi.ERRNO_INVAL;
-    memory.data.setBigUint64(memory.offset(time, 8), toNanoseconds(system.now()), true);
-    return wasi.ERRNO_SUCCESS;
+  // Slices and timers need the guest on the loop's clock, which also stands in for processor time. This call is the
+  // commonest, so it has no wrapper.
+  calls.clock_time_get = (clock, _precision, result) => {
+    if (clock >>> 0 > LAST_CLOCK) return errno("EINVAL");
+    writeTime(clock, result, clock === REALTIME ? BigInt(Date.now()) * 1_000_000n : toNanoseconds(system.now()));
+    return 0;
   };
   return calls;
 }
