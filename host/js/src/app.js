@@ -10,19 +10,25 @@ import { CALL_OPTIONS, LOG_OPTIONS, RUN_OPTIONS, checkOptions } from "./options.
 /** @import { Driver } from "./calls/driver.js" */
 /** @import { Guest } from "./guest/guest.js" */
 /** @import { Word } from "./guest/memory.js" */
-/** @import { CallOptions, Data } from "./options.js" */
+/** @import { AnyShape, CallOptions, Data, Shape } from "./options.js" */
 
+/**
+ * @template {Shape["exports"]} E
+ * @typedef {{ [K in keyof E]: (...args: Parameters<E[K]>) => Promise<ReturnType<E[K]>> }} Promising
+ */
+
+/** @template {Shape} [G=AnyShape] */
 export class App {
   /**
    * The guest's functions. Each call is a goroutine, which may block. Its other exports are here as
    * the engine gives them.
-   * @type {Record<string, (...args: any[]) => Promise<any>> & { memory: WebAssembly.Memory }}
+   * @type {Promising<G["exports"]> & { memory: WebAssembly.Memory }}
    */
   exports = Object.create(null);
 
   /**
    * The same functions, called synchronously. A call that would block throws.
-   * @type {Record<string, (...args: any[]) => any>}
+   * @type {G["exports"]}
    */
   sync = Object.create(null);
 
@@ -79,23 +85,25 @@ export class App {
 
   /**
    * As `exports[name](...args)`, with options.
-   * @param {string} name
-   * @param {readonly unknown[]} [args]
+   * @template {keyof G["exports"] & string} K
+   * @param {K} name
+   * @param {Readonly<Parameters<G["exports"][K]>>} [args]
    * @param {CallOptions} [options]
    * @returns {Promise<any>}
    */
-  async call(name, args = [], options = {}) {
+  async call(name, args = /** @type {any} */ ([]), options = {}) {
     return this.#calls.async(this.#entry(name, args, options), args, options);
   }
 
   /**
    * As `sync[name](...args)`, with options.
-   * @param {string} name
-   * @param {readonly unknown[]} [args]
+   * @template {keyof G["exports"] & string} K
+   * @param {K} name
+   * @param {Readonly<Parameters<G["exports"][K]>>} [args]
    * @param {CallOptions} [options]
    * @returns {any}
    */
-  callSync(name, args = [], options = {}) {
+  callSync(name, args = /** @type {any} */ ([]), options = {}) {
     return this.#calls.sync(this.#entry(name, args, options), args, options);
   }
 

@@ -20,7 +20,11 @@ export {
   WouldBlockError,
 } from "./errors.js";
 
-/** @typedef {import("./app.js").App} App */
+/**
+ * @template {import("./options.js").Shape} [G=import("./options.js").AnyShape]
+ * @typedef {import("./app.js").App<G>} App
+ */
+/** @typedef {import("./options.js").Data} Data */
 /** @typedef {import("./guest/handle.js").Handle} Handle */
 /** @typedef {import("./guest/memory.js").Memory} Memory */
 /** @typedef {import("./calls/imports.js").Caller} Caller */

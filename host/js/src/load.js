@@ -19,7 +19,7 @@ import { openStdin } from "./system/stdin.js";
 import { createSystem } from "./system/system.js";
 import { wasiImports } from "./system/wasi.js";
 
-/** @import { Options, Source } from "./options.js" */
+/** @import { AnyShape, Options, Shape, Source } from "./options.js" */
 
 /** @type {import("./options.js").CallOptions} */
 const NO_OPTIONS = Object.freeze({});
@@ -40,11 +40,20 @@ function openDirectory(platform, path, place) {
 
 /**
  * Instantiates a module, and initialises it if it is a reactor.
+ * @template {Shape} [G=AnyShape] the declarations that `cowrt types` has written
  * @param {Source | PromiseLike<Source>} source
- * @param {Options} [options]
- * @returns {Promise<App>}
+ * @param {Omit<Options, "imports"> & { imports?: G["imports"] }} [options]
+ * @returns {Promise<App<G>>}
  */
-export async function load(source, options = {}) {
+export function load(source, options = {}) {
+  return /** @type {Promise<any>} */ (assemble(source, /** @type {Options} */ (options)));
+}
+
+/**
+ * @param {Source | PromiseLike<Source>} source
+ * @param {Options} options
+ */
+async function assemble(source, options) {
   checkOptions(options, LOAD_OPTIONS);
   const { record, signal } = options;
   const root = options.files && new MemoryVolume(options.files);

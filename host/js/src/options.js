@@ -27,6 +27,13 @@
  */
 
 /**
+ * What `cowrt types` says of a guest.
+ * @typedef {{ exports: Record<string, (...args: any) => any>, imports: object }} Shape
+ */
+
+/** @typedef {{ exports: Record<string, (...args: any[]) => any>, imports: Imports }} AnyShape */
+
+/**
  * @typedef {object} Clock
  * @property {() => number} now monotonic milliseconds
  * @property {(callback: () => void, milliseconds: number) => unknown} setTimeout

@@ -5,6 +5,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
+import { cowrt, save } from "./support/files.js";
 import { COWRT, ROOT, build } from "./support/guests.js";
 import { runNode } from "./support/node.js";
 
@@ -77,7 +78,9 @@ test("the declarations take a right program and refuse a wrong one, without Node
   };
   const cwd = scratch(t, {
     "tsconfig.json": JSON.stringify({ compilerOptions, files: ["user.ts"] }),
+    "guest.d.ts": cowrt("types", build("types")).stdout,
     "user.ts": `
+      import type Guest from "./guest.js";
       import { load, ExitError, type App, type Handle } from "cowrt";
       using app: App = await load(new URL("a.wasm", import.meta.url), {
         stdout: (chunk) => chunk.byteLength,
@@ -89,8 +92,32 @@ test("the declarations take a right program and refuse a wrong one, without Node
       // @ts-expect-error
       await load("a.wasm", { args: "one" });
       // @ts-expect-error
-      app.callSync("f", [], { returns: "text" });`,
+      app.callSync("f", [], { returns: "text" });
+
+      const host = { wide: async (value: bigint) => value, real: () => 0.5, nothing() {} };
+      const typed: App<Guest> = await load<Guest>("a.wasm", { imports: { host } });
+      (await typed.exports.total(1n)).toFixed(typed.sync.cat_beside_ticker());
+      await typed.call("total", [1n], { timeout: 1 });
+      // @ts-expect-error
+      await typed.exports.totl(1n);
+      // @ts-expect-error
+      await typed.exports.total(1);
+      // @ts-expect-error
+      typed.sync.total();
+      // @ts-expect-error
+      typed.callSync("totl");
+      // @ts-expect-error
+      await load<Guest>("a.wasm", { imports: { host: { ...host, real: () => "half" } } });
+      // @ts-expect-error
+      await load<Guest>("a.wasm", { imports: { host: { wide: host.wide } } });`,
   });
   const { status, stdout } = runNode([join(ROOT, "node_modules/typescript/bin/tsc")], { cwd });
   assert.deepEqual([status, stdout], [0, ""]);
+});
+
+test("a string may stand for an address, or for that and a length", (t) => {
+  // (module (func (export "f") (param i32 i32 f64)))
+  const module = save(t, "AGFzbQEAAAABBwFgA39/fAADAgEABwUBAWYAAAoEAQIACw==");
+  const word = "number | boolean | Handle | Data";
+  assert.ok(cowrt("types", module).stdout.includes(`"f": (...args: [${word}, ${word}, number] | [Data, number]) => void;`));
 });

@@ -15,6 +15,7 @@ mod observe;
 mod replay;
 mod run;
 mod size;
+mod types;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -81,6 +82,8 @@ enum Command {
     /// Run a module again, on the inputs in a recording
     #[command(after_help = replay::HELP)]
     Replay(replay::Args),
+    /// Write TypeScript declarations of a module's exports and imports, for the npm package
+    Types(types::Args),
 }
 
 fn main() -> ExitCode {
@@ -109,6 +112,7 @@ fn carry_out(command: Command) -> Result<ExitCode> {
         Command::View(args) => observe::view(args),
         Command::Why(args) => observe::why(args),
         Command::Replay(args) => replay::replay(args),
+        Command::Types(args) => types::write(args),
     }
 }
 

@@ -23,8 +23,7 @@ static SERVICE: LazyLock<Module> = LazyLock::new(|| {
 });
 
 fn start(time_limit: Option<u64>) -> Store<CowrtCtx> {
-    let mut options = Options::default();
-    options.time_limit = time_limit.map(ms);
+    let options = Options { time_limit: time_limit.map(ms), ..Options::default() };
     let (mut store, mut linker) =
         (Store::new(&STOCK_ENGINE, CowrtCtx::new(options)), Linker::new(&STOCK_ENGINE));
     cowrt_wasmtime::add_to_linker(&mut linker).unwrap();
