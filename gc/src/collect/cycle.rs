@@ -181,7 +181,11 @@ impl<M: Memory> Heap<M> {
         if has_buffers || !space.sweep_list.is_empty() {
             let mut budget = if self.cycle.attempts < MAX_ATTEMPTS { budget } else { UNBOUNDED };
             if has_buffers && budget != UNBOUNDED {
-                let Some(left) = self.visit_ahead(roots, budget) else { return false };
+                let Some(left) = self.visit_ahead(roots, budget) else {
+                    // Such steps leave the cards to get dirty again.
+                    self.cycle.card_passes = 0;
+                    return false;
+                };
                 budget = left;
             }
             let limit = self.mark_buffers.progress.work.saturating_add(budget);
