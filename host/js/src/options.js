@@ -101,6 +101,9 @@ const isRecord = (value) =>
   typeof value === "object" && value !== null && !(Symbol.iterator in value);
 /** @param {unknown} value */
 const isCString = (value) => typeof value === "string" && !value.includes("\0");
+
+/** @param {unknown} value */
+const isPath = (value) => value instanceof URL || (isCString(value) && value !== "");
 /** @param {[string, unknown]} variable */
 const isVariable = ([name, value]) => /^[^=\0]+$/.test(name) && isCString(value ?? "");
 
@@ -160,7 +163,7 @@ export const LOAD_OPTIONS = {
   ],
   directories: [
     "an object of paths",
-    (value) => isRecord(value) && Object.entries(value).flat().every((path) => path instanceof URL || (isCString(path) && path !== "")),
+    (value) => isRecord(value) && Object.entries(value).flat().every(isPath),
   ],
   terminal: FLAG,
   imports: ["an object of modules", isRecord],
@@ -171,7 +174,7 @@ export const LOAD_OPTIONS = {
   ],
   record: [
     "a path or a function",
-    (value) => isFunction(value) || value instanceof URL || (isCString(value) && value !== ""),
+    (value) => isFunction(value) || isPath(value),
   ],
 };
 

@@ -6,7 +6,7 @@ import { Refusal, errno, refuse } from "./errno.js";
 import { Descriptors, descriptorCalls, mount } from "./files/descriptors.js";
 import { pathCalls } from "./files/paths.js";
 import { writeSize } from "./files/records.js";
-import { Type } from "./files/volume.js";
+import { Type, toTimestamp } from "./files/volume.js";
 import { REALTIME, createPoll } from "./poll.js";
 
 /** @import { Memory } from "../guest/memory.js" */
@@ -78,10 +78,8 @@ export function wasiImports(system, stdin, mounts) {
   guest.onEnd(() => fds.closeAll());
   const env = Object.entries(system.env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
 
-  /** @type {(clock: number, result: number, nanoseconds: bigint) => void} */
-  function writeTime(clock, result, nanoseconds) {
-    memory.data.setBigUint64(memory.offset(result, 8), clock > LAST_CLOCK ? refuse("EINVAL") : nanoseconds, true);
-  }
+  /** @type {(result: number, nanoseconds: bigint) => void} */
+  const writeTime = (result, nanoseconds) => memory.data.setBigUint64(memory.offset(result, 8), nanoseconds, true);
 
   /** @type {Record<string, SystemCall>} */
   const calls = {
@@ -91,7 +89,10 @@ export function wasiImports(system, stdin, mounts) {
     ...pathCalls(memory, fds),
     ...Object.fromEntries(UNSUPPORTED.map((name) => [name, () => refuse("ENOTSUP")])),
     poll_oneoff: createPoll(system, fds),
-    clock_res_get: (clock, result) => writeTime(clock, result, clock === REALTIME ? 1_000_000n : 5_000n),
+    clock_res_get(clock, result) {
+      if (clock > LAST_CLOCK) refuse("EINVAL");
+      writeTime(result, clock === REALTIME ? 1_000_000n : 5_000n);
+    },
     random_get(start, length) {
       const bytes = memory.view(start, length);
       for (let at = 0; at < length; at += MOST_RANDOM_BYTES) crypto.getRandomValues(bytes.subarray(at, at + MOST_RANDOM_BYTES));
@@ -105,7 +106,7 @@ export function wasiImports(system, stdin, mounts) {
   // commonest, so it has no wrapper.
   calls.clock_time_get = (clock, _precision, result) => {
     if (clock >>> 0 > LAST_CLOCK) return errno("EINVAL");
-    writeTime(clock, result, clock === REALTIME ? BigInt(Date.now()) * 1_000_000n : toNanoseconds(system.now()));
+    writeTime(result, clock === REALTIME ? toTimestamp(Date.now()) : toNanoseconds(system.now()));
     return 0;
   };
   return calls;

@@ -177,7 +177,7 @@ export function descriptorCalls(memory, fds) {
     fd_fdstat_get(fd, result) {
       const { type, flags, reads, writes, sink, directory } = fds.get(fd);
       const lacking = (reads ? 0n : Right.READ) | (writes ? 0n : Right.WRITE) | (sink ? Right.SEEK | Right.TELL : 0n);
-      const readdir = directory ? 0n : 1n << 14n;
+      const readdir = directory ? 0n : Right.READDIR;
       const [at, { data }] = [memory.offset(result, 24), memory];
       data.setBigUint64(at, BigInt(type + flags * 2 ** 16), true);
       data.setBigUint64(at + 8, Right.ALL & ~lacking & ~readdir, true);

@@ -2,7 +2,7 @@
 
 import { toBytes } from "../../guest/memory.js";
 import { Refusal, refuse } from "../errno.js";
-import { Type, resolve } from "./volume.js";
+import { Type, resolve, toTimestamp } from "./volume.js";
 
 /** @import { Data } from "../../options.js" */
 /** @import { OpenFile, Opening, Place, Volume } from "./volume.js" */
@@ -39,7 +39,7 @@ export class Node {
 
   status() {
     const [accessed, modified] = [this.#accessed, this.#modified].map((time) =>
-      typeof time === "bigint" ? time : BigInt(time) * 1_000_000n,
+      typeof time === "bigint" ? time : toTimestamp(time),
     );
     const [links, size] = [BigInt(this.links), BigInt(this.#size)];
     return { type: this.type, inode: this.#inode, links, size, accessed, modified, changed: modified };

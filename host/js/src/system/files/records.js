@@ -1,11 +1,12 @@
 // WASI's records for files, as they lie in the guest's memory.
 
 import { refuse } from "../errno.js";
+import { toTimestamp } from "./volume.js";
 
 /** @import { Memory } from "../../guest/memory.js" */
 /** @import { Status } from "./volume.js" */
 
-export const Right = { READ: 1n << 1n, SEEK: 1n << 2n, TELL: 1n << 5n, WRITE: 1n << 6n, ALL: (1n << 28n) - 1n };
+export const Right = { READ: 1n << 1n, SEEK: 1n << 2n, TELL: 1n << 5n, WRITE: 1n << 6n, READDIR: 1n << 14n, ALL: (1n << 28n) - 1n };
 
 /** Of a descriptor's flags. */
 export const APPEND = 1;
@@ -44,7 +45,7 @@ export function newTimes(status, accessed, modified, flags) {
   /** @type {(flag: number, given: bigint, old: bigint) => bigint} */
   const choose = (flag, given, old) => {
     if (!(flags & (2 * flag))) return flags & flag ? given : old;
-    return flags & flag ? refuse("EINVAL") : BigInt(Date.now()) * 1_000_000n;
+    return flags & flag ? refuse("EINVAL") : toTimestamp(Date.now());
   };
   return [choose(SETS_ACCESSED, accessed, status.accessed), choose(SETS_MODIFIED, modified, status.modified)];
 }

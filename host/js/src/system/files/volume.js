@@ -41,6 +41,9 @@ export const Type = { UNKNOWN: 0, TERMINAL: 2, DIRECTORY: 3, FILE: 4, LINK: 7 };
  * @property {(place: Place, accessed: bigint, modified: bigint) => void} setTimes
  */
 
+/** @param {number} milliseconds as `Date.now` gives them */
+export const toTimestamp = (milliseconds) => BigInt(milliseconds) * 1_000_000n;
+
 /** Linux's limits. */
 const MOST_LINKS = 40;
 const LONGEST_NAME = 255;
