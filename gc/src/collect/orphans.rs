@@ -93,7 +93,7 @@ impl Search<'_> {
         }
         let slot = span.slot_of(address);
         let (bits, mask) = span.bit(slot);
-        if bits.white.get() & !bits.taken.get() & mask != 0 && self.orphans.has(span, slot) {
+        if bits.claimed() & mask != 0 && self.orphans.has(span, slot) {
             bits.taken.update(|taken| taken | mask);
             self.table.note_white_buffers(span);
             // SAFETY: those bytes of the slot are to spare.

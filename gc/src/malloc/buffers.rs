@@ -86,19 +86,20 @@ impl<M: Memory> Malloc<'_, M> {
     /// They are not used again.
     pub(crate) unsafe fn free_claimed(self, span: &Span) {
         self.small.resized.room = 0;
-        let claimed = |bits: &Bits| bits.white.get() & !bits.taken.get();
         if self.space.poisons {
             // SAFETY: nothing reads those buffers again.
-            span.for_each_stretch(claimed, |start, end| unsafe { start.fill(end - start, POISON) });
+            span.for_each_stretch(Bits::claimed, |start, end| unsafe {
+                start.fill(end - start, POISON)
+            });
         } else if span.contents() == Contents::Words && !span.is_large() {
             // SAFETY: as above, and the slots are in a `Malloc` span.
-            span.for_each_stretch(claimed, |start: Address, end| unsafe {
+            span.for_each_stretch(Bits::claimed, |start: Address, end| unsafe {
                 self.space.erase_slot(start, end - start)
             });
         }
         let mut count = 0;
         for bits in span.groups() {
-            count += claimed(bits).count_ones() as u16;
+            count += bits.claimed().count_ones() as u16;
             bits.white.set(bits.unmarked());
         }
         self.space.table.set_filter(span, span.watched.get().into());

@@ -110,6 +110,12 @@ impl Bits {
     pub fn unmarked(&self) -> u64 {
         self.taken.get() & self.white.get()
     }
+
+    /// The slots of claimed buffers.
+    #[inline(always)]
+    pub fn claimed(&self) -> u64 {
+        self.white.get() & !self.taken.get()
+    }
 }
 
 /// All zero is a foreign block. Lists link spans by their addresses, and end in null.

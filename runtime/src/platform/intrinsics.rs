@@ -13,7 +13,7 @@ pub const HAS_PASS: bool = cfg!(feature = "pass");
 imports! {
     "cowrt" if all(feature = "pass", target_family = "wasm");
 
-safe fn is_alloc();
+    safe fn is_alloc();
     safe fn is_alloc_noscan();
     safe fn is_alloc_struct();
     safe fn pads();

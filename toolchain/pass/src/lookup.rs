@@ -5,7 +5,7 @@ use wasmparser::BinaryReader;
 
 use crate::debug::Sources;
 use crate::emit::trace_table;
-use crate::input::{INSTRUMENTED_SECTION, Module};
+use crate::input::{INSTRUMENTED_SECTION, Module, names};
 
 /// The custom section that names a module's variables: for each a line of its address, its size and
 /// its name, with the numbers in hexadecimal and the addresses rising.
@@ -141,5 +141,5 @@ fn demangle(name: &str) -> String {
             return format!("{demangled:#}");
         }
     }
-    format!("{:#}", rustc_demangle::demangle(name))
+    names::demangle(name)
 }

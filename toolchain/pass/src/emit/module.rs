@@ -22,6 +22,7 @@ use crate::context::Context;
 use crate::debug::{self, Sources};
 use crate::input::INSTRUMENTED_SECTION;
 use crate::input::image::Filling;
+use crate::input::names::demangle;
 use crate::input::retype::{Retype, is_exception};
 use crate::symbols::{Func, Global, Support, Symbol};
 use crate::word::zero;
@@ -357,7 +358,7 @@ fn name_section(
             Symbol::Support(support) => Some(support::name(cx, support)),
             Symbol::Function(func) => {
                 cx.module.names.functions.get(func).map(|&name| match cx.module.is_rust {
-                    true => format!("{:#}", rustc_demangle::demangle(name)),
+                    true => demangle(name),
                     false => name.into(),
                 })
             }

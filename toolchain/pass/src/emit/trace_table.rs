@@ -19,6 +19,7 @@ use super::code::Code;
 use super::link::Linked;
 use crate::context::Context;
 use crate::debug::{Position, Sources};
+use crate::input::names::demangle;
 use crate::ir::Hint;
 use crate::symbols::Symbol;
 
@@ -29,7 +30,7 @@ pub fn build(cx: &Context, linked: &Linked, sources: Option<&Sources>) -> Result
     let mut texts: Vec<Vec<String>> = Vec::new();
     for &(func, ref resumable) in &linked.frames.functions {
         let name = match cx.module.names.functions.get(&func) {
-            Some(name) if !cx.strip => format!("{:#}", rustc_demangle::demangle(name)),
+            Some(name) if !cx.strip => demangle(name),
             _ => format!("function {}", linked.index(&Symbol::Function(func))),
         };
         let mut sites = Vec::new();
@@ -88,7 +89,7 @@ pub fn read(table: &[u8], function: u32, site: u32) -> Option<&str> {
 /// The outermost function goes by `name`, which the linker has demangled.
 fn describe(name: &str, chain: &[Position]) -> String {
     let line = |(n, position): (usize, &Position)| {
-        let inlined = format!("{:#}", rustc_demangle::demangle(&position.function));
+        let inlined = demangle(&position.function);
         let function = if n + 1 == chain.len() { name } else { &inlined };
         match position.line {
             0 => function.to_owned(),

@@ -6,6 +6,11 @@ use wasmparser::{CustomSectionReader, KnownCustom, Name, NameMap};
 
 use crate::symbols::Func;
 
+/// A Rust symbol's path, without its hash. Any other name stays as it is.
+pub fn demangle(name: &str) -> String {
+    format!("{:#}", rustc_demangle::demangle(name))
+}
+
 /// From the name section and, for globals and tables, from imports and exports too.
 #[derive(Default)]
 pub struct Names<'a> {

@@ -3,6 +3,7 @@
 use wasm_encoder::ValType::I32;
 
 use super::Lifter;
+use crate::input::names::demangle;
 use crate::ir::Callee;
 
 impl Lifter<'_, '_> {
@@ -16,7 +17,7 @@ impl Lifter<'_, '_> {
             .get(&func)
             .filter(|it| it.contains("panic_fmt") || it.contains("stdio"));
         let Some((hooks, name)) = hooks.zip(name) else { return };
-        let name = format!("{:#}", rustc_demangle::demangle(name));
+        let name = demangle(name);
         if name == "core::panicking::panic_fmt"
             && module.signature(func) == module.signature(hooks.panicking)
         {

@@ -18,6 +18,7 @@ pub use references::forget;
 use super::code::{Body, Code};
 use crate::context::Context;
 use crate::input::intrinsic::Intrinsic;
+use crate::input::names::demangle;
 use crate::symbols::{Global, Support};
 use crate::word::{Memory, Word, type_name};
 
@@ -127,9 +128,7 @@ pub fn name(cx: &Context, support: &Support) -> String {
         Support::Unstash(_) => "unstash",
         Support::Export(func) => &format!("export.{}", cx.module.name(func)),
         Support::Uncaught => "uncaught_exception",
-        Support::Seal(func) => {
-            &format!("seal.{:#}", rustc_demangle::demangle(&cx.module.name(func)))
-        }
+        Support::Seal(func) => &format!("seal.{}", demangle(&cx.module.name(func))),
         Support::Unused => "unused",
     };
     format!("cowrt.{name}")
