@@ -86,6 +86,8 @@ pub mod mode {
     pub const MAIN: u32 = 2;
     /// The export runs nothing, and gives the results of the call that has just returned.
     pub const RESULTS: u32 = 3;
+    /// An export that may suspend does not begin, and is [`BUSY`](super::state::BUSY). Any other runs.
+    pub const BRIEF: u32 = 4;
 }
 
 /// The answers of [`export::RUN`].
@@ -105,8 +107,8 @@ pub mod state {
     pub const ENDED: u32 = 5;
     /// Only in the port, after a trap: the goroutine that the port names has not recovered from a [`FAIL`](super::export::FAIL).
     pub const FAILED: u32 = 6;
-    /// Only in the port, from a Rust guest: the export has not begun, because a goroutine has stopped where no other may
-    /// run. Call it again after a slice.
+    /// Only in the port: the export has not begun, because of [`BRIEF`](super::mode::BRIEF), or because a goroutine of a Rust
+    /// guest has stopped where no other may run. Call it again after a slice.
     pub const BUSY: u32 = 7;
     /// Only in the port: a Rust guest has panicked, and the message says why. It reads the clock once, and will trap.
     pub const PANICKED: u32 = 8;
@@ -163,7 +165,11 @@ pub mod export {
     /// Returns that goroutine, or 0 if it has no deferred call. Guests of earlier releases lack this one.
     pub const FAIL: &str = "cowrt.fail";
 
-    /// All of them, in the order of [`Image::exports`](crate::image::Image::exports).
+    /// Starts the name of `(pointer, arguments…) -> result`, which calls a function in an exported table. A letter follows
+    /// for the result and for each argument: `i`, `j`, `f` and `d` for the four types of number, and `v` for no result.
+    pub const CALL_PREFIX: &str = "cowrt.call:";
+
+    /// All of the others, in the order of [`Image::exports`](crate::image::Image::exports).
     pub const ALL: [&str; 15] = [
         ATTACH,
         RUN,

@@ -25,7 +25,10 @@ pub extern "C" fn run_export(export: u32) -> bool {
     // A root callback may call an import, and that an export.
     state::refuse_if_marking();
     let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
-    if mode == mode::RESULTS {
+    if mode >= mode::RESULTS {
+        if mode == mode::BRIEF {
+            port::with(|port| port.state = host::state::BUSY);
+        }
         return true;
     }
     if state::with_inline(|runtime| runtime.scheduler.current().is_some()) {

@@ -30,7 +30,10 @@ pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
             fatal("the host ran a slice inside a call, or before it had attached");
         }
         scheduler.begin_slice(nanoseconds);
-        scheduler.check_clock(&mut Clock);
+        // With no timer to fire, the slice begins at its first slow path, which a brief one never takes.
+        if scheduler.first_timer().is_some() {
+            scheduler.check_clock(&mut Clock);
+        }
         runtime.calls.root_chain = linker::root_chain();
         first_turn(runtime)
     });

@@ -9,7 +9,7 @@ use crate::Options;
 use crate::analysis::Survey;
 use crate::input::{Module, NO_CROSSING, Runtime, word_of};
 use crate::ir::{Call, Callee, Function};
-use crate::lift::{Lifted, lift, stand_in};
+use crate::lift::{Host, Lifted, lift, lift_added};
 use crate::numbers::Numbers;
 use crate::plan::Role;
 use crate::planning::{FunctionPlan, Planning, Program};
@@ -132,12 +132,11 @@ fn read_function<'a>(
     if !module.defined().contains(&func) {
         return Ok((Survey::default(), None));
     }
-    let protocol = runtime.and_then(|runtime| Some((runtime.hooks.protocol?, runtime.memory)));
-    let lifted: Lifted = match module.import_behind(func).zip(protocol) {
-        Some((import, (protocol, memory))) => {
-            let shown = runtime.and_then(|runtime| Some(runtime.hooks.rust?.shown));
-            stand_in(module, import, protocol, shown, memory)
-        }
+    let host = runtime.and_then(|&Runtime { hooks, memory, .. }| {
+        Some(Host { protocol: hooks.protocol?, shown: hooks.rust.map(|it| it.shown), memory })
+    });
+    let lifted: Lifted = match module.added(func).zip(host) {
+        Some((added, host)) => lift_added(module, func, added, host),
         None => lift(module, runtime, func)?,
     };
     if let Some((_, import)) = module.host_imports.first() {

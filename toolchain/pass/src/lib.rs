@@ -63,6 +63,8 @@ pub struct Options {
     pub strip: bool,
     /// Leave out the runtime's tracing, profiling and heap snapshots.
     pub no_observe: bool,
+    /// Insert no write barrier, because the host will never report its own stores.
+    pub no_barrier: bool,
     /// Check each function's IR after every stage.
     pub verify: bool,
 }
@@ -78,6 +80,7 @@ impl Default for Options {
             no_polls_in: Vec::new(),
             strip: false,
             no_observe: false,
+            no_barrier: false,
             verify: false,
         }
     }

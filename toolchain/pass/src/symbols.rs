@@ -7,7 +7,7 @@ use wasm_encoder::{FuncType, RefType, ValType};
 
 use crate::word::Word;
 
-/// An index in the input's function space, which the stand-ins for imports extend.
+/// An index in the input's function space, which stand-ins and gateways extend.
 pub type Func = u32;
 
 /// A global that the pass adds.
@@ -98,6 +98,8 @@ pub enum Support {
     Discard,
     /// What the host calls in place of an export.
     Export(Func),
+    /// What the host finds in a slot of [the shared table](crate::input::SharedTable), with the function of that slot.
+    Thunk(u64, Func),
     /// Traps, under a name that says why, for an exception that leaves an export.
     Uncaught,
     /// What a sealed call calls.

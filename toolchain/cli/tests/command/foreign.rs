@@ -105,8 +105,8 @@ fn an_import_from_the_host_links_the_runtime_if_it_could_then_wait() {
     if !uses_sdk() {
         project.fails("cowrt cc asks.c -o out.wasm", &["-mexec-model=reactor"]);
     }
-    let shared = "cowrt cc -mexec-model=reactor --polls=all asks.c -Wl,--export-table -o out.wasm";
-    project.fails(shared, &["`__indirect_function_table`", "share no table"]);
+    let shared = "cowrt cc -mexec-model=reactor --polls=all asks.c -Wl,--import-table -o out.wasm";
+    project.fails(shared, &["`__indirect_function_table`", "share no other table"]);
 }
 
 #[test]

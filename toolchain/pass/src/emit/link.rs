@@ -45,6 +45,15 @@ pub fn entry(cx: &Context, func: Func) -> Symbol {
     }
 }
 
+/// Each slot of the shared table that has a function, with what the host calls there.
+pub fn shared_slots<'c>(cx: &'c Context) -> impl Iterator<Item = (u64, Symbol)> + 'c {
+    let slots = cx.module.shared_table.iter().flat_map(|table| &table.slots);
+    slots.map(|(&slot, &func)| match entry(cx, func) {
+        plain @ Symbol::Function(_) => (slot, plain),
+        _ => (slot, Symbol::Support(Support::Thunk(slot, func))),
+    })
+}
+
 /// Finds what is reached, and counts each symbol's uses.
 struct Search<'s, 'a> {
     cx: &'s Context<'a>,
@@ -110,6 +119,7 @@ impl Linked {
         let imports = (0..module.defined().start).filter(|&func| module.intrinsic(func).is_none());
         imports.clone().for_each(|func| search.meet(&Symbol::Type(module.signature(func).clone())));
         module.entries.iter().for_each(|&func| search.meet(&entry(cx, func)));
+        shared_slots(cx).for_each(|(_, symbol)| search.meet(&symbol));
         let hooks = cx.runtime.as_ref().map(|runtime| runtime.hooks);
         let exported = hooks.and_then(|hooks| hooks.protocol).into_iter().flat_map(|it| it.exports);
         for func in module.referenced.iter().copied().chain(exported) {

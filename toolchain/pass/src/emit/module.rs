@@ -10,20 +10,20 @@ use rayon::prelude::*;
 use wasm_encoder::reencode::{Error, Reencode, utils};
 use wasm_encoder::{
     BranchHint, BranchHints, CodeSection, ConstExpr, CustomSection, DataCountSection, DataSection,
-    ElementSection, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection, GlobalType,
-    ImportSection, Instruction, NameMap, NameSection, RawSection, SectionId, StartSection,
-    TableSection, TableType, TypeSection, ValType,
+    ElementSection, Elements, Encode, ExportKind, ExportSection, FunctionSection, GlobalSection,
+    GlobalType, ImportSection, Instruction, NameMap, NameSection, RawSection, SectionId,
+    StartSection, TableSection, TableType, TypeSection, ValType,
 };
 use wasmparser::{ExternalKind, KnownCustom, Name, Operator, Parser, Payload};
 
-use super::link::{Linked, entry};
+use super::link::{Linked, entry, shared_slots};
 use super::{support, trace_table};
 use crate::context::Context;
 use crate::debug::{self, Sources};
-use crate::input::INSTRUMENTED_SECTION;
 use crate::input::image::Filling;
 use crate::input::names::demangle;
 use crate::input::retype::{Retype, is_exception};
+use crate::input::{INSTRUMENTED_SECTION, SharedTable};
 use crate::symbols::{Func, Global, Support, Symbol};
 use crate::word::zero;
 use crate::{fuel, plan};
@@ -200,6 +200,7 @@ fn target_features(cx: &Context, has_trace_table: bool) -> Option<Vec<u8>> {
     let added = [
         ("multivalue", cx.planning.functions.iter().any(|plan| plan.effects.unwinds())),
         ("bulk-memory", has_trace_table),
+        ("reference-types", cx.module.shared_table.is_some()),
         ("simd128", cx.surveys.iter().any(|survey| survey.holds_exnref)),
     ];
     features.extend(added.into_iter().filter(|&(_, used)| used).map(|(name, _)| (name, b'+')));
@@ -270,6 +271,16 @@ impl<'a> Sections<'a> {
                                     linked.index(&entry(cx, export.index)),
                                 );
                             }
+                            ExternalKind::Table
+                                if let Some(table) = &cx.module.shared_table
+                                    && table.private == export.index =>
+                            {
+                                sections.exports.export(
+                                    export.name,
+                                    ExportKind::Table,
+                                    table.shared,
+                                );
+                            }
                             _ => translate.parse_export(&mut sections.exports, export)?,
                         }
                     }
@@ -313,12 +324,31 @@ impl<'a> Sections<'a> {
         Ok(sections)
     }
 
+    fn add_shared_table(&mut self, cx: &Context, linked: &Linked, table: &SharedTable) {
+        self.tables.table(table.ty);
+        let (word, slots) =
+            (cx.module.tables[table.private as usize].0, Vec::from_iter(shared_slots(cx)));
+        for run in slots.chunk_by(|first, second| first.0 + 1 == second.0) {
+            let functions = Elements::Functions(run.iter().map(|it| linked.index(&it.1)).collect());
+            self.elements.active(
+                Some(table.shared),
+                &ConstExpr::extended([word.constant(run[0].0)]),
+                functions,
+            );
+        }
+        for (gateway, name) in &table.exports {
+            let index = linked.index(&entry(cx, *gateway));
+            name.iter().for_each(|name| _ = self.exports.export(name, ExportKind::Func, index));
+        }
+    }
+
     fn add_own(&mut self, cx: &Context, linked: &Linked) {
         let protocol = cx.runtime.as_ref().and_then(|runtime| runtime.hooks.protocol);
         let hooks = protocol.into_iter().flat_map(|protocol| protocol.exports);
         for (name, func) in cowrt_abi::host::export::ALL.into_iter().zip(hooks) {
             self.exports.export(name, ExportKind::Func, linked.index(&Symbol::Function(func)));
         }
+        cx.module.shared_table.iter().for_each(|table| self.add_shared_table(cx, linked, table));
         for &element_type in &linked.side_tables {
             self.tables.table(TableType {
                 element_type,
@@ -340,7 +370,7 @@ impl<'a> Sections<'a> {
         let declared: Vec<u32> =
             linked.references.iter().map(|&func| linked.index(&Symbol::Function(func))).collect();
         if !declared.is_empty() {
-            self.elements.declared(wasm_encoder::Elements::Functions(declared.into()));
+            self.elements.declared(Elements::Functions(declared.into()));
         }
     }
 }

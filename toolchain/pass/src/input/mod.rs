@@ -7,6 +7,7 @@ pub mod names;
 pub mod retype;
 mod runtime;
 mod sections;
+mod shared_table;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -21,6 +22,7 @@ use wasmparser::{
 
 pub use features::explain_invalid;
 pub use runtime::{Runtime, word_of};
+pub use shared_table::SharedTable;
 
 use crate::plan::{self, Plan, Role};
 use crate::symbols::Func;
@@ -48,6 +50,23 @@ impl Body<'_> {
         validator.read_locals(&mut self.code.get_binary_reader())?;
         Ok(validator)
     }
+}
+
+/// A function that the pass adds, and then rewrites like any other.
+#[derive(Clone, Copy)]
+pub enum Added {
+    /// The [stand-in](crate::lift::stand_in) of this import.
+    StandIn(Func),
+    /// The [gateway](SharedTable) for this canonical type.
+    Gateway(u32),
+}
+
+/// An import or export through which the host can get at one of the module's functions.
+#[derive(Clone, Copy)]
+pub struct Sharing<'a> {
+    pub name: &'a str,
+    /// Its index, if it is a table of the module's own.
+    pub own_table: Option<u32>,
 }
 
 /// An active data segment at a constant address.
@@ -86,14 +105,18 @@ pub struct Module<'a> {
     pub referenced: Vec<Func>,
     /// The functions that active segments put in tables, by table and slot.
     pub slots: HashMap<(u32, u64), Func>,
-    /// An import or export through which the host can get at one of the module's functions.
-    pub shares_functions: Option<&'a str>,
+    /// The types of the tables that it does not import.
+    pub own_tables: HashMap<u32, wasm_encoder::TableType>,
+    /// All but those that a `shared_table` serves.
+    pub sharings: Vec<Sharing<'a>>,
+    pub shared_table: Option<SharedTable>,
+    /// These follow the module's own functions.
+    pub added: Vec<Added>,
     /// The imported functions that may throw or wait, as the system's and the intrinsics do not.
     pub host_imports: Vec<(Func, &'a str)>,
     /// WASI's functions that may write addresses to memory.
     pub readers: HashMap<Func, Reader>,
-    /// The function that [stands in](crate::lift::stand_in) for each of those. They follow the
-    /// module's own, in the same order.
+    /// The function that [stands in](crate::lift::stand_in) for each of those.
     pub stand_ins: HashMap<Func, Func>,
     /// The imports that are among [`BLOCKING_CALLS`](cowrt_abi::host::BLOCKING_CALLS), each with its place there.
     pub blocking_imports: HashMap<Func, usize>,
@@ -194,10 +217,37 @@ impl<'a> Module<'a> {
         self.stand_ins.get(&callee).copied().filter(|&each| each != caller).unwrap_or(callee)
     }
 
-    /// The import that a function stands in for.
-    pub fn import_behind(&self, func: Func) -> Option<Func> {
-        let number = (func as usize).checked_sub(self.imports.len() + self.bodies.len())?;
-        Some(self.host_imports[number].0)
+    /// What a function is, unless it is the input's.
+    pub fn added(&self, func: Func) -> Option<Added> {
+        Some(self.added[(func as usize).checked_sub(self.imports.len() + self.bodies.len())?])
+    }
+
+    fn add_function(&mut self, added: Added, ty: u32, name: &'a str) -> Func {
+        let func = self.defined().end;
+        self.added.push(added);
+        self.function_types.push(ty);
+        self.names.functions.insert(func, name);
+        self.names.runtime.insert(func);
+        self.plan.iter_mut().for_each(|plan| plan.roles.push(Role::Library));
+        func
+    }
+
+    fn add_type(&mut self, ty: FuncType) -> u32 {
+        self.types.iter().position(|other| *other == ty).unwrap_or_else(|| {
+            self.canonical_types.push(self.types.len() as u32);
+            self.types.push(ty);
+            self.types.len() - 1
+        }) as u32
+    }
+
+    pub fn canonical_type(&self, func: Func) -> u32 {
+        self.canonical_types[self.function_types[func as usize] as usize]
+    }
+
+    /// Whether it calls functions of the host's, which may wait or call back.
+    pub fn calls_host(&self) -> bool {
+        !self.host_imports.is_empty()
+            || self.shared_table.as_ref().is_some_and(SharedTable::can_grow)
     }
 
     /// The type of the bodies that the intrinsic `catch` calls, if the module has any function of it.
@@ -252,8 +302,7 @@ impl<'a> Module<'a> {
             self.is_rust
                 && self.names.functions.get(&func).is_some_and(|it| it.ends_with("main_void"))
         };
-        !self.host_imports.is_empty()
-            || self.entries.iter().any(|&it| Some(it) != self.command && !is_main(it))
+        self.calls_host() || self.entries.iter().any(|&it| Some(it) != self.command && !is_main(it))
     }
 
     /// A function's name, or its index if it has none.

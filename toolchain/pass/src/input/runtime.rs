@@ -5,9 +5,9 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 use wasm_encoder::ValType;
 
-use super::Module;
 use super::image::{Hooks, Record};
-use crate::plan::Role;
+use super::{Added, Module, SharedTable, Sharing};
+
 use crate::word::{Memory, Word, cells};
 
 pub struct Runtime<'a> {
@@ -30,7 +30,7 @@ pub fn word_of(runtime: Option<&Runtime>) -> Word {
 }
 
 impl<'a> Runtime<'a> {
-    /// Also gives the module its stand-ins.
+    /// Also gives the module its stand-ins and gateways.
     pub fn find(module: &mut Module<'a>) -> Result<Option<Self>> {
         let intrinsics = || (0..).zip(&module.imports).filter_map(|(func, i)| Some((func, (*i)?)));
         let record = Record::find(module)?;
@@ -62,31 +62,35 @@ impl<'a> Runtime<'a> {
         }
         module.referenced.retain(|&func| !hooks.in_table().any(|hook| hook == func));
         if hooks.protocol.is_some() {
-            add_stand_ins(module)?;
+            add_stand_ins(module);
+            share_table(module, table)?;
         }
         Ok(Some(Runtime { record, memory, table, hooks, stack_pointer, main_stack, global_words }))
     }
 }
 
-fn add_stand_ins(module: &mut Module) -> Result<()> {
-    // The table has the bodies of goroutines, and the stand-ins.
-    if let Some(name) = module.shares_functions {
-        bail!(
-            "the host can reach the module's functions through `{name}`, and a call from the \
-             host by reference cannot run as a goroutine: share no table or `funcref`, and \
-             export a function that takes a function pointer and calls it"
-        );
-    }
+fn add_stand_ins(module: &mut Module) {
     for (import, name) in module.host_imports.clone() {
-        let index = module.defined().end;
-        module.function_types.push(module.function_types[import as usize]);
-        module.stand_ins.insert(import, index);
-        module.names.functions.insert(index, name);
-        module.names.runtime.insert(index);
-        module.plan.iter_mut().for_each(|plan| plan.roles.push(Role::Library));
+        let ty = module.function_types[import as usize];
+        let stand_in = module.add_function(Added::StandIn(import), ty, name);
+        module.stand_ins.insert(import, stand_in);
     }
     for func in &mut module.referenced {
         *func = module.stand_ins.get(func).copied().unwrap_or(*func);
+    }
+}
+
+fn share_table(module: &mut Module, table: u32) -> Result<()> {
+    let sharings = std::mem::take(&mut module.sharings);
+    if let Some(Sharing { name, .. }) = sharings.iter().find(|it| it.own_table != Some(table)) {
+        bail!(
+            "the host can reach the module's functions through `{name}`, and a call from the \
+             host by such a reference cannot run as a goroutine: export the table of function \
+             pointers, and share no other table or `funcref`"
+        );
+    }
+    if !sharings.is_empty() {
+        SharedTable::add_to(module, table, module.own_tables[&table]);
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use wasmparser::{
 
 use super::intrinsic::Intrinsic;
 use super::retype::Retype;
-use super::{Module, NO_CROSSING, Reader, Segment, features};
+use super::{Module, NO_CROSSING, Reader, Segment, Sharing, features};
 use crate::symbols::Func;
 use crate::word::Word;
 
@@ -34,7 +34,9 @@ impl<'a> Module<'a> {
             }
             Payload::TableSection(tables) => {
                 for table in tables {
-                    self.add_table(table?.ty)?;
+                    let ty = table?.ty;
+                    self.own_tables.insert(self.tables.len() as u32, Retype.table_type(ty)?);
+                    self.add_table(ty)?;
                 }
             }
             Payload::MemorySection(memories) => {
@@ -162,7 +164,9 @@ impl<'a> Module<'a> {
             _ => Vec::new(),
         };
         if types.contains(&ValType::FUNCREF) {
-            self.shares_functions.get_or_insert(name);
+            let is_own =
+                |index: &u32| kind == ExternalKind::Table && self.own_tables.contains_key(index);
+            self.sharings.push(Sharing { name, own_table: Some(index as u32).filter(is_own) });
         }
     }
 

@@ -8,18 +8,20 @@ mod rust;
 mod stand_in;
 mod threads;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use wasm_encoder::reencode::Reencode;
 use wasm_encoder::{Instruction, ValType};
 use wasmparser::{FuncValidator, Operator, ValidatorResources};
 
-pub use stand_in::stand_in;
+pub use stand_in::{Host, lift_added};
 pub use threads::ATOMIC_PREFIX;
 
 use crate::input::intrinsic::Intrinsic;
 use crate::input::retype::{Retype, is_exception, is_exnref};
 use crate::input::{Module, Runtime};
-use crate::ir::{Builder, Call, Callee, Function, Inst, Op, Transfer, Value, Values, Variable};
+use crate::ir::{
+    Builder, Call, Callee, Definitions, Function, Inst, Op, Transfer, Value, Values, Variable,
+};
 use crate::plan::Role;
 use crate::symbols::Func;
 use control::Frame;
@@ -98,6 +100,7 @@ pub fn lift<'a>(
     let swallows_everything = flow.swallows_everything(b.function);
     b.finish();
     keep_unused_reads(&mut function);
+    put_decrements_last(&mut function);
     Ok(Lifted {
         function,
         operators,
@@ -117,6 +120,24 @@ fn keep_unused_reads(function: &mut Function) {
             *inst = Inst::new(Op::Wasm(Instruction::Drop), &inst.args, &[], inst.offset);
         }
     }
+}
+
+/// LLVM takes room on the stack by adding a negative constant, on either side. The analyses look for it on the right.
+fn put_decrements_last(function: &mut Function) {
+    if !function.insts().any(|inst| matches!(inst.wasm(), Some(Instruction::GlobalSet(_)))) {
+        return;
+    }
+    let (definitions, mut places) = (Definitions::of(function), Vec::new());
+    for (id, block) in function.blocks.iter().enumerate() {
+        for (number, inst) in block.insts.iter().enumerate() {
+            if matches!(inst.wasm(), Some(Instruction::I32Add | Instruction::I64Add))
+                && let [Some(..0), None] = [0, 1].map(|side| definitions.integer(inst.args[side]))
+            {
+                places.push((id, number));
+            }
+        }
+    }
+    places.into_iter().for_each(|(id, number)| function.blocks[id].insts[number].args.swap(0, 1));
 }
 
 impl<'a> Lifter<'_, 'a> {
@@ -143,7 +164,7 @@ impl<'a> Lifter<'_, 'a> {
         }
         self.holds_exnref |= on_exnref;
         self.b.offset = offset as u32;
-        let indirect = |ty, table| self::Call::new(Callee::Indirect { ty, table });
+        self.refuse_shared_table(&operator)?;
         match operator {
             Nop => {}
             Drop => self.drop(),
@@ -169,7 +190,8 @@ impl<'a> Lifter<'_, 'a> {
             Unreachable => self.leave(Transfer::Unreachable, &[], Vec::new()),
             Call { function_index } => self.call_function(function_index, no_return)?,
             CallIndirect { type_index, table_index } => {
-                self.call(indirect(type_index, table_index))
+                let call = self.indirect(type_index, table_index);
+                self.call(call)
             }
             ReturnCall { function_index } if self.module.intrinsic(function_index).is_some() => {
                 self.call_function(function_index, false)?;
@@ -179,7 +201,8 @@ impl<'a> Lifter<'_, 'a> {
             }
             ReturnCall { function_index } => self.tail_call(self.direct(function_index)),
             ReturnCallIndirect { type_index, table_index } => {
-                self.tail_call(indirect(type_index, table_index))
+                let call = self.indirect(type_index, table_index);
+                self.tail_call(call)
             }
             Try { blockty } => self.open_try(blockty, Vec::new())?,
             TryTable { try_table } => self.open_try(try_table.ty, try_table.catches)?,
@@ -257,6 +280,34 @@ impl<'a> Lifter<'_, 'a> {
             module.blocking_imports.get(&callee).zip(self.runtime).filter(|_| is_application);
         let hook = blocking.and_then(|(&place, runtime)| runtime.hooks.blocking_calls[place]);
         Call::new(Callee::Function(hook.unwrap_or_else(|| module.callee(func, callee))))
+    }
+
+    /// A call through a table. One that may lead to the host takes a gateway, whose first argument is the slot.
+    fn indirect(&mut self, ty: u32, table: u32) -> Call {
+        let module = self.module;
+        let shared = module.shared_table.as_ref().filter(|it| it.private == table && it.can_grow());
+        let Some(shared) = shared else { return Call::new(Callee::Indirect { ty, table }) };
+        let first = self.operands.len() - 1 - module.types[ty as usize].params().len();
+        self.operands[first..].rotate_right(1);
+        Call::new(Callee::Function(shared.gateways[&module.canonical_types[ty as usize]]))
+    }
+
+    /// The host would not see what such an operator does to the module's copy of the table.
+    fn refuse_shared_table(&self, operator: &Operator) -> Result<()> {
+        use Operator::*;
+        if let Some(shared) = &self.module.shared_table
+            && let TableSet { table }
+            | TableGrow { table }
+            | TableFill { table }
+            | TableInit { table, .. }
+            | TableCopy { dst_table: table, .. } = *operator
+        {
+            ensure!(
+                table != shared.private,
+                "code changes the table of function pointers, which the module also exports"
+            );
+        }
+        Ok(())
     }
 
     fn call_function(&mut self, callee: Func, no_return: bool) -> Result<()> {

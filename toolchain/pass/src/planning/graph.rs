@@ -52,8 +52,7 @@ impl CallGraph {
             if planning.functions[func as usize].address_taken
                 && !callees.any(|callee| module.intrinsic(callee) == Some(Intrinsic::CallExport))
             {
-                let ty = module.canonical_types[module.function_types[func as usize] as usize];
-                graph.add_edge(type_node(ty), func.into(), ());
+                graph.add_edge(type_node(module.canonical_type(func)), func.into(), ());
             }
         }
         let components = petgraph::algo::kosaraju_scc(&graph);

@@ -18,9 +18,9 @@ pub use selection::Exemption;
 
 use crate::Options;
 use crate::analysis::Survey;
-use crate::input::Module;
 use crate::input::image::Hooks;
 use crate::input::intrinsic::Intrinsic;
+use crate::input::{Module, Sharing};
 use crate::ir::Effects;
 use crate::plan::Role;
 use crate::symbols::Func;
@@ -290,8 +290,8 @@ impl Planning {
             "{} may suspend or throw, but the runtime calls it where nothing can",
             module.describe(func)
         );
-        match module.shares_functions {
-            Some(name) if plan.effects.unwinds() && plan.address_taken => bail!(
+        match module.sharings.first() {
+            Some(Sharing { name, .. }) if plan.effects.unwinds() && plan.address_taken => bail!(
                 "the host can reach {} through `{name}`, and a call from the host by reference \
                  cannot be unwound: export the function itself instead",
                 module.describe(func)

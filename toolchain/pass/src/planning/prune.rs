@@ -34,14 +34,16 @@ impl Program<'_, '_> {
             let is_linked = match part {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
-                part::imports::NAME => !self.module.host_imports.is_empty(),
+                part::imports::NAME => self.module.calls_host(),
                 part::orphans::NAME => self.module.is_rust && self.module.shares_addresses(),
                 part::collector::NAME if has(part::orphans::NAME) => true,
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
                 part::barriers_promise::NAME => is_promised && !self.module.is_rust,
                 part::write_barrier::NAME => {
                     has(part::barriers_promise::NAME)
-                        || has(part::collector::NAME) && self.module.knows_its_runtime()
+                        || has(part::collector::NAME)
+                            && self.module.knows_its_runtime()
+                            && !options.no_barrier
                 }
                 part::inserted_barrier::NAME => {
                     has(part::write_barrier::NAME)

@@ -89,6 +89,12 @@ impl<'a> Lowerer<'_, 'a> {
                 }
                 effects => (Callee::Function(planning.target(callee)), effects),
             },
+            // A function of the host's takes no fuel, as an import takes none.
+            Callee::Indirect { table, .. }
+                if cx.module.shared_table.as_ref().is_some_and(|it| it.shared == table) =>
+            {
+                (call.callee.clone(), Effects::default())
+            }
             Callee::Indirect { ty, .. } => {
                 let ty = cx.module.canonical_types[ty as usize];
                 (call.callee.clone(), planning.indirect[ty as usize])

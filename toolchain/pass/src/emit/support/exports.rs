@@ -8,6 +8,7 @@ use wasm_encoder::ValType::I32;
 
 use super::{Writer, forget};
 use crate::context::Context;
+use crate::emit::link::entry;
 use crate::fuel::{self, BASE_DEPTH};
 use crate::ir::Hint;
 use crate::symbols::Global::*;
@@ -72,6 +73,15 @@ impl Writer<'_, '_> {
         self.code.op(&I32Const(BASE_DEPTH)).set(Fuel);
         self.push_results(signature.results());
         forget(&mut self.code, signature.params(), Argument);
+    }
+
+    /// Calls the function in a slot as the host would call an export.
+    pub(super) fn thunk(&mut self, slot: u64, func: Func) {
+        let module = &self.cx.module;
+        let table = module.shared_table.as_ref().expect("only such a table has thunks");
+        self.code.op(&module.tables[table.private as usize].0.constant(slot));
+        self.code.ops((0..self.params).map(LocalGet));
+        self.code.with(Call(0), entry(self.cx, table.gateways[&module.canonical_type(func)]));
     }
 
     fn deepen_if_nested(&mut self) {

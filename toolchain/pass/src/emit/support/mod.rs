@@ -60,6 +60,7 @@ pub fn emit(cx: &Context, support: &Support, frames: Option<&Frames>) -> Option<
         Support::Discard => writer.discard(frames?),
         Support::Export(func) if runs_as_goroutine(cx, func) => writer.run_export(func),
         Support::Export(func) | Support::Seal(func) => writer.call_to_the_end(func),
+        Support::Thunk(slot, func) => writer.thunk(slot, func),
         Support::Describe => super::trace_table::emit_describe(cx, &mut writer.code),
     }
     Some((signature, writer.code.finish(&writer.locals, true)))
@@ -91,7 +92,9 @@ fn signature(cx: &Context, support: &Support) -> FuncType {
         Support::CallExport => FuncType::new([I32; 2], [I32]),
         Support::Stash(ty) => FuncType::new([ValType::Ref(ty)], [I32]),
         Support::Unstash(ty) => FuncType::new([I32], [ValType::Ref(ty)]),
-        Support::Export(func) | Support::Seal(func) => cx.module.signature(func).clone(),
+        Support::Export(func) | Support::Seal(func) | Support::Thunk(_, func) => {
+            cx.module.signature(func).clone()
+        }
     }
 }
 
@@ -127,6 +130,7 @@ pub fn name(cx: &Context, support: &Support) -> String {
         Support::Stash(_) => "stash",
         Support::Unstash(_) => "unstash",
         Support::Export(func) => &format!("export.{}", cx.module.name(func)),
+        Support::Thunk(..) => "export.thunk",
         Support::Uncaught => "uncaught_exception",
         Support::Seal(func) => &format!("seal.{}", demangle(&cx.module.name(func))),
         Support::Unused => "unused",
