@@ -10,10 +10,10 @@ type StackBase = *const u8;
 
 type Call = extern "C" fn(*mut u8) -> *mut u8;
 
-#[cfg(all(feature = "pass", target_os = "wasi"))]
+#[cfg(feature = "pass")]
 mod posix {
+    use crate::threads::posix::ThreadAttributes;
     use crate::threads::posix::lifetime::*;
-    use crate::threads::posix::{ThreadAttributes, pthread_sigmask};
     use cowrt_runtime::threads::Thread;
 
     #[unsafe(no_mangle)]
@@ -49,9 +49,10 @@ mod posix {
         pthread_exit(result)
     }
 
+    #[cfg(target_os = "wasi")]
     #[unsafe(no_mangle)]
     extern "C" fn GC_pthread_sigmask(how: i32, set: *const u8, old: Option<&mut u8>) -> i32 {
-        pthread_sigmask(how, set, old)
+        crate::threads::posix::pthread_sigmask(how, set, old)
     }
 }
 

@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::mutex::{ERROR_CHECKING, NORMAL};
-use super::time::{_CLOCK_REALTIME, Clock};
+use super::time::Clock;
 use crate::errno::{EINVAL, ENOTSUP};
 use core::ptr::null_mut;
 use cowrt_runtime::threads::{DEFAULT_STACK_BYTES, Stack};
@@ -163,34 +163,33 @@ extern "C" fn pthread_mutexattr_setrobust(_: &LockAttributes, is_robust: i32) ->
     if is_robust == 0 { 0 } else { ENOTSUP }
 }
 
-/// A condition's attributes are one word: the address of its clock, or null, and whether it is shared.
+/// A condition's clock, and in the highest bit whether it is shared.
 #[repr(transparent)]
-pub struct ConditionAttributes(usize);
+pub struct ConditionAttributes(u32);
 
-const SHARED_BIT: usize = 1;
+const SHARED_BIT: u32 = 1 << 31;
 
 impl ConditionAttributes {
     pub fn clock(&self) -> Clock {
-        // SAFETY: the address is null, or was a `clockid_t`, which points to a static.
-        unsafe { ((self.0 & !SHARED_BIT) as *const u32).as_ref() }
+        Clock(self.0 & !SHARED_BIT)
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn pthread_condattr_getclock(
     attributes: &ConditionAttributes,
-    clock: &mut *const u32,
+    clock: &mut Clock,
 ) -> i32 {
-    *clock = attributes.clock().unwrap_or(&_CLOCK_REALTIME);
+    *clock = attributes.clock().for_libc();
     0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn pthread_condattr_setclock(attributes: &mut ConditionAttributes, clock: Clock) -> i32 {
-    /// WASI numbers the real-time and the monotonic clock below this.
-    const FIRST_CPU_CLOCK: u32 = 2;
-    let Some(clock) = clock.filter(|&&number| number < FIRST_CPU_CLOCK) else { return EINVAL };
-    attributes.0 = core::ptr::from_ref(clock) as usize | attributes.0 & SHARED_BIT;
+    if !clock.can_time_waits() {
+        return EINVAL;
+    }
+    attributes.0 = clock.0 | attributes.0 & SHARED_BIT;
     0
 }
 
@@ -199,18 +198,18 @@ extern "C" fn pthread_condattr_getpshared(
     attributes: &ConditionAttributes,
     is_shared: &mut i32,
 ) -> i32 {
-    *is_shared = (attributes.0 & SHARED_BIT) as i32;
+    *is_shared = (attributes.0 & SHARED_BIT != 0).into();
     0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn pthread_condattr_setpshared(
     attributes: &mut ConditionAttributes,
-    is_shared: usize,
+    is_shared: u32,
 ) -> i32 {
-    if is_shared > SHARED_BIT {
+    if is_shared > 1 {
         return EINVAL;
     }
-    attributes.0 = attributes.0 & !SHARED_BIT | is_shared;
+    attributes.0 = attributes.0 & !SHARED_BIT | (is_shared * SHARED_BIT);
     0
 }

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::attributes::ThreadAttributes;
-use super::time::{Timespec, timed};
+use super::time::{Clock, Timespec, timed};
 use crate::errno::{EAGAIN, EBUSY, EDEADLK, EINVAL, ENOENT, ENOMEM, ENOTSUP, ERANGE};
 use crate::global::{Global, give};
 use core::ffi::{CStr, c_char};
@@ -73,9 +73,10 @@ unsafe extern "C" fn pthread_timedjoin_np(
     out: *mut *mut u8,
     time: &Timespec,
 ) -> i32 {
-    // SAFETY: the thread is joinable, and the caller gives null or room for its result.
-    refusal(thread)
-        .unwrap_or_else(|| timed(time, None, |deadline| unsafe { join(thread, out, deadline) }))
+    refusal(thread).unwrap_or_else(|| {
+        // SAFETY: the thread is joinable, and the caller gives null or room for its result.
+        timed(time, Clock::REAL_TIME, |deadline| unsafe { join(thread, out, deadline) })
+    })
 }
 
 #[unsafe(no_mangle)]

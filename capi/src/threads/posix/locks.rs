@@ -10,7 +10,9 @@ use cowrt_runtime::sync::{self, NEVER, Semaphore};
 use cowrt_runtime::threads::{self, WordLock, cancellable, lock_owner, test_cancel};
 
 const _: () = assert!(
-    size_of::<RwLock>() <= 32 && size_of::<Barrier>() <= 20 && size_of::<Semaphore>() <= 16
+    size_of::<RwLock>() <= 32
+        && size_of::<Barrier>() <= size_of::<[usize; 5]>()
+        && size_of::<Semaphore>() <= size_of::<[usize; 4]>()
 );
 
 /// A reader goes ahead of the writers that wait, because it may have the lock already.
@@ -83,7 +85,7 @@ macro_rules! rw_locks {
 
         #[unsafe(no_mangle)]
         extern "C" fn $timed(lock: &RwLock, time: &Timespec) -> i32 {
-            $clock(lock, None, time)
+            $clock(lock, Clock::REAL_TIME, time)
         }
 
         #[unsafe(no_mangle)]
@@ -262,7 +264,7 @@ extern "C" fn sem_timedwait(semaphore: &Semaphore, time: &Timespec) -> i32 {
     if semaphore.try_acquire(1) {
         0
     } else {
-        status(timed(time, None, |it| acquire(semaphore, it)))
+        status(timed(time, Clock::REAL_TIME, |it| acquire(semaphore, it)))
     }
 }
 

@@ -10,4 +10,5 @@ mod signals;
 mod time;
 
 pub use attributes::ThreadAttributes;
+#[cfg(target_os = "wasi")]
 pub use signals::pthread_sigmask;

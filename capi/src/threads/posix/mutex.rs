@@ -23,7 +23,10 @@ pub struct Mutex {
     depth: Cell<u32>,
 }
 
-const _: () = assert!(size_of::<Mutex>() <= 24 && size_of::<Condition>() <= 48);
+const _: () = assert!(
+    size_of::<Mutex>() <= size_of::<[usize; 6]>()
+        && size_of::<Condition>() <= size_of::<[usize; 12]>()
+);
 
 impl Mutex {
     pub fn new(kind: i32) -> Self {
@@ -95,7 +98,7 @@ pub extern "C" fn pthread_mutex_trylock(mutex: &Mutex) -> i32 {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn pthread_mutex_timedlock(mutex: &Mutex, time: &Timespec) -> i32 {
-    pthread_mutex_clocklock(mutex, None, time)
+    pthread_mutex_clocklock(mutex, Clock::REAL_TIME, time)
 }
 
 #[unsafe(no_mangle)]
@@ -167,7 +170,7 @@ pub unsafe extern "C" fn pthread_cond_init(
     condition: *mut Condition,
     attributes: Option<&ConditionAttributes>,
 ) -> i32 {
-    let clock = attributes.and_then(ConditionAttributes::clock);
+    let clock = attributes.map_or(Clock::REAL_TIME, ConditionAttributes::clock);
     // SAFETY: the caller gives room for it.
     unsafe { condition.write(Condition { clock, ..Condition::default() }) };
     0

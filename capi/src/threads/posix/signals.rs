@@ -1,5 +1,6 @@
 //! Signal masks, which threaded programs set around `pthread_create`. WASI has no signals, and its
 //! `sigset_t` is one byte. So a set is only full or not, and no mask has any effect.
+#![cfg(target_os = "wasi")]
 #![allow(unsafe_code)]
 
 #[unsafe(no_mangle)]

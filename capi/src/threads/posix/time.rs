@@ -13,12 +13,39 @@ pub struct Timespec {
     nanoseconds: isize,
 }
 
-/// In wasi-libc a `clockid_t` points to WASI's number for the clock. Here null is the real-time clock.
-pub type Clock = Option<&'static u32>;
+/// A `clockid_t`. In wasi-libc it points to the clock's number, and in Emscripten it is that number. Here 0 is the real-time
+/// clock in both.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Clock(pub u32);
 
 unsafe extern "C" {
-    pub safe static _CLOCK_REALTIME: u32;
-    fn clock_gettime(clock: &u32, now: *mut Timespec) -> i32;
+    #[cfg(target_os = "wasi")]
+    safe static _CLOCK_REALTIME: u32;
+    fn clock_gettime(clock: Clock, now: *mut Timespec) -> i32;
+}
+
+impl Clock {
+    pub const REAL_TIME: Self = Self(0);
+
+    /// As libc takes it.
+    pub fn for_libc(self) -> Self {
+        cfg_select! {
+            target_os = "wasi" => if self.0 == 0 { Self(&raw const _CLOCK_REALTIME as u32) } else { self },
+            _ => self,
+        }
+    }
+
+    /// Whether it is the real-time or the monotonic clock.
+    pub fn can_time_waits(self) -> bool {
+        const FIRST_CPU_CLOCK: u32 = 2;
+        let number = cfg_select! {
+            // SAFETY: a `clockid_t` points to a static.
+            target_os = "wasi" => unsafe { (self.0 as *const u32).as_ref() }.copied(),
+            _ => Some(self.0),
+        };
+        number.is_some_and(|number| number < FIRST_CPU_CLOCK)
+    }
 }
 
 impl Timespec {
@@ -37,7 +64,7 @@ impl Timespec {
     fn on_monotonic_clock(&self, clock: Clock) -> i64 {
         let mut now = Self { seconds: 0, nanoseconds: 0 };
         // SAFETY: the call writes only its result.
-        let has_clock = unsafe { clock_gettime(clock.unwrap_or(&_CLOCK_REALTIME), &mut now) } == 0;
+        let has_clock = unsafe { clock_gettime(clock.for_libc(), &mut now) } == 0;
         if !(has_clock && (0..SECOND).contains(&(self.nanoseconds as i64))) {
             return -1;
         }
