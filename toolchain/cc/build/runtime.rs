@@ -46,7 +46,6 @@ pub struct Library {
 
 impl Runtime {
     pub fn build(&self) -> Library {
-        self.install_target();
         let target_dir = path_from("OUT_DIR").join("guest").join(self.name);
         let status = self.cargo(&target_dir).status().expect("cargo runs");
         assert!(status.success(), "the runtime `{}` did not build", self.name);
@@ -55,7 +54,7 @@ impl Runtime {
         split(&fs::read(archive).expect("cargo wrote the library"))
     }
 
-    fn install_target(&self) {
+    pub fn install_target(&self) {
         let (needed, rustup) = if self.target == J64 {
             let sysroot = rustc_path(&["--print", "sysroot"]);
             (sysroot.join("lib/rustlib/src/rust/library"), ["component", "add", "rust-src"])
