@@ -5,5 +5,7 @@ export default [
   { ignores: ["**/target/", "**/dist/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
-  { files: ["host/js/**", "examples/page/**"], languageOptions: { globals: globals.browser } },
+  { files: ["host/js/**", "examples/{page,lua-repl}/**"], languageOptions: { globals: globals.browser } },
+  // These run in the scope of Emscripten's output, and `tsc` checks their names.
+  { files: ["toolchain/cc/emscripten/**", "tests/guests/emscripten/*.js"], rules: { "no-undef": "off" } },
 ];

@@ -124,18 +124,20 @@ need_sdk() {
   tests/sdk/build
 }
 
-# Unpacks Debian 12's sources of Boehm's collector and of libhomfly in target/sources.
+# Unpacks Debian 12's sources of Boehm's collector, libhomfly and Lua in target/sources.
 need_sources() {
   local apt work=$PWD/target/sources.partial package
-  [ ! -d target/sources ] || return 0
+  [ ! -d target/sources/lua5.4 ] || return 0
   have dpkg-source || install "install dpkg-dev" dpkg-dev
   rm -rf "$work"
   debian_apt "$work/apt" deb-src bookworm
-  for package in libgc libhomfly; do
+  for package in libgc libhomfly lua5.4; do
+    local patches=()
+    [ "$package" != lua5.4 ] || patches=(--skip-patches)
     (cd "$work/apt" && "${apt[@]}" source --download-only "$package") || fail "cannot get $package"
-    dpkg-source --no-check --no-copy --extract "$work/apt/$package"_*.dsc "$work/$package" >&2
+    dpkg-source --no-check --no-copy "${patches[@]}" --extract "$work/apt/$package"_*.dsc "$work/$package" >&2
   done
-  rm -r "$work/apt"
+  rm -rf "$work/apt" target/sources
   mv "$work" target/sources
 }
 
@@ -143,6 +145,18 @@ need_wasmer() {
   [ ! -x target/wasmer/bin/wasmer ] || return 0
   have micromamba || fail "install micromamba, with which the tests get Wasmer"
   micromamba create --quiet --yes --prefix "$PWD/target/wasmer" --channel conda-forge 'wasmer>=7' >&2
+}
+
+# Puts Emscripten at the end of the path, unless the machine has one. conda-forge's comes with a Binaryen that is too old
+# for -sASYNCIFY, with which the tests and benchmarks compare.
+need_emscripten() {
+  local prefix=$PWD/target/emscripten
+  ! have emcc || return 0
+  export PATH=$PATH:$prefix/bin EM_BINARYEN_ROOT=$prefix-binaryen
+  [ ! -x "$EM_BINARYEN_ROOT/bin/wasm-opt" ] || return 0
+  have micromamba || fail "install Emscripten 4, or micromamba"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge emscripten=4.0.9 >&2
+  micromamba create --quiet --yes --prefix "$EM_BINARYEN_ROOT" --channel conda-forge binaryen=121 >&2
 }
 
 need_crystal() {

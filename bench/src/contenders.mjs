@@ -97,7 +97,7 @@ const goBuilder = (env) => (workload, file) => {
 export const CONTENDERS = {
   cowrt: {
     title: "C on cowrt",
-    workloads: WORKLOADS.filter((workload) => !["owners", ...NAMED].includes(workload)),
+    workloads: WORKLOADS.filter((workload) => !["owners", "deep", ...NAMED].includes(workload)),
     async build(workload, file) {
       if (PROGRAMS.includes(workload)) return link(workload, file, "--polls=all");
       if (workload in PLAIN_C) return cc(file, "--polls=all", ...PLAIN_C[workload]);

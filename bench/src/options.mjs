@@ -31,6 +31,7 @@ export const QUESTIONS = {
   size: "How small is a guest?",
   wasmtime: "What does the Wasmtime library cost?",
   javascript: "What does the npm package cost?",
+  emscripten: "How does `cowrt emcc` compare with Asyncify and JSPI?",
   observing: "What does observing cost?",
   recording: "What does recording cost?",
   workloads: "How does every version of a workload do?",

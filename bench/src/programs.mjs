@@ -53,6 +53,20 @@ async function findSources({ crate, directory }) {
   return join(parent, name);
 }
 
+/**
+ * @param {string} program
+ * @returns {Promise<{ sources: string[], flags: string[] }>} the library's sources, and the flags for them and the driver
+ */
+export async function sourcesOf(program) {
+  const library = LIBRARIES[program];
+  const directory = await findSources(library);
+  const all = readdirSync(directory, { recursive: true, encoding: "utf8" }).sort();
+  const fromTheTop = all.toSorted((a, b) => a.split("/").length - b.split("/").length);
+  const includes = new Set(fromTheTop.map((name) => `-isystem${join(directory, dirname(name))}`));
+  const sources = all.filter((name) => library.files.test(name)).map((name) => join(directory, name));
+  return { sources, flags: [...includes, ...library.flags] };
+}
+
 /** @type {Record<string, string[]>} */
 const compiled = {};
 
@@ -62,16 +76,10 @@ const compiled = {};
  */
 export async function objectsOf(program) {
   if (compiled[program]) return compiled[program];
-  const library = LIBRARIES[program];
-  const directory = await findSources(library);
-  const all = readdirSync(directory, { recursive: true, encoding: "utf8" }).sort();
-  const fromTheTop = all.toSorted((a, b) => a.split("/").length - b.split("/").length);
-  const includes = new Set(fromTheTop.map((name) => `-isystem${join(directory, dirname(name))}`));
-  const flags = ["-c", "-O2", ...includes, ...library.flags];
+  const library = await sourcesOf(program);
+  const flags = ["-c", "-O2", ...library.flags];
   const objects = [await cowrt("cc", `${program}.driver.o`, ...flags, `c/${program}.c`)];
-  for (const name of all.filter((name) => library.files.test(name))) {
-    objects.push(await compileOnce(join(directory, name), flags, objects[0]));
-  }
+  for (const source of library.sources) objects.push(await compileOnce(source, flags, objects[0]));
   return (compiled[program] = objects);
 }
 

@@ -87,6 +87,7 @@ export const CHECKS = {
   },
   jumps: { setjmp: 2372190720, longjmp: 2461463040 },
   vm: { vm: 100000001 },
+  deep: { staying: 42656, descending: 4060000000 },
 };
 
 export const WORKLOADS = Object.keys(CHECKS);

@@ -11,6 +11,7 @@ mod boehm;
 mod collector;
 mod concurrency;
 mod coroutine_frames;
+mod emscripten;
 mod fatal;
 mod footprint;
 mod freestanding;

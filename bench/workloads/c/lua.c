@@ -9,10 +9,16 @@ static const char script[] = {
 #embed "mix.lua"
     , 0};
 
+static int wait(lua_State *lua) {
+  MAY_WAIT();
+  return 0;
+}
+
 int main(void) {
   long long start = microseconds();
   lua_State *lua = new_lua_state();
-  if (luaL_dostring(lua, script)) {
+  lua_register(lua, "wait", wait);
+  if (luaL_dostring(lua, "wait()") || luaL_dostring(lua, script)) {
     fprintf(stderr, "%s\n", lua_tostring(lua, -1));
     return 1;
   }

@@ -68,6 +68,21 @@ pub const GCCPP: &str = include_str!("../guest/gccpp.c");
 /// The source of what stands in for libc.
 pub const FREESTANDING: &str = include_str!("../guest/freestanding.c");
 
+/// The source of what takes the place of parts of Emscripten's libc.
+pub const EMSCRIPTEN_LIBC: &str = include_str!("../emscripten/libc.c");
+
+/// The source of Emscripten's fibers.
+pub const EMSCRIPTEN_FIBERS: &str = include_str!("../emscripten/fibers.c");
+
+/// The JavaScript libraries that take the place of Asyncify's.
+pub const EMSCRIPTEN_LIBRARIES: [&str; 5] = [
+    include_str!("../emscripten/call.js"),
+    include_str!("../emscripten/event-loop.js"),
+    include_str!("../emscripten/driver.js"),
+    include_str!("../emscripten/asyncify.js"),
+    include_str!("../emscripten/library.js"),
+];
+
 /// Every file of `include/`: its path there, and its text.
 pub const HEADERS: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 

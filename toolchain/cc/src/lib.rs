@@ -1,13 +1,15 @@
-//! `cowrt cc` and `cowrt link`, as a library. It contains the runtime and the headers.
+//! `cowrt cc`, `cowrt link` and `cowrt emcc`, as a library. It contains the runtime and the headers.
 //!
 //! ```text
 //! cc: clang plans the jobs, and we run them ─► link: wasm-ld, the plan, the pass
+//! emcc: Emscripten runs as usual, with that link in place of wasm-ld
 //! rustc: Rust's lld, the pass
 //! ```
 
 mod arguments;
 mod cc;
 mod embedded;
+mod emcc;
 #[cfg(test)]
 mod fuzz;
 mod link;
@@ -20,6 +22,7 @@ mod rustc;
 mod target;
 
 pub use cc::{HELP, compile, compile_cxx, link};
+pub use emcc::{EMCC_STEP, emcc, emcc_step, is_emcc};
 pub use prefix::lay_out_prefix;
 pub use rustc::{LLD_FLAVOR, link_for_rustc};
 

@@ -23,6 +23,9 @@ pub struct Args {
     /// Leave out tracing, profiling and heap snapshots
     #[arg(long)]
     pub no_observe: bool,
+    /// The host will never report its stores, so a write barrier would be of no use.
+    #[arg(skip)]
+    pub no_barrier: bool,
     /// Say for each function whether it polls or unwinds, and why
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "-")]
     pub report: Option<PathBuf>,
@@ -54,7 +57,8 @@ impl Args {
 
     fn options(&self, strip: bool) -> Options {
         let (polls_in, no_polls_in) = (self.polls_in.clone(), self.no_polls_in.clone());
-        Options { polls_in, no_polls_in, strip, no_observe: self.no_observe, ..Options::default() }
+        let Self { no_observe, no_barrier, .. } = *self;
+        Options { polls_in, no_polls_in, strip, no_observe, no_barrier, ..Options::default() }
     }
 
     /// Runs the pass. With `strip`, stack traces get no names.

@@ -1,7 +1,7 @@
 //! The `cowrt` command.
 //!
 //! ```text
-//! cc, c++, link, prefix, and as rustc's linker ─► the crate cowrt-cc
+//! cc, c++, link, prefix, emcc, and as rustc's linker ─► the crate cowrt-cc
 //! instrument ─► the pass
 //! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
@@ -28,7 +28,8 @@ const POLLS_NEED_A_LINK: &str = "--polls is for `cowrt cc` and `cowrt link`: pol
     runtime, which only a link can add, and only a link knows the application's code from libc's. \
     In a module that has the runtime, choose functions with --polls-in and --no-polls-in";
 
-const AS_LINKER: &str = "For Rust, set `linker = \"cowrt\"` for the target in .cargo/config.toml.";
+const AS_LINKER: &str = "For Emscripten, put `cowrt` before `emcc` or `em++`.\n\
+    For Rust, set `linker = \"cowrt\"` for the target in .cargo/config.toml.";
 
 /// A collector, preemption and goroutines for WebAssembly guests.
 #[derive(Parser)]
@@ -88,9 +89,16 @@ enum Command {
 
 fn main() -> ExitCode {
     let args = || std::env::args_os().skip(1).map(|arg| arg.to_string_lossy().into_owned());
-    let outcome = match args().take(2).eq(cowrt_cc::LLD_FLAVOR) {
-        true => cowrt_cc::link_for_rustc(args().skip(2).collect()),
-        false => carry_out(Command::parse()),
+    let outcome = match args().next() {
+        _ if args().take(2).eq(cowrt_cc::LLD_FLAVOR) => {
+            cowrt_cc::link_for_rustc(args().skip(2).collect())
+        }
+        // A build system gives the compiler's whole path, and `--help` is emcc's too.
+        Some(program) if cowrt_cc::is_emcc(&program) => {
+            cowrt_cc::emcc(&program, args().skip(1).collect())
+        }
+        Some(step) if step == cowrt_cc::EMCC_STEP => cowrt_cc::emcc_step(args().skip(1).collect()),
+        _ => carry_out(Command::parse()),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("cowrt: {error:#}");

@@ -9,7 +9,7 @@ mod coroutines;
 mod cxx;
 mod features;
 mod jobs;
-mod options;
+pub mod options;
 pub mod toolchain;
 
 use std::collections::HashMap;
@@ -37,7 +37,7 @@ const LINK_BITCODE: &str = "-mlink-bitcode-file";
 const EXCEPTIONS_FEATURE: [&str; 2] = ["-target-feature", "+exception-handling"];
 
 /// With both, clang compiles as for threads: it guards static locals, and keeps thread-local variables apart.
-const THREAD_FEATURES: [&str; 2] = ["-matomics", "-mbulk-memory"];
+pub const THREAD_FEATURES: [&str; 2] = ["-matomics", "-mbulk-memory"];
 
 /// Only clang's driver is given this, for its warning of a target's name.
 const NO_DEPRECATION: &str = "-Wno-deprecated";
@@ -143,6 +143,21 @@ fn drive(options: &Options) -> Result<ExitCode> {
         succeeded &= ran;
     }
     Ok(exit_code(succeeded))
+}
+
+/// Runs a clang whose arguments another driver has chosen. Only [coroutines](coroutines) are compiled in cowrt's way.
+pub fn compile_for_driver(program: &str, args: Vec<String>) -> Result<ExitCode> {
+    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let (scratch, clang) = (scratch.path(), Job { program: program.into(), args });
+    let listing = list_jobs(&clang, scratch)?;
+    let ran = match &listing.jobs[..] {
+        [job] if job.kind() == Kind::Generate => {
+            eprint!("{}", listing.diagnostics);
+            coroutines::generate(job, scratch)?
+        }
+        _ => run(&clang, scratch)?,
+    };
+    Ok(exit_code(ran.is_ok()))
 }
 
 fn default_args(options: &Options, toolchain: &Toolchain, scratch: &Path) -> Result<Vec<String>> {

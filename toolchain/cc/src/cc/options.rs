@@ -83,7 +83,10 @@ impl Options {
                 // It is never run, and with this option clang 19 would not link either.
                 "--no-wasm-opt" => {}
                 // clang would ask the linker for shared memory.
-                "-pthread" | "-pthreads" => options.rest.push("-D_REENTRANT".into()),
+                "-pthread" | "-pthreads" => {
+                    options.mode.has_threads = true;
+                    options.rest.push("-D_REENTRANT".into());
+                }
                 "--runner" => {
                     let runner = Some(value()).filter(|program| !program.is_empty());
                     options.mode.runner = Some(runner.context("--runner needs a program")?);

@@ -8,7 +8,8 @@ use wasmparser::{ExternalKind, Parser, Payload, TypeRef};
 use crate::operators::shares_memory;
 
 /// Whether it imports a function that the host may answer later, and the runtime could wait for
-/// that. It cannot in a module that shares its table with the host, or its memory between threads.
+/// that. It cannot in a module that shares its memory between threads. One that shares its table is left alone too, since its
+/// host may replace functions there.
 pub fn may_wait(wasm: &[u8]) -> Result<bool> {
     let (mut calls_host, mut shares) = (false, false);
     for payload in Parser::new(0).parse_all(wasm) {

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -98,6 +99,15 @@ impl Inputs {
     pub fn add_library(&mut self, place: usize, path: &Path) {
         self.libraries.push(path.display().to_string());
         self.args.insert(place, path.display().to_string());
+    }
+
+    /// The library files whose names start with this.
+    pub fn libraries_named(&self, start: &str) -> impl Iterator<Item = &Path> {
+        let is_named = move |name: &OsStr| name.as_encoded_bytes().starts_with(start.as_bytes());
+        self.libraries
+            .iter()
+            .map(Path::new)
+            .filter(move |path| path.file_name().is_some_and(is_named))
     }
 
     /// Drops the library files that have these names.
@@ -216,10 +226,11 @@ fn find_library(name: &str, dirs: &[PathBuf]) -> Result<PathBuf> {
     })
 }
 
-/// Where its `lib/wasm32-*` really are. The rest of Debian's sysroot, /usr, is anyone's.
+/// Where its `lib/wasm32-*` and `lib/wasm64-*` really are. The rest of Debian's sysroot, /usr, is anyone's.
 fn library_dirs(sysroot: &Path) -> Result<Vec<PathBuf>> {
     let entries = sysroot.join("lib").read_dir()?.flatten();
-    let ours = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"wasm32-"));
+    let is_target = |name: &[u8]| name.starts_with(b"wasm32-") || name.starts_with(b"wasm64-");
+    let ours = entries.filter(|entry| is_target(entry.file_name().as_encoded_bytes()));
     Ok(ours.flat_map(|entry| entry.path().canonicalize()).collect())
 }
 
@@ -241,7 +252,7 @@ fn choose_variant(mut path: PathBuf) -> PathBuf {
     if path.ends_with("crt1-command.o") && crt1.is_file() { crt1 } else { path }
 }
 
-fn members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(String, Cow<'a, [u8]>)>> {
+pub fn members<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<(String, Cow<'a, [u8]>)>> {
     let members = ArchiveFile::parse(bytes)?.members().map(|member| {
         let member = member?;
         let name = String::from_utf8_lossy(member.name()).into_owned();

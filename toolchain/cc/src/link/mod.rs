@@ -6,6 +6,7 @@
 //! from the host, since it may wait, and a function for threads that the sysroot lacks.
 
 mod args;
+mod emscripten;
 mod entry;
 mod imports;
 mod inputs;
@@ -52,6 +53,10 @@ pub struct Mode {
     pub assertions: bool,
     /// The program that runs the output, if that is to be started as a native one is.
     pub runner: Option<String>,
+    /// Whether the libc and the host are Emscripten's. The target is then J32 or J64.
+    pub is_emscripten: bool,
+    /// Whether `-pthread` was given, without which Emscripten has no threads.
+    pub has_threads: bool,
 }
 
 impl Mode {
@@ -115,7 +120,10 @@ impl Link<'_> {
             || mode.polls.given(inputs.objects()) == Polls::All
             || mode.adds_polls()
             || !mode.target.has_libc();
-        entry::adapt(&mut inputs, args, self)?;
+        match mode.is_emscripten {
+            true => emscripten::adapt(&mut inputs, self)?,
+            false => entry::adapt(&mut inputs, args, self)?,
+        }
         if inputs.objects().any(Object::uses_setjmp) {
             inputs.add_library(0, &setjmp::compile_helpers(self, needs_runtime)?);
         }
@@ -182,7 +190,12 @@ impl Link<'_> {
                 statics::append_to(&mut wasm, &map);
             }
         }
-        let wasm = self.finish(wasm, needs_runtime, args)?;
+        let finish = |wasm| self.finish(wasm, needs_runtime, args);
+        let wasm = if mode.is_emscripten {
+            emscripten::around_pass(&wasm, finish)?
+        } else {
+            finish(wasm)?
+        };
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
@@ -196,10 +209,12 @@ impl Link<'_> {
         let runtime = embedded::runtime(self.mode)?;
         // First of all, so that its `malloc` and its root chain are the ones that count.
         let path = self.scratch.join(RUNTIME_OBJECT);
-        fs::write(&path, private::hide(runtime.object, inputs)?)?;
+        let hides_threads =
+            self.mode.is_emscripten && !emscripten::is_concurrent(inputs, self.mode);
+        fs::write(&path, private::hide(runtime.object, inputs, hides_threads)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));
-        if let Some(builtins) = runtime.builtins {
+        if let Some(builtins) = runtime.builtins.filter(|_| !self.mode.is_emscripten) {
             let path = self.scratch.join("cowrt-builtins.a");
             fs::write(&path, builtins)?;
             inputs.add_library(inputs.args.len(), &path);

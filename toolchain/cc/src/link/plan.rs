@@ -26,7 +26,11 @@ pub fn plan(
             input.name
         );
     }
-    let polls = mode.polls.given(linked.iter().map(|input| &input.object));
+    let polls = match mode.polls.given(linked.iter().map(|input| &input.object)) {
+        // Emscripten's objects have no marks.
+        Polls::AsMarked if mode.is_emscripten => Polls::All,
+        polls => polls,
+    };
     let merged = merged_role(linked, polls, &mode.files)?;
     let roles = map::functions(map).map(|function| {
         match map::possible_labels(function).find_map(|label| inputs.origin(label)) {

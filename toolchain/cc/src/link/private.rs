@@ -50,8 +50,9 @@ pub fn is_for_threads(name: &str) -> bool {
 }
 
 /// The runtime's object, with those helpers local, and what the application supplies itself of threads
-/// and of Boehm's interface. With a `GC_malloc` of its own, that is all of the latter.
-pub fn hide(runtime: &[u8], inputs: &Inputs) -> Result<Vec<u8>> {
+/// and of Boehm's interface. With a `GC_malloc` of its own, that is all of the latter. With `hides_threads`,
+/// only what C++ keeps for each goroutine is left of the former.
+pub fn hide(runtime: &[u8], inputs: &Inputs, hides_threads: bool) -> Result<Vec<u8>> {
     let has_collector = inputs.definition("GC_malloc").is_some();
     let defined: HashSet<_> =
         inputs.symbols().filter(|it| it.is_defined).map(|it| &*it.name).collect();
@@ -61,10 +62,20 @@ pub fn hide(runtime: &[u8], inputs: &Inputs) -> Result<Vec<u8>> {
             is_boehms || is_for_threads(name) || starts_with_any(name, &BESIDE_THREADS);
         HELPERS.contains(&name)
             || is_boehms && has_collector
+            || hides_threads && is_replaceable && !is_boehms && !name.starts_with("__cxa_")
             || is_replaceable && defined.contains(name)
     };
-    let mut object = runtime.to_vec();
-    for payload in Parser::new(0).parse_all(runtime) {
+    rebind(runtime, SymbolFlags::BINDING_LOCAL, is_private)
+}
+
+/// An object in which the chosen definitions have another binding. Those that are local stay so.
+pub fn rebind(
+    original: &[u8],
+    binding: SymbolFlags,
+    is_chosen: impl Fn(&str) -> bool,
+) -> Result<Vec<u8>> {
+    let mut object = original.to_vec();
+    for payload in Parser::new(0).parse_all(original) {
         let Payload::CustomSection(section) = payload? else { continue };
         let KnownCustom::Linking(linking) = section.as_known() else { continue };
         for subsection in linking {
@@ -73,11 +84,11 @@ pub fn hide(runtime: &[u8], inputs: &Inputs) -> Result<Vec<u8>> {
                 let (offset, symbol) = entry?;
                 if let SymbolInfo::Func { flags, name: Some(name), .. }
                 | SymbolInfo::Data { flags, name, .. } = symbol
-                    && !flags.contains(SymbolFlags::UNDEFINED)
-                    && is_private(name)
+                    && !flags.intersects(SymbolFlags::UNDEFINED | SymbolFlags::BINDING_LOCAL)
+                    && is_chosen(name)
                 {
                     // An entry is a byte for its kind, then its flags in LEB128.
-                    object[offset + 1] |= SymbolFlags::BINDING_LOCAL.bits() as u8;
+                    object[offset + 1] |= binding.bits() as u8;
                 }
             }
         }
