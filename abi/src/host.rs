@@ -18,6 +18,10 @@ pub const BARE_MODULE: &str = "cowrt_host";
 /// type of each, in a byte. A JavaScript host has no other way to know how many there are.
 pub const RESULTS_SECTION: &str = "cowrt.results:";
 
+/// How the names start of the exports with which a component's host allocates and frees. The Canonical ABI lets those call
+/// no import, and calls them in the middle of other calls. So they never poll, collect or run as goroutines.
+pub const CANONICAL_PREFIXES: [&str; 2] = ["cabi_realloc", "cabi_post_"];
+
 /// How many events the guest holds until it receives them.
 pub const EVENT_CAPACITY: usize = 1024;
 
@@ -86,8 +90,8 @@ pub mod mode {
     pub const MAIN: u32 = 2;
     /// The export runs nothing, and gives the results of the call that has just returned.
     pub const RESULTS: u32 = 3;
-    /// An export that may suspend does not begin, and is [`BUSY`](super::state::BUSY). Any other runs.
-    pub const BRIEF: u32 = 4;
+    /// The guest's own: a function that starts with [`CANONICAL_PREFIXES`](super::CANONICAL_PREFIXES) is running.
+    pub const CANONICAL: u32 = 4;
 }
 
 /// The answers of [`export::RUN`].
@@ -107,8 +111,8 @@ pub mod state {
     pub const ENDED: u32 = 5;
     /// Only in the port, after a trap: the goroutine that the port names has not recovered from a [`FAIL`](super::export::FAIL).
     pub const FAILED: u32 = 6;
-    /// Only in the port: the export has not begun, because of [`BRIEF`](super::mode::BRIEF), or because a goroutine of a Rust
-    /// guest has stopped where no other may run. Call it again after a slice.
+    /// Only in the port, from a Rust guest: the export has not begun, because a goroutine has stopped where no other may
+    /// run. Call it again after a slice.
     pub const BUSY: u32 = 7;
     /// Only in the port: a Rust guest has panicked, and the message says why. It reads the clock once, and will trap.
     pub const PANICKED: u32 = 8;
@@ -169,7 +173,12 @@ pub mod export {
     /// for the result and for each argument: `i`, `j`, `f` and `d` for the four types of number, and `v` for no result.
     pub const CALL_PREFIX: &str = "cowrt.call:";
 
-    /// All of the others, in the order of [`Image::exports`](crate::image::Image::exports).
+    /// Two globals, which a module has if [exceptions may leave its calls](crate::part::escaping_exceptions). The first is
+    /// nonzero when such a call has [`ENDED`](super::state::ENDED), and the host must clear it. The second has the first
+    /// four bytes of the exception's payload.
+    pub const EXCEPTION: [&str; 2] = ["cowrt.thrown", "cowrt.payload"];
+
+    /// The usual ones, in the order of [`Image::exports`](crate::image::Image::exports).
     pub const ALL: [&str; 15] = [
         ATTACH,
         RUN,

@@ -64,6 +64,10 @@ parts! {
     roots_promise,
     /// Calls that nest in the host's imports. The pass links it if the module has such an import.
     imports,
+    /// An exception that nothing catches ends only its call, and goes to the host. The pass links it if it is told to.
+    escaping_exceptions,
+    /// What a component needs. The pass links it if the module exports functions of the Canonical ABI's own.
+    canonical,
     /// Tags on a Rust guest's buffers. The pass links it if the host can call that guest, and so cancel a call.
     orphans,
     /// Collected objects.

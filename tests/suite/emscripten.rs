@@ -90,10 +90,13 @@ fn calls_wait_at_once_and_their_stretches_never_overlap() {
 #[test]
 fn embind_and_exceptions_cross_waits() {
     let script = Some("bindings.mjs");
-    let own = build("cowrt em++ -O2 bindings.cpp -lembind -fexceptions -s ASYNCIFY=1", script);
+    let own = build(
+        "cowrt em++ -O2 bindings.cpp -lembind -fexceptions -s ASYNCIFY=1 -sEXPORT_EXCEPTION_HANDLING_HELPERS",
+        script,
+    );
     assert_prints(
         &run(&own, script, ""),
-        "42 the answer is 42\n8 51\ncaught: refused\nSyntaxError 50\n",
+        "42 the answer is 42\n8 51\ncaught: refused\nSyntaxError 50\nstd::runtime_error: at once 50\nstd::runtime_error: refused 50\n",
         0,
     );
 }
@@ -111,6 +114,16 @@ fn threads_goroutines_and_the_collector() {
             assert_prints(&run(&own, None, settings), printed, 5);
         }
     }
+}
+
+#[test]
+fn what_cannot_return_a_promise_waits_for_its_threads() {
+    let own = build(
+        "cowrt emcc -O2 -pthread -sEXIT_RUNTIME -sASSERTIONS=2 --emit-symbol-map joins.c",
+        None,
+    );
+    let printed = "constructor\nmain 1\ncallback\ncallback\nat exit";
+    assert_prints(&run(&own, None, ""), &format!("{printed}\n"), 6);
 }
 
 #[test]

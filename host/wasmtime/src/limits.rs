@@ -119,6 +119,7 @@ impl Ticker {
 
 /// Bounds the sum of a store's memories, and that of its tables, since a module may have many.
 pub(crate) struct MemoryLimit {
+    most_bytes: usize,
     memory_bytes_left: usize,
     table_elements_left: usize,
     /// The last growth of a memory that was allowed. The system may still refuse it.
@@ -129,10 +130,16 @@ impl MemoryLimit {
     pub fn new(bytes: Option<usize>) -> Self {
         let bytes = bytes.unwrap_or(usize::MAX);
         Self {
+            most_bytes: bytes,
             memory_bytes_left: bytes,
             table_elements_left: bytes / size_of::<usize>(),
             granted_bytes: 0,
         }
+    }
+
+    /// The size of all the store's memories.
+    pub fn memory_bytes(&self) -> usize {
+        self.most_bytes - self.memory_bytes_left
     }
 }
 

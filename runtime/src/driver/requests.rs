@@ -70,6 +70,10 @@ fn end_in_panic(runtime: &Runtime, panic: Panic) -> ! {
 #[inline(never)]
 pub(super) fn finish(runtime: &mut Runtime) -> Option<Turn> {
     if intrinsics::thrown() != 0 {
+        if part::escaping_exceptions::is_linked() && runtime.scheduler.running().is_call() {
+            end_goroutine(runtime, false);
+            return None;
+        }
         let number = runtime.scheduler.current().map_or(0, Id::number);
         Line::fatal("uncaught exception in goroutine ").number(number.into()).exit();
     }

@@ -25,14 +25,15 @@ pub extern "C" fn run_export(export: u32) -> bool {
     // A root callback may call an import, and that an export.
     state::refuse_if_marking();
     let (mode, nanoseconds) = port::with(|port| (port.mode, port.slice_nanoseconds));
-    if mode >= mode::RESULTS {
-        if mode == mode::BRIEF {
-            port::with(|port| port.state = host::state::BUSY);
-        }
+    if mode == mode::RESULTS {
         return true;
     }
     if state::with_inline(|runtime| runtime.scheduler.current().is_some()) {
         return run_nested(export);
+    }
+    if !state::with_inline(|runtime| runtime.has_settings) {
+        start_up();
+        return false;
     }
     if cfg!(feature = "owners") && state::with_inline(is_busy) {
         port::with(|port| port.state = host::state::BUSY);
@@ -88,6 +89,18 @@ pub extern "C" fn run_export(export: u32) -> bool {
     true
 }
 
+/// Reads the settings. The host may call an export meanwhile, so the first call's arguments must then be set again.
+#[cold]
+#[inline(never)]
+fn start_up() {
+    // A component's adapter allocates at its first call, which must not find the heap in use.
+    #[cfg(target_os = "wasi")]
+    if part::canonical::is_linked() {
+        crate::platform::now();
+    }
+    state::with_inline(configure);
+}
+
 /// Whether a Rust guest can take no call until it has had a slice. It also forgets the borrows that the last call has
 /// leaked.
 #[inline(always)]
@@ -138,7 +151,6 @@ extern "C" fn export_body(export: usize) {
 /// the host has control again it leaves them behind, just as an export that cannot suspend does.
 #[inline(always)]
 fn begin(runtime: &mut Runtime, start: Start) -> Id {
-    configure(runtime);
     let Runtime { heap, scheduler, .. } = runtime;
     scheduler.begin_call(heap, start).unwrap_or_else(|_| fatal("out of memory"));
     let own = scheduler.current().unwrap_or(Id(0));

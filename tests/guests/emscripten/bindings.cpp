@@ -45,4 +45,6 @@ EMSCRIPTEN_BINDINGS(bindings) {
   emscripten::function("doubled", &doubled);
   emscripten::function("mapped", &mapped);
   emscripten::function("recover", &recover);
+  emscripten::function("refuseLater", &refuse_later);
+  emscripten::function("refuse", +[] { throw std::runtime_error("at once"); });
 }

@@ -11,4 +11,11 @@ try {
 } catch (error) {
   console.log(error.name, counter.add(0));
 }
+for (const refuse of [guest.refuse, guest.refuseLater]) {
+  try {
+    await refuse();
+  } catch (exception) {
+    console.log(guest.getExceptionMessage(exception).join(": "), counter.add(0));
+  }
+}
 counter.delete();

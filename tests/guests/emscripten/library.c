@@ -46,8 +46,6 @@ EMSCRIPTEN_KEEPALIVE void throws(int waits) {
 
 static volatile int is_stopped, balance;
 
-EMSCRIPTEN_KEEPALIVE void stop(void) { is_stopped = 1; }
-
 static void on_signal(int number) { is_stopped = number; }
 
 EMSCRIPTEN_KEEPALIVE int spin(void) {
@@ -64,7 +62,9 @@ EMSCRIPTEN_KEEPALIVE void transfer(double milliseconds) {
   balance++;
 }
 
-EMSCRIPTEN_KEEPALIVE int audit(int waits) {
-  if (waits) emscripten_sleep(5);
+EMSCRIPTEN_KEEPALIVE int audit(void) { return balance; }
+
+EMSCRIPTEN_KEEPALIVE int audit_later(void) {
+  emscripten_sleep(5);
   return balance;
 }

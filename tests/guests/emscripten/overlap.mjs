@@ -9,21 +9,17 @@ const later = (name, result, types = [], ...values) => guest.ccall(name, result,
 const sums = Array.from({ length: 300 }, (_, n) =>
   later("sum_later", "number", ["array", "number", "number"], Array(1000).fill(n % 256), 1000, (n * 7) % 20));
 assert.deepEqual(await Promise.all(sums), sums.map((_, n) => 1000 * (n % 256)));
-assert.equal(await guest._audit(1), 0, "a direct call that waits gives a promise");
+assert.equal(await guest._audit_later(), 0, "a direct call that waits gives a promise");
 
-const spinning = later("spin", "number");
-await sleep(5);
-guest._stop();
-assert.equal(await spinning, 1);
 const interrupted = later("spin", "number");
 await sleep(5);
 guest._raise(2);
 assert.equal(await interrupted, 2);
 
 const transfer = later("transfer", null, ["number"], 200);
-const waitingAudit = later("audit", "number", ["number"], 1);
+const waitingAudit = later("audit_later", "number");
 await sleep(20);
-assert.equal(guest._audit(0), 0, "a call begins only when the stretch before it has ended");
+assert.equal(guest._audit(), 0, "a call begins only when the stretch before it has ended");
 assert.equal(await waitingAudit, 0);
 await transfer;
 

@@ -1,8 +1,8 @@
 // Puts the driver behind the names that Emscripten's JavaScript, and its users', have for Asyncify.
 
 addToLibrary({
-  // Programs count on Asyncify to bring in the last two.
-  $Asyncify__deps: ["$createCowrtAsyncify", "malloc", "free"],
+  // Programs count on Asyncify, and on Emscripten's own `longjmp`, to bring in all but the first.
+  $Asyncify__deps: ["$createCowrtAsyncify", "malloc", "free", "$stackSave", "$stackRestore"],
   $Asyncify: "=createCowrtAsyncify()",
   // Emscripten shows Asyncify the imports only if it has assertions.
   $Asyncify__postset: "getWasmImports = Asyncify.guardingImports(getWasmImports);",
@@ -11,7 +11,8 @@ addToLibrary({
   $createCowrtAsyncify: () => {
     const State = { Normal: 0, Unwinding: 1, Rewinding: 2, Disabled: 3 };
     /** @type {Map<string, Kind>} */
-    const KINDS = new Map([["main", "main"], ["__main_argc_argv", "main"], ["raise", "signal"]]);
+    const KINDS = new Map([["main", "main"], ["__main_argc_argv", "main"], ["raise", "signal"],
+      ["__wasm_call_ctors", "system"], ["__funcs_on_exit", "system"]]);
     /** The runtime calls these where nothing can wait. */
     const SYSTEM = /^(cowrt__.*|clock_time_get)$/;
 

@@ -2,13 +2,14 @@
 //
 // A *stretch* is what a call does between two waits. A program without goroutines or threads was written for Asyncify,
 // under which stretches never overlap. So there a long stretch is *held* while the event loop runs, and nothing else of
-// the program's begins until it has ended. A *concurrent* program's calls are goroutines like any other.
+// the program's begins until it has ended, except a signal. A *concurrent* program's calls are goroutines like any other.
 //
 // No exception of JavaScript's may cross the guest's frames, and Emscripten throws some as a matter of course. An import
 // that throws parks its caller instead, and the exception is thrown again from the call that led there.
 
 addToLibrary({
-  $createCowrtDriver__deps: ["$CowrtAbi", "$CowrtCall", "$createCowrtAlarm", "$createCowrtSuspension", "$ExitStatus", "$handleException"],
+  $createCowrtDriver__deps: ["$CowrtAbi", "$CowrtCall", "$createCowrtAlarm", "$createCowrtSuspension", "$ExitStatus", "$handleException",
+    "$getCppExceptionTag", "$cowrtIsWide"],
   /**
    
    * @param {{ currData: Call | null }} asyncify where Emscripten looks whether the last call is pending
@@ -16,7 +17,7 @@ addToLibrary({
    */
   $createCowrtDriver: (asyncify) => {
     const { MODE, STATE, RESUMING, GOROUTINE, SLICE, TIMER } = CowrtAbi;
-    const { SYNC, ASYNC, RESULTS, BRIEF, RETURNED, RUNNABLE, IDLE, ENDED, BUSY } = CowrtAbi;
+    const { SYNC, ASYNC, RESULTS, RETURNED, RUNNABLE, ASLEEP, IDLE, ENDED } = CowrtAbi;
 
     const SLICE_NANOSECONDS = 5e6;
     /** A shorter stretch is never held, so a page does not show a frame that is half drawn. */
@@ -30,6 +31,9 @@ addToLibrary({
     /** @type {Record<"run" | "park" | "wake" | "cancel", Function>} the exports of the protocol */
     let runtime;
     let isConcurrent = false;
+    let hasThreads = false;
+    /** @type {WebAssembly.Global[]} whether an exception has left the call that has just ended, and its address */
+    let exception = [];
     /** @type {(isSuspended: boolean) => void} */
     let setSuspended;
     /** How many calls into the guest are on the stack. */
@@ -71,6 +75,8 @@ addToLibrary({
       runtime = { run: own("run"), park: own("park"), wake: own("wake"), cancel: own("cancel") };
       port = Number(own("attach")()) / 4;
       isConcurrent = own("is_concurrent")() !== 0;
+      hasThreads = own("has_threads")() !== 0;
+      exception = [own("thrown"), own("payload")];
       setSuspended = createCowrtSuspension(
         () => !isConcurrent || [...calls.values()].some((call) => call.kind === "callback"),
       );
@@ -105,6 +111,15 @@ addToLibrary({
       }
     };
 
+    /** The exception of C++ that has ended a call, if one has. */
+    const takeException = () => {
+      const [isThrown, address] = exception;
+      if (!isThrown?.value) return undefined;
+      isThrown.value = 0;
+      const pointer = address.value >>> 0;
+      return new (/** @type {any} */ (WebAssembly).Exception)(getCppExceptionTag(), [cowrtIsWide ? BigInt(pointer) : pointer]);
+    };
+
     /** @returns {Wait} */
     const newWait = () => ({ goroutine: ZERO, call: current, isOver: false, hasFailed: false, value: undefined });
 
@@ -135,12 +150,7 @@ addToLibrary({
     const wrap = (entry, kind) => (...args) => {
       const isPreemptible = isNextPreemptible || (isConcurrent && kind === "main");
       isNextPreemptible = false;
-      if (isHeld && depth === 0 && kind !== "signal") {
-        const result = enter(entry, args, BRIEF, 0);
-        asyncify.currData = null;
-        if (take(STATE) !== BUSY) return result;
-        advance(ZERO);
-      }
+      if (isHeld && depth === 0 && kind !== "signal") advance(ZERO);
       const outer = parked;
       const slice = isConcurrent ? SLICE_NANOSECONDS : isPreemptible ? PATIENCE_NANOSECONDS : 0;
       const result = enter(entry, args, isConcurrent ? ASYNC : SYNC, slice);
@@ -149,17 +159,21 @@ addToLibrary({
       if (state === RETURNED || state === ENDED) {
         hasMainEnded ||= kind === "main";
         if (isConcurrent) requestTick(0);
+        const thrown = state === ENDED && takeException();
+        if (thrown) throw thrown;
         return result;
       }
       const call = CowrtCall.create(entry, args, kind, HEAPU32[port + GOROUTINE]);
       const isParked = parked !== outer;
+      // Nothing else can run until the import below has returned, which would then go on with a wrong result.
+      if (depth > 0 && isConcurrent && !isParked) abort("cowrt: a call that JavaScript has made inside an import would block");
       if (isParked && parked) parked.call = call;
       parked = outer;
       if (state === RUNNABLE && !isConcurrent) [current, isHeld] = [call, true];
       adopt(call, isPreemptible, isParked);
       if (call.outcome) return call.outcome();
       asyncify.currData = call;
-      return CowrtCall.handOver(call) ?? result;
+      return CowrtCall.handOver(call) ?? (typeof result === "bigint" ? ZERO : result === undefined ? result : 0);
     };
 
     /** @type {(call: Call, isPreemptible: boolean, isParked: boolean) => void} */
@@ -169,9 +183,11 @@ addToLibrary({
       endFailed();
       const canAdvance = depth === 0 && !isHeld;
       if (canAdvance && doomed.length > 0) advance(A_SLICE);
-      // Its caller cannot wait, so the goroutines that it waits for run now.
+      // Its caller cannot wait, so the goroutines that it waits for run now. As Emscripten's main thread does, it spins
+      // while they sleep.
       const isDriven = () => isConcurrent && !isPreemptible && !call.outcome && !waits[call.number];
-      while (canAdvance && isDriven() && advance(A_SLICE) === RUNNABLE);
+      const goesOn = hasThreads || call.kind === "system" ? [RUNNABLE, ASLEEP] : [RUNNABLE];
+      while (canAdvance && isDriven() && goesOn.includes(advance(A_SLICE)));
       if (isConcurrent || !isParked || doomed.length > 0 || over.size > 0) requestTick(0);
       rest();
     };
@@ -195,7 +211,11 @@ addToLibrary({
         const own = calls.get(numberOf(goroutine)) ?? wait.call;
         const call = own ?? CowrtCall.create(runtime.run, [], "callback", numberOf(goroutine));
         if (!own) CowrtCall.handOver(call);
-        hasExited ||= value instanceof ExitStatus;
+        if (value instanceof ExitStatus) {
+          hasExited = true;
+          // What `main` returns later is no longer the status.
+          for (const other of calls.values()) if (other !== call && other.kind === "main") other.kind = "callback";
+        }
         // A main loop may go on using the locals of the function that set it.
         if (value !== "unwind") doomed.push(goroutine);
         settle(call, value, true);
@@ -231,7 +251,8 @@ addToLibrary({
         }
         refreshViews();
         const call = state === RETURNED || state === ENDED ? calls.get(HEAPU32[port + GOROUTINE]) : undefined;
-        if (call) settle(call, state === RETURNED ? enter(call.entry, call.args, RESULTS, 0) : undefined, false);
+        const thrown = state === ENDED ? takeException() : undefined;
+        if (call) settle(call, state === RETURNED ? enter(call.entry, call.args, RESULTS, 0) : thrown, thrown !== undefined);
         endFailed();
       } while (state === RETURNED || state === ENDED || doomed.length > 0);
       isHeld = state === RUNNABLE && !isConcurrent;

@@ -1,7 +1,7 @@
 // The types of the libraries here, and what they use of Emscripten's, whose functions are all in one scope.
 
-/** Who makes a call: Emscripten's start, JavaScript by name, JavaScript by a pointer, or `raise`. */
-type Kind = "main" | "export" | "callback" | "signal";
+/** What is called: `main`, an export by its name, a function pointer, `raise`, or the constructors or destructors. */
+type Kind = "main" | "export" | "callback" | "signal" | "system";
 
 /** A call of an export that has come back without its result. */
 interface Call {
@@ -32,7 +32,7 @@ interface Wait {
 
 interface Driver {
   /** Takes the instance over, given a way to find each export of the runtime's. */
-  attach(own: (name: string) => Function): void;
+  attach(own: (name: string) => any): void;
   /** Makes a function fit to be imported. */
   guard(body: Function, isSystem: boolean): (...args: unknown[]) => unknown;
   /** Makes an export fit to be called. */
@@ -56,6 +56,9 @@ declare const CowrtCall: {
   promiseOf(call: Call): Promise<unknown>;
 };
 declare const Asyncify: { currData: Call | null; driver: Driver; handleAsync<T>(start: () => Promise<T>): T };
+declare const cowrtIsWide: boolean;
+declare let cowrtTag: unknown;
+declare function getCppExceptionTag(): unknown;
 declare const cowrtOutput: { line: string; cause: string };
 declare const ccallOnStack: Ccall;
 declare function convertUnguardedFunction(body: Function, signature: string): Function;
@@ -65,6 +68,7 @@ declare function createCowrtSuspension(pausesLoop: () => boolean): (isSuspended:
 
 // Emscripten's, while it reads a library.
 declare const LibraryManager: { library: Record<string, unknown> };
+declare const MEMORY64: number;
 declare function addToLibrary(library: Record<string, unknown>): void;
 
 // Emscripten's, in its output.

@@ -1,13 +1,14 @@
 /* The parts of Emscripten's libc that must agree with the runtime. The link puts this before libc.
  *
- * IS_CONCURRENT says whether the program has goroutines or threads, and HAS_EXCEPTIONS whether its
- * C++ library can throw. */
+ * IS_CONCURRENT says whether the program has goroutines or threads, HAS_THREADS whether it was linked
+ * with -pthread, and HAS_EXCEPTIONS whether its C++ library can throw. */
 #include <cowrt.h>
 #include <emscripten/emscripten.h>
 #include <emscripten/stack.h>
 #include <errno.h>
 #include <malloc.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define WEAK __attribute__((weak))
@@ -17,6 +18,10 @@ enum { PAGE_BYTES = 1 << 16, STANDARD_ERROR = 2 };
 
 __attribute__((export_name("cowrt__is_concurrent"))) int cowrt__is_concurrent(void) {
   return IS_CONCURRENT;
+}
+
+__attribute__((export_name("cowrt__has_threads"))) int cowrt__has_threads(void) {
+  return HAS_THREADS;
 }
 
 /* The runtime gives each goroutine its own value of this one. */
@@ -62,7 +67,7 @@ void emscripten_scan_stack(em_scan_func function) {
 
 void emscripten_scan_registers(em_scan_func function) { cowrt_visit_stacks(scan, function); }
 
-/* ---- Waiting ---- */
+/* ---- Threads ---- */
 
 #if IS_CONCURRENT
 static int64_t to_nanoseconds(double milliseconds) {
@@ -71,16 +76,39 @@ static int64_t to_nanoseconds(double milliseconds) {
 
 int emscripten_has_threading_support(void) { return 1; }
 
+/* All of the host's calls are the main thread, that of the constructors too. */
+static pthread_t main_thread;
+
+__attribute__((constructor(101))) static void note_main_thread(void) { main_thread = pthread_self(); }
+
+int emscripten_is_main_runtime_thread(void) { return !main_thread || pthread_self() == main_thread; }
+pthread_t __wrap_emscripten_main_runtime_thread_id(void) { return main_thread; }
+int emscripten_is_main_browser_thread(void) { return emscripten_is_main_runtime_thread(); }
+
+/* JavaScript would call the handlers from inside its import, where they could not wait for a thread. */
+__attribute__((import_module("env"), import_name("exit"))) _Noreturn void __javascript_exit(int status);
+int emscripten_runtime_keepalive_check(void);
+WEAK void __funcs_on_exit(void);
+
+void exit(int status) {
+  if (__funcs_on_exit && !emscripten_runtime_keepalive_check()) __funcs_on_exit();
+  __javascript_exit(status);
+}
+
+static int is_no_word(volatile void *word) { return !word || (uintptr_t)word % sizeof(uint32_t); }
+
 /* All of libc's sleeps come to this. */
 void emscripten_thread_sleep(double milliseconds) { cowrt_sleep(to_nanoseconds(milliseconds)); }
 
 int emscripten_futex_wait(volatile void *word, uint32_t expected, double milliseconds) {
+  if (is_no_word(word)) return -EINVAL;
   int64_t timeout = milliseconds == INFINITY ? -1 : to_nanoseconds(milliseconds);
   static const int answers[] = {0, -EWOULDBLOCK, -ETIMEDOUT};
   return answers[__builtin_wasm_memory_atomic_wait32((int *)word, expected, timeout)];
 }
 
 int emscripten_futex_wake(volatile void *word, int count) {
+  if (is_no_word(word) || count < 0) return -EINVAL;
   return __builtin_wasm_memory_atomic_notify((int *)word, count);
 }
 #endif

@@ -44,7 +44,14 @@ addToLibrary({
   },
   cowrt__settings__sig: "ppp",
 
-  $ccall__deps: ["$ccallOnStack", "$Asyncify", "$stringToNewUTF8", "malloc", "free"],
+  // The pass leaves the module no tag, so an exception that reaches JavaScript gets this one.
+  $cowrtIsWide: `=${Boolean(MEMORY64)}`,
+  $cowrtTag: "=undefined",
+  $getCppExceptionTag__deps: ["$cowrtIsWide", "$cowrtTag"],
+  $getCppExceptionTag: () =>
+    (cowrtTag ??= new (/** @type {any} */ (WebAssembly).Tag)({ "parameters": [cowrtIsWide ? "i64" : "i32"] })),
+
+  $ccall__deps: ["$ccallOnStack", "$Asyncify", "$runtimeKeepalivePop", "$stringToNewUTF8", "malloc", "free"],
   /**
    * Calls that wait may end in any order, so their strings and arrays cannot be on one stack.
    * @type {Ccall}
@@ -68,7 +75,9 @@ addToLibrary({
     try {
       Asyncify.driver.allowPreemption(true);
       const result = ccallOnStack(name, resultType, loweredTypes, lowered, options);
-      return copies.length > 0 ? result.finally(release) : result;
+      // Emscripten's keeps the runtime alive until the call has succeeded.
+      result.then(release, () => (release(), runtimeKeepalivePop()));
+      return result.then();
     } catch (error) {
       release();
       throw error;

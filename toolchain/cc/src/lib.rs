@@ -8,6 +8,7 @@
 
 mod arguments;
 mod cc;
+pub mod component;
 mod embedded;
 mod emcc;
 #[cfg(test)]

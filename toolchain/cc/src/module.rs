@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
 /// The first of the two lines that make a module a script.
@@ -12,6 +12,17 @@ const SHELL: &str = "#!/bin/sh\n";
 
 /// Reads a linked core module, and says what the file is if it is anything else.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let wasm = read_any(path)?;
+    ensure!(
+        !Parser::is_component(&wasm),
+        "{}: this is a component, and only a core module will do here",
+        path.display()
+    );
+    Ok(wasm)
+}
+
+/// As [`read`], but a component will do too.
+pub fn read_any(path: &Path) -> Result<Vec<u8>> {
     let mut wasm = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     if wasm.starts_with(SHELL.as_bytes()) {
         // A module starts with a zero byte, and a script has none.
@@ -25,7 +36,7 @@ fn check_kind(wasm: &[u8]) -> Result<()> {
     if wasm.is_empty() {
         bail!("the file is empty");
     } else if Parser::is_component(wasm) {
-        bail!("this is a component; cowrt takes core modules, built for WASI p1");
+        return Ok(());
     } else if wasm.starts_with(b"!<arch>") || wasm.starts_with(b"BC\xc0\xde") {
         bail!("this is an archive or LLVM bitcode: link it with `cowrt link`");
     } else if !wasm.starts_with(b"\0asm") {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cowrt_instrument::{FunctionReport, Options};
 
-use crate::{module, operators};
+use crate::{component, module, operators};
 
 /// A longer name shifts its own row, and does not widen all the others.
 const MAX_NAME_WIDTH: usize = 48;
@@ -23,9 +23,9 @@ pub struct Args {
     /// Leave out tracing, profiling and heap snapshots
     #[arg(long)]
     pub no_observe: bool,
-    /// The host will never report its stores, so a write barrier would be of no use.
+    /// The host is Emscripten's JavaScript, which never reports its stores, and takes the exceptions that leave a call.
     #[arg(skip)]
-    pub no_barrier: bool,
+    pub for_emscripten: bool,
     /// Say for each function whether it polls or unwinds, and why
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "-")]
     pub report: Option<PathBuf>,
@@ -42,13 +42,22 @@ pub fn is_needed(wasm: &[u8]) -> bool {
     cowrt_instrument::needs_pass(wasm) || operators::has_legacy_exceptions(wasm)
 }
 
+/// Runs the pass on each module of a component that has exceptions. None can have the intrinsics, which no component imports.
+pub fn lower_exceptions(wasm: &[u8]) -> Result<Vec<u8>> {
+    component::map_modules(wasm, &|module| match operators::has_exceptions(module) {
+        true => Args::default().instrument(module, false),
+        false => Ok(module.into()),
+    })
+}
+
 /// What `cowrt instrument` makes, without options, of the module that was read from `path`.
 pub fn by_default(wasm: &[u8], path: &Path) -> Result<Vec<u8>> {
     Args::default().instrument(wasm, false).with_context(|| path.display().to_string())
 }
 
 impl Args {
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether none is given.
+    pub fn is_empty(&self) -> bool {
         self.polls_in.is_empty()
             && self.no_polls_in.is_empty()
             && self.report.is_none()
@@ -57,8 +66,17 @@ impl Args {
 
     fn options(&self, strip: bool) -> Options {
         let (polls_in, no_polls_in) = (self.polls_in.clone(), self.no_polls_in.clone());
-        let Self { no_observe, no_barrier, .. } = *self;
-        Options { polls_in, no_polls_in, strip, no_observe, no_barrier, ..Options::default() }
+        let (no_observe, no_barrier, exceptions_escape) =
+            (self.no_observe, self.for_emscripten, self.for_emscripten);
+        Options {
+            polls_in,
+            no_polls_in,
+            strip,
+            no_observe,
+            no_barrier,
+            exceptions_escape,
+            ..Options::default()
+        }
     }
 
     /// Runs the pass. With `strip`, stack traces get no names.

@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 
+use crate::component::Worlds;
 use crate::link::strip::{Strip, without_sections};
 use crate::{arguments, module, pass};
 
@@ -17,6 +18,9 @@ const LLD: &str = "rust-lld";
 /// Links as lld would with `args`, which come after [`LLD_FLAVOR`]. A module that does not use cowrt is left as it is.
 pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
     let mut args = arguments::expand(args)?;
+    // rustc says nothing of the target, but its libraries are in a directory of that name.
+    let is_component =
+        args.iter().any(|arg| Path::new(arg).iter().any(|part| part == "wasm32-wasip2"));
     // The pass needs the names.
     let strips = args.extract_if(.., |arg| matches!(&**arg, "--strip-all" | "-s")).count() != 0;
     args.extend(strips.then(|| "--strip-debug".into()));
@@ -44,6 +48,10 @@ pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
             .instrument(&wasm, strip.removes("name"))
             .context(output.clone())?;
     }
-    module::write(Path::new(&output), &without_sections(&wasm, |name| strip.removes(name))?, None)?;
+    wasm = without_sections(&wasm, |name| strip.removes(name))?;
+    if is_component {
+        wasm = Worlds::default().encode(wasm)?;
+    }
+    module::write(Path::new(&output), &wasm, None)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -20,13 +20,16 @@ mod types;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use cowrt_cc::{module, pass};
 
 const POLLS_NEED_A_LINK: &str = "--polls is for `cowrt cc` and `cowrt link`: polls call the \
     runtime, which only a link can add, and only a link knows the application's code from libc's. \
     In a module that has the runtime, choose functions with --polls-in and --no-polls-in";
+
+const OPTIONS_NEED_A_MODULE: &str = "the pass's options apply before a module becomes a component: give them to \
+    `cowrt cc --target=wasm32-wasip2`";
 
 const AS_LINKER: &str = "For Emscripten, put `cowrt` before `emcc` or `em++`.\n\
     For Rust, set `linker = \"cowrt\"` for the target in .cargo/config.toml.";
@@ -74,7 +77,7 @@ enum Command {
         #[arg(long, hide = true)]
         polls: Option<String>,
     },
-    /// Run a WASI p1 command on Wasmtime, instrumenting it first if it needs that
+    /// Run a WASI command, module or component, on Wasmtime, instrumenting it first if it needs that
     Run(run::Args),
     /// Make a timeline, a profile or heap snapshots of a guest's log
     View(observe::ViewArgs),
@@ -125,7 +128,12 @@ fn carry_out(command: Command) -> Result<ExitCode> {
 }
 
 fn instrument(input: &Path, output: &Path, pass: &pass::Args) -> Result<ExitCode> {
-    let wasm = module::read(input)?;
+    let wasm = module::read_any(input)?;
+    if wasmparser::Parser::is_component(&wasm) {
+        ensure!(pass.is_empty(), "{OPTIONS_NEED_A_MODULE}");
+        let lowered = pass::lower_exceptions(&wasm).with_context(|| input.display().to_string())?;
+        return module::write(output, &lowered, None).map(|()| ExitCode::SUCCESS);
+    }
     let instrumented =
         pass.instrument(&wasm, false).with_context(|| input.display().to_string())?;
     pass.report(&wasm, output)?;

@@ -53,8 +53,10 @@ pub struct Common {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let path = PathBuf::from(&args.command[0]);
-    let (mut wasm, mut instrumented_from) = (module::read(&path)?, None);
-    if pass::is_needed(&wasm) {
+    let (mut wasm, mut instrumented_from) = (module::read_any(&path)?, None);
+    if wasmparser::Parser::is_component(&wasm) {
+        wasm = pass::lower_exceptions(&wasm).with_context(|| path.display().to_string())?;
+    } else if pass::is_needed(&wasm) {
         instrumented_from = Some(Fingerprint::of(&wasm));
         wasm = pass::by_default(&wasm, &path)?;
     }

@@ -63,6 +63,8 @@ pub struct Options {
     pub strip: bool,
     /// Leave out the runtime's tracing, profiling and heap snapshots.
     pub no_observe: bool,
+    /// An exception that leaves a call of an export goes to the host, and is not fatal.
+    pub exceptions_escape: bool,
     /// Insert no write barrier, because the host will never report its own stores.
     pub no_barrier: bool,
     /// Check each function's IR after every stage.
@@ -81,6 +83,7 @@ impl Default for Options {
             strip: false,
             no_observe: false,
             no_barrier: false,
+            exceptions_escape: false,
             verify: false,
         }
     }

@@ -39,6 +39,7 @@ fn why_polls(cx: &Context, func: Func) -> &'static str {
         Some(Exemption::Promised) => "its object promises its roots or barriers",
         Some(Exemption::NotAsked) => "its object did not ask for polls",
         Some(Exemption::NoSplit) => "marked no-split",
+        Some(Exemption::Canonical) => "reached from cabi_realloc or a post-return function",
         Some(Exemption::Excluded) => "excluded by name",
         Some(Exemption::Stack) => "its use of the linear stack is not recognised",
         None if cx.survey(func).has_loop => "has a loop",

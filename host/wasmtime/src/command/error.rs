@@ -26,9 +26,14 @@ pub enum Error {
     #[error("the module is not valid: {0:#}")]
     Compile(wasmtime::Error),
     /// The module has no entry point.
-    #[error("the module is not a WASI command: it exports no function `_start`")]
+    #[error(
+        "the module is not a WASI command: it exports no function `_start`, or as a component no `wasi:cli/run`"
+    )]
     NotACommand,
-    /// The module imports something other than WASI p1, or starts with too much memory.
+    /// A component was to be recorded or observed. The text says which.
+    #[error("{0} needs a core module, and this is a component: build it for wasm32-wasip1")]
+    NotForComponents(&'static str),
+    /// The module imports something other than WASI, or starts with too much memory.
     #[error("cannot instantiate the module: {0:#}")]
     Instantiate(wasmtime::Error),
     /// The time ran out while the guest waited in a call to the host, such as a read or a sleep.

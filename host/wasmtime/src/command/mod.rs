@@ -1,5 +1,6 @@
 //! One run of a command, from its bytes to its exit.
 
+mod component;
 mod error;
 #[cfg(unix)]
 mod output;
@@ -86,10 +87,13 @@ pub struct Exit {
 }
 
 impl Command {
-    /// Compiles `wasm`, or finds it in Wasmtime's cache, and runs it to its end.
+    /// Compiles `wasm`, a module or a component, or finds it in Wasmtime's cache, and runs it to its end.
     ///
     /// The guest gets a thread of its own, so its depth does not depend on the caller's stack.
     pub fn run(&self, wasm: &[u8]) -> Result<Exit, Error> {
+        if wasm.starts_with(component::PREAMBLE) {
+            return self.run_component(wasm);
+        }
         let module = self.compile(wasm)?;
         let mut ctx = self.context()?;
         if let Some(path) = &self.record {
@@ -128,23 +132,32 @@ impl Command {
         ctx: CowrtCtx,
         transient: Option<&[u8]>,
     ) -> Result<Exit, Error> {
-        let engine = module.engine().clone();
-        let mut store = Store::new(&engine, ctx);
+        let mut store = Store::new(module.engine(), ctx);
         store.limiter(|ctx| &mut ctx.memory_limit);
+        let log = self.log.clone();
+        let logged_wasm = transient.filter(|_| log.is_some()).map(<[u8]>::to_vec);
+        self.on_own_thread(store, move |store| Self::run_here(store, &module, log, logged_wasm))
+    }
+
+    /// Runs a guest under the time limit.
+    fn on_own_thread<T: Send>(
+        &self,
+        mut store: Store<T>,
+        run: impl FnOnce(Store<T>) -> Result<Exit, Error> + Send + 'static,
+    ) -> Result<Exit, Error> {
+        let engine = store.engine().clone();
         store.set_epoch_deadline(1);
         // By default one read or write may move only 128 MiB.
         store.set_hostcall_fuel(usize::MAX);
 
         // Nothing is sent: the channel closes when the guest ends.
         let (running, ended) = mpsc::channel::<()>();
-        let log = self.log.clone();
-        let logged_wasm = transient.filter(|_| log.is_some()).map(<[u8]>::to_vec);
         let guest = thread::Builder::new()
             .name("guest".into())
             .stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .spawn(move || {
                 let _running = running;
-                Self::run_here(store, &module, log, logged_wasm)
+                run(store)
             })
             .map_err(|error| Error::Engine(error.into()))?;
         let outlasts = |time| ended.recv_timeout(time) == Err(RecvTimeoutError::Timeout);

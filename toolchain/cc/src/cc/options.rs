@@ -7,10 +7,13 @@ use crate::object::Marks;
 use crate::pass;
 use crate::target::Target;
 
+/// A component is built as for P1.
+const COMPONENT_TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-wasip2"];
+
 /// The text for `--help`.
 pub const HELP: &str = "\
 cowrt's own options:
-      --target=TARGET             wasm32-wasip1 (the default), wasm32-unknown-unknown or wasm64-unknown-unknown
+      --target=TARGET             wasm32-wasip1 (the default), wasm32-wasip2, wasm32-unknown-unknown or wasm64-unknown-unknown
       --polls=explicit            Insert no polls
       --polls=all                 Insert polls in all application code, even if it uses nothing of cowrt
       --promise=roots             Promise that what this command compiles publishes its roots
@@ -25,6 +28,7 @@ When linking (* and ? are wildcards, and each option may be repeated):
       -Oz                         Link the runtime that is compiled for size
       --no-observe                Leave out tracing, profiling and heap snapshots
       --runtime-assertions        Link a slower runtime that checks its own invariants
+      --component-type=WIT        For wasm32-wasip2: a file or directory with a world that the component has
       --runner=PROGRAM            Unless the output's name ends in .wasm, make it a script that PROGRAM runs
       --report[=FILE]             Say for each function whether it polls or unwinds, and why";
 
@@ -41,7 +45,7 @@ pub struct Options {
 impl Options {
     pub fn parse(args: Vec<String>) -> Result<Self> {
         let mut options = Self::default();
-        let mut args = args.into_iter();
+        let (mut args, mut worlds) = (args.into_iter(), Vec::new());
         while let Some(arg) = args.next() {
             let (name, joined) = arg.split_once('=').map_or((&*arg, None), |(a, b)| (a, Some(b)));
             let mut value = || joined.map(String::from).or_else(|| args.next()).unwrap_or_default();
@@ -91,12 +95,17 @@ impl Options {
                     let runner = Some(value()).filter(|program| !program.is_empty());
                     options.mode.runner = Some(runner.context("--runner needs a program")?);
                 }
+                "--component-type" => worlds.push(value().into()),
                 "--sysroot" => options.sysroot = Some(value()),
                 "--target" | "-target" => {
-                    let target = value();
+                    let mut target = value();
+                    if COMPONENT_TARGETS.contains(&target.trim()) {
+                        options.mode.component.get_or_insert_default();
+                        target = Target::P1.triple().into();
+                    }
                     options.mode.target = Target::named(target.trim()).with_context(|| {
                         format!(
-                            "the target `{target}` is none of wasm32-wasip1, wasm32-unknown-unknown and wasm64-unknown-unknown"
+                            "the target `{target}` is none of wasm32-wasip1, wasm32-wasip2, wasm32-unknown-unknown and wasm64-unknown-unknown"
                         )
                     })?;
                 }
@@ -106,6 +115,10 @@ impl Options {
                 }
                 _ => options.rest.push(arg),
             }
+        }
+        match &mut options.mode.component {
+            Some(component) => component.paths = worlds,
+            None => ensure!(worlds.is_empty(), "--component-type needs --target=wasm32-wasip2"),
         }
         ensure!(
             !(options.mode.no_pass && options.mode.polls == Polls::All),

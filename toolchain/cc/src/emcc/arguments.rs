@@ -163,6 +163,7 @@ fn translate_setting(arg: &str, name: &str, value: &str) -> Result<Vec<String>> 
         ("SUPPORT_LONGJMP", true)
         | ("DISABLE_EXCEPTION_CATCHING" | "DISABLE_EXCEPTION_THROWING", _) => Vec::new(),
         // The pass checks every goroutine's stack itself.
+        ("ASSERTIONS", true) => vec![arg.into(), "-sSTACK_OVERFLOW_CHECK=1".into()],
         ("STACK_OVERFLOW_CHECK", true) => vec!["-sSTACK_OVERFLOW_CHECK=1".into()],
         _ if DROPPED.iter().any(|start| name.starts_with(start)) => Vec::new(),
         _ => vec![arg.into()],

@@ -129,12 +129,11 @@ fn write_library(scratch: &Path) -> Result<String> {
         ("SYNC", mode::SYNC),
         ("ASYNC", mode::ASYNC),
         ("RESULTS", mode::RESULTS),
-        ("BRIEF", mode::BRIEF),
         ("RETURNED", state::RETURNED),
         ("RUNNABLE", state::RUNNABLE),
         ("IDLE", state::IDLE),
         ("ENDED", state::ENDED),
-        ("BUSY", state::BUSY),
+        ("ASLEEP", state::ASLEEP),
     ];
     let constants = constants.map(|(name, value)| format!("{name}: {value}")).join(", ");
     let abi = format!("addToLibrary({{ $CowrtAbi: {{ {constants} }} }});\n");

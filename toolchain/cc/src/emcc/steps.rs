@@ -5,6 +5,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use wasm_encoder::{CustomSection, Encode, Section};
+use wasmparser::{KnownCustom, Name, Parser, Payload};
 
 use super::{COMPILER, LINKER, globals};
 use crate::cc::options::Options;
@@ -62,7 +63,7 @@ fn link(llvm: &Path, words: &[String]) -> Result<ExitCode> {
         return Ok(if is_linked { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     let target = if args.iter().any(|arg| arg == "-mwasm64") { Target::J64 } else { Target::J32 };
-    (mode.pass.no_observe, mode.pass.no_barrier) = (true, true);
+    (mode.pass.no_observe, mode.pass.for_emscripten) = (true, true);
     let mode = &Mode { target, is_emscripten: true, ..mode };
     let directories = args.iter().filter_map(|arg| arg.strip_prefix("-L")).map(Path::new);
     let is_system =
@@ -85,11 +86,13 @@ fn link(llvm: &Path, words: &[String]) -> Result<ExitCode> {
 /// Binaryen would drop the pass's branch hints, and its own Asyncify must not run. So the module is only copied.
 fn skip_binaryen(tool: &str, args: &[String]) -> Result<()> {
     let (mut input, mut output, mut map_url) = (None, None, None);
-    let mut args = args.iter();
+    let (mut args, mut prints_names) = (args.iter(), false);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--version" => println!("{tool} version 0 (cowrt)"),
             "-o" => output = args.next(),
+            "--print-function-map" => prints_names = true,
+            "--quiet" => {}
             _ if let Some(url) = arg.strip_prefix("--output-source-map-url=") => {
                 map_url = Some(url)
             }
@@ -100,6 +103,9 @@ fn skip_binaryen(tool: &str, args: &[String]) -> Result<()> {
             _ => input = Some(arg),
         }
     }
+    if let Some(input) = input.filter(|_| prints_names) {
+        print_names(&module::read(input.as_ref())?)?;
+    }
     let Some((input, output)) = input.zip(output) else { return Ok(()) };
     let mut wasm = globals::restore(&module::read(input.as_ref())?)?;
     if let Some(url) = map_url.filter(|_| tool.ends_with("finalize")) {
@@ -108,4 +114,17 @@ fn skip_binaryen(tool: &str, args: &[String]) -> Result<()> {
         CustomSection { name: "sourceMappingURL".into(), data: data.into() }.append_to(&mut wasm);
     }
     module::write(output.as_ref(), &wasm, None)
+}
+
+/// Writes the lines of emcc's symbol map.
+fn print_names(wasm: &[u8]) -> Result<()> {
+    for payload in Parser::new(0).parse_all(wasm) {
+        let Payload::CustomSection(section) = payload? else { continue };
+        let KnownCustom::Name(subsections) = section.as_known() else { continue };
+        for subsection in subsections {
+            let Name::Function(functions) = subsection? else { continue };
+            functions.into_iter().flatten().for_each(|it| println!("{}:{}", it.index, it.name));
+        }
+    }
+    Ok(())
 }

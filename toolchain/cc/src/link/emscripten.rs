@@ -39,6 +39,7 @@ pub fn adapt(inputs: &mut Inputs, link: &Link) -> Result<()> {
     let flags = [
         format!("-isystem{}", sysroot.join("include").display()),
         format!("-DIS_CONCURRENT={}", u8::from(is_concurrent)),
+        format!("-DHAS_THREADS={}", u8::from(link.mode.has_threads)),
         format!("-DHAS_EXCEPTIONS={}", inputs.libraries_named("libunwind").count()),
         "-D__EMSCRIPTEN__".into(),
         "-matomics".into(),
@@ -46,6 +47,8 @@ pub fn adapt(inputs: &mut Inputs, link: &Link) -> Result<()> {
     let flags = flags.each_ref().map(String::as_str);
     if is_concurrent {
         weaken_thread_stubs(inputs, link)?;
+        // libc defines it beside what it needs for itself.
+        inputs.args.push("--wrap=emscripten_main_runtime_thread_id".into());
     }
     // These come before libc, which then has nothing to add of what they define.
     inputs.add_library(0, &link.compile_support("libc", embedded::EMSCRIPTEN_LIBC, &flags)?);
@@ -114,7 +117,8 @@ pub fn around_pass(wasm: &[u8], pass: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -
 fn export_name(name: &str) -> Option<String> {
     match (name.strip_prefix(CALL_PREFIX), name.strip_prefix(PREFIX)) {
         (Some(letters), _) => Some(format!("dynCall_{letters}")),
-        (_, Some(own)) => DRIVEN.contains(&name).then(|| format!("{OWN_PREFIX}{own}")),
+        (_, Some(own)) => (DRIVEN.contains(&name) || export::EXCEPTION.contains(&name))
+            .then(|| format!("{OWN_PREFIX}{own}")),
         _ => Some(name.into()),
     }
 }

@@ -32,7 +32,7 @@ use cowrt_abi::{image, object::SECTION, stack};
 
 use crate::object::Object;
 use crate::target::Target;
-use crate::{arguments, embedded, module, operators, pass};
+use crate::{arguments, component, embedded, module, operators, pass};
 use args::Args;
 pub use inputs::is_builtins;
 use inputs::{Inputs, Origin};
@@ -53,6 +53,8 @@ pub struct Mode {
     pub assertions: bool,
     /// The program that runs the output, if that is to be started as a native one is.
     pub runner: Option<String>,
+    /// What is known of the component, if the output is to be one.
+    pub component: Option<component::Worlds>,
     /// Whether the libc and the host are Emscripten's. The target is then J32 or J64.
     pub is_emscripten: bool,
     /// Whether `-pthread` was given, without which Emscripten has no threads.
@@ -197,6 +199,10 @@ impl Link<'_> {
             finish(wasm)?
         };
         let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
+        let wasm = match &mode.component {
+            Some(worlds) => worlds.encode(wasm)?,
+            None => wasm,
+        };
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
                 .with_context(|| format!("cannot write {}", path.display()))?;

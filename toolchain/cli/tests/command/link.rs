@@ -98,13 +98,11 @@ fn a_module_linked_elsewhere_is_instrumented_by_instrument_or_by_run() {
 fn what_is_not_a_linked_module_is_named_for_what_it_is() {
     let project = Project::new();
     project.ok("cowrt cc -c hello.c; cowrt cc hello.o; head -c 999 a.out > cut.wasm");
-    project.write("component.wasm", b"\0asm\x0d\0\x01\0");
     project.write("empty.wasm", "");
     for (file, cause) in [
         ("absent.wasm", "No such file"),
         ("empty.wasm", "is empty"),
         ("hello.c", "a text file"),
-        ("component.wasm", "a component"),
         ("hello.o", "an object file"),
         ("cut.wasm", "truncated"),
     ] {

@@ -2,6 +2,7 @@
 
 mod choice;
 mod compile;
+mod components;
 mod foreign;
 mod hard_inputs;
 mod held_modules;

@@ -348,6 +348,16 @@ impl<'a> Sections<'a> {
         for (name, func) in cowrt_abi::host::export::ALL.into_iter().zip(hooks) {
             self.exports.export(name, ExportKind::Func, linked.index(&Symbol::Function(func)));
         }
+        if cx.parts.contains(&cowrt_abi::part::escaping_exceptions::NAME) {
+            for (name, global) in cowrt_abi::host::export::EXCEPTION
+                .into_iter()
+                .zip([Global::Thrown, Global::Payload(0)])
+            {
+                linked
+                    .find(&Symbol::Global(global))
+                    .inspect(|&index| _ = self.exports.export(name, ExportKind::Global, index));
+            }
+        }
         cx.module.shared_table.iter().for_each(|table| self.add_shared_table(cx, linked, table));
         for &element_type in &linked.side_tables {
             self.tables.table(TableType {

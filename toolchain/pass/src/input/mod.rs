@@ -99,6 +99,8 @@ pub struct Module<'a> {
     pub tags: Vec<u32>,
     /// Exported functions, and the start function.
     pub entries: Vec<Func>,
+    /// Those of them that are [the Canonical ABI's own](abi::host::CANONICAL_PREFIXES).
+    pub canonical: Vec<Func>,
     /// The export `_start`.
     pub command: Option<Func>,
     /// Functions named by element segments and initialisers.

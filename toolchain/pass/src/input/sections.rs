@@ -175,6 +175,10 @@ impl<'a> Module<'a> {
         match export.kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
                 self.entries.push(export.index);
+                if abi::host::CANONICAL_PREFIXES.iter().any(|start| export.name.starts_with(start))
+                {
+                    self.canonical.push(export.index);
+                }
                 if export.name == "_start" {
                     self.command = Some(export.index);
                 }

@@ -35,6 +35,8 @@ impl Program<'_, '_> {
                 part::observing::NAME => !options.no_observe,
                 part::references::NAME => self.surveys.iter().any(|it| it.holds_references),
                 part::imports::NAME => self.module.calls_host(),
+                part::escaping_exceptions::NAME => options.exceptions_escape,
+                part::canonical::NAME => !self.module.canonical.is_empty(),
                 part::orphans::NAME => self.module.is_rust && self.module.shares_addresses(),
                 part::collector::NAME if has(part::orphans::NAME) => true,
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,

@@ -23,6 +23,8 @@ pub enum Exemption {
     Promised,
     NotAsked,
     NoSplit,
+    /// A component's host calls it where no import may be called.
+    Canonical,
     Excluded,
     /// Its linear frame could not be moved or scanned.
     Stack,
@@ -50,6 +52,18 @@ pub fn exempt(
         .copied()
         .map(u32::from_le_bytes)
         .collect();
+    let (mut pending, mut canonical) = (module.canonical.clone(), HashSet::new());
+    while let Some(func) = pending.pop() {
+        if canonical.insert(func) {
+            pending.extend(
+                surveys[func as usize]
+                    .calls
+                    .iter()
+                    .filter(|call| !call.no_return)
+                    .map(|call| call.callee),
+            );
+        }
+    }
     for ((func, plan), survey) in (0..).zip(plans).zip(surveys) {
         let role = module.role(func);
         let is_asked = role != Role::Application || included.contains(&func);
@@ -60,6 +74,7 @@ pub fn exempt(
             (role == Role::Library || plan.system || plan.serves_runtime, Exemption::Library),
             (role == Role::Promised, Exemption::Promised),
             (no_split.contains(&func), Exemption::NoSplit),
+            (canonical.contains(&func), Exemption::Canonical),
             (excluded.contains(&func), Exemption::Excluded),
             (!is_asked && !module.is_rust, Exemption::NotAsked),
             (survey.stack.as_ref().is_some_and(stays), Exemption::Stack),

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use cowrt_abi::host::Port;
+use cowrt_abi::host::{Port, mode};
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::I32;
 
@@ -18,6 +18,7 @@ use crate::symbols::{Func, Support, numbered};
 /// does, since it may not begin while a goroutine is held.
 pub fn runs_as_goroutine(cx: &Context, func: Func) -> bool {
     cx.runtime.is_some()
+        && !cx.module.canonical.contains(&func)
         && (cx.plan(func).effects.suspends
             || cx.module.command == Some(func)
             || cx.module.is_rust && cx.module.defined().contains(&func))
@@ -91,6 +92,34 @@ impl Writer<'_, '_> {
         self.code.ops([I32Const(fuel::DEEP), I32Const(fuel::DEEP)]).get(BaseDepth).op(&I32Sub);
         self.code.ops([I32Const(fuel::NESTED_SHIFT), I32ShrU]);
         self.code.ops([I32Const(fuel::LEAST_NESTED_DEPTH), I32Or, I32Sub]).set(BaseDepth).end();
+    }
+
+    /// Calls one of the Canonical ABI's own functions, which comes between two goroutines or in the middle of one. It gets
+    /// room on the system stack, and the runtime is told not to collect.
+    pub(super) fn call_canonical(&mut self, func: Func) {
+        const STACK_BYTES: u64 = 16 << 10;
+        let (runtime, word, memory) = (self.cx.runtime(), self.word, self.memory());
+        let (Some(protocol), Some(system)) = (runtime.hooks.protocol, runtime.stack_pointer) else {
+            return self.call_to_the_end(func);
+        };
+        let (port, field) = (word.constant(protocol.port), offset_of!(Port, mode) as u64);
+        let kept = [StackPointer, StackLimit].map(|global| (global, self.local(word.ty())));
+        kept.iter().for_each(|&(global, local)| _ = self.code.get(global).op(&LocalSet(local)));
+        let (outer_mode, top) = (self.local(I32), self.local(word.ty()));
+        self.code.ops([port.clone(), memory.load(I32, field), LocalSet(outer_mode)]);
+        self.code.ops([port.clone(), I32Const(mode::CANONICAL as i32), memory.store(I32, field)]);
+        self.code.ops([GlobalGet(system), LocalTee(top)]).set(StackPointer);
+        self.code.ops([LocalGet(top), word.constant(STACK_BYTES), word.sub()]).set(StackLimit);
+        self.code.get(StackLimit).op(&GlobalSet(system));
+        self.call_to_the_end(func);
+        self.code.ops([
+            LocalGet(top),
+            GlobalSet(system),
+            port,
+            LocalGet(outer_mode),
+            memory.store(I32, field),
+        ]);
+        kept.iter().for_each(|&(global, local)| _ = self.code.op(&LocalGet(local)).set(global));
     }
 
     /// Calls a function where nothing can be unwound, and traps if it unwinds.

@@ -59,6 +59,9 @@ pub fn emit(cx: &Context, support: &Support, frames: Option<&Frames>) -> Option<
         Support::Unstash(ty) => writer.unstash(ty),
         Support::Discard => writer.discard(frames?),
         Support::Export(func) if runs_as_goroutine(cx, func) => writer.run_export(func),
+        Support::Export(func) if cx.runtime.is_some() && cx.module.canonical.contains(&func) => {
+            writer.call_canonical(func)
+        }
         Support::Export(func) | Support::Seal(func) => writer.call_to_the_end(func),
         Support::Thunk(slot, func) => writer.thunk(slot, func),
         Support::Describe => super::trace_table::emit_describe(cx, &mut writer.code),

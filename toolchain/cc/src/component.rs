@@ -1,0 +1,77 @@
+//! Components: a guest's module, with the adapter that turns its calls of WASI preview 1 into WASI 0.2's.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use wasi_preview1_component_adapter_provider as adapters;
+use wasm_encoder::{Component, ComponentSectionId, RawSection};
+use wasmparser::{Parser, Payload};
+use wit_component::{ComponentEncoder, StringEncoding};
+use wit_parser::Resolve;
+
+/// What a link is told of the component that it is to make.
+#[derive(Clone, Default)]
+pub struct Worlds {
+    /// Files or directories of WIT, each with one world that the module has. Bindings may have put others in the module.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Worlds {
+    /// Makes a component of a module that has been through the pass.
+    pub fn encode(&self, mut wasm: Vec<u8>) -> Result<Vec<u8>> {
+        for path in &self.paths {
+            let mut resolve = Resolve::default();
+            let world = resolve
+                .push_path(path)
+                .and_then(|(package, _)| resolve.select_world(&[package], None));
+            let world =
+                world.with_context(|| format!("cannot read a world from {}", path.display()))?;
+            wit_component::embed_component_metadata(
+                &mut wasm,
+                &resolve,
+                world,
+                StringEncoding::UTF8,
+            )?;
+        }
+        let adapter = match is_command(&wasm) {
+            true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+            false => adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+        };
+        let encoder = ComponentEncoder::default().module(&wasm);
+        encoder
+            .and_then(|encoder| {
+                encoder.adapter(adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter)?.encode()
+            })
+            .context("cannot make a component of the module")
+    }
+}
+
+fn is_command(wasm: &[u8]) -> bool {
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).any(|payload| match payload {
+        Payload::ExportSection(exports) => {
+            exports.into_iter().flatten().any(|it| it.name == "_start")
+        }
+        _ => false,
+    })
+}
+
+/// Copies a component, with what `change` makes of each of its core modules.
+pub fn map_modules(wasm: &[u8], change: &impl Fn(&[u8]) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let (mut component, mut next) = (Component::new(), 0);
+    for payload in Parser::new(0).parse_all(wasm) {
+        // The parser goes on into each nested module and component.
+        let Some((id, range)) = payload?.as_section().filter(|(_, range)| range.start >= next)
+        else {
+            continue;
+        };
+        next = range.end;
+        let original = wasm.get(range).context("the component is truncated")?;
+        let data = match id {
+            _ if id == ComponentSectionId::CoreModule as u8 => change(original)?,
+            _ if id == ComponentSectionId::Component as u8 => map_modules(original, change)?,
+            _ => original.into(),
+        };
+        component.section(&RawSection { id, data: &data });
+    }
+    Ok(component.finish())
+}
