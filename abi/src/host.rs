@@ -18,6 +18,10 @@ pub const BARE_MODULE: &str = "cowrt_host";
 /// type of each, in a byte. A JavaScript host has no other way to know how many there are.
 pub const RESULTS_SECTION: &str = "cowrt.results:";
 
+/// A custom section with the types of the program's own imports and exports, which engines do not tell JavaScript. It is
+/// laid out as a module that has only the sections for types, imports, functions and exports.
+pub const SIGNATURES_SECTION: &str = "cowrt.signatures";
+
 /// How many events the guest holds until it receives them.
 pub const EVENT_CAPACITY: usize = 1024;
 
@@ -169,8 +173,17 @@ pub mod export {
     /// for the result and for each argument: `i`, `j`, `f` and `d` for the four types of number, and `v` for no result.
     pub const CALL_PREFIX: &str = "cowrt.call:";
 
-    /// All of the others, in the order of [`Image::exports`](crate::image::Image::exports).
-    pub const ALL: [&str; 15] = [
+    /// `() -> i32`: standard input arrives over time, and more may have. Returns whether a read then waits for it.
+    /// Guests of earlier releases lack this one.
+    pub const INPUT: &str = "cowrt.input";
+
+    /// Whether an export is for the host's user to call, and is neither the protocol's nor an entry point of WASI's.
+    pub fn is_the_programs(name: &str) -> bool {
+        !(name.starts_with(PREFIX) || matches!(name, "_start" | "_initialize"))
+    }
+
+    /// All but those of [`CALL_PREFIX`], in the order of [`Image::exports`](crate::image::Image::exports).
+    pub const ALL: [&str; 16] = [
         ATTACH,
         RUN,
         PARK,
@@ -186,5 +199,6 @@ pub mod export {
         REPORT_WRITES,
         WROTE,
         FAIL,
+        INPUT,
     ];
 }

@@ -121,5 +121,5 @@ pub struct Image<W, P> {
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 212);
-const_assert_eq!(core::mem::offset_of!(Image32, flags), 164);
+const_assert_eq!(size_of::<Image32>(), 216);
+const_assert_eq!(core::mem::offset_of!(Image32, flags), 168);

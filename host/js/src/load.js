@@ -15,7 +15,7 @@ import { Core } from "./recording/core.js";
 import { Recorder } from "./recording/recorder.js";
 import { bareImports } from "./system/bare.js";
 import { MemoryVolume } from "./system/files/memory.js";
-import { openStdin } from "./system/stdin.js";
+import { InputStream } from "./system/stdin.js";
 import { createSystem } from "./system/system.js";
 import { wasiImports } from "./system/wasi.js";
 
@@ -62,7 +62,6 @@ async function assemble(source, options) {
   const module = await unlessAborted(compile(wasm || found, platform, signal), signal);
   const core = record && (await unlessAborted(Core.load(), signal));
   const directories = Object.entries(options.directories ?? {}).map((entry) => openDirectory(platform, ...entry));
-  const stdin = await unlessAborted(openStdin(options.stdin ?? "", signal), signal);
   signal?.throwIfAborted();
 
   const guest = new Guest();
@@ -76,7 +75,7 @@ async function assemble(source, options) {
   try {
     const recorder = record && wasm && core ? new Recorder(core, guest, wasm, record, platform) : undefined;
     const builtIn = {
-      [WASI_MODULE]: wasiImports(system, stdin, root ? [["/", root], ...directories] : directories),
+      [WASI_MODULE]: wasiImports(system, root ? [["/", root], ...directories] : directories),
       [BARE_MODULE]: bareImports(system),
     };
     await instantiate(
@@ -101,6 +100,7 @@ async function assemble(source, options) {
       };
       Object.defineProperty(app.exports, name, { get });
     }
+    if (system.stdin instanceof InputStream) await unlessAborted(system.stdin.prepare(), signal);
     const initialize = guest.exports.get("_initialize");
     if (initialize) await calls.async(initialize, [], NO_OPTIONS);
   } catch (error) {

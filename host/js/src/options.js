@@ -10,7 +10,7 @@
 
 /** @typedef {string | ArrayBuffer | ArrayBufferView} Data Text, as UTF-8, or bytes. */
 
-/** @typedef {Data | AsyncIterable<Data> | ReadableStream<Data>} Input */
+/** @typedef {AsyncIterable<Data> | ReadableStream<Data>} Stream */
 
 /**
  * Takes each chunk written, and may keep it. While a promise that it returns is pending, the
@@ -44,12 +44,12 @@
  * @typedef {object} Options
  * @property {readonly string[]} [args] all of `argv`, starting with the program's name
  * @property {Record<string, string | undefined>} [env] the guest's whole environment
- * @property {Input} [stdin] empty by default; `load` reads a stream to its end
+ * @property {Data | Stream} [stdin] empty by default; a stream is read as the guest asks for it
  * @property {Sink} [stdout] by default the process's, or the console
  * @property {Sink} [stderr] by default the process's, or the console
  * @property {Record<string, Data>} [files] by path; the guest gets copies, in memory
  * @property {Record<string, string | URL>} [directories] on Node, real ones, by the path that the guest sees
- * @property {boolean} [terminal] whether the guest takes its output for a terminal's, and so flushes each line
+ * @property {boolean} [terminal] whether the guest takes its output, and a stream of input, for a terminal's
  * @property {Imports} [imports]
  * @property {number} [timeout] the time limit of each call, in milliseconds
  * @property {AbortSignal} [signal] stops the loading, and later closes the guest

@@ -1,9 +1,9 @@
 //! The calls of libc that can block, for whoever takes over its symbols.
 //!
 //! Reads and writes go straight to the host unless [`interpose`] has been called. Only that
-//! function leads to their suspending code, so the pass leaves stdio alone in a guest that never
-//! starts a goroutine. A sleep may suspend even without it, so as not to hold up a host that drives
-//! the guest.
+//! function leads to their suspending code, so the pass leaves stdio alone in a guest that neither
+//! starts a goroutine nor reads. A read calls it if the host has said to [`expect_input`]. A sleep may
+//! suspend even without it, so as not to hold up a host that drives the guest.
 #![allow(unsafe_code)]
 
 use super::stdio::File;
@@ -18,6 +18,7 @@ use crate::state;
 use crate::threads::{WordLock, cancellable, pop_cleanup, push_cleanup, test_cancel};
 use core::mem::MaybeUninit;
 use core::slice::from_raw_parts;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use cowrt_abi::part;
 use wasi::{Event, Subscription};
 
@@ -43,6 +44,7 @@ type Handler = unsafe extern "C" fn(usize, usize, usize, usize, Call) -> usize;
 /// This is accessed as volatile, or the optimiser would call its one value directly.
 static mut HANDLER: Option<Handler> = None;
 static mut MAY_SWITCH: Option<bool> = None;
+static EXPECTS_INPUT: AtomicBool = AtomicBool::new(false);
 
 /// From now on, these calls may let other goroutines run.
 #[inline(always)]
@@ -60,6 +62,16 @@ pub fn interpose() {
             atexit(poller::stop_switching);
         }
     }
+}
+
+/// From now on a read waits in the guest, since the host cannot, and one that is waiting looks again. Returns whether
+/// reads may do so by default.
+pub fn expect_input() -> bool {
+    EXPECTS_INPUT.store(true, Relaxed);
+    if part::poller::is_linked() {
+        poller::wake_all();
+    }
+    !image::roots_published()
 }
 
 /// Sets whether these calls may switch goroutines. By default they may, unless roots are published:
@@ -120,6 +132,9 @@ pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
     unsafe {
         if matches!(call, Call::Read | Call::Write | Call::Poll) {
             test_cancel();
+        }
+        if matches!(call, Call::Read | Call::FileRead) && EXPECTS_INPUT.load(Relaxed) {
+            interpose();
         }
         match (&raw const HANDLER).read_volatile() {
             _ if call == Call::Poll && c != 0 && may_switch() && !is_alone() => {

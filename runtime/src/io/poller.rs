@@ -72,6 +72,15 @@ pub extern "C" fn stop_switching() {
     }
 }
 
+/// Has each waiter probe its own descriptors.
+pub fn wake_all() {
+    with(|poller| poller.watched.iter().for_each(|each| wake(each.userdata)));
+}
+
+fn wake(goroutine: u64) {
+    state::with(|runtime| runtime.scheduler.end_wait(Id(goroutine), Wait::Descriptor));
+}
+
 /// Blocks until one of the descriptors among `wanted` is ready, or until `deadline`. Returns how
 /// many are, and writes their events unless `events` is null; if not, it has room for all. A writer
 /// holds a lock, so its thread cannot be cancelled here.
@@ -228,9 +237,6 @@ fn round(poller: &mut Poller) -> Option<bool> {
     let spare = deadline.saturating_sub(now).saturating_sub(OVERRUN);
     let has_time = spare >= MILLISECOND;
     if has_time || !host::is_coarse() || now - poller.polled_at >= LONGEST_INTERVAL {
-        let wake = |userdata| {
-            state::with(|runtime| runtime.scheduler.end_wait(Id(userdata), Wait::Descriptor));
-        };
         let timeout = if has_time && !is_busy() { spare.min(LONGEST_WAIT) } else { 0 };
         let watched = poller.watched.iter().copied();
         if host::poll(watched.clone(), timeout, |event| wake(event.userdata)).is_err() {

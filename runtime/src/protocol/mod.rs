@@ -7,6 +7,7 @@
 mod calls;
 mod events;
 mod imports;
+mod input;
 mod memory;
 pub mod panics;
 mod slices;
@@ -33,4 +34,5 @@ pub const EXPORTS: [*const (); cowrt_abi::host::export::ALL.len()] = [
     writes::report_writes as _,
     writes::wrote as _,
     imports::fail as _,
+    input::input as _,
 ];

@@ -39,7 +39,7 @@ export class Driver {
   constructor(guest, loop) {
     this.#guest = guest;
     this.#loop = loop;
-    this.waits = new Waits(guest, () => this.soon());
+    this.waits = new Waits(guest, (goroutine) => this.tell("wake", goroutine));
     guest.onEnd((failure) => {
       loop.setAlarm(this.#alarm, Infinity);
       for (const { waiter } of this.#pending.values()) {
@@ -56,6 +56,17 @@ export class Driver {
     if (this.#isScheduled || this.#guest.port === undefined) return;
     this.#isScheduled = true;
     this.#loop.schedule(this.#slice);
+  }
+
+  /**
+   * Between calls, gives the guest news that may wake a goroutine.
+   * @param {string} name one of the protocol's functions
+   * @param {...bigint} args
+   */
+  tell(name, ...args) {
+    if (this.#guest.failure !== undefined) return;
+    this.#contain(() => this.#guest.runtime(name, ...args));
+    this.soon();
   }
 
   /**

@@ -95,17 +95,17 @@ export class Caller {
 
 export class Waits {
   #guest;
-  #onWake;
+  #wake;
   /** @type {Map<bigint, Wait>} by goroutine */
   #waits = new Map();
 
   /**
    * @param {Guest} guest
-   * @param {() => void} onWake
+   * @param {(goroutine: bigint) => void} wake
    */
-  constructor(guest, onWake) {
+  constructor(guest, wake) {
     this.#guest = guest;
-    this.#onWake = onWake;
+    this.#wake = wake;
     guest.onEnd((failure) => {
       for (const wait of this.#waits.values()) if (!wait.outcome) wait.controller.abort(failure);
       this.#waits.clear();
@@ -178,13 +178,8 @@ export class Waits {
     const settle = (outcome) => {
       wait.outcome = outcome;
       if (guest.failure !== undefined) return;
-      if (wait.onStopped) return wait.onStopped();
-      try {
-        guest.runtime("wake", goroutine);
-        this.#onWake();
-      } catch {
-        // This has ended the guest, which is how everyone learns of it.
-      }
+      if (wait.onStopped) wait.onStopped();
+      else this.#wake(goroutine);
     };
     // A rejection is thrown where the goroutine resumes, so that the error has its stack.
     Promise.resolve(promise).then(

@@ -115,11 +115,11 @@ export class Guest {
         return observe(...args);
       };
     }
-    if (!this.#runtime.has("attach")) return;
+    if (!this.offers("attach")) return;
     const address = this.runtime("attach");
     this.#is64 = typeof address === "bigint";
     this.port = new Port(this.memory, address);
-    if (importedMemory === undefined && this.#runtime.has("report_writes")) this.barrier.promise();
+    if (importedMemory === undefined && this.offers("report_writes")) this.barrier.promise();
   }
 
   #buffer() {
@@ -133,6 +133,14 @@ export class Guest {
    */
   word(value) {
     return this.#is64 ? BigInt(value) : value;
+  }
+
+  /**
+   * Whether the guest has one of the protocol's functions.
+   * @param {string} name without its prefix
+   */
+  offers(name) {
+    return this.#runtime.has(name);
   }
 
   /**
@@ -203,7 +211,7 @@ export class Guest {
    * @returns {boolean} whether it will, once the import has returned
    */
   raise(name, thrown) {
-    if (this.failure !== undefined || !this.#runtime.has("fail")) return false;
+    if (this.failure !== undefined || !this.offers("fail")) return false;
     const goroutine = this.runtime("fail");
     if (goroutine === 0n) return false;
     this.#raised = [{ goroutine, name, thrown }, ...this.#raised.slice(0, FAILURES_KEPT - 1)];

@@ -4,7 +4,9 @@ import { isThenable } from "../calls/imports.js";
 import { LOOK_MILLISECONDS } from "../calls/watchdog.js";
 import { importError, reportOf } from "../guest/failure.js";
 import { toBytes } from "../guest/memory.js";
+import { isData } from "../options.js";
 import { withText } from "./chunks.js";
+import { InputStream } from "./stdin.js";
 
 /** @import { Driver } from "../calls/driver.js" */
 /** @import { Watchdog } from "../calls/watchdog.js" */
@@ -19,7 +21,8 @@ import { withText } from "./chunks.js";
  * @property {Record<string, string | undefined>} env
  * @property {() => number} now monotonic milliseconds
  * @property {(deadline: number) => void} blockUntil holds up the thread
- * @property {(name: "stdout" | "stderr") => boolean} isTerminal
+ * @property {(name: "stdin" | "stdout" | "stderr") => boolean} isTerminal
+ * @property {Uint8Array | InputStream} stdin
  * @property {(chunk: Uint8Array) => void} stdout
  * @property {(chunk: Uint8Array) => void} stderr
  */
@@ -58,6 +61,13 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
     }
   };
 
+  /** @type {System["isTerminal"]} */
+  function isTerminal(name) {
+    if (name === "stdin") return Object(stdin).isTTY === true;
+    return options[name] !== undefined || platform.isTerminal(name === "stdout" ? 1 : 2);
+  }
+
+  const { stdin = "" } = options;
   return {
     guest,
     args: options.args ?? ["app.wasm"],
@@ -69,7 +79,8 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
         if (options.clock === undefined) platform.block(Math.min(left, LOOK_MILLISECONDS));
       }
     },
-    isTerminal: (name) => options.terminal ?? (options[name] !== undefined || platform.isTerminal(name === "stdout" ? 1 : 2)),
+    isTerminal: (name) => options.terminal ?? isTerminal(name),
+    stdin: isData(stdin) ? new Uint8Array(toBytes(stdin)) : new InputStream(stdin, guest, driver),
     stdout: output("stdout"),
     stderr,
   };

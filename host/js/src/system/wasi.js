@@ -4,13 +4,14 @@ import { toBytes } from "../guest/memory.js";
 import { toNanoseconds } from "../guest/port.js";
 import { Refusal, errno, refuse } from "./errno.js";
 import { Descriptors, descriptorCalls, mount } from "./files/descriptors.js";
+import { Node } from "./files/memory.js";
 import { pathCalls } from "./files/paths.js";
 import { writeSize } from "./files/records.js";
 import { Type, toTimestamp } from "./files/volume.js";
 import { REALTIME, createPoll } from "./poll.js";
 
 /** @import { Memory } from "../guest/memory.js" */
-/** @import { OpenFile, Volume } from "./files/volume.js" */
+/** @import { Volume } from "./files/volume.js" */
 /** @import { System } from "./system.js" */
 
 /** @typedef {(...args: any[]) => unknown} SystemCall */
@@ -62,17 +63,18 @@ const withErrno = (call) => (...args) => {
 
 /**
  * @param {System} system
- * @param {OpenFile} stdin
  * @param {[string, Volume][]} mounts
  * @returns {Record<string, SystemCall>}
  */
-export function wasiImports(system, stdin, mounts) {
-  const { guest } = system;
+export function wasiImports(system, mounts) {
+  const { guest, stdin } = system;
   const { memory } = guest;
   const fds = new Descriptors();
-  fds.add({ type: Type.FILE, reads: true, file: stdin });
+  const typeOf = (/** @type {Parameters<System["isTerminal"]>[0]} */ name) => (system.isTerminal(name) ? Type.TERMINAL : Type.UNKNOWN);
+  if (stdin instanceof Uint8Array) fds.add({ type: Type.FILE, reads: true, file: new Node(Type.FILE, stdin) });
+  else fds.add({ type: typeOf("stdin"), reads: true, source: stdin });
   for (const name of /** @type {const} */ (["stdout", "stderr"])) {
-    fds.add({ type: system.isTerminal(name) ? Type.TERMINAL : Type.UNKNOWN, writes: true, sink: system[name] });
+    fds.add({ type: typeOf(name), writes: true, sink: system[name] });
   }
   for (const [path, volume] of mounts) mount(fds, path, volume);
   guest.onEnd(() => fds.closeAll());

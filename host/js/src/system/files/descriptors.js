@@ -3,14 +3,16 @@
 import { VECTOR_BYTES } from "../../abi.js";
 import { toBytes } from "../../guest/memory.js";
 import { refuse } from "../errno.js";
-import { APPEND, Right, newTimes, toPosition, writeSize, writeStatus } from "./records.js";
+import { cannotWait } from "../stdin.js";
+import { APPEND, NONBLOCK, Right, newTimes, toPosition, writeSize, writeStatus } from "./records.js";
 import { Type, resolve } from "./volume.js";
 
 /** @import { Memory } from "../../guest/memory.js" */
+/** @import { InputStream } from "../stdin.js" */
 /** @import { OpenFile, Place, Status, Volume } from "./volume.js" */
 
 /**
- * It has one of `file`, `sink` and `directory`.
+ * It has one of `file`, `source`, `sink` and `directory`.
  * @typedef {object} Descriptor
  * @property {number} type
  * @property {boolean} reads
@@ -18,6 +20,7 @@ import { Type, resolve } from "./volume.js";
  * @property {number} flags
  * @property {number} position
  * @property {OpenFile} [file]
+ * @property {InputStream} [source]
  * @property {(chunk: Uint8Array) => void} [sink]
  * @property {{ volume: Volume, place: Place, mount?: string, listing?: string[] }} [directory]
  */
@@ -27,6 +30,9 @@ const MOST_VECTORS = 1024;
 const MOST_DESCRIPTORS = 1 << 20;
 
 const ENTRY_BYTES = 24;
+
+/** Vectors may overlap, so their sum is no size that the host can be sure to allocate. */
+const MOST_JOINED_BYTES = 1 << 20;
 
 export class Descriptors {
   /** @type {(Descriptor | undefined)[]} */
@@ -67,7 +73,7 @@ export class Descriptors {
     this.#all[to ?? from] = moved;
     this.#all[from] = undefined;
     this.#free = Math.min(this.#free, from);
-    closed.file?.close?.();
+    (closed.file ?? closed.source)?.close?.();
   }
 
   closeAll() {
@@ -91,13 +97,42 @@ function statusOf({ type, file, directory }) {
 }
 
 /**
+ * libc writes a line as what it had buffered and the rest, and a reader expects one chunk.
+ * @param {Uint8Array[]} views
+ * @param {(chunk: Uint8Array) => void} sink
+ * @returns {number} how many bytes it took
+ */
+function send(views, sink) {
+  const total = views.reduce((sum, view) => sum + view.length, 0);
+  if (total > MOST_JOINED_BYTES) {
+    for (const view of views) sink(view.slice());
+  } else {
+    const chunk = new Uint8Array(total);
+    views.reduce((at, view) => (chunk.set(view, at), at + view.length), 0);
+    sink(chunk);
+  }
+  return total;
+}
+
+/**
  * @param {Memory} memory
  * @param {Descriptors} fds
  * @returns {Record<string, (...args: any[]) => void>}
  */
 export function descriptorCalls(memory, fds) {
   /** @param {number} fd */
-  const fileOf = (fd) => fds.get(fd).file ?? refuse(fds.get(fd).sink ? "ESPIPE" : "EBADF");
+  const fileOf = (fd) => fds.get(fd).file ?? refuse(fds.get(fd).directory ? "EBADF" : "ESPIPE");
+
+  /** @type {(vectors: number, count: number) => Uint8Array[]} */
+  function viewsOf(vectors, count) {
+    if (count > MOST_VECTORS) refuse("EINVAL");
+    const [first, { data }] = [memory.offset(vectors, count * VECTOR_BYTES), memory];
+    const views = [];
+    for (let at = first; at < first + count * VECTOR_BYTES; at += VECTOR_BYTES) {
+      views.push(memory.view(data.getUint32(at, true), data.getUint32(at + 4, true)));
+    }
+    return views;
+  }
 
   /**
    * Reads or writes until one vector is not filled or not taken whole.
@@ -107,14 +142,8 @@ export function descriptorCalls(memory, fds) {
    * @param {(bytes: Uint8Array, done: number) => number} move
    */
   function transfer(vectors, count, result, move) {
-    if (count > MOST_VECTORS) refuse("EINVAL");
-    const [first, { data }] = [memory.offset(vectors, count * VECTOR_BYTES), memory];
-    const views = [];
-    for (let at = first; at < first + count * VECTOR_BYTES; at += VECTOR_BYTES) {
-      views.push(memory.view(data.getUint32(at, true), data.getUint32(at + 4, true)));
-    }
     let done = 0;
-    for (const view of views) {
+    for (const view of viewsOf(vectors, count)) {
       const moved = move(view, done);
       done += moved;
       if (moved < view.length) break;
@@ -150,13 +179,21 @@ export function descriptorCalls(memory, fds) {
 
   return {
     fd_read(fd, vectors, count, result) {
-      fds.get(fd).position += read(fd, vectors, count, fds.get(fd).position, result);
+      const descriptor = fds.get(fd);
+      const { source, flags } = descriptor;
+      if (source === undefined) return void (descriptor.position += read(fd, vectors, count, descriptor.position, result));
+      transfer(vectors, count, result, (into, done) => {
+        if (into.length === 0 || (done > 0 && source.size === 0)) return 0;
+        if (source.poll()) return source.read(into);
+        if (flags & NONBLOCK) refuse("EAGAIN");
+        throw cannotWait();
+      });
     },
     fd_pread: (fd, vectors, count, start, result) => void read(fd, vectors, count, toPosition(start), result),
     fd_write(fd, vectors, count, result) {
       const descriptor = fds.get(fd);
       const { sink, flags } = descriptor;
-      if (sink) return void transfer(vectors, count, result, (bytes) => (sink(bytes.slice()), bytes.length));
+      if (sink) return writeSize(memory, result, send(viewsOf(vectors, count), sink));
       const done = write(fd, vectors, count, descriptor.position, result);
       descriptor.position = flags & APPEND && done > 0 ? Number(fileOf(fd).status().size) : descriptor.position + done;
     },
@@ -175,8 +212,8 @@ export function descriptorCalls(memory, fds) {
 
     // libc takes a character device that cannot seek for a terminal, and a directory's rights for those of all in it.
     fd_fdstat_get(fd, result) {
-      const { type, flags, reads, writes, sink, directory } = fds.get(fd);
-      const lacking = (reads ? 0n : Right.READ) | (writes ? 0n : Right.WRITE) | (sink ? Right.SEEK | Right.TELL : 0n);
+      const { type, flags, reads, writes, file, directory } = fds.get(fd);
+      const lacking = (reads ? 0n : Right.READ) | (writes ? 0n : Right.WRITE) | (file || directory ? 0n : Right.SEEK | Right.TELL);
       const readdir = directory ? 0n : Right.READDIR;
       const [at, { data }] = [memory.offset(result, 24), memory];
       data.setBigUint64(at, BigInt(type + flags * 2 ** 16), true);

@@ -9,7 +9,7 @@ import { toTimestamp } from "./volume.js";
 export const Right = { READ: 1n << 1n, SEEK: 1n << 2n, TELL: 1n << 5n, WRITE: 1n << 6n, READDIR: 1n << 14n, ALL: (1n << 28n) - 1n };
 
 /** Of a descriptor's flags. */
-export const APPEND = 1;
+export const [APPEND, NONBLOCK] = [1, 4];
 
 /** Of the flags that say which times to set. The one after each says "to now". */
 const [SETS_ACCESSED, SETS_MODIFIED] = [1, 4];
