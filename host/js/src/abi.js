@@ -5,6 +5,7 @@ export const PROTOCOL = 1;
 export const WASI_MODULE = "wasi_snapshot_preview1";
 export const BARE_MODULE = "cowrt_host";
 export const RESULTS_SECTION = "cowrt.results:";
+export const SIGNATURES_SECTION = "cowrt.signatures";
 export const MESSAGE_BYTES = 2048;
 export const NO_TIMER = 18446744073709551615n;
 export const RUNTIME_PREFIX = "cowrt.";

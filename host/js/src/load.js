@@ -13,6 +13,7 @@ import { LOAD_OPTIONS, checkOptions } from "./options.js";
 import { findPlatform, hostClock } from "./platform/platform.js";
 import { Core } from "./recording/core.js";
 import { Recorder } from "./recording/recorder.js";
+import { signaturesOf } from "./signatures.js";
 import { bareImports } from "./system/bare.js";
 import { MemoryVolume } from "./system/files/memory.js";
 import { InputStream } from "./system/stdin.js";
@@ -59,12 +60,12 @@ async function assemble(source, options) {
   const root = options.files && new MemoryVolume(options.files);
   const [found, platform] = await unlessAborted(Promise.all([source, findPlatform()]), signal);
   const wasm = record && (await unlessAborted(readBytes(found, platform, signal), signal));
-  const module = await unlessAborted(compile(wasm || found, platform, signal), signal);
+  const { module, wasm: bytes } = await unlessAborted(compile(wasm || found, platform, signal), signal);
   const core = record && (await unlessAborted(Core.load(), signal));
   const directories = Object.entries(options.directories ?? {}).map((entry) => openDirectory(platform, ...entry));
   signal?.throwIfAborted();
 
-  const guest = new Guest();
+  const guest = new Guest(signaturesOf(module, bytes));
   const loop = Loop.of(options.clock ?? hostClock, platform);
   const driver = new Driver(guest, loop);
   const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
@@ -73,7 +74,7 @@ async function assemble(source, options) {
   if (signal) guest.onEnd(onAbort(signal, () => guest.close(signal.reason)));
 
   try {
-    const recorder = record && wasm && core ? new Recorder(core, guest, wasm, record, platform) : undefined;
+    const recorder = record && wasm && core ? new Recorder(core, guest, { module, wasm }, record, platform) : undefined;
     const builtIn = {
       [WASI_MODULE]: wasiImports(system, root ? [["/", root], ...directories] : directories),
       [BARE_MODULE]: bareImports(system),

@@ -4,6 +4,7 @@ import { PASS_MODULE, RESULTS_SECTION } from "./abi.js";
 import { LoadError, messageOf } from "./errors.js";
 import { logged } from "./guest/log.js";
 import { toBytes } from "./guest/memory.js";
+import { UNKNOWN } from "./guest/values.js";
 import { isData } from "./options.js";
 
 /** @import { Guest } from "./guest/guest.js" */
@@ -15,15 +16,16 @@ import { isData } from "./options.js";
  * @param {Source} source
  * @param {Platform} platform
  * @param {AbortSignal | undefined} signal
+ * @returns {Promise<{ module: WebAssembly.Module, wasm?: Uint8Array }>}
  */
 export async function compile(source, platform, signal) {
-  if (source instanceof WebAssembly.Module) return source;
+  if (source instanceof WebAssembly.Module) return { module: source };
   return open(source, platform, signal, async (found) => {
     if (!isResponse(found)) return compileBytes(found);
     // Streaming insists on this type, which not every server sends.
-    if (found.headers.get("content-type") === "application/wasm")
-      return WebAssembly.compileStreaming(found);
-    return compileBytes(await found.arrayBuffer());
+    if (found.headers.get("content-type") !== "application/wasm") return compileBytes(await found.arrayBuffer());
+    const [copy, module] = await Promise.all([found.clone().arrayBuffer(), WebAssembly.compileStreaming(found)]);
+    return { module, wasm: toBytes(copy) };
   });
 }
 
@@ -62,7 +64,10 @@ async function open(source, platform, signal, use) {
 }
 
 /** @param {Data} data */
-const compileBytes = (data) => WebAssembly.compile(/** @type {BufferSource} */ (toBytes(data)));
+async function compileBytes(data) {
+  const wasm = toBytes(data);
+  return { module: await WebAssembly.compile(/** @type {BufferSource} */ (wasm)), wasm };
+}
 
 /**
  * Merely naming `Response` makes Node load all of `fetch`.
@@ -84,9 +89,19 @@ function lookUp(object, name) {
 /**
  * @param {WebAssembly.Module} module
  * @param {Guest} guest
+ * @param {string} name an import's, with its module in front
+ */
+function resultsOf(module, guest, name) {
+  const [several] = WebAssembly.Module.customSections(module, RESULTS_SECTION + name);
+  return guest.signatures?.imports.get(name)?.results ?? (several ? [...new Uint8Array(several)] : [UNKNOWN]);
+}
+
+/**
+ * @param {WebAssembly.Module} module
+ * @param {Guest} guest
  * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
- * @param {(body: Import, isSystem: boolean, results?: number) => (args: unknown[], name: string) => unknown} adapt
+ * @param {(body: Import, isSystem: boolean, results: readonly number[]) => (args: unknown[], name: string) => unknown} adapt
  * @param {Recorder} [recorder]
  */
 export async function instantiate(module, guest, system, imports, adapt, recorder) {
@@ -104,10 +119,9 @@ export async function instantiate(module, guest, system, imports, adapt, recorde
       missing.push(`${from}.${name}`);
     } else if (kind === "function") {
       const [body, isSystem] = [value, Object.hasOwn(system, from)];
-      const [results] = WebAssembly.Module.customSections(module, `${RESULTS_SECTION}${from}.${name}`);
       value = guest.guard(
         `${from}.${name}`,
-        given ? adapt(body, isSystem, results?.byteLength) : (args) => body(...args),
+        given ? adapt(body, isSystem, resultsOf(module, guest, `${from}.${name}`)) : (args) => body(...args),
         isSystem,
       );
       value = recorder?.wrapImport(`${from}.${name}`, value) ?? value;

@@ -36,7 +36,8 @@ fn renamed(name: &str, value: impl std::fmt::Debug) -> Members {
 
 fn generate() -> String {
     let single = [
-        constants!(host: PROTOCOL, WASI_MODULE, BARE_MODULE, RESULTS_SECTION, MESSAGE_BYTES),
+        constants!(host: PROTOCOL, WASI_MODULE, BARE_MODULE, RESULTS_SECTION, SIGNATURES_SECTION),
+        constants!(host: MESSAGE_BYTES),
         vec![("NO_TIMER".into(), format!("{}n", host::NO_TIMER))],
         renamed("RUNTIME_PREFIX", host::export::PREFIX),
         renamed("PASS_MODULE", intrinsic::MODULE),

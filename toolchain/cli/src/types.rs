@@ -43,7 +43,7 @@ fn declare(types: TypesRef) -> Result<String> {
     );
     for (name, entity) in types.core_exports().into_iter().flatten() {
         if let EntityType::Func(id) = entity
-            && !(name.starts_with(export::PREFIX) || matches!(name, "_start" | "_initialize"))
+            && export::is_the_programs(name)
         {
             writeln!(text, "    {}: {};", quote(name)?, words.export(types[id].unwrap_func()))?;
         }

@@ -2,21 +2,47 @@
 
 import { Handle, Loan, loanFor } from "../guest/handle.js";
 import { snapshot, unsigned } from "../guest/memory.js";
+import { checkAddress, fits, holdsAddress } from "../guest/values.js";
 import { isData } from "../options.js";
 
 /** @import { Entry, Guest } from "../guest/guest.js" */
-/** @import { CallOptions } from "../options.js" */
+/** @import { CallOptions, Data } from "../options.js" */
 
 /**
  * Whether the export can take these as they are.
  * @param {Entry} entry
  * @param {readonly unknown[]} args
  */
-export function arePlain(entry, args) {
-  for (let index = 0; index < args.length; index++) {
-    if (typeof args[index] === "object" || typeof args[index] === "string") return false;
+export function arePlain({ params }, args) {
+  if (args.length !== params.length) return false;
+  for (let index = 0; index < args.length; index++) if (!fits(params[index], args[index])) return false;
+  return true;
+}
+
+/**
+ * Checks the arguments. If there are fewer than parameters, each string or array also stands for its length.
+ * @param {Entry} entry
+ * @param {readonly unknown[]} args
+ * @param {number} wordType
+ * @returns {boolean[]} for each, whether the guest is to get its address
+ */
+function match({ name, params }, args, wordType) {
+  const copies = args.filter(isData).length;
+  function miscount() {
+    const lengths = copies > 0 ? `, or ${args.length + copies} with lengths` : "";
+    return new TypeError(`${name} takes ${params.length} arguments, and got ${args.length}${lengths}`);
   }
-  return args.length >= entry.arity;
+  if (args.length > params.length || args.length + copies < params.length) throw miscount();
+  let next = 0;
+  const byAddress = Array.from(args, (arg, index) => {
+    const type = params[next++];
+    if (fits(type, arg)) return false;
+    checkAddress(type, wordType, arg, () => `argument ${index + 1} of ${name}`);
+    if (isData(arg) && args.length < params.length && !holdsAddress(params[next++], wordType)) throw miscount();
+    return true;
+  });
+  if (next !== params.length) throw miscount();
+  return byAddress;
 }
 
 export class Call {
@@ -37,8 +63,8 @@ export class Call {
   #returns;
   /** @type {Loan[]} */
   #loans = [];
-  /** Whether each string's and each array's address is followed by its length. */
-  #passesLengths = false;
+  /** @type {boolean[] | undefined} for each argument, whether it has yet to be copied into the guest */
+  #isCopied;
 
   /**
    * @param {Guest} guest
@@ -54,43 +80,42 @@ export class Call {
     this.args = args;
     this.mode = mode;
     if (arePlain(entry, args)) return;
-    const copies = args.filter(isData).length;
-    this.#passesLengths = args.length + copies === entry.arity;
-    if (!this.#passesLengths && args.length !== entry.arity) {
-      const lengths = copies > 0 ? `, or ${args.length + copies} with lengths` : "";
-      throw new TypeError(
-        `${entry.name} takes ${entry.arity} arguments, and got ${args.length}${lengths}`,
-      );
-    }
-    const loans = args.filter((arg) => arg instanceof Handle).map((arg) => loanFor(guest, arg));
+    const byAddress = match(entry, args, guest.wordType);
+    /** @type {(arg: unknown, index: number) => arg is Handle} */
+    const isLent = (arg, index) => byAddress[index] && arg instanceof Handle;
+    const loans = args.filter(isLent).map((arg) => loanFor(guest, arg));
     this.#loans = loans.map((loan) => loan.retain());
-    this.args = args.map((arg) => (arg instanceof Handle ? guest.word(arg.address) : arg));
+    this.args = args.map((arg, index) => (isLent(arg, index) ? guest.word(arg.address) : arg));
+    this.#isCopied = args.map((arg, index) => byAddress[index] && isData(arg));
   }
 
   /** For a call that starts later. */
   snapshot() {
-    this.args = this.args.map(snapshot);
+    this.args = this.args.map((arg, index) => (this.#isCopied?.[index] ? snapshot(arg) : arg));
   }
 
   /** Copies strings and bytes into the guest. */
   lower() {
-    if (arePlain(this.entry, this.args)) return;
+    const isCopied = this.#isCopied;
+    if (isCopied === undefined) return;
     const guest = this.#guest;
     // A view of the guest's own memory would not outlast the copy of an earlier argument.
     const own = guest.port && guest.memory.data.buffer;
     if (this.args.some((arg) => ArrayBuffer.isView(arg) && arg.buffer === own)) this.snapshot();
+    const passesLengths = this.args.length < this.entry.params.length;
     const lowered = [];
-    for (const arg of this.args) {
-      if (!isData(arg)) {
+    for (const [index, arg] of this.args.entries()) {
+      if (!isCopied[index]) {
         lowered.push(arg);
         continue;
       }
-      const loan = Loan.buffer(guest, arg);
+      const loan = Loan.buffer(guest, /** @type {Data} */ (arg));
       this.#loans.push(loan);
       lowered.push(guest.word(loan.address));
-      if (this.#passesLengths) lowered.push(guest.word(loan.length ?? 0));
+      if (passesLengths) lowered.push(guest.word(loan.length ?? 0));
     }
     this.args = lowered;
+    this.#isCopied = undefined;
   }
 
   /** @param {any} result what the export has just returned */

@@ -3,7 +3,7 @@
 import { CowrtError, needsRuntime } from "../errors.js";
 import { Handle, Loan, loanFor } from "../guest/handle.js";
 import { snapshot } from "../guest/memory.js";
-import { isData } from "../options.js";
+import { checkAddress, describe, fits } from "../guest/values.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Guest } from "../guest/guest.js" */
@@ -12,8 +12,10 @@ import { isData } from "../options.js";
 /** The engine turns this into a zero of any type of number, where 0 and 0n each fail for some. */
 const ANY_RESULT = false;
 
-/** @param {number} results */
-const anyResults = (results) => (results > 1 ? Array(results).fill(ANY_RESULT) : ANY_RESULT);
+/** @typedef {readonly number[]} Results The types of an import's. */
+
+/** @param {Results} results */
+const anyResults = (results) => (results.length > 1 ? results.map(() => ANY_RESULT) : ANY_RESULT);
 
 /**
  * @param {any} value
@@ -24,16 +26,21 @@ export function isThenable(value) {
 }
 
 /**
- * @param {unknown} value what an import gives
- * @param {number} results how many it has
- * @param {(result: unknown) => unknown} convert
+ * Converts those of an import's results that the engine cannot have as they are.
+ * @param {unknown} value what it gives
+ * @param {Results} results
+ * @param {(result: unknown, index: number) => unknown} convert
  */
-const mapResults = (value, results, convert) =>
-  results > 1 && Array.isArray(value) ? value.map(convert) : convert(value);
+function mapResults(value, results, convert) {
+  if (results.length <= 1) return results.length === 0 || fits(results[0], value) ? value : convert(value, 0);
+  if (!Array.isArray(value) || value.length !== results.length)
+    throw new TypeError(`its result must be an array of ${results.length}, and is ${describe(value)}`);
+  return results.map((type, index) => (fits(type, value[index]) ? value[index] : convert(value[index], index)));
+}
 
 /**
  * @param {unknown} value what a promise has resolved to
- * @param {number} results
+ * @param {Results} results
  * @returns {() => unknown} gives it as it is now
  */
 function keep(value, results) {
@@ -116,20 +123,22 @@ export class Waits {
    * @param {App} app
    * @param {Import} body
    * @param {boolean} isSystem whether it replaces a system call, which cannot wait
-   * @param {number} [results] how many it has, if more than one
+   * @param {Results} results
    * @returns {(args: unknown[], name: string) => unknown} what the guest calls in its place
    */
-  adapt(app, body, isSystem, results = 1) {
+  adapt(app, body, isSystem, results) {
     const guest = this.#guest;
+    const takesNumber = results.length <= 1 && fits(results[0], 0);
     /** @type {(value: unknown, name: string) => unknown} */
-    const lower = (value, name) => mapResults(value, results, (each) => this.#lower(each, name));
+    const lower = (value, name) => mapResults(value, results, (each, index) => this.#lower(each, name, results, index));
     /** @type {(args: unknown[], name: string) => unknown} */
     const call = (args, name) => {
       if (guest.port?.takeResuming()) return lower(this.#resume(guest.port.goroutine), name);
       const wait = new Wait();
       const result = body.apply(new Caller(app, wait), args);
-      if (typeof result !== "object" && typeof result !== "string") return result;
-      if (isSystem) throw new TypeError("a system call must give a number, at once");
+      if (typeof result === "number" && takesNumber) return result;
+      if (isSystem && (typeof result === "object" || typeof result === "string"))
+        throw new TypeError("a system call must give a number, at once");
       return isThenable(result) ? this.#park(wait, result, results) : lower(result, name);
     };
     if (isSystem) return call;
@@ -146,16 +155,18 @@ export class Waits {
   /**
    * @param {unknown} result
    * @param {string} name the import's
+   * @param {Results} results
+   * @param {number} index
    */
-  #lower(result, name) {
+  #lower(result, name, results, index) {
     const guest = this.#guest;
+    checkAddress(results[index], guest.wordType, result, () => (results.length > 1 ? `its result ${index + 1}` : "its result"));
     if (result instanceof Handle) return guest.word(loanFor(guest, result).address);
-    if (!isData(result)) return result;
     /** @type {number | bigint | undefined} */
     let address;
-    // Only the engine knows whether the import has a result, and converts this only if so. A copy
-    // for one that has none, such as `() => (log += line)`, would never be freed.
-    return { valueOf: guest.guard(name, () => (address ??= this.#give(result)), false) };
+    // If the type is unknown, so is whether there is a result. The engine converts this only if so. A copy
+    // for an import that has none, such as `() => (log += line)`, would never be freed.
+    return { valueOf: guest.guard(name, () => (address ??= this.#give(/** @type {Data} */ (result))), false) };
   }
 
   /** @param {Data} data */
@@ -169,7 +180,7 @@ export class Waits {
   /**
    * @param {Wait} wait
    * @param {PromiseLike<unknown>} promise
-   * @param {number} results
+   * @param {Results} results
    */
   #park(wait, promise, results) {
     const guest = this.#guest;

@@ -6,10 +6,12 @@
 
 import { RUNTIME_PREFIX, State } from "../abi.js";
 import { ClosedError, CowrtError, ImportError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
+import { Type } from "../signatures.js";
 import { Barrier } from "./barrier.js";
 import { exitError, importError, panicError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
+import { UNKNOWN } from "./values.js";
 
 /** A guest does not say when it recovers, so only this many causes are kept for the case that it does not. */
 const FAILURES_KEPT = 64;
@@ -18,7 +20,7 @@ const FAILURES_KEPT = 64;
  * An exported function.
  * @typedef {object} Entry
  * @property {string} name
- * @property {number} arity
+ * @property {readonly number[]} params their types
  * @property {Function} run
  * @property {boolean} runsProgram
  * @property {boolean} collects
@@ -87,6 +89,11 @@ export class Guest {
   /** @type {Error | undefined} the panic of a Rust guest, which is on its way to a trap */
   #panic;
 
+  /** @param {import("../signatures.js").Signatures | undefined} signatures */
+  constructor(signatures) {
+    this.signatures = signatures;
+  }
+
   /**
    * Takes the instance over.
    * @param {WebAssembly.Instance} instance
@@ -102,7 +109,8 @@ export class Guest {
       }
       const runsProgram = !name.startsWith(RUNTIME_PREFIX) || name === `${RUNTIME_PREFIX}run`;
       const collects = runsProgram || name === `${RUNTIME_PREFIX}buffer`;
-      const entry = { name, arity: run.length, run, runsProgram, collects };
+      const params = this.signatures?.exports.get(name)?.params ?? Array(run.length).fill(UNKNOWN);
+      const entry = { name, params, run, runsProgram, collects };
       if (name.startsWith(RUNTIME_PREFIX))
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
@@ -125,6 +133,11 @@ export class Guest {
   #buffer() {
     if (this.#wasmMemory) return this.#wasmMemory.buffer;
     throw new MemoryError("the module exports no memory, or is still in its start function");
+  }
+
+  /** The type of an address or a length. */
+  get wordType() {
+    return this.#is64 ? Type.I64 : Type.I32;
   }
 
   /**

@@ -6,13 +6,13 @@
 
 import { LoadError, messageOf } from "../errors.js";
 import { toBytes } from "../guest/memory.js";
+import { Type } from "../signatures.js";
 import { RecordingError } from "./errors.js";
-import { Type } from "./types.js";
 
 /** @import { Data } from "../options.js" */
 /** @import { OpenFile } from "../platform/platform.js" */
 /** @import { Code } from "./errors.js" */
-/** @import { Signature } from "./types.js" */
+/** @import { Signature } from "../signatures.js" */
 
 /** @typedef {(...args: any[]) => number} Export */
 

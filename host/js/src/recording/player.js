@@ -2,11 +2,12 @@
 
 import { ExitError } from "../errors.js";
 import { trapError } from "../guest/failure.js";
+import { Type } from "../signatures.js";
 import { toText } from "./core.js";
-import { Type, listResults } from "./types.js";
+import { listResults } from "./types.js";
 
 /** @import { Core } from "./core.js" */
-/** @import { Signature } from "./types.js" */
+/** @import { Signature } from "../signatures.js" */
 
 /** The codes of the steps that call no export. That of a call is the export's index. */
 const [RETURN, EXIT] = [-1, -2];

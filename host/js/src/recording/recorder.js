@@ -4,13 +4,13 @@ import { End, PROGRAM_ORIGIN, WASI_MODULE } from "../abi.js";
 import { ClosedError, ExitError, TrapError, messageOf } from "../errors.js";
 import { Memory } from "../guest/memory.js";
 import { RecordingError } from "./errors.js";
-import { checkNumeric, listResults, readSignatures } from "./types.js";
+import { checkNumeric, listResults, recordableSignatures } from "./types.js";
 import { Writes } from "./writes.js";
 
 /** @import { Guest } from "../guest/guest.js" */
 /** @import { Platform } from "../platform/platform.js" */
 /** @import { Core } from "./core.js" */
-/** @import { Signature } from "./types.js" */
+/** @import { Signature } from "../signatures.js" */
 
 const CLOCK = `${WASI_MODULE}.clock_time_get`;
 
@@ -27,15 +27,15 @@ export class Recorder {
   /**
    * @param {Core} core
    * @param {Guest} guest
-   * @param {Uint8Array} wasm
+   * @param {{ module: WebAssembly.Module, wasm: Uint8Array }} code
    * @param {string | URL | ((chunk: Uint8Array) => unknown)} place
    * @param {Platform} platform
    */
-  constructor(core, guest, wasm, place, platform) {
+  constructor(core, guest, { module, wasm }, place, platform) {
     this.#core = core;
     this.#guest = guest;
     this.#writes = new Writes(core);
-    this.#signatures = readSignatures(wasm);
+    this.#signatures = recordableSignatures(module, wasm);
     this.#signatures.imports.forEach((signature, name) => checkNumeric(name, signature));
     /** @type {ReturnType<Platform["create"]>} */
     const destination =

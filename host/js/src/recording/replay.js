@@ -10,7 +10,7 @@ import { findPlatform } from "../platform/platform.js";
 import { Core } from "./core.js";
 import { RecordingError } from "./errors.js";
 import { Player } from "./player.js";
-import { readSignatures, withMemoryLimit } from "./types.js";
+import { recordableSignatures, withMemoryLimit } from "./types.js";
 
 /** @import { ReplayOptions, Source } from "../options.js" */
 /** @import { OpenFile, Platform } from "../platform/platform.js" */
@@ -91,9 +91,9 @@ async function open(recording, platform) {
  */
 async function instantiate(player, platform) {
   const { wasm, memoryLimit } = player;
-  let module = await compile(wasm, platform, undefined);
-  if (memoryLimit > 0) module = await compile(withMemoryLimit(wasm, memoryLimit), platform, undefined);
-  const signatures = readSignatures(wasm);
+  let { module } = await compile(wasm, platform, undefined);
+  if (memoryLimit > 0) ({ module } = await compile(withMemoryLimit(wasm, memoryLimit), platform, undefined));
+  const signatures = recordableSignatures(module, wasm);
   const memory = new Memory(() => /** @type {WebAssembly.Memory} */ (exports.memory).buffer);
   /** @type {import("../guest/log.js").Guest} */
   const guest = { log: undefined, observe: undefined, memory, depth: 0, inSystem: false };

@@ -1,107 +1,25 @@
-// The types of a module's imports and exports, which engines do not tell.
+// Which modules and functions can be recorded, and the limit that a replay puts on memory.
 
+import { Cursor, Section, Type, readSignatures } from "../signatures.js";
 import { RecordingError } from "./errors.js";
 
-/** @typedef {{ params: number[], results: number[] }} Signature in wasm's codes for types */
+/** @import { Signature } from "../signatures.js" */
 
-export const Type = Object.freeze({ I32: 0x7f, I64: 0x7e, F32: 0x7d, F64: 0x7c });
-
-const Section = Object.freeze({ TYPE: 1, IMPORT: 2, FUNCTION: 3, MEMORY: 5, EXPORT: 7 });
-const FUNCTION_TYPE = 0x60;
-const HEADER_BYTES = 8;
 const PAGE_BYTES = 65536;
-
-/** The codes of references that a heap type follows. */
-const TYPED_REFERENCES = [0x63, 0x64];
-
-/** Reads a module that the engine has found valid. */
-class Cursor {
-  #wasm;
-  at = HEADER_BYTES;
-
-  /** @param {Uint8Array} wasm */
-  constructor(wasm) {
-    this.#wasm = wasm;
-  }
-
-  number() {
-    let number = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = this.#wasm[this.at++];
-      number += (byte & 127) * scale;
-      if (!(byte >= 128)) return number;
-    }
-  }
-
-  /**
-   * @template T
-   * @param {() => T} item
-   */
-  list(item) {
-    return Array.from({ length: this.number() }, item);
-  }
-
-  text() {
-    const length = this.number();
-    return new TextDecoder("utf-8", { ignoreBOM: true }).decode(
-      this.#wasm.subarray(this.at, (this.at += length)),
-    );
-  }
-
-  /** Moves to the contents of each section, one after another. */
-  *sections() {
-    for (let end; this.at < this.#wasm.length; this.at = end) {
-      const [start, id, length] = [this.at, this.number(), this.number()];
-      end = this.at + length;
-      yield { id, start, end };
-    }
-  }
-}
 
 /** @param {string} what */
 const unrecordable = (what) => new RecordingError("unrecordable", `${what} cannot be recorded`);
 
 /**
- * @param {Uint8Array} wasm
- * @returns {{ imports: Map<string, Signature>, exports: Map<string, Signature> }} an import's name
- *   has its module in front
+ * @param {WebAssembly.Module} module
+ * @param {Uint8Array} wasm its bytes
  */
-export function readSignatures(wasm) {
-  const cursor = new Cursor(wasm);
-  const [imports, exports] = [new Map(), new Map()];
-  /** @type {Signature[]} */
-  let types = [];
-  /** @type {Signature[]} */
-  let functions = [];
-  const valueType = () => {
-    const code = cursor.number();
-    if (TYPED_REFERENCES.includes(code)) cursor.number();
-    return code;
-  };
-  const readType = () => {
-    if (cursor.number() !== FUNCTION_TYPE)
-      throw unrecordable("a module with the types of wasm's own collector");
-    return { params: cursor.list(valueType), results: cursor.list(valueType) };
-  };
-  const readImport = () => {
-    const name = `${cursor.text()}.${cursor.text()}`;
-    if (cursor.number() !== 0) throw unrecordable(`the import ${name}, which is no function,`);
-    const signature = types[cursor.number()];
-    imports.set(name, signature);
-    return signature;
-  };
-  const readExport = () => {
-    const [name, kind, index] = [cursor.text(), cursor.number(), cursor.number()];
-    if (kind === 0) exports.set(name, functions[index]);
-  };
-  for (const { id } of cursor.sections()) {
-    if (id === Section.TYPE) types = cursor.list(readType);
-    if (id === Section.IMPORT) functions = cursor.list(readImport);
-    if (id === Section.FUNCTION)
-      functions = functions.concat(cursor.list(() => types[cursor.number()]));
-    if (id === Section.EXPORT) cursor.list(readExport);
-  }
-  return { imports, exports };
+export function recordableSignatures(module, wasm) {
+  const signatures = readSignatures(wasm);
+  if (signatures === undefined) throw unrecordable("a module with the types of wasm's own collector");
+  const other = WebAssembly.Module.imports(module).find(({ kind }) => kind !== "function");
+  if (other) throw unrecordable(`the import ${other.module}.${other.name}, which is no function,`);
+  return signatures;
 }
 
 /**

@@ -55,3 +55,8 @@ void EXPORT(in_coroutine)(void) {
   cowrt_coro_switch(coroutine);
   cowrt_coro_destroy(coroutine);
 }
+
+__externref_t EXPORT(pick)(const char *text, int length, __externref_t value) {
+  sleep_ms(1);
+  return length == 2 && text[1] == 'b' ? value : host_make();
+}

@@ -7,6 +7,7 @@ mod link;
 mod locals;
 mod module;
 mod schedule;
+mod signatures;
 mod support;
 pub mod trace_table;
 

@@ -17,7 +17,7 @@ use wasm_encoder::{
 use wasmparser::{ExternalKind, KnownCustom, Name, Operator, Parser, Payload};
 
 use super::link::{Linked, entry, shared_slots};
-use super::{support, trace_table};
+use super::{signatures, support, trace_table};
 use crate::context::Context;
 use crate::debug::{self, Sources};
 use crate::input::image::Filling;
@@ -37,8 +37,8 @@ const TARGET_FEATURES: &str = "target_features";
 #[derive(Default)]
 struct Sections<'a> {
     imports: ImportSection,
-    /// One for each import that has several results and may wait.
-    results: Vec<CustomSection<'a>>,
+    /// What a JavaScript host is told of types.
+    typing: Vec<CustomSection<'a>>,
     tables: TableSection,
     globals: GlobalSection,
     exports: ExportSection,
@@ -151,7 +151,8 @@ pub fn emit(cx: &Context, linked: &Linked, sources: Option<&Sources>) -> Result<
     {
         module.section(&CustomSection { name: name.into(), data: data.into() });
     }
-    sections.results.iter().for_each(|section| _ = module.section(section));
+    sections.typing.extend(signatures::section(&cx.module)?);
+    sections.typing.iter().for_each(|section| _ = module.section(section));
     if let Some(data) = target_features(cx, has_trace_table) {
         module.section(&CustomSection { name: TARGET_FEATURES.into(), data: data.into() });
     }
@@ -231,7 +232,7 @@ impl<'a> Sections<'a> {
                     for import in imports.into_imports() {
                         let import = import?;
                         let is_function = matches!(import.ty, wasmparser::TypeRef::Func(_));
-                        sections.results.extend(results_section(cx, &import));
+                        sections.typing.extend(results_section(cx, &import));
                         if !(is_function && import.module == cowrt_abi::intrinsic::MODULE) {
                             sections.imports.import(
                                 import.module,
