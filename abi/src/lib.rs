@@ -22,7 +22,7 @@ pub mod stack;
 pub mod system;
 
 /// Changes whenever a runtime and a pass built before and after could not work together.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// The exit status after a fatal condition.
 pub const FATAL_STATUS: u8 = 2;
