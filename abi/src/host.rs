@@ -114,7 +114,8 @@ pub mod state {
     /// Only in the port: the export has not begun, because of [`BRIEF`](super::mode::BRIEF), or because a goroutine of a Rust
     /// guest has stopped where no other may run. Call it again after a slice.
     pub const BUSY: u32 = 7;
-    /// Only in the port: a Rust guest has panicked, and the message says why. It reads the clock once, and will trap.
+    /// Only in the port: a Rust guest has panicked, and the message says why. It writes nothing to standard error,
+    /// and will trap.
     pub const PANICKED: u32 = 8;
 }
 

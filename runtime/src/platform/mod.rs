@@ -31,6 +31,8 @@ pub use core::arch::wasm64::unreachable as trap;
 pub use cowrt_gc::needs_wasm as trap;
 pub use journal::ToolClock;
 pub use linker::set_errno;
+#[cfg(feature = "owners")]
+pub use print::write_nothing;
 pub use print::{Line, fatal, or_fatal};
 pub use system::{Clock, now, with_settings};
 

@@ -118,6 +118,15 @@ pub fn fatal(cause: &str) -> ! {
     Line::fatal(cause).exit()
 }
 
+/// An empty write to standard error, which only gives the host control.
+#[cfg(feature = "owners")]
+#[allow(unsafe_code)]
+pub fn write_nothing() {
+    const STANDARD_ERROR: u32 = 2;
+    // SAFETY: no byte is read.
+    unsafe { super::system::write_once(STANDARD_ERROR, [].as_ptr(), 0) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

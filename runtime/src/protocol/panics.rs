@@ -1,7 +1,7 @@
 //! A Rust guest's panics, which end in a trap.
 #![cfg(feature = "owners")]
 
-use crate::platform::{Line, ToolClock, port};
+use crate::platform::{self, Line, port};
 use crate::state::{self, Runtime};
 use core::fmt::{self, Arguments, Write};
 use core::panic::Location;
@@ -35,18 +35,18 @@ fn begin() -> bool {
         is_first
     });
     #[cfg(target_os = "wasi")]
-    crate::platform::backlog::flush();
+    platform::backlog::flush();
     if is_first {
         Line::for_host();
     }
     is_first
 }
 
-/// A host that reads the clock now can take the stack, before `std` has buried it.
+/// A host that gets this empty write can take the stack, before `std` has buried it.
 #[never_suspends]
 fn show_to_host() {
     port::with(|port| port.state = host::state::PANICKED);
-    ToolClock.now();
+    platform::write_nothing();
 }
 
 struct Report;

@@ -44,7 +44,6 @@ export class Watchdog {
 
   /** Reads the clock for the guest. */
   now() {
-    this.#guest.notePanic();
     const now = this.#clock.now();
     if (this.#visit !== this.#guest.visits) {
       this.#visit = this.#guest.visits;

@@ -212,6 +212,8 @@ export class Guest {
       if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
       this.end(importError(this.#lastImport, thrown));
     }
+    // The write that announces a panic may have gone to an import of the user's.
+    this.notePanic();
     const failure = this.failure ?? this.end(this.#panic ?? this.#unrecovered() ?? trapError(thrown));
     if (!this.#isTraced) this.#addSavedFrames(failure);
     return failure;
@@ -231,7 +233,7 @@ export class Guest {
     return true;
   }
 
-  /** Is called when the guest reads the clock, as a Rust guest does while the cause of its panic is on the stack. */
+  /** Is called at an empty write, which a Rust guest makes while the cause of its panic is on the stack. */
   notePanic() {
     if (this.port?.state === State.PANICKED) this.#panic ??= panicError(this.port.takeMessage());
   }

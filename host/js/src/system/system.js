@@ -43,7 +43,8 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
     /** @type {unknown} */
     let awaited;
     return (/** @type {Uint8Array} */ chunk) => {
-      const result = chunk.length > 0 && sink(chunk);
+      if (chunk.length === 0) return guest.notePanic();
+      const result = sink(chunk);
       if (!isThenable(result) || result === awaited) return;
       awaited = result;
       driver.deferUntil(
