@@ -8,4 +8,5 @@ export default [
   { files: ["host/js/**", "examples/{page,lua-repl}/**"], languageOptions: { globals: globals.browser } },
   // These run in the scope of Emscripten's output, and `tsc` checks their names.
   { files: ["toolchain/cc/emscripten/**", "tests/guests/emscripten/*.js"], rules: { "no-undef": "off" } },
+  { files: ["host/js/test/pages/processor.js"], languageOptions: { globals: globals.audioWorklet } },
 ];

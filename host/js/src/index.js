@@ -3,6 +3,7 @@
 // docs/internals/architecture.md says what each directory is for.
 
 export { load } from "./load.js";
+export { tick } from "./platform/worklet.js";
 export { RecordingError } from "./recording/errors.js";
 export { replay } from "./recording/replay.js";
 export {

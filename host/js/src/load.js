@@ -11,6 +11,7 @@ import { Loop } from "./loop/loop.js";
 import { compile, instantiate, readBytes } from "./module.js";
 import { LOAD_OPTIONS, checkOptions } from "./options.js";
 import { findPlatform, hostClock } from "./platform/platform.js";
+import { isWorklet } from "./platform/worklet.js";
 import { Core } from "./recording/core.js";
 import { Recorder } from "./recording/recorder.js";
 import { signaturesOf } from "./signatures.js";
@@ -24,6 +25,9 @@ import { wasiImports } from "./system/wasi.js";
 
 /** @type {import("./options.js").CallOptions} */
 const NO_OPTIONS = Object.freeze({});
+
+/** A worklet may get no tick before its guest is loaded, so that has this long to initialise in one go. */
+const WORKLET_START_MILLISECONDS = 1000;
 
 /**
  * @param {import("./platform/platform.js").Platform} platform
@@ -46,15 +50,16 @@ function openDirectory(platform, path, place) {
  * @param {Omit<Options, "imports"> & { imports?: G["imports"] }} [options]
  * @returns {Promise<App<G>>}
  */
-export function load(source, options = {}) {
-  return /** @type {Promise<any>} */ (assemble(source, /** @type {Options} */ (options)));
+export async function load(source, options = {}) {
+  return /** @type {App<any>} */ ((await assemble(source, /** @type {Options} */ (options), "adapted")).app);
 }
 
 /**
  * @param {Source | PromiseLike<Source>} source
  * @param {Options} options
+ * @param {"adapted" | "as they are"} imports whether they may wait, and have their results checked and copied
  */
-async function assemble(source, options) {
+export async function assemble(source, options, imports) {
   checkOptions(options, LOAD_OPTIONS);
   const { record, signal } = options;
   const root = options.files && new MemoryVolume(options.files);
@@ -66,7 +71,7 @@ async function assemble(source, options) {
   signal?.throwIfAborted();
 
   const guest = new Guest(signaturesOf(module, bytes));
-  const loop = Loop.of(options.clock ?? hostClock, platform);
+  const loop = Loop.of(options.clock ?? platform.clock ?? hostClock, platform);
   const driver = new Driver(guest, loop);
   const calls = new Calls(guest, driver, loop, options.timeout ?? Infinity);
   const app = new App({ guest, driver, calls }, (path) => root?.readFile(path));
@@ -84,7 +89,7 @@ async function assemble(source, options) {
       guest,
       builtIn,
       options.imports ?? {},
-      driver.waits.adapt.bind(driver.waits, app),
+      imports === "adapted" ? driver.waits.adapt.bind(driver.waits, app) : undefined,
       recorder,
     );
     if (guest.failure !== undefined) throw guest.failure;
@@ -103,10 +108,10 @@ async function assemble(source, options) {
     }
     if (system.stdin instanceof InputStream) await unlessAborted(system.stdin.prepare(), signal);
     const initialize = guest.exports.get("_initialize");
-    if (initialize) await calls.async(initialize, [], NO_OPTIONS);
+    if (initialize) await (isWorklet() ? calls.begin(initialize, [], WORKLET_START_MILLISECONDS) : calls.async(initialize, [], NO_OPTIONS));
   } catch (error) {
     guest.close(error);
     throw error;
   }
-  return app;
+  return { app, guest, calls, module };
 }

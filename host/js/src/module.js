@@ -5,7 +5,7 @@ import { LoadError, messageOf } from "./errors.js";
 import { logged } from "./guest/log.js";
 import { toBytes } from "./guest/memory.js";
 import { UNKNOWN } from "./guest/values.js";
-import { isData } from "./options.js";
+import { isData, isUrl } from "./options.js";
 
 /** @import { Guest } from "./guest/guest.js" */
 /** @import { Data, Import, Imports, Source } from "./options.js" */
@@ -50,7 +50,7 @@ export async function readBytes(source, platform, signal) {
  * @param {(found: Response | Data) => Promise<T>} use
  */
 async function open(source, platform, signal, use) {
-  const isPlace = typeof source === "string" || source instanceof URL;
+  const isPlace = typeof source === "string" || isUrl(source);
   if (!isPlace && !isData(source) && !isResponse(source))
     throw new TypeError("load takes a URL, a path, a Response, bytes or a Module");
   const name = isPlace ? String(source) : (isResponse(source) && source.url) || "the module";
@@ -101,7 +101,8 @@ function resultsOf(module, guest, name) {
  * @param {Guest} guest
  * @param {Record<string, object>} system the built-in modules, whose functions `imports` may replace
  * @param {Imports} imports
- * @param {(body: Import, isSystem: boolean, results: readonly number[]) => (args: unknown[], name: string) => unknown} adapt
+ * @param {(body: Import, isSystem: boolean, results: readonly number[]) => (args: unknown[], name: string) => unknown} [adapt]
+ *   is applied to each of `imports`
  * @param {Recorder} [recorder]
  */
 export async function instantiate(module, guest, system, imports, adapt, recorder) {
@@ -121,7 +122,7 @@ export async function instantiate(module, guest, system, imports, adapt, recorde
       const [body, isSystem] = [value, Object.hasOwn(system, from)];
       value = guest.guard(
         `${from}.${name}`,
-        given ? adapt(body, isSystem, resultsOf(module, guest, `${from}.${name}`)) : (args) => body(...args),
+        given && adapt ? adapt(body, isSystem, resultsOf(module, guest, `${from}.${name}`)) : (args) => body(...args),
         isSystem,
       );
       value = recorder?.wrapImport(`${from}.${name}`, value) ?? value;

@@ -94,6 +94,13 @@ export function isData(value) {
   return typeof value === "string" || ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 }
 
+/**
+ * A worklet has no `URL`.
+ * @param {any} value
+ * @returns {value is URL}
+ */
+export const isUrl = (value) => value?.[Symbol.toStringTag] === "URL";
+
 /** @param {unknown} value */
 const isFunction = (value) => typeof value === "function";
 /** @param {unknown} value */
@@ -103,7 +110,7 @@ const isRecord = (value) =>
 const isCString = (value) => typeof value === "string" && !value.includes("\0");
 
 /** @param {unknown} value */
-const isPath = (value) => value instanceof URL || (isCString(value) && value !== "");
+const isPath = (value) => isUrl(value) || (isCString(value) && value !== "");
 /** @param {[string, unknown]} variable */
 const isVariable = ([name, value]) => /^[^=\0]+$/.test(name) && isCString(value ?? "");
 

@@ -1,6 +1,7 @@
 // The types of a module's imports and exports, which engines do not tell.
 
 import { SIGNATURES_SECTION } from "./abi.js";
+import { createDecoder } from "./platform/text.js";
 
 /** @typedef {{ params: number[], results: number[] }} Signature in wasm's codes for types */
 
@@ -29,6 +30,7 @@ class Unreadable {}
 /** Reads a module that the engine has found valid. */
 export class Cursor {
   #wasm;
+  #decoder = createDecoder();
   at = HEADER_BYTES;
 
   /** @param {Uint8Array} wasm */
@@ -55,9 +57,7 @@ export class Cursor {
 
   text() {
     const length = this.number();
-    return new TextDecoder("utf-8", { ignoreBOM: true }).decode(
-      this.#wasm.subarray(this.at, (this.at += length)),
-    );
+    return this.#decoder.decode(this.#wasm.subarray(this.at, (this.at += length)));
   }
 
   /** Moves to the contents of each section, one after another. */

@@ -1,8 +1,7 @@
 // Standard input that arrives while the guest runs.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { on, once } from "node:events";
+import { on } from "node:events";
 import { readFileSync } from "node:fs";
 import { PassThrough, Readable } from "node:stream";
 import { test } from "node:test";
@@ -10,7 +9,8 @@ import { test } from "node:test";
 import { load, replay } from "cowrt";
 import { VirtualClock } from "./support/clock.js";
 import { cowrt, save } from "./support/files.js";
-import { ROOT, build, everyWay, open } from "./support/guests.js";
+import { build, everyWay, open } from "./support/guests.js";
+import { converse } from "./support/node.js";
 
 /** Each makes standard input of one of Node's streams. */
 const KINDS = {
@@ -110,14 +110,11 @@ test("a stream is left alone until the guest reads, and is let go when it ends",
   assert.equal((await lines.next()).done, true);
 });
 
-test("Node ends with its guest, though process.stdin stays open", { timeout: 120_000 }, async (t) => {
+test("Node ends with its guest, though process.stdin stays open", async () => {
   const program = `import { load } from "cowrt";
     await (await load(${JSON.stringify(build("input"))}, { args: ["", "prompt"], stdin: process.stdin })).run();`;
-  const child = spawn(process.execPath, ["--input-type=module", "-e", program], { cwd: ROOT });
-  t.after(() => child.kill());
-  const [lines, seen] = [["21\n", "quit\n"], []];
-  child.stdout.on("data", (chunk) => child.stdin.write(lines[seen.push(String(chunk)) - 1]));
-  assert.deepEqual([await once(child, "exit"), seen], [[0, null], ["?\n", "42\n"]]);
+  const outcome = await converse(process.execPath, ["--input-type=module", "-e", program], ["21\n", "quit\n"]);
+  assert.deepEqual(outcome, { status: 0, answers: ["?\n", "42\n"], stderr: "" });
 });
 
 test("input is a terminal if its stream is or the option says so, and only data can seek", async (t) => {

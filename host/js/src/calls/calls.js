@@ -72,12 +72,19 @@ export class Calls {
       const { state, value } = this.#start(call, options.timeout ?? this.#timeout);
       if (state === State.RETURNED) return value;
       if (state !== State.BUSY) throw this.#giveUp(call, state);
-      this.#driver.runSlice();
-      if (call.limit <= this.#loop.clock.now()) {
-        call.release();
-        throw timeoutError(call);
-      }
+      this.#makeWay(call);
     }
+  }
+
+  /**
+   * Runs a slice of a guest that is too busy to begin the call.
+   * @param {Call} call
+   */
+  #makeWay(call) {
+    this.#driver.runSlice();
+    if (call.limit > this.#loop.clock.now()) return;
+    call.release();
+    throw timeoutError(call);
   }
 
   /**
@@ -115,6 +122,23 @@ export class Calls {
       const isUnderWay = call.goroutine !== 0n || waits;
       if (isUnderWay && this.#guest.failure === undefined)
         this.#limit(call, options.signal, resolve, reject);
+    });
+    return this.#loop.attend(outcome);
+  }
+
+  /**
+   * As `async` without options, but the call has begun when this returns, as a synchronous one would have.
+   * @param {Entry} entry
+   * @param {readonly unknown[]} args
+   * @param {number} [milliseconds] how long it may run at first; by default, what is left of the time slice
+   * @returns {Promise<any>}
+   */
+  begin(entry, args, milliseconds) {
+    const outcome = new Promise((resolve, reject) => {
+      const call = this.#prepare(entry, args, Mode.ASYNC, {});
+      call.waiter = { resolve, reject };
+      while (!this.#startAsync(call, milliseconds ?? this.#loop.remaining())) this.#makeWay(call);
+      if (call.goroutine !== 0n && this.#guest.failure === undefined) this.#limit(call, undefined, resolve, reject);
     });
     return this.#loop.attend(outcome);
   }

@@ -59,15 +59,25 @@ const throwing = (reason) => () => {
 
 /** One call of an import. */
 class Wait {
-  /** @type {AbortController | undefined} made when it is first needed */
+  /** @type {AbortController | undefined} made when it is first needed, which in a worklet it cannot be */
   #controller;
   /** @type {(() => unknown) | undefined} returns or throws as the settled promise did */
   outcome;
   /** @type {(() => void) | undefined} replaces the wake, if the goroutine is being cancelled */
   onStopped;
+  /** @type {[reason?: unknown] | undefined} */
+  #aborted;
 
-  get controller() {
-    return (this.#controller ??= new AbortController());
+  get signal() {
+    this.#controller ??= new AbortController();
+    if (this.#aborted) this.#controller.abort(...this.#aborted);
+    return this.#controller.signal;
+  }
+
+  /** @param {unknown} [reason] */
+  abort(reason) {
+    this.#aborted ??= [reason];
+    this.#controller?.abort(reason);
   }
 }
 
@@ -78,7 +88,7 @@ export class Caller {
 
   /**
    * @param {App} app
-   * @param {{ controller: AbortController }} wait
+   * @param {{ signal: AbortSignal }} wait
    */
   constructor(app, wait) {
     this.#app = app;
@@ -96,7 +106,7 @@ export class Caller {
 
   /** Aborts once the guest no longer waits for this call's promise. */
   get signal() {
-    return this.#wait.controller.signal;
+    return this.#wait.signal;
   }
 }
 
@@ -114,7 +124,7 @@ export class Waits {
     this.#guest = guest;
     this.#wake = wake;
     guest.onEnd((failure) => {
-      for (const wait of this.#waits.values()) if (!wait.outcome) wait.controller.abort(failure);
+      for (const wait of this.#waits.values()) if (!wait.outcome) wait.abort(failure);
       this.#waits.clear();
     });
   }
@@ -224,7 +234,7 @@ export class Waits {
     const wait = this.#waits.get(goroutine);
     if (wait === undefined || wait.outcome) return onStopped();
     wait.onStopped = onStopped;
-    wait.controller.abort();
+    wait.abort();
   }
 
   /** @param {bigint} goroutine */

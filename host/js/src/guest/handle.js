@@ -61,7 +61,7 @@ export class Loan {
   release() {
     const { guest } = this;
     if (guest.failure !== undefined) return;
-    if (guest.inSystem) return queueMicrotask(() => this.release());
+    if (guest.inSystem) return void Promise.resolve().then(() => this.release());
     if (--this.#references > 0) return;
     try {
       guest.runtime(this.length === undefined ? "unpin" : "release", guest.word(this.address));

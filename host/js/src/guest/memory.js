@@ -2,6 +2,7 @@
 
 import { MemoryError } from "../errors.js";
 import { isData } from "../options.js";
+import { createDecoder, encoder } from "../platform/text.js";
 
 /** @import { Data } from "../options.js" */
 /** @import { Barrier } from "./barrier.js" */
@@ -12,8 +13,7 @@ import { isData } from "../options.js";
 /** Engines hold no longer string. */
 const LONGEST_STRING_BYTES = 2 ** 30;
 
-const encoder = new TextEncoder();
-const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+const decoder = createDecoder();
 
 /**
  * @param {Data} data

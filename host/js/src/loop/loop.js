@@ -32,6 +32,7 @@ const loops = new WeakMap();
 export class Loop {
   #defer;
   #hasRequests;
+  #sliceMilliseconds;
   /** @type {Set<() => void>} in the order of their ticks */
   #jobs = new Set();
   #isRequested = false;
@@ -49,6 +50,7 @@ export class Loop {
   constructor(clock, platform) {
     this.clock = clock;
     this.#hasRequests = platform.hasRequests === true;
+    this.#sliceMilliseconds = platform.sliceMilliseconds ?? SLICE_MILLISECONDS;
     this.#defer = platform.deferrer(() => this.#tick());
   }
 
@@ -66,7 +68,7 @@ export class Loop {
   /** The milliseconds that guests may still run before the next tick; negative if they overran. */
   remaining() {
     const now = this.clock.now();
-    const most = this.#isInTick ? SLICE_MILLISECONDS : OUTSIDE_MILLISECONDS;
+    const most = this.#isInTick ? this.#sliceMilliseconds : OUTSIDE_MILLISECONDS;
     this.#sliceEnd = Math.min(this.#sliceEnd, now + most);
     this.#request();
     return this.#sliceEnd - now;

@@ -1,7 +1,8 @@
-// What differs between Node, the web and workerd. Bundlers leave node.js out, as package.json tells them.
+// What differs between Node, the web, workerd and worklets. Bundlers leave node.js out, as package.json tells them.
 
 import { web } from "./web.js";
 import { isWorkerd, workerd } from "./workerd.js";
+import { isWorklet, worklet } from "./worklet.js";
 
 /** @import { Clock, Sink } from "../options.js" */
 
@@ -22,12 +23,15 @@ import { isWorkerd, workerd } from "./workerd.js";
  * @property {(fd: 1 | 2) => boolean} isTerminal
  * @property {(place: string | URL) => import("../system/files/volume.js").Volume} openDirectory
  * @property {boolean} [hasRequests] whether tasks belong to requests, and end with them
+ * @property {Clock} [clock] replaces the host's usual one
+ * @property {number} [sliceMilliseconds] replaces the usual length of a time slice
  * @property {(milliseconds: number) => void} block waits for up to that long
  */
 
 /** @returns {Promise<Platform>} */
 export async function findPlatform() {
   if (isWorkerd()) return workerd;
+  if (isWorklet()) return worklet;
   if (!globalThis.process?.versions?.node) return web;
   // A bundle for the web may still be run by Node, whose loop it must share in Node's way: a
   // MessageChannel would keep Node alive, and delivers a thousand messages before any timer.

@@ -1,5 +1,7 @@
 // Pages and workers.
 
+import { createDecoder } from "./text.js";
+
 /** @import { Platform } from "./platform.js" */
 
 /** The console takes lines; one that never ends is cut at this length. */
@@ -30,7 +32,7 @@ export const web = {
   },
 
   output(fd) {
-    const decoder = new TextDecoder();
+    const decoder = createDecoder();
     const print = (/** @type {string} */ line) => console[fd === 1 ? "log" : "error"](line);
     let rest = "";
     function flush() {

@@ -1,5 +1,7 @@
 // Output is bytes, but `text += chunk` should give text, as it does with one of Node's streams.
 
+import { createDecoder } from "../platform/text.js";
+
 /** @import { Sink } from "../options.js" */
 
 /** The most bytes of a character that can lie in earlier chunks. */
@@ -17,7 +19,7 @@ export function withText(sink) {
     const before = last;
     last = [...before, ...chunk.subarray(-CARRIED_BYTES)].slice(-CARRIED_BYTES);
     function toString() {
-      const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+      const decoder = createDecoder();
       decoder.decode(Uint8Array.from(before), { stream: true });
       return decoder.decode(chunk, { stream: true });
     }

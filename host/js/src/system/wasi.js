@@ -96,6 +96,7 @@ export function wasiImports(system, mounts) {
       writeTime(result, clock === REALTIME ? 1_000_000n : 5_000n);
     },
     random_get(start, length) {
+      if (globalThis.crypto === undefined) refuse("ENOSYS");
       const bytes = memory.view(start, length);
       for (let at = 0; at < length; at += MOST_RANDOM_BYTES) crypto.getRandomValues(bytes.subarray(at, at + MOST_RANDOM_BYTES));
     },

@@ -19,11 +19,11 @@ const EXPECTED = {
 let browser, server;
 
 before(async () => {
-  const pages = ["blank.html", "checks.js", "worker.js"].map((name) => [
+  const pages = ["blank.html", "checks.js", "worker.js", "processor.js"].map((name) => [
     name,
     new URL(`../pages/${name}`, import.meta.url),
   ]);
-  const guests = ["calls", "imports", "system"].map((name) => [`${name}.wasm`, build(name)]);
+  const guests = ["calls", "imports", "system", "synth"].map((name) => [`${name}.wasm`, build(name)]);
   for (const bits of [32, 64])
     guests.push([`j${bits}.wasm`, build("bare", `--target=wasm${bits}-unknown-unknown`)]);
   server = await serve({
@@ -68,6 +68,30 @@ test("guests run in a worker", async (t) => {
       });
     });
   assert.deepEqual(await page.evaluate(inWorker), EXPECTED);
+});
+
+test("a guest renders sound in an AudioWorklet, where its goroutines, timers and strings work", { timeout: 120_000 }, async (t) => {
+  const { page } = await visit(t, "blank.html");
+  async function inWorklet() {
+    const context = new AudioContext();
+    await context.audioWorklet.addModule("processor.js");
+    const module = await WebAssembly.compileStreaming(fetch("synth.wasm"));
+    const [node, analyser] = [new AudioWorkletNode(context, "synth", { processorOptions: { module } }), new AnalyserNode(context)];
+    node.connect(analyser).connect(context.destination);
+    context.resume();
+    const { data } = await new Promise((resolve, reject) => ([node.port.onmessage, node.onprocessorerror] = [resolve, reject]));
+    // The score's last note.
+    for (const level = new Float32Array(1); data.title && level[0] !== 0.5; await new Promise((resolve) => setTimeout(resolve))) analyser.getFloatTimeDomainData(level);
+    return data;
+  }
+  assert.deepEqual(await page.evaluate(inWorklet), {
+    title: "größe 🎵",
+    output: "größe 🎵\n\n",
+    stopped: "TimeoutError",
+    isLive: true,
+    closed: "ClosedError",
+    fetched: "cannot load synth.wasm: a worklet cannot fetch: post it the module's bytes, or a WebAssembly.Module",
+  });
 });
 
 test("strings, handles, promises and errors cross to J32 and J64 guests", async (t) => {

@@ -1,11 +1,11 @@
 // The bundle on Cloudflare's runtime.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
+import { temporary } from "../support/files.js";
 import { ROOT, build } from "../support/guests.js";
 
 const FILES = { "service.js": "host/js/test/pages/service.js", "cowrt.js": "host/js/dist/cowrt.js" };
@@ -24,8 +24,7 @@ const config :Workerd.Config = (services = [(name = "main", worker = (
 for (const date of ["2023-01-01", "2026-10-01"]) {
   for (const isShared of [true, false]) {
     test(`requests with ${isShared ? "one instance" : "an instance each"}, as of ${date}`, (t) => {
-      const directory = mkdtempSync(join(tmpdir(), "cowrt-"));
-      t.after(() => rmSync(directory, { recursive: true }));
+      const directory = temporary(t);
       for (const [name, path] of Object.entries(FILES)) copyFileSync(join(ROOT, path), join(directory, name));
       copyFileSync(build("naps"), join(directory, "guest.wasm"));
       writeFileSync(join(directory, "config.capnp"), config(date, isShared));

@@ -7,10 +7,16 @@ import { join } from "node:path";
 
 import { COWRT } from "./guests.js";
 
-/** Gives the path of a file with these bytes or their Base64, in a directory that goes when the test ends. */
-export function save(t, bytes) {
+/** Gives a directory that goes when the test ends. */
+export function temporary(t) {
   const directory = mkdtempSync(join(tmpdir(), "cowrt-"));
   t.after(() => rmSync(directory, { recursive: true }));
+  return directory;
+}
+
+/** Gives the path of a temporary file with these bytes or their Base64. */
+export function save(t, bytes) {
+  const directory = temporary(t);
   writeFileSync(join(directory, "input"), bytes, "base64");
   return join(directory, "input");
 }

@@ -10,7 +10,7 @@ import { load } from "cowrt";
 import { VirtualClock } from "./clock.js";
 
 export const ROOT = fileURLToPath(new URL("../../../..", import.meta.url));
-const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target");
+export const TARGET = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target");
 export const COWRT = join(TARGET, "release/cowrt");
 const OUTPUT = join(TARGET, "tmp/js");
 

@@ -1,15 +1,14 @@
 // Runs a program in a Node of its own, which must end by itself.
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+
 import { ROOT } from "./guests.js";
 
+const SETTINGS = { cwd: ROOT, timeout: 120_000, killSignal: "SIGKILL" };
+
 export function runNode(args, options = {}) {
-  const settings = {
-    cwd: ROOT,
-    encoding: "utf8",
-    timeout: 120_000,
-    killSignal: "SIGKILL",
-    maxBuffer: Infinity,
-  };
+  const settings = { ...SETTINGS, encoding: "utf8", maxBuffer: Infinity };
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { ...settings, ...options });
   return { status, stdout, stderr };
 }
@@ -20,4 +19,12 @@ export function runProgram(program, options) {
     ["--input-type=module", "-e", `import { load } from "cowrt";\n${program}`],
     options,
   );
+}
+
+/** Types the next of `lines` after each piece of output, and never closes the input. */
+export async function converse(program, args, lines, options = {}) {
+  const [child, answers] = [spawn(program, args, { ...SETTINGS, ...options }), []];
+  child.stdout.on("data", (chunk) => child.stdin.write(lines[answers.push(String(chunk)) - 1] ?? ""));
+  const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, "close")]);
+  return { status, answers, stderr };
 }

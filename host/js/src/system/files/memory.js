@@ -1,6 +1,7 @@
 // A tree of files in the host's memory.
 
 import { toBytes } from "../../guest/memory.js";
+import { createDecoder } from "../../platform/text.js";
 import { Refusal, refuse } from "../errno.js";
 import { Type, resolve, toTimestamp } from "./volume.js";
 
@@ -220,7 +221,7 @@ export class MemoryVolume {
   /** @type {Volume["readlink"]} */
   readlink(place) {
     const node = this.#get(place);
-    return node.type === Type.LINK ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(node.contents) : refuse("EINVAL");
+    return node.type === Type.LINK ? createDecoder().decode(node.contents) : refuse("EINVAL");
   }
 
   /** @type {Volume["setTimes"]} */

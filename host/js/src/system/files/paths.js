@@ -1,6 +1,7 @@
 // WASI's calls on paths.
 
 import { toBytes } from "../../guest/memory.js";
+import { createDecoder } from "../../platform/text.js";
 import { refuse } from "../errno.js";
 import { Right, newTimes, writeSize, writeStatus } from "./records.js";
 import { Type, resolve } from "./volume.js";
@@ -22,7 +23,7 @@ const LONGEST_PATH = 4096;
  * @returns {Record<string, (...args: any[]) => void>}
  */
 export function pathCalls(memory, fds) {
-  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+  const decoder = createDecoder(true);
 
   /** @type {(start: number, length: number) => string} */
   function text(start, length) {
