@@ -2,6 +2,7 @@
 // The package's surface. docs/manual/javascript.md is its manual, and
 // docs/internals/architecture.md says what each directory is for.
 
+export { bindgenInitializer } from "./bindgen.js";
 export { load } from "./load.js";
 export { tick } from "./platform/worklet.js";
 export { RecordingError } from "./recording/errors.js";
@@ -25,6 +26,7 @@ export {
  * @template {import("./options.js").Shape} [G=import("./options.js").AnyShape]
  * @typedef {import("./app.js").App<G>} App
  */
+/** @typedef {import("./bindgen.js").BindgenOptions} BindgenOptions */
 /** @typedef {import("./options.js").Data} Data */
 /** @typedef {import("./guest/handle.js").Handle} Handle */
 /** @typedef {import("./guest/memory.js").Memory} Memory */

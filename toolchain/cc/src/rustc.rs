@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
+use wasmparser::{Parser, Payload};
 
 use crate::link::strip::{Strip, without_sections};
 use crate::{arguments, module, pass};
@@ -14,14 +15,18 @@ pub const LLD_FLAVOR: [&str; 2] = ["-flavor", "wasm"];
 /// rustc puts it on the `PATH` of its linker.
 const LLD: &str = "rust-lld";
 
-/// Links as lld would with `args`, which come after [`LLD_FLAVOR`]. A module that does not use cowrt is left as it is.
+/// In a module that wasm-bindgen has yet to process, which it can only do before the pass.
+const BINDGEN_SECTION: &str = "__wasm_bindgen_unstable";
+
+/// Links as lld would with `args`, which come after [`LLD_FLAVOR`]. A module that does not use cowrt is left as it is,
+/// and one for wasm-bindgen is left, with its names, to `cowrt bindgen`.
 pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
     let mut args = arguments::expand(args)?;
     // The pass needs the names.
     let strips = args.extract_if(.., |arg| matches!(&**arg, "--strip-all" | "-s")).count() != 0;
     args.extend(strips.then(|| "--strip-debug".into()));
     let keep = args.iter().filter_map(|arg| arg.strip_prefix("--keep-section=")).map(String::from);
-    let strip = Strip { all: strips, debug: strips, keep: keep.collect() };
+    let mut strip = Strip { all: strips, debug: strips, keep: keep.collect() };
 
     let scratch = tempfile::tempdir()?;
     let Some(place) = args.iter().rposition(|arg| arg == "-o").filter(|at| at + 1 < args.len())
@@ -39,11 +44,18 @@ pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
     }
 
     let mut wasm = module::read(&linked)?;
-    if pass::is_needed(&wasm) {
+    if pass::is_needed(&wasm) && is_for_bindgen(&wasm) {
+        strip.keep.extend(["name", "target_features"].map(String::from));
+    } else if pass::is_needed(&wasm) {
         wasm = pass::Args::default()
             .instrument(&wasm, strip.removes("name"))
             .context(output.clone())?;
     }
     module::write(Path::new(&output), &without_sections(&wasm, |name| strip.removes(name))?, None)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn is_for_bindgen(wasm: &[u8]) -> bool {
+    let mut payloads = Parser::new(0).parse_all(wasm).map_while(Result::ok);
+    payloads.any(|it| matches!(it, Payload::CustomSection(it) if it.name() == BINDGEN_SECTION))
 }

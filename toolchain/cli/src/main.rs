@@ -3,10 +3,12 @@
 //! ```text
 //! cc, c++, link, prefix, emcc, and as rustc's linker ─► the crate cowrt-cc
 //! instrument ─► the pass
+//! bindgen ─► the pass, and edits of wasm-bindgen's JavaScript
 //! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
 //! ```
 
+mod bindgen;
 mod duration;
 #[cfg(test)]
 #[path = "../../cc/src/fuzz.rs"]
@@ -85,6 +87,8 @@ enum Command {
     Replay(replay::Args),
     /// Write TypeScript declarations of a module's exports and imports, for the npm package
     Types(types::Args),
+    /// Instrument wasm-bindgen's output in place, and have its JavaScript use the npm package
+    Bindgen(bindgen::Args),
 }
 
 fn main() -> ExitCode {
@@ -121,6 +125,7 @@ fn carry_out(command: Command) -> Result<ExitCode> {
         Command::Why(args) => observe::why(args),
         Command::Replay(args) => replay::replay(args),
         Command::Types(args) => types::write(args),
+        Command::Bindgen(args) => bindgen::finish(args),
     }
 }
 

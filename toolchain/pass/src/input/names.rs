@@ -8,7 +8,21 @@ use crate::symbols::Func;
 
 /// A Rust symbol's path, without its hash. Any other name stays as it is.
 pub fn demangle(name: &str) -> String {
-    format!("{:#}", rustc_demangle::demangle(name))
+    rustc_demangle::try_demangle(name).map_or_else(|_| without_hashes(name), |it| format!("{it:#}"))
+}
+
+/// wasm-bindgen demangles names itself, and leaves a hash after the path or in brackets after each crate.
+fn without_hashes(name: &str) -> String {
+    let is_hash = |text: &str| {
+        (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    let name = name.rsplit_once("::h").filter(|it| is_hash(it.1)).map_or(name, |it| it.0);
+    let mut parts = name.split('[');
+    let first = String::from(parts.next().unwrap_or_default());
+    parts.fold(first, |path, part| match part.split_once(']') {
+        Some((hash, rest)) if is_hash(hash) => path + rest,
+        _ => path + "[" + part,
+    })
 }
 
 /// From the name section and, for globals and tables, from imports and exports too.
@@ -52,4 +66,14 @@ fn is_runtime(name: &str) -> bool {
         let first = path.trim_start_matches('<').split([':', '[']).next();
         first.is_some_and(|first| CRATES.contains(&first))
     }
+}
+
+#[test]
+fn a_name_that_is_demangled_already_loses_its_hashes() {
+    assert_eq!(
+        demangle("<[u8] as core[c5930c85a12de822]::fmt::Debug>::fmt"),
+        "<[u8] as core::fmt::Debug>::fmt"
+    );
+    assert_eq!(demangle("shop::head::h240c6f34aefb4349"), "shop::head");
+    assert_eq!(demangle("shop::head"), "shop::head");
 }
