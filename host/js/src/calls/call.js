@@ -13,10 +13,16 @@ import { isData } from "../options.js";
  * @param {Entry} entry
  * @param {readonly unknown[]} args
  */
-export function arePlain({ params }, args) {
-  if (args.length !== params.length) return false;
+export function arePlain(entry, args) {
+  let numbers = 0;
+  while (numbers < args.length && typeof args[numbers] === "number") numbers++;
+  return (numbers === args.length && numbers === entry.numbers) || allFit(entry, args);
+}
+
+/** @type {(entry: Entry, args: readonly unknown[]) => boolean} */
+function allFit({ params }, args) {
   for (let index = 0; index < args.length; index++) if (!fits(params[index], args[index])) return false;
-  return true;
+  return args.length === params.length;
 }
 
 /**

@@ -21,6 +21,7 @@ const FAILURES_KEPT = 64;
  * @typedef {object} Entry
  * @property {string} name
  * @property {readonly number[]} params their types
+ * @property {number} numbers how many there are if each takes a number, as most do, and otherwise -1
  * @property {Function} run
  * @property {boolean} runsProgram
  * @property {boolean} collects
@@ -110,7 +111,8 @@ export class Guest {
       const runsProgram = !name.startsWith(RUNTIME_PREFIX) || name === `${RUNTIME_PREFIX}run`;
       const collects = runsProgram || name === `${RUNTIME_PREFIX}buffer`;
       const params = this.signatures?.exports.get(name)?.params ?? Array(run.length).fill(UNKNOWN);
-      const entry = { name, params, run, runsProgram, collects };
+      const numbers = params.includes(Type.I64) ? -1 : params.length;
+      const entry = { name, params, numbers, run, runsProgram, collects };
       if (name.startsWith(RUNTIME_PREFIX))
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
