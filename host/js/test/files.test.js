@@ -1,18 +1,18 @@
 // Files in memory and in real directories, beside Wasmtime's.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
+import { Contents } from "../src/system/files/contents.js";
+import { temporary } from "./support/files.js";
 import { COWRT, build, open } from "./support/guests.js";
 import { runProgram } from "./support/node.js";
 
 /** An empty directory, inside one that must stay as it is. */
 function scratch(t) {
-  const outer = mkdtempSync(join(tmpdir(), "cowrt-"));
-  t.after(() => rmSync(outer, { recursive: true }));
+  const outer = temporary(t);
   mkdirSync(join(outer, "work"));
   return join(outer, "work");
 }
@@ -66,4 +66,25 @@ test("a pipe is no terminal, and a function is one unless the option says otherw
   const { status } = runProgram(`process.exitCode = await (await load(${JSON.stringify(build("files"))})).run();`);
   const [usual, plain] = [await run(t, "files", []), await run(t, "files", [], { terminal: false })];
   assert.deepEqual([status, usual.status, plain.status], [0, 1, 0]);
+});
+
+test("a file in memory holds what one array would, across its blocks, holes and truncations", () => {
+  let seed = 1;
+  const random = (below) => (seed = (seed * 48271) % (2 ** 31 - 1)) % below;
+  const place = () => Math.max(random(4) * 2 ** 20 + random(5) - 2, 0);
+  const [contents, model, pattern] = [new Contents(), Buffer.alloc(7 << 20), Buffer.alloc(4 << 20, "seven b")];
+  for (let [step, size] = [0, 0]; step < 200; step++) {
+    const position = place();
+    if (random(3) === 0) {
+      contents.resize((size = position));
+      model.fill(0, size);
+    } else {
+      const bytes = pattern.subarray(step, step + 1 + (random(2) ? random(5) : place()));
+      contents.write(bytes, position);
+      size = Math.max(size, position + bytes.copy(model, position));
+    }
+    const [from, into] = [place(), Buffer.alloc(place(), 1)];
+    assert.ok(into.subarray(0, contents.read(into, from)).equals(model.subarray(from, Math.min(size, from + into.length))));
+    assert.ok(model.subarray(0, size).equals(contents.copy()));
+  }
 });

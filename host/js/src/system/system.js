@@ -81,7 +81,7 @@ export function createSystem({ guest, driver, watchdog, platform }, options) {
       }
     },
     isTerminal: (name) => options.terminal ?? isTerminal(name),
-    stdin: isData(stdin) ? new Uint8Array(toBytes(stdin)) : new InputStream(stdin, guest, driver),
+    stdin: isData(stdin) ? toBytes(stdin) : new InputStream(stdin, guest, driver),
     stdout: output("stdout"),
     stderr,
   };

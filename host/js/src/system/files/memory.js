@@ -3,6 +3,7 @@
 import { toBytes } from "../../guest/memory.js";
 import { createDecoder } from "../../platform/text.js";
 import { Refusal, refuse } from "../errno.js";
+import { Contents } from "./contents.js";
 import { Type, resolve, toTimestamp } from "./volume.js";
 
 /** @import { Data } from "../../options.js" */
@@ -16,65 +17,45 @@ export class Node {
   links = 0;
   /** @type {Map<string, Node> | undefined} */
   entries;
-  /** Past `size` it is all zeros. */
-  #bytes;
-  #size;
+  contents = new Contents();
   /** In milliseconds, unless they were set. @type {number | bigint} */
   #modified = Date.now();
   #accessed = this.#modified;
 
   /**
    * @param {number} type
-   * @param {Uint8Array} bytes which it keeps
+   * @param {Uint8Array} bytes which it copies
    */
   constructor(type, bytes = new Uint8Array(0)) {
     this.type = type;
     this.entries = type === Type.DIRECTORY ? new Map() : undefined;
-    this.#bytes = bytes;
-    this.#size = bytes.length;
-  }
-
-  get contents() {
-    return this.#bytes.subarray(0, this.#size);
+    this.contents.write(bytes, 0);
   }
 
   status() {
     const [accessed, modified] = [this.#accessed, this.#modified].map((time) =>
       typeof time === "bigint" ? time : toTimestamp(time),
     );
-    const [links, size] = [BigInt(this.links), BigInt(this.#size)];
+    const [links, size] = [BigInt(this.links), BigInt(this.contents.size)];
     return { type: this.type, inode: this.#inode, links, size, accessed, modified, changed: modified };
   }
 
   /** @type {OpenFile["read"]} */
   read(into, position) {
-    const bytes = this.contents.subarray(position, position + into.length);
-    into.set(bytes);
-    return bytes.length;
+    return this.contents.read(into, position);
   }
 
   /** @type {OpenFile["write"]} */
-  write(bytes, position = this.#size) {
+  write(bytes, position = this.contents.size) {
     if (bytes.length === 0) return 0;
-    this.resize(Math.max(this.#size, position + bytes.length));
-    this.#bytes.set(bytes, position);
+    this.contents.write(bytes, position);
+    this.#modified = Date.now();
     return bytes.length;
   }
 
   /** @param {number} size */
   resize(size) {
-    const room = this.#bytes.length;
-    if (size > room || size < room / 4) {
-      const kept = this.contents.subarray(0, size);
-      try {
-        this.#bytes = new Uint8Array(size > room ? Math.max(size, 2 * room) : size);
-      } catch {
-        refuse("ENOSPC");
-      }
-      this.#bytes.set(kept);
-    }
-    this.#bytes.fill(0, size, this.#size);
-    this.#size = size;
+    this.contents.resize(size);
     this.#modified = Date.now();
   }
 
@@ -97,7 +78,7 @@ export class MemoryVolume {
         for (let length = 1; length < place.length; length++) {
           if (!this.#find(place.slice(0, length))) this.mkdir(place.slice(0, length));
         }
-        this.#add(place, new Node(Type.FILE, new Uint8Array(toBytes(data))));
+        this.#add(place, new Node(Type.FILE, toBytes(data)));
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         throw new TypeError(`files: ${JSON.stringify(path)} cannot be a file's path, or clashes with another`);
@@ -112,7 +93,7 @@ export class MemoryVolume {
   readFile(path) {
     try {
       const node = this.#find(resolve(this, [], `./${path}`, true).place);
-      return node?.type === Type.FILE ? node.contents.slice() : undefined;
+      return node?.type === Type.FILE ? node.contents.copy() : undefined;
     } catch {
       return undefined;
     }
@@ -221,7 +202,7 @@ export class MemoryVolume {
   /** @type {Volume["readlink"]} */
   readlink(place) {
     const node = this.#get(place);
-    return node.type === Type.LINK ? createDecoder().decode(node.contents) : refuse("EINVAL");
+    return node.type === Type.LINK ? createDecoder().decode(node.contents.copy()) : refuse("EINVAL");
   }
 
   /** @type {Volume["setTimes"]} */
