@@ -1,17 +1,17 @@
-// The npm package: how long it blocks the event loop, how much it slows a command, and a call's cost.
+// The npm package: how long it blocks the event loop, how much it slows a command, and the cost of a call or a file.
 import { join } from "node:path";
 import { load } from "cowrt";
 
 import { serve } from "../../../examples/page/server.mjs";
 import { launchChromium } from "../../../host/js/test/support/browser.js";
 import { measureBlocks } from "../../hosts/blocks.mjs";
-import { cowrt } from "../build.mjs";
+import { COWRT, cowrt } from "../build.mjs";
 import { execute } from "../command.mjs";
 import { buildWorkload } from "../contenders.mjs";
 import { OWN_HOSTS } from "../engines.mjs";
 import { attempt, bestOf, ratioOfPairs, sideBySide } from "../measure.mjs";
 import { workloadsAmong } from "../options.mjs";
-import { HOSTS } from "../paths.mjs";
+import { HOSTS, OUTPUT } from "../paths.mjs";
 import { row } from "../report.mjs";
 import { median } from "../statistics.mjs";
 
@@ -83,10 +83,30 @@ async function calls(guest, options) {
   return rows;
 }
 
+/** @type {(options: Options) => Promise<Row[]>} */
+async function files(options) {
+  const guest = await cowrt("cc", "file.wasm", "-O3", "embedding/file.c");
+  const script = [process.execPath, join(HOSTS, "files.mjs")];
+  const places = { "a real file": [...script, OUTPUT], "a file in memory": [...script, "-"] };
+  const rows = [];
+  for (const size of ["100", "64000"]) {
+    const trials = Object.entries({ ...places, peer: [COWRT, "run", "--dir", `${OUTPUT}::/`] }).map(([name, host]) => [
+      name,
+      async () => ({ us: Number((await execute([...host, guest, "/written", size], options)).stdout) }),
+    ]);
+    const read = await bestOf(Object.fromEntries(trials), options);
+    for (const place of Object.keys(places)) {
+      const heading = { title: `64 MB to ${place}, ${size} bytes at a time: time`, against: "`cowrt run`", times: 2 };
+      rows.push(...row(heading, { Node: { own: read(place, "us"), peer: read("peer", "us") } }));
+    }
+  }
+  return rows;
+}
+
 /** @type {import("../options.mjs").Answer} */
 export async function answer(options) {
   const guest = await buildReactor("javascript");
-  const rows = [...(await blocks(guest, options)), ...(await calls(guest, options))];
+  const rows = [...(await blocks(guest, options)), ...(await calls(guest, options)), ...(await files(options))];
   for (const workload of workloadsAmong(options, ["calls", "trees"], ["loop", "preempted", "sieve"])) {
     rows.push(...((await attempt(workload, () => work(workload, options))) ?? []));
   }
