@@ -1,9 +1,9 @@
 //! The calls of libc that can block, for whoever takes over its symbols.
 //!
 //! Reads and writes go straight to the host unless [`interpose`] has been called. Only that
-//! function leads to their suspending code, so the pass leaves stdio alone in a guest that neither
-//! starts a goroutine nor reads. A read calls it if the host has said to [`expect_input`]. A sleep may
-//! suspend even without it, so as not to hold up a host that drives the guest.
+//! function leads to their suspending code, so the pass leaves stdio's writes alone in a guest that never
+//! starts a goroutine. Even without it a sleep may suspend, so as not to hold up a host that drives the
+//! guest, and so may a read, if the host has said to [`expect_input`].
 #![allow(unsafe_code)]
 
 use super::stdio::File;
@@ -133,14 +133,21 @@ pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
         if matches!(call, Call::Read | Call::Write | Call::Poll) {
             test_cancel();
         }
-        if matches!(call, Call::Read | Call::FileRead) && EXPECTS_INPUT.load(Relaxed) {
-            interpose();
-        }
         match (&raw const HANDLER).read_volatile() {
             _ if call == Call::Poll && c != 0 && may_switch() && !is_alone() => {
                 poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into()
             }
             Some(handler) if call != Call::Poll && may_switch() => handler(a, b, c, d, call),
+            // Not by the handler, whose address in the table would keep it in every guest.
+            _ if matches!(call, Call::Read | Call::FileRead)
+                && EXPECTS_INPUT.load(Relaxed)
+                && may_switch() =>
+            {
+                if cfg!(feature = "owners") {
+                    part::standard_streams::link();
+                }
+                make_blocking(a, b, c, d, call)
+            }
             _ => call_the_host(call, a, b, c, d),
         }
     }
@@ -166,8 +173,15 @@ unsafe fn call_the_host(call: Call, a: usize, b: usize, c: usize, d: usize) -> u
 }
 
 unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
+    // SAFETY: only `call` calls the handler, with its own arguments.
+    unsafe { make_blocking(a, b, c, d, call) }
+}
+
+/// Makes a call that blocks only its goroutine.
+#[inline(always)]
+unsafe fn make_blocking(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
     let (fd, data) = (a as u32, Vector { start: b as *mut u8, length: c });
-    // SAFETY: only `call` calls the handler, with valid arguments of this WASI or stdio function.
+    // SAFETY: `call` requires that the words are valid arguments of this WASI or stdio function.
     unsafe {
         let vectors = || Vector::list(b, c);
         match call {
