@@ -196,7 +196,10 @@ impl Link<'_> {
         } else {
             finish(wasm)?
         };
-        let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
+        // Only the npm package reads the signatures.
+        let is_unread =
+            |section: &str| mode.is_emscripten && section == cowrt_abi::host::SIGNATURES_SECTION;
+        let wasm = strip::without_sections(&wasm, |it| args.strip.removes(it) || is_unread(it))?;
         if let Some(path) = &args.map {
             module::replace(path, map.as_bytes(), 0o666)
                 .with_context(|| format!("cannot write {}", path.display()))?;

@@ -21,6 +21,7 @@ impl<'a> Linked<'a> {
     pub fn read(wasm: &'a [u8]) -> Result<Self> {
         ensure!(pass::is_needed(wasm), "the module uses nothing of cowrt, or is instrumented");
         let (mut linked, mut has_names) = (Self::default(), false);
+        let mut holds_functions = Vec::new();
         for payload in Parser::new(0).parse_all(wasm) {
             match payload? {
                 Payload::ImportSection(imports) => {
@@ -32,9 +33,20 @@ impl<'a> Linked<'a> {
                         }
                     }
                 }
+                Payload::TableSection(tables) => {
+                    for table in tables {
+                        holds_functions.push(table?.ty.element_type.is_func_ref());
+                    }
+                }
                 Payload::ExportSection(exports) => {
                     for export in exports {
                         let export = export?;
+                        // Its JavaScript would call through the table, past the npm package.
+                        ensure!(
+                            export.kind != ExternalKind::Table
+                                || !holds_functions.get(export.index as usize).unwrap_or(&true),
+                            "the module exports its table of functions: use a later wasm-bindgen"
+                        );
                         if export.kind == ExternalKind::Func {
                             linked.exports.insert(export.name, export.index);
                         }

@@ -37,8 +37,8 @@ pub fn finish(Args { script, blocking, pass }: Args) -> Result<ExitCode> {
     let is_for_bundler = loader::is_for_bundler(&entry);
     if !is_for_bundler && !loader::is_for_web(&entry) {
         bail!(
-            "{} is not what wasm-bindgen writes for --target web or --target bundler, or has been \
-             finished already. Both of those also run on Node",
+            "{} is not what a recent wasm-bindgen writes for --target web or --target bundler, or \
+             has been finished already. Both of those also run on Node",
             script.display()
         );
     }
