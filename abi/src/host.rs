@@ -22,6 +22,10 @@ pub const RESULTS_SECTION: &str = "cowrt.results:";
 /// no import, and calls them in the middle of other calls. So they never poll, collect or run as goroutines.
 pub const CANONICAL_PREFIXES: [&str; 2] = ["cabi_realloc", "cabi_post_"];
 
+/// A custom section with the types of the program's own imports and exports, which engines do not tell JavaScript. It is
+/// laid out as a module that has only the sections for types, imports, functions and exports.
+pub const SIGNATURES_SECTION: &str = "cowrt.signatures";
+
 /// How many events the guest holds until it receives them.
 pub const EVENT_CAPACITY: usize = 1024;
 
@@ -114,7 +118,8 @@ pub mod state {
     /// Only in the port, from a Rust guest: the export has not begun, because a goroutine has stopped where no other may
     /// run. Call it again after a slice.
     pub const BUSY: u32 = 7;
-    /// Only in the port: a Rust guest has panicked, and the message says why. It reads the clock once, and will trap.
+    /// Only in the port: a Rust guest has panicked, and the message says why. It writes nothing to standard error,
+    /// and will trap.
     pub const PANICKED: u32 = 8;
 }
 
@@ -178,8 +183,17 @@ pub mod export {
     /// four bytes of the exception's payload.
     pub const EXCEPTION: [&str; 2] = ["cowrt.thrown", "cowrt.payload"];
 
-    /// The usual ones, in the order of [`Image::exports`](crate::image::Image::exports).
-    pub const ALL: [&str; 15] = [
+    /// `() -> i32`: standard input arrives over time, and more may have. Returns whether a read then waits for it.
+    /// Guests of earlier releases lack this one.
+    pub const INPUT: &str = "cowrt.input";
+
+    /// Whether an export is for the host's user to call, and is neither the protocol's nor an entry point of WASI's.
+    pub fn is_the_programs(name: &str) -> bool {
+        !(name.starts_with(PREFIX) || matches!(name, "_start" | "_initialize"))
+    }
+
+    /// Those that every such module has, in the order of [`Image::exports`](crate::image::Image::exports).
+    pub const ALL: [&str; 16] = [
         ATTACH,
         RUN,
         PARK,
@@ -195,5 +209,6 @@ pub mod export {
         REPORT_WRITES,
         WROTE,
         FAIL,
+        INPUT,
     ];
 }

@@ -10,7 +10,7 @@
 
 /** @typedef {string | ArrayBuffer | ArrayBufferView} Data Text, as UTF-8, or bytes. */
 
-/** @typedef {Data | AsyncIterable<Data> | ReadableStream<Data>} Input */
+/** @typedef {AsyncIterable<Data> | ReadableStream<Data>} Stream */
 
 /**
  * Takes each chunk written, and may keep it. While a promise that it returns is pending, the
@@ -44,12 +44,12 @@
  * @typedef {object} Options
  * @property {readonly string[]} [args] all of `argv`, starting with the program's name
  * @property {Record<string, string | undefined>} [env] the guest's whole environment
- * @property {Input} [stdin] empty by default; `load` reads a stream to its end
+ * @property {Data | Stream} [stdin] empty by default; a stream is read as the guest asks for it
  * @property {Sink} [stdout] by default the process's, or the console
  * @property {Sink} [stderr] by default the process's, or the console
  * @property {Record<string, Data>} [files] by path; the guest gets copies, in memory
  * @property {Record<string, string | URL>} [directories] on Node, real ones, by the path that the guest sees
- * @property {boolean} [terminal] whether the guest takes its output for a terminal's, and so flushes each line
+ * @property {boolean} [terminal] whether the guest takes its output, and a stream of input, for a terminal's
  * @property {Imports} [imports]
  * @property {number} [timeout] the time limit of each call, in milliseconds
  * @property {AbortSignal} [signal] stops the loading, and later closes the guest
@@ -94,6 +94,13 @@ export function isData(value) {
   return typeof value === "string" || ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 }
 
+/**
+ * A worklet has no `URL`.
+ * @param {any} value
+ * @returns {value is URL}
+ */
+export const isUrl = (value) => value?.[Symbol.toStringTag] === "URL";
+
 /** @param {unknown} value */
 const isFunction = (value) => typeof value === "function";
 /** @param {unknown} value */
@@ -103,7 +110,7 @@ const isRecord = (value) =>
 const isCString = (value) => typeof value === "string" && !value.includes("\0");
 
 /** @param {unknown} value */
-const isPath = (value) => value instanceof URL || (isCString(value) && value !== "");
+const isPath = (value) => isUrl(value) || (isCString(value) && value !== "");
 /** @param {[string, unknown]} variable */
 const isVariable = ([name, value]) => /^[^=\0]+$/.test(name) && isCString(value ?? "");
 

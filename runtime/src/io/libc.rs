@@ -1,9 +1,9 @@
 //! The calls of libc that can block, for whoever takes over its symbols.
 //!
 //! Reads and writes go straight to the host unless [`interpose`] has been called. Only that
-//! function leads to their suspending code, so the pass leaves stdio alone in a guest that never
-//! starts a goroutine. A sleep may suspend even without it, so as not to hold up a host that drives
-//! the guest.
+//! function leads to their suspending code, so the pass leaves stdio's writes alone in a guest that never
+//! starts a goroutine. Even without it a sleep may suspend, so as not to hold up a host that drives the
+//! guest, and so may a read, if the host has said to [`expect_input`].
 #![allow(unsafe_code)]
 
 use super::stdio::File;
@@ -18,6 +18,7 @@ use crate::state;
 use crate::threads::{WordLock, cancellable, pop_cleanup, push_cleanup, test_cancel};
 use core::mem::MaybeUninit;
 use core::slice::from_raw_parts;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use cowrt_abi::part;
 use wasi::{Event, Subscription};
 
@@ -43,6 +44,7 @@ type Handler = unsafe extern "C" fn(usize, usize, usize, usize, Call) -> usize;
 /// This is accessed as volatile, or the optimiser would call its one value directly.
 static mut HANDLER: Option<Handler> = None;
 static mut MAY_SWITCH: Option<bool> = None;
+static EXPECTS_INPUT: AtomicBool = AtomicBool::new(false);
 
 /// From now on, these calls may let other goroutines run.
 #[inline(always)]
@@ -60,6 +62,16 @@ pub fn interpose() {
             atexit(poller::stop_switching);
         }
     }
+}
+
+/// From now on a read waits in the guest, since the host cannot, and one that is waiting looks again. Returns whether
+/// reads may do so by default.
+pub fn expect_input() -> bool {
+    EXPECTS_INPUT.store(true, Relaxed);
+    if part::poller::is_linked() {
+        poller::wake_all();
+    }
+    !image::roots_published()
 }
 
 /// Sets whether these calls may switch goroutines. By default they may, unless roots are published:
@@ -126,6 +138,16 @@ pub unsafe fn call(call: Call, [a, b, c, d]: [usize; 4]) -> usize {
                 poll(from_raw_parts(a as _, c), b as _, &mut *(d as *mut usize)).into()
             }
             Some(handler) if call != Call::Poll && may_switch() => handler(a, b, c, d, call),
+            // Not by the handler, whose address in the table would keep it in every guest.
+            _ if matches!(call, Call::Read | Call::FileRead)
+                && EXPECTS_INPUT.load(Relaxed)
+                && may_switch() =>
+            {
+                if cfg!(feature = "owners") {
+                    part::standard_streams::link();
+                }
+                make_blocking(a, b, c, d, call)
+            }
             _ => call_the_host(call, a, b, c, d),
         }
     }
@@ -151,8 +173,15 @@ unsafe fn call_the_host(call: Call, a: usize, b: usize, c: usize, d: usize) -> u
 }
 
 unsafe extern "C" fn handle(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
+    // SAFETY: only `call` calls the handler, with its own arguments.
+    unsafe { make_blocking(a, b, c, d, call) }
+}
+
+/// Makes a call that blocks only its goroutine.
+#[inline(always)]
+unsafe fn make_blocking(a: usize, b: usize, c: usize, d: usize, call: Call) -> usize {
     let (fd, data) = (a as u32, Vector { start: b as *mut u8, length: c });
-    // SAFETY: only `call` calls the handler, with valid arguments of this WASI or stdio function.
+    // SAFETY: `call` requires that the words are valid arguments of this WASI or stdio function.
     unsafe {
         let vectors = || Vector::list(b, c);
         match call {

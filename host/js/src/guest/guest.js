@@ -6,10 +6,12 @@
 
 import { RUNTIME_PREFIX, State } from "../abi.js";
 import { ClosedError, CowrtError, ImportError, MemoryError, PoisonedError, needsRuntime } from "../errors.js";
+import { Type } from "../signatures.js";
 import { Barrier } from "./barrier.js";
 import { exitError, importError, panicError, trapError } from "./failure.js";
 import { Memory } from "./memory.js";
 import { Port } from "./port.js";
+import { UNKNOWN } from "./values.js";
 
 /** A guest does not say when it recovers, so only this many causes are kept for the case that it does not. */
 const FAILURES_KEPT = 64;
@@ -18,7 +20,8 @@ const FAILURES_KEPT = 64;
  * An exported function.
  * @typedef {object} Entry
  * @property {string} name
- * @property {number} arity
+ * @property {readonly number[]} params their types
+ * @property {number} numbers how many there are if each takes a number, as most do, and otherwise -1
  * @property {Function} run
  * @property {boolean} runsProgram
  * @property {boolean} collects
@@ -87,6 +90,11 @@ export class Guest {
   /** @type {Error | undefined} the panic of a Rust guest, which is on its way to a trap */
   #panic;
 
+  /** @param {import("../signatures.js").Signatures | undefined} signatures */
+  constructor(signatures) {
+    this.signatures = signatures;
+  }
+
   /**
    * Takes the instance over.
    * @param {WebAssembly.Instance} instance
@@ -102,7 +110,9 @@ export class Guest {
       }
       const runsProgram = !name.startsWith(RUNTIME_PREFIX) || name === `${RUNTIME_PREFIX}run`;
       const collects = runsProgram || name === `${RUNTIME_PREFIX}buffer`;
-      const entry = { name, arity: run.length, run, runsProgram, collects };
+      const params = this.signatures?.exports.get(name)?.params ?? Array(run.length).fill(UNKNOWN);
+      const numbers = params.includes(Type.I64) ? -1 : params.length;
+      const entry = { name, params, numbers, run, runsProgram, collects };
       if (name.startsWith(RUNTIME_PREFIX))
         this.#runtime.set(name.slice(RUNTIME_PREFIX.length), entry);
       else this.exports.set(name, entry);
@@ -115,16 +125,21 @@ export class Guest {
         return observe(...args);
       };
     }
-    if (!this.#runtime.has("attach")) return;
+    if (!this.offers("attach")) return;
     const address = this.runtime("attach");
     this.#is64 = typeof address === "bigint";
     this.port = new Port(this.memory, address);
-    if (importedMemory === undefined && this.#runtime.has("report_writes")) this.barrier.promise();
+    if (importedMemory === undefined && this.offers("report_writes")) this.barrier.promise();
   }
 
   #buffer() {
     if (this.#wasmMemory) return this.#wasmMemory.buffer;
     throw new MemoryError("the module exports no memory, or is still in its start function");
+  }
+
+  /** The type of an address or a length. */
+  get wordType() {
+    return this.#is64 ? Type.I64 : Type.I32;
   }
 
   /**
@@ -133,6 +148,14 @@ export class Guest {
    */
   word(value) {
     return this.#is64 ? BigInt(value) : value;
+  }
+
+  /**
+   * Whether the guest has one of the protocol's functions.
+   * @param {string} name without its prefix
+   */
+  offers(name) {
+    return this.#runtime.has(name);
   }
 
   /**
@@ -191,6 +214,8 @@ export class Guest {
       if (this.#lastImport === undefined) return new TypeError(`${entry.name}: ${thrown.message}`);
       this.end(importError(this.#lastImport, thrown));
     }
+    // The write that announces a panic may have gone to an import of the user's.
+    this.notePanic();
     const failure = this.failure ?? this.end(this.#panic ?? this.#unrecovered() ?? trapError(thrown));
     if (!this.#isTraced) this.#addSavedFrames(failure);
     return failure;
@@ -203,14 +228,14 @@ export class Guest {
    * @returns {boolean} whether it will, once the import has returned
    */
   raise(name, thrown) {
-    if (this.failure !== undefined || !this.#runtime.has("fail")) return false;
+    if (this.failure !== undefined || !this.offers("fail")) return false;
     const goroutine = this.runtime("fail");
     if (goroutine === 0n) return false;
     this.#raised = [{ goroutine, name, thrown }, ...this.#raised.slice(0, FAILURES_KEPT - 1)];
     return true;
   }
 
-  /** Is called when the guest reads the clock, as a Rust guest does while the cause of its panic is on the stack. */
+  /** Is called at an empty write, which a Rust guest makes while the cause of its panic is on the stack. */
   notePanic() {
     if (this.port?.state === State.PANICKED) this.#panic ??= panicError(this.port.takeMessage());
   }

@@ -198,7 +198,12 @@ impl Link<'_> {
         } else {
             finish(wasm)?
         };
-        let wasm = strip::without_sections(&wasm, |section| args.strip.removes(section))?;
+        // Only the npm package reads the signatures.
+        let is_unread = |section: &str| {
+            section == cowrt_abi::host::SIGNATURES_SECTION
+                && (mode.is_emscripten || mode.component.is_some())
+        };
+        let wasm = strip::without_sections(&wasm, |it| args.strip.removes(it) || is_unread(it))?;
         let wasm = match &mode.component {
             Some(worlds) => worlds.encode(wasm)?,
             None => wasm,
