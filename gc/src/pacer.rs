@@ -226,6 +226,12 @@ impl Pacer {
         self.stress_period != 0
     }
 
+    /// Whether `gcstress` makes steps, in which the verifier looks for missed barriers.
+    #[inline(always)]
+    pub fn checks_barrier(&self) -> bool {
+        self.stressed() && !self.stresses_whole
+    }
+
     /// Counts an allocation, and says whether `gcstress` wants a collection before it.
     pub fn stress_due(&mut self) -> bool {
         if !self.stressed() {

@@ -11,7 +11,7 @@ use cowrt_abi::part;
 use super::{Marker, Phase, Tracer};
 use crate::address::WORD;
 use crate::space::{BLOCK_BYTES, Contents, Kind};
-use crate::{Address, Error, Heap, Memory, Word, handle};
+use crate::{Address, Allocator, Error, Heap, Memory, Word, handle};
 
 const PLACE_BITS: u32 = if cfg!(miri) { 4 } else { 12 };
 
@@ -70,6 +70,8 @@ impl<M: Memory> Heap<M> {
     /// [`cowrt_abi::barrier`].
     #[inline(always)]
     pub unsafe fn remember(&mut self, slot: Address) {
+        // SAFETY: the slot has just been written.
+        unsafe { self.note_strays(slot, slot + WORD) };
         let space = &self.allocator.space;
         space.numbers.forget_word(slot);
         let Some(span) = space.table.find(slot).filter(|span| span.kind.get().is_collected())
@@ -91,6 +93,22 @@ impl<M: Memory> Heap<M> {
         }
         if may_have_odd_handles {
             self.mark_odd_handles(slot, slot + WORD);
+        }
+    }
+
+    /// Tells the verifier of the [stale handles](super::strays) that a range overlaps.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    #[inline(always)]
+    unsafe fn note_strays(&mut self, start: Address, end: Address) {
+        let Allocator { space, pacer, .. } = &self.allocator;
+        if pacer.checks_barrier() && space.has_handles() && space.table.exists() {
+            let words = (Address(start.0 & !(WORD - 1)), end + (WORD - 1));
+            let is_unswept = |span: &_| space.sweep_list.is_unswept(span);
+            // SAFETY: memory ends on a whole word.
+            unsafe { self.mark_buffers.strays.note(&space.table, words, is_unswept) };
         }
     }
 
@@ -129,6 +147,8 @@ impl<M: Memory> Heap<M> {
     /// If the range starts in a collected object, it is all within that object.
     #[inline(never)]
     pub unsafe fn write_range(&mut self, start: Address, size: usize) {
+        // SAFETY: the bytes have just been written.
+        unsafe { self.note_strays(start, start + size) };
         if self.allocator.space.has_handles() && self.keeps_card_clean(start, size) {
             self.allocator.space.numbers.forget(start, start + size);
             // SAFETY: the words are in a buffer.

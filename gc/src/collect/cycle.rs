@@ -18,6 +18,7 @@ use cowrt_abi::part;
 
 use super::mark::{Marker, ROOT_BYTE_WORK};
 use super::resolve::{Backlog, Scope, Sifting};
+use super::strays::Strays;
 use super::sweep::{Sweep, Whitening};
 use super::{Fault, Roots, UNBOUNDED, resolve, roots};
 use crate::{Address, Heap, Memory};
@@ -127,6 +128,9 @@ impl<M: Memory> Heap<M> {
         if full {
             if self.allocator.pacer.stressed() {
                 self.cycle.sifting = Sifting::SKIPPING;
+                if self.allocator.space.has_handles() {
+                    self.mark_buffers.strays = Strays::NONE;
+                }
             }
             self.schedule.full_has_begun();
             self.mark_buffers.take_progress();

@@ -23,6 +23,7 @@ mod resolve;
 mod roots;
 mod schedule;
 mod stack;
+mod strays;
 mod sweep;
 mod verify;
 

@@ -11,15 +11,20 @@
 //!
 //! A program that has promised nothing may keep numbers and text anywhere, and those can look like the
 //! address of a young object. So its barrier is checked only under `gcstress`, where few objects are young, and only against their starts.
+//!
+//! In a Rust guest it is checked against their [handles](crate::handle) instead. A start would not do there: the padding of an
+//! enum often holds the address of a buffer that was freed, and an object may come to start there. It may hold a
+//! [stale handle](super::strays) too.
 
 use cowrt_abi::part;
 
 use super::gather::pointer_map;
+use super::strays::Strays;
 use super::{Roots, Tracer, roots};
 use crate::address::WORD;
 use crate::class::{CLASSES, SizeClass};
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Kind, Numbers, Span, Table, bin_of, cards};
-use crate::{Address, Heap, Memory, Object, Word};
+use crate::{Address, HANDLE_TAG, Heap, Memory, Object, Word};
 
 /// A broken invariant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +61,9 @@ struct Checker<'a> {
     place: Option<Address>,
     /// Whether all marking was done in this pause.
     at_once: bool,
-    /// Whether only a pointer to an object's start counts.
-    wants_starts: bool,
+    /// If there is one, only a pointer this far into an object counts.
+    offset: Option<usize>,
+    strays: &'a Strays,
 }
 
 /// Whether a word of a block points at free memory. It may come to point at a new object without being
@@ -88,8 +94,10 @@ impl Tracer for Checker<'_> {
             (Address(word.0) - span.start.get()).checked_div(span.slot_bytes.get()).unwrap_or(0);
         if slot < span.slots.get().into() {
             let (bits, mask) = span.bit(slot);
-            let counts = !self.wants_starts || span.slot_address(slot) == Address(word.0);
-            if bits.white.get() & mask != 0 && counts {
+            let counts =
+                self.offset.is_none_or(|it| span.slot_address(slot) + it == Address(word.0));
+            let is_stray = || self.offset == Some(HANDLE_TAG) && self.strays.may_have(word);
+            if bits.white.get() & mask != 0 && counts && !is_stray() {
                 self.missed = Some(span.slot_address(slot));
             }
         }
@@ -133,8 +141,9 @@ impl<M: Memory> Heap<M> {
 
     pub(crate) fn check_marks(&self, roots: &mut impl Roots, at_once: bool) -> Result<(), Fault> {
         let space = &self.allocator.space;
-        let wants_starts = !at_once && self.allocator.pacer.is_unpromised;
-        if wants_starts && !self.allocator.pacer.stressed() {
+        let offset = (!at_once && self.allocator.pacer.is_unpromised)
+            .then_some(if space.has_handles() { HANDLE_TAG } else { 0 });
+        if offset.is_some() && !self.allocator.pacer.stressed() {
             return Ok(());
         }
         let mut checker = Checker {
@@ -143,7 +152,8 @@ impl<M: Memory> Heap<M> {
             missed: None,
             place: None,
             at_once,
-            wants_starts,
+            offset,
+            strays: &self.mark_buffers.strays,
         };
         roots.trace(&mut checker);
         roots::trace_registered(&self.registered, &mut checker);

@@ -12,7 +12,7 @@ use super::rig::*;
 use crate::address::WORD;
 use crate::collect::Phase;
 use crate::space::BLOCK_BYTES;
-use crate::{Address, PAGE_BYTES};
+use crate::{Address, HANDLE_TAG, PAGE_BYTES};
 
 /// A heap, and a static variable of `bytes` below it, which starts in the middle of a block.
 fn with_variable(bytes: usize) -> (Rig, usize) {
@@ -38,6 +38,36 @@ fn store(rig: &mut Rig, start: usize, values: &[usize]) {
             }
         }
     }
+}
+
+#[test]
+fn a_rust_guests_barrier_is_checked_against_handles_that_are_not_stale() {
+    /// What happens to the word that comes to point at a young object.
+    #[derive(Clone, Copy, PartialEq)]
+    enum History {
+        StoredUnseen,
+        ScannedEarlier,
+        StoredEarlier,
+    }
+    let verify = |offset, history| {
+        let (mut rig, _) = with_variable(0);
+        rig.heap.serve_rust();
+        rig.heap.allocator.pacer.set_stress(1000);
+        let (old, neighbour) = (rig.alloc_rooted(scan(16)), rig.alloc_rooted(no_scan(16)));
+        let word = neighbour + 16 + offset;
+        words(old, 1)[0] = if history == History::ScannedEarlier { word } else { 0 };
+        rig.survivors();
+        if history == History::StoredEarlier {
+            store(&mut rig, old, &[word]);
+        }
+        assert_eq!(rig.alloc(no_scan(16)), neighbour + 16);
+        words(old, 1)[0] = word;
+        (0..9).find_map(|_| rig.heap.work_verified(&mut rig.roots).err()).map(|it| it.message)
+    };
+    assert_eq!(verify(HANDLE_TAG, History::StoredUnseen), Some("a write barrier was missed"));
+    assert_eq!(verify(HANDLE_TAG, History::ScannedEarlier), None);
+    assert_eq!(verify(HANDLE_TAG, History::StoredEarlier), None);
+    assert_eq!(verify(0, History::StoredUnseen), None);
 }
 
 #[test]

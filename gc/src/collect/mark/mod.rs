@@ -23,6 +23,7 @@ use super::interior::Interior;
 use super::local::Pending;
 use super::roots::trace_cards;
 use super::stack::{Entry, Stack};
+use super::strays::Strays;
 use super::sweep::SPAN_WORK;
 use super::verify::has_dangling_word;
 use super::{Tracer, UNBOUNDED};
@@ -101,6 +102,7 @@ pub struct MarkBuffers {
     pub progress: Progress,
     pub buffers: BufferMarks,
     pub interior: Interior,
+    pub strays: Strays,
     #[cfg(test)]
     pub stack_limit: usize,
 }
@@ -115,6 +117,7 @@ impl MarkBuffers {
             progress: Progress::NONE,
             buffers: BufferMarks::NONE,
             interior: Interior::ANYWHERE,
+            strays: Strays::NONE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
@@ -147,8 +150,9 @@ pub struct Marker<'a> {
     buffers: &'a mut BufferMarks,
     /// The end of the heap.
     top: Address,
-    /// Whether the verifier will check the cards.
+    /// Whether the verifier will check the barrier.
     is_checked: bool,
+    strays: &'a mut Strays,
     /// Whether it notes the free blocks that words point into.
     notes_hits: bool,
     interior: Interior,
@@ -171,7 +175,8 @@ impl<'a> Marker<'a> {
         let stack = &mut stack[..buffers.stack_limit];
         Self {
             has_cards: allocator.space.cards().is_some(),
-            is_checked: allocator.pacer.stressed() && !allocator.pacer.stresses_whole,
+            is_checked: allocator.pacer.checks_barrier(),
+            strays: &mut buffers.strays,
             serves_rust: allocator.space.serves_rust,
             buffers: &mut buffers.buffers,
             top: allocator.space.top,

@@ -72,6 +72,13 @@ impl Marker<'_> {
     #[inline(never)]
     pub(super) fn gather(&mut self, entries: usize, mut local_work: usize) -> usize {
         let table = self.table;
+        if self.is_checked && self.has_handles() {
+            local_work = 0;
+            for entry in self.round.iter().take(entries) {
+                // SAFETY: entries are readable.
+                unsafe { self.strays.note(&table, (entry.start(), entry.end), |_| false) };
+            }
+        }
         let first = self.words.as_mut_ptr().wrapping_add(1);
         let mut out = first;
         for index in 0..entries.min(ROUND_ENTRIES) {
