@@ -47,9 +47,14 @@ impl Stack {
 
     /// Without the frames by which Rust carries out a panic.
     pub(crate) fn outside_panic(&self) -> Self {
-        let own = self.0.iter().rposition(|frame| frame.starts_with("core::panicking::"));
-        Self(self.0[own.map_or(0, |last| last + 1)..].into())
+        Self(self.0[frames_of_panic(self.0.iter().map(String::as_str))..].into())
     }
+}
+
+/// How many of the innermost frames, given by their names, are those by which Rust carries out a panic.
+pub(crate) fn frames_of_panic<'a>(names: impl Iterator<Item = &'a str>) -> usize {
+    let own = (1..).zip(names).filter(|(_, name)| name.starts_with("core::panicking::"));
+    own.last().map_or(0, |(count, _)| count)
 }
 
 fn describe(frame: &&FrameInfo) -> Option<String> {

@@ -133,8 +133,14 @@ fn failures_name_their_cause() {
         let outcome = run(case);
         outcome.expect(outcome.status == Some(2) && outcome.stderr.contains(message), message)
     };
+    let panic = run("panic");
+    let innermost = panic.stderr.lines().find(|line| line.contains(".wasm!"));
     all_hold([
         panics("panic", "it broke"),
+        panic.expect(
+            innermost.is_some_and(|it| it.contains("!failures::")),
+            "the user's frame first",
+        ),
         panics("std-mutex", "cannot recursively acquire mutex"),
         run("deadlock").was_fatal(&["deadlock", "receiving from channel"]),
         run("closed").was_fatal(&["send on a closed channel"]),

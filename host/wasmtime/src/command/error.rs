@@ -4,8 +4,12 @@ use std::path::PathBuf;
 
 use wasmtime::WasmBacktrace;
 
-/// Wasmtime's usual 20 frames, each with its source line. A profile has the engine keep far more.
-const BACKTRACE_LINES: usize = 40;
+use crate::stack::frames_of_panic;
+
+const SHOWN_FRAMES: usize = 20;
+
+/// What the engine must keep, to have those beyond the frames of a Rust panic.
+pub(super) const KEPT_FRAMES: usize = 2 * SHOWN_FRAMES;
 
 /// Why a command gave no exit status.
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +57,7 @@ pub struct Trap {
     /// What went wrong. The exhaustion of the engine's stack is "stack overflow", and that of the
     /// time is "timed out".
     pub cause: String,
-    /// The innermost frames as Wasmtime shows them, each line after a line break.
+    /// The innermost frames as Wasmtime shows them, less those of a Rust panic, each line after a line break.
     pub backtrace: String,
     /// The size of linear memory at the trap.
     pub memory_bytes: usize,
@@ -67,10 +71,18 @@ impl Trap {
             Some(trap) => trap.to_string(),
             None => format!("wasm trap: {}", error.root_cause()),
         };
-        let frames = error.downcast_ref().map(WasmBacktrace::to_string).unwrap_or_default();
-        // The first line is a heading.
-        let lines = frames.lines().skip(1).take(BACKTRACE_LINES);
-        let backtrace = lines.flat_map(|line| ["\n", line]).collect();
+        let backtrace = error.downcast_ref().map(innermost_frames).unwrap_or_default();
         Self { cause, backtrace, memory_bytes }
     }
+}
+
+fn innermost_frames(all: &WasmBacktrace) -> String {
+    let first = frames_of_panic(all.frames().iter().map(|frame| frame.func_name().unwrap_or("")));
+    let begins = |line: &str, frame: usize| line.trim_start().starts_with(&format!("{frame}:"));
+    let text = all.to_string();
+    let lines = text.lines().skip_while(|line| !begins(line, first));
+    lines
+        .take_while(|line| !begins(line, first + SHOWN_FRAMES))
+        .flat_map(|line| ["\n", line])
+        .collect()
 }

@@ -5,6 +5,7 @@ mod error;
 mod output;
 
 use std::fs::File;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -221,6 +222,7 @@ impl Command {
             // Unused, but Wasmtime wants it to be the larger of the two.
             .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(error::KEPT_FRAMES))
             // A user with nowhere to keep a cache can still run programs.
             .cache(Cache::new(CacheConfig::new()).ok());
         if self.log.as_ref().is_some_and(|(what, _)| what.cpu_period.is_some() || what.allocations)
