@@ -15,7 +15,7 @@ use crate::clock::{FOR_EVER, nanoseconds};
 use crate::pending::Pending;
 use crate::raw::{Function, Slots};
 use crate::values::{self, Loans, Reader};
-use crate::{CowrtView, GuestError, PassAs, Shared, Value, driver, entry, port};
+use crate::{CowrtCtx, CowrtView, GuestError, PassAs, Shared, Value, driver, entry, port};
 
 /// Far more than a program needs, and few enough to fit the engine's stack and to unwind quickly.
 const MAX_NESTING: u32 = 32;
@@ -37,6 +37,13 @@ pub struct Export<P, R> {
     /// Whether it is a command's `_start`, whose return is the guest's end.
     is_main: bool,
     types: PhantomData<fn(P) -> R>,
+}
+
+/// What a call's first turn is given: its [`mode`], and its time slice in nanoseconds.
+#[derive(Clone, Copy)]
+struct Turn {
+    mode: u32,
+    slice: u64,
 }
 
 /// How far a call got on its first turn.
@@ -71,7 +78,7 @@ impl<P: Value, R: Value> Export<P, R> {
         // With a slice, however long, the guest reads the clock, and so can be stopped.
         let limit = store.data_mut().cowrt().options.time_limit;
         let slice = limit.map_or(FOR_EVER, |limit| nanoseconds(limit).max(1));
-        match self.begin(store, arguments, mode::SYNC, slice)? {
+        match self.begin(store, arguments, Turn { mode: mode::SYNC, slice })? {
             Begun::Returned(results) => Ok(results),
             Begun::Pending { goroutine, has_blocked, loans } => {
                 let cause = if has_blocked { GuestError::WouldBlock } else { GuestError::TimedOut };
@@ -121,8 +128,8 @@ impl<P: Value, R: Value> Export<P, R> {
     ) -> Result<R, GuestError> {
         let call = {
             let mut locked = guest.lock().await;
-            let (mode, slice) = (self.shared_mode(), locked.data_mut().cowrt().slice_nanoseconds());
-            let mut attempt = self.attempt(&mut locked.as_context_mut(), arguments, mode, slice)?;
+            let turn = self.shared_turn(locked.data_mut().cowrt());
+            let mut attempt = self.attempt(&mut locked.as_context_mut(), arguments, turn)?;
             loop {
                 let refused = match attempt {
                     Ok(begun) => break self.call_of(&mut locked.as_context_mut(), begun)?,
@@ -132,7 +139,7 @@ impl<P: Value, R: Value> Export<P, R> {
                 drop(locked);
                 tokio::task::yield_now().await;
                 locked = guest.lock().await;
-                attempt = self.retry(&mut locked.as_context_mut(), refused, mode, slice)?;
+                attempt = self.retry(&mut locked.as_context_mut(), refused, turn)?;
             }
         };
         call.await
@@ -149,8 +156,12 @@ impl<P: Value, R: Value> Export<P, R> {
         }
     }
 
-    fn shared_mode(&self) -> u32 {
-        if self.is_main { mode::MAIN } else { mode::ASYNC }
+    #[inline]
+    fn shared_turn(&self, ctx: &CowrtCtx) -> Turn {
+        Turn {
+            mode: if self.is_main { mode::MAIN } else { mode::ASYNC },
+            slice: ctx.slice_nanoseconds(),
+        }
     }
 
     #[inline]
@@ -159,8 +170,8 @@ impl<P: Value, R: Value> Export<P, R> {
         store: &mut StoreContextMut<T>,
         arguments: impl PassAs<P>,
     ) -> Result<Begun<R>, GuestError> {
-        let slice = store.data_mut().cowrt().slice_nanoseconds();
-        self.begin(store, arguments, self.shared_mode(), slice)
+        let turn = self.shared_turn(store.data_mut().cowrt());
+        self.begin(store, arguments, turn)
     }
 
     #[inline]
@@ -168,11 +179,10 @@ impl<P: Value, R: Value> Export<P, R> {
         &self,
         store: &mut StoreContextMut<T>,
         arguments: impl PassAs<P>,
-        mode: u32,
-        slice: u64,
+        turn: Turn,
     ) -> Result<Begun<R>, GuestError> {
-        let attempt = self.attempt(store, arguments, mode, slice)?;
-        attempt.or_else(|refused| self.insist(store, refused, mode, slice))
+        let attempt = self.attempt(store, arguments, turn)?;
+        attempt.or_else(|refused| self.insist(store, refused, turn))
     }
 
     #[cold]
@@ -180,12 +190,11 @@ impl<P: Value, R: Value> Export<P, R> {
         &self,
         store: &mut StoreContextMut<T>,
         mut refused: Box<Refused>,
-        mode: u32,
-        slice: u64,
+        turn: Turn,
     ) -> Result<Begun<R>, GuestError> {
         loop {
             driver::run_slice(store)?;
-            match self.retry(store, refused, mode, slice)? {
+            match self.retry(store, refused, turn)? {
                 Ok(begun) => return Ok(begun),
                 Err(again) => refused = again,
             }
@@ -197,8 +206,7 @@ impl<P: Value, R: Value> Export<P, R> {
         &self,
         store: &mut StoreContextMut<T>,
         arguments: impl PassAs<P>,
-        mode: u32,
-        slice: u64,
+        turn: Turn,
     ) -> Result<Attempt<R>, GuestError> {
         if store.data_mut().cowrt().depth >= MAX_NESTING {
             return Err(GuestError::Usage("calls into a guest nest at most 32 deep"));
@@ -206,7 +214,7 @@ impl<P: Value, R: Value> Export<P, R> {
         driver::read_any_mail(store)?;
         let mut slots = Slots::new();
         let loans = values::lend(store, arguments, &mut slots)?;
-        self.enter(store, &slots, loans, mode, slice)
+        self.enter(store, &slots, loans, turn)
     }
 
     #[cold]
@@ -214,11 +222,10 @@ impl<P: Value, R: Value> Export<P, R> {
         &self,
         store: &mut StoreContextMut<T>,
         mut refused: Box<Refused>,
-        mode: u32,
-        slice: u64,
+        turn: Turn,
     ) -> Result<Attempt<R>, GuestError> {
         let loans = refused.take_loans(store.data_mut().cowrt())?;
-        let attempt = self.enter(store, &refused.arguments, loans, mode, slice)?;
+        let attempt = self.enter(store, &refused.arguments, loans, turn)?;
         Ok(attempt.map_err(|again| again.after(&refused)))
     }
 
@@ -228,11 +235,10 @@ impl<P: Value, R: Value> Export<P, R> {
         store: &mut StoreContextMut<T>,
         arguments: &Slots,
         loans: Loans,
-        mode: u32,
-        slice_nanoseconds: u64,
+        turn: Turn,
     ) -> Result<Attempt<R>, GuestError> {
         let mut slots = arguments.clone();
-        port::set_mode(store, mode, slice_nanoseconds);
+        port::set_mode(store, turn.mode, turn.slice);
         entry::call(store, self.function, &mut slots)?;
         if let Some(port) = store.data_mut().cowrt().port {
             let mut fields = port.open(store);
