@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use super::FunctionPlan;
+use super::{FunctionPlan, reach};
 use crate::analysis::Survey;
 use crate::input::Module;
 use crate::symbols::Func;
@@ -21,27 +21,15 @@ pub fn find_runtime(
     if !module.is_rust {
         return (0..).zip(plans).for_each(|(func, plan)| plan.is_runtime = module.is_runtime(func));
     }
-    let reach = |mut pending: Vec<Func>, passes: &dyn Fn(Func, bool) -> bool| {
-        let mut reached: HashSet<Func> = pending.iter().copied().collect();
-        while let Some(func) = pending.pop() {
-            let calls = surveys[func as usize]
-                .calls
-                .iter()
-                .filter(|call| passes(call.callee, call.no_return));
-            pending.extend(calls.map(|call| call.callee).filter(|&callee| reached.insert(callee)));
-        }
-        reached
-    };
     let system: HashSet<Func> = system.iter().copied().collect();
     let outside = module
         .defined()
         .filter(|&it| !plans[it as usize].system || plans[it as usize].address_taken);
-    let shared = reach(outside.chain(module.entries.iter().copied()).collect(), &|it, _| {
-        !system.contains(&it)
-    });
+    let roots = outside.chain(module.entries.iter().copied());
+    let shared = reach(surveys, roots, |call| !system.contains(&call.callee));
     let marked = module.defined().filter(|&it| plans[it as usize].has_attribute);
     let serving =
-        reach(marked.collect(), &|it, no_return| !no_return && module.defined().contains(&it));
+        reach(surveys, marked, |call| !call.no_return && module.defined().contains(&call.callee));
     for (func, plan) in (0..).zip(plans) {
         plan.is_runtime = plan.has_attribute || plan.system && !shared.contains(&func);
         plan.serves_runtime = serving.contains(&func);

@@ -17,7 +17,7 @@ pub use prune::Program;
 pub use selection::Exemption;
 
 use crate::Options;
-use crate::analysis::Survey;
+use crate::analysis::{Call, Survey};
 use crate::input::image::Hooks;
 use crate::input::intrinsic::Intrinsic;
 use crate::input::{Module, Sharing};
@@ -119,7 +119,7 @@ impl Planning {
         planning.read_surveys(module, surveys)?;
         let mut system = attributes::read(module, surveys, &mut planning.functions)?;
         system.extend(hooks.iter().flat_map(Hooks::all));
-        planning.find_system(module, surveys, system.clone());
+        planning.find_system(module, surveys, &system);
         boundary::find_runtime(&mut planning.functions, module, surveys, &system);
         planning.find_aborts(module, surveys);
         selection::exempt(&mut planning.functions, module, surveys, hooks.is_some(), options)?;
@@ -185,14 +185,10 @@ impl Planning {
         Ok(())
     }
 
-    fn find_system(&mut self, module: &Module, surveys: &[Survey], mut pending: Vec<Func>) {
-        while let Some(func) = pending.pop() {
-            if module.defined().contains(&func)
-                && !std::mem::replace(&mut self.functions[func as usize].system, true)
-            {
-                let calls = surveys[func as usize].calls.iter();
-                pending.extend(calls.filter(|call| !call.no_return).map(|call| call.callee));
-            }
+    fn find_system(&mut self, module: &Module, surveys: &[Survey], hooks: &[Func]) {
+        let reached = reach(surveys, hooks.iter().copied(), |call| !call.no_return);
+        for func in module.defined().filter(|func| reached.contains(func)) {
+            self.functions[func as usize].system = true;
         }
     }
 
@@ -204,16 +200,10 @@ impl Planning {
         };
         for (&func, _) in module.names.functions.iter().filter(|(_, name)| starts_panic(name)) {
             if module.tags.is_empty() && module.defined().contains(&func) {
-                let (mut pending, mut seen) = (vec![func], HashSet::new());
-                while let Some(next) = pending.pop() {
-                    let callees = surveys[next as usize].calls.iter().map(|call| call.callee);
-                    // The runtime does not suspend a goroutine that is panicking.
-                    let may_suspend = |&callee: &Func| {
-                        !(module.is_rust && self.functions[callee as usize].serves_runtime)
-                    };
-                    pending
-                        .extend(callees.filter(may_suspend).filter(|&callee| seen.insert(callee)));
-                }
+                // The runtime does not suspend a goroutine that is panicking.
+                let seen = reach(surveys, [func], |call| {
+                    !(module.is_rust && self.functions[call.callee as usize].serves_runtime)
+                });
                 let mut intrinsics = seen.into_iter().filter_map(|callee| module.intrinsic(callee));
                 self.functions[func as usize].aborts =
                     !intrinsics.any(|each| each.suspends() || each == Intrinsic::Throw);
@@ -299,4 +289,19 @@ impl Planning {
             _ => Ok(()),
         }
     }
+}
+
+/// The `roots`, and the functions that they lead to through the direct calls that pass a test.
+fn reach(
+    surveys: &[Survey],
+    roots: impl IntoIterator<Item = Func>,
+    passes: impl Fn(&Call) -> bool,
+) -> HashSet<Func> {
+    let mut pending = Vec::from_iter(roots);
+    let mut reached: HashSet<Func> = pending.iter().copied().collect();
+    while let Some(func) = pending.pop() {
+        let calls = surveys[func as usize].calls.iter().filter(|call| passes(call));
+        pending.extend(calls.map(|call| call.callee).filter(|&callee| reached.insert(callee)));
+    }
+    reached
 }
