@@ -91,7 +91,7 @@ pub fn signature_of(cx: &Context, func: Func) -> FuncType {
 }
 
 fn staging(cx: &Context, func: Func, function: &Function) -> Staging {
-    let is_library = |func| cx.module.role(func) == Role::Library;
+    let is_library = |func| cx.module.role(func) == Role::Library || cx.plan(func).is_runtime;
     let mut callees = function.calls().filter_map(|(call, _)| call.function());
     if !cx.planning.stages {
         Staging::Never
