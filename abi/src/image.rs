@@ -114,7 +114,8 @@ pub struct Image<W, P> {
     /// For safe Rust with WASI, `extern "C" fn(fd: u32)`: what `std`'s functions for a standard stream call first. It
     /// suspends.
     pub gate: P,
-    /// For safe Rust, hook `extern "C" fn(word: usize)`: an import that was given this argument has returned.
+    /// For safe Rust, hook `extern "C" fn(value: u64)`: the host has seen this integer, as an argument of an import that has
+    /// returned, or as an argument or a result of an export.
     pub shown: P,
 }
 

@@ -1,6 +1,7 @@
 //! Typed channels.
 #![allow(unsafe_code)]
 
+use super::heap::adopted;
 use super::{Gc, GcRefCell, Pointers, Trace, Visitor, for_one_thread, select};
 use core::fmt;
 use core::marker::PhantomData;
@@ -126,7 +127,7 @@ impl<T: Trace> Channel<T> {
         // SAFETY: there is room for an element, and the answer says whether one was written.
         unsafe {
             (runtime::receive_as_word(Some(self.raw()), out.as_mut_ptr().cast()) != 0)
-                .then(|| out.assume_init())
+                .then(|| adopted(out.assume_init()))
         }
     }
 

@@ -1,7 +1,7 @@
 //! Starting and joining goroutines.
 #![allow(unsafe_code)]
 
-use super::{Leaf, Pointers, Trace, Visitor, for_one_thread};
+use super::for_one_thread;
 use alloc::boxed::Box;
 use alloc::rc::Rc;
 use core::cell::Cell;
@@ -12,6 +12,8 @@ use cowrt_runtime::{self as runtime, Body, Id, rust};
 pub(super) struct Task<T> {
     body: Cell<Option<Box<dyn FnOnce() -> T>>>,
     result: Cell<Option<T>>,
+    /// The call that it was started for. What it allocates is freed if that is cancelled, as the call's own memory is.
+    client: Id,
 }
 
 impl<T: 'static> Task<T> {
@@ -19,7 +21,8 @@ impl<T: 'static> Task<T> {
     pub fn new<F: FnOnce() -> T + 'static>(body: F) -> (Rc<Self>, Body, *mut u8) {
         #[cfg(target_os = "wasi")]
         rust::interpose();
-        let task = Rc::new(Self { body: Cell::new(Some(Box::new(body))), result: Cell::new(None) });
+        let (result, client) = (Cell::new(None), rust::buffers::client());
+        let task = Rc::new(Self { body: Cell::new(Some(Box::new(body))), result, client });
         (Rc::clone(&task), Self::run::<F>, Rc::into_raw(task).cast_mut().cast())
     }
 
@@ -27,6 +30,7 @@ impl<T: 'static> Task<T> {
         rust::name_goroutine(core::any::type_name::<F>());
         // SAFETY: `new` made it, and a body is called once.
         let task = unsafe { Rc::from_raw(share.cast::<Self>()) };
+        rust::buffers::work_for(task.client);
         task.result.set(task.body.take().map(|body| body()));
     }
 
@@ -86,17 +90,6 @@ impl<T> JoinHandle<T> {
         Rc::strong_count(&self.task) == 1
     }
 }
-
-// SAFETY: its task is a root until it is dropped, as in an `Opaque`.
-unsafe impl<T: 'static> Trace for JoinHandle<T> {
-    const POINTERS: Pointers = Pointers::NONE;
-
-    fn trace(&self, visitor: &mut Visitor) {
-        visitor.roots(self);
-    }
-}
-// SAFETY: its `Trace` reports no pointer.
-unsafe impl<T: 'static> Leaf for JoinHandle<T> {}
 
 impl<T> fmt::Debug for JoinHandle<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

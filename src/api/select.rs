@@ -12,6 +12,7 @@
 //! ```
 #![allow(unsafe_code)]
 
+use super::heap::adopted;
 use super::time::nanoseconds;
 use super::{Receiver, Sender, Trace};
 use alloc::vec::Vec;
@@ -169,7 +170,7 @@ impl<T: Trace> RecvCase<T> {
 
     /// If it was chosen, what [`Channel::recv`](crate::Channel::recv) would have given.
     pub fn take(&mut self) -> Option<Option<T>> {
-        self.1.take()
+        self.1.take().map(adopted)
     }
 }
 

@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use super::goroutine::Task;
-use super::{Channel, Gc, Leaf, Pointers, Receiver, Trace, Visitor, for_one_thread};
+use super::{Channel, Gc, Receiver, for_one_thread};
 use alloc::rc::Rc;
 use core::ops::{Add, Sub};
 pub use core::time::Duration;
@@ -165,14 +165,3 @@ impl Delayed {
         stopped
     }
 }
-
-// SAFETY: its task is a root until it is dropped, as in an `Opaque`.
-unsafe impl Trace for Delayed {
-    const POINTERS: Pointers = Pointers::NONE;
-
-    fn trace(&self, visitor: &mut Visitor) {
-        visitor.roots(self);
-    }
-}
-// SAFETY: its `Trace` reports no pointer.
-unsafe impl Leaf for Delayed {}

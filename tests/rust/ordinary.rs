@@ -2,7 +2,7 @@
 
 use crate::holders::{holders, holds};
 use crate::support::{Canary, Counted, Drops, MANY, STRAYS, assert_freed, disturb, in_goroutine};
-use cowrt::{Channel, Gc, Trace};
+use cowrt::{Channel, Gc, Opaque, Trace, Weak};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
@@ -35,6 +35,43 @@ fn a_cycle_through_an_opaque_field_without_a_destructor_is_freed() {
         node.0.set(Foreign(0, Some(node)));
         node
     });
+}
+
+#[test]
+fn a_chain_through_closures_without_destructors_is_freed_at_once() {
+    #[derive(Trace)]
+    struct Link(Box<dyn Fn() -> Option<Gc<Link>>>, Opaque<Option<Gc<Link>>>);
+    let link = |next| Gc::new(Link(Box::new(move || next), Opaque::new(next)));
+    assert_freed(move |_| {
+        let last = link(None);
+        (0..5).fold(last, |next, _| link(Some(next)));
+        last
+    });
+}
+
+#[test]
+fn a_destructor_can_call_a_closure_that_has_none() {
+    #[derive(Trace)]
+    #[trace(leaf)]
+    struct Guard(Box<dyn Fn() -> Gc<Canary>>, Opaque<Weak<Canary>>, Counted);
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            assert_eq!(self.1.get().upgrade(), Some(self.0()));
+        }
+    }
+    let drops = Drops::default();
+    let counter = drops.clone();
+    in_goroutine(move || {
+        for canary in (0..MANY).map(Canary::new) {
+            Gc::new(Guard(
+                Box::new(move || canary),
+                Opaque::new(Weak::new(canary)),
+                counter.counted(),
+            ));
+        }
+    });
+    cowrt::collect();
+    assert!(drops.count() >= MANY - STRAYS, "{}", drops.count());
 }
 
 #[test]

@@ -1,17 +1,20 @@
 //! Buffers that a cancelled call has left behind.
 //!
 //! No destructor runs in a call that the host cancels, so nothing frees what its locals owned. A guest that can be called
-//! therefore *tags* each buffer with the call that allocated it, in the last bytes of its slot. A buffer of a cancelled
+//! therefore *tags* each buffer with the call that it belongs to, in the last bytes of its slot. A buffer of a cancelled
 //! call is an *orphan*. Unlike any other, it is freed once nothing points at it.
 //!
 //! Marking would miss a `Box` in a packed struct. So the pause that is about to free orphans first searches all memory
-//! without a layout for their addresses, at every byte.
+//! without a layout for pointers into them, at every byte.
+//!
+//! Read in that way, most data is *noise*: words that look like addresses. If noise would hit an orphan of some size more often
+//! than not, such orphans would pile up without bound. So for those only a pointer to the start counts.
 
 use cowrt_collections::Vector;
 
-use super::{Roots, Tracer};
+use super::{Marker, Roots, Tracer};
 use crate::address::WORD;
-use crate::space::{Bits, Contents, Kind, Span, Table};
+use crate::space::{Bits, Contents, Kind, Span, Table, duties};
 use crate::{Address, Error, Heap, Memory, Word};
 
 /// What a tag adds to a buffer.
@@ -27,11 +30,34 @@ const CALL_BYTES: i64 = 256;
 pub struct Orphans {
     recent: Vector<u64>,
     earlier: Vector<u64>,
+    /// The noise that the last search met in each [`Source`].
+    noise: Noise,
+}
+
+/// Counts of the words that point above the heap, by no more than its size.
+type Noise = [u32; 2];
+
+/// Packed structs are mostly in the first kind of memory, and noise is mostly in the second.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// Static data, and buffers of [bytes](Contents::Bytes).
+    Bytes,
+    Words,
+}
+
+impl Source {
+    fn of(span: &Span) -> Self {
+        if span.has_buffers() && span.contents() == Contents::Bytes {
+            Self::Bytes
+        } else {
+            Self::Words
+        }
+    }
 }
 
 impl Orphans {
     pub const fn new() -> Self {
-        Self { recent: Vector::new(), earlier: Vector::new() }
+        Self { recent: Vector::new(), earlier: Vector::new(), noise: [0; _] }
     }
 
     /// Whether a call has ever been cancelled.
@@ -66,39 +92,63 @@ fn tag_of(span: &Span, slot: usize) -> *mut u64 {
     (span.slot_address(slot) + (span.slot_bytes.get() - TAG_BYTES)).pointer()
 }
 
-/// The search for the addresses of claimed orphans. One that is found is white again, and no orphan any more.
+/// The search for pointers into claimed orphans. One that is found is white again.
 struct Search<'a> {
     table: Table,
     orphans: &'a Orphans,
-    /// Those that are yet to be searched themselves are linked through their tags.
-    found: Address,
+    /// The end of the heap, and how far above that noise is counted.
+    top: Address,
+    reach: usize,
+    noise: Noise,
+    has_found: bool,
 }
 
 impl Search<'_> {
-    /// Marking has seen the aligned words, unless they are `bytes`.
-    unsafe fn read(&mut self, start: Address, end: Address, bytes: bool) {
-        for at in (start.0..end.0.saturating_sub(WORD - 1)).filter(|at| bytes || at % WORD != 0) {
-            // SAFETY: the caller's range is readable.
+    /// Reads the words at odd addresses, and the `aligned` ones if asked.
+    ///
+    /// # Safety
+    ///
+    /// The range is readable.
+    unsafe fn read(&mut self, start: Address, end: Address, source: Source, aligned: bool) {
+        for at in (start.0..end.0.saturating_sub(WORD - 1)).filter(|at| aligned || at % WORD != 0) {
+            // SAFETY: the word is within the range.
             let word = unsafe { Address(at).pointer::<Word>().read_unaligned() };
-            if word.0.is_multiple_of(TAG_BYTES) && self.table.filter(word).get() != 0 {
-                self.rescue(Address(word.0));
+            if word.0.wrapping_sub(self.top.0) < self.reach {
+                self.noise[source as usize] += 1;
+            } else if self.table.filter(word).get() != 0 {
+                self.rescue(word, source);
             }
         }
     }
 
-    fn rescue(&mut self, address: Address) {
-        let span = self.table.span(address);
-        if !span.has_buffers() || span.slot_address(span.slot_of(address)) != address {
+    fn rescue(&mut self, word: Word, source: Source) {
+        let span = self.table.span(word);
+        if !span.has_buffers() {
             return;
         }
-        let slot = span.slot_of(address);
+        let slot = span.slot_of(word);
         let (bits, mask) = span.bit(slot);
-        if bits.claimed() & mask != 0 && self.orphans.has(span, slot) {
+        let hits = u64::from(self.orphans.noise[source as usize]) * span.slot_bytes.get() as u64;
+        let counts = hits <= self.reach as u64 / 2 || span.slot_address(slot) == Address(word.0);
+        if counts && bits.claimed() & mask != 0 && self.orphans.has(span, slot) {
             bits.taken.update(|taken| taken | mask);
             self.table.note_white_buffers(span);
-            // SAFETY: those bytes of the slot are to spare.
-            unsafe { tag_of(span, slot).write(self.found.0 as u64) };
-            self.found = address;
+            self.has_found = true;
+        }
+    }
+
+    /// Marks the orphans that have been found, which are the only white buffers, and searches them in turn.
+    fn follow(&mut self, marker: &mut Marker) {
+        let (table, top, mut next) = (self.table, self.top, Address::NULL);
+        let white = |from| table.take_duty(from, top, duties::WHITE);
+        while let Some(first) = white(next).or_else(|| white(Address::NULL)) {
+            let span = table.block(first);
+            span.for_each_stretch(Bits::unmarked, |start, end| {
+                start.up_to(end, span.slot_bytes.get()).for_each(|it| marker.mark_word(it.into()));
+                // SAFETY: these are slots of the span.
+                unsafe { self.read(start, end, Source::of(span), true) };
+            });
+            next = first;
         }
     }
 }
@@ -108,59 +158,75 @@ impl Tracer for Search<'_> {
 
     unsafe fn range(&mut self, start: Address, end: Address) {
         // SAFETY: the range is readable.
-        unsafe { self.read(start, end, false) }
+        unsafe { self.read(start, end, Source::Bytes, false) }
     }
 }
 
 impl<M: Memory> Heap<M> {
-    /// Takes back the claims of the orphans whose addresses are in packed structs. Says whether there were any.
+    /// Marks the orphans that packed structs point into, and says whether there were any. The claims must then be made anew.
     #[inline(never)]
     pub(super) fn rescue_orphans(&mut self, roots: &mut impl Roots) -> bool {
-        let (table, top) = (self.allocator.space.table, self.allocator.space.top);
-        let mut search = Search { table, orphans: &self.orphans, found: Address::NULL };
+        let Self { mark_buffers, allocator, records, orphans, .. } = self;
+        let (table, top) = (allocator.space.table, allocator.space.top);
+        let reach = (top - table.base()).min(!top.0);
+        let mut search = Search { table, orphans, top, reach, noise: [0; _], has_found: false };
         roots.trace(&mut search);
         let mut at = table.base();
         while at < top {
             let span = table.block(at);
             at = span.end();
             if matches!(span.kind.get(), Kind::Scan | Kind::Malloc) {
-                let bytes = span.has_buffers() && span.contents() == Contents::Bytes;
+                let source = Source::of(span);
                 let select = if span.has_buffers() { Bits::marked } else { Bits::allocated };
-                // SAFETY: these are slots of the span.
+                // SAFETY: these are slots of the span. Marking has read the aligned words of all but bytes.
                 span.for_each_stretch(select, |start, end| unsafe {
-                    search.read(start, end, bytes)
+                    search.read(start, end, source, source == Source::Bytes)
                 });
             }
         }
-        let has_found = !search.found.is_null();
-        while !search.found.is_null() {
-            let (start, span) = (search.found, table.span(search.found));
-            // SAFETY: it is a buffer, whose tag holds the link.
-            unsafe {
-                search.found = Address(tag_of(span, span.slot_of(start)).replace(!0) as usize);
-                search.read(start, start + span.slot_bytes.get(), true);
-            }
-        }
+        search.follow(&mut Marker::new(mark_buffers, allocator, records, 0));
+        let Search { noise, has_found, .. } = search;
+        orphans.noise = noise;
         has_found
     }
 
-    /// Tags the buffer that a word points into, if there is one. 0 is the tag of no call.
+    /// Tags a buffer that was just allocated. 0 is the tag of no call.
+    ///
+    /// # Safety
+    ///
+    /// It is a buffer, and every buffer was asked for with [`TAG_BYTES`] to spare.
+    #[inline(always)]
+    pub unsafe fn tag_new_buffer(&mut self, start: Address, tag: u64) {
+        let span = self.allocator.space.table.span(start);
+        // SAFETY: those bytes of the slot are to spare.
+        unsafe { tag_of(span, span.slot_of(start)).write(!tag) };
+    }
+
+    /// Changes the tag of the buffer that a word points into, if there is one.
     ///
     /// # Safety
     ///
     /// Every buffer was asked for with [`TAG_BYTES`] to spare.
     #[inline(always)]
-    pub unsafe fn tag_buffer(&mut self, word: Word, tag: u64) {
-        if let Some(span) = self.allocator.space.table.find(word).filter(|span| span.has_buffers())
-            && span.object_at(word).is_some()
-        {
-            // SAFETY: those bytes of the slot are to spare.
-            unsafe { tag_of(span, span.slot_of(Address(word.0))).write(!tag) };
+    pub unsafe fn retag_buffer(&mut self, word: Word, change: impl FnOnce(u64) -> u64) {
+        let span = self.allocator.space.table.find(word).filter(|span| span.has_buffers());
+        let Some(span) = span.filter(|span| span.object_at(word).is_some()) else { return };
+        let slot = span.slot_of(word);
+        let (bits, mask) = span.bit(slot);
+        if bits.claimed() & mask != 0 && self.orphans.has(span, slot) {
+            // No search would take back the claim of a buffer that has ceased to be an orphan.
+            self.claims.disturb();
         }
+        // SAFETY: those bytes of the slot are to spare.
+        unsafe { tag_of(span, slot).write(!change(!tag_of(span, slot).read())) };
     }
 
-    /// Makes orphans of the buffers with this tag. Every buffer has been [tagged](Self::tag_buffer).
+    /// Makes orphans of the buffers with this tag. Every buffer has been [tagged](Self::tag_new_buffer).
     pub fn orphan_buffers(&mut self, tag: u64) -> Result<(), Error> {
+        if !self.orphans.are_any() {
+            // Visits take more care once there are orphans.
+            self.claims.disturb();
+        }
         let recent = &mut self.orphans.recent;
         let place = recent.partition_point(|&other| other < tag);
         recent.push(&mut self.allocator.space, tag)?;
@@ -173,7 +239,7 @@ impl<M: Memory> Heap<M> {
 
     /// A full collection has ended.
     pub(super) fn age_orphans(&mut self) {
-        let Orphans { recent, earlier } = &mut self.orphans;
+        let Orphans { recent, earlier, .. } = &mut self.orphans;
         if recent.len() >= LEAST_KEPT {
             core::mem::swap(recent, earlier);
             recent.truncate(0);

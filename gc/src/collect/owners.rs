@@ -28,6 +28,7 @@ use cowrt_abi::part;
 use super::mark::Marker;
 use super::sweep::SPAN_WORK;
 use super::{Phase, Roots, Tracer};
+use crate::address::WORD;
 use crate::space::{BLOCK_BYTES, GROUP_SLOTS, duties};
 use crate::{Address, Error, Heap, Memory, Word};
 
@@ -67,6 +68,11 @@ impl Claims {
 
     pub fn are_begun(&self) -> bool {
         self.are_begun
+    }
+
+    /// Has the claims so far made again before marking ends.
+    pub fn disturb(&mut self) {
+        self.are_disturbed |= self.are_begun;
     }
 }
 
@@ -207,9 +213,17 @@ impl<M: Memory> Owners<'_, M> {
     ///
     /// The range is readable.
     pub unsafe fn hold(&mut self, start: Address, end: Address) {
-        if let Some(mut marker) = self.marker() {
-            // SAFETY: the range is readable.
-            unsafe { marker.range(start, end) };
+        let has_orphans = self.heap.orphans.are_any();
+        let Some(mut marker) = self.marker() else { return };
+        // SAFETY: the range is readable.
+        unsafe { marker.range(start, end) };
+        // It may be a packed struct in a claimed buffer, which the search for orphans does not read.
+        for at in (start.0..end.0.saturating_sub(WORD - 1)).take_while(|_| has_orphans) {
+            // SAFETY: the word is within the range.
+            let word = unsafe { Address(at).pointer::<Word>().read_unaligned() };
+            if marker.table.span(word).has_buffers() {
+                marker.word(word);
+            }
         }
     }
 
@@ -241,16 +255,18 @@ impl<M: Memory> Owners<'_, M> {
 
     /// It has no budget: an owner that it scanned could claim its buffers afterwards.
     fn marker(&mut self) -> Option<Marker<'_>> {
+        let may_mark = !self.are_dead();
         let Heap { mark_buffers, allocator, records, .. } = &mut *self.heap;
-        (self.pass != Pass::Dead).then(|| Marker::new(mark_buffers, allocator, records, 0))
+        may_mark.then(|| Marker::new(mark_buffers, allocator, records, 0))
     }
 }
 
 impl<M: Memory> Heap<M> {
     /// Says that an owner is about to change which was visited in a round with these bits under `mask`.
     pub fn disturb_claims(&mut self, round: u32, mask: u32) {
-        let claims = &mut self.claims;
-        claims.are_disturbed |= claims.are_begun && (claims.round ^ round) & mask == 0;
+        if (self.claims.round ^ round) & mask == 0 {
+            self.claims.disturb();
+        }
     }
 
     /// Whether a claimed buffer may still be marked.

@@ -17,6 +17,7 @@ use cowrt_abi::alloc::GRANULE_BYTES;
 use cowrt_abi::part;
 use cowrt_attributes::{never_inlined, never_suspends};
 use cowrt_gc::{Contents, TAG_BYTES, Word};
+use cowrt_sched::{Id, Scheduler};
 
 /// No value that is aligned to less than a word holds a pointer, but for a packed one. There a handle is found, and the
 /// address of a raw object would not be.
@@ -31,8 +32,7 @@ fn contents(align: usize) -> Contents {
 /// `size` bytes at a multiple of `align`, or null.
 #[never_inlined]
 pub fn allocate(size: usize, align: usize) -> *mut u8 {
-    let (contents, is_tagged) = (contents(align), part::orphans::is_linked());
-    let size = if is_tagged { size + TAG_BYTES } else { size };
+    let (contents, size) = (contents(align), with_tag(size));
     if tools::ignores_malloc()
         && !state::is_marking()
         && let Some(block) = state::with_inline(
@@ -40,8 +40,10 @@ pub fn allocate(size: usize, align: usize) -> *mut u8 {
             |runtime| {
                 let block =
                     runtime.heap.as_is().malloc().alloc_buffer_quickly(size, align, contents)?;
-                if is_tagged {
-                    tag(runtime, block.as_ptr());
+                if part::orphans::is_linked() {
+                    let tag = own_tag(&runtime.scheduler);
+                    // SAFETY: a module that has this part leaves room in every buffer.
+                    unsafe { runtime.heap.as_is().tag_new_buffer(block.as_ptr().into(), tag) };
                 }
                 Some(block)
             },
@@ -55,7 +57,7 @@ pub fn allocate(size: usize, align: usize) -> *mut u8 {
 /// As [`allocate`], but zeroed.
 #[never_inlined]
 pub fn allocate_zeroed(size: usize, align: usize) -> *mut u8 {
-    slowly(null_mut(), size, with_tag(size), align)
+    slowly(null_mut(), size, Hidden::new(with_tag(size)), align)
 }
 
 /// Resizes a buffer, which may move. If the result is null, the buffer is as it was.
@@ -70,7 +72,7 @@ pub unsafe fn reallocate(block: *mut u8, old_size: usize, align: usize, size: us
     if !resized.is_null() {
         return resized;
     }
-    slowly(block, old_size.min(size), with_tag(size), align)
+    slowly(block, old_size.min(size), Hidden::new(with_tag(size)), align)
 }
 
 /// Grows a small buffer into a slot that is at hand, or gives null.
@@ -80,13 +82,11 @@ unsafe fn grow_quickly(block: *mut u8, old_size: usize, align: usize, size: usiz
         return null_mut();
     }
     state::with_inline(|runtime| {
-        let (malloc, size) = (runtime.heap.as_is().malloc(), with_tag(size).get());
+        let (malloc, size) = (runtime.heap.as_is().malloc(), with_tag(size));
         // SAFETY: the block is an allocated buffer, and is not used again if it moves.
         let grown = unsafe { malloc.grow_buffer_quickly(block.into(), old_size, align, size) };
         let grown = grown.map_or(null_mut(), NonNull::as_ptr);
-        if part::orphans::is_linked() {
-            tag(runtime, grown);
-        }
+        tag(runtime, grown);
         grown
     })
 }
@@ -97,7 +97,7 @@ unsafe fn grow_quickly(block: *mut u8, old_size: usize, align: usize, size: usiz
 ///
 /// `block` came from this module, and is not used again. During a visit, it is as [`owners::claim`] requires.
 #[never_suspends]
-pub unsafe fn free(block: *mut u8, _size: usize, _align: usize) {
+pub unsafe fn free(block: *mut u8) {
     // SAFETY: the block is as each of these requires.
     unsafe {
         if state::is_marking() && owners::is_visiting() {
@@ -116,22 +116,74 @@ pub unsafe fn free(block: *mut u8, _size: usize, _align: usize) {
 
 /// A layout's size is at most half of the address space, so this cannot overflow.
 #[inline(always)]
-fn with_tag(size: usize) -> Hidden {
-    Hidden::new(if part::orphans::is_linked() { size + TAG_BYTES } else { size })
+fn with_tag(size: usize) -> usize {
+    if part::orphans::is_linked() { size + TAG_BYTES } else { size }
 }
 
-/// Notes which goroutine has allocated a buffer, in case that is a call and is cancelled.
+/// The tag of a buffer whose address the host may have. No goroutine has this number.
+const SHOWN: u64 = 0;
+
+/// The tag of what the running goroutine allocates, which is left an orphan if the call of that number is cancelled.
+#[inline(always)]
+fn own_tag(scheduler: &Scheduler) -> u64 {
+    scheduler.client().or(scheduler.current()).map_or(SHOWN, |id| id.0)
+}
+
+/// Tags a buffer that may have been resized in place, unless it is null.
 #[inline(always)]
 fn tag(Runtime { heap, scheduler, .. }: &mut Runtime, block: *mut u8) {
-    // SAFETY: a module that has this part leaves room in every buffer.
-    unsafe { heap.as_is().tag_buffer(block.into(), scheduler.current().map_or(0, |id| id.0)) }
+    if part::orphans::is_linked() {
+        // SAFETY: a module that has this part leaves room in every buffer.
+        unsafe { heap.as_is().retag_buffer(block.into(), |_| own_tag(scheduler)) }
+    }
 }
 
-/// The host may keep an address that an import was given, so that buffer never becomes an orphan.
-pub extern "C" fn shown(word: usize) {
+/// The host may keep an address that it has been given or has passed, so that buffer never becomes an orphan. An address and
+/// a length often travel in one value.
+pub extern "C" fn shown(value: u64) {
     if part::orphans::is_linked() {
-        // SAFETY: as in `tag`.
-        state::with_heap_for_barrier(|heap| unsafe { heap.tag_buffer(Word(word), 0) });
+        state::with_heap_for_barrier(|heap| {
+            for half in [value, value >> u32::BITS] {
+                // SAFETY: as in `tag`.
+                unsafe { heap.retag_buffer(Word(half as usize), |_| SHOWN) };
+            }
+        });
+    }
+}
+
+/// The call that the running goroutine is or works for, or 0 if that does not matter.
+#[never_suspends]
+pub fn client() -> Id {
+    let client = || state::with_inline(|runtime| runtime.scheduler.client());
+    part::orphans::is_linked().then(client).flatten().unwrap_or(Id(0))
+}
+
+/// Has what the running goroutine allocates belong to a [`client`].
+#[never_suspends]
+pub fn work_for(client: Id) {
+    if client.0 != 0 && part::orphans::is_linked() {
+        state::with_inline(|Runtime { heap, scheduler, .. }| scheduler.set_client(heap, client));
+    }
+}
+
+/// Whether the running goroutine is a call, which is to [`adopt`] the buffers that it receives.
+#[never_suspends]
+pub fn adopts() -> bool {
+    part::orphans::is_linked()
+        && state::with_inline(|Runtime { scheduler, .. }| {
+            scheduler.current().is_some() && scheduler.running().is_call()
+        })
+}
+
+/// Has the buffer that an address is in belong to the running call, unless the host may have it.
+#[never_suspends]
+pub fn adopt(address: *const u8) {
+    if part::orphans::is_linked() {
+        state::with_inline(|Runtime { heap, scheduler, .. }| {
+            let change = |tag| if tag == SHOWN { tag } else { own_tag(scheduler) };
+            // SAFETY: as in `tag`.
+            unsafe { heap.as_is().retag_buffer(address.into(), change) }
+        });
     }
 }
 
@@ -179,8 +231,6 @@ fn attempt(old: *mut u8, kept: Hidden, size: Hidden, align: usize) -> *mut u8 {
         }
         block
     });
-    if part::orphans::is_linked() {
-        state::with_inline(|runtime| tag(runtime, block));
-    }
+    state::with_inline(|runtime| tag(runtime, block));
     block
 }

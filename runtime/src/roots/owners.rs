@@ -2,16 +2,19 @@
 //!
 //! The safe API's code makes them inside a pause, on a [stack of its own](super::callback_stack). The runtime's state is
 //! lent out then, so that code may call only the functions here.
+//!
+//! A call also visits the values that it receives, to [adopt](crate::heap::buffers::adopt) their buffers. That is no visit of
+//! the collector's, and these functions then report nothing.
 #![cfg(feature = "owners")]
 #![allow(unsafe_code)]
 
 use super::callback_stack::CallbackStack;
-use crate::platform::{fatal, trap};
+use crate::platform::fatal;
 use crate::state::{self, Body, LazyHeap};
 use core::ptr::null_mut;
 use cowrt_attributes::never_suspends;
 use cowrt_gc::{Address, Batch, LinearMemory, Memory, Owners};
-use cowrt_sched::Vector;
+use cowrt_sched::{Allocator, Vector};
 
 /// What the runtime knows of one of the guest's types.
 pub struct Class {
@@ -71,34 +74,34 @@ pub(crate) fn visit<M: Memory>(owners: &mut Owners<M>) {
     }
 }
 
-/// Whether a visit is under way.
+/// Whether a visit of the collector's is under way.
 #[inline(always)]
-pub(crate) fn is_visiting() -> bool {
+pub fn is_visiting() -> bool {
     // SAFETY: there is one thread, and no reference to the static.
     !unsafe { VISIT }.is_null()
 }
 
 #[inline(always)]
-fn with<T>(work: impl FnOnce(&mut Owners<LinearMemory>) -> T) -> T {
+fn with<T>(work: impl FnOnce(&mut Owners<LinearMemory>) -> T) -> Option<T> {
     // SAFETY: `visit` has lent it, and `work` calls none of these functions.
-    work(unsafe { VISIT.as_mut() }.unwrap_or_else(|| trap()))
+    unsafe { VISIT.as_mut() }.map(work)
 }
 
 /// The next owners to visit, with their class.
 #[never_suspends]
 pub fn next_batch() -> Option<(&'static Class, Batch)> {
-    let batch = with(|owners| owners.next_batch())?;
+    let batch = with(|owners| owners.next_batch())??;
     // SAFETY: each type's word is the address of a class, which is never freed.
     Some((unsafe { &*(batch.class as *const Class) }, batch))
 }
 
-/// As [`Owners::claim`].
+/// As [`Owners::claim`], if the collector is visiting.
 ///
 /// # Safety
 ///
 /// The buffer is of no more use once the owner that is being visited is dead.
 #[never_suspends]
-pub unsafe fn claim(buffer: *const u8) -> bool {
+pub unsafe fn claim(buffer: *const u8) -> Option<bool> {
     // SAFETY: that method has the same condition.
     with(|owners| unsafe { owners.claim(buffer.into()) })
 }
@@ -123,7 +126,7 @@ pub unsafe fn hold(start: *const u8, bytes: usize) {
 /// As [`Owners::finalize`]. Says whether there was room.
 #[never_suspends]
 pub fn finalize(owner: *const u8, finalizer: extern "C" fn(*mut u8, *mut u8)) -> bool {
-    with(|owners| owners.finalize(owner.into(), finalizer as usize)).is_ok()
+    with(|owners| owners.finalize(owner.into(), finalizer as usize)) == Some(Ok(()))
 }
 
 /// As [`Owners::hurry`].
@@ -135,14 +138,18 @@ pub fn hurry() {
 /// As [`Owners::round`].
 #[never_suspends]
 pub fn round() -> u32 {
-    with(|owners| owners.round())
+    with(|owners| owners.round()).unwrap_or(0)
 }
 
 /// Adds to a list in the runtime's memory, or with no item, frees the list. Says whether there was room.
 #[never_suspends]
 pub fn push<T: Copy>(list: &mut Vector<T>, item: Option<T>) -> bool {
-    with(|owners| match item {
-        Some(item) => list.push(owners.system(), item).is_ok(),
-        None => (list.release(owners.system()), true).1,
-    })
+    fn change<T: Copy>(list: &mut Vector<T>, item: Option<T>, memory: &mut impl Allocator) -> bool {
+        match item {
+            Some(item) => list.push(memory, item).is_ok(),
+            None => (list.release(memory), true).1,
+        }
+    }
+    with(|owners| change(list, item, owners.system()))
+        .unwrap_or_else(|| state::with_inline(|it| change(list, item, it.heap.ready().system())))
 }

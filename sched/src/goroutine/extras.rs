@@ -25,6 +25,8 @@ pub struct Extras {
     pub held: VectorCell<usize>,
     /// How many cells such a call has borrowed.
     pub borrows: Cell<i32>,
+    /// The call that it works for, or 0.
+    pub client: Cell<Id>,
 }
 
 /// Owns a goroutine's extras, if it has any.
@@ -50,6 +52,7 @@ impl ExtrasBox {
                 defers,
                 held,
                 borrows,
+                client: Cell::new(Id(0)),
             })
         };
         self.0.set(Some(block));

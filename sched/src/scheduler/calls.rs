@@ -132,6 +132,21 @@ impl Scheduler {
         self.cancellable().inspect(|call| call.note_borrows(memory, change));
     }
 
+    /// The call that the running goroutine is, or works for.
+    #[inline(always)]
+    pub fn client(&self) -> Option<Id> {
+        let own = self.running.get()?;
+        match own.cancellation.is_call() {
+            true => Some(own.id.get()),
+            false => own.extras().map(|extras| extras.client.get()).filter(|call| call.0 != 0),
+        }
+    }
+
+    /// Notes that the running goroutine works for a call, if there is room for that.
+    pub fn set_client(&self, memory: &mut impl Memory, call: Id) {
+        _ = self.running.goroutine().make_extras(memory).map(|extras| extras.client.set(call));
+    }
+
     /// Whether a cancelled call is on its way to the end of a borrow, which a new call might want.
     #[inline(always)]
     pub fn awaits_borrower(&mut self) -> bool {

@@ -18,9 +18,9 @@ unsafe impl GlobalAlloc for Buffers {
     }
 
     #[inline(always)]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
         // SAFETY: `GlobalAlloc` requires a block from this allocator, which is not used again.
-        unsafe { buffers::free(block, layout.size(), layout.align()) }
+        unsafe { buffers::free(block) }
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ pub mod owner;
 mod visitor;
 
 pub use visitor::Visitor;
+pub(crate) use visitor::adopted;
 
 use cowrt_runtime::{self as runtime, rust};
 

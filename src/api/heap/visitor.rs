@@ -3,7 +3,7 @@
 use crate::api::Trace;
 use crate::api::trace::must_visit;
 use core::mem::{needs_drop, replace, take};
-use core::ptr::{from_ref, slice_from_raw_parts};
+use core::ptr::{from_mut, from_ref, slice_from_raw_parts};
 use cowrt_runtime::rust::{self, Vector};
 
 /// A value is followed through this many buffers by calls, and further from a list.
@@ -35,16 +35,36 @@ const HAS_DEFERRED: u8 = 4;
 
 /// Visits the owners that the collector hands out.
 pub extern "C" fn visit_all(_: *mut u8) {
-    let (round, deferred) = (rust::round(), Vector::new());
-    let mut visitor = Visitor { news: 0, in_destructor: false, depth: 0, round, deferred };
-    while let Some((class, batch)) = rust::next_batch() {
-        // SAFETY: the batch is of that class.
-        class.visit.inspect(|visit| unsafe { visit(&batch, (&raw mut visitor).cast()) });
+    Visitor::with(|visitor| {
+        while let Some((class, batch)) = rust::next_batch() {
+            // SAFETY: the batch is of that class.
+            class.visit.inspect(|visit| unsafe { visit(&batch, from_mut(visitor).cast()) });
+        }
+    });
+}
+
+/// Gives back a value that has been received. If a call has received it, its buffers are that call's from now on, and so
+/// do not leak if it is cancelled.
+#[inline(always)]
+pub fn adopted<T: Trace>(value: T) -> T {
+    if const { needs_drop::<T>() } && rust::buffers::adopts() {
+        Visitor::with(|visitor| {
+            visitor.visit(&value);
+            visitor.finish();
+        });
     }
-    rust::push(&mut visitor.deferred, None);
+    value
 }
 
 impl Visitor {
+    #[inline(always)]
+    fn with(work: impl FnOnce(&mut Self)) {
+        let (round, deferred) = (rust::round(), Vector::new());
+        let mut visitor = Self { news: 0, in_destructor: false, depth: 0, round, deferred };
+        work(&mut visitor);
+        rust::push(&mut visitor.deferred, None);
+    }
+
     /// Shows it a field or an element.
     #[inline(always)]
     pub fn visit<T: Trace>(&mut self, value: &T) {
@@ -62,17 +82,23 @@ impl Visitor {
     #[inline]
     pub fn opaque<T: 'static>(&mut self, value: &T) {
         if needs_drop::<T>() || self.in_destructor {
-            self.must_drop();
             self.hurry();
             self.roots(value);
         }
     }
 
-    /// Takes what a value points at as roots, since its destructor may follow any pointer there.
+    /// Has a value dropped, and takes what it points at as roots, since its destructor may follow any pointer there.
     #[inline]
     pub(crate) fn roots<T>(&mut self, value: &T) {
+        self.must_drop();
         // SAFETY: it is a reference.
         unsafe { rust::hold(from_ref(value).cast(), size_of::<T>()) };
+    }
+
+    /// Whether the value being visited may be read by the destructor of one that it is a part of.
+    #[inline(always)]
+    pub(crate) fn is_in_destructor(&self) -> bool {
+        self.in_destructor
     }
 
     /// Reports the block of the global allocator that `address` is in.
@@ -98,8 +124,10 @@ impl Visitor {
     #[inline(always)]
     pub(crate) unsafe fn claim<T>(&mut self, address: *const T) {
         // SAFETY: the value alone owns the block.
-        if !unsafe { rust::claim(address.cast()) } {
-            self.keep();
+        match unsafe { rust::claim(address.cast()) } {
+            Some(true) => {}
+            Some(false) => self.keep(),
+            None => rust::buffers::adopt(address.cast()),
         }
     }
 

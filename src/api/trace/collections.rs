@@ -59,8 +59,10 @@ fn entries<'a, M, K: Trace, V: Trace>(
 ///
 /// To drop the collection does nothing but free its buffers.
 unsafe fn claim_by_dropping<T>(collection: &T) {
-    // SAFETY: the copy's drop changes nothing that the collection uses.
-    drop(unsafe { from_ref(collection).read() });
+    if cowrt_runtime::rust::is_visiting() {
+        // SAFETY: the copy's drop changes nothing that the collection uses.
+        drop(unsafe { from_ref(collection).read() });
+    }
 }
 
 macro_rules! owners {

@@ -3,12 +3,13 @@
 use crate::api::{Leaf, Pointers, Trace, Visitor, for_one_thread};
 use alloc::rc::Rc;
 use core::fmt;
+use core::mem::needs_drop;
 use cowrt_runtime::rust::require_guest;
 
 /// Lets any value be in a collected one, or in a channel: a file, a closure, another crate's type.
 ///
 /// It is an `Rc` that lends nothing, so the value outlives every use of it, and its destructor may
-/// do anything. What the value points at is a root, so a cycle through an `Opaque` is never freed.
+/// do anything. What such a value points at is a root, so a cycle through it is never freed.
 /// A closure that is `Copy` needs none: see [`Gc::from_copy`](crate::Gc::from_copy).
 ///
 /// ```
@@ -49,12 +50,22 @@ impl<T: ?Sized> Opaque<T> {
     }
 }
 
-// SAFETY: its buffer is a root until the value has been dropped.
+// SAFETY: its buffer is a root until the value has been dropped, unless that drop would only free the buffer.
 unsafe impl<T: ?Sized + 'static> Trace for Opaque<T> {
-    const POINTERS: Pointers = Pointers::NONE;
+    const POINTERS: Pointers = Pointers::all::<Self>();
+    const ONLY_FREES: bool = true;
 
     fn trace(&self, visitor: &mut Visitor) {
-        visitor.roots(self);
+        let is_alone = Rc::strong_count(&self.0) == 1 && Rc::weak_count(&self.0) == 0;
+        if needs_drop::<T>()
+            || !is_alone
+            || size_of_val(&*self.0) == 0
+            || visitor.is_in_destructor()
+        {
+            return visitor.roots(self);
+        }
+        // SAFETY: this is the only share, and the value, which has a size, lies within the block.
+        unsafe { visitor.block(Rc::as_ptr(&self.0).cast()) }
     }
 }
 // SAFETY: as above.

@@ -23,6 +23,20 @@ for (let round = 1; round <= 4; round++) {
 
 await timesOut(app, "pack_and_block", 200);
 assert.equal(await app.exports.unpack(), 707);
+
+await timesOut(app, "point_inside_and_block", 200);
+await app.exports.disturb();
+assert.equal(await app.exports.sum_inside(), 41 * 150);
+
+// Only the host points at these buffers of a cancelled call.
+await timesOut(app, "shelve_and_block", 200);
+const addresses = [];
+while (addresses.length < 40) {
+  addresses.push(await app.exports.unshelve(), Number((await app.exports.unshelve_with_length()) >> 32n));
+}
+await app.exports.disturb();
+for (const address of addresses) assert.ok(new Uint8Array(app.memory.data.buffer, address, 100).every((it) => it === 1));
+
 await timesOut(app, "sleep_with_the_permit", 200);
 await timesOut(app, "sleep_with_the_permit", 200);
 
@@ -39,6 +53,12 @@ await timesOut(app, "crunch_for_ever", 200);
 await assert.rejects(app.exports.tick(), /timed out/);
 
 app = await start();
+await app.exports.start_worker();
+for (let round = 0; round < 40; round++) {
+  for (const name of ["join_and_block", "receive_and_block", "select_and_block"]) await timesOut(app, name, 5);
+}
+assert.ok(app.memory.data.byteLength < 32 << 20, `${app.memory.data.byteLength} bytes`);
+
 assert.equal(await app.exports.order(4), 4);
 const panic = await app.exports.order(9).catch((error) => error);
 assert.equal(panic.name, "FatalError");

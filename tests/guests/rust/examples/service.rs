@@ -3,6 +3,8 @@
 use cowrt::sync::Semaphore;
 use cowrt::time::sleep;
 use cowrt::{Channel, GcCell, GcRefCell};
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
 use std::time::Duration;
 
@@ -22,9 +24,7 @@ fn crunch(rounds: u32) {
 
 #[unsafe(no_mangle)]
 extern "C" fn hoard_and_block() {
-    let held = hoard();
-    Channel::<()>::new(0).recv();
-    black_box(held);
+    block(hoard());
 }
 
 #[unsafe(no_mangle)]
@@ -33,6 +33,42 @@ extern "C" fn hoard_and_poll() {
     while black_box(&held).0.len() > 1 {
         cowrt::poll();
     }
+}
+
+fn block<T>(held: T) {
+    Channel::<()>::new(0).recv();
+    black_box(held);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn join_and_block() {
+    block(cowrt::spawn(|| cowrt::spawn(hoard).join()).join());
+}
+
+type Replies = Channel<(Vec<String>, Vec<u8>)>;
+static WORKER: GcCell<Option<Replies>> = GcCell::new(None);
+
+/// The worker holds random bytes, which point into every large buffer.
+#[unsafe(no_mangle)]
+extern "C" fn start_worker() {
+    let replies = Channel::new(0);
+    WORKER.set(Some(replies));
+    cowrt::spawn(move || {
+        let noise = Vec::from_iter((0..200_000).map(|at| RandomState::new().hash_one(at) as u8));
+        while !black_box(&noise).is_empty() {
+            replies.send(hoard());
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn receive_and_block() {
+    block(WORKER.get().unwrap().recv());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn select_and_block() {
+    cowrt::select! { reply = recv(WORKER.get().unwrap()) => block(reply) }
 }
 
 #[unsafe(no_mangle)]
@@ -63,13 +99,69 @@ static PERMIT: Semaphore = Semaphore::new(1);
 #[unsafe(no_mangle)]
 extern "C" fn pack_and_block() {
     CHAIN.borrow_mut().push((0..100).fold(Link(7, None), |next, _| Link(7, Some(Box::new(next)))));
-    Channel::<()>::new(0).recv();
+    block(());
+}
+
+/// Collects, and overwrites the small buffers that were freed.
+#[unsafe(no_mangle)]
+extern "C" fn disturb() {
+    for _ in 0..2 {
+        cowrt::collect();
+        let bytes = Vec::from_iter((0..20_000).map(|size| vec![0_u8; size % 256]));
+        black_box((bytes, Vec::from_iter((0..5000).map(|size| vec![0_u32; size % 64]))));
+    }
+}
+
+/// Both fields point into the middle of their buffers.
+#[repr(C, packed)]
+struct Inside(u8, HashMap<u32, u32>, &'static [u8]);
+
+static INSIDE_BYTES: GcRefCell<Vec<Inside>> = GcRefCell::new(Vec::new());
+static INSIDE_WORDS: GcRefCell<Vec<(u32, Inside)>> = GcRefCell::new(Vec::new());
+static INSIDE_STATIC: GcRefCell<Option<Inside>> = GcRefCell::new(None);
+
+#[unsafe(no_mangle)]
+extern "C" fn point_inside_and_block() {
+    let inside = || Inside(0, HashMap::from([(1, 100)]), &vec![1; 100].leak()[50..]);
+    INSIDE_BYTES.borrow_mut().extend((0..20).map(|_| inside()));
+    INSIDE_WORDS.borrow_mut().extend((0..20).map(|at| (at, inside())));
+    INSIDE_STATIC.replace(Some(inside()));
+    block(());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn sum_inside() -> u32 {
+    let words = INSIDE_WORDS.replace(Vec::new()).into_iter().map(|(_, inside)| inside);
+    let all = words.chain(INSIDE_BYTES.replace(Vec::new())).chain(INSIDE_STATIC.replace(None));
+    let sum = |Inside(_, map, bytes)| map[&1] + bytes.iter().map(|&it| u32::from(it)).sum::<u32>();
+    all.map(sum).sum()
+}
+
+static SHELF: GcRefCell<Vec<Box<[u8; 100]>>> = GcRefCell::new(Vec::new());
+
+#[unsafe(no_mangle)]
+extern "C" fn shelve_and_block() {
+    SHELF.borrow_mut().extend((0..40).map(|_| Box::new([1; 100])));
+    block(());
+}
+
+/// The shelf is left with no stale pointer.
+#[unsafe(no_mangle)]
+extern "C" fn unshelve() -> *mut [u8; 100] {
+    let mut boxes = SHELF.replace(Vec::new());
+    let last = boxes.pop().unwrap();
+    SHELF.borrow_mut().append(&mut boxes);
+    Box::into_raw(last)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn unshelve_with_length() -> u64 {
+    (unshelve() as u64) << 32 | 100
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn unpack() -> u32 {
-    cowrt::collect();
-    black_box(Vec::from_iter((0..10_000).map(|_| Box::new([0_u8; 5]))));
+    disturb();
     let (mut next, mut sum) = (CHAIN.borrow_mut().pop(), 0);
     while let Some(Link(number, rest)) = next {
         (next, sum) = (rest.map(|link| *link), sum + u32::from(number));

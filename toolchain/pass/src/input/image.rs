@@ -227,7 +227,7 @@ impl<'a> Record<'a> {
             anyhow::Ok(Rust {
                 panicking: function(field!(word, panicking))?,
                 gate: address(field!(word, gate)).map(gate).transpose()?,
-                shown: hook(field!(word, shown), FuncType::new([word.ty()], []))?,
+                shown: hook(field!(word, shown), FuncType::new([I64], []))?,
             })
         };
         Ok(Hooks {

@@ -16,8 +16,8 @@
 use std::mem::offset_of;
 
 use cowrt_abi::host::{Port, caller};
-use wasm_encoder::Instruction::I32Ne;
-use wasm_encoder::ValType::I32;
+use wasm_encoder::Instruction::{I32Ne, I64ExtendI32U};
+use wasm_encoder::ValType::{I32, I64};
 
 use super::Lifted;
 use crate::input::image::Protocol;
@@ -85,8 +85,11 @@ impl Host {
         b.start(done);
         set_caller(b, caller::NONE);
         for &argument in arguments {
-            let shown = shown.filter(|_| b.ty(argument) == memory.word.ty());
-            shown.map(|hook| b.call(Callee::Function(hook), &[argument], &[]));
+            if let (Some(hook), ty @ (I32 | I64)) = (shown, b.ty(argument)) {
+                let value =
+                    if ty == I32 { b.wasm(I64ExtendI32U, &[argument], I64) } else { argument };
+                b.call(Callee::Function(hook), &[value], &[]);
+            }
         }
         b.end(Transfer::Return, &results, Vec::new());
     }

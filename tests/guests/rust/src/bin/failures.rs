@@ -59,7 +59,11 @@ fn main() {
             #[derive(cowrt::Trace)]
             struct Link(Vec<u8>, Box<dyn Fn() -> bool>);
             let link = |next: Option<Gc<Link>>, _| {
-                Some(Gc::new(Link(vec![1; 200_000], Box::new(move || next.is_some()))))
+                let name = String::from("a value with a destructor");
+                Some(Gc::new(Link(
+                    vec![1; 200_000],
+                    Box::new(move || next.is_some() || name.is_empty()),
+                )))
             };
             raw::set_hard_limit(32 << 20);
             spawn(move || _ = (0..100).fold(None, link)).join();

@@ -3,8 +3,9 @@
 use std::mem::offset_of;
 
 use cowrt_abi::host::Port;
+use cowrt_abi::part;
 use wasm_encoder::Instruction::*;
-use wasm_encoder::ValType::I32;
+use wasm_encoder::ValType::{self, I32, I64};
 
 use super::{Writer, forget};
 use crate::context::Context;
@@ -12,7 +13,7 @@ use crate::emit::link::entry;
 use crate::fuel::{self, BASE_DEPTH};
 use crate::ir::Hint;
 use crate::symbols::Global::*;
-use crate::symbols::{Func, Support, numbered};
+use crate::symbols::{Func, Global, Support, numbered};
 
 /// A command starts the runtime even if it never suspends, so that settings are checked. Any export of a Rust guest
 /// does, since it may not begin while a goroutine is held.
@@ -58,6 +59,7 @@ impl Writer<'_, '_> {
         for (param, (ty, n)) in (0..).zip(numbered(signature.params())) {
             self.code.op(&LocalGet(param)).set(Argument(ty, n));
         }
+        self.show(signature.params(), Argument);
         // The call may be nested in another, whose handlers go back to its own driver's stack.
         let outer =
             [SharedStack, BaseDepth].map(|global| (global, self.local(global.ty(self.word))));
@@ -71,6 +73,7 @@ impl Writer<'_, '_> {
         self.code.op(&LocalGet(has_run)).branch(again, false, Hint::Unlikely).end();
         // A call through the table from outside any goroutine then meets the slow path at once.
         self.code.op(&I32Const(BASE_DEPTH)).set(Fuel);
+        self.show(signature.results(), Result);
         self.push_results(signature.results());
         forget(&mut self.code, signature.params(), Argument);
     }
@@ -82,6 +85,20 @@ impl Writer<'_, '_> {
         self.code.op(&module.tables[table.private as usize].0.constant(slot));
         self.code.ops((0..self.params).map(LocalGet));
         self.code.with(Call(0), entry(self.cx, table.gateways[&module.canonical_type(func)]));
+    }
+
+    /// Tells a Rust guest's runtime that the host has been [shown](cowrt_abi::image::Image::shown) the integers in these globals.
+    fn show(&mut self, types: &[ValType], global: fn(ValType, u32) -> Global) {
+        let hooks = self.cx.runtime().hooks.rust;
+        let Some(hooks) = hooks.filter(|_| self.cx.parts.contains(&part::orphans::NAME)) else {
+            return;
+        };
+        for (ty, n) in numbered(types).into_iter().filter(|(ty, _)| matches!(ty, I32 | I64)) {
+            self.code
+                .get(global(ty, n))
+                .ops((ty == I32).then_some(I64ExtendI32U))
+                .call(hooks.shown);
+        }
     }
 
     fn deepen_if_nested(&mut self) {
