@@ -125,6 +125,19 @@ impl<T: Copy> Vector<T> {
         Ok(())
     }
 
+    /// Adds items at the end.
+    pub fn append(&mut self, allocator: &mut impl Allocator, items: &[T]) -> Result<(), NoRoom> {
+        let Buffer { length, capacity, .. } = self.buffer;
+        let needed = length.checked_add(items.len()).ok_or(NoRoom)?;
+        if needed > capacity {
+            self.buffer.resize(allocator, Layout::new::<T>(), needed.max(2 * capacity))?;
+        }
+        // SAFETY: there is room for them, and they are not the vector's own, which is borrowed.
+        unsafe { self.start().add(length).copy_from_nonoverlapping(items.as_ptr(), items.len()) };
+        self.buffer.length = needed;
+        Ok(())
+    }
+
     /// Removes the last item.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {

@@ -8,11 +8,11 @@
 
 use super::transfer::{self, PIECE_BYTES, must_wait_to_write};
 use super::writers::WriteLock;
-use super::{host, libc, poller, wait_for_descriptor};
+use super::{libc, poller, wait_for_descriptor};
 use crate::goroutines::goroutine::go;
-use crate::platform::backlog;
 use crate::platform::stream::{self, Errno, Vector};
-use crate::state::{block_cancel, unblock_cancel};
+use crate::platform::{backlog, fatal};
+use crate::state::{self, block_cancel, unblock_cancel};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use cowrt_abi::part;
 use cowrt_attributes::{never_inlined, never_suspends};
@@ -88,13 +88,13 @@ unsafe fn write_or_keep(fd: u32, vectors: &[Vector], done: &mut usize) -> Errno 
     }
     // A large write is taken in parts, so that one that the host keeps up with is not copied whole.
     *done = 0;
-    for vector in vectors {
-        for offset in 0..vector.length.min(MOST_BYTES.saturating_sub(*done)) {
-            // SAFETY: the byte is in the vector.
-            let byte = unsafe { vector.start.add(offset).read() };
-            backlog::with(|backlog| host::push(&mut backlog.bytes, byte));
-            *done += 1;
-        }
+    for vector in vectors.iter().filter(|vector| vector.length != 0) {
+        let length = vector.length.min(MOST_BYTES - *done);
+        // SAFETY: these are the first bytes of the vector.
+        let bytes = unsafe { core::slice::from_raw_parts(vector.start, length) };
+        backlog::with(|backlog| state::with(|it| backlog.bytes.append(&mut it.heap, bytes)))
+            .unwrap_or_else(|_| fatal("out of memory"));
+        *done += length;
     }
     backlog::with(|backlog| backlog.fd = fd);
     send_while_ready();
