@@ -7,26 +7,29 @@ use super::control::with_heap;
 use super::weak::enable_finalizers;
 use crate::mode::unwinding::finalize_in_place;
 use crate::platform::{fatal, intrinsics, journal, or_fatal};
-use crate::roots::owners::{self, Class};
+use crate::roots::owners::{self, Class, Fields};
 use crate::state::{self, Body};
 use crate::tools;
 use core::alloc::Layout;
 use core::ptr::NonNull;
-use cowrt_abi::alloc::InlineKind;
+use core::slice::from_raw_parts;
+use cowrt_abi::alloc::{GRANULE_BYTES, InlineKind};
 use cowrt_attributes::{never_inlined, never_suspends};
 use cowrt_gc::{LayoutId, PAGE_BYTES, Type, WeakId, Word};
-use cowrt_sched::Allocator;
+use cowrt_sched::{Allocator, Vector};
 
 /// The layout for a new class, whose word it fills in. `visitor` is what runs every visit.
 #[never_suspends]
 pub fn new_type(class: Class, of: Type, visitor: Body) -> LayoutId {
     if of.is_owner {
         enable_finalizers();
+        state::with_inline(|runtime| owners::set_visitor(&mut runtime.heap, visitor));
     }
+    add_type(class, of)
+}
+
+fn add_type(class: Class, of: Type) -> LayoutId {
     let place = state::with_inline(|runtime| {
-        if of.is_owner {
-            owners::set_visitor(&mut runtime.heap, visitor);
-        }
         runtime.heap.allocate(Layout::new::<Class>()).unwrap_or_else(|_| fatal("out of memory"))
     });
     // SAFETY: the block is fresh, and is never released.
@@ -64,6 +67,46 @@ pub fn alloc_typed(layout: LayoutId) -> NonNull<u8> {
 pub fn alloc_slice(kind: InlineKind, size: usize) -> NonNull<u8> {
     let take_slot = || state::with_inline(|it| it.heap.as_is().allocator.alloc_fast(kind, size));
     take_slot().unwrap_or_else(|| past_small_numbers(alloc_kind(kind, size), take_slot))
+}
+
+/// Slices share their spans, and so have no type. If a heap snapshot is to come, this gives a layout that names the type of
+/// one. It is chosen here, where there are no polls, so that the schedule stays the same.
+#[inline(always)]
+pub fn slice_layout(
+    name: &'static str,
+    kind: InlineKind,
+    size: usize,
+    align: usize,
+) -> Option<LayoutId> {
+    #[never_suspends]
+    fn find(
+        name: *const u8,
+        length: usize,
+        kind: InlineKind,
+        size: usize,
+        align: usize,
+    ) -> LayoutId {
+        type Key = (*const u8, usize, InlineKind, usize, usize);
+        static mut KNOWN: Vector<(Key, LayoutId)> = Vector::new();
+        // There are eight sizes to each doubling.
+        let size = size
+            .max(1)
+            .next_multiple_of((size.next_power_of_two() / 16).max(align).max(GRANULE_BYTES));
+        let (key, known) = ((name, length, kind, size, align), &raw mut KNOWN);
+        // SAFETY: there is one thread, and no other reference to the static. The name is the caller's.
+        let (known, text) =
+            unsafe { (&mut *known, str::from_utf8_unchecked(from_raw_parts(name, length))) };
+        known.iter().find(|it| it.0 == key).map(|it| it.1).unwrap_or_else(|| {
+            let pointer_bits = (kind == InlineKind::NoScan).then_some(&[][..]);
+            let class = Class { name: text, fields: Fields::NONE, visit: None };
+            let layout =
+                add_type(class, Type { class: 0, size, align, pointer_bits, is_owner: false });
+            _ = state::with_inline(|runtime| known.push(&mut runtime.heap, (key, layout)));
+            layout
+        })
+    }
+    let is_named = tools::expects_snapshot() && size <= isize::MAX as usize / 2 && !is_recorded();
+    is_named.then(|| find(name.as_ptr(), name.len(), kind, size, align))
 }
 
 /// Stacks are read at every byte, and there a small number `n` beside a pointer reads as an address

@@ -20,6 +20,8 @@ mod replay;
 
 pub use observe::control::observe;
 pub use observe::cpu::slow_path;
+#[cfg(feature = "owners")]
+pub use observe::snapshot::expects_snapshot;
 pub use observe::snapshot::heap_snapshot;
 pub use observe::timeline::{Event, marked, name_goroutine, trace};
 pub use observe::wants_retention;

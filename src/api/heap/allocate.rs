@@ -45,29 +45,31 @@ pub fn one<T>(shape: &'static Shape) -> NonNull<T> {
     rust::alloc_typed(layout(shape)).cast()
 }
 
-/// Zeroed memory for `count` values side by side. A safepoint.
+/// Zeroed memory for `count` values side by side, which a heap snapshot calls `name`. A safepoint.
 #[inline(always)]
-pub fn many<T: Trace>(count: usize) -> NonNull<T> {
+pub fn many<T: Trace>(count: usize, name: &'static str) -> NonNull<T> {
     let (size, pointers) = (size_of::<T>().saturating_mul(count), const { Pointers::of::<T>() });
-    if align_of::<T>() > FREE_ALIGN
-        || pointers.are_anywhere()
-        || pointers.fill(size_of::<T>()) && !pointers.is_none()
+    let kind = if pointers.is_none() { InlineKind::NoScan } else { InlineKind::Scan };
+    let is_mixed =
+        !(pointers.is_none() || pointers.are_anywhere() || pointers.fill(size_of::<T>()));
+    if is_mixed
+        && align_of::<T>() <= FREE_ALIGN
+        && rust::slice_layout(name, kind, size, align_of::<T>()).is_none()
     {
-        scanned(size, align_of::<T>())
-    } else if pointers.is_none() {
-        rust::alloc_slice(InlineKind::NoScan, size)
-    } else {
         runtime::alloc_array(layout(const { &Shape { name: None, ..Shape::of::<T>() } }), count)
+    } else {
+        untyped(kind, size, align_of::<T>(), name)
     }
     .cast()
 }
 
-/// Zeroed memory in which a pointer may lie anywhere. `size` is a multiple of `align`. A safepoint.
+/// Zeroed memory with no pointer, or in which one may lie anywhere. `size` is a multiple of `align`. A safepoint.
 #[inline(always)]
-pub fn scanned(size: usize, align: usize) -> NonNull<u8> {
-    match align {
-        ..=FREE_ALIGN => rust::alloc_slice(InlineKind::Scan, size),
-        _ => runtime::alloc_aligned(align, size.max(1)),
+pub fn untyped(kind: InlineKind, size: usize, align: usize, name: &'static str) -> NonNull<u8> {
+    match rust::slice_layout(name, kind, size, align) {
+        Some(layout) => rust::alloc_typed(layout),
+        None if align <= FREE_ALIGN => rust::alloc_slice(kind, size),
+        None => runtime::alloc_aligned(align, size.max(1)),
     }
 }
 

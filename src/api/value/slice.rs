@@ -5,8 +5,10 @@ use crate::api::heap::allocate;
 use crate::api::{Pointers, Trace, Visitor};
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::any::type_name;
 use core::mem::needs_drop;
 use core::ptr::{NonNull, slice_from_raw_parts};
+use cowrt_abi::alloc::InlineKind;
 
 /// The owner of a slice's elements, if they need dropping. The word after the last of them points back at it.
 struct Elements<T>(NonNull<[T]>);
@@ -49,7 +51,7 @@ impl<T: Trace> Gc<[T]> {
         }
         // SAFETY: each element is written.
         unsafe {
-            Self::filled(length, |start| {
+            Self::filled(length, type_name::<[T]>(), |start| {
                 (0..length).for_each(|index| start.add(index).write(element(index)))
             })
         }
@@ -59,13 +61,19 @@ impl<T: Trace> Gc<[T]> {
     ///
     /// `fill` writes `length` values.
     #[inline(always)]
-    unsafe fn filled(length: usize, fill: impl FnOnce(NonNull<T>)) -> Self {
+    unsafe fn filled(length: usize, name: &'static str, fill: impl FnOnce(NonNull<T>)) -> Self {
         const WORD: usize = size_of::<usize>();
         let (bytes, align) =
             (size_of::<T>().wrapping_mul(length).next_multiple_of(WORD), align_of::<T>());
         let start = match const { needs_drop::<T>() } {
-            true => allocate::scanned((bytes + WORD).next_multiple_of(align), align).cast(),
-            false => allocate::many::<T>(length),
+            true => allocate::untyped(
+                InlineKind::Scan,
+                (bytes + WORD).next_multiple_of(align),
+                align,
+                name,
+            )
+            .cast(),
+            false => allocate::many::<T>(length, name),
         };
         fill(start);
         // SAFETY: `fill` has initialised every item, and an owner's word follows them.
@@ -84,7 +92,7 @@ impl<T: Trace> From<Vec<T>> for Gc<[T]> {
         let length = values.len();
         // SAFETY: the values are moved.
         unsafe {
-            Self::filled(length, |start| {
+            Self::filled(length, type_name::<[T]>(), |start| {
                 start.as_ptr().copy_from_nonoverlapping(values.as_ptr(), length);
                 values.set_len(0);
             })
@@ -95,7 +103,7 @@ impl<T: Trace> From<Vec<T>> for Gc<[T]> {
 impl<T: Trace, const N: usize> From<[T; N]> for Gc<[T]> {
     fn from(values: [T; N]) -> Self {
         // SAFETY: the values are moved.
-        unsafe { Self::filled(N, |start| start.cast().write(values)) }
+        unsafe { Self::filled(N, type_name::<[T]>(), |start| start.cast().write(values)) }
     }
 }
 
@@ -118,7 +126,7 @@ impl From<&str> for Gc<str> {
             let copy = |start: NonNull<u8>| {
                 start.as_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len())
             };
-            Self::from_ptr(Gc::as_ptr(Gc::filled(text.len(), copy)) as *const str)
+            Self::from_ptr(Gc::as_ptr(Gc::filled(text.len(), "str", copy)) as *const str)
         }
     }
 }

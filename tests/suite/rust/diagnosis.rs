@@ -13,9 +13,14 @@ fn a_leak_is_explained_and_a_goroutine_is_named() {
     execute(&mut guest.command(Engine::Wasmtime, &options, DEFAULT, &[]), LIMIT).output();
 
     let why = execute(cowrt().args(["why", &heap]), LIMIT).output();
-    for part in
-        ["2000 × Session", "-> App at", "App.listeners -> buffer", "Session.transcript -> buffer"]
-    {
+    for part in [
+        "2000 × Session",
+        "2000 × str",
+        "2000 × [(u32, Gc<str>)]",
+        "-> App at",
+        "App.listeners -> buffer",
+        "Session.transcript -> buffer",
+    ] {
         assert!(why.contains(part), "no {part:?} in\n{why}");
     }
     // Many are dead but not yet freed, and a stale word may keep a few.

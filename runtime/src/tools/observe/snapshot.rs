@@ -13,6 +13,13 @@ use cowrt_abi::part;
 use cowrt_gc::{Address, Inspector, Tracer, Word};
 use cowrt_sched::{Frames, RootVisitor, Wait};
 
+/// Whether the host has said that it will want a snapshot.
+#[cfg(feature = "owners")]
+#[inline(always)]
+pub fn expects_snapshot() -> bool {
+    logs(|logged| logged.snapshots || logged.snapshot_above != 0)
+}
+
 /// Takes the snapshot that the host wants once so much is in use, if this pause has left that much.
 ///
 /// # Safety

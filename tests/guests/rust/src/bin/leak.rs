@@ -5,6 +5,8 @@ use cowrt::{Gc, GcRefCell, Trace};
 #[derive(Trace)]
 struct Session {
     transcript: String,
+    user: Gc<str>,
+    marks: Gc<[(u32, Gc<str>)]>,
 }
 
 #[derive(Trace)]
@@ -19,7 +21,9 @@ struct App {
 #[inline(never)]
 fn open_sessions(app: Gc<App>) {
     for _ in 0..2000 {
-        app.listeners.borrow_mut().push(Gc::new(Session { transcript: "x".repeat(1000) }));
+        let user = Gc::from("a user");
+        let (transcript, marks) = ("x".repeat(1000), [(1, user); 3].into());
+        app.listeners.borrow_mut().push(Gc::new(Session { transcript, user, marks }));
         std::hint::black_box(Gc::new(Draft(vec![1; 3000])));
         cowrt::poll();
     }
