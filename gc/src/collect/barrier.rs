@@ -62,6 +62,12 @@ impl<M: Memory> Heap<M> {
         }
     }
 
+    /// The inserted barrier's test, for bytes that were just written.
+    #[inline(always)]
+    pub fn may_need_barrier(&self, start: Address, bytes: usize) -> bool {
+        bytes > BLOCK_BYTES || self.allocator.space.guards.may_guard(start)
+    }
+
     /// The barrier's slow path, after the store.
     ///
     /// # Safety

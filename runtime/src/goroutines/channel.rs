@@ -74,6 +74,12 @@ pub fn new_channel_of(layout: LayoutId, capacity: usize) -> Channel {
 #[cfg_attr(feature = "owners", cowrt_attributes::never_inlined)]
 #[cfg_attr(not(feature = "owners"), inline)]
 pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
+    /// Its temporaries would give `send` a linear frame, and so a saved one.
+    #[cold]
+    #[never_suspends]
+    fn refuse() {
+        prepare_to_raise(SEND_ON_CLOSED);
+    }
     // SAFETY: the channel is alive, and `value` stays readable because this call blocks.
     match state::with_inline(|runtime| unsafe {
         runtime.scheduler.running().note_sharing();
@@ -81,7 +87,7 @@ pub unsafe fn send(channel: Option<Channel>, value: *const u8) {
     }) {
         Sent::Done => return,
         Sent::Blocked => {}
-        Sent::Closed => prepare_to_raise(SEND_ON_CLOSED),
+        Sent::Closed => refuse(),
     }
     suspend();
 }

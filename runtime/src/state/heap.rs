@@ -106,9 +106,9 @@ impl Memory for LazyHeap {
         self.barriers
     }
 
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn wrote(&mut self, start: *const u8, bytes: usize) {
-        if part::barriers::is_linked() {
+        if self.as_is().may_need_barrier(start.into(), bytes) && part::barriers::is_linked() {
             // SAFETY: the trait's caller gives a readable range within one object.
             unsafe { self.ready().write_range(start.into(), bytes) }
         }

@@ -20,16 +20,6 @@ use crate::word::{Word, cells};
 /// The cells of a staged frame that have globals. Their indices then take one byte.
 pub const STAGED_CELLS: u32 = 32;
 
-/// A function is large if its stubs store this many locals.
-const MANY_STORES: usize = 10;
-
-pub enum Staging {
-    Never,
-    /// For a function that is saved whenever a goroutine blocks, where the copy would show.
-    IfLarge,
-    Always,
-}
-
 pub struct Stub {
     pub locals: Vec<Local>,
     /// None goes on to the code that ends every save.
@@ -58,7 +48,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(locals: &Locals, word: Word, staging: Staging) -> Self {
+    /// The frame is staged if its stubs store at least `least_staged` locals.
+    pub fn of(locals: &Locals, word: Word, least_staged: usize) -> Self {
         let mut sites_of = vec![Vec::new(); locals.types.len()];
         for (site, live) in locals.at_site.iter().enumerate() {
             live.iter().for_each(|&local| sites_of[local as usize].push(site));
@@ -73,11 +64,7 @@ impl Layout {
         let (offsets, bytes, number_bytes) = place(locals, &saved, &sites_of, word);
         let (stubs, first_stub) = share(locals);
         let stores: usize = stubs.iter().map(|stub| stub.locals.len()).sum();
-        let staged = match staging {
-            Staging::Never => false,
-            Staging::IfLarge => stores >= MANY_STORES,
-            Staging::Always => stores != 0,
-        };
+        let staged = stores >= least_staged;
         Layout { offsets, bytes, number_bytes, staged, stubs, first_stub }
     }
 

@@ -23,7 +23,7 @@ use cowrt_abi::frame::{SIZE_BITS, Scan};
 use wasm_encoder::{FuncType, Instruction::*, RefType, ValType};
 
 use super::code::{Body, Code, Label};
-use super::frame::{Layout, Place, Staging};
+use super::frame::{Layout, Place};
 use super::locals::{Local, Locals};
 use super::schedule::{Step, schedule};
 use crate::context::Context;
@@ -90,15 +90,18 @@ pub fn signature_of(cx: &Context, func: Func) -> FuncType {
     FuncType::new(with(signature.params(), param), with(signature.results(), fuel))
 }
 
-fn staging(cx: &Context, func: Func, function: &Function) -> Staging {
+/// How many locals a function must save to have its frame staged. The copy would show in one that is saved whenever a
+/// goroutine blocks, so that must be large. In Rust, companions make a frame about twice as large.
+fn least_staged(cx: &Context, func: Func, function: &Function) -> usize {
+    const MANY: usize = 10;
     let is_library = |func| cx.module.role(func) == Role::Library || cx.plan(func).is_runtime;
     let mut callees = function.calls().filter_map(|(call, _)| call.function());
     if !cx.planning.stages {
-        Staging::Never
+        usize::MAX
     } else if is_library(func) || callees.any(|it| is_library(it) && cx.plan(it).blocks) {
-        Staging::IfLarge
+        if cx.module.is_rust { 2 * MANY } else { MANY }
     } else {
-        Staging::Always
+        1
     }
 }
 
@@ -116,7 +119,7 @@ pub fn emit<'a>(
     let locals = Locals::allocate(&definitions, &cfg, &steps, is_number);
     let count = locals.types.len() + 1;
     ensure!(count <= MAX_LOCALS, "it would need {count} locals, and engines allow {MAX_LOCALS}");
-    let layout = Layout::of(&locals, cx.word(), staging(cx, func, function));
+    let layout = Layout::of(&locals, cx.word(), least_staged(cx, func, function));
     ensure!(
         layout.bytes <= SIZE_BITS,
         "it would save {} bytes, and a frame holds {SIZE_BITS}",
