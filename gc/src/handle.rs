@@ -34,12 +34,12 @@ pub fn span_of(table: &Table, word: Word) -> Option<&Span> {
 #[inline]
 #[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 pub unsafe fn for_each(start: Address, end: Address, aligned: bool, mut visit: impl FnMut(Word)) {
-    let (top_byte, wanted) = (top_byte(), if aligned { u16::MAX } else { ODD_BYTES });
+    let (last_address, wanted) = (last_address(), if aligned { u16::MAX } else { ODD_BYTES });
     let Some(last) = end.0.checked_sub(WORD) else { return };
     let mut chunk = start.0 & !(CHUNK_BYTES - 1);
     while chunk <= last {
         // SAFETY: the chunk overlaps the range.
-        let mut starts = unsafe { likely_starts(Address(chunk), top_byte) } & wanted;
+        let mut starts = unsafe { likely_starts(Address(chunk), last_address) } & wanted;
         while starts != 0 {
             let address = chunk + starts.trailing_zeros() as usize;
             starts &= starts - 1;
@@ -53,33 +53,39 @@ pub unsafe fn for_each(start: Address, end: Address, aligned: bool, mut visit: i
     }
 }
 
-/// The highest byte of the highest address.
 #[cfg(target_arch = "wasm32")]
 #[inline(always)]
-fn top_byte() -> u8 {
-    ((core::arch::wasm32::memory_size::<0>() - 1) >> 8) as u8
+fn last_address() -> usize {
+    (core::arch::wasm32::memory_size::<0>() * crate::PAGE_BYTES).wrapping_sub(1)
 }
 
-/// The bytes of a readable chunk that have the tag, unless they start a word that is no address.
+/// The bytes of a readable chunk that have the tag, unless they start a word that is no object's address.
 #[cfg(target_arch = "wasm32")]
 #[inline]
 #[target_feature(enable = "simd128")]
-unsafe fn likely_starts(chunk: Address, top_byte: u8) -> u16 {
+unsafe fn likely_starts(chunk: Address, last_address: usize) -> u16 {
     use core::arch::wasm32::*;
-    // SAFETY: the chunk is aligned and readable.
-    let bytes = unsafe { chunk.pointer::<v128>().read() };
-    let low_bits = v128_and(bytes, u8x16_splat(GRANULE_BYTES as u8 - 1));
+    // Objects lie above static data, and so above the first page: the heap's own state is larger than that.
+    const { assert!(size_of::<crate::Heap<crate::LinearMemory>>() > crate::PAGE_BYTES) };
+    let is_last = chunk.0 | (CHUNK_BYTES - 1) == last_address;
+    // SAFETY: the chunk is readable, and so are the bytes after it unless it ends the memory.
+    let [first, third, fourth] = [0, 2, 3].map(|byte| unsafe {
+        (chunk + byte * usize::from(!is_last)).pointer::<v128>().read_unaligned()
+    });
+    let low_bits = v128_and(first, u8x16_splat(GRANULE_BYTES as u8 - 1));
     let tagged = u8x16_bitmask(u8x16_eq(low_bits, u8x16_splat(HANDLE_TAG as u8)));
-    tagged & !(u8x16_bitmask(u8x16_gt(bytes, u8x16_splat(top_byte))) >> (WORD - 1))
+    let is_low = u8x16_eq(v128_or(third, fourth), u8x16_splat(0));
+    let is_in_memory = u8x16_le(fourth, u8x16_splat((last_address >> 24) as u8));
+    tagged & (u8x16_bitmask(v128_andnot(is_in_memory, is_low)) | u16::from(is_last).wrapping_neg())
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-fn top_byte() -> u8 {
+fn last_address() -> usize {
     0
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-unsafe fn likely_starts(chunk: Address, _: u8) -> u16 {
+unsafe fn likely_starts(chunk: Address, _: usize) -> u16 {
     // SAFETY: the chunk is readable.
     let bytes = unsafe { chunk.pointer::<[u8; CHUNK_BYTES]>().read() };
     let has_tag = |byte: u8| usize::from(byte) % GRANULE_BYTES == HANDLE_TAG;

@@ -98,6 +98,14 @@ impl<M: Memory> Heap<M> {
         Malloc { small: &mut self.small_blocks, space: &mut self.allocator.space }
     }
 
+    /// Gives back the buffers that are set aside for allocation, before the collector looks at any.
+    #[inline(always)]
+    pub(crate) fn close_buffer_runs(&mut self) {
+        if self.allocator.space.has_handles() {
+            self.malloc().close_runs();
+        }
+    }
+
     /// Memory for the runtime itself, which is neither zeroed nor scanned.
     #[inline(always)]
     pub fn system(&mut self) -> &mut impl cowrt_collections::Allocator {

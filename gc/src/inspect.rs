@@ -76,6 +76,7 @@ impl<M: Memory> Heap<M> {
 
     /// Calls `visit` as [`Inspector::slots`] is called, for every object that is not known to be dead.
     pub fn for_each_group(&mut self, mut visit: impl FnMut(Address, usize, u64, u64)) {
+        self.close_buffer_runs();
         let allocator = &mut self.allocator;
         allocator.lift_tripwire();
         let table = allocator.space.table;

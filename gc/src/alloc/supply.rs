@@ -43,7 +43,9 @@ impl<M: Memory> Supply<'_, M> {
         let (owned_bytes, explicit_growth) = (self.space.owned_bytes, self.space.explicit_growth());
         let first = self.attempt == Attempt::First;
         let may_grow = !(first && self.pacer.prefers_collecting(owned_bytes, explicit_growth));
-        let step = may_grow.then(|| self.pacer.growth_step(owned_bytes, explicit_growth));
+        // A sweep is about to make room.
+        let ahead = || self.pacer.growth_step(owned_bytes, explicit_growth);
+        let step = may_grow.then(|| if self.space.sweep_list.has_unswept() { 0 } else { ahead() });
         let Some(taken) = self.space.take_collected(bytes, align, shape.kind, large, step) else {
             self.pacer.ran_out(may_grow.then_some(self.space.owned_bytes), bytes);
             return Err(if first { Error::NeedsCollection } else { Error::OutOfMemory });

@@ -100,6 +100,7 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn whiten(&mut self, roots: &mut impl Roots) {
+        self.close_buffer_runs();
         if self.cycle.phase == Phase::Sweeping {
             self.sweep_some(roots, UNBOUNDED);
         }
@@ -139,6 +140,12 @@ impl<M: Memory> Heap<M> {
         }
     }
 
+    /// Drops a minor collection that is marking. Its marks are then of no use, so the next collection is a full one.
+    pub(super) fn abandon_minor(&mut self) {
+        self.cycle.phase = Phase::Idle;
+        self.remembered.reset();
+    }
+
     /// Takes the collection under way as far as `budget` goes in each phase.
     pub(super) fn advance(
         &mut self,
@@ -146,6 +153,7 @@ impl<M: Memory> Heap<M> {
         budget: u64,
         check: bool,
     ) -> Result<(), Fault> {
+        self.close_buffer_runs();
         if self.cycle.phase == Phase::Whitening && self.whiten_some(budget) {
             self.audit_if_wanted(roots);
             roots.restart();

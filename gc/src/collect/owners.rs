@@ -188,6 +188,7 @@ impl<M: Memory> Owners<'_, M> {
         }
         self.work += VISIT_WORK;
         let (bits, mask) = span.bit(span.slot_of(address));
+        let has_duty = bits.claimed() != 0;
         if bits.white.get() & mask == 0 {
             if !self.are_dead() {
                 table.add_duty(self.span, duties::REVISIT);
@@ -195,8 +196,10 @@ impl<M: Memory> Owners<'_, M> {
             }
             bits.white.update(|white| white | bits.taken.get() & mask);
         }
+        if !has_duty {
+            table.add_duty(span.start.get(), duties::CLAIMED);
+        }
         bits.taken.update(|taken| taken & !mask);
-        table.add_duty(span.start.get(), duties::CLAIMED);
         true
     }
 
@@ -229,10 +232,11 @@ impl<M: Memory> Owners<'_, M> {
 
     /// Gives an owner a finalizer, which revives it with its buffers once it is dead.
     pub fn finalize(&mut self, owner: Address, function: usize) -> Result<(), Error> {
-        match self.are_dead() {
-            true => Err(Error::NotAnObject),
-            false => self.heap.weak().add_finalizer(owner.into(), function, Word::NULL),
+        if self.are_dead() {
+            return Err(Error::NotAnObject);
         }
+        self.heap.mark_buffers.progress.destructors += 1;
+        self.heap.weak().add_uncounted_finalizer(owner.into(), function, Word::NULL)
     }
 
     /// Has marking end in this pause, for an owner that could change without [saying so](Heap::disturb_claims).

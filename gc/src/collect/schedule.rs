@@ -3,6 +3,8 @@
 //! With barriers, a minor collection follows each nursery of growth, and a full one starts at three
 //! quarters of the headroom. Its steps are spread over the last quarter by the work that is left.
 
+use core::num::NonZeroU32;
+
 use cowrt_abi::part;
 
 use super::mark::Progress;
@@ -33,6 +35,13 @@ const MAX_INTERVAL_BYTES: i64 = 128 << 10;
 
 /// The growth between steps that sweep or are part of a minor collection.
 const BRISK_INTERVAL_BYTES: i64 = 16 << 10;
+
+/// The last pause queues all the destructors that are due, so the nursery is cut until it holds about this many.
+const NURSERY_DESTRUCTORS: i64 = 8 << 10;
+
+/// The growth between steps in a Rust guest that has that many, or has nearly used its headroom. The plan leaves out the visits
+/// of owners, and one of 16 bytes with a destructor is about 450 of work.
+const HASTY_INTERVAL_BYTES: i64 = 4 << 10;
 
 /// Minor collections stop once two or more in a row were poor, and have examined one of this many parts of
 /// the live bytes.
@@ -75,6 +84,8 @@ pub struct Schedule {
     interval: i64,
     /// What was claimed between the last two ends of marking.
     young_bytes: i64,
+    /// What had been claimed since then when the collection under way began.
+    nursery_bytes: i64,
     /// The marking that the last full collection and the minor ones since have done.
     known_work: u64,
     /// What else the last full collection visited: roots that it read in steps, and weak records.
@@ -86,6 +97,8 @@ pub struct Schedule {
     finalizing_bytes: usize,
     /// The buffers that it reached from the roots.
     buffer_bytes: usize,
+    /// If many owners have needed their destructors lately, the nursery that would hold [`NURSERY_DESTRUCTORS`] of them.
+    short_nursery: Option<NonZeroU32>,
 }
 
 impl Schedule {
@@ -98,16 +111,25 @@ impl Schedule {
             deadline: 0,
             interval: 0,
             young_bytes: 0,
+            nursery_bytes: 0,
             known_work: 0,
             other_bytes: 0,
             charged_bytes: 0,
             finalizing_bytes: 0,
             buffer_bytes: 0,
+            short_nursery: None,
         }
     }
 
     pub fn stats(&self) -> &Stats {
         &self.stats
+    }
+
+    /// Whether minor collections are to stop, if one that examines these bytes is poor. They stop until after a full one,
+    /// which is dear in a large heap, so that is more patient.
+    fn is_out_of_patience(&self, young_bytes: i64) -> bool {
+        self.poor_bytes != 0
+            && self.poor_bytes + young_bytes > (self.stats.live_bytes / PATIENCE_PARTS) as i64
     }
 
     pub(super) fn full_has_begun(&mut self) {
@@ -128,6 +150,13 @@ impl Schedule {
         self.stats.scanned_bytes = progress.scanned_bytes;
         self.stats.root_bytes = progress.root_bytes;
         (self.young_bytes, self.charged_bytes) = (young_bytes, progress.charged_bytes);
+        if progress.destructors as i64 >= NURSERY_DESTRUCTORS / 2 {
+            let bytes = young_bytes * NURSERY_DESTRUCTORS / progress.destructors as i64;
+            self.short_nursery =
+                NonZeroU32::new(bytes.clamp(MAX_INTERVAL_BYTES, NURSERY_BYTES) as u32);
+        } else if record_bytes.is_none() {
+            self.short_nursery = None;
+        }
         if record_bytes.is_none() {
             self.charged_bytes = self.charged_bytes.saturating_add(progress.card_bytes);
         }
@@ -266,6 +295,7 @@ impl<M: Memory> Heap<M> {
         if self.cycle.phase() == Phase::Idle {
             let headroom = self.allocator.pacer.headroom();
             self.schedule.deadline = self.coming_growth().max(headroom) + headroom / 2;
+            self.schedule.nursery_bytes = self.allocator.pacer.claimed_bytes;
             self.begin(full);
         }
         let claimed_bytes = self.allocator.pacer.claimed_bytes;
@@ -276,11 +306,25 @@ impl<M: Memory> Heap<M> {
         let returned_bytes =
             (claimed_bytes - self.allocator.pacer.claimed_bytes).min(MAX_INTERVAL_BYTES);
         self.advance(roots, budget, check)?;
+        if self.allocator.space.has_handles() && self.is_minor_in_vain() {
+            self.abandon_minor();
+        }
         self.set_trigger();
         if self.cycle.phase() != Phase::Idle {
             self.allocator.pacer.set_trigger(self.allocator.pacer.trigger() + returned_bytes);
         }
         Ok(())
+    }
+
+    /// Whether the minor collection under way has kept so much that it would be the poor one that stops them.
+    fn is_minor_in_vain(&self) -> bool {
+        let (schedule, progress) = (&self.schedule, &self.mark_buffers.progress);
+        let young_bytes = self.allocator.pacer.claimed_bytes;
+        self.cycle.phase() == Phase::Marking
+            && !self.cycle.is_full()
+            && schedule.short_nursery.is_none()
+            && 2 * progress.marked_bytes as i64 > schedule.nursery_bytes
+            && schedule.is_out_of_patience(young_bytes)
     }
 
     /// Whether [`idle_work`](Self::idle_work) has a use for `budget`. Without barriers, a whole
@@ -351,15 +395,16 @@ impl<M: Memory> Heap<M> {
             self.allocator.space.blacklist.conclude(if thrifty { 0 } else { visited });
             return self.replan();
         }
-        let is_poor = 2 * sweep.freed_bytes < schedule.young_bytes && !pacer.stressed();
-        // They stop until after a full one, which is dear in a large heap, so that is more patient.
-        let (before, patience) = (schedule.poor_bytes, (stats.live_bytes / PATIENCE_PARTS) as i64);
-        schedule.poor_bytes = if is_poor { before + schedule.young_bytes } else { 0 };
-        if before != 0 && schedule.poor_bytes > patience {
+        // An owner that awaits its destructor is not freed, but its collection was not in vain.
+        let is_poor = 2 * sweep.freed_bytes < schedule.young_bytes
+            && !pacer.stressed()
+            && schedule.short_nursery.is_none();
+        if is_poor && schedule.is_out_of_patience(schedule.young_bytes) {
             self.remembered.is_active = false;
         }
+        schedule.poor_bytes = if is_poor { schedule.poor_bytes + schedule.young_bytes } else { 0 };
         pacer.carried_bytes -= sweep.freed_bytes;
-        stats.minor_collections += 1;
+        schedule.stats.minor_collections += 1;
         self.set_trigger();
     }
 
@@ -420,6 +465,11 @@ impl<M: Memory> Heap<M> {
             schedule.stats.root_bytes.max(if reads_blocks { space.explicit_bytes } else { 0 });
         let nursery = NURSERY_BYTES.min(headroom / 2)
             + 2 * (root_bytes as i64 + schedule.charged_bytes as i64);
+        let short_nursery = schedule.short_nursery.filter(|_| space.has_handles());
+        let nursery = short_nursery.map_or(nursery, |bytes| nursery.min(bytes.get().into()));
+        let is_behind = space.has_handles() && growth > headroom - headroom / 8;
+        let interval =
+            if is_behind || short_nursery.is_some() { HASTY_INTERVAL_BYTES } else { interval };
         let trigger = match self.cycle.phase() {
             Phase::Idle if schedule.full_wanted => i64::MIN / 2,
             Phase::Idle if self.remembered.is_active => self.full_start().min(growth + nursery),

@@ -1,27 +1,31 @@
 //! The calls of a Rust guest's global allocator, whose blocks are [buffers](crate::collect::Owners).
 
-use core::ptr::NonNull;
-
 use cowrt_abi::alloc::GRANULE_BYTES;
 
 use super::{Malloc, or_null};
 use crate::address::POISON;
-use crate::class::{MAX_SMALL_BYTES, SizeClass, aligned_size, is_small};
+use crate::class::{MAX_SMALL_BYTES, aligned_size, is_small};
 use crate::space::{Bits, Contents, Span};
 use crate::{Address, Memory};
 
 impl<M: Memory> Malloc<'_, M> {
-    /// As [`alloc_buffer`](Self::alloc_buffer), if that is quick. A heap that has never been used says no.
+    /// As [`alloc_buffer`](Self::alloc_buffer), if a [run](super::runs) has one.
+    #[inline(always)]
+    pub fn take_buffer(self, size: usize, align: usize, contents: Contents) -> Option<Address> {
+        (align <= GRANULE_BYTES).then(|| self.small.runs.take(size, contents))?
+    }
+
+    /// As [`alloc_buffer`](Self::alloc_buffer), if that needs no new span. A heap that has never been used says no.
     #[inline(always)]
     pub fn alloc_buffer_quickly(
-        self,
+        mut self,
         size: usize,
         align: usize,
         contents: Contents,
-    ) -> Option<NonNull<u8>> {
-        let class = (size.wrapping_sub(1) < MAX_SMALL_BYTES && align <= GRANULE_BYTES)
-            .then(|| SizeClass::of(size))?;
-        NonNull::new(self.small.slots.alloc_listed(class, contents, &self.space.table)?.pointer())
+    ) -> Option<Address> {
+        let is_small = size.wrapping_sub(1) < MAX_SMALL_BYTES && align <= GRANULE_BYTES;
+        let taken = self.reborrow().take_buffer(size, align, contents);
+        taken.or_else(|| is_small.then(|| self.refill_run(size, contents))?)
     }
 
     /// As [`realloc`](Self::realloc) of a small buffer that has `old_size` bytes in use, to no fewer, if that is quick.
@@ -36,22 +40,24 @@ impl<M: Memory> Malloc<'_, M> {
         old_size: usize,
         align: usize,
         size: usize,
-    ) -> Option<NonNull<u8>> {
+    ) -> Option<Address> {
         let table = self.space.table;
         let span = Some(table.span(old)).filter(|span| !span.is_large() && !self.space.poisons)?;
         self.small.resized.room = 0;
         if size <= span.slot_bytes.get() {
-            return NonNull::new(old.pointer());
+            return Some(old);
         }
         // A vector doubles, so there is no need to leave room.
         let new = self.reborrow().alloc_buffer_quickly(size, align, span.contents())?;
         if self.space.may_hold_pointers(old, old + old_size) {
-            self.space.note_write(new.as_ptr().into(), Address::from(new.as_ptr()) + old_size);
+            self.space.note_write(new, new + old_size);
         }
         for offset in (0..old_size).step_by(GRANULE_BYTES) {
             // SAFETY: both slots are whole granules, and the new one is the longer.
             unsafe {
-                new.add(offset).cast::<u64>().write_volatile((old + offset).pointer::<u64>().read())
+                (new + offset)
+                    .pointer::<u64>()
+                    .write_volatile((old + offset).pointer::<u64>().read())
             };
         }
         self.small.slots.free(span, old, self.space).ok()?;

@@ -12,12 +12,14 @@
 
 mod arena;
 mod buffers;
+mod runs;
 mod slots;
 
 use core::ptr::{NonNull, null_mut};
 
 use arena::Arena;
 use cowrt_abi::part;
+use runs::Runs;
 use slots::Slots;
 
 use crate::address::POISON;
@@ -46,6 +48,7 @@ pub enum MallocMode {
 /// Where small blocks come from.
 pub struct SmallBlocks {
     pub slots: Slots,
+    runs: Runs,
     /// It is present in the unscanned mode.
     arena: Option<Arena>,
     resized: Resized,
@@ -62,7 +65,7 @@ struct Resized {
 impl SmallBlocks {
     pub const fn new() -> Self {
         let resized = Resized { start: Address::NULL, size: 0, room: 0 };
-        Self { slots: Slots::new(), arena: None, resized }
+        Self { slots: Slots::new(), runs: Runs::new(), arena: None, resized }
     }
 
     #[inline(always)]

@@ -36,6 +36,18 @@ impl Slots {
         contents: Contents,
         table: &Table,
     ) -> Option<Address> {
+        self.take_listed::<false>(class, contents, table).map(|(slot, _)| slot)
+    }
+
+    /// Allocates the first free slot of a listed span, and returns its address. With `ALL`, it allocates all that are free
+    /// in that slot's group, and returns the address of the group and a bit for each.
+    #[inline(always)]
+    pub fn take_listed<const ALL: bool>(
+        &mut self,
+        class: SizeClass,
+        contents: Contents,
+        table: &Table,
+    ) -> Option<(Address, u64)> {
         let used_of = |bits: &Bits| {
             if contents == Contents::Roots { bits.taken.get() } else { bits.allocated() }
         };
@@ -52,7 +64,7 @@ impl Slots {
             span.first_free_group.set(group as u8);
         };
         let used = used_of(bits);
-        let mask = !used & (used + 1);
+        let mask = !used & if ALL { span.slot_mask(group) } else { used + 1 };
         bits.taken.update(|taken| taken | mask);
         if contents != Contents::Roots {
             bits.white.update(|white| white | mask);
@@ -60,11 +72,12 @@ impl Slots {
                 table.note_white_buffers(span);
             }
         }
-        span.used.update(|used| used + 1);
+        span.used.update(|used| used + if ALL { mask.count_ones() as u16 } else { 1 });
         if span.is_full() {
             table.unlink(list, span);
         }
-        Some(span.slot_address(group * GROUP_SLOTS + used.trailing_ones() as usize))
+        let first = if ALL { 0 } else { used.trailing_ones() as usize };
+        Some((span.slot_address(group * GROUP_SLOTS + first), mask))
     }
 
     #[inline(never)]

@@ -29,6 +29,10 @@ impl SweepList {
         self.first.is_null()
     }
 
+    pub fn has_unswept(&self) -> bool {
+        !self.first_unswept.is_null()
+    }
+
     /// Adds a span that is not unswept, unless it is listed.
     #[inline(always)]
     pub fn add(&mut self, span: &Span) {

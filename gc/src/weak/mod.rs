@@ -205,6 +205,18 @@ impl<M: Memory> Weak<'_, M> {
 
     /// Gives the object that a word points into one more finalizer, which nothing replaces or removes.
     pub fn add_finalizer(&mut self, word: Word, function: usize, data: Word) -> Result<(), Error> {
+        self.add_uncounted_finalizer(word, function, data)?;
+        self.count_finalizer(self.records.capacity());
+        Ok(())
+    }
+
+    /// As [`add_finalizer`](Self::add_finalizer), for an object that is dying, and so is no reason to collect sooner.
+    pub(crate) fn add_uncounted_finalizer(
+        &mut self,
+        word: Word,
+        function: usize,
+        data: Word,
+    ) -> Result<(), Error> {
         let record = Record {
             key: self.watch_object(word)?,
             value: data,
@@ -213,7 +225,6 @@ impl<M: Memory> Weak<'_, M> {
         };
         self.records.add(record, &mut self.allocator.space)?;
         self.records.has_had_unlisted = true;
-        self.count_finalizer(self.records.capacity());
         Ok(())
     }
 

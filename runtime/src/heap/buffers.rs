@@ -12,11 +12,11 @@ use crate::platform::{fatal, or_fatal};
 use crate::roots::owners;
 use crate::state::{self, Cause, Runtime};
 use crate::tools;
-use core::ptr::{NonNull, null_mut};
+use core::ptr::null_mut;
 use cowrt_abi::alloc::GRANULE_BYTES;
 use cowrt_abi::part;
 use cowrt_attributes::{never_inlined, never_suspends};
-use cowrt_gc::{Contents, TAG_BYTES, Word};
+use cowrt_gc::{Address, Contents, LinearMemory, Malloc, TAG_BYTES, Word};
 use cowrt_sched::{Id, Scheduler};
 
 /// No value that is aligned to less than a word holds a pointer, but for a packed one. There a handle is found, and the
@@ -32,26 +32,32 @@ fn contents(align: usize) -> Contents {
 /// `size` bytes at a multiple of `align`, or null.
 #[never_inlined]
 pub fn allocate(size: usize, align: usize) -> *mut u8 {
-    let (contents, size) = (contents(align), with_tag(size));
-    if tools::ignores_malloc()
-        && !state::is_marking()
-        && let Some(block) = state::with_inline(
-            #[inline(always)]
-            |runtime| {
-                let block =
-                    runtime.heap.as_is().malloc().alloc_buffer_quickly(size, align, contents)?;
-                if part::orphans::is_linked() {
-                    let tag = own_tag(&runtime.scheduler);
-                    // SAFETY: a module that has this part leaves room in every buffer.
-                    unsafe { runtime.heap.as_is().tag_new_buffer(block.as_ptr().into(), tag) };
-                }
-                Some(block)
-            },
-        )
-    {
-        return block.as_ptr();
+    /// It is a function of its own so that the usual case saves no registers.
+    #[never_inlined]
+    fn refill(size: usize, align: usize) -> *mut u8 {
+        quickly(|malloc| malloc.alloc_buffer_quickly(size, align, contents(align)))
+            .unwrap_or_else(|| slowly(null_mut(), 0, Hidden::new(size), align))
     }
-    slowly(null_mut(), 0, Hidden::new(size), align)
+    let (contents, size) = (contents(align), with_tag(size));
+    quickly(|malloc| malloc.take_buffer(size, align, contents))
+        .unwrap_or_else(|| refill(size, align))
+}
+
+/// Takes a new buffer in a way that no tool sees, if that is allowed now.
+#[inline(always)]
+fn quickly(take: impl FnOnce(Malloc<LinearMemory>) -> Option<Address>) -> Option<*mut u8> {
+    (tools::ignores_malloc() && !state::is_marking()).then_some(())?;
+    state::with_inline(
+        #[inline(always)]
+        |Runtime { heap, scheduler, .. }| {
+            let block = take(heap.as_is().malloc())?;
+            if part::orphans::is_linked() {
+                // SAFETY: a module that has this part leaves room in every buffer.
+                unsafe { heap.as_is().tag_new_buffer(block, own_tag(scheduler)) };
+            }
+            Some(block.pointer())
+        },
+    )
 }
 
 /// As [`allocate`], but zeroed.
@@ -85,7 +91,7 @@ unsafe fn grow_quickly(block: *mut u8, old_size: usize, align: usize, size: usiz
         let (malloc, size) = (runtime.heap.as_is().malloc(), with_tag(size));
         // SAFETY: the block is an allocated buffer, and is not used again if it moves.
         let grown = unsafe { malloc.grow_buffer_quickly(block.into(), old_size, align, size) };
-        let grown = grown.map_or(null_mut(), NonNull::as_ptr);
+        let grown = grown.map_or(null_mut(), Address::pointer);
         tag(runtime, grown);
         grown
     })

@@ -61,6 +61,8 @@ pub struct Progress {
     pub marked_bytes: usize,
     /// Of those, the bytes that are kept only for finalizers that have just become due.
     pub finalizing_bytes: usize,
+    /// How many owners their visits have given a finalizer.
+    pub destructors: usize,
     /// The bytes of the buffers that have been marked, and were not claimed.
     pub buffer_bytes: usize,
     /// The roots that the last attempt to end marking read, and those that were read in steps.
@@ -80,6 +82,7 @@ impl Progress {
         scanned_bytes: 0,
         marked_bytes: 0,
         finalizing_bytes: 0,
+        destructors: 0,
         buffer_bytes: 0,
         root_bytes: 0,
         stepped_bytes: 0,
