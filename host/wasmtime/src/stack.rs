@@ -53,7 +53,7 @@ impl Stack {
 
 /// How many of the innermost frames, given by their names, are those by which Rust carries out a panic.
 pub(crate) fn frames_of_panic<'a>(names: impl Iterator<Item = &'a str>) -> usize {
-    let own = (1..).zip(names).filter(|(_, name)| name.starts_with("core::panicking::"));
+    let own = (1..).zip(names).filter(|(_, name)| name.contains("core::panicking::"));
     own.last().map_or(0, |(count, _)| count)
 }
 

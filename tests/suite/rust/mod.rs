@@ -138,7 +138,7 @@ fn failures_name_their_cause() {
     all_hold([
         panics("panic", "it broke"),
         panic.expect(
-            innermost.is_some_and(|it| it.contains("!failures::")),
+            innermost.is_some_and(|it| it.contains("!failures::give_up")),
             "the user's frame first",
         ),
         panics("std-mutex", "cannot recursively acquire mutex"),

@@ -7,6 +7,11 @@ fn wait_for_nobody() {
     Channel::<u8>::new(0).recv();
 }
 
+#[inline(never)]
+fn give_up() {
+    panic!("it broke");
+}
+
 /// A number that is freed is the next to be given out.
 fn number_of_a_weak() -> raw::WeakId {
     let (object, null) = (Gc::new(1_u8), std::ptr::null());
@@ -18,7 +23,7 @@ fn number_of_a_weak() -> raw::WeakId {
 
 fn main() {
     match std::env::args().nth(1).unwrap().as_str() {
-        "panic" => spawn(|| panic!("it broke")).join(),
+        "panic" => spawn(give_up).join(),
         "deadlock" => spawn(wait_for_nobody).join(),
         "closed" => {
             let channel = Channel::new(1);
