@@ -102,10 +102,11 @@ extern "C" fn pack_and_block() {
     block(());
 }
 
-/// Collects, and overwrites the small buffers that were freed.
+/// Lets a cancelled call end, collects, and overwrites the small buffers that were freed.
 #[unsafe(no_mangle)]
 extern "C" fn disturb() {
     for _ in 0..2 {
+        sleep(Duration::from_millis(1));
         cowrt::collect();
         let bytes = Vec::from_iter((0..20_000).map(|size| vec![0_u8; size % 256]));
         black_box((bytes, Vec::from_iter((0..5000).map(|size| vec![0_u32; size % 64]))));
