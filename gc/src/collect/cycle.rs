@@ -18,6 +18,7 @@ use cowrt_abi::part;
 
 use super::mark::{Marker, ROOT_BYTE_WORK};
 use super::resolve::{Backlog, Scope, Sifting};
+use super::strays::Strays;
 use super::sweep::{Sweep, Whitening};
 use super::{Fault, Roots, UNBOUNDED, resolve, roots};
 use crate::{Address, Heap, Memory};
@@ -99,6 +100,7 @@ impl<M: Memory> Heap<M> {
     }
 
     pub(crate) fn whiten(&mut self, roots: &mut impl Roots) {
+        self.close_buffer_runs();
         if self.cycle.phase == Phase::Sweeping {
             self.sweep_some(roots, UNBOUNDED);
         }
@@ -127,12 +129,21 @@ impl<M: Memory> Heap<M> {
         if full {
             if self.allocator.pacer.stressed() {
                 self.cycle.sifting = Sifting::SKIPPING;
+                if self.allocator.space.has_handles() {
+                    self.mark_buffers.strays = Strays::NONE;
+                }
             }
             self.schedule.full_has_begun();
             self.mark_buffers.take_progress();
             self.remembered.reset();
             self.allocator.space.blacklist.survey.clear();
         }
+    }
+
+    /// Drops a minor collection that is marking. Its marks are then of no use, so the next collection is a full one.
+    pub(super) fn abandon_minor(&mut self) {
+        self.cycle.phase = Phase::Idle;
+        self.remembered.reset();
     }
 
     /// Takes the collection under way as far as `budget` goes in each phase.
@@ -142,6 +153,7 @@ impl<M: Memory> Heap<M> {
         budget: u64,
         check: bool,
     ) -> Result<(), Fault> {
+        self.close_buffer_runs();
         if self.cycle.phase == Phase::Whitening && self.whiten_some(budget) {
             self.audit_if_wanted(roots);
             roots.restart();

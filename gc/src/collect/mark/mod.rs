@@ -23,6 +23,7 @@ use super::interior::Interior;
 use super::local::Pending;
 use super::roots::trace_cards;
 use super::stack::{Entry, Stack};
+use super::strays::Strays;
 use super::sweep::SPAN_WORK;
 use super::verify::has_dangling_word;
 use super::{Tracer, UNBOUNDED};
@@ -60,6 +61,8 @@ pub struct Progress {
     pub marked_bytes: usize,
     /// Of those, the bytes that are kept only for finalizers that have just become due.
     pub finalizing_bytes: usize,
+    /// How many owners their visits have given a finalizer.
+    pub destructors: usize,
     /// The bytes of the buffers that have been marked, and were not claimed.
     pub buffer_bytes: usize,
     /// The roots that the last attempt to end marking read, and those that were read in steps.
@@ -79,6 +82,7 @@ impl Progress {
         scanned_bytes: 0,
         marked_bytes: 0,
         finalizing_bytes: 0,
+        destructors: 0,
         buffer_bytes: 0,
         root_bytes: 0,
         stepped_bytes: 0,
@@ -101,6 +105,7 @@ pub struct MarkBuffers {
     pub progress: Progress,
     pub buffers: BufferMarks,
     pub interior: Interior,
+    pub strays: Strays,
     #[cfg(test)]
     pub stack_limit: usize,
 }
@@ -115,6 +120,7 @@ impl MarkBuffers {
             progress: Progress::NONE,
             buffers: BufferMarks::NONE,
             interior: Interior::ANYWHERE,
+            strays: Strays::NONE,
             #[cfg(test)]
             stack_limit: STACK_ENTRIES,
         }
@@ -147,8 +153,9 @@ pub struct Marker<'a> {
     buffers: &'a mut BufferMarks,
     /// The end of the heap.
     top: Address,
-    /// Whether the verifier will check the cards.
+    /// Whether the verifier will check the barrier.
     is_checked: bool,
+    strays: &'a mut Strays,
     /// Whether it notes the free blocks that words point into.
     notes_hits: bool,
     interior: Interior,
@@ -171,7 +178,8 @@ impl<'a> Marker<'a> {
         let stack = &mut stack[..buffers.stack_limit];
         Self {
             has_cards: allocator.space.cards().is_some(),
-            is_checked: allocator.pacer.stressed() && !allocator.pacer.stresses_whole,
+            is_checked: allocator.pacer.checks_barrier(),
+            strays: &mut buffers.strays,
             serves_rust: allocator.space.serves_rust,
             buffers: &mut buffers.buffers,
             top: allocator.space.top,

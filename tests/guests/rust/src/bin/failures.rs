@@ -7,6 +7,11 @@ fn wait_for_nobody() {
     Channel::<u8>::new(0).recv();
 }
 
+#[inline(never)]
+fn give_up() {
+    panic!("it broke");
+}
+
 /// A number that is freed is the next to be given out.
 fn number_of_a_weak() -> raw::WeakId {
     let (object, null) = (Gc::new(1_u8), std::ptr::null());
@@ -18,7 +23,7 @@ fn number_of_a_weak() -> raw::WeakId {
 
 fn main() {
     match std::env::args().nth(1).unwrap().as_str() {
-        "panic" => spawn(|| panic!("it broke")).join(),
+        "panic" => spawn(give_up).join(),
         "deadlock" => spawn(wait_for_nobody).join(),
         "closed" => {
             let channel = Channel::new(1);
@@ -59,7 +64,11 @@ fn main() {
             #[derive(cowrt::Trace)]
             struct Link(Vec<u8>, Box<dyn Fn() -> bool>);
             let link = |next: Option<Gc<Link>>, _| {
-                Some(Gc::new(Link(vec![1; 200_000], Box::new(move || next.is_some()))))
+                let name = String::from("a value with a destructor");
+                Some(Gc::new(Link(
+                    vec![1; 200_000],
+                    Box::new(move || next.is_some() || name.is_empty()),
+                )))
             };
             raw::set_hard_limit(32 << 20);
             spawn(move || _ = (0..100).fold(None, link)).join();
