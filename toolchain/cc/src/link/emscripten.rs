@@ -37,7 +37,7 @@ pub fn adapt(inputs: &mut Inputs, link: &Link) -> Result<()> {
     let sysroot = link.sysroot.context("the linker was given no sysroot of Emscripten's")?;
     let is_concurrent = is_concurrent(inputs, link.mode);
     let flags = [
-        format!("-isystem{}", sysroot.join("include").display()),
+        format!("-I{}", sysroot.join("include").display()),
         format!("-DIS_CONCURRENT={}", u8::from(is_concurrent)),
         format!("-DHAS_THREADS={}", u8::from(link.mode.has_threads)),
         format!("-DHAS_EXCEPTIONS={}", inputs.libraries_named("libunwind").count()),

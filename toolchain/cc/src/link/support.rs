@@ -16,7 +16,7 @@ impl Link<'_> {
         fs::write(&source, text)?;
         let include = format!("-I{}", embedded::include_dir(self.scratch)?.display());
         let common = ["-O2", "-ffreestanding", "-nostdlibinc", "-Xclang", "-disable-red-zone"];
-        self.compile(&source, &[&common[..], &[&include], flags].concat())
+        self.compile(&source, &[&common[..], flags, &[&include]].concat())
     }
 
     /// Compiles a file of the scratch directory to an object beside it.

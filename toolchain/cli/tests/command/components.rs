@@ -65,8 +65,9 @@ fn a_stock_host_allocates_and_frees_while_goroutines_run() {
 #[test]
 fn a_command_is_built_and_run_as_a_component() {
     let project = Project::new();
-    let core = project.ok("cowrt cc -O2 --polls=all jump.c -o core.wasm; cowrt run core.wasm");
-    project.ok("cowrt cc -O2 --polls=all --target=wasm32-wasip2 jump.c -o app.wasm");
+    let core =
+        project.ok("cowrt cc -O2 --polls=all jump.c leave.c -o core.wasm; cowrt run core.wasm");
+    project.ok("cowrt cc -O2 --polls=all --target=wasm32-wasip2 jump.c leave.c -o app.wasm");
     assert!(project.read("app.wasm").starts_with(b"\0asm\x0d"));
     assert_eq!(project.ok("cowrt run app.wasm"), core);
     assert_eq!(project.ok("cowrt instrument app.wasm -o same.wasm; cowrt run same.wasm"), core);
