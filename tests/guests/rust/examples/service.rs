@@ -138,21 +138,21 @@ extern "C" fn sum_inside() -> u32 {
     all.map(sum).sum()
 }
 
-static SHELF: GcRefCell<Vec<Box<[u8; 100]>>> = GcRefCell::new(Vec::new());
+static SHELF: GcRefCell<Vec<Box<[u8]>>> = GcRefCell::new(Vec::new());
 
 #[unsafe(no_mangle)]
 extern "C" fn shelve_and_block() {
-    SHELF.borrow_mut().extend((0..40).map(|_| Box::new([1; 100])));
+    SHELF.borrow_mut().extend((0..40).map(|_| Box::from([1; 100])));
     block(());
 }
 
 /// The shelf is left with no stale pointer.
 #[unsafe(no_mangle)]
-extern "C" fn unshelve() -> *mut [u8; 100] {
+extern "C" fn unshelve() -> *mut u8 {
     let mut boxes = SHELF.replace(Vec::new());
     let last = boxes.pop().unwrap();
     SHELF.borrow_mut().append(&mut boxes);
-    Box::into_raw(last)
+    Box::into_raw(last).cast()
 }
 
 #[unsafe(no_mangle)]
