@@ -144,7 +144,7 @@ export function descriptorCalls(memory, fds) {
   function transfer(vectors, count, result, move) {
     let done = 0;
     for (const view of viewsOf(vectors, count)) {
-      const moved = move(view, done);
+      const moved = view.length > 0 ? move(view, done) : 0;
       done += moved;
       if (moved < view.length) break;
     }
@@ -183,7 +183,7 @@ export function descriptorCalls(memory, fds) {
       const { source, flags } = descriptor;
       if (source === undefined) return void (descriptor.position += read(fd, vectors, count, descriptor.position, result));
       transfer(vectors, count, result, (into, done) => {
-        if (into.length === 0 || (done > 0 && source.size === 0)) return 0;
+        if (done > 0 && source.size === 0) return 0;
         if (source.poll()) return source.read(into);
         if (flags & NONBLOCK) refuse("EAGAIN");
         throw cannotWait();
