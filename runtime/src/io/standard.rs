@@ -73,7 +73,9 @@ pub unsafe fn write(fd: u32, vectors: &[Vector], done: &mut usize) -> Errno {
 #[never_suspends]
 unsafe fn write_or_keep(fd: u32, vectors: &[Vector], done: &mut usize) -> Errno {
     let bytes = vectors.iter().fold(0usize, |sum, vector| sum.saturating_add(vector.length));
-    send_while_ready();
+    if descriptor_with(1) != Some(fd) {
+        send_while_ready();
+    }
     let waiting = descriptor_with(1);
     let is_direct = waiting.is_none() && !must_wait_to_write(fd);
     if is_direct || waiting != Some(fd) && bytes <= PIECE_BYTES && transfer::take_room(fd, bytes) {
@@ -96,8 +98,14 @@ unsafe fn write_or_keep(fd: u32, vectors: &[Vector], done: &mut usize) -> Errno 
             .unwrap_or_else(|_| fatal("out of memory"));
         *done += length;
     }
-    backlog::with(|backlog| backlog.fd = fd);
-    send_while_ready();
+    let kept = backlog::with(|backlog| {
+        backlog.fd = fd;
+        backlog.len()
+    });
+    // To ask of a full pipe takes a millisecond on Node, so it is done once for each piece and not for each write.
+    if kept / PIECE_BYTES != (kept - *done) / PIECE_BYTES {
+        send_while_ready();
+    }
     0
 }
 
