@@ -78,6 +78,11 @@ need_chromium() {
   have "${CHROMIUM:-chromium}" || install "install Chromium, or set CHROMIUM to its path" chromium
 }
 
+# need_target TARGET: adds Rust's library for it.
+need_target() {
+  [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1"
+}
+
 need_make() {
   if ! have make || ! have ar; then
     install "install make and ar" make binutils

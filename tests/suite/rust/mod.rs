@@ -78,6 +78,9 @@ fn a_crate_needs_only_the_dependency_and_two_lines_for_cargo() {
         let guest = Guest::at(target.join(P1).join(output).join("town.wasm")).long_running();
         outcomes.extend([DEFAULT, STRESS].map(|settings| guest.run(Engine::Node, settings, &[])));
     }
+    let mut component = cargo_in(directory.path(), &["run", "--target", "wasm32-wasip2"]);
+    component.env("CARGO_TARGET_DIR", &target).env("PATH", &path).env("COWRT", STRESS);
+    outcomes.push(execute(&mut component, LIMIT));
     all_hold(outcomes.iter().map(|it| it.succeeded().and(it.expect(it.stdout == OUTPUT, OUTPUT))));
 }
 

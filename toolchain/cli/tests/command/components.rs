@@ -72,7 +72,8 @@ fn a_command_is_built_and_run_as_a_component() {
     assert_eq!(project.ok("cowrt run app.wasm"), core);
     assert_eq!(project.ok("cowrt instrument app.wasm -o same.wasm; cowrt run same.wasm"), core);
 
-    project.ok("cowrt cc -O2 --target=wasm32-wasip2 spin.c -o spin.wasm");
+    project.write("endless.c", "int main(void) { for (;;) {} }");
+    project.ok("cowrt cc -O2 --target=wasm32-wasip2 endless.c -o spin.wasm");
     let outcome = project.sh("cowrt run --timeout 50ms spin.wasm");
     assert!(outcome.status == 2 && outcome.stderr.contains("timed out"), "{outcome:?}");
 
