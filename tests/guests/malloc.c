@@ -63,12 +63,13 @@ static void libc_allocates_from_the_same_heap(void) {
   free(text), free(copy);
 }
 
-/* Seeded actions against a plain model: each slot knows its size and its fill. */
+/* Seeded actions against a plain model: each slot knows its size and its fill. The model is static,
+   since on the stack it keeps garbage alive by an amount that varies with the module's layout. */
 static void play_actions(int actions) {
-  struct {
+  static struct {
     unsigned char *block, fill;
     size_t size;
-  } slots[64] = {0};
+  } slots[64];
   srand(1);
   while (actions--) {
     __typeof__(*slots) *slot = &slots[rand() % LENGTH(slots)];
