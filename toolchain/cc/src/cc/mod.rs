@@ -65,7 +65,7 @@ pub fn link(args: Vec<String>) -> Result<ExitCode> {
 
 fn drive(options: &Options) -> Result<ExitCode> {
     let toolchain = Toolchain::find(options.mode.target, options.sysroot.as_deref())?;
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = scratch_dir()?;
     let scratch = scratch.path();
     let mut args = default_args(options, &toolchain, scratch)?;
     args.extend_from_slice(&options.rest);
@@ -147,7 +147,7 @@ fn drive(options: &Options) -> Result<ExitCode> {
 
 /// Runs a clang whose arguments another driver has chosen. Only [coroutines](coroutines) are compiled in cowrt's way.
 pub fn compile_for_driver(program: &str, args: Vec<String>) -> Result<ExitCode> {
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = scratch_dir()?;
     let (scratch, clang) = (scratch.path(), Job { program: program.into(), args });
     let listing = list_jobs(&clang, scratch)?;
     let ran = match &listing.jobs[..] {
@@ -315,6 +315,11 @@ fn run(job: &Job, scratch: &Path) -> Result<Ran> {
         .ok_or_else(|| String::from_utf8_lossy(&output.stderr).into()))
 }
 
-fn exit_code(succeeded: bool) -> ExitCode {
+/// A directory for the files of one command, which goes when it is dropped.
+pub fn scratch_dir() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().context("cannot make a temporary directory")
+}
+
+pub fn exit_code(succeeded: bool) -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

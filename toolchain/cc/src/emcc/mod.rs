@@ -21,6 +21,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use cowrt_abi::host::{Port, mode, state};
 
+use crate::cc::{exit_code, scratch_dir};
 use crate::{embedded, module};
 use arguments::Translation;
 pub use steps::emcc_step;
@@ -41,7 +42,7 @@ pub fn is_emcc(word: &str) -> bool {
 pub fn emcc(program: &str, args: Vec<String>) -> Result<ExitCode> {
     let Translation { mut args, link, has_coroutines } =
         Translation::of(crate::arguments::expand(args)?)?;
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = scratch_dir()?;
     let scratch = scratch.path();
     let include = embedded::include_dir(scratch).context("cannot write cowrt's headers")?;
     let mut variables = Vec::new();
@@ -65,7 +66,7 @@ pub fn emcc(program: &str, args: Vec<String>) -> Result<ExitCode> {
         .envs(variables)
         .status()
         .with_context(|| not_found(program))?;
-    Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(status.success()))
 }
 
 fn not_found(program: &str) -> String {

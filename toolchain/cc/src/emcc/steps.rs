@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use wasm_encoder::{CustomSection, Encode, Section};
 use wasmparser::{KnownCustom, Name, Parser, Payload};
 
@@ -60,7 +60,7 @@ fn link(llvm: &Path, words: &[String]) -> Result<ExitCode> {
     let (clang, linker) = (&llvm.join("clang"), &llvm.join(LINKER));
     if args.iter().any(|arg| arg == "--relocatable") {
         let is_linked = Command::new(linker).args(args).status()?.success();
-        return Ok(if is_linked { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+        return Ok(cc::exit_code(is_linked));
     }
     let target = if args.iter().any(|arg| arg == "-mwasm64") { Target::J64 } else { Target::J32 };
     (mode.pass.no_observe, mode.pass.for_emscripten) = (true, true);
@@ -74,7 +74,7 @@ fn link(llvm: &Path, words: &[String]) -> Result<ExitCode> {
         args.extend(["--strip-all", "--keep-section=target_features"].map(String::from));
     }
     let output = args.iter().skip_while(|arg| *arg != "-o").nth(1).map(PathBuf::from);
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let scratch = cc::scratch_dir()?;
     let (scratch, sysroot, sources) = (scratch.path(), sysroot.as_deref(), Default::default());
     Link { clang, linker, version: None, sysroot, mode, scratch, sources }.run(args)?;
     if let Some(output) = output.filter(|output| output.is_file()) {
