@@ -190,3 +190,11 @@ need_zig() {
   python3 -m pip install --quiet --no-compile --upgrade --target "$prefix" 'ziglang==0.17.*' >&2
   hash -r
 }
+
+# Puts wit-bindgen's generator for C on the path. Its makers publish it only as source.
+need_wit_bindgen() {
+  local prefix=$PWD/target/wit-bindgen
+  PATH=$prefix/bin:$PATH
+  have wit-bindgen ||
+    cargo install --quiet --debug --locked --root "$prefix" wit-bindgen-cli@0.63.0 --no-default-features --features c
+}

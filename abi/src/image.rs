@@ -117,10 +117,12 @@ pub struct Image<W, P> {
     /// For safe Rust, hook `extern "C" fn(value: u64)`: the host has seen this integer, as an argument of an import that has
     /// returned, or as an argument or a result of an export.
     pub shown: P,
+    /// Each [`Hook`](crate::component::Hook) for a component's async calls, or nulls without WASI.
+    pub component: [P; crate::component::Hook::COUNT],
 }
 
 /// The record as a 32-bit guest holds it.
 pub type Image32 = Image<u32, u32>;
 
-const_assert_eq!(size_of::<Image32>(), 216);
+const_assert_eq!(size_of::<Image32>(), 292);
 const_assert_eq!(core::mem::offset_of!(Image32, flags), 168);

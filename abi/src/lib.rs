@@ -7,6 +7,7 @@
 pub mod alloc;
 pub mod attribute;
 pub mod barrier;
+pub mod component;
 pub mod frame;
 pub mod host;
 pub mod image;

@@ -68,6 +68,8 @@ parts! {
     escaping_exceptions,
     /// What a component needs. The pass links it if the module exports functions of the Canonical ABI's own.
     canonical,
+    /// A component's async calls. The pass links it if the module makes or takes any.
+    tasks,
     /// Tags on a Rust guest's buffers. The pass links it if the host can call that guest, and so cancel a call.
     orphans,
     /// Collected objects.

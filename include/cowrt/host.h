@@ -33,3 +33,14 @@ cowrt_chan *cowrt_events(void);
 
 /* Whether the running goroutine is a call of an export that the host has asked to cancel. */
 bool cowrt_cancelled(void);
+
+/* In a component: blocks until the async import that gave this status has returned, and drops its
+ * subtask. If the caller is cancelled meanwhile, so is the import.
+ *
+ *     cowrt_await(wasi_http_client_send(request, &result)); */
+void cowrt_await(uint32_t status);
+
+/* The same for a read or a write on `end`, of a stream or a future. It returns the final status,
+ * whose count may be less than was asked for. `cancel` is the function that cancels that operation.
+ * If it is null, a cancellation of the caller waits for the operation. */
+uint32_t cowrt_await_copy(uint32_t status, uint32_t end, uint32_t (*cancel)(uint32_t end));

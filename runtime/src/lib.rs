@@ -17,6 +17,7 @@
 //! | `io` | input and output that block only their caller |
 //! | `driver` | the loop that runs goroutines, and its reports |
 //! | `protocol` | what a host calls |
+//! | `component` | a component's async calls, for which the guest is its own host |
 //! | `record` | the image record, by which the pass finds all this |
 //!
 //! The pass instruments every function that may suspend, so those are thin. They take no address of a
@@ -34,6 +35,7 @@
 #[cfg(test)]
 extern crate std;
 
+pub mod component;
 mod driver;
 mod goroutines;
 mod heap;

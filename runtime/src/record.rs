@@ -42,6 +42,7 @@ const WITHOUT_HOOKS: Image<usize, *const ()> = Image {
     panicking: null(),
     gate: null(),
     shown: null(),
+    component: [null(); _],
 };
 
 /// It is mutable so that the compiler assumes nothing of the fields that the tools overwrite.
@@ -72,6 +73,8 @@ static mut RECORD: Image<usize, *const ()> = cfg_select! {
         gate: crate::io::standard::gate as *const (),
         #[cfg(feature = "owners")]
         shown: crate::heap::buffers::shown as *const (),
+        #[cfg(target_os = "wasi")]
+        component: crate::component::HOOKS,
         ..WITHOUT_HOOKS
     },
     _ => WITHOUT_HOOKS,

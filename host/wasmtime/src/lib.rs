@@ -53,6 +53,8 @@ mod values;
 mod waiting;
 mod wasi;
 
+#[cfg(feature = "serve")]
+pub use command::Notice;
 pub use command::{Command, Dir, Error, Exit, Trap};
 pub use context::{CowrtCtx, CowrtView, Options, config};
 pub use cowrt_replay::{Fingerprint, RecordingError};

@@ -6,6 +6,7 @@ use crate::platform::intrinsics::suspend;
 use crate::platform::{Clock, fatal};
 use crate::state::{self, Body, Runtime, start};
 use core::num::NonZeroU64;
+use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
 use cowrt_sched::{Id, deadline_after};
 
@@ -182,5 +183,9 @@ pub fn stop_timer(timer: Id) -> bool {
 
 /// Whether the running goroutine is a call that the host has asked to cancel.
 pub fn is_cancelled() -> bool {
-    state::with(|runtime| runtime.scheduler.running().is_cancelled())
+    state::with(|Runtime { heap, scheduler, tasks, .. }| {
+        let task = scheduler.current().filter(|_| part::tasks::is_linked());
+        scheduler.running().is_cancelled()
+            || task.is_some_and(|own| tasks.local(heap, own).is_cancelled)
+    })
 }

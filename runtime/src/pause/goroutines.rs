@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 use crate::platform::intrinsics;
+use crate::state::tasks::Tasks;
 use crate::state::{Cause, Nested, Runtime};
 use crate::{roots, tools};
 use cowrt_abi::part;
@@ -57,7 +58,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     if !part::collector::is_linked() {
         return;
     }
-    let Runtime { heap, scheduler, driver, calls, nested, settings, idle_budget, .. } = runtime;
+    let Runtime { heap, scheduler, driver, calls, nested, tasks, settings, idle_budget, .. } = runtime;
     let is_nested = nested.is_under_way();
     if !is_nested && part::imports::is_linked() {
         nested.thaw(heap.as_is());
@@ -74,6 +75,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
         // SAFETY: the running goroutine has not run since it was saved.
         goroutines: unsafe { scheduler.roots(roots::stack_policy(), unsaved) },
         nested,
+        tasks,
         host_chain: calls.root_chain,
         finds_leaks: !is_nested && core::mem::take(&mut driver.finds_leaks),
         restarted: false,
@@ -91,6 +93,7 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
 struct AllRoots<'a> {
     goroutines: cowrt_sched::Roots<'a>,
     nested: &'a Nested,
+    tasks: &'a Tasks,
     host_chain: usize,
     finds_leaks: bool,
     /// An incremental full collection has begun to mark.
@@ -103,6 +106,9 @@ impl AllRoots<'_> {
         roots::trace_globals(tracer);
         if part::imports::is_linked() {
             self.nested.trace(tracer);
+        }
+        if part::tasks::is_linked() {
+            self.tasks.trace(tracer);
         }
         // SAFETY: a program that leaves a chain behind keeps it valid. Null is an empty one.
         unsafe { tracer.chain(Address(self.host_chain)) };

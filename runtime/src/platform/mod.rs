@@ -6,6 +6,8 @@ mod imports;
 pub mod backlog;
 #[cfg(not(target_os = "wasi"))]
 mod bare;
+#[cfg(all(feature = "pass", target_os = "wasi"))]
+pub mod builtins;
 pub mod image;
 pub mod intrinsics;
 pub mod journal;

@@ -213,7 +213,7 @@ fn run_nested(export: u32) -> bool {
     linker::set_root_chain(0);
     let has_run = run_export(export);
     state::with_inline(|Runtime { heap, scheduler, calls, nested, .. }| {
-        if !scheduler.hosting.is_attached()
+        if (!scheduler.hosting.is_attached() || part::tasks::is_linked())
             && port::with(|port| port.state) != host::state::RETURNED
         {
             fatal("an export that an import called would block");

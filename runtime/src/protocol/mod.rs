@@ -16,6 +16,7 @@ mod writes;
 pub use calls::run_export;
 pub use events::{Event, events};
 pub use imports::await_import;
+pub use slices::{attach, run};
 
 /// In the order of [`cowrt_abi::host::export::ALL`].
 pub const EXPORTS: [*const (); cowrt_abi::host::export::ALL.len()] = [

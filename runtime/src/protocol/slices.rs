@@ -13,7 +13,7 @@ use cowrt_sched::{Frames, Host, Id};
 /// A shorter slice, or wait for a timer, may have no room for a step of the collector's.
 const LEAST_IDLE_NANOSECONDS: u64 = 1_000_000;
 
-pub(super) extern "C" fn attach() -> *const () {
+pub extern "C" fn attach() -> *const () {
     state::with(|Runtime { scheduler, .. }| {
         scheduler.hosting.attach();
         scheduler.hosting.stacks_are_unshared = cfg!(feature = "owners");
@@ -22,7 +22,7 @@ pub(super) extern "C" fn attach() -> *const () {
     port::ADDRESS
 }
 
-pub(super) extern "C" fn run(nanoseconds: u64) -> u32 {
+pub extern "C" fn run(nanoseconds: u64) -> u32 {
     let turn = state::with(|runtime| {
         mode::configure(runtime);
         let scheduler = &mut runtime.scheduler;

@@ -9,6 +9,7 @@ mod heap;
 pub mod locals;
 mod nested;
 pub mod stacks;
+pub mod tasks;
 pub mod thread;
 
 pub use calls::Calls;
@@ -27,6 +28,7 @@ use cowrt_abi::SETTINGS_VARIABLE;
 use cowrt_abi::part;
 use cowrt_pollbudget::Budget;
 use cowrt_sched::{Id, Scheduler, Start};
+use tasks::Tasks;
 use thread::Threads;
 
 /// The body of a goroutine, or a timer's callback.
@@ -45,6 +47,7 @@ pub struct Runtime {
     pub driver: Driver,
     pub calls: Calls,
     pub nested: Nested,
+    pub tasks: Tasks,
     pub finalizers: Finalizers,
     pub threads: Threads,
     pub callbacks: Callbacks,
@@ -91,6 +94,7 @@ static mut RUNTIME: Runtime = Runtime {
     driver: Driver::NEW,
     calls: Calls::NONE,
     nested: Nested::NONE,
+    tasks: Tasks::NONE,
     finalizers: Finalizers {
         body: None,
         goroutine: Id(0),

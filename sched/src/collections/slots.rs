@@ -8,7 +8,7 @@ use super::Vector;
 use crate::{Memory, NoRoom};
 
 /// Names a goroutine or a timer. Any number is accepted; no id is zero, and none is given twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Id(pub u64);
 
 impl Id {

@@ -106,6 +106,19 @@ impl Scheduler {
         }
     }
 
+    /// As [`end_import`](Self::end_import), but ahead of the goroutines that are runnable.
+    pub fn end_import_first(&mut self, id: Id) {
+        if let Some(waiting) = self.registry.find(id).filter(|it| it.wait() == Wait::Import) {
+            self.hosting.count_import_waits(-1);
+            self.queue.push_successor(waiting);
+        }
+    }
+
+    /// Undoes one [`block_cancel`](crate::Running::block_cancel) of any goroutine's.
+    pub fn unblock_cancel(&self, id: Id) {
+        self.registry.find(id).inspect(|goroutine| goroutine.cancellation.unblock());
+    }
+
     /// The running goroutine, if it is a call that a host could cancel.
     #[inline(always)]
     fn cancellable(&self) -> Option<Goroutine> {

@@ -3,11 +3,22 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use cowrt_abi::component::CLOCK_INTERFACE;
 use wasi_preview1_component_adapter_provider as adapters;
 use wasm_encoder::{Component, ComponentSectionId, RawSection};
 use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
-use wit_parser::Resolve;
+use wit_parser::{PackageId, Resolve};
+
+/// What the runtime imports for its timers, if the module makes async calls.
+const TIMER_WORLD: &str = "
+    package cowrt:runtime;
+    world timer { import wasi:clocks/monotonic-clock@0.3.0; }
+    package wasi:clocks@0.3.0 {
+        interface types { type duration = u64; }
+        interface monotonic-clock { use types.{duration}; wait-for: async func(how-long: duration); }
+    }
+";
 
 /// What a link is told of the component that it is to make.
 #[derive(Clone, Default)]
@@ -20,18 +31,11 @@ impl Worlds {
     /// Makes a component of a module that has been through the pass.
     pub fn encode(&self, mut wasm: Vec<u8>) -> Result<Vec<u8>> {
         for path in &self.paths {
-            let mut resolve = Resolve::default();
-            let world = resolve
-                .push_path(path)
-                .and_then(|(package, _)| resolve.select_world(&[package], None));
-            let world =
-                world.with_context(|| format!("cannot read a world from {}", path.display()))?;
-            wit_component::embed_component_metadata(
-                &mut wasm,
-                &resolve,
-                world,
-                StringEncoding::UTF8,
-            )?;
+            embed(&mut wasm, |resolve| Ok(resolve.push_path(path)?.0))
+                .with_context(|| format!("cannot read a world from {}", path.display()))?;
+        }
+        if imports_from(&wasm, CLOCK_INTERFACE) {
+            embed(&mut wasm, |resolve| Ok(resolve.push_str("timer.wit", TIMER_WORLD)?))?;
         }
         let adapter = match is_command(&wasm) {
             true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
@@ -44,6 +48,21 @@ impl Worlds {
             })
             .context("cannot make a component of the module")
     }
+}
+
+/// Adds the one world of a package to those that the module has.
+fn embed(wasm: &mut Vec<u8>, read: impl FnOnce(&mut Resolve) -> Result<PackageId>) -> Result<()> {
+    let mut resolve = Resolve::default();
+    let package = read(&mut resolve)?;
+    let world = resolve.select_world(&[package], None)?;
+    wit_component::embed_component_metadata(wasm, &resolve, world, StringEncoding::UTF8)
+}
+
+fn imports_from(wasm: &[u8], module: &str) -> bool {
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).any(|payload| match payload {
+        Payload::ImportSection(all) => all.into_imports().flatten().any(|it| it.module == module),
+        _ => false,
+    })
 }
 
 fn is_command(wasm: &[u8]) -> bool {

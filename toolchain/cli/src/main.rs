@@ -5,6 +5,7 @@
 //! instrument ─► the pass
 //! bindgen ─► the pass, and edits of wasm-bindgen's JavaScript
 //! run ─► the pass if needed ─► Wasmtime ─► a log, and a recording ─► replay
+//! serve ─► Wasmtime, behind an HTTP server
 //! view: a log ─► timelines, profiles, heap snapshots ─► why
 //! ```
 
@@ -16,6 +17,7 @@ mod fuzz;
 mod observe;
 mod replay;
 mod run;
+mod serve;
 mod size;
 mod types;
 
@@ -81,6 +83,8 @@ enum Command {
     },
     /// Run a WASI command, module or component, on Wasmtime, instrumenting it first if it needs that
     Run(run::Args),
+    /// Answer HTTP requests with a wasi:http component
+    Serve(serve::Args),
     /// Make a timeline, a profile or heap snapshots of a guest's log
     View(observe::ViewArgs),
     /// Say what keeps an object of a heap snapshot alive
@@ -124,6 +128,7 @@ fn carry_out(command: Command) -> Result<ExitCode> {
         Command::Instrument { polls: Some(_), .. } => Err(anyhow!(POLLS_NEED_A_LINK)),
         Command::Instrument { input, output, pass, .. } => instrument(&input, &output, &pass),
         Command::Run(args) => run::run(args),
+        Command::Serve(args) => serve::serve(args),
         Command::View(args) => observe::view(args),
         Command::Why(args) => observe::why(args),
         Command::Replay(args) => replay::replay(args),

@@ -16,15 +16,8 @@ use cowrt_cc::{module, pass};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Let linear memory grow no further than this, such as 128M or 1G
-    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
-    max_memory: Option<usize>,
-    /// Give the guest a directory, under the same name or another
-    #[arg(long, value_name = "HOST[::GUEST]")]
-    dir: Vec<String>,
-    /// Give the guest a variable; without a value, the one it has here. COWRT is always passed on
-    #[arg(long, value_name = "NAME[=VALUE]")]
-    env: Vec<String>,
+    #[command(flatten)]
+    grants: Grants,
     /// Record every input of the run, for `cowrt replay`
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -35,7 +28,28 @@ pub struct Args {
     common: Common,
 }
 
-/// The options that a replay has too.
+/// What a guest is given. A server has these options too.
+#[derive(clap::Args)]
+pub struct Grants {
+    /// Let linear memory grow no further than this, such as 128M or 1G
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    max_memory: Option<usize>,
+    /// Give the guest a directory, under the same name or another
+    #[arg(long, value_name = "HOST[::GUEST]")]
+    dir: Vec<String>,
+    /// Give the guest a variable; without a value, the one it has here. COWRT is always passed on
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+}
+
+impl Grants {
+    pub fn add_to(&self, command: Command) -> Command {
+        let dirs = self.dir.iter().map(|dir| directory(dir)).collect();
+        Command { env: environment(&self.env), dirs, max_memory_bytes: self.max_memory, ..command }
+    }
+}
+
+/// The options that a replay and a server have too.
 #[derive(clap::Args)]
 pub struct Common {
     /// End the guest if it is still running after this long, such as 10s or 500ms
@@ -43,7 +57,7 @@ pub struct Common {
     timeout: Option<Duration>,
     /// Print the final size of linear memory on standard error
     #[arg(long)]
-    stats: bool,
+    pub stats: bool,
     /// Write a map of the compiled code for Linux's perf
     #[arg(long)]
     perfmap: bool,
@@ -63,12 +77,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let session = args.common.observe(&path, args.record.as_deref(), &wasm)?;
     let command = Command {
         args: args.command,
-        env: environment(&args.env),
-        dirs: args.dir.iter().map(|dir| directory(dir)).collect(),
-        max_memory_bytes: args.max_memory,
         record: args.record,
         instrumented_from,
-        ..args.common.command(session.as_ref())
+        ..args.grants.add_to(args.common.command(session.as_ref()))
     };
     // By default Linux ends each sleep 50 µs late, to save power. Other systems have no such file.
     _ = fs::write("/proc/self/timerslack_ns", "1");

@@ -133,7 +133,9 @@ fn read_function<'a>(
         return Ok((Survey::default(), None));
     }
     let host = runtime.and_then(|&Runtime { hooks, memory, .. }| {
-        Some(Host { protocol: hooks.protocol?, shown: hooks.rust.map(|it| it.shown), memory })
+        let (shown, component) = (hooks.rust.map(|it| it.shown), hooks.async_calls());
+        let shown = shown.filter(|_| component.is_none());
+        Some(Host { protocol: hooks.protocol?, shown, component, memory })
     });
     let lifted: Lifted = match module.added(func).zip(host) {
         Some((added, host)) => lift_added(module, func, added, host),

@@ -1,26 +1,40 @@
-//! A command that is a component of WASI 0.2.
+//! A command that is a component of WASI 0.2 or 0.3.
 
-use wasmtime::Store;
-use wasmtime::component::{Component, Linker};
-use wasmtime_wasi::p2::bindings::sync;
-use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView};
+use wasmtime::component::{Component, InstancePre, Linker};
+use wasmtime::{Engine, Store};
+use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView, p2, p3};
 
 use super::{Command, Error, Exit, Trap};
-use crate::CowrtCtx;
+use crate::{CowrtCtx, background};
 
 /// How a component's bytes start.
 pub(super) const PREAMBLE: &[u8] = b"\0asm\x0d\0\x01\0";
 
-struct Data(CowrtCtx);
+pub(super) struct Data {
+    pub ctx: CowrtCtx,
+    #[cfg(feature = "serve")]
+    pub http: wasmtime_wasi_http::WasiHttpCtx,
+}
 
 impl WasiView for Data {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        self.0.wasi.ctx()
+        self.ctx.wasi.ctx()
     }
 }
 
 impl Command {
     pub(super) fn run_component(&self, wasm: &[u8]) -> Result<Exit, Error> {
+        let prepared = self.prepare(wasm, |_| Ok(()))?;
+        let store = self.component_store(prepared.engine(), true)?;
+        self.on_own_thread(store, move |store| background::runtime().block_on(run(store, prepared)))
+    }
+
+    /// Compiles a component, and links it to WASI and to what `add` adds.
+    pub(super) fn prepare(
+        &self,
+        wasm: &[u8],
+        add: fn(&mut Linker<Data>) -> wasmtime::Result<()>,
+    ) -> Result<InstancePre<Data>, Error> {
         if self.record.is_some() {
             return Err(Error::NotForComponents("recording"));
         } else if self.log.is_some() {
@@ -28,20 +42,36 @@ impl Command {
         }
         let engine = self.engine().map_err(Error::Engine)?;
         let component = Component::new(&engine, wasm).map_err(Error::Compile)?;
-        let mut store = Store::new(&engine, Data(self.context()?));
-        store.limiter(|data| &mut data.0.memory_limit);
-        self.on_own_thread(store, move |store| run(store, &component))
+        let mut linker = Linker::new(&engine);
+        [p2::add_to_linker_async, p3::add_to_linker, add]
+            .iter()
+            .try_for_each(|add| add(&mut linker))
+            .map_err(Error::Engine)?;
+        linker.instantiate_pre(&component).map_err(Error::Instantiate)
+    }
+
+    pub(super) fn component_store(&self, engine: &Engine, may_block: bool) -> Result<Store<Data>, Error> {
+        let data = Data {
+            ctx: self.context(may_block)?,
+            #[cfg(feature = "serve")]
+            http: wasmtime_wasi_http::WasiHttpCtx::new(),
+        };
+        let mut store = Store::new(engine, data);
+        store.limiter(|data| &mut data.ctx.memory_limit);
+        Ok(store)
     }
 }
 
-fn run(mut store: Store<Data>, component: &Component) -> Result<Exit, Error> {
-    let mut linker = Linker::new(component.engine());
-    wasmtime_wasi::p2::add_to_linker_sync(&mut linker).map_err(Error::Engine)?;
-    let prepared = linker.instantiate_pre(component).map_err(Error::Instantiate)?;
-    let prepared = sync::CommandPre::new(prepared).map_err(|_| Error::NotACommand)?;
-    let command = prepared.instantiate(&mut store).map_err(Error::Instantiate)?;
-    let outcome = command.wasi_cli_run().call_run(&mut store);
-    let memory_bytes = store.data().0.memory_limit.memory_bytes();
+async fn run(mut store: Store<Data>, prepared: InstancePre<Data>) -> Result<Exit, Error> {
+    let outcome = if let Ok(command) = p3::bindings::CommandPre::new(prepared.clone()) {
+        let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
+        store.run_concurrent(async |store| command.wasi_cli_run().call_run(store).await).await.flatten()
+    } else {
+        let command = p2::bindings::CommandPre::new(prepared).map_err(|_| Error::NotACommand)?;
+        let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
+        command.wasi_cli_run().call_run(&mut store).await
+    };
+    let memory_bytes = store.data().ctx.memory_limit.memory_bytes();
     let status = outcome.map(|result| i32::from(result.is_err())).or_else(|error| {
         match error.downcast_ref() {
             Some(&I32Exit(status)) => Ok(status),

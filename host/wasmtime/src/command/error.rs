@@ -34,6 +34,19 @@ pub enum Error {
         "the module is not a WASI command: it exports no function `_start`, or as a component no `wasi:cli/run`"
     )]
     NotACommand,
+    /// The file is not a component that handles HTTP.
+    #[error(
+        "it is not a component that exports `wasi:http/handler` or `wasi:http/incoming-handler`"
+    )]
+    NotAService,
+    /// A server could not take its address.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// The address.
+        address: std::net::SocketAddr,
+        /// What the system said.
+        cause: std::io::Error,
+    },
     /// A component was to be recorded or observed. The text says which.
     #[error("{0} needs a core module, and this is a component: build it for wasm32-wasip1")]
     NotForComponents(&'static str),

@@ -4,6 +4,8 @@ mod component;
 mod error;
 #[cfg(unix)]
 mod output;
+#[cfg(feature = "serve")]
+mod serve;
 
 use std::fs::File;
 use std::num::NonZeroUsize;
@@ -19,6 +21,8 @@ use wasmtime::{Cache, CacheConfig, Config, Engine, Linker, Module, ProfilingStra
 use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
 
 pub use self::error::{Error, Trap};
+#[cfg(feature = "serve")]
+pub use self::serve::Notice;
 use crate::raw::{Function, Signature, Slots};
 use crate::recording::hooks::{self, End};
 use crate::recording::{self, Playback};
@@ -96,7 +100,7 @@ impl Command {
             return self.run_component(wasm);
         }
         let module = self.compile(wasm)?;
-        let mut ctx = self.context()?;
+        let mut ctx = self.context(true)?;
         if let Some(path) = &self.record {
             ctx.record_from(create_recording(path)?, wasm, self.instrumented_from)?;
         }
@@ -232,7 +236,6 @@ impl Command {
             .wasm_branch_hinting(true)
             .epoch_interruption(self.timeout.is_some())
             .max_wasm_stack(WASM_STACK_BYTES)
-            // Unused, but Wasmtime wants it to be the larger of the two.
             .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .wasm_backtrace_details(WasmBacktraceDetails::Enable)
             .wasm_backtrace_max_frames(NonZeroUsize::new(error::KEPT_FRAMES))
@@ -250,10 +253,11 @@ impl Command {
         Engine::new(&config)
     }
 
-    fn context(&self) -> Result<CowrtCtx, Error> {
+    /// With `may_block`, WASI's calls block the guest's thread.
+    fn context(&self, may_block: bool) -> Result<CowrtCtx, Error> {
         let mut wasi = WasiCtxBuilder::new();
         // Blocking makes a relative sleep one system call; Tokio's timers round up to 1 ms.
-        wasi.allow_blocking_current_thread(true).inherit_stdio().args(&self.args).envs(&self.env);
+        wasi.allow_blocking_current_thread(may_block).inherit_stdio().args(&self.args).envs(&self.env);
         for Dir { host, guest } in &self.dirs {
             wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
                 .map_err(|cause| Error::Dir { path: host.clone(), cause })?;

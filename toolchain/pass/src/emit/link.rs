@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use cowrt_abi::component::Hook;
 use wasm_encoder::{Encode, FuncType, RefType};
 
 use super::code::{Body, Patch};
@@ -42,6 +43,14 @@ pub fn entry(cx: &Context, func: Func) -> Symbol {
     match support::runs_as_goroutine(cx, func) || cx.plan(func).effects.unwinds() {
         true => Symbol::Support(Support::Export(func)),
         false => Symbol::Function(func),
+    }
+}
+
+/// The same for the export of this name, which a component's async calls may have taken over.
+pub fn named_entry(cx: &Context, name: &str, func: Func) -> Symbol {
+    match cx.module.redirected.get(name) {
+        Some(&hook) if cx.module.added(hook).is_none() => Symbol::Function(hook),
+        task => entry(cx, task.copied().unwrap_or(func)),
     }
 }
 
@@ -116,13 +125,12 @@ impl Linked {
             .unzip();
         let (symbols, uses, functions) = Default::default();
         let mut search = Search { cx, bodies, symbols, uses, done: 0, functions };
-        let imports = (0..module.defined().start).filter(|&func| module.intrinsic(func).is_none());
-        imports.clone().for_each(|func| search.meet(&Symbol::Type(module.signature(func).clone())));
         module.entries.iter().for_each(|&func| search.meet(&entry(cx, func)));
         shared_slots(cx).for_each(|(_, symbol)| search.meet(&symbol));
         let hooks = cx.runtime.as_ref().map(|runtime| runtime.hooks);
         let exported = hooks.and_then(|hooks| hooks.protocol).into_iter().flat_map(|it| it.exports);
-        for func in module.referenced.iter().copied().chain(exported) {
+        let callback = hooks.and_then(|hooks| Some(hooks.async_calls()?[Hook::Resume]));
+        for func in module.referenced.iter().copied().chain(exported).chain(callback) {
             search.meet(&Symbol::Function(func));
         }
         if hooks.is_some() {
@@ -140,13 +148,20 @@ impl Linked {
         search.symbols.extend(waiting.into_iter().map(Symbol::Support));
         search.run(Some(&frames));
 
+        let is_kept = |func: &Func| {
+            !module.own_imports.contains(func) || search.uses.contains_key(&Symbol::Function(*func))
+        };
+        let imports = (0..module.defined().start).filter(|&func| module.intrinsic(func).is_none());
+        let imports = Vec::from_iter(imports.filter(is_kept));
+        imports.iter().for_each(|&func| search.meet(&Symbol::Type(module.signature(func).clone())));
+
         let Search { mut symbols, uses, mut functions, .. } = search;
         // Small indices are short, so the commonest symbols get them. Other functions keep their order.
         symbols.sort_by_key(|symbol| Reverse(uses[symbol]));
         let called =
             symbols.iter().filter(|it| matches!(it, Symbol::Function(_) | Symbol::Support(_)));
         let common: HashSet<&Symbol> =
-            called.take(SHORT_INDICES.saturating_sub(imports.clone().count())).collect();
+            called.take(SHORT_INDICES.saturating_sub(imports.len())).collect();
         functions.sort_by_key(|(symbol, ..)| match symbol {
             Symbol::Support(Support::Dispatch(_)) => (0, 0),
             Symbol::Support(Support::Pause { .. }) => (1, 0),
@@ -155,7 +170,7 @@ impl Linked {
             _ => (4, 0),
         });
         let all_functions =
-            imports.map(Symbol::Function).chain(functions.iter().map(|it| it.0.clone()));
+            imports.into_iter().map(Symbol::Function).chain(functions.iter().map(|it| it.0.clone()));
         let numbers = frames.functions.iter().map(|it| Symbol::FrameNumber(it.0));
         let mut indices: HashMap<Symbol, u32> =
             all_functions.zip(0..).chain(numbers.zip(0..)).collect();

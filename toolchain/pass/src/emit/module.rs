@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use anyhow::{Result, ensure};
+use cowrt_abi::component::OWN_PREFIX;
 use cowrt_abi::image::BARRIERS;
 use rayon::prelude::*;
 use wasm_encoder::reencode::{Error, Reencode, utils};
@@ -16,7 +17,7 @@ use wasm_encoder::{
 };
 use wasmparser::{ExternalKind, KnownCustom, Name, Operator, Parser, Payload};
 
-use super::link::{Linked, entry, shared_slots};
+use super::link::{Linked, entry, named_entry, shared_slots};
 use super::{signatures, support, trace_table};
 use crate::context::Context;
 use crate::debug::{self, Sources};
@@ -229,13 +230,14 @@ impl<'a> Sections<'a> {
         for payload in Parser::new(0).parse_all(cx.module.bytes) {
             match payload? {
                 Payload::ImportSection(imports) => {
+                    let mut is_kept = (0..).map(|it| linked.find(&Symbol::Function(it)).is_some());
                     for import in imports.into_imports() {
                         let import = import?;
                         let is_function = matches!(import.ty, wasmparser::TypeRef::Func(_));
                         sections.typing.extend(results_section(cx, &import));
-                        if !(is_function && import.module == cowrt_abi::intrinsic::MODULE) {
+                        if !is_function || is_kept.next() == Some(true) {
                             sections.imports.import(
-                                import.module,
+                                import.module.strip_prefix(OWN_PREFIX).unwrap_or(import.module),
                                 import.name,
                                 translate.entity_type(import.ty)?,
                             );
@@ -269,7 +271,7 @@ impl<'a> Sections<'a> {
                                 sections.exports.export(
                                     export.name,
                                     ExportKind::Func,
-                                    linked.index(&entry(cx, export.index)),
+                                    linked.index(&named_entry(cx, export.name, export.index)),
                                 );
                             }
                             ExternalKind::Table

@@ -28,6 +28,7 @@ pub fn section(module: &Module) -> Result<Option<CustomSection<'static>>> {
                     let system = [WASI_MODULE, BARE_MODULE, cowrt_abi::intrinsic::MODULE];
                     if let TypeRef::Func(ty) = ty
                         && !system.contains(&from)
+                        && !from.starts_with(cowrt_abi::component::OWN_PREFIX)
                     {
                         let ty = number(&module.types[ty as usize]);
                         imports.import(from, name, EntityType::Function(ty));

@@ -4,12 +4,13 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use cowrt_abi::component::Hook;
 use cowrt_abi::host::{BLOCKING_CALLS, export};
 use cowrt_abi::image::{self, Image};
 use wasm_encoder::FuncType;
 use wasm_encoder::ValType::{I32, I64};
 
-use super::Module;
+use super::{Module, component};
 use crate::symbols::Func;
 use crate::word::{Memory, Word};
 
@@ -38,6 +39,8 @@ pub struct Hooks {
     pub protocol: Option<Protocol>,
     pub threads: Option<Threads>,
     pub rust: Option<Rust>,
+    /// With whether the module has any use for them.
+    component: Option<(component::Hooks, bool)>,
     /// In the order of [`BLOCKING_CALLS`]. Only lifted code calls them.
     pub blocking_calls: [Option<Func>; BLOCKING_CALLS.len()],
 }
@@ -72,6 +75,11 @@ pub struct Protocol {
 }
 
 impl Hooks {
+    /// Those for a component's async calls, if the module has any.
+    pub fn async_calls(&self) -> Option<component::Hooks> {
+        self.component.and_then(|(hooks, is_used)| is_used.then_some(hooks))
+    }
+
     /// Those that must never unwind.
     pub fn all(&self) -> impl Iterator<Item = Func> {
         let exports = self.protocol.into_iter().flat_map(|protocol| protocol.exports);
@@ -89,6 +97,7 @@ impl Hooks {
         .into_iter()
         .chain(exports)
         .chain(self.rust.map(|rust| rust.shown))
+        .chain(self.async_calls().into_iter().flat_map(|hooks| Hook::OUTSIDE.map(|it| hooks[it])))
     }
 
     /// Those that every module keeps.
@@ -100,7 +109,9 @@ impl Hooks {
     pub fn in_table(&self) -> impl Iterator<Item = Func> {
         let threads = self.threads.into_iter().flat_map(|it| [it.find_locals, it.wait, it.notify]);
         let rust = self.rust.into_iter().flat_map(|it| it.gate.into_iter().chain([it.panicking]));
-        self.kept().chain(threads).chain(rust).chain(self.blocking_calls.into_iter().flatten())
+        let component = self.component.into_iter().flat_map(|(hooks, _)| hooks.0);
+        let blocking = self.blocking_calls.into_iter().flatten();
+        self.kept().chain(threads).chain(rust).chain(component).chain(blocking)
     }
 }
 
@@ -230,7 +241,15 @@ impl<'a> Record<'a> {
                 shown: hook(field!(word, shown), FuncType::new([I64], []))?,
             })
         };
+        let component = |_| {
+            let mut hooks = [0; _];
+            for (index, hook) in hooks.iter_mut().enumerate() {
+                *hook = function(field!(word, component) + index * word.bytes())?;
+            }
+            anyhow::Ok((component::Hooks(hooks), module.is_async))
+        };
         Ok(Hooks {
+            component: address(field!(word, component)).map(component).transpose()?,
             rust: module.is_rust.then(rust).transpose()?,
             blocking_calls,
             protocol: address(field!(word, port)).map(protocol).transpose()?,

@@ -1,5 +1,6 @@
 //! The input module: parsed, validated, and refused by name if the pass cannot take it.
 
+pub mod component;
 mod features;
 pub mod image;
 pub mod intrinsic;
@@ -59,6 +60,10 @@ pub enum Added {
     StandIn(Func),
     /// The [gateway](SharedTable) for this canonical type.
     Gateway(u32),
+    /// The stand-in of an import by which a component makes or answers async calls.
+    Builtin(Func, component::Builtin),
+    /// What an async export runs: its function, and then its callback for each event.
+    Task { lift: Func, callback: Func },
 }
 
 /// An import or export through which the host can get at one of the module's functions.
@@ -99,7 +104,14 @@ pub struct Module<'a> {
     pub tags: Vec<u32>,
     /// Exported functions, and the start function.
     pub entries: Vec<Func>,
-    /// Those of them that are [the Canonical ABI's own](abi::host::CANONICAL_PREFIXES).
+    pub exports: Vec<(&'a str, Func)>,
+    /// The exports that name another function in the output.
+    pub redirected: HashMap<&'a str, Func>,
+    /// It makes or takes a component's async calls.
+    pub is_async: bool,
+    /// The imports that are [the runtime's own](abi::component::OWN_PREFIX).
+    pub own_imports: Vec<Func>,
+    /// The entries that are [the Canonical ABI's own](abi::host::CANONICAL_PREFIXES).
     pub canonical: Vec<Func>,
     /// The export `_start`.
     pub command: Option<Func>,

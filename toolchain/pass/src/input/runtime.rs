@@ -61,6 +61,9 @@ impl<'a> Runtime<'a> {
             }
         }
         module.referenced.retain(|&func| !hooks.in_table().any(|hook| hook == func));
+        if let Some(hooks) = hooks.async_calls() {
+            module.add_async_calls(hooks)?;
+        }
         if hooks.protocol.is_some() {
             add_stand_ins(module);
             share_table(module, table)?;
@@ -70,7 +73,9 @@ impl<'a> Runtime<'a> {
 }
 
 fn add_stand_ins(module: &mut Module) {
-    for (import, name) in module.host_imports.clone() {
+    let mut imports = module.host_imports.clone();
+    imports.retain(|(import, _)| !module.stand_ins.contains_key(import));
+    for (import, name) in imports {
         let ty = module.function_types[import as usize];
         let stand_in = module.add_function(Added::StandIn(import), ty, name);
         module.stand_ins.insert(import, stand_in);

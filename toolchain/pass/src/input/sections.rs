@@ -10,7 +10,7 @@ use wasmparser::{
 
 use super::intrinsic::Intrinsic;
 use super::retype::Retype;
-use super::{Module, NO_CROSSING, Reader, Segment, Sharing, features};
+use super::{Module, NO_CROSSING, Reader, Segment, Sharing, component, features};
 use crate::symbols::Func;
 use crate::word::Word;
 
@@ -102,9 +102,12 @@ impl<'a> Module<'a> {
             TypeRef::Func(ty) => {
                 self.function_types.push(ty);
                 let ours = import.module == abi::intrinsic::MODULE;
-                if !ours
+                if import.module.starts_with(abi::component::OWN_PREFIX) {
+                    self.own_imports.push(self.imports.len() as Func);
+                } else if !ours
                     && ![abi::host::WASI_MODULE, abi::host::BARE_MODULE].contains(&import.module)
                 {
+                    self.is_async |= component::is_async(import.name);
                     self.host_imports.push((self.imports.len() as Func, import.name));
                 }
                 let reader = match (import.name, self.types[ty as usize].params()) {
@@ -175,6 +178,8 @@ impl<'a> Module<'a> {
         match export.kind {
             ExternalKind::Func | ExternalKind::FuncExact => {
                 self.entries.push(export.index);
+                self.exports.push((export.name, export.index));
+                self.is_async |= component::is_async(export.name);
                 if abi::host::CANONICAL_PREFIXES.iter().any(|start| export.name.starts_with(start))
                 {
                     self.canonical.push(export.index);

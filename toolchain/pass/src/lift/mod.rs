@@ -1,6 +1,7 @@
 //! Validates a function's body and turns it into [the IR](crate::ir). This is the only code that
 //! follows the input's operand stack and nested control.
 
+mod component;
 mod control;
 mod exceptions;
 mod payload;

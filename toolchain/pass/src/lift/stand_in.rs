@@ -19,7 +19,8 @@ use cowrt_abi::host::{Port, caller};
 use wasm_encoder::Instruction::{I32Ne, I64ExtendI32U};
 use wasm_encoder::ValType::{I32, I64};
 
-use super::Lifted;
+use super::{Lifted, component};
+use crate::input::component::Hooks;
 use crate::input::image::Protocol;
 use crate::input::{Added, Module};
 use crate::ir::{Builder, Callee, Edge, Function, Hint, Transfer, Value};
@@ -31,6 +32,7 @@ use crate::word::Memory;
 pub struct Host {
     pub protocol: Protocol,
     pub shown: Option<Func>,
+    pub component: Option<Hooks>,
     pub memory: Memory,
 }
 
@@ -40,7 +42,14 @@ pub fn lift_added<'a>(module: &Module, func: Func, added: Added, host: Host) -> 
     let mut function = Function::new(signature.params(), signature.results());
     let mut arguments = function.params().to_vec();
     let mut b = Builder::new(&mut function);
+    let hooks = || host.component.expect("only a module with those hooks has async calls");
     match added {
+        Added::Builtin(import, kind) => {
+            component::call_builtin(&mut b, hooks(), import, kind, &arguments);
+        }
+        Added::Task { lift, callback } => {
+            component::run_task(&mut b, hooks(), lift, callback, &arguments);
+        }
         Added::StandIn(import) => host.call(&mut b, Callee::Function(import), &arguments),
         Added::Gateway(ty) => {
             let table = module.shared_table.as_ref().expect("only such a table has gateways");
@@ -65,7 +74,7 @@ pub fn lift_added<'a>(module: &Module, func: Func, added: Added, host: Host) -> 
 impl Host {
     /// Calls a function of the host's until that has its results, and returns them.
     fn call(self, b: &mut Builder, callee: Callee, arguments: &[Value]) {
-        let Self { protocol, shown, memory } = self;
+        let Self { protocol, shown, memory, .. } = self;
         let (offset, types) = (offset_of!(Port, caller) as u64, b.function.results.clone());
         let port = b.integer(memory.word.ty(), protocol.port as i64);
         let set_caller = |b: &mut Builder, state: u32| {

@@ -37,7 +37,11 @@ impl Program<'_, '_> {
                 part::imports::NAME => self.module.calls_host(),
                 part::escaping_exceptions::NAME => options.exceptions_escape,
                 part::canonical::NAME => !self.module.canonical.is_empty(),
-                part::orphans::NAME => self.module.is_rust && self.module.shares_addresses(),
+                part::tasks::NAME => self.runtime.is_some_and(|it| it.hooks.async_calls().is_some()),
+                // A Rust guest's task is never ended from outside.
+                part::orphans::NAME => {
+                    self.module.is_rust && self.module.shares_addresses() && !has(part::tasks::NAME)
+                }
                 part::collector::NAME if has(part::orphans::NAME) => true,
                 part::roots_promise::NAME => self.module.promises & ROOTS_PUBLISHED != 0,
                 part::barriers_promise::NAME => is_promised && !self.module.is_rust,

@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use cowrt_abi::component::{AGAIN, Hook};
 use cowrt_abi::host::{Port, mode};
 use cowrt_abi::part;
 use wasm_encoder::Instruction::*;
@@ -11,6 +12,7 @@ use super::{Writer, forget};
 use crate::context::Context;
 use crate::emit::link::entry;
 use crate::fuel::{self, BASE_DEPTH};
+use crate::input::Added;
 use crate::ir::Hint;
 use crate::symbols::Global::*;
 use crate::symbols::{Func, Global, Support, numbered};
@@ -67,15 +69,25 @@ impl Writer<'_, '_> {
         outer.iter().for_each(|&(global, local)| _ = self.code.get(global).op(&LocalSet(local)));
         self.deepen_if_nested();
         let number = self.goroutine_exports().partition_point(|&other| other < func);
-        let has_run = self.local(I32);
-        self.code.op(&I32Const(number as i32)).call(self.cx.runtime().hooks.run_export);
-        self.code.op(&LocalSet(has_run));
+        let (hooks, answer) = (self.cx.runtime().hooks, self.local(I32));
+        let is_task = matches!(self.cx.module.added(func), Some(Added::Task { .. }));
+        let hook = hooks.async_calls().map(|it| it[if is_task { Hook::Start } else { Hook::Call }]);
+        self.code.op(&I32Const(number as i32)).call(hook.unwrap_or(hooks.run_export));
+        self.code.op(&LocalSet(answer));
         outer.iter().for_each(|&(global, local)| _ = self.code.op(&LocalGet(local)).set(global));
-        self.code.op(&LocalGet(has_run)).branch(again, false, Hint::Unlikely).end();
+        self.code.op(&LocalGet(answer));
+        if is_task {
+            self.code.ops([I32Const(AGAIN as i32), I32Ne]);
+        }
+        self.code.branch(again, false, Hint::Unlikely).end();
         // A call through the table from outside any goroutine then meets the slow path at once.
         self.code.op(&I32Const(BASE_DEPTH)).set(Fuel);
-        self.show(signature.results(), Result);
-        self.push_results(signature.results());
+        if is_task {
+            self.code.op(&LocalGet(answer));
+        } else {
+            self.show(signature.results(), Result);
+            self.push_results(signature.results());
+        }
         forget(&mut self.code, signature.params(), Argument);
     }
 

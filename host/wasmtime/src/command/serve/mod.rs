@@ -1,0 +1,165 @@
+//! An HTTP server whose requests go to a `wasi:http` component.
+
+mod instance;
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{net, thread};
+
+use futures::channel::oneshot;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
+use tokio::net::TcpListener;
+use wasmtime_wasi_http::handler::{ProxyPre, Response};
+use wasmtime_wasi_http::io::TokioIo;
+use wasmtime_wasi_http::{p2, p3};
+
+use super::component::{Data, PREAMBLE};
+use super::{Command, Error};
+use instance::Instance;
+
+/// With a time limit, an instance that computes gives way this often, so that it can be dropped.
+const TICK: Duration = Duration::from_millis(10);
+
+/// The pause after a failure to accept, which usually means that the process has no descriptor left.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// The standard library's default is too short for a burst of connections.
+const BACKLOG: u32 = 4096;
+
+/// What a server tells its owner.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Notice {
+    /// It accepts connections from now on.
+    Listening(net::SocketAddr),
+    /// A request has got an error status from the server, for this reason.
+    Failed(String),
+    /// An instance has ended, with linear memory of this size if it had started.
+    Ended(Result<usize, Error>),
+}
+
+struct Server {
+    command: Command,
+    engine: wasmtime::Engine,
+    component: ProxyPre<Data>,
+    /// The instance that takes the requests of a WASI 0.3 component.
+    shared: Mutex<Option<Instance>>,
+    tell: Box<dyn Fn(Notice) + Send + Sync>,
+}
+
+impl Command {
+    /// Serves HTTP/1 at `address` with a `wasi:http` component, until `stop` is ready.
+    ///
+    /// One instance of a WASI 0.3 component takes all requests, until it traps or a request passes the
+    /// [`timeout`](Self::timeout) without a response. A WASI 0.2 component gets an instance for each request.
+    pub fn serve(
+        &self,
+        wasm: &[u8],
+        address: net::SocketAddr,
+        stop: impl Future<Output = ()>,
+        tell: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        if !wasm.starts_with(PREAMBLE) {
+            return Err(Error::NotAService);
+        }
+        let prepared = self.prepare(wasm, |linker| {
+            p2::add_only_http_to_linker_async(linker)?;
+            p3::add_to_linker(linker)
+        })?;
+        let engine = prepared.engine().clone();
+        let component = p3::bindings::ServicePre::new(prepared.clone())
+            .map(ProxyPre::P3)
+            .or_else(|_| p2::bindings::ProxyPre::new(prepared).map(ProxyPre::P2))
+            .map_err(|_| Error::NotAService)?;
+        // A directory that cannot be opened fails here, and not at each request.
+        self.component_store(&engine, false)?;
+        if self.timeout.is_some() {
+            let engine = engine.weak();
+            thread::spawn(move || {
+                while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                    thread::sleep(TICK);
+                }
+            });
+        }
+        let (command, shared, tell) = (self.clone(), Mutex::default(), Box::new(tell));
+        let server = Arc::new(Server { command, engine, component, shared, tell });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            // An instance that computes yields after each time slice, and by default the sockets would be polled at every 61st.
+            .event_interval(2)
+            .build()
+            .map_err(|error| Error::Engine(error.into()))?;
+        let outcome = runtime.block_on(async {
+            let listener = listen(address).map_err(|cause| Error::Listen { address, cause })?;
+            (server.tell)(Notice::Listening(listener.local_addr().unwrap_or(address)));
+            tokio::spawn(server.accept(listener));
+            stop.await;
+            Ok(())
+        });
+        // An instance without polls may never give way.
+        runtime.shutdown_timeout(super::TIME_TO_STOP);
+        outcome
+    }
+}
+
+fn listen(address: net::SocketAddr) -> std::io::Result<TcpListener> {
+    use tokio::net::TcpSocket;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    // On Windows that would let another process take the port.
+    socket.set_reuseaddr(!cfg!(windows))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+impl Server {
+    async fn accept(self: Arc<Self>, listener: TcpListener) {
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            };
+            _ = stream.set_nodelay(true);
+            let server = self.clone();
+            let service = service_fn(move |request| server.clone().respond(request));
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        }
+    }
+
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let (reply, response) = oneshot::channel();
+        let instance = self.instance();
+        instance.send(request.map(|body| body.map_err(Into::into).boxed_unsync()), reply);
+        let response = match self.command.timeout {
+            Some(limit) => tokio::time::timeout(limit, response).await.ok(),
+            None => Some(response.await),
+        };
+        let (status, cause) = match response {
+            Some(Ok(Ok(response))) => return Ok(response),
+            Some(Ok(Err(error))) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),
+            Some(Err(_)) => (StatusCode::INTERNAL_SERVER_ERROR, "its instance has ended".into()),
+            None => {
+                instance.retire();
+                (StatusCode::GATEWAY_TIMEOUT, "it timed out".into())
+            }
+        };
+        (self.tell)(Notice::Failed(cause));
+        let text = Full::from(format!("{status}\n")).map_err(|never| match never {});
+        let mut response = Response::new(text.boxed_unsync());
+        *response.status_mut() = status;
+        Ok(response)
+    }
+
+    fn instance(self: &Arc<Self>) -> Instance {
+        if matches!(self.component, ProxyPre::P2(_)) {
+            return Instance::start(self.clone());
+        }
+        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        shared.take_if(|instance| !instance.takes_requests());
+        shared.get_or_insert_with(|| Instance::start(self.clone())).clone()
+    }
+}
