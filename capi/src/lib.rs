@@ -15,7 +15,11 @@ mod goroutines;
 mod heap;
 #[cfg(not(test))]
 mod lang;
-mod malloc;
+/// libc's own would take the initial memory, which is the heap's.
+#[allow(unsafe_code)]
+mod malloc {
+    cowrt_runtime::define_libc_malloc!();
+}
 mod threads;
 mod time;
 mod weak;

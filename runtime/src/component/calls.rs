@@ -1,6 +1,6 @@
 //! The host's calls of exports and callbacks, each of which becomes calls of the host protocol.
 
-use super::{wakeup, cancel, leader};
+use super::{cancel, leader, wakeup};
 use crate::goroutines::report;
 use crate::platform::builtins::{self, code, event};
 use crate::platform::{Clock, fatal, port};

@@ -1,6 +1,6 @@
 //! The task that receives the events of all operations, holds the timer, and runs goroutines for as long as any can run.
 
-use super::{wakeup, operations};
+use super::{operations, wakeup};
 use crate::platform::Clock;
 use crate::platform::builtins::{self, RETURNED, event, operand, tag};
 use crate::state::tasks::Stage;

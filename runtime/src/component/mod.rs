@@ -4,13 +4,13 @@
 //! The host may call `cabi_realloc` while a built-in blocks, so the state is not lent out around those.
 #![cfg(all(feature = "pass", target_os = "wasi"))]
 
-mod wakeup;
 mod calls;
 mod cancel;
 mod leader;
 mod operations;
 mod program;
 mod sets;
+mod wakeup;
 
 use cowrt_abi::component::Hook;
 pub use program::{await_call, await_copy};

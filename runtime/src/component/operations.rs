@@ -1,6 +1,6 @@
 //! The calls, reads and writes that the program has begun, and that the host has yet to finish.
 
-use super::{wakeup, sets};
+use super::{sets, wakeup};
 use crate::platform::builtins::{self, RETURNED, event, operand, tag};
 use crate::state::tasks::{Stage, Waitable};
 use crate::state::{self, Runtime};
@@ -31,8 +31,13 @@ fn begin(
 ) {
     let (task, starter) = (if has_results { tasks.current } else { 0 }, scheduler.current());
     let record = tasks.waitables.reach(heap, waitable);
-    *record =
-        Waitable { is_busy: true, arguments, task, starter: starter.unwrap_or_default(), ..*record };
+    *record = Waitable {
+        is_busy: true,
+        arguments,
+        task,
+        starter: starter.unwrap_or_default(),
+        ..*record
+    };
     // The host may use its stack.
     scheduler.running().block_cancel();
     tasks.operations += 1;

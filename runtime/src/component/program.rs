@@ -1,6 +1,6 @@
 //! What the program's goroutines call. Each wait here goes round again if it was woken for another reason.
 
-use super::{wakeup, operations, sets};
+use super::{operations, sets, wakeup};
 use crate::goroutines::abort::exit;
 use crate::mode::unwinding::yield_now;
 use crate::platform::builtins::{self, RETURNED, code, event, operand, tag};
@@ -55,10 +55,13 @@ pub(super) extern "C" fn resolve() {
         state::with_inline(|runtime| {
             let number = local(runtime).task;
             if number == 0 {
-                fatal("an async export's result must come once, and from the goroutine of its call");
+                fatal(
+                    "an async export's result must come once, and from the goroutine of its call",
+                );
             }
             let Runtime { scheduler, tasks, .. } = runtime;
-            if core::mem::replace(&mut tasks.all[number].stage, Stage::Resolving) == Stage::Working {
+            if core::mem::replace(&mut tasks.all[number].stage, Stage::Resolving) == Stage::Working
+            {
                 scheduler.running().block_cancel();
             }
             if tasks.current != number {

@@ -1,7 +1,7 @@
 //! How one task wakes another.
 
 use crate::platform::builtins;
-use crate::state::tasks::{Wakeup, Tasks};
+use crate::state::tasks::{Tasks, Wakeup};
 
 impl Wakeup {
     pub(super) fn set(&mut self) -> u32 {

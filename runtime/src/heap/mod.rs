@@ -8,6 +8,7 @@ pub mod collect;
 pub mod conservative;
 pub mod control;
 mod hidden;
+mod libc;
 pub mod malloc;
 pub mod roots;
 pub mod typed;

@@ -58,7 +58,8 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
     if !part::collector::is_linked() {
         return;
     }
-    let Runtime { heap, scheduler, driver, calls, nested, tasks, settings, idle_budget, .. } = runtime;
+    let Runtime { heap, scheduler, driver, calls, nested, tasks, settings, idle_budget, .. } =
+        runtime;
     let is_nested = nested.is_under_way();
     if !is_nested && part::imports::is_linked() {
         nested.thaw(heap.as_is());

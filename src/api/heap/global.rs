@@ -34,3 +34,9 @@ unsafe impl GlobalAlloc for Buffers {
         unsafe { buffers::reallocate(block, layout.size(), layout.align(), size) }
     }
 }
+
+/// On WASI 0.2, libc frees what the host has allocated through `cabi_realloc`, and so with the global allocator.
+#[cfg(target_env = "p2")]
+mod malloc {
+    cowrt_runtime::define_libc_malloc!();
+}

@@ -34,7 +34,9 @@ fn address(text: &str) -> Result<SocketAddr> {
     if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let found = text.to_socket_addrs().context("expected a port, or a host and a port such as 0.0.0.0:8080")?;
+    let found = text
+        .to_socket_addrs()
+        .context("expected a port, or a host and a port such as 0.0.0.0:8080")?;
     found.min_by_key(SocketAddr::is_ipv6).context("the host has no address")
 }
 
@@ -58,7 +60,9 @@ pub fn serve(args: Args) -> Result<ExitCode> {
         _ => {}
     };
     let interrupted = async { _ = tokio::signal::ctrl_c().await };
-    command.serve(&wasm, args.addr, interrupted, tell).with_context(|| path.display().to_string())?;
+    command
+        .serve(&wasm, args.addr, interrupted, tell)
+        .with_context(|| path.display().to_string())?;
     Ok(ExitCode::SUCCESS)
 }
 

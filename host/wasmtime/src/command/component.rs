@@ -50,7 +50,11 @@ impl Command {
         linker.instantiate_pre(&component).map_err(Error::Instantiate)
     }
 
-    pub(super) fn component_store(&self, engine: &Engine, may_block: bool) -> Result<Store<Data>, Error> {
+    pub(super) fn component_store(
+        &self,
+        engine: &Engine,
+        may_block: bool,
+    ) -> Result<Store<Data>, Error> {
         let data = Data {
             ctx: self.context(may_block)?,
             #[cfg(feature = "serve")]
@@ -65,7 +69,10 @@ impl Command {
 async fn run(mut store: Store<Data>, prepared: InstancePre<Data>) -> Result<Exit, Error> {
     let outcome = if let Ok(command) = p3::bindings::CommandPre::new(prepared.clone()) {
         let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
-        store.run_concurrent(async |store| command.wasi_cli_run().call_run(store).await).await.flatten()
+        store
+            .run_concurrent(async |store| command.wasi_cli_run().call_run(store).await)
+            .await
+            .flatten()
     } else {
         let command = p2::bindings::CommandPre::new(prepared).map_err(|_| Error::NotACommand)?;
         let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;

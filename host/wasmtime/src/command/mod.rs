@@ -257,7 +257,10 @@ impl Command {
     fn context(&self, may_block: bool) -> Result<CowrtCtx, Error> {
         let mut wasi = WasiCtxBuilder::new();
         // Blocking makes a relative sleep one system call; Tokio's timers round up to 1 ms.
-        wasi.allow_blocking_current_thread(may_block).inherit_stdio().args(&self.args).envs(&self.env);
+        wasi.allow_blocking_current_thread(may_block)
+            .inherit_stdio()
+            .args(&self.args)
+            .envs(&self.env);
         for Dir { host, guest } in &self.dirs {
             wasi.preopened_dir(host, guest, FsPerms::ReadWrite)
                 .map_err(|cause| Error::Dir { path: host.clone(), cause })?;

@@ -1,14 +1,23 @@
 //! Components, on a host that knows nothing of cowrt and under `cowrt run`.
 
-use cowrt_wasmtime::wasmtime::component::{
+use wasmtime::component::{
     Component, ComponentNamedList, Instance, Lift, Linker, Lower, ResourceTable,
 };
-use cowrt_wasmtime::wasmtime::{Engine, Store};
-use cowrt_wasmtime::wasmtime_wasi::{self, WasiCtx, WasiCtxView, WasiView};
+use wasmtime::{Engine, Store};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::project::Project;
 
-struct Host(WasiCtx, ResourceTable);
+pub struct Host(WasiCtx, ResourceTable);
+
+impl Host {
+    pub fn new(settings: &str) -> Self {
+        Self(
+            WasiCtx::builder().inherit_stderr().env("COWRT", settings).build(),
+            ResourceTable::new(),
+        )
+    }
+}
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
@@ -23,8 +32,7 @@ impl Words {
         let mut linker = Linker::new(component.engine());
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         linker.root().func_wrap("motto", |_, (): ()| Ok(("long ".repeat(1000),))).unwrap();
-        let wasi = WasiCtx::builder().inherit_stderr().env("COWRT", settings).build();
-        let mut store = Store::new(component.engine(), Host(wasi, ResourceTable::new()));
+        let mut store = Store::new(component.engine(), Host::new(settings));
         let instance = linker.instantiate(&mut store, component).unwrap();
         Self(store, instance)
     }

@@ -13,4 +13,5 @@ mod porting;
 mod project;
 mod promises;
 mod run;
+mod tasks;
 mod toolchain;

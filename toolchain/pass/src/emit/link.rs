@@ -169,8 +169,10 @@ impl Linked {
             &Symbol::Function(func) => (3, func),
             _ => (4, 0),
         });
-        let all_functions =
-            imports.into_iter().map(Symbol::Function).chain(functions.iter().map(|it| it.0.clone()));
+        let all_functions = imports
+            .into_iter()
+            .map(Symbol::Function)
+            .chain(functions.iter().map(|it| it.0.clone()));
         let numbers = frames.functions.iter().map(|it| Symbol::FrameNumber(it.0));
         let mut indices: HashMap<Symbol, u32> =
             all_functions.zip(0..).chain(numbers.zip(0..)).collect();

@@ -43,7 +43,13 @@ pub fn run_task(b: &mut Builder, hooks: Hooks, lift: Func, callback: Func, argum
 }
 
 /// Calls an import, with the runtime's hook before or after it.
-pub fn call_builtin(b: &mut Builder, hooks: Hooks, import: Func, kind: Builtin, arguments: &[Value]) {
+pub fn call_builtin(
+    b: &mut Builder,
+    hooks: Hooks,
+    import: Func,
+    kind: Builtin,
+    arguments: &[Value],
+) {
     match kind {
         Builtin::Resolve => _ = call(b, hooks[Hook::Resolve], &[], &[]),
         Builtin::Drop => _ = call(b, hooks[Hook::Forget], arguments, &[]),
@@ -64,17 +70,23 @@ pub fn call_builtin(b: &mut Builder, hooks: Hooks, import: Func, kind: Builtin, 
     match kind {
         Builtin::Call => {
             // A variant may have joined a pointer with a wider number.
-            let words = (0..MOST_ARGUMENTS).map(|n| match arguments.get(n).map(|&it| (it, b.ty(it))) {
-                Some((word, I32)) => word,
-                Some((wide, I64)) => b.wasm(I32WrapI64, &[wide], I32),
-                _ => b.zero(I32),
-            });
+            let words =
+                (0..MOST_ARGUMENTS).map(|n| match arguments.get(n).map(|&it| (it, b.ty(it))) {
+                    Some((word, I32)) => word,
+                    Some((wide, I64)) => b.wasm(I32WrapI64, &[wide], I32),
+                    _ => b.zero(I32),
+                });
             let all = Vec::from_iter([results[0]].into_iter().chain(words));
             call(b, hooks[Hook::BeganCall], &all, &[]);
         }
         Builtin::Copy { is_read } => {
             let is_read = b.integer(I32, is_read.into());
-            call(b, hooks[Hook::BeganCopy], &[results[0], arguments[0], arguments[1], is_read], &[]);
+            call(
+                b,
+                hooks[Hook::BeganCopy],
+                &[results[0], arguments[0], arguments[1], is_read],
+                &[],
+            );
         }
         _ => {}
     }

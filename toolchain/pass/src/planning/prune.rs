@@ -37,7 +37,9 @@ impl Program<'_, '_> {
                 part::imports::NAME => self.module.calls_host(),
                 part::escaping_exceptions::NAME => options.exceptions_escape,
                 part::canonical::NAME => !self.module.canonical.is_empty(),
-                part::tasks::NAME => self.runtime.is_some_and(|it| it.hooks.async_calls().is_some()),
+                part::tasks::NAME => {
+                    self.runtime.is_some_and(|it| it.hooks.async_calls().is_some())
+                }
                 // A Rust guest's task is never ended from outside.
                 part::orphans::NAME => {
                     self.module.is_rust && self.module.shares_addresses() && !has(part::tasks::NAME)

@@ -23,7 +23,11 @@ type Requests = mpsc::UnboundedReceiver<(Request, Reply)>;
 
 impl WasiHttpView for Data {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: default_hooks(), table: self.ctx.wasi.ctx().table, ctx: &mut self.http }
+        WasiHttpCtxView {
+            hooks: default_hooks(),
+            table: self.ctx.wasi.ctx().table,
+            ctx: &mut self.http,
+        }
     }
 }
 
@@ -79,7 +83,8 @@ impl Running {
         let work = async {
             let proxy = server.component.instantiate_async(&mut *store).await;
             let proxy = proxy.map_err(Error::Instantiate)?;
-            let outcome = store.run_concurrent(async |store| answer(store, &proxy, requests).await).await;
+            let outcome =
+                store.run_concurrent(async |store| answer(store, &proxy, requests).await).await;
             let memory_bytes = store.data().ctx.memory_limit.memory_bytes();
             outcome.flatten().map_err(|error| Error::Trap(Trap::new(&error, memory_bytes)))
         };
@@ -103,7 +108,8 @@ impl Drop for Running {
 
 async fn answer(store: &Accessor<Data>, proxy: &Proxy, requests: Requests) -> wasmtime::Result<()> {
     let handle = |(request, reply)| async move {
-        let call = store.with(|mut it| Prepared::new(it.as_context_mut(), proxy, request, Data::http, reply))?;
+        let call = store
+            .with(|mut it| Prepared::new(it.as_context_mut(), proxy, request, Data::http, reply))?;
         call.run(store, pending()).await.map(drop)
     };
     requests.map(Ok).try_for_each_concurrent(None, handle).await?;
