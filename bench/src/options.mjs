@@ -32,6 +32,7 @@ export const QUESTIONS = {
   wasmtime: "What does the Wasmtime library cost?",
   javascript: "What does the npm package cost?",
   emscripten: "How does `cowrt emcc` compare with Asyncify and JSPI?",
+  components: "How does a service compare with async Rust?",
   observing: "What does observing cost?",
   recording: "What does recording cost?",
   workloads: "How does every version of a workload do?",
