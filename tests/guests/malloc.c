@@ -63,13 +63,12 @@ static void libc_allocates_from_the_same_heap(void) {
   free(text), free(copy);
 }
 
-/* Seeded actions against a plain model: each slot knows its size and its fill. The model is static,
-   since on the stack it keeps garbage alive by an amount that varies with the module's layout. */
+/* Seeded actions against a plain model: each slot knows its size and its fill. */
 static void play_actions(int actions) {
-  static struct {
+  struct {
     unsigned char *block, fill;
     size_t size;
-  } slots[64];
+  } slots[64] = {0};
   srand(1);
   while (actions--) {
     __typeof__(*slots) *slot = &slots[rand() % LENGTH(slots)];

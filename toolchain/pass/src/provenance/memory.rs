@@ -113,13 +113,15 @@ impl Plan {
                 },
             )
         };
-        let mut plan = Plan::default();
+        let (mut plan, mut moved_bytes) = (Plan::default(), 0);
         for (id, block) in definitions.function.blocks.iter().enumerate() {
             for (number, inst) in block.insts.iter().enumerate() {
                 let is_in_frame = |operand: usize| frame.has(inst.args[operand]);
-                plan.misaligns |= moves.is_move(inst) && is_in_frame(0)
-                    || inst.call().is_some_and(|call| copiers.copies(call))
-                        && (0..inst.args.len()).any(is_in_frame);
+                if moves.is_move(inst) && is_in_frame(0) {
+                    moved_bytes |= moves.bytes_of_word(inst);
+                }
+                plan.misaligns |= inst.call().is_some_and(|call| copiers.copies(call))
+                    && (0..inst.args.len()).any(is_in_frame);
                 if let Some(access) = inst.wasm().and_then(access) {
                     let (spots, bytes) =
                         (frame.spots(inst.args[0], access.at.offset), access.bytes as i64);
@@ -146,7 +148,9 @@ impl Plan {
             }
         }
         plan.unaligned = unaligned_loads(moves);
-        plan.misaligns |= !plan.unaligned.is_empty();
+        // A pointer at any address has a byte at each place in a word.
+        plan.misaligns |=
+            !plan.unaligned.is_empty() || moved_bytes.count_ones() == words.word().bytes() as u32;
         plan.slots.sort_unstable();
         plan.slots.dedup();
         plan.escapes = frame.escapes(definitions, |inst, operand| match inst.op {

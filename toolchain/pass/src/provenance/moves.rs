@@ -117,6 +117,41 @@ impl<'m, 'a> Moves<'m, 'a> {
             .filter(|it| it.stores && !self.frame.is_slot(inst.args[0]))
     }
 
+    /// A bit for each place in an aligned word that such a store may write.
+    pub fn bytes_of_word(&self, inst: &Inst) -> u8 {
+        const MOST_DEPTH: u32 = 8;
+        let word = self.memory.word.bytes() as u64;
+        let store = self.partial_store(inst).expect("it is such a store");
+        let bytes = match self.remainder(inst.args[0], MOST_DEPTH) {
+            Some(start) => {
+                let first = start + store.at.offset % word;
+                first..first + store.bytes
+            }
+            None => 0..word,
+        };
+        bytes.fold(0, |all, byte| all | 1 << (byte % word))
+    }
+
+    /// The remainder of a value by the size of a word, if its expression shows that.
+    fn remainder(&self, value: Value, depth: u32) -> Option<u64> {
+        let (definitions, word) = (self.definitions, self.memory.word.bytes() as u64);
+        let of = |operand| self.remainder(operand, depth.checked_sub(1)?);
+        let known = match (&self.frame.spots(value, 0)[..], definitions.integer(value)) {
+            ([spot], _) => spot.offset as u64,
+            (_, Some(constant)) => constant as u64,
+            _ => match definitions.wasm(value)? {
+                (I32Add | I64Add, &[left, right]) => of(left)? + of(right)?,
+                (I32Mul | I64Mul, &[_, factor]) => of(factor).filter(|&it| it == 0)?,
+                (I32Shl | I64Shl, &[_, bits]) => {
+                    let clears = |bits: &i64| (i64::from(word.ilog2())..32).contains(bits);
+                    definitions.integer(bits).filter(clears).map(|_| 0)?
+                }
+                _ => return None,
+            },
+        };
+        Some(known % word)
+    }
+
     /// Whether it is such a store, of bytes from elsewhere.
     pub fn is_move(&self, inst: &Inst) -> bool {
         self.partial_store(inst).is_some() && self.moved.contains(inst.args[1])
