@@ -45,6 +45,15 @@ pub const ALLOCATION_PERIOD: u32 = 32 << 10;
 /// A shorter call of an import gets no [record](kind::IMPORT), and counts as the guest's time.
 pub const LEAST_IMPORT_NANOSECONDS: u64 = 10_000;
 
+/// The functions that the command adds to a component, to reach the log of the guest inside it.
+pub mod component {
+    /// The import `func(kind: u32, origin: u32, bytes: list<u8>) -> u64`. It takes a record and the offset of the guest's module in
+    /// the component, and gives the [clock](super::kind::CLOCK).
+    pub const RECORD: &str = "cowrt-record";
+    /// The guest's [`OBSERVE`](crate::host::export::OBSERVE).
+    pub const OBSERVE: &str = "cowrt-observe";
+}
+
 /// The bits of the first argument of [`OBSERVE`](crate::host::export::OBSERVE).
 pub mod want {
     /// Turns, pauses and the heap's size.

@@ -12,8 +12,7 @@ use crate::platform::{or_fatal, port};
 use crate::state::{self, Cause, Runtime};
 use crate::tools;
 use core::ptr::{NonNull, null_mut};
-use cowrt_abi::host::mode;
-use cowrt_abi::part::{canonical, collecting_malloc, weak};
+use cowrt_abi::part::{collecting_malloc, weak};
 use cowrt_attributes::never_suspends;
 
 /// Smaller requests leave the collector to the polls, of which a slow path comes before they have
@@ -42,10 +41,7 @@ pub fn collecting(size: usize, attempt: impl Fn(usize) -> *mut u8) -> *mut u8 {
 /// Without the pass, outside any goroutine, and in a component's allocator, a collection could not see the caller's locals.
 #[inline(always)]
 pub(super) fn can_collect(runtime: &Runtime) -> bool {
-    let is_canonical = || port::with(|port| port.mode) == mode::CANONICAL;
-    runtime.scheduler.current().is_some()
-        && !state::is_marking()
-        && !(canonical::is_linked() && is_canonical())
+    runtime.scheduler.current().is_some() && !state::is_marking() && !port::is_canonical()
 }
 
 #[never_suspends]

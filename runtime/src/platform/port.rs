@@ -1,7 +1,8 @@
 //! The [record](Port) that the guest shares with a host that drives it.
 #![allow(unsafe_code)]
 
-use cowrt_abi::host::Port;
+use cowrt_abi::host::{Port, mode};
+use cowrt_abi::part;
 
 // SAFETY: it is all integers. Being zero, it takes no room in a module.
 static mut PORT: Port = unsafe { core::mem::zeroed() };
@@ -14,6 +15,12 @@ pub fn with<T>(work: impl FnOnce(&mut Port) -> T) -> T {
     let port = &raw mut PORT;
     // SAFETY: there is one thread, and by the rule above no other reference.
     work(unsafe { &mut *port })
+}
+
+/// Whether a component's host is allocating or freeing. It allows no call of an import meanwhile.
+#[inline(always)]
+pub fn is_canonical() -> bool {
+    part::canonical::is_linked() && with(|port| port.mode) == mode::CANONICAL
 }
 
 /// Adds to the message as much as there is room for.

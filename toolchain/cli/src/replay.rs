@@ -61,6 +61,7 @@ fn play(
     let is_same = replay.is_of(wasm);
     let settings = env::var_os(SETTINGS_VARIABLE).unwrap_or_default();
     let session = args.common.observe(&args.module, Some(&args.recording), wasm)?;
+    session.iter().try_for_each(crate::observe::Session::finish_on_signal)?;
     let command = Command { instrumented_from, ..args.common.command(session.as_ref()) };
     let outcome = command.replay(replay.settings(&settings.to_string_lossy()), wasm);
     if outcome.is_ok() && !is_same {

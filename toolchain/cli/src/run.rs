@@ -12,7 +12,7 @@ use cowrt_wasmtime::{Command, Dir, Error, Exit, Fingerprint, RecordingError};
 
 use crate::observe::Session;
 use crate::{duration, observe, size};
-use cowrt_cc::{module, pass};
+use cowrt_cc::{component, module, pass};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,12 +69,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let path = PathBuf::from(&args.command[0]);
     let (mut wasm, mut instrumented_from) = (module::read_any(&path)?, None);
     if wasmparser::Parser::is_component(&wasm) {
-        wasm = pass::lower_exceptions(&wasm).with_context(|| path.display().to_string())?;
+        wasm = args.common.ready_component(&wasm, &path)?;
     } else if pass::is_needed(&wasm) {
         instrumented_from = Some(Fingerprint::of(&wasm));
         wasm = pass::by_default(&wasm, &path)?;
     }
     let session = args.common.observe(&path, args.record.as_deref(), &wasm)?;
+    session.iter().try_for_each(Session::finish_on_signal)?;
     let command = Command {
         args: args.command,
         record: args.record,
@@ -87,6 +88,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Common {
+    /// What the engine is given for the component at `path`.
+    pub fn ready_component(&self, wasm: &[u8], path: &Path) -> Result<Vec<u8>> {
+        let expose = |it: Vec<u8>| {
+            if self.observe.is_wanted() { component::expose_log(&it) } else { Ok(it) }
+        };
+        pass::lower_exceptions(wasm).and_then(expose).with_context(|| path.display().to_string())
+    }
+
     /// Starts to observe `wasm`, if that is asked for. No file of that may replace the module or the
     /// recording.
     pub fn observe(

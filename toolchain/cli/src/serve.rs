@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use cowrt_cc::{module, pass};
+use cowrt_abi::FATAL_STATUS;
+use cowrt_cc::module;
 use cowrt_wasmtime::{Command, Notice};
+use tokio::signal;
 
+use crate::observe::Session;
 use crate::run::{Common, Grants};
 
 #[derive(clap::Args)]
@@ -44,7 +47,7 @@ pub fn serve(args: Args) -> Result<ExitCode> {
     let (path, stats) = (&args.component, args.common.stats);
     let mut wasm = module::read_any(path)?;
     if wasmparser::Parser::is_component(&wasm) {
-        wasm = pass::lower_exceptions(&wasm).with_context(|| path.display().to_string())?;
+        wasm = args.common.ready_component(&wasm, path)?;
     }
     let session = args.common.observe(path, args.record.as_deref(), &wasm)?;
     let command = Command {
@@ -59,11 +62,27 @@ pub fn serve(args: Args) -> Result<ExitCode> {
         Notice::Ended(Ok(bytes)) if stats => eprintln!("cowrt: memory {bytes} bytes"),
         _ => {}
     };
-    let interrupted = async { _ = tokio::signal::ctrl_c().await };
+    let interrupted = async {
+        interruption().await;
+        tokio::spawn(async {
+            interruption().await;
+            std::process::exit(FATAL_STATUS.into())
+        });
+    };
     command
         .serve(&wasm, args.addr, interrupted, tell)
         .with_context(|| path.display().to_string())?;
+    session.map_or(Ok(()), Session::finish)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Waits for Ctrl-C or, on Unix, `SIGTERM`.
+async fn interruption() {
+    #[cfg(unix)]
+    if let Ok(mut ends) = signal::unix::signal(signal::unix::SignalKind::terminate()) {
+        return tokio::select! { _ = ends.recv() => {}, _ = signal::ctrl_c() => {} };
+    }
+    _ = signal::ctrl_c().await;
 }
 
 #[test]

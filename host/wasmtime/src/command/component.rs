@@ -5,7 +5,8 @@ use wasmtime::{Engine, Store};
 use wasmtime_wasi::{I32Exit, WasiCtxView, WasiView, p2, p3};
 
 use super::{Command, Error, Exit, Trap};
-use crate::{CowrtCtx, background};
+use crate::observe::component::{self as log, Observed};
+use crate::{CowrtCtx, CowrtView, background};
 
 /// How a component's bytes start.
 pub(super) const PREAMBLE: &[u8] = b"\0asm\x0d\0\x01\0";
@@ -22,11 +23,20 @@ impl WasiView for Data {
     }
 }
 
+impl CowrtView for Data {
+    fn cowrt(&mut self) -> &mut CowrtCtx {
+        &mut self.ctx
+    }
+}
+
 impl Command {
     pub(super) fn run_component(&self, wasm: &[u8]) -> Result<Exit, Error> {
         let prepared = self.prepare(wasm, |_| Ok(()))?;
         let store = self.component_store(prepared.engine(), true)?;
-        self.on_own_thread(store, move |store| background::runtime().block_on(run(store, prepared)))
+        let command = self.clone();
+        self.on_own_thread(store, move |store| {
+            background::runtime().block_on(command.run_instance(store, prepared))
+        })
     }
 
     /// Compiles a component, and links it to WASI and to what `add` adds.
@@ -36,14 +46,12 @@ impl Command {
         add: fn(&mut Linker<Data>) -> wasmtime::Result<()>,
     ) -> Result<InstancePre<Data>, Error> {
         if self.record.is_some() {
-            return Err(Error::NotForComponents("recording"));
-        } else if self.log.is_some() {
-            return Err(Error::NotForComponents("tracing, profiling or a heap snapshot"));
+            return Err(Error::RecordedComponent);
         }
         let engine = self.engine().map_err(Error::Engine)?;
         let component = Component::new(&engine, wasm).map_err(Error::Compile)?;
         let mut linker = Linker::new(&engine);
-        [p2::add_to_linker_async, p3::add_to_linker, add]
+        [p2::add_to_linker_async, p3::add_to_linker, log::add_to_linker, add]
             .iter()
             .try_for_each(|add| add(&mut linker))
             .map_err(Error::Engine)?;
@@ -64,26 +72,38 @@ impl Command {
         store.limiter(|data| &mut data.ctx.memory_limit);
         Ok(store)
     }
-}
 
-async fn run(mut store: Store<Data>, prepared: InstancePre<Data>) -> Result<Exit, Error> {
-    let outcome = if let Ok(command) = p3::bindings::CommandPre::new(prepared.clone()) {
-        let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
-        store
-            .run_concurrent(async |store| command.wasi_cli_run().call_run(store).await)
-            .await
-            .flatten()
-    } else {
-        let command = p2::bindings::CommandPre::new(prepared).map_err(|_| Error::NotACommand)?;
-        let command = command.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
-        command.wasi_cli_run().call_run(&mut store).await
-    };
-    let memory_bytes = store.data().ctx.memory_limit.memory_bytes();
-    let status = outcome.map(|result| i32::from(result.is_err())).or_else(|error| {
-        match error.downcast_ref() {
-            Some(&I32Exit(status)) => Ok(status),
-            None => Err(Error::Trap(Trap::new(&error, memory_bytes))),
+    async fn run_instance(
+        self,
+        mut store: Store<Data>,
+        prepared: InstancePre<Data>,
+    ) -> Result<Exit, Error> {
+        let instance = prepared.instantiate_async(&mut store).await.map_err(Error::Instantiate)?;
+        let observed = match self.log {
+            Some(log) => Some(Observed::start(&mut store, instance, log).await?),
+            None => None,
+        };
+        let outcome = if let Ok(command) = p3::bindings::Command::new(&mut store, &instance) {
+            store
+                .run_concurrent(async |store| command.wasi_cli_run().call_run(store).await)
+                .await
+                .flatten()
+        } else {
+            let command =
+                p2::bindings::Command::new(&mut store, &instance).or(Err(Error::NotACommand))?;
+            command.wasi_cli_run().call_run(&mut store).await
+        };
+        if let Some(observed) = observed {
+            observed.end(&mut store).await?;
         }
-    })?;
-    Ok(Exit { status, memory_bytes })
+        let memory_bytes = store.data().ctx.memory_limit.memory_bytes();
+        let status =
+            outcome.map(|result| i32::from(result.is_err())).or_else(|error| {
+                match error.downcast_ref() {
+                    Some(&I32Exit(status)) => Ok(status),
+                    None => Err(Error::Trap(Trap::new(&error, memory_bytes))),
+                }
+            })?;
+        Ok(Exit { status, memory_bytes })
+    }
 }

@@ -47,9 +47,9 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
-    /// A component was to be recorded or observed. The text says which.
-    #[error("{0} needs a core module, and this is a component: build it for wasm32-wasip1")]
-    NotForComponents(&'static str),
+    /// A component was to be recorded.
+    #[error("recording needs a core module, and this is a component: build it for wasm32-wasip1")]
+    RecordedComponent,
     /// The module imports something other than WASI, or starts with too much memory.
     #[error("cannot instantiate the module: {0:#}")]
     Instantiate(wasmtime::Error),

@@ -64,7 +64,7 @@ pub struct Command {
     /// Whether to write a map of the compiled code for Linux's `perf`.
     pub perfmap: bool,
     /// What the guest is to tell, and the file for that log. If snapshots are wanted and none is
-    /// taken, it gets one of the end.
+    /// taken, it gets one of the end. A component must have been through `cowrt_cc::component::expose_log`.
     pub log: Option<(Observe, Arc<File>)>,
     /// Where to write a recording of the run.
     pub record: Option<PathBuf>,

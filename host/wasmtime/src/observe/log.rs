@@ -5,11 +5,11 @@
 
 use std::io::{self, BufWriter, Write};
 
+use cowrt_abi::host::export::OBSERVE;
 use cowrt_abi::observe::{self as abi, kind};
-use wasmtime::error::Context;
-use wasmtime::{Caller, Result, TypedFunc, ValRaw, WasmBacktrace};
+use wasmtime::error::{Context, ensure};
+use wasmtime::{AsContext, Caller, Result, ValRaw, WasmBacktrace};
 
-use super::Arguments;
 use crate::CowrtView;
 use crate::raw::Slots;
 use crate::recording::is_relay;
@@ -17,8 +17,9 @@ use crate::recording::is_relay;
 /// A process that is killed loses no more than this of its log.
 const FLUSH_NANOSECONDS: u64 = 100_000_000;
 
+const NOT_VALID: &str = "a record of the log is not valid";
+
 pub(crate) struct Log {
-    pub(super) export: TypedFunc<Arguments, u32>,
     output: BufWriter<Box<dyn Write + Send>>,
     /// The first, after which nothing is written.
     error: Option<io::Error>,
@@ -31,21 +32,10 @@ pub(crate) struct Log {
 }
 
 impl Log {
-    pub(super) fn new(
-        export: TypedFunc<Arguments, u32>,
-        output: Box<dyn Write + Send>,
-    ) -> io::Result<Self> {
+    pub(super) fn new(output: Box<dyn Write + Send>) -> io::Result<Self> {
         let mut output = BufWriter::with_capacity(1 << 16, output);
         output.write_all(&[&abi::MAGIC[..], &abi::VERSION.to_le_bytes()].concat())?;
-        Ok(Self {
-            export,
-            output,
-            error: None,
-            flushed_at: 0,
-            in_imports: 0,
-            writes: 0,
-            snapshots: 0,
-        })
+        Ok(Self { output, error: None, flushed_at: 0, in_imports: 0, writes: 0, snapshots: 0 })
     }
 
     /// Adds the module that is running, for those who will have only the pass's input.
@@ -60,6 +50,26 @@ impl Log {
         self.add(kind::END, time, &[]);
         self.flush();
         self.error.map_or(Ok(()), Err)
+    }
+
+    /// Takes a record of the guest's, and gives the time for [`kind::CLOCK`].
+    pub(super) fn take(
+        &mut self,
+        kind: u32,
+        now: u64,
+        frames: Option<Vec<u8>>,
+        record: &[u8],
+    ) -> Result<u64> {
+        ensure!(kind < kind::ENGINE_FRAMES && record.len() <= abi::MAX_RECORD_BYTES, NOT_VALID);
+        self.writes += 1;
+        self.snapshots += usize::from(kind == kind::SNAPSHOT_END);
+        if let Some(frames) = frames {
+            self.add(kind::ENGINE_FRAMES, now, &frames);
+        }
+        if kind != kind::CLOCK {
+            self.add(kind, now, record);
+        }
+        Ok(now - self.in_imports)
     }
 
     fn add(&mut self, kind: u32, time: u64, bytes: &[u8]) {
@@ -164,7 +174,7 @@ impl Role {
 
 /// Takes the record that WASI's vector at `vector` names.
 fn receive<T: CowrtView>(caller: &mut Caller<T>, kind: u32, vector: usize) -> Result<()> {
-    let frames = matches!(kind, kind::SAMPLE | kind::ALLOCATION).then(|| engine_frames(caller));
+    let frames = engine_frames(&*caller, kind, 0);
     let memory = caller.data_mut().cowrt().memory.context("the module exports no memory")?;
     let (memory, data) = memory.data_and_store_mut(caller);
     let ctx = data.cowrt();
@@ -173,25 +183,24 @@ fn receive<T: CowrtView>(caller: &mut Caller<T>, kind: u32, vector: usize) -> Re
         memory.get(vector..).and_then(<[u8]>::first_chunk).map(|&it| u64::from_le_bytes(it));
     let record =
         vector.and_then(|it| memory.get_mut(it as u32 as usize..)?.get_mut(..(it >> 32) as usize));
-    let record = record
-        .filter(|it| it.len() <= abi::MAX_RECORD_BYTES)
-        .context("a record of the log is not valid")?;
-    log.writes += 1;
-    log.snapshots += usize::from(kind == kind::SNAPSHOT_END);
-    if let Some(frames) = frames {
-        log.add(kind::ENGINE_FRAMES, now, &frames);
-    }
-    match record.first_chunk_mut().filter(|_| kind == kind::CLOCK) {
-        Some(time) => *time = (now - log.in_imports).to_le_bytes(),
-        None => log.add(kind, now, record),
+    let record = record.context(NOT_VALID)?;
+    let clock = log.take(kind, now, frames, record)?;
+    if let Some(time) = record.first_chunk_mut().filter(|_| kind == kind::CLOCK) {
+        *time = clock.to_le_bytes();
     }
     Ok(())
 }
 
-fn engine_frames<T>(caller: &Caller<T>) -> Vec<u8> {
-    let backtrace = WasmBacktrace::force_capture(caller);
-    let frames = backtrace.frames().iter().filter(|it| !is_relay(it)).take(abi::MAX_ENGINE_FRAMES);
-    let pairs =
-        frames.flat_map(|frame| [frame.func_index(), frame.module_offset().unwrap_or(0) as u32]);
-    pairs.flat_map(u32::to_le_bytes).collect()
+/// The guest's frames, if this kind of record has a stack. The guest's module starts at `origin` in the file that the engine was given.
+pub(super) fn engine_frames(store: impl AsContext, kind: u32, origin: u32) -> Option<Vec<u8>> {
+    matches!(kind, kind::SAMPLE | kind::ALLOCATION).then_some(())?;
+    let backtrace = WasmBacktrace::force_capture(store);
+    let frames = backtrace
+        .frames()
+        .iter()
+        .filter(|it| !is_relay(it) && it.module().get_export_index(OBSERVE).is_some());
+    let pairs = frames.take(abi::MAX_ENGINE_FRAMES).flat_map(|frame| {
+        [frame.func_index(), (frame.module_offset().unwrap_or(0) as u32).saturating_sub(origin)]
+    });
+    Some(pairs.flat_map(u32::to_le_bytes).collect())
 }

@@ -1,6 +1,7 @@
 //! Keeping the [log](cowrt_abi::observe) of a guest, of which the crate `cowrt-observe` makes
 //! timelines, profiles and heap snapshots.
 
+pub(crate) mod component;
 mod log;
 
 use std::io::{self, Write};
@@ -30,6 +31,19 @@ pub struct Observe {
     pub snapshots: bool,
     /// One after the first collection that leaves this many bytes in use.
     pub snapshot_above_bytes: Option<u64>,
+}
+
+impl Observe {
+    fn arguments(self) -> Arguments {
+        let flag = |is_wanted, bit| if is_wanted { bit } else { 0 };
+        let nanoseconds = |period: Duration| period.as_nanos().clamp(1, u32::MAX.into()) as u32;
+        (
+            flag(self.timeline, want::TIMELINE) | flag(self.snapshots, want::SNAPSHOTS),
+            self.cpu_period.map_or(0, nanoseconds),
+            flag(self.allocations, abi::ALLOCATION_PERIOD),
+            self.snapshot_above_bytes.map_or(0, |bytes| bytes.max(1)),
+        )
+    }
 }
 
 /// Why a guest's log could not be kept.
@@ -82,19 +96,9 @@ pub trait Observing: AsContextMut<Data: CowrtView> {
                 "a log starts between calls, after the last has ended",
             ));
         }
-        let instance = ctx.instance.ok_or(ObserveError::Usage("the store has no guest"))?;
-        let export =
-            instance.get_typed_func(&mut *store, OBSERVE).or(Err(ObserveError::NotLinked))?;
-        store.data_mut().cowrt().log = Some(Box::new(Log::new(export, Box::new(output))?));
-        let flag = |is_wanted, bit| if is_wanted { bit } else { 0 };
-        let nanoseconds = |period: Duration| period.as_nanos().clamp(1, u32::MAX.into()) as u32;
-        let arguments = (
-            flag(what.timeline, want::TIMELINE) | flag(what.snapshots, want::SNAPSHOTS),
-            what.cpu_period.map_or(0, nanoseconds),
-            flag(what.allocations, abi::ALLOCATION_PERIOD),
-            what.snapshot_above_bytes.map_or(0, |bytes| bytes.max(1)),
-        );
-        ask(store, arguments).inspect_err(|_| store.data_mut().cowrt().log = None)
+        ctx.instance.ok_or(ObserveError::Usage("the store has no guest"))?;
+        ctx.log = Some(Box::new(Log::new(Box::new(output))?));
+        ask(store, what.arguments()).inspect_err(|_| store.data_mut().cowrt().log = None)
     }
 
     /// Adds a heap snapshot to the log, if the guest has collected objects.
@@ -137,10 +141,12 @@ fn ask<T: CowrtView>(
     arguments: Arguments,
 ) -> Result<(), ObserveError> {
     let ctx = store.data_mut().cowrt();
-    let log = ctx.log.as_ref().filter(|_| ctx.depth == 0);
-    let export =
-        log.ok_or(ObserveError::Usage("there is no log, or a call is under way"))?.export.clone();
+    let instance = ctx.instance.filter(|_| ctx.log.is_some() && ctx.depth == 0);
+    let instance =
+        instance.ok_or(ObserveError::Usage("there is no log, or a call is under way"))?;
     ctx.watch.restart();
+    let export =
+        instance.get_typed_func::<_, u32>(&mut *store, OBSERVE).or(Err(ObserveError::NotLinked))?;
     match export.call(&mut *store, arguments) {
         Ok(0) => Err(ObserveError::NotLinked),
         Ok(_) => Ok(()),

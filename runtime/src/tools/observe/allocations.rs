@@ -11,7 +11,7 @@
 
 use super::control::Logged;
 use super::{logs, with_logged};
-use crate::platform::log;
+use crate::platform::{log, port};
 use crate::state::{self, Heap, Runtime};
 use core::ptr::NonNull;
 use cowrt_abi::observe::kind;
@@ -112,6 +112,9 @@ fn pass_points(logged: &mut Logged, heap: &Heap) -> u64 {
 
 #[inline(never)]
 fn send(logged: &mut Logged, scheduler: &Scheduler, [bytes, size, is_malloc]: [u64; 3]) {
+    if port::is_canonical() {
+        return;
+    }
     logged.cpu.advance(-1);
     super::send_stack(scheduler);
     log::send(kind::ALLOCATION, bytes, size, is_malloc, 0);

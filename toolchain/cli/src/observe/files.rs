@@ -58,7 +58,7 @@ impl Files {
     pub(super) fn make(&self, path: &Path, wasm: &[u8]) -> Result<()> {
         let log = &mut open_log(path)?;
         let contents = log.contents().with_context(|| path.display().to_string())?;
-        let names = &mut Names::of(wasm)?;
+        let names = &mut Names::of(cowrt_cc::component::guest_module(wasm)?)?;
         if !contents.is_whole {
             eprintln!("cowrt: warning: the log was cut short, so the files end where it does");
         }

@@ -20,7 +20,7 @@ use cowrt_cc::{module, pass};
 use files::Files;
 pub use why::{WhyArgs, why};
 
-/// What `run` and `replay` take.
+/// What `run`, `serve` and `replay` take.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Observing")]
 #[group(id = "observing")]
@@ -64,6 +64,10 @@ struct Work {
 }
 
 impl Args {
+    pub fn is_wanted(&self) -> bool {
+        self.files.paths().next().is_some() || self.log.is_some()
+    }
+
     /// Checks that the files can be written, and opens the log. `wasm` is about to run.
     pub fn begin(self, inputs: &[&Path], wasm: &[u8]) -> Result<Option<Session>> {
         let Self { files, cpu_period, snapshot_above, log } = self;
@@ -89,8 +93,6 @@ impl Args {
             }
         };
         let work = Arc::new(Mutex::new(Some(Work { files, wasm: wasm.into(), log, _removal })));
-        #[cfg(unix)]
-        finish_on_signal(work.clone())?;
         Ok(Some(Session { what, log: Arc::new(file), work }))
     }
 }
@@ -99,6 +101,13 @@ impl Session {
     /// Makes the files.
     pub fn finish(self) -> Result<()> {
         finish(&self.work)
+    }
+
+    /// Makes them also if a signal ends the process.
+    pub fn finish_on_signal(&self) -> Result<()> {
+        #[cfg(unix)]
+        finish_on_signal(self.work.clone())?;
+        Ok(())
     }
 }
 
@@ -143,8 +152,8 @@ pub fn view(ViewArgs { log, module, files }: ViewArgs) -> Result<ExitCode> {
 
 /// A log's numbers stand for places in the instrumented module, which differ from pass to pass.
 fn module_that_ran(log: &Path, path: &Path) -> Result<Vec<u8>> {
-    let given = module::read(path)?;
-    if !pass::is_needed(&given) {
+    let given = module::read_any(path)?;
+    if wasmparser::Parser::is_component(&given) || !pass::is_needed(&given) {
         return Ok(given);
     }
     if let Some(held) = files::open_log(log)?.module().with_context(|| log.display().to_string())? {

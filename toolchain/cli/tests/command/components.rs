@@ -90,3 +90,23 @@ fn a_command_is_built_and_run_as_a_component() {
     let wrong = "cowrt cc --target=wasm32-wasip2 --component-type words.wit hello.c -o out.wasm";
     project.fails(wrong, &["cannot make a component", "weigh"]);
 }
+
+#[test]
+fn a_command_is_observed_as_its_module_would_be() {
+    let project = Project::new();
+    let build =
+        "cowrt cc -O2 -g --target=wasm32-wasip2 \"$REPO/examples/pipeline/pipeline.c\" -o app.wasm";
+    let output = project.ok(&format!("{build}; cowrt run app.wasm"));
+    let outcome = project.sh("cowrt run --log log --cpu-profile cpu.gz --heap-snapshot s app.wasm");
+    assert!(outcome.status == 0 && outcome.stdout == output, "{outcome:?}");
+    assert!(outcome.stderr.contains("grow") && !outcome.stderr.contains("warning"), "{outcome:?}");
+    assert!(project.ok("gzip -dc cpu.gz").contains("pipeline.c"));
+    assert!(
+        project
+            .ok("cowrt view log app.wasm --heap-snapshot again; cowrt why again")
+            .contains("cache ->")
+    );
+
+    project.ok("cowrt cc --target=wasm32-wasip2 hello.c -o plain.wasm");
+    project.fails("cowrt run --trace out.wasm plain.wasm", &["cannot be observed"]);
+}

@@ -13,5 +13,6 @@ mod porting;
 mod project;
 mod promises;
 mod run;
+mod serving;
 mod tasks;
 mod toolchain;

@@ -1,22 +1,21 @@
 //! One instance of a service, in a task of its own.
 
 use std::future::{pending, poll_fn};
-use std::pin::pin;
 use std::sync::Arc;
 
 use futures::channel::{mpsc, oneshot};
-use futures::future::{Either, select};
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::Notify;
 use wasmtime::component::Accessor;
 use wasmtime::{AsContextMut, Store};
+use wasmtime_wasi::WasiView;
 use wasmtime_wasi_http::handler::{Prepared, Proxy, Request, Response};
 use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView, default_hooks};
 
-use super::{Notice, Server};
+use super::{Exports, Notice, Server};
 use crate::command::component::Data;
 use crate::command::{Error, Trap};
-use wasmtime_wasi::WasiView;
+use crate::observe::component::Observed;
 
 type Reply = oneshot::Sender<wasmtime::Result<Response>>;
 type Requests = mpsc::UnboundedReceiver<(Request, Reply)>;
@@ -43,7 +42,7 @@ impl Instance {
         let ((requests, received), retired) = (mpsc::unbounded(), Arc::<Notify>::default());
         let instance = Self { requests, retired: retired.clone() };
         tokio::spawn(async move {
-            match server.command.component_store(&server.engine, false) {
+            match server.command.component_store(server.prepared.engine(), false) {
                 Ok(store) => Running { store, failure: None, server }.run(received, &retired).await,
                 Err(error) => (server.tell)(Notice::Ended(Err(error))),
             }
@@ -76,12 +75,25 @@ struct Running {
 
 impl Running {
     async fn run(mut self, requests: Requests, retired: &Notify) {
+        self.store.set_epoch_deadline(1);
+        self.store.epoch_deadline_async_yield_and_update(1);
+        self.store.set_hostcall_fuel(usize::MAX);
+        let mut lock = self.server.log.clone().try_lock_owned().ok();
+        let log = lock.as_mut().and_then(|it| it.take());
+        let _lock = lock.filter(|_| log.is_some());
+
         let Self { store, failure, server } = &mut self;
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_async_yield_and_update(1);
-        store.set_hostcall_fuel(usize::MAX);
+        let (is_logged, mut observed) = (log.is_some(), None);
         let work = async {
-            let proxy = server.component.instantiate_async(&mut *store).await;
+            let instance = server.prepared.instantiate_async(&mut *store).await;
+            let instance = instance.map_err(Error::Instantiate)?;
+            if let Some(log) = log {
+                observed = Some(Observed::start(store, instance, log).await?);
+            }
+            let proxy = match &server.exports {
+                Exports::P2(it) => it.load(&mut *store, &instance).map(Proxy::P2),
+                Exports::P3(it) => it.load(&mut *store, &instance).map(Proxy::P3),
+            };
             let proxy = proxy.map_err(Error::Instantiate)?;
             let outcome =
                 store.run_concurrent(async |store| answer(store, &proxy, requests).await).await;
@@ -92,10 +104,16 @@ impl Running {
             retired.notified().await;
             tokio::time::sleep(server.command.timeout.unwrap_or_default()).await;
         };
-        *failure = match select(pin!(work), pin!(time_is_up)).await {
-            Either::Left((outcome, _)) => outcome.err(),
-            Either::Right(_) => None,
+        *failure = tokio::select! {
+            outcome = work => outcome.err(),
+            () = time_is_up => None,
+            () = server.stopping.notified(), if is_logged => None,
         };
+        if let Some(observed) = observed
+            && let Err(error) = observed.end(store).await
+        {
+            failure.get_or_insert(error.into());
+        }
     }
 }
 

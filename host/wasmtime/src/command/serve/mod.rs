@@ -3,6 +3,7 @@
 mod instance;
 
 use std::convert::Infallible;
+use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{net, thread};
@@ -14,12 +15,15 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use tokio::net::TcpListener;
-use wasmtime_wasi_http::handler::{ProxyPre, Response};
+use tokio::sync::{Mutex as AsyncMutex, Notify};
+use wasmtime::component::InstancePre;
+use wasmtime_wasi_http::handler::Response;
 use wasmtime_wasi_http::io::TokioIo;
 use wasmtime_wasi_http::{p2, p3};
 
 use super::component::{Data, PREAMBLE};
 use super::{Command, Error};
+use crate::Observe;
 use instance::Instance;
 
 /// With a time limit, an instance that computes gives way this often, so that it can be dropped.
@@ -43,12 +47,22 @@ pub enum Notice {
     Ended(Result<usize, Error>),
 }
 
+/// Where a component has its handler.
+enum Exports {
+    P2(p2::bindings::ProxyIndices),
+    P3(p3::bindings::ServiceIndices),
+}
+
 struct Server {
     command: Command,
-    engine: wasmtime::Engine,
-    component: ProxyPre<Data>,
+    prepared: InstancePre<Data>,
+    exports: Exports,
     /// The instance that takes the requests of a WASI 0.3 component.
     shared: Mutex<Option<Instance>>,
+    /// The first instance takes this, and holds the lock until it has ended its log.
+    log: Arc<AsyncMutex<Option<(Observe, Arc<File>)>>>,
+    /// Tells that instance to end.
+    stopping: Notify,
     tell: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -57,6 +71,7 @@ impl Command {
     ///
     /// One instance of a WASI 0.3 component takes all requests, until it traps or a request passes the
     /// [`timeout`](Self::timeout) without a response. A WASI 0.2 component gets an instance for each request.
+    /// The [`log`](Self::log) is that of the first instance.
     pub fn serve(
         &self,
         wasm: &[u8],
@@ -72,9 +87,9 @@ impl Command {
             p3::add_to_linker(linker)
         })?;
         let engine = prepared.engine().clone();
-        let component = p3::bindings::ServicePre::new(prepared.clone())
-            .map(ProxyPre::P3)
-            .or_else(|_| p2::bindings::ProxyPre::new(prepared).map(ProxyPre::P2))
+        let exports = p3::bindings::ServiceIndices::new(&prepared)
+            .map(Exports::P3)
+            .or_else(|_| p2::bindings::ProxyIndices::new(&prepared).map(Exports::P2))
             .map_err(|_| Error::NotAService)?;
         // A directory that cannot be opened fails here, and not at each request.
         self.component_store(&engine, false)?;
@@ -87,7 +102,8 @@ impl Command {
             });
         }
         let (command, shared, tell) = (self.clone(), Mutex::default(), Box::new(tell));
-        let server = Arc::new(Server { command, engine, component, shared, tell });
+        let (log, stopping) = (Arc::new(self.log.clone().into()), Notify::new());
+        let server = Arc::new(Server { command, prepared, exports, shared, log, stopping, tell });
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
             // An instance that computes yields after each time slice, and by default the sockets would be polled at every 61st.
@@ -97,8 +113,10 @@ impl Command {
         let outcome = runtime.block_on(async {
             let listener = listen(address).map_err(|cause| Error::Listen { address, cause })?;
             (server.tell)(Notice::Listening(listener.local_addr().unwrap_or(address)));
-            tokio::spawn(server.accept(listener));
+            tokio::spawn(server.clone().accept(listener));
             stop.await;
+            server.stopping.notify_one();
+            _ = server.log.lock().await;
             Ok(())
         });
         // An instance without polls may never give way.
@@ -155,7 +173,7 @@ impl Server {
     }
 
     fn instance(self: &Arc<Self>) -> Instance {
-        if matches!(self.component, ProxyPre::P2(_)) {
+        if matches!(self.exports, Exports::P2(_)) {
             return Instance::start(self.clone());
         }
         let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);

@@ -1,5 +1,7 @@
 //! Components: a guest's module, with the adapter that turns its calls of WASI preview 1 into WASI 0.2's.
 
+mod log;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -9,6 +11,8 @@ use wasm_encoder::{Component, ComponentSectionId, RawSection};
 use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::{PackageId, Resolve};
+
+pub use log::{expose_log, guest_module};
 
 /// What the runtime imports for its timers, if the module makes async calls.
 const TIMER_WORLD: &str = "
@@ -37,7 +41,7 @@ impl Worlds {
         if imports_from(&wasm, CLOCK_INTERFACE) {
             embed(&mut wasm, |resolve| Ok(resolve.push_str("timer.wit", TIMER_WORLD)?))?;
         }
-        let adapter = match is_command(&wasm) {
+        let adapter = match exports(&wasm, "_start") {
             true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
             false => adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
         };
@@ -65,11 +69,9 @@ fn imports_from(wasm: &[u8], module: &str) -> bool {
     })
 }
 
-fn is_command(wasm: &[u8]) -> bool {
+fn exports(wasm: &[u8], name: &str) -> bool {
     Parser::new(0).parse_all(wasm).map_while(Result::ok).any(|payload| match payload {
-        Payload::ExportSection(exports) => {
-            exports.into_iter().flatten().any(|it| it.name == "_start")
-        }
+        Payload::ExportSection(all) => all.into_iter().flatten().any(|it| it.name == name),
         _ => false,
     })
 }
