@@ -5,6 +5,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Cargo sets these for a test or a runner. ring's build script watches them, and would have the command built again.
+unset "${!CARGO_PKG_@}" "${!CARGO_MANIFEST_@}" OUT_DIR
+
 C_PACKAGES=(clang-19 lld-19 libclang-rt-19-dev-wasm32 wasi-libc)
 
 have() {

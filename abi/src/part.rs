@@ -70,6 +70,8 @@ parts! {
     canonical,
     /// A component's async calls. The pass links it if the module makes or takes any.
     tasks,
+    /// The report of a deadlock among async calls. The pass links it for a command, to which no other call can come.
+    only_task,
     /// Tags on a Rust guest's buffers. The pass links it if the host can call that guest, and so cancel a call.
     orphans,
     /// Collected objects.

@@ -54,8 +54,13 @@ impl Guest for Network {
     type Station = Station;
 
     fn live_bytes() -> u32 {
+        // Stacks are scanned conservatively. In this frame, the room for the statistics would hold words of earlier calls.
+        #[inline(never)]
+        fn measure() -> u32 {
+            cowrt::stats().live_bytes as u32
+        }
         cowrt::collect();
-        cowrt::stats().live_bytes as u32
+        measure()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The host's calls of exports and callbacks, each of which becomes calls of the host protocol.
 
-use super::{cancel, leader, wakeup};
+use super::{cancel, leader, operations, wakeup};
 use crate::goroutines::report;
 use crate::platform::builtins::{self, code, event};
 use crate::platform::{Clock, fatal, port};
@@ -9,11 +9,15 @@ use crate::state::tasks::{Stage, Task};
 use crate::state::{self, Runtime};
 use cowrt_abi::component::AGAIN;
 use cowrt_abi::host::{self, mode};
+use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
 use cowrt_sched::{Host, Id};
 
 /// A new call waits this long for goroutines that compute. To yield to the host takes a few microseconds.
 const SLICE_NANOSECONDS: u64 = 250_000;
+
+/// An export that may not wait for events looks for them this often.
+const POLL_NANOSECONDS: u64 = 1_000_000;
 
 pub(super) extern "C" fn start(export: u32) -> u32 {
     let Some(outcome) = begin(export) else { return AGAIN };
@@ -63,20 +67,25 @@ pub(super) extern "C" fn call(export: u32) -> bool {
     if state::with_inline(|runtime| runtime.scheduler.current().is_some()) {
         return protocol::run_export(export);
     }
-    let outer = state::with_inline(|runtime| core::mem::take(&mut runtime.tasks.current));
+    let outer = state::with_inline(|Runtime { tasks, .. }| {
+        tasks.sync_call = Some(Id(0));
+        core::mem::take(&mut tasks.current)
+    });
     let outcome = begin(export);
     if let Some(mut outcome) = outcome {
         let own = Id(port::with(|port| port.goroutine));
+        state::with_inline(|runtime| runtime.tasks.sync_call = Some(own));
         while outcome != host::state::RETURNED {
             if outcome == host::state::ENDED {
                 fatal("a call of an export that is not async has ended without a result");
             }
-            wait_in_place();
+            wait_in_place(own);
             outcome = run_slice(own).unwrap_or(outcome);
         }
     }
     state::with_inline(|runtime| {
         runtime.tasks.current = outer;
+        operations::allow_cancelling(runtime);
         leader::inform(runtime);
     });
     outcome.is_some()
@@ -126,19 +135,26 @@ fn note_end(Runtime { heap, tasks, .. }: &mut Runtime, call: Id) {
     }
 }
 
-/// Waits until a goroutine can run. Only an export whose type is async may wait for an operation, so a timer comes first
-/// if the operations may be those of tasks.
-fn wait_in_place() {
-    let (can_run, timer, has_operations, has_leader) = state::with_inline(|runtime| {
+/// Waits until a goroutine can run. Only an export whose type is async may wait for an event, and a module does not say which
+/// those are. So it waits for one only if `call` has an operation itself, or if nothing else could wake a goroutine.
+fn wait_in_place(call: Id) {
+    let (can_run, timer, has_operations, may_block) = state::with_inline(|runtime| {
         leader::drain(runtime);
+        if runtime.scheduler.run_queue().is_empty() && runtime.scheduler.first_timer().is_none() {
+            operations::allow_cancelling(runtime);
+        }
         let Runtime { scheduler, tasks, .. } = runtime;
         tasks.leader.has_lost_event = true;
         let can_run = !scheduler.run_queue().is_empty();
-        (can_run, scheduler.first_timer(), tasks.operations != 0, tasks.leader.task != 0)
+        let may_block = !can_run && tasks.leader.task == 0 && tasks.has_operation(call);
+        (can_run, scheduler.first_timer(), tasks.operations != 0, may_block)
     });
     match timer {
         _ if can_run => {}
-        Some(due) if has_leader || !has_operations => Clock.wait(due.saturating_sub(Clock.now())),
+        Some(due) if !may_block => {
+            let longest = if has_operations { POLL_NANOSECONDS } else { u64::MAX };
+            Clock.wait(due.saturating_sub(Clock.now()).min(longest));
+        }
         None if !has_operations => state::with_inline(|it| report::deadlock(&it.scheduler)),
         _ if leader::set_timer() => {
             leader::block();
@@ -197,7 +213,11 @@ fn lead(number: u32) -> u32 {
     let (can_run, exits) = state::with_inline(|runtime| {
         let stage = runtime.tasks.all[number].stage;
         let can_run = stage == Stage::Resolving || !runtime.scheduler.run_queue().is_empty();
-        (can_run, stage == Stage::Resolved && leader::is_idle(runtime))
+        let is_idle = leader::is_idle(runtime);
+        if part::only_task::is_linked() && is_idle && stage == Stage::Working {
+            report::deadlock(&runtime.scheduler);
+        }
+        (can_run, is_idle && stage == Stage::Resolved)
     });
     if exits {
         leader::stop_timer();

@@ -83,6 +83,8 @@ pub(super) fn inform(runtime: &mut Runtime) {
     }
     let may_exit = is_idle(runtime) && runtime.tasks.all[leader].stage == Stage::Resolved;
     if can_run || has_lost_event || may_exit || unmet_deadline(runtime).is_some() {
+        // The event that is gone may be an earlier notification, which ended the read.
+        runtime.tasks.leader.wakeup.wait();
         wakeup::notify(&mut runtime.tasks, leader);
     }
 }

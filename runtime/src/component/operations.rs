@@ -2,7 +2,7 @@
 
 use super::{sets, wakeup};
 use crate::platform::builtins::{self, RETURNED, event, operand, tag};
-use crate::state::tasks::{Stage, Waitable};
+use crate::state::tasks::{Stage, Waitable, push};
 use crate::state::{self, Runtime};
 use cowrt_abi::component::{BLOCKED, MOST_ARGUMENTS};
 use cowrt_attributes::never_suspends;
@@ -73,8 +73,29 @@ pub(super) fn deliver(runtime: &mut Runtime, kind: u32, waitable: u32, code: u32
     sets::put(runtime, kind, waitable, code);
 }
 
+/// To cancel an operation counts as blocking. So another goroutine must not do that during a call that may not block.
 #[never_suspends]
-pub(super) extern "C" fn withdraw(waitable: u32) -> u32 {
+pub(super) fn wait_to_cancel(waitable: u32) -> bool {
+    state::with_inline(|Runtime { heap, scheduler, tasks, calls, .. }| {
+        let is_other = |own| tasks.sync_call.is_some_and(|it| own != it && own != calls.exclusive);
+        let waits = scheduler.current().is_some_and(is_other)
+            && tasks.waitables.reach(heap, waitable).is_busy;
+        if waits {
+            push(&mut tasks.cancellers, heap, scheduler.wait_for_import());
+        }
+        waits
+    })
+}
+
+pub(super) fn allow_cancelling(Runtime { scheduler, tasks, .. }: &mut Runtime) {
+    tasks.sync_call = None;
+    while let Some(goroutine) = tasks.cancellers.pop() {
+        scheduler.end_import(goroutine);
+    }
+}
+
+#[never_suspends]
+pub(super) fn withdraw(waitable: u32) -> u32 {
     state::with_inline(|runtime| {
         let is_busy = runtime.tasks.waitables.reach(&mut runtime.heap, waitable).is_busy;
         let result = sets::take(&mut runtime.tasks, waitable);

@@ -79,6 +79,15 @@ pub(super) extern "C" fn resolve() {
     }
 }
 
+pub(super) extern "C" fn withdraw(waitable: u32) -> u32 {
+    while operations::wait_to_cancel(waitable) {
+        if suspend() {
+            unblock_cancel();
+        }
+    }
+    operations::withdraw(waitable)
+}
+
 /// The event for a task's cancellation if that is due, and otherwise 0.
 fn take_cancellation(runtime: &mut Runtime) -> u64 {
     if !core::mem::replace(&mut local(runtime).takes_events, true) {
@@ -174,9 +183,17 @@ pub fn await_call(status: u32) {
         return;
     }
     let subtask = operand(status);
-    let has_returned = finish(subtask, true).is_some();
-    if !has_returned && operations::withdraw(subtask) == BLOCKED {
-        builtins::cancel_subtask(subtask);
+    let mut has_returned = finish(subtask, true).is_some();
+    if !has_returned {
+        let state = match withdraw(subtask) {
+            BLOCKED => builtins::cancel_subtask(subtask),
+            state => state,
+        };
+        // Only the program can free a result that came first, so it goes on, and is cancelled later.
+        if state == RETURNED {
+            has_returned = true;
+            unblock_cancel();
+        }
     }
     sets::forget(subtask);
     builtins::drop_subtask(subtask);

@@ -5,7 +5,7 @@
 use super::callbacks;
 use super::hidden::Hidden;
 use crate::mode::{self, Active, Mode};
-use crate::platform::{fatal, intrinsics, or_fatal};
+use crate::platform::{fatal, intrinsics, or_fatal, port};
 use crate::state::{self, Cause};
 use crate::tools;
 use core::ptr::NonNull;
@@ -182,6 +182,9 @@ fn try_slowly(shape: Shape, amount: usize, detail: usize) -> Option<NonNull<u8>>
 #[inline(always)]
 fn collecting(shape: Shape, amount: Hidden, detail: usize, may_fail: bool) -> Option<NonNull<u8>> {
     part::collector::link();
+    if port::is_canonical() {
+        return try_once(shape, amount, detail, Attempt::Last, may_fail);
+    }
     callbacks::catch_up();
     if part::weak::is_linked() && part::collecting_malloc::is_linked() && owes_finalizers() {
         Active::await_finalizers();

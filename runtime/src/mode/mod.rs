@@ -62,10 +62,10 @@ pub fn idle_until(deadline: u64) {
     }
 }
 
-/// Reads the settings and acts on them, the first time.
+/// Reads the settings and acts on them, the first time that the host allows it.
 #[inline]
 pub fn configure(runtime: &mut Runtime) {
-    if !runtime.has_settings {
+    if !runtime.has_settings && !crate::platform::port::is_canonical() {
         read_settings(runtime);
     }
 }

@@ -72,6 +72,9 @@ unsafe fn pause(runtime: &mut Runtime, unsaved: Frames, cause: Cause) {
         // SAFETY: the running goroutine has not run since it was saved.
         unsafe { scheduler.registry().release_spare_segments(heap) };
     }
+    if part::tasks::is_linked() {
+        tasks.forget_ended(scheduler);
+    }
     let mut roots = AllRoots {
         // SAFETY: the running goroutine has not run since it was saved.
         goroutines: unsafe { scheduler.roots(roots::stack_policy(), unsaved) },

@@ -93,11 +93,6 @@ pub extern "C" fn run_export(export: u32) -> bool {
 #[cold]
 #[inline(never)]
 fn start_up() {
-    // A component's adapter allocates at its first call, which must not find the heap in use.
-    #[cfg(target_os = "wasi")]
-    if part::canonical::is_linked() {
-        crate::platform::now();
-    }
     state::with_inline(configure);
 }
 

@@ -5,7 +5,7 @@ use crate::platform::fatal;
 use core::ops::{Index, IndexMut};
 use cowrt_abi::component::MOST_ARGUMENTS;
 use cowrt_gc::{Tracer, Word};
-use cowrt_sched::{Id, Vector};
+use cowrt_sched::{Id, Scheduler, Vector};
 
 pub struct Tasks {
     pub all: Table<Task>,
@@ -17,6 +17,10 @@ pub struct Tasks {
     pub further_waiters: Vector<(u32, Id)>,
     /// The calls that are to be ended as soon as that is safe.
     pub cancelled: Vector<Id>,
+    /// The call that the host is running, while that is taken to be one that may not block. It is 0 until it first waits.
+    pub sync_call: Option<Id>,
+    /// The goroutines that wait for the end of that call, to cancel an operation.
+    pub cancellers: Vector<Id>,
     /// The task that the host is running.
     pub current: u32,
     pub leader: Leader,
@@ -129,6 +133,8 @@ impl Tasks {
         locals: Table::EMPTY,
         further_waiters: Vector::new(),
         cancelled: Vector::new(),
+        sync_call: None,
+        cancellers: Vector::new(),
         current: 0,
         leader: Leader {
             task: 0,
@@ -149,6 +155,21 @@ impl Tasks {
             *local = Local { goroutine, ..Local::default() };
         }
         local
+    }
+
+    /// Clears the context words of goroutines that have ended.
+    pub fn forget_ended(&mut self, scheduler: &Scheduler) {
+        for local in self.locals.items.iter_mut().filter(|it| it.context != 0) {
+            if local.goroutine != Id::default() && !scheduler.registry().contains(local.goroutine) {
+                local.context = 0;
+            }
+        }
+    }
+
+    /// Whether the goroutine has begun, or waits for, an operation that is under way.
+    pub fn has_operation(&self, goroutine: Id) -> bool {
+        let mut busy = self.waitables.items.iter().filter(|it| it.is_busy);
+        busy.any(|it| it.starter == goroutine || it.waiter == goroutine)
     }
 
     #[inline(never)]

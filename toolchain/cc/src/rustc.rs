@@ -48,9 +48,10 @@ pub fn link_for_rustc(args: Vec<String>) -> Result<ExitCode> {
     }
 
     let mut wasm = module::read(&linked)?;
-    if pass::is_needed(&wasm) && is_for_bindgen(&wasm) {
+    let needs_pass = pass::is_needed(&wasm);
+    if needs_pass && is_for_bindgen(&wasm) {
         strip.keep.extend(["name", "target_features"].map(String::from));
-    } else if pass::is_needed(&wasm) {
+    } else if needs_pass {
         wasm = pass::Args::default()
             .instrument(&wasm, strip.removes("name"))
             .context(output.clone())?;

@@ -10,7 +10,6 @@ use cowrt_cc::module;
 use cowrt_wasmtime::{Command, Notice};
 use tokio::signal;
 
-use crate::observe::Session;
 use crate::run::{Common, Grants};
 
 #[derive(clap::Args)]
@@ -72,7 +71,11 @@ pub fn serve(args: Args) -> Result<ExitCode> {
     command
         .serve(&wasm, args.addr, interrupted, tell)
         .with_context(|| path.display().to_string())?;
-    session.map_or(Ok(()), Session::finish)?;
+    match session {
+        Some(session) if session.has_begun() => session.finish()?,
+        Some(_) => eprintln!("cowrt: no instance has started, so there is nothing to write"),
+        None => {}
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -29,9 +29,30 @@ impl CowrtView for Data {
     }
 }
 
+/// Links a component to WASI, and to what `add` adds.
+pub(super) fn link(
+    component: &Component,
+    add: fn(&mut Linker<Data>) -> wasmtime::Result<()>,
+) -> Result<InstancePre<Data>, Error> {
+    let mut linker = Linker::new(component.engine());
+    [p2::add_to_linker_async, p3::add_to_linker, log::add_to_linker, add]
+        .iter()
+        .try_for_each(|add| add(&mut linker))
+        .map_err(Error::Engine)?;
+    linker.instantiate_pre(component).map_err(Error::Instantiate)
+}
+
 impl Command {
     pub(super) fn run_component(&self, wasm: &[u8]) -> Result<Exit, Error> {
-        let prepared = self.prepare(wasm, |_| Ok(()))?;
+        let component = self.compile_component(wasm, self.timeout.is_some())?;
+        let exports = |prefix| {
+            let ty = component.component_type();
+            ty.exports(component.engine()).any(|(name, _)| name.starts_with(prefix))
+        };
+        if !exports("wasi:cli/run") {
+            return Err(if exports("wasi:http/") { Error::AService } else { Error::NotACommand });
+        }
+        let prepared = link(&component, |_| Ok(()))?;
         let store = self.component_store(prepared.engine(), true)?;
         let command = self.clone();
         self.on_own_thread(store, move |store| {
@@ -39,23 +60,16 @@ impl Command {
         })
     }
 
-    /// Compiles a component, and links it to WASI and to what `add` adds.
-    pub(super) fn prepare(
+    pub(super) fn compile_component(
         &self,
         wasm: &[u8],
-        add: fn(&mut Linker<Data>) -> wasmtime::Result<()>,
-    ) -> Result<InstancePre<Data>, Error> {
+        has_epochs: bool,
+    ) -> Result<Component, Error> {
         if self.record.is_some() {
             return Err(Error::RecordedComponent);
         }
-        let engine = self.engine().map_err(Error::Engine)?;
-        let component = Component::new(&engine, wasm).map_err(Error::Compile)?;
-        let mut linker = Linker::new(&engine);
-        [p2::add_to_linker_async, p3::add_to_linker, log::add_to_linker, add]
-            .iter()
-            .try_for_each(|add| add(&mut linker))
-            .map_err(Error::Engine)?;
-        linker.instantiate_pre(&component).map_err(Error::Instantiate)
+        let engine = self.engine(has_epochs).map_err(Error::Engine)?;
+        Component::new(&engine, wasm).map_err(Error::Compile)
     }
 
     pub(super) fn component_store(

@@ -34,6 +34,9 @@ pub enum Error {
         "the module is not a WASI command: it exports no function `_start`, or as a component no `wasi:cli/run`"
     )]
     NotACommand,
+    /// A component that was to be run handles HTTP requests instead.
+    #[error("it is an HTTP service and not a command: use `cowrt serve`")]
+    AService,
     /// The file is not a component that handles HTTP.
     #[error(
         "it is not a component that exports `wasi:http/handler` or `wasi:http/incoming-handler`"
@@ -89,6 +92,10 @@ impl Trap {
             Some(trap) => trap.to_string(),
             None => format!("wasm trap: {}", error.root_cause()),
         };
+        if let Some(wasmtime_wasi::I32Exit(status)) = error.downcast_ref() {
+            let cause = format!("the guest exited with status {status}");
+            return Self { cause, backtrace: String::new(), memory_bytes };
+        }
         let backtrace = error.downcast_ref().map(innermost_frames).unwrap_or_default();
         Self { cause, backtrace, memory_bytes }
     }

@@ -127,7 +127,8 @@ impl Command {
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Module, Error> {
-        Module::new(&self.engine().map_err(Error::Engine)?, wasm).map_err(Error::Compile)
+        Module::new(&self.engine(self.timeout.is_some()).map_err(Error::Engine)?, wasm)
+            .map_err(Error::Compile)
     }
 
     /// `transient` is the module's bytes, if no file has them.
@@ -230,11 +231,11 @@ impl Command {
         Ok(Exit { status, memory_bytes })
     }
 
-    fn engine(&self) -> wasmtime::Result<Engine> {
+    fn engine(&self, has_epochs: bool) -> wasmtime::Result<Engine> {
         let mut config = Config::new();
         config
             .wasm_branch_hinting(true)
-            .epoch_interruption(self.timeout.is_some())
+            .epoch_interruption(has_epochs)
             .max_wasm_stack(WASM_STACK_BYTES)
             .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
             .wasm_backtrace_details(WasmBacktraceDetails::Enable)

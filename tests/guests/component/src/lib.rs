@@ -62,6 +62,15 @@ impl exports::test::tasks::work::Guest for Work {
         IS_STOPPED.set(true);
     }
 
+    fn doze(milliseconds: u32) {
+        sleep(Duration::from_millis(milliseconds.into()));
+    }
+
+    fn kick() {
+        cowrt::spawn(|| (Cleanup, block_on(echo("ab".into()))).1);
+        cowrt::yield_now();
+    }
+
     async fn relay(text: String) -> String {
         let (head, tail) = text.split_at(text.len() / 2);
         let (head, tail) = (head.to_owned(), tail.to_owned());

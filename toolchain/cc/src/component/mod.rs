@@ -45,7 +45,8 @@ impl Worlds {
             true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
             false => adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
         };
-        let encoder = ComponentEncoder::default().module(&wasm);
+        // The adapter keeps its stack and state in its own globals, so it must not get them from the program's allocator.
+        let encoder = ComponentEncoder::default().realloc_via_memory_grow(true).module(&wasm);
         encoder
             .and_then(|encoder| {
                 encoder.adapter(adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, adapter)?.encode()

@@ -103,6 +103,12 @@ impl Session {
         finish(&self.work)
     }
 
+    /// Whether a guest has written to the log.
+    pub fn has_begun(&self) -> bool {
+        let is_written = |work: &Work| work.log.metadata().is_ok_and(|it| it.len() != 0);
+        self.work.lock().is_ok_and(|work| work.as_ref().is_some_and(is_written))
+    }
+
     /// Makes them also if a signal ends the process.
     pub fn finish_on_signal(&self) -> Result<()> {
         #[cfg(unix)]

@@ -50,7 +50,7 @@ impl Words {
 #[test]
 fn a_stock_host_allocates_and_frees_while_goroutines_run() {
     let (project, engine) = (Project::new(), Engine::default());
-    for flags in ["-O0 --runtime-assertions", "-O2"] {
+    for flags in ["-O0 --runtime-assertions", "-O2", "-O2 --runtime-assertions -DCOLLECTED"] {
         project.ok(&format!(
             "cowrt cc {flags} --target=wasm32-wasip2 -mexec-model=reactor --component-type words.wit words.c -o words.wasm"
         ));

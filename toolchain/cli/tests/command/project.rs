@@ -16,14 +16,22 @@ pub fn uses_sdk() -> bool {
     std::env::var_os("WASI_SDK_PATH").is_some()
 }
 
-/// Builds a library crate of the repository's for `wasm32-wasip2`.
+/// Builds a crate of the repository's for `wasm32-wasip2`, and gives its library or one of its examples.
 pub fn rust_component(directory: &str, name: &str) -> Vec<u8> {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust");
     let output = target.join(format!("wasm32-wasip2/release/{name}.wasm"));
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(directory));
     cargo.env("CARGO_TARGET_WASM32_WASIP2_LINKER", COWRT);
-    cargo.args(["build", "--quiet", "--release", "--target=wasm32-wasip2", "--target-dir"]);
+    cargo.args([
+        "build",
+        "--quiet",
+        "--release",
+        "--lib",
+        "--examples",
+        "--target=wasm32-wasip2",
+        "--target-dir",
+    ]);
     assert!(cargo.arg(target).status().unwrap().success());
     fs::read(output).unwrap()
 }

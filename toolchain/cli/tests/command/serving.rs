@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
-use crate::project::{COWRT, Project};
+use crate::project::{COWRT, Project, rust_component};
 
 const REPO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
@@ -53,7 +53,11 @@ impl Server {
         response(self.begin(request, body.len(), body))
     }
 
-    /// Gives all that it has said.
+    fn hear(&mut self, words: &str) {
+        assert!((&mut self.stderr).lines().any(|line| line.unwrap().contains(words)), "{words}");
+    }
+
+    /// Gives all else that it has said.
     fn stop(mut self) -> String {
         assert!(
             Command::new("sh")
@@ -148,9 +152,41 @@ fn a_timeout_or_a_trap_ends_only_that_instance() {
 }
 
 #[test]
+fn a_request_that_goes_wrong_in_an_instance_of_its_own_holds_up_no_other() {
+    let project = Project::new();
+    project.write("proxy.wasm", rust_component("tests/guests/component", "examples/proxy"));
+    let mut server = Server::start(&project, &["proxy.wasm"]);
+    for _ in 0..4 {
+        let _client = server.begin("GET /spin", 0, "");
+        server.hear("spinning");
+    }
+    assert_eq!(server.ask("GET /", ""), (200, "hello".into()));
+    let exchange = |request: &str| {
+        let (mut stream, mut text) = (TcpStream::connect(&server.address).unwrap(), String::new());
+        stream.write_all(format!("{request}\r\nConnection: close\r\n\r\n").as_bytes()).unwrap();
+        _ = stream.read_to_string(&mut text);
+        text
+    };
+    let is_whole =
+        |path| exchange(&format!("GET {path} HTTP/1.1\r\nHost: test")).ends_with("\n0\r\n\r\n");
+    assert!(is_whole("/") && !is_whole("/half"));
+    assert!(exchange("GET / HTTP/1.0").contains("400 Bad Request"));
+    server.stop();
+
+    let mut server = Server::start(&project, &["--timeout=1s", "--stats", "proxy.wasm"]);
+    let client = server.begin("GET /spin", 0, "");
+    server.hear("spinning");
+    drop(client);
+    server.hear("timed out");
+    server.hear("cowrt: memory");
+}
+
+#[test]
 fn a_service_is_observed_until_it_is_stopped() {
     let (project, page) = (Project::new(), "x".repeat(100_000));
-    for (service, function) in SERVICES.iter().zip(["read_body", "service::"]) {
+    for (service, (function, owner)) in
+        SERVICES.iter().zip([("read_body", "cache"), ("service::", "Page.body")])
+    {
         let files =
             ["--trace=t.json", "--alloc-profile=a.gz", "--cpu-profile=c.gz", "--heap-snapshot=s"];
         let server = Server::start(&project, &[&files[..], &[service]].concat());
@@ -162,7 +198,7 @@ fn a_service_is_observed_until_it_is_stopped() {
         assert!(project.ok("gzip -dc a.gz").contains(function), "{said}");
         assert!(project.holds("t.json", "goroutine"));
         let why = project.ok("cowrt why s");
-        assert!(why.to_lowercase().contains("cache"), "{why}");
+        assert!(why.contains(owner), "{why}");
     }
 }
 
@@ -171,13 +207,15 @@ fn what_cannot_be_served_is_refused() {
     let (project, service) = (Project::new(), &SERVICES[0]);
     project
         .ok("cowrt cc hello.c -o core.wasm; cowrt cc --target=wasm32-wasip2 hello.c -o app.wasm");
+    project.fails(&format!("cowrt run '{service}'"), &["use `cowrt serve`"]);
     project.fails("cowrt serve core.wasm", &["core.wasm", "wasi:http/handler"]);
     project.fails("cowrt serve app.wasm", &["app.wasm", "wasi:http/handler"]);
     project
         .fails(&format!("cowrt serve --record r '{service}'"), &["recording needs a core module"]);
-    let server = Server::start(&project, &[service]);
+    let server = Server::start(&project, &["--trace=t.json", service]);
     project
         .fails(&format!("cowrt serve --addr {} '{service}'", server.address), &["cannot listen"]);
+    assert!(server.stop().contains("nothing to write"));
 }
 
 #[test]

@@ -157,10 +157,11 @@ fn random_calls_all_return() {
             let client = async |seed| {
                 let mut random = fastrand::Rng::with_seed(seed);
                 for _ in 0..20 {
-                    match random.u8(..4) {
+                    match random.u8(..5) {
                         0 => _ = guest.nap(random.u32(..3)).await,
                         1 => guest.relay("xy".repeat(random.usize(1..500))).await,
                         2 => _ = guest.call::<_, (u32,)>("cleaned", ()).await,
+                        3 => guest.call::<_, ()>("doze", (random.u32(..3),)).await,
                         _ => {
                             let take = guest.call::<_, (u32,)>("take", ());
                             assert_eq!(
@@ -174,6 +175,32 @@ fn random_calls_all_return() {
             join_all((0..6).map(client)).await;
         },
     );
+}
+
+#[test]
+fn an_export_that_is_not_async_sleeps_beside_a_goroutine_that_awaits() {
+    on_each(
+        |build| &build.alone,
+        async |guest| {
+            guest.call::<_, ()>("kick", ()).await;
+            guest.call::<_, ()>("doze", (10u32,)).await;
+            guest.nap(0).await;
+            guest.settle().await;
+            assert_eq!(guest.call::<_, (u32,)>("cleaned", ()).await, (1,));
+        },
+    );
+}
+
+#[test]
+fn an_async_command_runs_and_reports_a_deadlock() {
+    let project = Project::new();
+    let run = |flags| {
+        format!(
+            "cowrt cc {flags} {REACTOR} --component-type run.wit run.c -o a.wasm; cowrt run a.wasm"
+        )
+    };
+    assert_eq!(project.ok(&run("-DSENDS=2")), "1\n2");
+    project.fails(&run("-DSENDS=1"), &["deadlock"]);
 }
 
 struct Pipe(mpsc::Sender<u8>);

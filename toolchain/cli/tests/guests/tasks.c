@@ -77,6 +77,17 @@ EXPORT(WORK "#stop") void stop(void) {
   is_stopped = true;
 }
 
+EXPORT(WORK "#doze") void doze(uint32_t milliseconds) { cowrt_sleep((int64_t)milliseconds * MILLISECOND); }
+
+static void ask(void *unused) {
+  string result;
+  cowrt_await(echo("ab", 2, &result));
+  free(result.bytes);
+  cleanups++;
+}
+
+EXPORT(WORK "#kick") void kick(void) { cowrt_go(ask, 0), cowrt_yield(); }
+
 EXPORT(WORK "#cleaned") uint32_t cleaned(void) { return cleanups; }
 
 BLOCKING(relay, char *, size_t)(char *bytes, size_t length) {

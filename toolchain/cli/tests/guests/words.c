@@ -16,6 +16,13 @@ typedef struct {
 
 COWRT_IMPORT("$root", "motto") void motto(string *result);
 
+#ifdef COLLECTED
+#define realloc(block, size) memcpy(cowrt_alloc(size), block, old)
+#define calloc(count, size) cowrt_alloc(count * size)
+#define strdup(text) text
+#define free(block)
+#endif
+
 COWRT_EXPORT("cabi_realloc") void *allocate(void *block, size_t old, size_t align, size_t size) {
   return size ? realloc(block, size) : (void *)align;
 }

@@ -94,6 +94,12 @@ impl Builtin {
 }
 
 impl Module<'_> {
+    /// Whether its only async export is that of a WASI command.
+    pub fn is_async_command(&self) -> bool {
+        let lifted = Vec::from_iter(self.exports.iter().filter_map(|it| it.0.strip_prefix(LIFT)));
+        matches!(lifted[..], [name] if name.starts_with("wasi:cli/run@"))
+    }
+
     /// Gives the built-ins their stand-ins, and each async export the function that runs its callbacks.
     pub(super) fn add_async_calls(&mut self, hooks: Hooks) -> Result<()> {
         for (import, name) in self.host_imports.clone() {

@@ -40,6 +40,7 @@ impl Program<'_, '_> {
                 part::tasks::NAME => {
                     self.runtime.is_some_and(|it| it.hooks.async_calls().is_some())
                 }
+                part::only_task::NAME => self.module.is_async_command(),
                 // A Rust guest's task is never ended from outside.
                 part::orphans::NAME => {
                     self.module.is_rust && self.module.shares_addresses() && !has(part::tasks::NAME)

@@ -10,6 +10,7 @@ use wasmtime::component::Accessor;
 use wasmtime::{AsContextMut, Store};
 use wasmtime_wasi::WasiView;
 use wasmtime_wasi_http::handler::{Prepared, Proxy, Request, Response};
+use wasmtime_wasi_http::p2::body::{HostOutgoingBody, StreamContext};
 use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView, default_hooks};
 
 use super::{Exports, Notice, Server};
@@ -119,6 +120,12 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        // A WASI 0.2 body that was merely dropped would look complete to its client.
+        let resources = self.store.data_mut().ctx().table.iter_mut();
+        for body in resources.filter_map(|it| it.downcast_mut()) {
+            let (unused, _) = HostOutgoingBody::new(StreamContext::Response, None, 1, 1);
+            std::mem::replace(body, unused).abort();
+        }
         let memory_bytes = self.store.data().ctx.memory_limit.memory_bytes();
         (self.server.tell)(Notice::Ended(self.failure.take().map_or(Ok(memory_bytes), Err)));
     }

@@ -2,7 +2,6 @@
 
 mod instance;
 
-use std::convert::Infallible;
 use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -11,22 +10,24 @@ use std::{net, thread};
 use futures::channel::oneshot;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use hyper::header::HOST;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex as AsyncMutex, Notify};
+use tokio::task::JoinError;
 use wasmtime::component::InstancePre;
 use wasmtime_wasi_http::handler::Response;
 use wasmtime_wasi_http::io::TokioIo;
 use wasmtime_wasi_http::{p2, p3};
 
-use super::component::{Data, PREAMBLE};
+use super::component::{Data, PREAMBLE, link};
 use super::{Command, Error};
 use crate::Observe;
 use instance::Instance;
 
-/// With a time limit, an instance that computes gives way this often, so that it can be dropped.
+/// An instance that computes gives way this often, so that it holds up no other, and can be dropped.
 const TICK: Duration = Duration::from_millis(10);
 
 /// The pause after a failure to accept, which usually means that the process has no descriptor left.
@@ -82,7 +83,7 @@ impl Command {
         if !wasm.starts_with(PREAMBLE) {
             return Err(Error::NotAService);
         }
-        let prepared = self.prepare(wasm, |linker| {
+        let prepared = link(&self.compile_component(wasm, true)?, |linker| {
             p2::add_only_http_to_linker_async(linker)?;
             p3::add_to_linker(linker)
         })?;
@@ -93,14 +94,12 @@ impl Command {
             .map_err(|_| Error::NotAService)?;
         // A directory that cannot be opened fails here, and not at each request.
         self.component_store(&engine, false)?;
-        if self.timeout.is_some() {
-            let engine = engine.weak();
-            thread::spawn(move || {
-                while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                    thread::sleep(TICK);
-                }
-            });
-        }
+        let engine = engine.weak();
+        thread::spawn(move || {
+            while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(TICK);
+            }
+        });
         let (command, shared, tell) = (self.clone(), Mutex::default(), Box::new(tell));
         let (log, stopping) = (Arc::new(self.log.clone().into()), Notify::new());
         let server = Arc::new(Server { command, prepared, exports, shared, log, stopping, tell });
@@ -119,7 +118,7 @@ impl Command {
             _ = server.log.lock().await;
             Ok(())
         });
-        // An instance without polls may never give way.
+        // A call to the host may block a thread.
         runtime.shutdown_timeout(super::TIME_TO_STOP);
         outcome
     }
@@ -148,28 +147,43 @@ impl Server {
         }
     }
 
-    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, JoinError> {
+        let has_host = request.headers().contains_key(HOST) || request.uri().authority().is_some();
+        if !has_host && matches!(self.exports, Exports::P2(_)) {
+            return Ok(self.fail(StatusCode::BAD_REQUEST, "it names no host".into()));
+        }
         let (reply, response) = oneshot::channel();
         let instance = self.instance();
         instance.send(request.map(|body| body.map_err(Into::into).boxed_unsync()), reply);
-        let response = match self.command.timeout {
-            Some(limit) => tokio::time::timeout(limit, response).await.ok(),
-            None => Some(response.await),
-        };
-        let (status, cause) = match response {
-            Some(Ok(Ok(response))) => return Ok(response),
-            Some(Ok(Err(error))) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")),
-            Some(Err(_)) => (StatusCode::INTERNAL_SERVER_ERROR, "its instance has ended".into()),
-            None => {
-                instance.retire();
-                (StatusCode::GATEWAY_TIMEOUT, "it timed out".into())
+        let Some(limit) = self.command.timeout else { return Ok(self.or_failure(response.await)) };
+        // The time limit holds even if the client leaves, and this future is dropped.
+        tokio::spawn(async move {
+            match tokio::time::timeout(limit, response).await {
+                Ok(response) => self.or_failure(response),
+                Err(_) => {
+                    instance.retire();
+                    self.fail(StatusCode::GATEWAY_TIMEOUT, "it timed out".into())
+                }
             }
+        })
+        .await
+    }
+
+    fn or_failure(&self, reply: Result<wasmtime::Result<Response>, oneshot::Canceled>) -> Response {
+        let cause = match reply {
+            Ok(Ok(response)) => return response,
+            Ok(Err(error)) => format!("{error:#}"),
+            Err(_) => "its instance has ended".into(),
         };
+        self.fail(StatusCode::INTERNAL_SERVER_ERROR, cause)
+    }
+
+    fn fail(&self, status: StatusCode, cause: String) -> Response {
         (self.tell)(Notice::Failed(cause));
         let text = Full::from(format!("{status}\n")).map_err(|never| match never {});
         let mut response = Response::new(text.boxed_unsync());
         *response.status_mut() = status;
-        Ok(response)
+        response
     }
 
     fn instance(self: &Arc<Self>) -> Instance {
