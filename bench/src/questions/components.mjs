@@ -70,7 +70,9 @@ function begin(url, path) {
 
 /** @param {string} url */
 async function bytesOfWaiter(url) {
-  const [before, sockets] = [Number(await get(`${url}memory`)), []];
+  const before = Number(await get(`${url}memory`));
+  /** @type {import("node:net").Socket[]} */
+  const sockets = [];
   while (sockets.length < WAITERS) {
     sockets.push(...Array.from({ length: 500 }, () => begin(url, "/wait")));
     for (let tries = 0; Number(await get(`${url}waiting`)) < sockets.length; tries++) {
@@ -94,7 +96,9 @@ async function besideSpinner(url) {
 /** @param {string} url */
 async function firstReply(url) {
   const { port, hostname, host } = new URL(url);
-  const [socket, times] = [connect({ port: Number(port), host: hostname, noDelay: true }).setEncoding("utf8"), []];
+  const socket = connect({ port: Number(port), host: hostname, noDelay: true }).setEncoding("utf8");
+  /** @type {number[]} */
+  const times = [];
   /** @type {(path: string, ending: string) => Promise<void>} */
   const ask = async (path, ending) => {
     socket.write(`GET ${path} HTTP/1.1\r\nHost: ${host}\r\n\r\n`);

@@ -28,6 +28,9 @@ use crate::recording::hooks::{self, End};
 use crate::recording::{self, Playback};
 use crate::{CowrtCtx, Fingerprint, Observe, Observing, Options, RecordingError, Replay, observe};
 
+/// What to observe, and the file that gets it.
+pub type LogFile = (Observe, Arc<File>);
+
 /// The engine's stack. Only the pages that a guest touches cost anything.
 const WASM_STACK_BYTES: usize = 8 << 20;
 
@@ -65,7 +68,7 @@ pub struct Command {
     pub perfmap: bool,
     /// What the guest is to tell, and the file for that log. If snapshots are wanted and none is
     /// taken, it gets one of the end. A component must have been through `cowrt_cc::component::expose_log`.
-    pub log: Option<(Observe, Arc<File>)>,
+    pub log: Option<LogFile>,
     /// Where to write a recording of the run.
     pub record: Option<PathBuf>,
     /// What the pass was given, if the module was instrumented only for this run. The recording and
@@ -179,7 +182,7 @@ impl Command {
     fn run_here(
         mut store: Store<CowrtCtx>,
         module: &Module,
-        log: Option<(Observe, Arc<File>)>,
+        log: Option<LogFile>,
         logged_wasm: Option<Vec<u8>>,
     ) -> Result<Exit, Error> {
         let is_replay = store.data().player.is_some();

@@ -39,7 +39,7 @@ impl Worlds {
                 .with_context(|| format!("cannot read a world from {}", path.display()))?;
         }
         if imports_from(&wasm, CLOCK_INTERFACE) {
-            embed(&mut wasm, |resolve| Ok(resolve.push_str("timer.wit", TIMER_WORLD)?))?;
+            embed(&mut wasm, |resolve| resolve.push_str("timer.wit", TIMER_WORLD))?;
         }
         let adapter = match exports(&wasm, "_start") {
             true => adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,

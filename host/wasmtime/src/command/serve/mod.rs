@@ -2,7 +2,6 @@
 
 mod instance;
 
-use std::fs::File;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use std::{net, thread};
@@ -23,8 +22,7 @@ use wasmtime_wasi_http::io::TokioIo;
 use wasmtime_wasi_http::{p2, p3};
 
 use super::component::{Data, PREAMBLE, link};
-use super::{Command, Error};
-use crate::Observe;
+use super::{Command, Error, LogFile};
 use instance::Instance;
 
 /// An instance that computes gives way this often, so that it holds up no other, and can be dropped.
@@ -61,7 +59,7 @@ struct Server {
     /// The instance that takes the requests of a WASI 0.3 component.
     shared: Mutex<Option<Instance>>,
     /// The first instance takes this, and holds the lock until it has ended its log.
-    log: Arc<AsyncMutex<Option<(Observe, Arc<File>)>>>,
+    log: Arc<AsyncMutex<Option<LogFile>>>,
     /// Tells that instance to end.
     stopping: Notify,
     tell: Box<dyn Fn(Notice) + Send + Sync>,
