@@ -11,11 +11,12 @@ fn files(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// The first name of each path from the crate's root, in code and not in comments.
+/// The first name of each path from the crate's root, in code and not in comments. A macro's `$crate` paths are
+/// those of the crate that uses it.
 fn imports(source: &str) -> Vec<String> {
     let code: String = source.lines().map(|line| line.split("//").next().unwrap()).collect();
     let mut names = Vec::new();
-    for path in code.split("crate::").skip(1) {
+    for path in code.replace("$crate", "").split("crate::").skip(1) {
         let items = path
             .strip_prefix('{')
             .map_or(vec![path], |list| list.split('}').next().unwrap().split(',').collect());

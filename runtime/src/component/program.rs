@@ -8,6 +8,7 @@ use crate::platform::{fatal, intrinsics};
 use crate::state::tasks::{Local, Stage};
 use crate::state::{self, Runtime, unblock_cancel};
 use cowrt_abi::component::{BLOCKED, KIND_SHIFT, LAST_HANDLE, NO_MORE_EVENTS, WAITABLE_SHIFT};
+use cowrt_abi::part;
 use cowrt_attributes::never_suspends;
 
 /// Code outside any goroutine has a record too.
@@ -177,11 +178,20 @@ fn finish(waitable: u32, can_stop: bool) -> Option<u32> {
     }
 }
 
+/// `-Wl,-E` exports the two calls below from any module, which must not import the built-ins on that account.
+#[inline(always)]
+fn require_tasks() {
+    if !part::tasks::is_linked() {
+        fatal("only a component with async imports has operations to await");
+    }
+}
+
 /// Blocks until the call of an async import that gave this status has returned.
 pub fn await_call(status: u32) {
     if tag(status) >= RETURNED {
         return;
     }
+    require_tasks();
     let subtask = operand(status);
     let mut has_returned = finish(subtask, true).is_some();
     if !has_returned {
@@ -208,6 +218,7 @@ pub fn await_copy(status: u32, end: u32, cancel: Option<extern "C" fn(u32) -> u3
     if status != BLOCKED {
         return status;
     }
+    require_tasks();
     finish(end, cancel.is_some()).unwrap_or_else(|| {
         cancel.map(|cancel| cancel(end));
         exit()

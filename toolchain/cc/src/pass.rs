@@ -23,7 +23,7 @@ pub struct Args {
     /// Leave out tracing, profiling and heap snapshots
     #[arg(long)]
     pub no_observe: bool,
-    /// The host is Emscripten's JavaScript, which never reports its stores, and takes the exceptions that leave a call.
+    /// The libc and the host are Emscripten's. That host never reports its stores, and takes the exceptions that leave a call.
     #[arg(skip)]
     pub for_emscripten: bool,
     /// Say for each function whether it polls or unwinds, and why

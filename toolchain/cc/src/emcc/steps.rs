@@ -64,7 +64,7 @@ fn link(llvm: &Path, words: &[String]) -> Result<ExitCode> {
     }
     let target = if args.iter().any(|arg| arg == "-mwasm64") { Target::J64 } else { Target::J32 };
     (mode.pass.no_observe, mode.pass.for_emscripten) = (true, true);
-    let mode = &Mode { target, is_emscripten: true, ..mode };
+    let mode = &Mode { target, ..mode };
     let directories = args.iter().filter_map(|arg| arg.strip_prefix("-L")).map(Path::new);
     let is_system =
         |dir: &&Path| dir.ends_with("wasm32-emscripten") || dir.ends_with("wasm64-emscripten");

@@ -55,8 +55,6 @@ pub struct Mode {
     pub runner: Option<String>,
     /// What is known of the component, if the output is to be one.
     pub component: Option<component::Worlds>,
-    /// Whether the libc and the host are Emscripten's. The target is then J32 or J64.
-    pub is_emscripten: bool,
     /// Whether `-pthread` was given, without which Emscripten has no threads.
     pub has_threads: bool,
 }
@@ -122,7 +120,7 @@ impl Link<'_> {
             || mode.polls.given(inputs.objects()) == Polls::All
             || mode.adds_polls()
             || !mode.target.has_libc();
-        match mode.is_emscripten {
+        match mode.pass.for_emscripten {
             true => emscripten::adapt(&mut inputs, self)?,
             false => entry::adapt(&mut inputs, args, self)?,
         }
@@ -193,7 +191,7 @@ impl Link<'_> {
             }
         }
         let finish = |wasm| self.finish(wasm, needs_runtime, args);
-        let wasm = if mode.is_emscripten {
+        let wasm = if mode.pass.for_emscripten {
             emscripten::around_pass(&wasm, finish)?
         } else {
             finish(wasm)?
@@ -201,7 +199,7 @@ impl Link<'_> {
         // Only the npm package reads the signatures.
         let is_unread = |section: &str| {
             section == cowrt_abi::host::SIGNATURES_SECTION
-                && (mode.is_emscripten || mode.component.is_some())
+                && (mode.pass.for_emscripten || mode.component.is_some())
         };
         let wasm = strip::without_sections(&wasm, |it| args.strip.removes(it) || is_unread(it))?;
         let wasm = match &mode.component {
@@ -221,11 +219,11 @@ impl Link<'_> {
         // First of all, so that its `malloc` and its root chain are the ones that count.
         let path = self.scratch.join(RUNTIME_OBJECT);
         let hides_threads =
-            self.mode.is_emscripten && !emscripten::is_concurrent(inputs, self.mode);
+            self.mode.pass.for_emscripten && !emscripten::is_concurrent(inputs, self.mode);
         fs::write(&path, private::hide(runtime.object, inputs, hides_threads)?)?;
         inputs.add_library(0, &path);
         inputs.args.push(format!("--undefined={}", image::SYMBOL));
-        if let Some(builtins) = runtime.builtins.filter(|_| !self.mode.is_emscripten) {
+        if let Some(builtins) = runtime.builtins.filter(|_| !self.mode.pass.for_emscripten) {
             let path = self.scratch.join("cowrt-builtins.a");
             fs::write(&path, builtins)?;
             inputs.add_library(inputs.args.len(), &path);

@@ -28,7 +28,7 @@ pub fn plan(
     }
     let polls = match mode.polls.given(linked.iter().map(|input| &input.object)) {
         // Emscripten's objects have no marks.
-        Polls::AsMarked if mode.is_emscripten => Polls::All,
+        Polls::AsMarked if mode.pass.for_emscripten => Polls::All,
         polls => polls,
     };
     let merged = merged_role(linked, polls, &mode.files)?;

@@ -51,7 +51,7 @@ fn explain_one(name: &str, mode: &Mode) -> Result<()> {
     let in_other = !other.object.is_empty()
         && object::symbols(other.object)?.iter().any(|s| s.is_defined && s.name == name);
     match name {
-        _ if mode.is_emscripten && !name.starts_with(BOEHM_PREFIX) => Ok(()),
+        _ if mode.pass.for_emscripten && !name.starts_with(BOEHM_PREFIX) => Ok(()),
         _ if !mode.target.has_libc() && !name.starts_with(BOEHM_PREFIX) => bail!(
             "nothing defines {name}, and {} has no WASI and no libc: see <cowrt/freestanding.h>",
             mode.target.triple()
