@@ -39,6 +39,14 @@ static void abandoned_generators_are_freed(void) {
   CHECK_THAT(memory_bytes(), <, 32 * MIB);
 }
 
+static void a_generator_keeps_none_of_its_neighbours(void) {
+  static generator *volatile kept[20];
+  for (int i = 0; i < 10000; i++) CHECK_EQ(next(kept[i / 500] = new_generator()), 1);
+  cowrt_await_finalizers();
+  CHECK_THAT(live_bytes_now(), <, 20 * 16 * KIB);
+  for (int i = 0; i < 20; i++) CHECK_EQ(next(kept[i]), 2);
+}
+
 static void start_held_generator(void) { CHECK_EQ(next(held = new_generator()), 1); }
 
 static void a_generator_lives_with_its_owner(void) {
@@ -155,7 +163,8 @@ static void parked_goroutines_make_collections_rarer(void) {
   CHECK_THAT(collections_for_a_churn(), <=, 12);
 }
 
-CASES(LARGE_CASE(abandoned_generators_are_freed), CASE(a_generator_lives_with_its_owner),
+CASES(LARGE_CASE(abandoned_generators_are_freed), LARGE_CASE(a_generator_keeps_none_of_its_neighbours),
+      CASE(a_generator_lives_with_its_owner),
       CASE(finalizers_can_be_awaited), LARGE_CASE(blocks_that_finalizers_own_are_freed),
       LARGE_CASE(a_large_object_takes_the_place_of_garbage),
       LARGE_CASE(malloc_takes_the_place_of_garbage), LARGE_CASE(realloc_takes_the_place_of_garbage),

@@ -10,6 +10,7 @@ static const char script[] = {
     , 0};
 
 static int wait(lua_State *lua) {
+  (void)lua;
   MAY_WAIT();
   return 0;
 }

@@ -2,7 +2,7 @@
 
 use cowrt_abi::alloc::{GRANULE_BYTES, InlineKind};
 
-use super::{Allocator, LayoutId, Request};
+use super::{Allocator, LayoutId, Request, bump};
 use crate::address::{POISON, WORD};
 use crate::space::{BLOCK_BYTES, Kind};
 use crate::{Address, Error, Memory, Object, Word};
@@ -40,6 +40,23 @@ impl<M: Memory> Allocator<M> {
     pub(crate) fn object_starting_at(&mut self, start: Address) -> Result<(Object, usize), Error> {
         let extent = self.object_extent(start.into());
         extent.filter(|(object, _)| object.start() == start).ok_or(Error::NotCollected)
+    }
+
+    /// If the next allocation would directly follow the object that a word points into, makes garbage of that slot.
+    pub fn leave_gap_after(&mut self, word: Word) {
+        let Some((object, bytes)) = self.object_extent(word) else { return };
+        let table = self.space.table;
+        let span = table.span(object);
+        // Zeros are no valid value of a Rust type. A tagged object is shorter than its slot, so it never meets the cursor.
+        let may_be_zero = span.layout.get() == 0 || !self.space.has_handles();
+        if let Some((_, run)) = self.pool_of(span)
+            && may_be_zero
+            && run.cursor == object.start().0 + bytes
+            && bump(run, bytes).is_some()
+        {
+            self.pacer.claimed_bytes -= bytes as i64;
+            self.pacer.claimed_slots -= 1;
+        }
     }
 
     /// Frees an object of `bytes` now, unless a weak reference or a finalizer has named an object of

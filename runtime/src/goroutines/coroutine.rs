@@ -38,7 +38,9 @@ pub fn new_owned_coroutine(owner: *const u8, body: Body, argument: *mut u8) -> I
         enable_finalizers();
         let token = coroutine.number() as usize;
         let owner = or_fatal(with_heap(|heap| heap.weak().add_dependent(owner.into(), token)));
-        state::with(|Runtime { scheduler, finalizers, .. }| {
+        state::with(|Runtime { heap, scheduler, finalizers, .. }| {
+            // The next owner's stack would point at this one's end, and so each would keep all those before it.
+            heap.as_is().allocator.leave_gap_after(owner);
             finalizers.drop_coroutine = Some(drop_orphan);
             scheduler.registry().set_owner(coroutine, owner.0);
         });
