@@ -112,6 +112,12 @@ impl<M: Memory> Heap<M> {
         &mut self.allocator.space
     }
 
+    /// As [`system`](Self::system), for a buffer of some KB that starts as zeros and is never released. It is aligned to 16 bytes.
+    #[inline(always)]
+    pub fn lasting_buffer(&mut self, bytes: usize) -> Option<core::ptr::NonNull<u8>> {
+        self.allocator.space.take_zeroed(bytes)
+    }
+
     /// Pins, retained objects and root ranges.
     #[inline(always)]
     pub fn registry(&mut self) -> Registry<'_, M> {

@@ -68,6 +68,16 @@ fn non_empty(layout: Layout) -> Layout {
     Layout::from_size_align(1, layout.align()).unwrap_or(Layout::new::<u8>())
 }
 
+impl<M: Memory> Space<M> {
+    /// Zeroed blocks that are never released. It touches no fresh page, since that costs a new instance a fault.
+    pub fn take_zeroed(&mut self, bytes: usize) -> Option<NonNull<u8>> {
+        let Taken { start, dirty_bytes } = self.take_explicit(bytes.max(1), 1, Kind::System)?;
+        // SAFETY: the span was just taken.
+        unsafe { start.fill(dirty_bytes, 0) };
+        NonNull::new(start.pointer())
+    }
+}
+
 // SAFETY: a block is a span of its own or comes from `talc`, whose chunks are spans. The space gives
 // a span to no one else until it is released.
 unsafe impl<M: Memory> Allocator for Space<M> {

@@ -5,10 +5,8 @@ use super::{Mode, NO_REGION};
 use crate::platform::intrinsics::{self, suspend};
 use crate::platform::{Clock, fatal, image};
 use crate::state::{self, Cause, Request, Runtime};
-use core::alloc::Layout;
 use cowrt_abi::poll::MAX_POLLS;
 use cowrt_attributes::never_suspends;
-use cowrt_sched::Allocator;
 
 pub struct Unwinding;
 
@@ -16,16 +14,13 @@ impl Mode for Unwinding {
     fn start(runtime: &mut Runtime) {
         runtime.scheduler.set_max_stack_bytes(runtime.settings.max_stack_bytes);
         runtime.scheduler.seed(runtime.settings.seed);
-        let layout =
-            image::unwind_bytes().and_then(|bytes| Layout::from_size_align(bytes.max(1), 16).ok());
-        let layout = layout.unwrap_or_else(|| fatal("the module has not been instrumented"));
-        let buffer = runtime.heap.allocate(layout).unwrap_or_else(|_| fatal("out of memory"));
+        let bytes =
+            image::unwind_bytes().unwrap_or_else(|| fatal("the module has not been instrumented"));
+        let buffer =
+            runtime.heap.ready().lasting_buffer(bytes).unwrap_or_else(|| fatal("out of memory"));
         runtime.driver.unwind_buffer = buffer.as_ptr();
-        // SAFETY: the block is fresh and never released, and no goroutine has run yet.
-        unsafe {
-            buffer.write_bytes(0, layout.size());
-            intrinsics::start(buffer.as_ptr() as usize, runtime.budget.start(MAX_POLLS));
-        }
+        // SAFETY: the block is zero and never released, and no goroutine has run yet.
+        unsafe { intrinsics::start(buffer.as_ptr() as usize, runtime.budget.start(MAX_POLLS)) };
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Running the program's code in the middle of a pause, as part of no goroutine.
 //!
-//! It has a stack, a unwind buffer and a poll budget of its own, so it takes no memory, and the
+//! It has a stack, an unwind buffer and a poll budget of its own, so it takes no memory, and the
 //! goroutines cannot tell that it ran. Its polls do nothing, and it may not unwind. Without the pass
 //! there is only one stack, which it shares.
 #![allow(unsafe_code)]
@@ -8,8 +8,6 @@
 use crate::platform::intrinsics::{self, HAS_PASS};
 use crate::platform::{fatal, image, linker};
 use crate::state::{Body, LazyHeap};
-use core::alloc::Layout;
-use cowrt_sched::Allocator;
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -25,10 +23,7 @@ impl CallbackStack {
         if !HAS_PASS {
             return Some(Self(0));
         }
-        let layout = Layout::from_size_align(STACK_BYTES + image::unwind_bytes()?, 16).ok()?;
-        let block = heap.allocate(layout).ok()?;
-        // SAFETY: the block is fresh.
-        unsafe { block.write_bytes(0, layout.size()) };
+        let block = heap.ready().lasting_buffer(STACK_BYTES + image::unwind_bytes()?)?;
         Some(Self(block.as_ptr() as usize))
     }
 
