@@ -20,8 +20,10 @@ static void produce(void *argument) {
   }
 }
 
+static cowrt_layout generator_layout;
+
 NOINLINE static generator *new_generator(void) {
-  generator *made = cowrt_alloc(sizeof *made);
+  generator *made = generator_layout ? cowrt_alloc_struct(generator_layout) : cowrt_alloc(sizeof *made);
   made->body = cowrt_coro_new_owned(made, produce, made);
   return made;
 }
@@ -45,6 +47,11 @@ static void a_generator_keeps_none_of_its_neighbours(void) {
   cowrt_await_finalizers();
   CHECK_THAT(live_bytes_now(), <, 20 * 16 * KIB);
   for (int i = 0; i < 20; i++) CHECK_EQ(next(kept[i]), 2);
+}
+
+static void nor_does_one_with_a_layout(void) {
+  generator_layout = cowrt_layout_new(sizeof(generator), (uint8_t[]){1});
+  a_generator_keeps_none_of_its_neighbours();
 }
 
 static void start_held_generator(void) { CHECK_EQ(next(held = new_generator()), 1); }
@@ -164,7 +171,7 @@ static void parked_goroutines_make_collections_rarer(void) {
 }
 
 CASES(LARGE_CASE(abandoned_generators_are_freed), LARGE_CASE(a_generator_keeps_none_of_its_neighbours),
-      CASE(a_generator_lives_with_its_owner),
+      LARGE_CASE(nor_does_one_with_a_layout), CASE(a_generator_lives_with_its_owner),
       CASE(finalizers_can_be_awaited), LARGE_CASE(blocks_that_finalizers_own_are_freed),
       LARGE_CASE(a_large_object_takes_the_place_of_garbage),
       LARGE_CASE(malloc_takes_the_place_of_garbage), LARGE_CASE(realloc_takes_the_place_of_garbage),

@@ -2,7 +2,7 @@
 
 use cowrt_abi::alloc::{GRANULE_BYTES, InlineKind};
 
-use super::{Allocator, LayoutId, Request, bump};
+use super::{Allocator, Attempt, LayoutId, Request};
 use crate::address::{POISON, WORD};
 use crate::space::{BLOCK_BYTES, Kind};
 use crate::{Address, Error, Memory, Object, Word};
@@ -42,19 +42,24 @@ impl<M: Memory> Allocator<M> {
         extent.filter(|(object, _)| object.start() == start).ok_or(Error::NotCollected)
     }
 
-    /// If the next allocation would directly follow the object that a word points into, makes garbage of that slot.
+    /// Makes garbage of the slot that the next object like this small one would get, which is usually the one after it.
+    /// No count of allocations includes that.
     pub fn leave_gap_after(&mut self, word: Word) {
         let Some((object, bytes)) = self.object_extent(word) else { return };
         let table = self.space.table;
         let span = table.span(object);
-        // Zeros are no valid value of a Rust type. A tagged object is shorter than its slot, so it never meets the cursor.
-        let may_be_zero = span.layout.get() == 0 || !self.space.has_handles();
-        if let Some((_, run)) = self.pool_of(span)
-            && may_be_zero
-            && run.cursor == object.start().0 + bytes
-            && bump(run, bytes).is_some()
-        {
-            self.pacer.claimed_bytes -= bytes as i64;
+        // Zeros are no valid value of a Rust type.
+        if span.is_large() || self.space.has_handles() && span.layout.get() != 0 {
+            return;
+        }
+        let request = self.request_like(object, bytes, bytes).map(|request| match request {
+            Request::Array { layout, .. } => Request::Array { layout, count: 1 },
+            request => request,
+        });
+        if let Ok(gap) = request.and_then(|request| self.alloc(request, Attempt::Last)) {
+            self.take_sample();
+            self.pacer.claimed_bytes -=
+                table.span(Address::from(gap.as_ptr())).slot_bytes.get() as i64;
             self.pacer.claimed_slots -= 1;
         }
     }
@@ -118,20 +123,29 @@ impl<M: Memory> Allocator<M> {
             _ => size,
         };
         let size = if size > bytes { size.max(ample) } else { size };
+        Ok(Resize::Move { request: self.request_like(object, bytes, size)?, copy_bytes })
+    }
+
+    /// The request for `size` bytes with the kind or layout of an object, whose usable size is `bytes`.
+    fn request_like(
+        &mut self,
+        object: Object,
+        bytes: usize,
+        size: usize,
+    ) -> Result<Request, Error> {
+        let span = self.space.table.span(object);
         let id = match span.kind.get() {
             // SAFETY: the tag follows the usable bytes.
-            Kind::Tagged => unsafe { (start + bytes).load() }.0 as u32,
+            Kind::Tagged => unsafe { (object.start() + bytes).load() }.0 as u32,
             Kind::Precise => span.layout.get(),
             kind => {
                 let kind = if kind == Kind::Scan { InlineKind::Scan } else { InlineKind::NoScan };
-                let request = Request::Bytes { kind, size, align: 1 };
-                return Ok(Resize::Move { request, copy_bytes });
+                return Ok(Request::Bytes { kind, size, align: 1 });
             }
         };
         let count =
             size.div_ceil(self.layouts.get_mut(id).ok_or(Error::UnknownLayout)?.size.max(1));
-        let request = Request::Array { layout: LayoutId(id), count };
-        Ok(Resize::Move { request, copy_bytes })
+        Ok(Request::Array { layout: LayoutId(id), count })
     }
 
     /// Gives an object of `bytes` a new size where it is, unless that is more than its room or
