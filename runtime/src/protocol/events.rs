@@ -3,10 +3,9 @@
 
 use crate::platform::fatal;
 use crate::state::{self, Runtime};
-use core::alloc::Layout;
 use cowrt_abi::host::EVENT_CAPACITY;
 use cowrt_abi::part;
-use cowrt_sched::{Allocator, Channel, ChannelShape, channel};
+use cowrt_sched::{Channel, ChannelShape, channel};
 
 /// What a host has posted. Its meaning is the program's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,11 +28,9 @@ fn existing() -> Option<Channel> {
 fn queue(runtime: &mut Runtime) -> Option<Channel> {
     existing().or_else(|| {
         let shape = ChannelShape { element_bytes: size_of::<Event>(), capacity: EVENT_CAPACITY };
-        let layout = Layout::from_size_align(shape.bytes()?, align_of::<Event>()).ok()?;
-        let block = runtime.heap.allocate(layout).ok()?;
-        // SAFETY: the block fits the shape and is never released, and one thread uses the static.
+        let block = runtime.heap.ready().lasting_buffer(shape.bytes()?)?;
+        // SAFETY: the block is zero, fits the shape and is never released, and one thread uses the static.
         unsafe {
-            block.write_bytes(0, layout.size());
             QUEUE = Some(Channel::new(block, shape));
             QUEUE
         }

@@ -86,16 +86,16 @@ pub struct Trap {
 
 impl Trap {
     pub(crate) fn new(error: &wasmtime::Error, memory_bytes: usize) -> Self {
+        if let Some(wasmtime_wasi::I32Exit(status)) = error.downcast_ref() {
+            let cause = format!("the guest exited with status {status}");
+            return Self { cause, backtrace: String::new(), memory_bytes };
+        }
         let cause = match error.downcast_ref::<wasmtime::Trap>() {
             Some(wasmtime::Trap::StackOverflow) => "stack overflow".to_owned(),
             Some(wasmtime::Trap::Interrupt) => "timed out".to_owned(),
             Some(trap) => trap.to_string(),
             None => format!("wasm trap: {}", error.root_cause()),
         };
-        if let Some(wasmtime_wasi::I32Exit(status)) = error.downcast_ref() {
-            let cause = format!("the guest exited with status {status}");
-            return Self { cause, backtrace: String::new(), memory_bytes };
-        }
         let backtrace = error.downcast_ref().map(innermost_frames).unwrap_or_default();
         Self { cause, backtrace, memory_bytes }
     }
