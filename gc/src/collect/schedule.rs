@@ -84,8 +84,10 @@ pub struct Schedule {
     interval: i64,
     /// What was claimed between the last two ends of marking.
     young_bytes: i64,
-    /// What had been claimed since then when the collection under way began.
+    /// The growth that the next minor collection waits for, or that the one under way has.
     nursery_bytes: i64,
+    /// Whether the last marking reached objects and buffers of more than half that size.
+    has_kept_most: bool,
     /// The marking that the last full collection and the minor ones since have done.
     known_work: u64,
     /// What else the last full collection visited: roots that it read in steps, and weak records.
@@ -112,6 +114,7 @@ impl Schedule {
             interval: 0,
             young_bytes: 0,
             nursery_bytes: 0,
+            has_kept_most: false,
             known_work: 0,
             other_bytes: 0,
             charged_bytes: 0,
@@ -132,6 +135,10 @@ impl Schedule {
             && self.poor_bytes + young_bytes > (self.stats.live_bytes / PATIENCE_PARTS) as i64
     }
 
+    fn keeps_most(&self, progress: &Progress) -> bool {
+        2 * (progress.marked_bytes as i64 + progress.buffer_bytes as i64) > self.nursery_bytes
+    }
+
     pub(super) fn full_has_begun(&mut self) {
         self.full_wanted = false;
     }
@@ -150,6 +157,7 @@ impl Schedule {
         self.stats.scanned_bytes = progress.scanned_bytes;
         self.stats.root_bytes = progress.root_bytes;
         (self.young_bytes, self.charged_bytes) = (young_bytes, progress.charged_bytes);
+        self.has_kept_most = self.keeps_most(&progress);
         if progress.destructors as i64 >= NURSERY_DESTRUCTORS / 2 {
             let bytes = young_bytes * NURSERY_DESTRUCTORS / progress.destructors as i64;
             self.short_nursery =
@@ -295,7 +303,6 @@ impl<M: Memory> Heap<M> {
         if self.cycle.phase() == Phase::Idle {
             let headroom = self.allocator.pacer.headroom();
             self.schedule.deadline = self.coming_growth().max(headroom) + headroom / 2;
-            self.schedule.nursery_bytes = self.allocator.pacer.claimed_bytes;
             self.begin(full);
         }
         let claimed_bytes = self.allocator.pacer.claimed_bytes;
@@ -319,12 +326,11 @@ impl<M: Memory> Heap<M> {
     /// Whether the minor collection under way has kept so much that it would be the poor one that stops them.
     fn is_minor_in_vain(&self) -> bool {
         let (schedule, progress) = (&self.schedule, &self.mark_buffers.progress);
-        let young_bytes = self.allocator.pacer.claimed_bytes;
         self.cycle.phase() == Phase::Marking
             && !self.cycle.is_full()
             && schedule.short_nursery.is_none()
-            && 2 * progress.marked_bytes as i64 > schedule.nursery_bytes
-            && schedule.is_out_of_patience(young_bytes)
+            && schedule.keeps_most(progress)
+            && schedule.is_out_of_patience(schedule.nursery_bytes)
     }
 
     /// Whether [`idle_work`](Self::idle_work) has a use for `budget`. Without barriers, a whole
@@ -396,7 +402,8 @@ impl<M: Memory> Heap<M> {
             return self.replan();
         }
         // An owner that awaits its destructor is not freed, but its collection was not in vain.
-        let is_poor = 2 * sweep.freed_bytes < schedule.young_bytes
+        let is_poor = (2 * sweep.freed_bytes < schedule.young_bytes
+            || self.allocator.space.has_handles() && schedule.has_kept_most)
             && !pacer.stressed()
             && schedule.short_nursery.is_none();
         if is_poor && schedule.is_out_of_patience(schedule.young_bytes) {
@@ -477,6 +484,9 @@ impl<M: Memory> Heap<M> {
             _ => growth + interval,
         };
         self.schedule.interval = interval;
+        if self.cycle.phase() == Phase::Idle {
+            self.schedule.nursery_bytes = nursery;
+        }
         self.allocator.pacer.set_trigger(trigger);
     }
 }
