@@ -463,6 +463,8 @@ impl<M: Memory> Heap<M> {
                 let interval = ((headroom - growth) / steps.max(1)).min(MAX_INTERVAL_BYTES);
                 (interval >> self.cycle.attempts().saturating_sub(1).min(8)).max(MIN_INTERVAL_BYTES)
             }
+            // Much of what is allocated while owners are visited survives, and has its span visited twice.
+            Phase::Marking if self.allocator.space.has_handles() => HASTY_INTERVAL_BYTES,
             _ => BRISK_INTERVAL_BYTES,
         };
         // Without cards, a minor collection reads all that `malloc` holds.
