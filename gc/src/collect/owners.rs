@@ -29,7 +29,7 @@ use super::mark::Marker;
 use super::sweep::SPAN_WORK;
 use super::{Phase, Roots, Tracer};
 use crate::address::WORD;
-use crate::space::{BLOCK_BYTES, GROUP_SLOTS, duties};
+use crate::space::{BLOCK_BYTES, GROUP_SLOTS, Span, duties};
 use crate::{Address, Error, Heap, Memory, Word};
 
 /// The work of visiting an owner, and of each of its claims.
@@ -160,7 +160,7 @@ impl<M: Memory> Owners<'_, M> {
                 && span.unreached.get() != 0
                 && (!self.are_dead()
                     || (table.drop_duty(start, duties::REVISIT)
-                        || mark_buffers.buffers.has_revived)
+                        || mark_buffers.buffers.revived & Span::claimer_bit(start) != 0)
                         && space.sweep_list.is_unswept(span));
             if is_due {
                 if !self.are_dead() {
@@ -187,6 +187,7 @@ impl<M: Memory> Owners<'_, M> {
             return true;
         }
         self.work += VISIT_WORK;
+        span.claimers().update(|claimers| claimers | Span::claimer_bit(self.span));
         let (bits, mask) = span.bit(span.slot_of(address));
         let has_duty = bits.claimed() != 0;
         if bits.white.get() & mask == 0 {
@@ -307,7 +308,7 @@ impl<M: Memory> Heap<M> {
             }
             limit = self.claim_and_mark(roots, limit)?;
             // With orphans about, an owner whose buffer has been revived must find that out, and be kept.
-            starts_anew = self.orphans.are_any() && self.mark_buffers.buffers.has_revived
+            starts_anew = self.orphans.are_any() && self.mark_buffers.buffers.revived != 0
                 || part::orphans::is_linked()
                     && self.claims.has_orphans
                     && self.rescue_orphans(roots);
@@ -388,7 +389,7 @@ impl<M: Memory> Heap<M> {
             next = start;
         }
         self.claims.reset();
-        self.mark_buffers.buffers.has_revived = false;
+        self.mark_buffers.buffers.revived = 0;
     }
 
     /// Steps 3 and 4, for up to `budget` of work. Says whether they are done.
@@ -403,13 +404,14 @@ impl<M: Memory> Heap<M> {
             if work >= budget {
                 return false;
             }
-            (self.claims.next_revisit, self.mark_buffers.buffers.has_revived) = (DONE, false);
+            (self.claims.next_revisit, self.mark_buffers.buffers.revived) = (DONE, 0);
         }
         let (table, top) = (self.allocator.space.table, self.allocator.space.top);
         while let Some(start) = table.take_duty(self.claims.next_freed, top, duties::CLAIMED) {
             let span = table.block(start);
             (self.claims.next_freed, work) = (start, work + 2 * SPAN_WORK);
             if span.has_buffers() {
+                span.claimers().set(0);
                 // SAFETY: a buffer that is still claimed is a dead owner's.
                 unsafe { self.malloc().free_claimed(span) };
             }

@@ -220,6 +220,18 @@ impl Span {
         self.kind.get() == Kind::Malloc && self.contents() != Contents::Roots
     }
 
+    /// In a span of buffers, which is never swept: the [bit](Self::claimer_bit) of each span whose owners have claimed any.
+    #[inline(always)]
+    pub fn claimers(&self) -> &Cell<usize> {
+        &self.sweep_link
+    }
+
+    /// Many spans share each bit.
+    #[inline(always)]
+    pub fn claimer_bit(start: Address) -> usize {
+        1 << (start.0 / BLOCK_BYTES % usize::BITS as usize)
+    }
+
     pub fn is_large(&self) -> bool {
         self.reciprocal.get() == 0
     }

@@ -16,12 +16,12 @@ use crate::{Address, Word, handle};
 pub struct BufferMarks {
     /// No block outside these is pending.
     pending: (Address, Address),
-    /// A claimed buffer has been marked after all.
-    pub has_revived: bool,
+    /// The [claimers](Span::claimers) of the claimed buffers that have been marked after all. It is 0 only if none has.
+    pub revived: usize,
 }
 
 impl BufferMarks {
-    pub const NONE: Self = Self { pending: (Address::NULL, Address::NULL), has_revived: false };
+    pub const NONE: Self = Self { pending: (Address::NULL, Address::NULL), revived: 0 };
 
     /// Marks the buffer in a slot, unless that is marked or free. Returns its size if no owner had claimed it.
     #[inline(always)]
@@ -37,7 +37,9 @@ impl BufferMarks {
             return 0;
         }
         let was_claimed = bits.taken.get() & mask == 0;
-        self.has_revived |= was_claimed;
+        if was_claimed {
+            self.revived |= span.claimers().get() | 1;
+        }
         bits.taken.update(|taken| taken | mask);
         bits.white.update(|white| white ^ mask);
         if span.contents() == Contents::Words {
