@@ -180,6 +180,9 @@ impl<M: Memory> Heap<M> {
             return unsafe { self.remember_stack(slot, end) };
         }
         if span.kind.get() == Kind::Scan && space.has_handles() {
+            if span.is_white(start) {
+                return;
+            }
             self.mark_odd_handles(start, end);
         }
         let (space, span) = (&self.allocator.space, self.allocator.space.table.span(start));

@@ -65,8 +65,16 @@ pub fn alloc_typed(layout: LayoutId) -> NonNull<u8> {
 /// A zeroed object for a slice that is all pointers, or has none.
 #[never_inlined]
 pub fn alloc_slice(kind: InlineKind, size: usize) -> NonNull<u8> {
-    let take_slot = || state::with_inline(|it| it.heap.as_is().allocator.alloc_fast(kind, size));
-    take_slot().unwrap_or_else(|| past_small_numbers(alloc_kind(kind, size), take_slot))
+    #[inline(always)]
+    fn take_slot(kind: InlineKind, size: usize) -> Option<NonNull<u8>> {
+        state::with_inline(|runtime| runtime.heap.as_is().allocator.alloc_fast(kind, size))
+    }
+    /// It is a function of its own so that the usual case saves no registers.
+    #[never_inlined]
+    fn refill(kind: InlineKind, size: usize) -> NonNull<u8> {
+        past_small_numbers(alloc_kind(kind, size), || take_slot(kind, size))
+    }
+    take_slot(kind, size).unwrap_or_else(|| refill(kind, size))
 }
 
 /// Slices share their spans, and so have no type. If a heap snapshot is to come, this gives a layout that names the type of

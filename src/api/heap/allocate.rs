@@ -48,10 +48,15 @@ pub fn one<T>(shape: &'static Shape) -> NonNull<T> {
 /// Zeroed memory for `count` values side by side, which a heap snapshot calls `name`. A safepoint.
 #[inline(always)]
 pub fn many<T: Trace>(count: usize, name: &'static str) -> NonNull<T> {
-    let (size, pointers) = (size_of::<T>().saturating_mul(count), const { Pointers::of::<T>() });
-    let kind = if pointers.is_none() { InlineKind::NoScan } else { InlineKind::Scan };
-    let is_mixed =
-        !(pointers.is_none() || pointers.are_anywhere() || pointers.fill(size_of::<T>()));
+    let size = size_of::<T>().saturating_mul(count);
+    let (kind, is_mixed) = const {
+        match Pointers::of::<T>() {
+            pointers if pointers.is_none() => (InlineKind::NoScan, false),
+            pointers => {
+                (InlineKind::Scan, !(pointers.are_anywhere() || pointers.fill(size_of::<T>())))
+            }
+        }
+    };
     if is_mixed
         && align_of::<T>() <= FREE_ALIGN
         && rust::slice_layout(name, kind, size, align_of::<T>()).is_none()
