@@ -48,8 +48,19 @@ static void receive(void **place, void *object) {
   both[1] = NULL;
 }
 
-static writer *const writers[] = {assign,          copy,   copy_bytewise, store_wide, store_in_a_double,
-                                  print_and_parse, receive};
+NOINLINE static void set_second(void **pair, void *object) { pair[1] = object; }
+
+NOINLINE static void set_third(void **triple, void *object) { set_second(triple + 1, object); }
+
+/* The same functions store to a local, which alone would need no barrier. */
+static void call_down(void **place, void *object) {
+  void *triple[3];
+  set_third(triple, object);
+  set_third(place - 2, triple[2]);
+}
+
+static writer *const writers[] = {assign,          copy,    copy_bytewise, store_wide, store_in_a_double,
+                                  print_and_parse, receive, call_down};
 
 static writer *volatile chosen;
 static void **volatile place;
@@ -127,6 +138,29 @@ static void into_another_stack(void) {
   try_every_writer(places + 2);
 }
 
+NOINLINE static void fill_and_park(void **local) {
+  *local = new_filled(FILL, BYTES);
+  cowrt_park();
+}
+
+static void lend_a_place_to_a_callee(UNUSED void *unused) {
+  void *places[128 * KIB];
+  filled(places, 0, sizeof places);
+  cowrt_park();
+  fill_and_park(places + 2);
+  CHECK(all_bytes_are(places[2], FILL, BYTES));
+}
+
+static void into_a_callers_frame(void) {
+  cowrt_goroutine lender = cowrt_spawn(lend_a_place_to_a_callee, NULL);
+  for (int turn = 0; turn < 2; turn++) {
+    settle();
+    trample_for_two_collections();
+    cowrt_unpark(lender);
+  }
+  cowrt_join(lender);
+}
+
 /* Optimised code names each of these only by an address outside it, except where it is cleared. */
 static _Alignas(8) void *from_one[2], *downwards[2];
 static void **volatile top = downwards + 2;
@@ -176,5 +210,5 @@ static void into_a_block_that_moves(void) {
 CASES(CASE(into_a_small_object), CASE(into_a_large_object), CASE(into_a_small_block),
       CASE(into_a_large_block), CASE(into_static_data), CASE(into_a_large_variable),
       CASE(into_a_fixed_word_of_a_large_variable), CASE(into_a_large_parked_stack), CASE(into_another_stack),
-      CASE(into_a_block_that_moves),
+      CASE(into_a_callers_frame), CASE(into_a_block_that_moves),
       CASE(into_arrays_as_small_as_a_scalar), CASE(into_an_event))

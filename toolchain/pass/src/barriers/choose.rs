@@ -1,7 +1,7 @@
 //! Decides which stores need a barrier. Every store does, unless one of these rules holds.
 //!
 //! - Its value is a [number](crate::numbers), or the result of arithmetic on floats.
-//! - Its address is a constant, or lies in the function's linear frame. The last pause of every collection
+//! - Its address is a constant, or lies in a [linear frame](super::frames) of its goroutine. The last pause of every collection
 //!   reads such words of static data, and the stacks of the goroutines that have run. The runtime takes
 //!   none of them for a number.
 //! - Its address is in an [unscanned](super::unscanned) object.
@@ -16,6 +16,7 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, I64};
 
+use super::frames::{Frames, split};
 use crate::bulk::Bulk;
 use crate::context::Context;
 use crate::ir::{Block, Cfg, Definitions, Function, Inst, Place, Value, Written};
@@ -28,10 +29,6 @@ const MOST_SHARED_BYTES: i64 = 64;
 
 /// The most objects whose stores are grouped at a time.
 const MOST_GROUPS: usize = 8;
-
-/// The most additions that are followed back from an address. Without a bound, a long run of stores
-/// through one advancing pointer would take quadratic time.
-const MOST_ADDENDS: usize = 8;
 
 /// No heap starts below this, so a smaller number is never taken for a pointer.
 const SMALL: i64 = 1 << 16;
@@ -57,6 +54,8 @@ struct NewObject {
 
 struct Chooser<'c, 'a> {
     cx: &'c Context<'a>,
+    frames: &'c Frames,
+    func: Func,
     definitions: &'c Definitions<'c, 'a>,
     values: numbers::Values,
     may_be_scanned: SecondaryMap<Value, bool>,
@@ -65,7 +64,7 @@ struct Chooser<'c, 'a> {
     chosen: Vec<(Place, Written)>,
 }
 
-pub fn choose<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
+pub fn choose<'a>(cx: &Context<'a>, frames: &Frames, func: Func, function: &mut Function<'a>) {
     if cx.plan(func).is_runtime || Bulk::of(cx, func).is_some() {
         return;
     }
@@ -74,6 +73,8 @@ pub fn choose<'a>(cx: &Context<'a>, func: Func, function: &mut Function<'a>) {
     let may_be_scanned = super::unscanned::others(cx, function, &values);
     let mut chooser = Chooser {
         cx,
+        frames,
+        func,
         definitions,
         values,
         may_be_scanned,
@@ -137,7 +138,7 @@ impl Chooser<'_, '_> {
         if !self.matters(inst.args[0]) {
             return;
         }
-        let (base, origin) = self.split(inst.args[0]);
+        let (base, origin) = split(self.definitions, inst.args[0]);
         // Offsets are reduced, so that no sum below overflows.
         let start = origin.wrapping_add(access.at.offset as i64) % (1 << 62);
         let (own, last) = (start..start + access.bytes as i64, (place, origin));
@@ -179,21 +180,10 @@ impl Chooser<'_, '_> {
         self.close(self.open.len().saturating_sub(MOST_GROUPS));
     }
 
-    /// An address as a value and a constant offset.
-    fn split(&self, mut address: Value) -> (Value, i64) {
-        let mut offset = 0i64;
-        for _ in 0..MOST_ADDENDS {
-            let Some((base, addend)) = self.definitions.sum(address) else { break };
-            (address, offset) = (base, offset.wrapping_add(addend));
-        }
-        (self.definitions.source(address), offset)
-    }
-
     /// Whether the collector may need to know of a store to this address.
     fn matters(&self, address: Value) -> bool {
-        let (base, global) = (self.split(address).0, self.cx.runtime().stack_pointer);
         self.may_be_scanned[address]
-            && !matches!(self.definitions.wasm(base), Some((&GlobalGet(read), _)) if Some(read) == global)
+            && !self.frames.hold(self.cx, self.func, self.definitions, address)
     }
 
     /// Arithmetic need not keep the payload of a NaN, so no program boxes a pointer by it.

@@ -7,7 +7,9 @@
 
 mod choose;
 mod expand;
+mod frames;
 mod unscanned;
 
 pub use choose::choose;
 pub use expand::expand;
+pub use frames::Frames;

@@ -18,7 +18,8 @@ use crate::{barriers, provenance};
 /// Makes every function ready to be emitted. Returns how the frames of each are scanned.
 pub fn run<'a>(cx: &Context<'a>, functions: &mut Functions<'a>) -> Result<Vec<Scan>> {
     if cx.inserts_barriers() {
-        for_each(functions, |func, function| barriers::choose(cx, func, function));
+        let frames = barriers::Frames::of(cx, functions);
+        for_each(functions, |func, function| barriers::choose(cx, &frames, func, function));
     }
     let lower_each = |(func, function): (usize, &mut Option<Function<'a>>)| {
         let func = func as Func;
