@@ -55,8 +55,8 @@ mod tools;
 /// What the safe Rust API needs beside the calls of the C ABI.
 #[cfg(feature = "owners")]
 pub mod rust {
+    pub use crate::goroutines::borrows::{await_borrower, end_borrow};
     pub use crate::goroutines::goroutine::name_goroutine;
-    pub use crate::goroutines::polls::end_borrow;
     pub use crate::heap::{buffers, typed::*};
     #[cfg(target_os = "wasi")]
     pub use crate::io::libc::interpose;

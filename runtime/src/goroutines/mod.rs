@@ -4,6 +4,7 @@
 pub mod abort;
 pub mod addresses;
 pub mod alarm;
+pub mod borrows;
 pub mod callers;
 pub mod channel;
 pub mod coroutine;

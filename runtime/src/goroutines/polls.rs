@@ -7,10 +7,8 @@
 #![allow(unsafe_code)]
 
 use crate::platform::{Clock, intrinsics};
-use crate::state::borrows::{IS_AWAITED, count_borrow};
 use crate::state::{self, Runtime};
 use crate::{pause, tools};
-use core::sync::atomic::Ordering::Relaxed;
 use cowrt_attributes::never_inlined;
 
 /// A quantum has ended at a quiet poll.
@@ -37,30 +35,6 @@ pub fn poll() {
     // SAFETY: as above.
     if cfg!(feature = "owners") && unsafe { IS_OWED } {
         pay();
-    }
-}
-
-/// Counts the end of a borrow. A call that was cancelled during it ends here.
-#[inline(always)]
-pub fn end_borrow() {
-    #[cold]
-    #[never_inlined]
-    fn release() {
-        let suspends = !state::is_marking()
-            && state::with(|runtime| {
-                runtime.tell_borrows();
-                let suspends =
-                    !runtime.driver.is_panicking && runtime.scheduler.releases_borrower();
-                IS_AWAITED.store(runtime.scheduler.has_borrower(), Relaxed);
-                suspends
-            });
-        if suspends {
-            intrinsics::suspend();
-        }
-    }
-    count_borrow(-1);
-    if IS_AWAITED.load(Relaxed) {
-        release();
     }
 }
 

@@ -175,6 +175,14 @@ impl Scheduler {
         self.hosting.borrower.0 != 0
     }
 
+    /// Whether a goroutine is running, and another is a cancelled call that still has borrows.
+    pub fn has_other_borrower(&self) -> bool {
+        let is_borrower = |it: &Goroutine| it.cancellation.is_pending() && it.has_borrows();
+        self.running.get().is_some_and(|own| {
+            self.registry.all().iter().any(|other| *other != own && is_borrower(other))
+        })
+    }
+
     /// Whether that call is running, and has ended the last of them. It must then suspend, to be cancelled.
     pub fn releases_borrower(&mut self) -> bool {
         let is_free =

@@ -16,7 +16,7 @@ const VISITED: u32 = 1 << 31;
 /// A `RefCell` for collected values. It tells the collector when it changes, which keeps pauses short.
 ///
 /// A borrow that is held while its goroutine blocks makes others that want one panic. Use a
-/// [`Mutex`](crate::sync::Mutex) for that.
+/// [`Mutex`](crate::sync::Mutex) for that. While a call that the host has cancelled still has a borrow, they wait instead.
 ///
 /// ```
 /// use cowrt::{Gc, GcRefCell, Trace};
@@ -71,37 +71,66 @@ impl<T: ?Sized> GcRefCell<T> {
     /// Borrows the value, unless it is borrowed mutably.
     #[inline]
     pub fn try_borrow(&self) -> Option<GcRef<'_, T>> {
-        rust::require_guest();
-        (self.borrows.get() & WRITER < WRITER - 1).then(|| {
-            self.borrows.update(|readers| readers + 1);
-            rust::count_borrow(1);
-            GcRef(self)
-        })
+        admits_reader(self.borrows.get()).then(|| self.lend())
     }
 
     /// Borrows the value mutably, unless it is borrowed.
     #[inline]
     pub fn try_borrow_mut(&self) -> Option<GcRefMut<'_, T>> {
-        rust::require_guest();
-        (self.borrows.get() == 0 || unstamp(self.borrows.get())).then(|| {
-            self.borrows.set(WRITER);
-            rust::count_borrow(1);
-            GcRefMut(self)
-        })
+        (self.borrows.get() == 0 || unstamp(self.borrows.get())).then(|| self.lend_mut())
     }
 
     /// Borrows the value. Panics if it is borrowed mutably.
     #[inline]
     #[track_caller]
     pub fn borrow(&self) -> GcRef<'_, T> {
-        self.try_borrow().expect("a GcRefCell is already borrowed mutably")
+        if !admits_reader(self.borrows.get()) {
+            insist(&self.borrows, false);
+        }
+        self.lend()
     }
 
     /// Borrows the value mutably. Panics if it is borrowed.
     #[inline]
     #[track_caller]
     pub fn borrow_mut(&self) -> GcRefMut<'_, T> {
-        self.try_borrow_mut().expect("a GcRefCell is already borrowed")
+        if self.borrows.get() != 0 {
+            insist(&self.borrows, true);
+        }
+        self.lend_mut()
+    }
+
+    #[inline(always)]
+    fn lend(&self) -> GcRef<'_, T> {
+        rust::require_guest();
+        self.borrows.update(|readers| readers + 1);
+        rust::count_borrow(1);
+        GcRef(self)
+    }
+
+    #[inline(always)]
+    fn lend_mut(&self) -> GcRefMut<'_, T> {
+        rust::require_guest();
+        self.borrows.set(WRITER);
+        rust::count_borrow(1);
+        GcRefMut(self)
+    }
+}
+
+#[inline(always)]
+fn admits_reader(state: u32) -> bool {
+    state & WRITER < WRITER - 1
+}
+
+/// Returns once a cell admits a borrow. It panics instead, unless a cancelled call may have the cell.
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn insist(state: &Cell<u32>, is_mutable: bool) {
+    let (admits, how): (fn(u32) -> bool, _) =
+        if is_mutable { (unstamp, "") } else { (admits_reader, " mutably") };
+    while !admits(state.get()) {
+        assert!(rust::await_borrower(), "a GcRefCell is already borrowed{how}");
     }
 }
 

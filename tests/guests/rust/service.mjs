@@ -21,6 +21,13 @@ for (let round = 1; round <= 4; round++) {
   assert.equal(round % 2 ? await app.exports.logged() : app.callSync("logged", []), 3 * round);
 }
 
+// Calls wait for the cell that a cancelled call is blocked with, for as long as their own limits allow.
+await timesOut(app, "borrow_until_answered", 200);
+await timesOut(app, "logged", 200);
+const logged = app.exports.logged();
+await app.exports.answer(100);
+assert.equal(await logged, 112);
+
 await timesOut(app, "pack_and_block", 200);
 assert.equal(await app.exports.unpack(), 707);
 

@@ -1,6 +1,6 @@
 //! A reactor whose calls time out, run long without a poll, or panic. Both hosts' tests drive it.
 
-use cowrt::sync::Semaphore;
+use cowrt::sync::{OnceLock, Semaphore};
 use cowrt::time::sleep;
 use cowrt::{Channel, GcCell, GcRefCell};
 use std::collections::HashMap;
@@ -87,6 +87,19 @@ extern "C" fn borrow_and_poll() {
         (0..100_000).for_each(|_| cowrt::poll());
         log.pop();
     }
+}
+
+static ANSWERS: OnceLock<Channel<u32>> = OnceLock::new();
+
+#[unsafe(no_mangle)]
+extern "C" fn borrow_until_answered() {
+    let mut log = LOG.borrow_mut();
+    log.extend(ANSWERS.get_or_init(|| Channel::new(1)).recv());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn answer(number: u32) {
+    ANSWERS.get().unwrap().send(number);
 }
 
 /// Its links are at odd addresses, in buffers of bytes.

@@ -59,6 +59,16 @@ fn they_leave_no_cell_borrowed() {
 }
 
 #[test]
+fn a_cell_that_one_is_blocked_with_makes_others_wait() {
+    let app = &mut start(Some(200));
+    times_out(app, "borrow_until_answered");
+    let logged = app.export::<(), u32>("logged").unwrap();
+    assert!(matches!(logged.call(&mut *app, ()), Err(GuestError::TimedOut)));
+    app.export::<u32, ()>("answer").unwrap().call(&mut *app, 7).unwrap();
+    assert_eq!(logged.call(app, ()).unwrap(), 7);
+}
+
+#[test]
 fn code_without_polls_gives_way_to_the_host_alone() {
     let app = &mut start(None);
     let crunch = app.export::<u32, u32>("crunch_beside_a_ticker").unwrap();
