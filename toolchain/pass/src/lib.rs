@@ -18,6 +18,7 @@ mod barriers;
 mod bulk;
 mod context;
 mod debug;
+mod destructors;
 mod emit;
 mod fuel;
 mod input;

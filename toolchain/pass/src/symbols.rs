@@ -91,6 +91,7 @@ pub enum Support {
     Describe,
     GlobalWord,
     StaticWord,
+    OnlyFrees,
     /// Comes before a bulk copy in a loop that tears pointers.
     GuardCopy,
     Stash(RefType),

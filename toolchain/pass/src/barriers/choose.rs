@@ -16,7 +16,8 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, I64};
 
-use super::frames::{Frames, split};
+use super::frames::Frames;
+use crate::analysis::base::split;
 use crate::bulk::Bulk;
 use crate::context::Context;
 use crate::ir::{Block, Cfg, Definitions, Function, Inst, Place, Value, Written};
