@@ -140,10 +140,3 @@ pub const HAS_RETAINED: &str = "has_retained";
 /// `fn()`: does nothing. The runtime calls it if it finds pointers at odd addresses in all roots and
 /// [frames](crate::frame), as it must for safe Rust, which can put one in a packed struct.
 pub const FINDS_UNALIGNED: &str = "finds_unaligned";
-
-/// `fn()`: as [`IS_ALLOC`], for the function that frees a block of a Rust guest's global allocator.
-pub const IS_FREE: &str = "is_free";
-
-/// `fn(function: u32) -> bool`: whether a call through this function pointer can do nothing but read memory, write where
-/// its arguments point, and call the function that [`IS_FREE`] marks.
-pub const ONLY_FREES: &str = "only_frees";

@@ -2,10 +2,8 @@
 
 use crate::holders::{holders, holds};
 use crate::support::{Canary, Counted, Drops, MANY, STRAYS, assert_freed, disturb, in_goroutine};
-use cowrt::{Channel, Gc, GcCell, GcRefCell, Opaque, Trace, Weak};
+use cowrt::{Channel, Gc, Opaque, Trace, Weak};
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
-use std::hint::black_box;
 use std::rc::Rc;
 
 /// It is not `Trace`.
@@ -49,61 +47,6 @@ fn a_chain_through_closures_without_destructors_is_freed_at_once() {
         (0..5).fold(last, |next, _| link(Some(next)));
         last
     });
-}
-
-#[derive(Trace)]
-struct Button(GcRefCell<Box<dyn Fn() -> usize>>);
-
-/// Its closure captures the button itself, another, and what `make` gives.
-fn button<T: 'static>(next: Option<Gc<Button>>, make: fn() -> T) -> Gc<Button> {
-    let (own, captured) = (Gc::new(Button(GcRefCell::new(Box::new(|| 0)))), make());
-    *own.0.borrow_mut() = Box::new(move || size_of_val(black_box(&(own, next, &captured))));
-    own
-}
-
-#[test]
-fn cycles_and_chains_through_closures_that_own_memory_are_freed_at_once() {
-    fn check<T: 'static>(make: fn() -> T) {
-        assert_freed(move |_| {
-            let last = button(None, make);
-            (0..5).fold(last, |next, _| button(Some(next), make));
-            last
-        });
-    }
-    check(|| "label".to_owned());
-    check(|| Some(Box::new((7, vec!["a".repeat(3); 2]))));
-    check(|| HashMap::from([(1.to_string(), vec![2])]));
-}
-
-#[test]
-fn a_closure_whose_destructor_does_more_keeps_what_it_captures() {
-    static SUM: GcCell<u32> = GcCell::new(0);
-    struct Acts<const HOW: u8>(Gc<GcCell<u32>>, fn());
-    impl<const HOW: u8> Drop for Acts<HOW> {
-        fn drop(&mut self) {
-            match HOW {
-                0 => self.0.set(2),
-                1 => SUM.set(self.0.get()),
-                2 => self.1(),
-                _ => assert_eq!(self.0.get(), 1),
-            }
-        }
-    }
-    fn check<const HOW: u8>() {
-        // Until the last collection, the closures are alive.
-        let (closures, captured): (Vec<_>, Vec<_>) = in_goroutine(|| {
-            let close = |_| {
-                let acts = Acts::<HOW>(Gc::new(GcCell::new(1)), black_box(|| {}));
-                let weak = Weak::new(acts.0);
-                (Gc::new(Box::new(move || _ = black_box(&acts)) as Box<dyn Fn()>), weak)
-            };
-            (0..MANY).map(close).unzip()
-        });
-        drop(closures);
-        cowrt::raw::collect();
-        assert!(captured.iter().all(|weak| weak.upgrade().is_some()), "destructor {HOW}");
-    }
-    [check::<0>, check::<1>, check::<2>, check::<3>].iter().for_each(|check| check());
 }
 
 #[test]

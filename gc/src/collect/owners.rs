@@ -217,25 +217,12 @@ impl<M: Memory> Owners<'_, M> {
     ///
     /// The range is readable.
     pub unsafe fn hold(&mut self, start: Address, end: Address) {
-        // SAFETY: the range is readable.
-        unsafe {
-            if let Some(mut marker) = self.marker() {
-                marker.range(start, end);
-            }
-            self.hold_orphans(start, end);
-        }
-    }
-
-    /// If there are orphans, marks the buffers that a range points into, at any byte. It may be a packed struct in a claimed
-    /// buffer, which the search for orphans does not read.
-    ///
-    /// # Safety
-    ///
-    /// The range is readable.
-    pub unsafe fn hold_orphans(&mut self, start: Address, end: Address) {
         let has_orphans = self.heap.orphans.are_any();
-        let Some(mut marker) = has_orphans.then(|| self.marker()).flatten() else { return };
-        for at in start.0..end.0.saturating_sub(WORD - 1) {
+        let Some(mut marker) = self.marker() else { return };
+        // SAFETY: the range is readable.
+        unsafe { marker.range(start, end) };
+        // It may be a packed struct in a claimed buffer, which the search for orphans does not read.
+        for at in (start.0..end.0.saturating_sub(WORD - 1)).take_while(|_| has_orphans) {
             // SAFETY: the word is within the range.
             let word = unsafe { Address(at).pointer::<Word>().read_unaligned() };
             if marker.table.span(word).has_buffers() {

@@ -7,7 +7,7 @@
 use super::goroutine::sleep;
 use crate::platform::intrinsics;
 use crate::state;
-use crate::state::borrows::{IS_AWAITED, count_borrow};
+use crate::state::borrows::{IS_AWAITED, are_untold, count_borrow};
 use core::sync::atomic::Ordering::Relaxed;
 use cowrt_abi::part;
 use cowrt_attributes::{never_inlined, never_suspends};
@@ -40,13 +40,16 @@ pub fn end_borrow() {
 }
 
 /// Follows a borrow that was refused. If a cancelled call may be the cause, this waits a little and says to try again.
+///
+/// A goroutine that has a borrow of its own does not wait. It may be the cause itself, and others would find its cell taken.
 #[cold]
 #[never_inlined]
 pub fn await_borrower() -> bool {
     #[never_suspends]
     fn is_any() -> bool {
         !state::is_marking()
-            && state::with(|it| !it.driver.is_panicking && it.scheduler.has_other_borrower())
+            && !are_untold()
+            && state::with(|it| !it.driver.is_panicking && it.scheduler.may_await_borrower())
     }
     let waits = part::orphans::is_linked() && is_any();
     if waits {

@@ -8,7 +8,7 @@
 use super::hidden::Hidden;
 use super::malloc::{can_collect, make_room};
 use crate::mode::{Active, Mode};
-use crate::platform::{fatal, intrinsics, or_fatal};
+use crate::platform::{fatal, or_fatal};
 use crate::roots::owners;
 use crate::state::{self, Cause, Runtime};
 use crate::tools;
@@ -104,7 +104,6 @@ unsafe fn grow_quickly(block: *mut u8, old_size: usize, align: usize, size: usiz
 /// `block` came from this module, and is not used again. During a visit, it is as [`owners::claim`] requires.
 #[never_suspends]
 pub unsafe fn free(block: *mut u8) {
-    intrinsics::is_free();
     // SAFETY: the block is as each of these requires.
     unsafe {
         if state::is_marking() && owners::is_visiting() {
@@ -119,12 +118,6 @@ pub unsafe fn free(block: *mut u8) {
             fatal("a buffer was freed twice, or is not the global allocator's");
         }
     }
-}
-
-/// Whether the pass has proven that a destructor does nothing but change its own value and [`free`] buffers.
-#[inline(always)]
-pub fn only_frees(destructor: usize) -> bool {
-    intrinsics::only_frees(destructor as u32)
 }
 
 /// A layout's size is at most half of the address space, so this cannot overflow.

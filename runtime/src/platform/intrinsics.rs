@@ -16,7 +16,6 @@ imports! {
     safe fn is_alloc();
     safe fn is_alloc_noscan();
     safe fn is_alloc_struct();
-    safe fn is_free();
     safe fn pads();
     safe fn finds_unaligned();
 
@@ -26,7 +25,6 @@ imports! {
     safe fn stack_pointer() -> usize;
     safe fn stack_limit() -> usize;
     safe fn has_retained() -> bool;
-    safe fn only_frees(function: u32) -> bool;
     safe fn global_words() -> u32;
     safe fn global_word(number: u32) -> usize;
     safe fn static_words() -> u32;

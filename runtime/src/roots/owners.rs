@@ -123,17 +123,6 @@ pub unsafe fn hold(start: *const u8, bytes: usize) {
     with(|owners| unsafe { owners.hold(start.into(), Address::from(start) + bytes) });
 }
 
-/// As [`Owners::hold_orphans`].
-///
-/// # Safety
-///
-/// The range is readable.
-#[never_suspends]
-pub unsafe fn hold_orphans(start: *const u8, bytes: usize) {
-    // SAFETY: the range is readable.
-    with(|owners| unsafe { owners.hold_orphans(start.into(), Address::from(start) + bytes) });
-}
-
 /// As [`Owners::finalize`]. Says whether there was room.
 #[never_suspends]
 pub fn finalize(owner: *const u8, finalizer: extern "C" fn(*mut u8, *mut u8)) -> bool {

@@ -127,6 +127,14 @@ impl Goroutine {
         self.extras().is_some_and(|extras| extras.borrows.get() > 0)
     }
 
+    /// Counts a sleep that is to be cut short, unless there have been too many. It may be sleeping in a loop until another
+    /// call has run, and none does while it is runnable.
+    pub fn may_cut_sleep(self) -> bool {
+        const MOST_CUT: u8 = 100;
+        let count = self.extras().map(|extras| &extras.cut_sleeps).filter(|it| it.get() < MOST_CUT);
+        count.inspect(|count| count.update(|count| count + 1)).is_some()
+    }
+
     /// Whether a panic or an exit would find a scope or a record, given its root chain.
     ///
     /// # Safety

@@ -25,6 +25,8 @@ pub struct Extras {
     pub held: VectorCell<usize>,
     /// How many cells such a call has borrowed.
     pub borrows: Cell<i32>,
+    /// How many of its sleeps have been cut short since it was cancelled with a borrow.
+    pub cut_sleeps: Cell<u8>,
     /// The call that it works for, or 0.
     pub client: Cell<Id>,
 }
@@ -52,6 +54,7 @@ impl ExtrasBox {
                 defers,
                 held,
                 borrows,
+                cut_sleeps: Cell::new(0),
                 client: Cell::new(Id(0)),
             })
         };

@@ -175,14 +175,6 @@ impl Scheduler {
         self.hosting.borrower.0 != 0
     }
 
-    /// Whether a goroutine is running, and another is a cancelled call that still has borrows.
-    pub fn has_other_borrower(&self) -> bool {
-        let is_borrower = |it: &Goroutine| it.cancellation.is_pending() && it.has_borrows();
-        self.running.get().is_some_and(|own| {
-            self.registry.all().iter().any(|other| *other != own && is_borrower(other))
-        })
-    }
-
     /// Whether that call is running, and has ended the last of them. It must then suspend, to be cancelled.
     pub fn releases_borrower(&mut self) -> bool {
         let is_free =
@@ -195,6 +187,13 @@ impl Scheduler {
             self.queue.wake(call, State::Ready);
         }
         call.is_some()
+    }
+
+    /// Whether a goroutine is running that has no borrows, and a cancelled call still has some.
+    pub fn may_await_borrower(&self) -> bool {
+        let is_borrower = |it: &Goroutine| it.cancellation.is_pending() && it.has_borrows();
+        self.running.get().is_some_and(|own| !own.has_borrows())
+            && self.registry.all().iter().any(is_borrower)
     }
 
     /// Has the running goroutine give way to the host alone, if the time slice is long over. It must then suspend, and
@@ -254,7 +253,7 @@ impl Scheduler {
             // Its value may be half changed, so the borrow must run to its end. It need not sleep on the way.
             (Cancel::Later, wait) if call.has_borrows() => {
                 self.hosting.borrower = id;
-                if wait == Wait::Sleep {
+                if wait == Wait::Sleep && call.may_cut_sleep() {
                     self.withdraw(id);
                 }
             }

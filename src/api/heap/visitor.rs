@@ -95,14 +95,6 @@ impl Visitor {
         unsafe { rust::hold(from_ref(value).cast(), size_of::<T>()) };
     }
 
-    /// Has a value dropped whose destructor [only frees](rust::buffers::only_frees). It keeps no collected object alive.
-    #[inline]
-    pub(crate) fn frees<T: ?Sized>(&mut self, value: &T) {
-        self.must_drop();
-        // SAFETY: it is a reference.
-        unsafe { rust::hold_orphans(from_ref(value).cast(), size_of_val(value)) };
-    }
-
     /// Whether the value being visited may be read by the destructor of one that it is a part of.
     #[inline(always)]
     pub(crate) fn is_in_destructor(&self) -> bool {

@@ -1,7 +1,7 @@
 //! [`Trace`] for boxed closures and errors, and for other values whose contents are unknown.
 //!
-//! If such a value has a destructor that may do more than free memory, what it points at is a root until that has run, as
-//! in an [`Opaque`](crate::Opaque).
+//! If such a value has a destructor, what it points at is a root until that has run, as in an
+//! [`Opaque`](crate::Opaque).
 
 use super::{Leaf, Pointers, Trace, Visitor};
 use crate::api::JoinHandle;
@@ -10,7 +10,6 @@ use alloc::boxed::Box;
 use core::any::Any;
 use core::error::Error;
 use core::ptr::from_ref;
-use cowrt_runtime::rust::buffers;
 
 macro_rules! unknown {
     ($($trace:path: [$($parameter:ident),*] $type:ty;)*) => {$(
@@ -29,31 +28,28 @@ macro_rules! unknown {
     )*};
 }
 
-/// A box whose content has no destructor is a buffer like any other. So is one whose destructor only frees, but that must run.
+/// A box whose content has no destructor is a buffer like any other.
 #[inline]
 #[allow(clippy::borrowed_box)]
 fn trait_object<T: ?Sized>(visitor: &mut Visitor, boxed: &Box<T>) {
-    match destructor::<T>(boxed).filter(|_| !visitor.is_in_destructor()) {
-        Some(0) => {}
-        Some(destructor) if buffers::only_frees(destructor) => visitor.frees::<T>(boxed),
-        _ => return visitor.roots(boxed),
-    }
-    if size_of_val::<T>(boxed) != 0 {
-        // SAFETY: the box alone owns its block. If what is in that owns others, the owner is revived and dropped.
+    if visitor.is_in_destructor() || may_have_destructor::<T>(boxed) {
+        visitor.roots(boxed);
+    } else if size_of_val::<T>(boxed) != 0 {
+        // SAFETY: the box alone owns its block, and what is in that owns nothing.
         unsafe { visitor.claim(from_ref::<T>(boxed).cast::<u8>()) }
     }
 }
 
-/// rustc starts a vtable with the destructor, or 0 for none, and then the size and the alignment. It does not promise
-/// that, so this gives nothing for one that looks otherwise.
+/// rustc starts a vtable with the destructor, or null for none, and then the size and the alignment. It does not promise
+/// that, so whatever looks otherwise may have a destructor.
 #[inline]
-fn destructor<T: ?Sized>(object: &T) -> Option<usize> {
+fn may_have_destructor<T: ?Sized>(object: &T) -> bool {
     const { assert!(size_of::<&T>() == size_of::<[usize; 2]>()) };
     // SAFETY: a reference to a trait object is two pointers.
     let [data, vtable]: [*const [usize; 3]; 2] = unsafe { core::mem::transmute_copy(&object) };
     // SAFETY: the one that is not to the data is to the vtable, which has at least those three entries.
-    let [destructor, layout @ ..] = core::ptr::addr_eq(data, object).then(|| unsafe { *vtable })?;
-    (layout == [size_of_val(object), align_of_val(object)]).then_some(destructor)
+    !core::ptr::addr_eq(data, object)
+        || unsafe { *vtable } != [0, size_of_val(object), align_of_val(object)]
 }
 
 /// Each trait, with each set of the auto traits.

@@ -28,6 +28,11 @@ const logged = app.exports.logged();
 await app.exports.answer(100);
 assert.equal(await logged, 112);
 
+// Its sleeps are not cut short for ever, or it would keep out the call that it waits for.
+await timesOut(app, "borrow_and_sleep_until_a_tick", 200);
+await app.exports.tick();
+assert.equal(await app.exports.logged(), 1112);
+
 await timesOut(app, "pack_and_block", 200);
 assert.equal(await app.exports.unpack(), 707);
 
@@ -58,6 +63,10 @@ assert.ok(turns > 4, `${turns} turns`);
 
 await timesOut(app, "crunch_for_ever", 200);
 await assert.rejects(app.exports.tick(), /timed out/);
+
+app = await start();
+await timesOut(app, "borrow_until_answered", 200);
+await assert.rejects(app.exports.borrow_twice(), /already borrowed/);
 
 app = await start();
 await app.exports.start_worker();

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 use crate::Options;
 use crate::analysis::Survey;
-use crate::destructors::only_freeing;
 use crate::input::{Module, NO_CROSSING, Runtime, word_of};
 use crate::ir::{Call, Callee, Function};
 use crate::lift::{Host, Lifted, lift, lift_added};
@@ -27,8 +26,6 @@ pub struct Context<'a> {
     pub parts: Vec<&'static str>,
     pub planning: Planning,
     pub numbers: Numbers,
-    /// What [`only_freeing`] gives.
-    pub only_freeing: Vec<u64>,
     /// Nothing that names a function or a source file goes into the output's data.
     pub strip: bool,
     pub verify: bool,
@@ -63,20 +60,9 @@ impl<'a> Context<'a> {
         let hooks = runtime.as_ref().map(|runtime| runtime.hooks);
         let planning = Planning::of(&module, &surveys, hooks, options)?;
         let Options { strip, verify, .. } = *options;
-        let mut cx = Context {
-            module,
-            runtime,
-            surveys,
-            parts,
-            planning,
-            numbers: Numbers::default(),
-            only_freeing: Vec::new(),
-            strip,
-            verify,
-        };
-        (cx.numbers, cx.only_freeing) =
-            (Numbers::of(&cx, &functions), only_freeing(&cx, &functions));
-        Ok((cx, functions))
+        let numbers = Numbers::default();
+        let cx = Context { module, runtime, surveys, parts, planning, numbers, strip, verify };
+        Ok((Context { numbers: Numbers::of(&cx, &functions), ..cx }, functions))
     }
 
     /// The runtime, for code that suspends, which no module without it has.

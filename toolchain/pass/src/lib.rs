@@ -18,7 +18,6 @@ mod barriers;
 mod bulk;
 mod context;
 mod debug;
-mod destructors;
 mod emit;
 mod fuel;
 mod input;

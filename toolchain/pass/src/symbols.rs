@@ -91,7 +91,6 @@ pub enum Support {
     Describe,
     GlobalWord,
     StaticWord,
-    OnlyFrees,
     /// Comes before a bulk copy in a loop that tears pointers.
     GuardCopy,
     Stash(RefType),

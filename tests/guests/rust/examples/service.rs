@@ -98,6 +98,21 @@ extern "C" fn borrow_until_answered() {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn borrow_and_sleep_until_a_tick() {
+    let (mut log, ticks) = (LOG.borrow_mut(), TICKS.get());
+    while TICKS.get() == ticks {
+        sleep(Duration::from_millis(5));
+    }
+    log.push(1000);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn borrow_twice() {
+    let _shelf = SHELF.borrow();
+    black_box(SHELF.borrow_mut());
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn answer(number: u32) {
     ANSWERS.get().unwrap().send(number);
 }

@@ -69,6 +69,14 @@ fn a_cell_that_one_is_blocked_with_makes_others_wait() {
 }
 
 #[test]
+fn one_that_sleeps_in_a_loop_lets_in_the_call_that_it_waits_for() {
+    let app = &mut start(Some(200));
+    times_out(app, "borrow_and_sleep_until_a_tick");
+    app.export::<(), u32>("tick").unwrap().call(&mut *app, ()).unwrap();
+    assert_eq!(app.export::<(), u32>("logged").unwrap().call(app, ()).unwrap(), 1000);
+}
+
+#[test]
 fn code_without_polls_gives_way_to_the_host_alone() {
     let app = &mut start(None);
     let crunch = app.export::<u32, u32>("crunch_beside_a_ticker").unwrap();

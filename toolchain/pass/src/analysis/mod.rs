@@ -1,8 +1,6 @@
 //! What planning needs to know of each function, read from its IR as it was lifted.
 
 mod allocas;
-pub mod base;
-pub mod facts;
 pub mod stack;
 
 use crate::input::Module;

@@ -16,8 +16,7 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, I64};
 
-use super::frames::Frames;
-use crate::analysis::base::split;
+use super::frames::{Frames, split};
 use crate::bulk::Bulk;
 use crate::context::Context;
 use crate::ir::{Block, Cfg, Definitions, Function, Inst, Place, Value, Written};

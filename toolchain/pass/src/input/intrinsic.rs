@@ -34,8 +34,6 @@ pub enum Intrinsic {
     GlobalWord,
     StaticWords,
     StaticWord,
-    IsFree,
-    OnlyFrees,
     HasRetained,
     FindsUnaligned,
     NeverInlined,
@@ -75,8 +73,6 @@ impl Intrinsic {
             name::GLOBAL_WORD => Self::GlobalWord,
             name::STATIC_WORDS => Self::StaticWords,
             name::STATIC_WORD => Self::StaticWord,
-            name::IS_FREE => Self::IsFree,
-            name::ONLY_FREES => Self::OnlyFrees,
             name::HAS_RETAINED => Self::HasRetained,
             name::FINDS_UNALIGNED => Self::FindsUnaligned,
             name::NEVER_INLINED => Self::NeverInlined,
@@ -97,7 +93,6 @@ impl Intrinsic {
             | Self::IsAlloc
             | Self::IsAllocNoScan
             | Self::IsAllocStruct
-            | Self::IsFree
             | Self::Pads
             | Self::FindsUnaligned
             | Self::NeverInlined
@@ -112,7 +107,6 @@ impl Intrinsic {
             | Self::StaticWords
             | Self::HasRetained
             | Self::Test(_) => FuncType::new([], [I32]),
-            Self::OnlyFrees => FuncType::new([I32], [I32]),
             Self::Start => FuncType::new([word, I32], []),
             Self::Enter => FuncType::new([word, word], [word]),
             Self::EnterExport | Self::GlobalWord | Self::StaticWord => FuncType::new([I32], [word]),

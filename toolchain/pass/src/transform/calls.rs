@@ -155,7 +155,6 @@ impl<'a> Lowerer<'_, 'a> {
             }
             Intrinsic::StaticWord => support(Support::StaticWord),
             Intrinsic::StaticWords => Op::Wasm(I32Const(self.cx.numbers.static_words.len() as i32)),
-            Intrinsic::OnlyFrees => support(Support::OnlyFrees),
             Intrinsic::HasRetained => Op::GetGlobal(Global::HasRetained),
             Intrinsic::Thrown => Op::GetGlobal(Global::Thrown),
             Intrinsic::SetResult => Op::SetGlobal(Global::Result(self.cx.word().ty(), 0)),
@@ -168,7 +167,6 @@ impl<'a> Lowerer<'_, 'a> {
             Intrinsic::IsAlloc
             | Intrinsic::IsAllocNoScan
             | Intrinsic::IsAllocStruct
-            | Intrinsic::IsFree
             | Intrinsic::Pads
             | Intrinsic::FindsUnaligned
             | Intrinsic::NeverInlined

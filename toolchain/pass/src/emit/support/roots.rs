@@ -71,15 +71,6 @@ impl Writer<'_, '_> {
         });
     }
 
-    /// `(slot) -> bool`. A slot beyond the bitmap takes its last word, which is 0.
-    pub(super) fn only_frees(&mut self) {
-        let words = &self.cx.only_freeing;
-        self.code.ops([LocalGet(0), I32Const(6), I32ShrU]).switch(words.len(), |code, case| {
-            code.ops([I64Const(words[case] as i64), LocalGet(0), I64ExtendI32U, I64ShrU]);
-            code.ops([I32WrapI64, I32Const(1), I32And, Return]);
-        });
-    }
-
     /// `(number) -> word`: a word of one of the module's mutable globals.
     pub(super) fn global_word(&mut self) {
         let (words, word) = (&self.cx.runtime().global_words, self.word);
