@@ -287,6 +287,32 @@ fn large_amounts_of_garbage_need_no_call_and_no_switch() {
 }
 
 #[test]
+fn large_numbers_of_weak_references_in_a_pruned_list_need_little_memory() {
+    let before = cowrt::stats().heap_bytes + 2 * cowrt::stats().used_bytes;
+    let (kept, mut listeners, mut limit) = (Canary::new(7), Vec::new(), 1000);
+    listeners.push(Weak::new(kept));
+    for number in 0..600_000 {
+        listeners.push(Weak::new(Canary::new(number)));
+        if listeners.len() > limit {
+            listeners.retain(|weak| weak.upgrade().is_some());
+            limit = 2 * listeners.len();
+        }
+    }
+    assert!(cowrt::stats().heap_bytes < before + (12 << 20));
+    assert_eq!(listeners[0].upgrade(), Some(black_box(kept)));
+}
+
+#[test]
+fn a_cleared_weak_reference_does_not_follow_the_next_user_of_its_record() {
+    let lost = in_goroutine(|| Vec::from_iter((0..MANY).map(|it| Weak::new(Canary::new(it)))));
+    cowrt::collect();
+    let kept = Canary::new(0);
+    let later = Vec::from_iter((0..10 * MANY).map(|_| Weak::new(kept)));
+    assert!(lost.iter().filter_map(|weak| weak.upgrade()).count() <= STRAYS);
+    assert!(later.iter().all(|weak| weak.upgrade() == Some(kept)));
+}
+
+#[test]
 fn large_lists_of_boxes_are_traced() {
     #[derive(Trace)]
     struct List(Option<Box<List>>, Gc<Canary>);

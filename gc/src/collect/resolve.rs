@@ -299,9 +299,9 @@ fn clear_if_dead(marker: &mut Marker, id: u32, record: Record) {
     }
 }
 
-/// Whether a record is a cleared link or, once all marks `are_final`, is dying or has a dead owner.
+/// Whether a record is a cleared link or sealed reference or, once all marks `are_final`, is dying or has a dead owner.
 fn is_over<M: Memory>(record: Record, space: &Space<M>, are_final: bool) -> bool {
-    record.role == Role::Link && record.key == Word::NULL
+    (record.role == Role::Link || record.is_sealed()) && record.key == Word::NULL
         || are_final
             && (matches!(record.role, Role::Dying { .. } | Role::Orphaned)
                 || space.table.white_object(record.owner).is_some())

@@ -20,6 +20,10 @@ use crate::{Address, Allocator, Error, Memory, Object, Word};
 /// their number grows by half between two collections and the work stays linear.
 const FINALIZER_BYTES: i64 = 1 << 10;
 
+/// What a sealed reference adds to the heap's growth. A table that is pruned of cleared references holds all that were made
+/// since the last collection. They must weigh more here than they do there, or each collection would wait for more of them.
+const SEALED_BYTES: i64 = 128;
+
 /// The `extra` of a sealed reference. It has no value, so it never waits for an object.
 const SEALED: usize = 1;
 
@@ -70,8 +74,14 @@ impl<M: Memory> Weak<'_, M> {
     }
 
     /// Makes a plain weak reference that only [`read_sealed`](Self::read_sealed) accepts, so that no
-    /// call with a made-up number can change it. It is freed with its owner.
-    pub fn add_sealed(&mut self, owner: Word, key: Word) -> Result<WeakId, Error> {
+    /// call with a made-up number can change it. It is freed with its owner, or once it is cleared. That
+    /// also sets the `u32` at the owner's start to 0, which is no reference's number.
+    ///
+    /// # Safety
+    ///
+    /// The owner is a collected object that keeps the number there, and nowhere else.
+    pub unsafe fn add_sealed(&mut self, owner: Word, key: Word) -> Result<WeakId, Error> {
+        self.allocator.pacer.add_outside(SEALED_BYTES);
         self.add_reference(owner, key, Word::NULL, SEALED)
     }
 
@@ -104,7 +114,7 @@ impl<M: Memory> Weak<'_, M> {
     }
 
     fn reference(&mut self, WeakId(id): WeakId) -> Result<Record, Error> {
-        let is_open = |it: &Record| it.role == Role::Weak && it.extra != SEALED;
+        let is_open = |it: &Record| it.role == Role::Weak && !it.is_sealed();
         self.current(id).filter(is_open).ok_or(Error::UnknownWeak)
     }
 

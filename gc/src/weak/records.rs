@@ -97,6 +97,11 @@ impl Record {
         }
     }
 
+    /// Whether it is a [sealed](super::Weak::add_sealed) reference.
+    pub fn is_sealed(&self) -> bool {
+        self.role == Role::Weak && self.extra == super::SEALED
+    }
+
     /// Forgets the key and the value of a reference or a link, because the key has died.
     pub fn clear(&mut self) {
         (self.key, self.value) = (Word::NULL, Word::NULL);
@@ -104,6 +109,9 @@ impl Record {
             // SAFETY: a link outside collected memory is writable while it is registered, and an
             // owner is not swept before its record is freed.
             unsafe { Address(self.extra).store(Word::NULL) };
+        } else if self.is_sealed() {
+            // SAFETY: its owner starts with its number, and is not swept before the record is freed.
+            unsafe { self.owner.pointer::<u32>().write(0) };
         }
     }
 }
@@ -136,6 +144,8 @@ pub struct Records {
     pub(super) first_outcome: u32,
     pub(super) last_outcome: u32,
     first_free: u32,
+    /// How many records are free.
+    free_count: u32,
     first_fresh: u32,
     first_woken: u32,
     waiting: u32,
@@ -156,6 +166,7 @@ impl Records {
             first_outcome: 0,
             last_outcome: 0,
             first_free: 0,
+            free_count: 0,
             first_fresh: 0,
             first_woken: 0,
             waiting: 0,
@@ -168,9 +179,10 @@ impl Records {
         self.entries.len()
     }
 
-    /// The size of the table, all of which a full collection reads.
+    /// What the table weighs in the headroom. A full collection reads all of it, but the free records count for little, or
+    /// they would earn the headroom that fills them again.
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.entries)
+        (self.entries.len() - self.free_count as usize / 8 * 7) * size_of::<Entry>()
     }
 
     fn entry(&mut self, id: u32) -> Option<&mut Entry> {
@@ -196,7 +208,7 @@ impl Records {
             self.push_free(memory)?;
         }
         let id = self.first_free;
-        self.first_free = self.link(id, 0);
+        (self.first_free, self.free_count) = (self.link(id, 0), self.free_count - 1);
         self.set(id, record);
         Ok(id)
     }
@@ -217,7 +229,7 @@ impl Records {
             *record = Record::empty(Role::Free);
         }
         self.link(id, self.first_free);
-        self.first_free = id;
+        (self.first_free, self.free_count) = (id, self.free_count + 1);
     }
 
     /// The record after `id`, or the first after 0, of `all` or of the fresh.
@@ -327,7 +339,7 @@ impl Records {
     fn push_free(&mut self, memory: &mut impl Allocator) -> Result<(), NoRoom> {
         let (record, next) = (Record::empty(Role::Free), self.first_free);
         self.entries.push(memory, Entry { record, next, next_fresh: 0, bucket: 0, outcome: 0 })?;
-        self.first_free = self.entries.len() as u32;
+        (self.first_free, self.free_count) = (self.entries.len() as u32, self.free_count + 1);
         Ok(())
     }
 
@@ -336,7 +348,7 @@ impl Records {
         let id = self.first_free;
         let Some(record) = self.get(id) else { return false };
         *record = Record { value: Word(token as usize), ..Record::empty(Role::Awaited) };
-        self.first_free = self.link(id, 0);
+        (self.first_free, self.free_count) = (self.link(id, 0), self.free_count - 1);
         self.wait(id, object);
         true
     }

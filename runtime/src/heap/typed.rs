@@ -149,11 +149,17 @@ pub fn disturb_claims(round: u32, mask: u32) {
 }
 
 /// The record of a `Weak`, which the calls for weak references do not accept.
-pub fn new_sealed_weak(owner: *const u8, key: *const u8) -> WeakId {
-    or_fatal(with_heap(|heap| heap.weak().add_sealed(owner.into(), key.into())))
+///
+/// # Safety
+///
+/// The owner is a collected object that starts with the record's number, which the heap sets to 0 as it frees the record.
+pub unsafe fn new_sealed_weak(owner: *const u8, key: *const u8) -> WeakId {
+    // SAFETY: that method has the same condition.
+    or_fatal(with_heap(|heap| unsafe { heap.weak().add_sealed(owner.into(), key.into()) }))
 }
 
 /// Whether the key of such a record lives.
+#[never_suspends]
 pub fn is_alive(weak: WeakId) -> bool {
-    state::with(|runtime| runtime.heap.as_is().weak().read_sealed(weak)) != Word::NULL
+    state::with_inline(|runtime| runtime.heap.as_is().weak().read_sealed(weak)) != Word::NULL
 }

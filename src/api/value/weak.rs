@@ -20,7 +20,8 @@ use cowrt_runtime::{WeakId, rust};
 /// ```
 pub struct Weak<T: ?Sized>(Gc<Target<T>>);
 
-/// It is not scanned. The heap's record is freed with it.
+/// It is not scanned. The heap's record is freed with it, or with the object.
+#[repr(C)]
 struct Target<T: ?Sized> {
     record: Cell<WeakId>,
     object: Gc<T>,
@@ -38,7 +39,8 @@ impl<T: ?Sized + 'static> Weak<T> {
     pub fn new(object: Gc<T>) -> Self {
         let target = Gc::new(Target { record: Cell::new(WeakId(0)), object });
         let (owner, key) = (Gc::as_ptr(target).cast(), Gc::as_ptr(object).cast());
-        target.record.set(rust::new_sealed_weak(owner, key));
+        // SAFETY: the target starts with the record's number, and nothing is collected before that is stored.
+        target.record.set(unsafe { rust::new_sealed_weak(owner, key) });
         Self(target)
     }
 
