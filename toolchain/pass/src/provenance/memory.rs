@@ -13,6 +13,7 @@
 //! every byte. Only the pointers at the copy's two ends can be cut.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::RangeBounds;
 
 use wasm_encoder::Instruction::*;
 use wasm_encoder::ValType::{I32, V128};
@@ -232,8 +233,9 @@ impl<'a> Tracer {
         }
     }
 
-    /// In a frame that misaligns: the words that lie across the boundary before a spot.
-    fn across(&self, b: &mut Builder, spot: Spot) -> Vec<Value> {
+    /// In a frame that misaligns: the words that lie across the boundary before a spot, if their third byte is at one of the
+    /// `wanted` offsets. The value that has that byte keeps the pointer.
+    fn across(&self, b: &mut Builder, spot: Spot, wanted: impl RangeBounds<i64>) -> Vec<Value> {
         let (word, top) = (self.words.word(), self.plan.tops.get(&spot.base).copied().unwrap_or(0));
         let starts =
             (spot.offset + 1 - word.bytes() as i64..spot.offset).filter(|_| self.plan.misaligns);
@@ -241,7 +243,10 @@ impl<'a> Tracer {
             let address = self.words.offset(b, spot.base, start);
             b.peek(self.words.memory.load(word.ty(), 0), address, word.ty())
         };
-        starts.filter(|start| start + word.bytes() as i64 <= top).map(read).collect()
+        starts
+            .filter(|start| start + word.bytes() as i64 <= top && wanted.contains(&(start + 2)))
+            .map(read)
+            .collect()
     }
 
     /// The bytes of a value of this size that may be of a pointer which is not whole there.
@@ -256,7 +261,9 @@ impl<'a> Tracer {
     fn load(&self, b: &mut Builder<'_, 'a>, mut inst: Inst<'a>, load: Access) {
         let (address, result) = (inst.args[0], inst.results[0]);
         let spots: Spots = self.frame.spots(address, load.at.offset);
-        let is_anywhere = self.words.may_be_unaligned || self.plan.unaligned.contains(&result);
+        // The pass's own loads are of the runtime's words, which are aligned.
+        let is_anywhere =
+            self.words.may_be_unaligned && !inst.optional || self.plan.unaligned.contains(&result);
         if spots.is_empty() && load.is_whole(self.words.word()) && !is_anywhere {
             return b.push(inst);
         }
@@ -277,7 +284,10 @@ impl<'a> Tracer {
             sources.extend(self.read_shadows(b, (spot, load.bytes as i64)));
             for (at, bytes) in [(0, 0..edge), (load.bytes as i64, load.bytes - edge..load.bytes)] {
                 let trace = self.cut(load.bytes, bytes);
-                sources.extend(self.across(b, spot.plus(at)).into_iter().map(|it| (it, trace)));
+                let loaded = spot.offset..spot.plus(load.bytes as i64).offset;
+                sources.extend(
+                    self.across(b, spot.plus(at), loaded).into_iter().map(|it| (it, trace)),
+                );
             }
         }
         if !load.in_order {
@@ -333,7 +343,7 @@ impl<'a> Tracer {
                 let [first, last] = [0, length].map(|at| {
                     let address = self.words.offset(b, source, at);
                     let mut words = vec![self.across_address(b, address)];
-                    from.iter().for_each(|spot| words.extend(self.across(b, spot.plus(at))));
+                    from.iter().for_each(|spot| words.extend(self.across(b, spot.plus(at), ..)));
                     Vec::from_iter(words.into_iter().map(|word| (word, trace)))
                 });
                 for &spot in &to {

@@ -86,7 +86,7 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     fn load(&mut self, base: Value, offset: u64) -> Value {
-        self.b.wasm(self.memory.load(self.word.ty(), offset), &[base], self.word.ty())
+        self.b.peek(self.memory.load(self.word.ty(), offset), base, self.word.ty())
     }
 
     fn compute(&mut self, instruction: Instruction<'a>, left: Value, right: Value) -> Value {
