@@ -166,3 +166,20 @@ fn large_numbers_of_each_kind_take_the_inline_paths() {
     let nodes = std::iter::successors(list, |node| node.1);
     assert!(nodes.map(|node| (node.0, **node.2)).eq((0..400_000).rev().map(|at| (at, at))));
 }
+
+#[test]
+fn a_slice_is_collected_whatever_the_iterator_hints() {
+    struct Hinted(std::ops::Range<usize>, usize);
+    impl Iterator for Hinted {
+        type Item = Gc<Canary>;
+        fn next(&mut self) -> Option<Self::Item> {
+            self.0.next().map(Canary::new)
+        }
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (self.1, Some(self.1))
+        }
+    }
+    let slices = [0, 3, 5, 9].map(|hint| Gc::<[_]>::from_iter(Hinted(0..5, hint)));
+    disturb();
+    assert!(slices.iter().all(|slice| slice.iter().map(|it| it.number()).eq(0..5)));
+}

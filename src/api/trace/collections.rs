@@ -10,7 +10,7 @@ use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
 use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::mem::needs_drop;
+use core::mem::{needs_drop, replace};
 use core::ptr::from_ref;
 use core::slice;
 
@@ -39,12 +39,14 @@ fn entries<'a, M, K: Trace, V: Trace>(
             false => unsafe { claim_by_dropping(map) },
         };
     }
-    let mut is_claimed = false;
+    let (mut is_first, mut after_last) = (true, core::ptr::null());
     for (key, value) in entries {
-        if !core::mem::replace(&mut is_claimed, !nodes) {
+        // A key that directly follows another is in its node.
+        let follows = replace(&mut after_last, from_ref(key).wrapping_add(1)) == from_ref(key);
+        if replace(&mut is_first, false) || nodes && !(follows && size_of::<K>() != 0) {
             // SAFETY: a map owns its buffers, and a value that has a size lies within one.
             unsafe { if size_of::<K>() != 0 { visitor.claim(key) } else { visitor.claim(value) } }
-        } else if const { !super::must_visit::<(K, V)>() } {
+        } else if !nodes && const { !super::must_visit::<(K, V)>() } {
             break;
         }
         visitor.items(slice::from_ref(key));

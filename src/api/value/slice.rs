@@ -115,7 +115,28 @@ impl<T: Trace + Clone> From<&[T]> for Gc<[T]> {
 
 impl<T: Trace> FromIterator<T> for Gc<[T]> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        Vec::from_iter(values).into()
+        let mut values = values.into_iter();
+        let (length, most) = values.size_hint();
+        if const { needs_drop::<T>() } || most != Some(length) {
+            return Vec::from_iter(values).into();
+        }
+        // The hint may be wrong either way.
+        let mut count = 0;
+        // SAFETY: the slice is cut to the values that are written, which need no dropping and so can be moved by a copy.
+        unsafe {
+            let start = allocate::many::<T>(length, type_name::<[T]>());
+            for value in values.by_ref().take(length) {
+                start.add(count).write(value);
+                count += 1;
+            }
+            match (count == length).then(|| values.next()).flatten() {
+                None => Self::from_ptr(slice_from_raw_parts(start.as_ptr(), count)),
+                Some(next) => {
+                    let written = (0..count).map(|index| start.add(index).read());
+                    Vec::from_iter(written.chain([next]).chain(values)).into()
+                }
+            }
+        }
     }
 }
 
