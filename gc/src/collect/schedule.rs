@@ -136,7 +136,7 @@ impl Schedule {
     }
 
     fn keeps_most(&self, progress: &Progress) -> bool {
-        2 * (progress.marked_bytes as i64 + progress.buffer_bytes as i64) > self.nursery_bytes
+        2 * progress.kept_bytes() > self.nursery_bytes
     }
 
     pub(super) fn full_has_begun(&mut self) {
@@ -330,7 +330,7 @@ impl<M: Memory> Heap<M> {
             && !self.cycle.is_full()
             && schedule.short_nursery.is_none()
             && schedule.keeps_most(progress)
-            && schedule.is_out_of_patience(schedule.nursery_bytes)
+            && schedule.is_out_of_patience(2 * progress.kept_bytes())
     }
 
     /// Whether [`idle_work`](Self::idle_work) has a use for `budget`. Without barriers, a whole

@@ -90,6 +90,11 @@ impl Progress {
         charged_bytes: 0,
     };
 
+    /// The objects and the buffers that have been marked.
+    pub fn kept_bytes(&self) -> i64 {
+        self.marked_bytes as i64 + self.buffer_bytes as i64
+    }
+
     /// With that of the roots that were read in steps.
     pub fn total_work(&self) -> u64 {
         self.work + self.stepped_bytes as u64 * ROOT_BYTE_WORK
