@@ -323,7 +323,7 @@ impl<M: Memory> Heap<M> {
         Ok(())
     }
 
-    /// Whether the minor collection under way has kept so much that it would be the poor one that stops them.
+    /// Whether the minor collection under way has kept so much that it is likely to be the poor one that stops them.
     fn is_minor_in_vain(&self) -> bool {
         let (schedule, progress) = (&self.schedule, &self.mark_buffers.progress);
         self.cycle.phase() == Phase::Marking

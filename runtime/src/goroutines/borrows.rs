@@ -7,7 +7,7 @@
 use super::goroutine::sleep;
 use crate::platform::intrinsics;
 use crate::state;
-use crate::state::borrows::{IS_AWAITED, are_untold, count_borrow};
+use crate::state::borrows::{IS_AWAITED, count_borrow};
 use core::sync::atomic::Ordering::Relaxed;
 use cowrt_abi::part;
 use cowrt_attributes::{never_inlined, never_suspends};
@@ -41,15 +41,18 @@ pub fn end_borrow() {
 
 /// Follows a borrow that was refused. If a cancelled call may be the cause, this waits a little and says to try again.
 ///
-/// A goroutine that has a borrow of its own does not wait. It may be the cause itself, and others would find its cell taken.
+/// Only a call waits, and only one that has no borrow of its own. It might be the cause itself, and others would find its
+/// cell taken. The borrows of other goroutines are not counted.
 #[cold]
 #[never_inlined]
 pub fn await_borrower() -> bool {
     #[never_suspends]
     fn is_any() -> bool {
         !state::is_marking()
-            && !are_untold()
-            && state::with(|it| !it.driver.is_panicking && it.scheduler.may_await_borrower())
+            && state::with(|runtime| {
+                runtime.tell_borrows();
+                !runtime.driver.is_panicking && runtime.scheduler.may_await_borrower()
+            })
     }
     let waits = part::orphans::is_linked() && is_any();
     if waits {

@@ -189,10 +189,10 @@ impl Scheduler {
         call.is_some()
     }
 
-    /// Whether a goroutine is running that has no borrows, and a cancelled call still has some.
+    /// Whether a call is running that has no borrows, and a cancelled call still has some.
     pub fn may_await_borrower(&self) -> bool {
         let is_borrower = |it: &Goroutine| it.cancellation.is_pending() && it.has_borrows();
-        self.running.get().is_some_and(|own| !own.has_borrows())
+        self.cancellable().is_some_and(|own| !own.has_borrows())
             && self.registry.all().iter().any(is_borrower)
     }
 

@@ -16,7 +16,7 @@ const VISITED: u32 = 1 << 31;
 /// A `RefCell` for collected values. It tells the collector when it changes, which keeps pauses short.
 ///
 /// A borrow that is held while its goroutine blocks makes others that want one panic. Use a
-/// [`Mutex`](crate::sync::Mutex) for that. While a call that the host has cancelled still has a borrow, a goroutine
+/// [`Mutex`](crate::sync::Mutex) for that. While a call that the host has cancelled still has a borrow, another call
 /// that has none waits instead.
 ///
 /// ```

@@ -64,9 +64,11 @@ assert.ok(turns > 4, `${turns} turns`);
 await timesOut(app, "crunch_for_ever", 200);
 await assert.rejects(app.exports.tick(), /timed out/);
 
-app = await start();
-await timesOut(app, "borrow_until_answered", 200);
-await assert.rejects(app.exports.borrow_twice(), /already borrowed/);
+for (const name of ["borrow_twice", "borrow_twice_in_a_goroutine"]) {
+  app = await start();
+  await timesOut(app, "borrow_until_answered", 200);
+  await assert.rejects(app.call(name, []), /already borrowed/);
+}
 
 app = await start();
 await app.exports.start_worker();

@@ -109,7 +109,13 @@ extern "C" fn borrow_and_sleep_until_a_tick() {
 #[unsafe(no_mangle)]
 extern "C" fn borrow_twice() {
     let _shelf = SHELF.borrow();
+    sleep(Duration::from_millis(1));
     black_box(SHELF.borrow_mut());
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn borrow_twice_in_a_goroutine() {
+    cowrt::spawn(|| borrow_twice()).join();
 }
 
 #[unsafe(no_mangle)]
