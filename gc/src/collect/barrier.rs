@@ -91,7 +91,8 @@ impl<M: Memory> Heap<M> {
             }
             return;
         }
-        let may_have_odd_handles = span.kind.get() == Kind::Scan && space.has_handles();
+        let may_have_odd_handles =
+            span.kind.get() == Kind::Scan && space.has_handles() && !span.is_white(slot);
         // SAFETY: the slot is aligned, and has just been written.
         if space.table.filter(unsafe { slot.load() }).get() != 0 && !span.is_white(slot) {
             // SAFETY: the slot is a word of a collected object.
@@ -118,14 +119,11 @@ impl<M: Memory> Heap<M> {
         }
     }
 
-    /// Marks the young objects whose handles overlap a part of a collected object at odd addresses. Those are too
+    /// Marks the young objects whose handles overlap a part of a marked object or buffer at odd addresses. Those are too
     /// rare to be worth remembering.
     #[inline(never)]
     fn mark_odd_handles(&mut self, start: Address, end: Address) {
         let (table, top) = (self.allocator.space.table, self.allocator.space.top);
-        if table.span(start).is_white(start) {
-            return;
-        }
         let (start, end) = ((start - (WORD - 1)).max(table.base()), (end + (WORD - 1)).min(top));
         // SAFETY: the range is in the heap.
         unsafe {

@@ -207,10 +207,16 @@ impl Records {
         if self.first_free == 0 {
             self.push_free(memory)?;
         }
-        let id = self.first_free;
-        (self.first_free, self.free_count) = (self.link(id, 0), self.free_count - 1);
+        let id = self.take_free();
         self.set(id, record);
         Ok(id)
+    }
+
+    /// Takes the first record off the free list, which is not empty.
+    fn take_free(&mut self) -> u32 {
+        let id = self.first_free;
+        (self.first_free, self.free_count) = (self.link(id, 0), self.free_count - 1);
+        id
     }
 
     /// Replaces a record, which makes it fresh.
@@ -330,7 +336,7 @@ impl Records {
     /// Ensures that this many records are free.
     pub fn reserve(&mut self, count: usize, memory: &mut impl Allocator) -> Result<(), NoRoom> {
         part::weak::link();
-        for _ in self.iter().filter(|record| record.role == Role::Free).count()..count {
+        for _ in self.free_count as usize..count {
             self.push_free(memory)?;
         }
         Ok(())
@@ -345,10 +351,9 @@ impl Records {
 
     /// Has a free record wait for a white object, if there is one. No other kind of record is waiting.
     pub fn await_mark(&mut self, object: Object, token: u32) -> bool {
-        let id = self.first_free;
-        let Some(record) = self.get(id) else { return false };
+        let Some(record) = self.get(self.first_free) else { return false };
         *record = Record { value: Word(token as usize), ..Record::empty(Role::Awaited) };
-        (self.first_free, self.free_count) = (self.link(id, 0), self.free_count - 1);
+        let id = self.take_free();
         self.wait(id, object);
         true
     }

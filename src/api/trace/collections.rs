@@ -39,11 +39,12 @@ fn entries<'a, M, K: Trace, V: Trace>(
             false => unsafe { claim_by_dropping(map) },
         };
     }
-    let (mut is_first, mut after_last) = (true, core::ptr::null());
+    let mut after_last = core::ptr::null::<K>();
     for (key, value) in entries {
+        let expected = replace(&mut after_last, from_ref(key).wrapping_add(1));
         // A key that directly follows another is in its node.
-        let follows = replace(&mut after_last, from_ref(key).wrapping_add(1)) == from_ref(key);
-        if replace(&mut is_first, false) || nodes && !(follows && size_of::<K>() != 0) {
+        let follows = size_of::<K>() != 0 && expected == from_ref(key);
+        if expected.is_null() || nodes && !follows {
             // SAFETY: a map owns its buffers, and a value that has a size lies within one.
             unsafe { if size_of::<K>() != 0 { visitor.claim(key) } else { visitor.claim(value) } }
         } else if !nodes && const { !super::must_visit::<(K, V)>() } {

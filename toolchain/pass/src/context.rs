@@ -78,6 +78,12 @@ impl<'a> Context<'a> {
         &self.planning.functions[func as usize]
     }
 
+    /// Whether the module's direct calls are all the calls of a function, so that they show what its parameters can be.
+    pub fn sees_all_calls(&self, func: Func) -> bool {
+        let plan = self.plan(func);
+        !(plan.address_taken || plan.is_runtime || self.module.entries.contains(&func))
+    }
+
     pub fn survey(&self, func: Func) -> &Survey {
         &self.surveys[func as usize]
     }

@@ -52,9 +52,7 @@ fn base(cx: &Context, definitions: &Definitions, address: Value) -> Base {
 /// Each parameter that a function gives something other than its own frame, with its own parameter that this comes from.
 fn flows(cx: &Context, func: Func, function: &Function) -> Vec<(Option<Param>, Param)> {
     let definitions = Definitions::of(function);
-    let is_public = cx.plan(func).address_taken
-        || cx.plan(func).is_runtime
-        || cx.module.entries.contains(&func);
+    let is_public = !cx.sees_all_calls(func);
     let own = (0..function.params().len()).filter(|_| is_public);
     let mut flows = Vec::from_iter(own.map(|number| (None, (func, number))));
     for (call, args) in function.calls() {

@@ -122,8 +122,7 @@ impl Numbers {
         let signature = |func: Func| {
             let ty = cx.module.signature(func);
             let is_own = functions[func as usize].is_some() && !cx.plan(func).is_runtime;
-            let is_private = !cx.plan(func).address_taken && !cx.module.entries.contains(&func);
-            let params = vec![is_own && is_private; ty.params().len()];
+            let params = vec![is_own && cx.sees_all_calls(func); ty.params().len()];
             Signature { params, results: vec![is_own; ty.results().len()] }
         };
         let mut numbers = Numbers {
